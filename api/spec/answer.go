@@ -1,0 +1,85 @@
+package spec
+
+import "encoding/json"
+
+// Reason says why a call or request was not simply carried out.
+type Reason struct {
+	// Code is a stable name, such as evidence_missing.
+	Code string `json:"code"`
+	// Rule is the rule, guardrail, permission or limit that decided.
+	Rule string `json:"rule,omitempty"`
+	// Message says what happened.
+	Message string `json:"message"`
+	// Fix says what to do next.
+	Fix string `json:"fix,omitempty"`
+}
+
+// String joins the parts into one line for a person or a model.
+func (r Reason) String() string {
+	text := r.Code
+	if r.Rule != "" {
+		text += " (" + r.Rule + ")"
+	}
+	text += ": " + r.Message
+	if r.Fix != "" {
+		text += " Next: " + r.Fix
+	}
+	return text
+}
+
+// Outcome is what is known of a call's effect.
+type Outcome string
+
+const (
+	// InFlight means that the call is claimed and has not settled.
+	InFlight Outcome = "in_flight"
+	// Confirmed means that the upstream did it.
+	Confirmed Outcome = "confirmed"
+	// NotApplied means that nothing was done, so it may be tried again.
+	NotApplied Outcome = "not_applied"
+	// Partial means that some of it was done.
+	Partial Outcome = "partial"
+	// Unknown is whatever is not proven. It is never sent again to find out.
+	Unknown Outcome = "unknown"
+)
+
+// Delivery is what the gateway saw of a call on the wire.
+type Delivery string
+
+const (
+	// NotSent means that no byte of the call left, or that the server's
+	// transport turned it away before any tool ran.
+	NotSent Delivery = "not_sent"
+	// Answered means that the upstream's answer arrived.
+	Answered Delivery = "answered"
+	// Lost means that the call may have arrived, but no answer did.
+	Lost Delivery = "lost"
+)
+
+// Result is the gateway's account of one call, after redaction.
+type Result struct {
+	Delivery Delivery `json:"delivery"`
+	// Status is the status code of an HTTP upstream's answer.
+	Status int `json:"status,omitempty"`
+	// IsError is the flag of an MCP upstream's result.
+	IsError bool `json:"isError,omitempty"`
+	// Value is what bindings call "result": the JSON body or structured
+	// content, else text that is JSON, else the text as a JSON string.
+	Value json.RawMessage `json:"value,omitempty"`
+	// Content holds an MCP upstream's content blocks, as a JSON list.
+	Content json.RawMessage `json:"content,omitempty"`
+	// Structured says that Value is an MCP upstream's structured content.
+	Structured bool `json:"structured,omitempty"`
+	// Redacted counts what each redaction removed.
+	Redacted map[string]int `json:"redacted,omitempty"`
+	// Problem says why the call was not sent or was lost, or why an answer's
+	// body was dropped: too large, malformed, or not redactable.
+	Problem   *Reason `json:"problem,omitempty"`
+	LatencyMS int64   `json:"latencyMs"`
+}
+
+// Money is an exact amount.
+type Money struct {
+	MinorUnits int64  `json:"minor_units"`
+	Currency   string `json:"currency"`
+}

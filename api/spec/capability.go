@@ -1,0 +1,226 @@
+package spec
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Capability is one tool in one environment.
+type Capability struct {
+	Definition `json:",inline"`
+
+	// connection says where the tool is in this environment. It is the only
+	// part that may change without a new version.
+	Connection Connection `json:"connection"`
+}
+
+// Definition is the immutable part of a Capability, which its digest covers.
+type Definition struct {
+	// id is adapter_id.capability, as in a pack's tooling layer.
+	// +kubebuilder:validation:MaxLength=160
+	ID string `json:"id"`
+
+	// version is major.minor.patch. It means one content for ever in a namespace.
+	// +kubebuilder:validation:MaxLength=24
+	Version string `json:"version"`
+
+	// tool is the name that MCP clients see. Omitted, it is mcp.tool, or else
+	// the part of id after the last dot. A name that is not unique in a Release,
+	// or that model APIs would refuse, is replaced by one made from id.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	Tool string `json:"tool,omitempty"`
+
+	// description tells the agent what the tool does.
+	// +kubebuilder:validation:MaxLength=16384
+	// +optional
+	Description string `json:"description,omitempty"`
+
+	// inputSchema is the JSON Schema that arguments must fit.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	InputSchema json.RawMessage `json:"inputSchema"`
+
+	// outputSchema is the JSON Schema that a successful result must fit after
+	// redaction, or be withheld. Omitted, any result passes.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
+
+	// risk is what a call can do. A pack may not understate it.
+	Risk ActionRisk `json:"risk"`
+
+	// scopes must all be in the user's token. Omitted, none is needed.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Scopes []string `json:"scopes,omitempty"`
+
+	// http makes the tool an HTTP request. Set exactly one of http and mcp.
+	// +optional
+	HTTP *HTTPOperation `json:"http,omitempty"`
+
+	// mcp makes the tool a call to an MCP server. Set exactly one of http and mcp.
+	// +optional
+	MCP *MCPOperation `json:"mcp,omitempty"`
+
+	// idempotency says how to recognise a write that was made before.
+	// +optional
+	Idempotency Idempotency `json:"idempotency,omitzero"`
+
+	// outcome says how to tell from an answer whether the call took effect.
+	// +optional
+	Outcome OutcomeRules `json:"outcome,omitzero"`
+}
+
+// HTTPOperation maps arguments to an HTTP request. Arguments that path, query
+// and headers do not use go in a JSON body, or for GET and DELETE in the query.
+type HTTPOperation struct {
+	// method is the request's method.
+	// +kubebuilder:validation:Enum=GET;POST;PUT;PATCH;DELETE
+	Method string `json:"method"`
+
+	// path is appended to connection.url. {name} stands for that argument,
+	// escaped so that it stays within its segment.
+	// +kubebuilder:validation:MaxLength=1024
+	Path string `json:"path"`
+
+	// query lists arguments to send in the query string.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Query []string `json:"query,omitempty"`
+
+	// headers map header names to the arguments to send in them.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	Headers map[string]string `json:"headers,omitempty"`
+}
+
+// MCPOperation names a tool of a Streamable HTTP MCP server.
+type MCPOperation struct {
+	// tool is the tool's name on the server.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	Tool string `json:"tool"`
+}
+
+// Idempotency identifies a write across runs, pods and versions.
+type Idempotency struct {
+	// keyArgument names the argument that holds the idempotency key. Omitted,
+	// the key is the one that the agent sends beside the arguments, if any.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	KeyArgument string `json:"keyArgument,omitempty"`
+
+	// header names an HTTP header, such as Idempotency-Key, in which the
+	// upstream gets the operation's id. Omitted, none is sent.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Header string `json:"header,omitempty"`
+
+	// window is how long a write with no key counts as a repeat of an equal
+	// one. Omitted, it is 24h.
+	// +optional
+	Window Duration `json:"window,omitempty"`
+}
+
+// OutcomeRules classify an upstream's answer. An answer that matches none of
+// them has an unknown outcome. The rules that are set come first, in the order
+// partial, notApplied, applied; then the defaults of those that are not.
+type OutcomeRules struct {
+	// applied matches answers that prove the effect. Omitted, these are HTTP
+	// 200, 201 and 204, and MCP results that are not errors.
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Applied []AnswerMatch `json:"applied,omitempty"`
+
+	// notApplied matches answers that prove that nothing was done, so that the
+	// call may be tried again. Omitted, these are HTTP 400, 401, 403, 404, 405,
+	// 413, 415, 422 and 429.
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	NotApplied []AnswerMatch `json:"notApplied,omitempty"`
+
+	// partial matches answers that say that some of the work was done.
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Partial []AnswerMatch `json:"partial,omitempty"`
+}
+
+// AnswerMatch holds when every field that is set holds.
+type AnswerMatch struct {
+	// status lists HTTP status codes.
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Status []int32 `json:"status,omitempty"`
+
+	// isError is the flag of an MCP result.
+	// +optional
+	IsError *bool `json:"isError,omitempty"`
+
+	// when is JsonLogic over args and result.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	When json.RawMessage `json:"when,omitempty"`
+
+	// text is an RE2 expression that a text result must match.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Text string `json:"text,omitempty"`
+}
+
+// Connection says how to reach a tool.
+type Connection struct {
+	// url is the base URL of an HTTP API, or the endpoint of an MCP server.
+	// +kubebuilder:validation:MaxLength=2048
+	URL string `json:"url"`
+
+	// credential is sent with each call. The agent never sees it. Omitted, none
+	// is sent, which a Release with Credentials containment refuses for a write.
+	// +optional
+	Credential *Credential `json:"credential,omitempty"`
+
+	// caBundle holds the PEM certificates to trust. Omitted, the public roots are.
+	// +kubebuilder:validation:MaxLength=65536
+	// +optional
+	CABundle string `json:"caBundle,omitempty"`
+
+	// timeout bounds one call. A write that exceeds it has an unknown outcome.
+	// Omitted, it is 30s; the most is 10m.
+	// +optional
+	Timeout Duration `json:"timeout,omitempty"`
+}
+
+// CallTimeout returns the timeout, or its default.
+func (c Connection) CallTimeout() time.Duration { return c.Timeout.Or(30 * time.Second) }
+
+// Credential names the Secret that proves Writ to an upstream.
+type Credential struct {
+	// secretRef is a key of a Secret in this namespace. The Secret's annotation
+	// writ.dev/allowed-origins must list the origin of connection.url.
+	SecretRef SecretKeyRef `json:"secretRef"`
+
+	// header carries the Secret's value as it is. Omitted, the value is sent as
+	// "Authorization: Bearer VALUE".
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Header string `json:"header,omitempty"`
+}
+
+// SecretKeyRef selects one value of a Secret.
+type SecretKeyRef struct {
+	// name is the Secret's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// key is the key in its data.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Key string `json:"key"`
+}

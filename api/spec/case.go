@@ -1,0 +1,139 @@
+package spec
+
+import "encoding/json"
+
+// Case is one example run: who calls what, what comes back, and the verdicts expected.
+type Case struct {
+	// name identifies the case in reports.
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// time is when the run opens, in RFC 3339. Omitted, it is the document's created_at.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Time string `json:"time,omitempty"`
+
+	// user stands for a verified token. Omitted, the run has no user.
+	// +optional
+	User *CaseUser `json:"user,omitempty"`
+
+	// intent is the run's intent. Omitted, it is the pack's default.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Intent string `json:"intent,omitempty"`
+
+	// context is what the agent states when it opens the run.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Context json.RawMessage `json:"context,omitempty"`
+
+	// steps are the calls, in order.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	Steps []CaseStep `json:"steps"`
+}
+
+// CaseUser is what a case's token would prove.
+type CaseUser struct {
+	// id is the user's id.
+	// +kubebuilder:validation:MaxLength=256
+	ID string `json:"id"`
+
+	// role is the user's role. Omitted, there is none.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Role string `json:"role,omitempty"`
+
+	// scopes are the user's scopes.
+	// +kubebuilder:validation:MaxItems=128
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Scopes []string `json:"scopes,omitempty"`
+
+	// claims are the values of the context keys and run subjects whose source is the token.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Claims json.RawMessage `json:"claims,omitempty"`
+}
+
+// CaseStep is one call of a case.
+type CaseStep struct {
+	// call is the capability.
+	// +kubebuilder:validation:MaxLength=256
+	Call string `json:"call"`
+
+	// args are the call's arguments.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Args json.RawMessage `json:"args,omitempty"`
+
+	// result is what the tool returns if the call goes out. Omitted, it is {}.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Result json.RawMessage `json:"result,omitempty"`
+
+	// after is the time that passes before the call. Omitted, none does.
+	// +optional
+	After Duration `json:"after,omitempty"`
+
+	// approver is what people answer, before this call, to the requests that
+	// earlier steps left pending. Omitted, nobody answers.
+	// +kubebuilder:validation:Enum=approves;denies
+	// +optional
+	Approver string `json:"approver,omitempty"`
+
+	// expect is the verdict that the call must get.
+	Expect Verdict `json:"expect"`
+
+	// code is the reason code that it must get. Omitted, any will do.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Code string `json:"code,omitempty"`
+
+	// rule is the rule, guardrail or permission that must decide it. Omitted, any will do.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Rule string `json:"rule,omitempty"`
+}
+
+// The answers of CaseStep.Approver.
+const (
+	ApproverApproves = "approves"
+	ApproverDenies   = "denies"
+)
+
+// Verdict is what became of a call. The zero value allows nothing.
+//
+// +kubebuilder:validation:Enum=allow;refuse;escalate;pending;repeat;hold;fail;withhold
+type Verdict string
+
+const (
+	// Allow means that the call goes out.
+	Allow Verdict = "allow"
+	// Refuse means that policy, evidence, budget or an approver said no.
+	Refuse Verdict = "refuse"
+	// Escalate means that a guardrail hands the matter to a person.
+	Escalate Verdict = "escalate"
+	// Pending means that the call needs an approval which has not been given.
+	Pending Verdict = "pending"
+	// Repeat means that the write was done before, and gets the stored result.
+	Repeat Verdict = "repeat"
+	// Hold means that another write must settle or be resolved first.
+	Hold Verdict = "hold"
+	// Fail means that the call could not be judged. It is not a denial.
+	Fail Verdict = "fail"
+	// Withhold means that the call went out, but the agent may not see the result.
+	Withhold Verdict = "withhold"
+)
+
+// Verdicts lists every verdict.
+func Verdicts() []Verdict {
+	return []Verdict{Allow, Refuse, Escalate, Pending, Repeat, Hold, Fail, Withhold}
+}

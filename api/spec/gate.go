@@ -1,0 +1,53 @@
+package spec
+
+import "slices"
+
+// Gate says who may approve under a gate id now. It may change at any time,
+// and is read again when an approval is redeemed.
+type Gate struct {
+	// id is the gate_id that packs name. Omitted, it is the object's name. Two
+	// gates with one id in a namespace approve nothing.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	ID string `json:"id,omitempty"`
+
+	// role is the role that these approvers hold. It must be the pack's
+	// required_approver_role.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Role string `json:"role"`
+
+	// users are Kubernetes usernames that may approve.
+	// +kubebuilder:validation:MaxItems=128
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Users []string `json:"users,omitempty"`
+
+	// groups are Kubernetes groups whose members may approve.
+	// +kubebuilder:validation:MaxItems=128
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Groups []string `json:"groups,omitempty"`
+
+	// quorum is how many different people must approve. Omitted, it is 1.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=128
+	// +optional
+	Quorum int32 `json:"quorum,omitempty"`
+
+	// ttl is how long a request and its answer last, from when it was made. The
+	// shorter of this and the pack's ttl_seconds holds; with neither, it is 1h.
+	// +optional
+	TTL Duration `json:"ttl,omitempty"`
+}
+
+// Admits reports whether a person with this name and these groups may approve.
+func (g Gate) Admits(user string, groups []string) bool {
+	return slices.Contains(g.Users, user) ||
+		slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(g.Groups, group) })
+}
+
+// Needs returns the quorum, or its default.
+func (g Gate) Needs() int { return max(1, int(g.Quorum)) }

@@ -1,0 +1,208 @@
+package spec
+
+import "encoding/json"
+
+// Pack is a workflow's policy. It is immutable, and the same in every environment.
+type Pack struct {
+	// document is a ContextOS context pack, whole. Its pack_meta.pack_id and
+	// pack_meta.pack_version are what a Release pins.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Document json.RawMessage `json:"document"`
+
+	// bindings say what each capability's calls are about, what evidence they
+	// yield and which decision they make. A read needs none; a write does.
+	// +kubebuilder:validation:MaxItems=512
+	// +optional
+	Bindings []Binding `json:"bindings,omitempty"`
+
+	// context names the source of each request.context key that no binding
+	// takes from arguments: "token" (a claim of the user's verified token),
+	// "evidence.NAME.FIELD" (a field of current evidence), or "caller" (the
+	// agent may simply state it). A key with no source never reaches a rule.
+	// +kubebuilder:validation:MaxProperties=256
+	// +optional
+	Context map[string]string `json:"context,omitempty"`
+
+	// runs sets the intent, ceilings and grouping of runs.
+	// +optional
+	Runs Runs `json:"runs,omitzero"`
+
+	// guardrails define the document's must_refuse and must_escalate names in
+	// JsonLogic. A name that Rego triggers needs no entry here.
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	Guardrails []Guardrail `json:"guardrails,omitempty"`
+
+	// rego maps file names to Rego modules of package writ. They can deny a
+	// call, demand a gate or trigger a guardrail; they can never allow one.
+	// +kubebuilder:validation:MaxProperties=64
+	// +optional
+	Rego map[string]string `json:"rego,omitempty"`
+
+	// redactions define the document's redaction_rules beyond the built-in
+	// "credit_card" and "pan". Every entry applies to every result.
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Redactions []Redaction `json:"redactions,omitempty"`
+
+	// cases are example runs with the verdicts expected. The pack is not Ready
+	// while one fails.
+	// +kubebuilder:validation:MaxItems=512
+	// +optional
+	Cases []Case `json:"cases,omitempty"`
+}
+
+// Binding ties one capability of the document to its arguments and results.
+// A path is "args." or "result." followed by field names or list indexes,
+// joined by dots.
+type Binding struct {
+	// capability is adapter_id.capability, as in the document's tooling layer.
+	// +kubebuilder:validation:MaxLength=256
+	Capability string `json:"capability"`
+
+	// task is the name by which a rule's applies_to.task selects these calls.
+	// Omitted, it is the capability.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Task string `json:"task,omitempty"`
+
+	// subjects map each type of thing that the call is about, such as "order",
+	// to the path of its id. Evidence counts only for calls about the same subjects.
+	// +kubebuilder:validation:MaxProperties=8
+	// +optional
+	Subjects map[string]string `json:"subjects,omitempty"`
+
+	// context maps request.context keys to argument paths. These keys come
+	// from the arguments alone, whatever the agent states.
+	// +kubebuilder:validation:MaxProperties=64
+	// +optional
+	Context map[string]string `json:"context,omitempty"`
+
+	// evidence lists what a successful result proves.
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Evidence []Evidence `json:"evidence,omitempty"`
+
+	// amount is the money that the call moves, shown to approvers and recorded.
+	// +optional
+	Amount *Amount `json:"amount,omitempty"`
+
+	// decision is the document's decision that a call makes. Every write needs one.
+	// +optional
+	Decision *Decision `json:"decision,omitempty"`
+}
+
+// Evidence is a named fact that a tool's result establishes.
+type Evidence struct {
+	// name is what required_evidence and a rule's requires call it.
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// maxAge is how long the evidence stays current. Omitted, it is 10m.
+	// +optional
+	MaxAge Duration `json:"maxAge,omitempty"`
+
+	// when is JsonLogic over args and result that must hold for the result to
+	// count. Omitted, every successful result does.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	When json.RawMessage `json:"when,omitempty"`
+
+	// fields are the result paths that an approval binds. Omitted, it binds the
+	// whole result, so a timestamp in it would void the approval at the next read.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Fields []string `json:"fields,omitempty"`
+}
+
+// Amount locates the money in a call's arguments.
+type Amount struct {
+	// from is the path of the number.
+	// +kubebuilder:validation:MaxLength=256
+	From string `json:"from"`
+
+	// currency is an ISO 4217 code, or the argument path of one.
+	// +kubebuilder:validation:MaxLength=256
+	Currency string `json:"currency"`
+
+	// minorUnits says that the number counts paise or cents. Omitted, it counts
+	// rupees or dollars, and may have no more decimals than the currency has.
+	// +optional
+	MinorUnits bool `json:"minorUnits,omitempty"`
+}
+
+// Decision maps verdicts to the outcomes of one of the document's decisions.
+type Decision struct {
+	// key is the decision_key.
+	// +kubebuilder:validation:MaxLength=256
+	Key string `json:"key"`
+
+	// allowed is the outcome recorded when the call goes out.
+	// +kubebuilder:validation:MaxLength=256
+	Allowed string `json:"allowed"`
+
+	// refused is the outcome recorded when policy or an approver says no.
+	// +kubebuilder:validation:MaxLength=256
+	Refused string `json:"refused"`
+
+	// escalated is the outcome recorded when a guardrail escalates. Omitted,
+	// such a record has the status ESCALATED and no outcome.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Escalated string `json:"escalated,omitempty"`
+}
+
+// Guardrail says when one of the document's named guardrails is triggered.
+type Guardrail struct {
+	// name is an entry of must_refuse or must_escalate.
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// when is JsonLogic over the rule data that triggers the guardrail.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	When json.RawMessage `json:"when,omitempty"`
+
+	// capabilities limits the guardrail to these calls. Omitted, it judges all.
+	// +kubebuilder:validation:MaxItems=512
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Capabilities []string `json:"capabilities,omitempty"`
+
+	// unenforced admits that nothing checks this guardrail. Every record shows it.
+	// +optional
+	Unenforced bool `json:"unenforced,omitempty"`
+}
+
+// Redaction removes text from results before policy, agent or ledger sees
+// them. Set exactly one of detector, pattern, paths and unenforced.
+type Redaction struct {
+	// name is an entry of redaction_rules, and appears in the replacement text.
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// detector gives a built-in detector another name.
+	// +kubebuilder:validation:Enum=credit_card;pan
+	// +optional
+	Detector string `json:"detector,omitempty"`
+
+	// pattern is an RE2 expression whose matches are removed.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Pattern string `json:"pattern,omitempty"`
+
+	// paths are result paths whose values are removed. "*" stands for any field or index.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Paths []string `json:"paths,omitempty"`
+
+	// unenforced admits that nothing performs this redaction. Every record shows it.
+	// +optional
+	Unenforced bool `json:"unenforced,omitempty"`
+}

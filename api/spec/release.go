@@ -1,0 +1,140 @@
+package spec
+
+// Release is what one workflow runs in one namespace.
+type Release struct {
+	// active is the pin that should serve.
+	Active Pin `json:"active"`
+
+	// gates guard a change of active.
+	// +optional
+	Gates Gates `json:"gates,omitzero"`
+
+	Environment `json:",inline"`
+}
+
+// Pin names exact versions of a pack and of the capabilities that it uses.
+type Pin struct {
+	// pack is the ContextPack, as pack_id@pack_version.
+	Pack Ref `json:"pack"`
+
+	// capabilities are the Capabilities, each as id@version: one for every
+	// capability that the pack permits.
+	// +kubebuilder:validation:MaxItems=512
+	// +optional
+	Capabilities []Ref `json:"capabilities,omitempty"`
+}
+
+// Gates guard a change of a Release's active pin.
+type Gates struct {
+	// disabled lets active change freely. It is for development.
+	// +optional
+	Disabled bool `json:"disabled,omitempty"`
+}
+
+// Environment is the part of a Release that no gate judges. Each change enters
+// the Release's history, and each run records it.
+type Environment struct {
+	// serviceAccounts are those whose pods may join this Release.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=128
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=253
+	ServiceAccounts []string `json:"serviceAccounts"`
+
+	// identity verifies the end user's bearer token. Omitted, runs have no
+	// user, and user_delegated capabilities are refused.
+	// +optional
+	Identity *Identity `json:"identity,omitempty"`
+
+	// containment is what stops the agent from going round the gateway. With
+	// Credentials, every write needs a credential that the agent lacks. None is
+	// for development. Omitted, it is Credentials.
+	// +optional
+	Containment Containment `json:"containment,omitempty"`
+}
+
+// Containment is what stops an agent from calling an upstream directly.
+//
+// +kubebuilder:validation:Enum=Credentials;None
+type Containment string
+
+// The kinds of containment.
+const (
+	ContainmentCredentials Containment = "Credentials"
+	ContainmentNone        Containment = "None"
+)
+
+// Effective returns the containment, or its default.
+func (c Containment) Effective() Containment {
+	if c == "" {
+		return ContainmentCredentials
+	}
+	return c
+}
+
+// Identity says whose tokens to believe, and how to read them.
+type Identity struct {
+	// issuer is the iss that tokens must carry. Without jwks, it must be an
+	// https URL that serves OIDC discovery.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	Issuer string `json:"issuer"`
+
+	// audience is the aud that tokens must carry.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Audience string `json:"audience"`
+
+	// jwks is the issuer's public JSON Web Key Set, as text. Omitted, the keys
+	// come from OIDC discovery.
+	// +kubebuilder:validation:MaxLength=65536
+	// +optional
+	JWKS string `json:"jwks,omitempty"`
+
+	// caBundle holds the PEM certificates to trust for discovery. Omitted, the
+	// public roots are.
+	// +kubebuilder:validation:MaxLength=65536
+	// +optional
+	CABundle string `json:"caBundle,omitempty"`
+
+	// claims say which claim holds what.
+	// +optional
+	Claims Claims `json:"claims,omitzero"`
+}
+
+// Claims names the claims of a user's token. Each name is a top-level claim,
+// or else a path through nested objects joined by dots.
+type Claims struct {
+	// user holds the user's id. Omitted, it is "sub".
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	User string `json:"user,omitempty"`
+
+	// role holds the user's role. Omitted, it is "role". There is no default role.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Role string `json:"role,omitempty"`
+
+	// scopes holds the user's scopes, as a list or separated by spaces. Omitted, it is "scope".
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Scopes string `json:"scopes,omitempty"`
+
+	// context maps the names that a pack reads from the token to claims.
+	// A name that is not listed is read from the claim of the same name.
+	// +kubebuilder:validation:MaxProperties=256
+	// +optional
+	Context map[string]string `json:"context,omitempty"`
+
+	// kubernetesUser holds the user's Kubernetes username, so that nobody
+	// approves their own run. The user's id, sub, issuer#sub and email are
+	// always taken to be theirs as well.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	KubernetesUser string `json:"kubernetesUser,omitempty"`
+
+	// kubernetesUserPrefix is what the API server puts before those names, such as "oidc:".
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	KubernetesUserPrefix string `json:"kubernetesUserPrefix,omitempty"`
+}
