@@ -1,0 +1,213 @@
+// Package uplink is the versioned protocol between gateways and the manager.
+//
+// Each verb is a POST of JSON to Prefix+verb. A sidecar outlives upgrades of
+// the manager, so fields are only ever added, and both sides ignore those that
+// they do not know.
+package uplink
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/contract"
+)
+
+// Prefix is the path under which the manager serves this version.
+const Prefix = "/uplink/v1/"
+
+// Audience is the audience of the pod-bound token that a gateway presents.
+const Audience = "writ.dev"
+
+// ServerName is the name in the manager's uplink certificate, whatever its address.
+const ServerName = "uplink.writ.dev"
+
+// FeaturesHeader lists, with commas between them, the features that a gateway has.
+const FeaturesHeader = "Writ-Features"
+
+// The features that a pin can need of a gateway.
+const (
+	FeatureHTTP   = "http"
+	FeatureMCP    = "mcp"
+	FeatureRedact = "redact"
+)
+
+// Features lists the features of this build.
+func Features() []string { return []string{FeatureHTTP, FeatureMCP, FeatureRedact} }
+
+// The verbs, each with its request and reply.
+const (
+	VerbHello     = "hello"     // Scope, Hello
+	VerbTools     = "tools"     // Scope, Tools
+	VerbOpen      = "open"      // OpenRequest, Run
+	VerbGet       = "get"       // Scope, Run
+	VerbPlan      = "plan"      // PlanRequest, contract.PlanReport
+	VerbUsage     = "usage"     // UsageRequest, Run
+	VerbClose     = "close"     // Scope, Run
+	VerbAuthorize = "authorize" // AuthorizeRequest, Authorization
+	VerbSettle    = "settle"    // SettleRequest, Answer
+)
+
+// The size limits of what an agent sends and of what an upstream returns.
+const (
+	MaxRequestBytes = 4 << 20
+	MaxResultBytes  = 16 << 20
+	// MaxMessageBytes leaves room for a result that appears as both content
+	// and value, and that escaping and redaction have made longer.
+	MaxMessageBytes = 6 * MaxResultBytes
+)
+
+// Error is the body of every reply whose status is not 200. A status of 429 or
+// of 500 and above may pass if the same request is sent again.
+type Error struct {
+	Status int `json:"-"`
+	spec.Reason
+}
+
+func (e *Error) Error() string { return e.String() }
+
+// Scope says for whom, and in which run, a request is made.
+type Scope struct {
+	// UserToken is the end user's bearer token, if the agent sent one.
+	UserToken string `json:"userToken,omitempty"`
+	RunID     string `json:"runId,omitempty"`
+}
+
+// Hello tells a gateway that it is accepted, and what serves now.
+type Hello struct {
+	Release string `json:"release"`
+	// Pin is the serving pin's digest, or empty while none serves.
+	Pin string `json:"pin,omitempty"`
+}
+
+// Tools is the manifest of a run, or of the run that a call would open.
+type Tools struct {
+	Pin   string `json:"pin"`
+	Tools []Tool `json:"tools"`
+}
+
+// Tool is a capability as an agent sees it.
+type Tool struct {
+	// Name is unique in the pin, and fits [A-Za-z0-9_-]{1,64}.
+	Name         string          `json:"name"`
+	Capability   string          `json:"capability"`
+	Description  string          `json:"description,omitempty"`
+	InputSchema  json.RawMessage `json:"inputSchema"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
+	Risk         spec.ActionRisk `json:"risk"`
+}
+
+// OpenRequest opens a run. All of it is merely stated by the agent.
+type OpenRequest struct {
+	Scope
+	// Request may be as little as its zero value. Its tenant, user and agent are ignored.
+	Request    contract.InvokeRequest `json:"request"`
+	SafetyMode spec.ApprovalMode      `json:"safetyMode,omitempty"`
+	// Budget narrows the pack's, as does Request.Runtime.
+	Budget spec.Budget `json:"budget,omitzero"`
+}
+
+// Run is a run as its agent sees it.
+type Run struct {
+	// State is open, closed or expired.
+	State      string              `json:"state"`
+	ExpiresAt  time.Time           `json:"expires_at"`
+	RunContext contract.RunContext `json:"run_context"`
+	// CompiledContext is in the replies to open, and to get with the newest evidence.
+	CompiledContext *contract.CompiledContext `json:"compiled_context,omitempty"`
+}
+
+// PlanRequest asks for a plan to be checked.
+type PlanRequest struct {
+	Scope
+	Plan contract.Plan `json:"plan"`
+}
+
+// UsageRequest reports a run's totals so far, so that sending it twice counts once.
+type UsageRequest struct {
+	Scope
+	Tokens    int64       `json:"tokens,omitempty"`
+	CostCents json.Number `json:"costCents,omitempty"`
+}
+
+// AuthorizeRequest asks whether a call may go out. With no RunID, it joins or
+// opens the run of its group.
+type AuthorizeRequest struct {
+	Scope
+	// Attempt is random, and the same when the gateway sends this request again.
+	Attempt string `json:"attempt"`
+	// Capability is the capability's id. An MCP call gives Tool instead.
+	Capability string `json:"capability,omitempty"`
+	Tool       string `json:"tool,omitempty"`
+	// Args is the arguments' JSON object, with numbers as the agent wrote them.
+	Args           json.RawMessage `json:"args"`
+	CallID         string          `json:"callId,omitempty"`
+	IdempotencyKey string          `json:"idempotencyKey,omitempty"`
+	TraceID        string          `json:"traceId,omitempty"`
+	SessionID      string          `json:"sessionId,omitempty"`
+	// WaitMS shortens the pack's wait for an approver or for another write.
+	WaitMS *int64 `json:"waitMs,omitempty"`
+}
+
+// Authorization holds exactly one of an order to send and a final answer.
+type Authorization struct {
+	Dispatch *Dispatch `json:"dispatch,omitempty"`
+	Answer   *Answer   `json:"answer,omitempty"`
+}
+
+// Dispatch orders the gateway to send one call, once, and then to settle it.
+type Dispatch struct {
+	RunID      string `json:"runId"`
+	Capability string `json:"capability"`
+	Write      bool   `json:"write"`
+	// SendWithinMS counts from when the gateway sent the request that got this
+	// reply, so the two clocks need not agree. Later, it settles as not sent.
+	SendWithinMS int64               `json:"sendWithinMs"`
+	TimeoutMS    int64               `json:"timeoutMs"`
+	URL          string              `json:"url"`
+	CABundle     string              `json:"caBundle,omitempty"`
+	HTTP         *spec.HTTPOperation `json:"http,omitempty"`
+	MCP          *spec.MCPOperation  `json:"mcp,omitempty"`
+	// Headers carry the credential and the idempotency header.
+	Headers map[string]string `json:"headers,omitempty"`
+	// Secrets are removed from the answer wherever the upstream echoes them.
+	Secrets    []string         `json:"secrets,omitempty"`
+	Redactions []spec.Redaction `json:"redactions,omitempty"`
+}
+
+// SettleRequest reports what became of a dispatch. It needs no user token,
+// which may have expired meanwhile, and may be sent any number of times.
+type SettleRequest struct {
+	RunID   string      `json:"runId"`
+	Attempt string      `json:"attempt"`
+	Result  spec.Result `json:"result"`
+}
+
+// Answer is what the agent is told of a call.
+type Answer struct {
+	RunID      string `json:"runId"`
+	TraceID    string `json:"traceId"`
+	SessionID  string `json:"sessionId,omitempty"`
+	CallID     string `json:"callId"`
+	Capability string `json:"capability"`
+
+	Verdict spec.Verdict `json:"verdict"`
+	// Reason is set unless the call was allowed and succeeded. On a repeat it
+	// says so, and how to do the same again on purpose.
+	Reason *spec.Reason `json:"reason,omitempty"`
+	Write  bool         `json:"write,omitempty"`
+	// Outcome is set if this call, or the one that it repeats, was dispatched.
+	Outcome spec.Outcome `json:"outcome,omitempty"`
+	// Result is what the agent may see. It is left out of the reply to a settle
+	// when Release says that the gateway may pass on its own copy.
+	Result  *spec.Result `json:"result,omitempty"`
+	Release bool         `json:"release,omitempty"`
+
+	// Decision, Operation and Approvals are names in the ledger API.
+	Decision  string   `json:"decision,omitempty"`
+	Operation string   `json:"operation,omitempty"`
+	Approvals []string `json:"approvals,omitempty"`
+	// Evidence names what the result proved; EvidenceRef is how records cite it.
+	Evidence    []string `json:"evidence,omitempty"`
+	EvidenceRef string   `json:"evidenceRef,omitempty"`
+}
