@@ -1,0 +1,57 @@
+package apiserver
+
+import (
+	"maps"
+	"slices"
+
+	metaopenapi "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apiserver/pkg/endpoints/openapi"
+	"k8s.io/apiserver/pkg/registry/rest"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/kube-openapi/pkg/common"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+)
+
+// newGroup describes ledger.writ.dev to the library.
+func newGroup(storage map[string]rest.Storage) (*genericapiserver.APIGroupInfo, error) {
+	scheme := runtime.NewScheme()
+	if err := ledgerv1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	// The library decodes a body to the group's internal version. With one version, the types are the same.
+	scheme.AddKnownTypes(schema.GroupVersion{Group: ledgerv1.GroupVersion.Group, Version: runtime.APIVersionInternal}, &ledgerv1.Vote{})
+	metav1.AddToGroupVersion(scheme, metav1.Unversioned)
+
+	group := genericapiserver.NewDefaultAPIGroupInfo(ledgerv1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs(scheme))
+	group.NegotiatedSerializer = textOnly{group.NegotiatedSerializer}
+	group.VersionedResourcesStorageMap[ledgerv1.GroupVersion.Version] = storage
+	return &group, nil
+}
+
+func codecs(scheme *runtime.Scheme) serializer.CodecFactory { return serializer.NewCodecFactory(scheme) }
+
+// textOnly leaves out protobuf, which these types lack, so that a client which prefers it gets JSON.
+type textOnly struct{ runtime.NegotiatedSerializer }
+
+func (s textOnly) SupportedMediaTypes() []runtime.SerializerInfo {
+	return slices.DeleteFunc(slices.Clone(s.NegotiatedSerializer.SupportedMediaTypes()),
+		func(info runtime.SerializerInfo) bool { return !info.EncodesAsText })
+}
+
+// describe publishes the OpenAPI documents that kubectl explain reads.
+func describe(config *genericapiserver.Config, scheme *runtime.Scheme) {
+	definitions := func(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
+		all := metaopenapi.GetOpenAPIDefinitions(ref)
+		maps.Copy(all, GetOpenAPIDefinitions(ref))
+		return all
+	}
+	namer := openapi.NewDefinitionNamer(scheme)
+	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(definitions, namer)
+	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(definitions, namer)
+	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "Writ ledger", "Writ ledger"
+}
