@@ -1,0 +1,84 @@
+#!/usr/bin/env bash
+# Prints where a development tool is, and first fetches it into the user's cache if need be.
+#
+#   hack/tools.sh control-plane    the directory of kube-apiserver, etcd and kubectl
+#   hack/tools.sh controller-gen   the program
+#   hack/tools.sh golangci-lint    the program
+set -euo pipefail
+
+kubernetes_version=1.34
+setup_envtest_version=v0.25.3
+controller_gen_version=v0.23.0
+golangci_lint_version=2.12.2
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/writ
+
+say() { echo "$*" >&2; }
+
+# from_conda PREFIX PACKAGE... fails if micromamba is absent or cannot install them.
+from_conda() {
+  local prefix=$1
+  shift
+  command -v micromamba >/dev/null || return 1
+  say "Fetching $* from conda-forge into $prefix"
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+}
+
+# from_go PREFIX PACKAGE@VERSION
+from_go() {
+  say "Building $2 into $1"
+  CGO_ENABLED=0 GOBIN=$1/bin go install "$2" >&2
+}
+
+has_control_plane() { [[ -x $1/kube-apiserver && -x $1/etcd && -x $1/kubectl ]]; }
+
+control_plane() {
+  if [[ -n ${KUBEBUILDER_ASSETS:-} ]]; then
+    if has_control_plane "$KUBEBUILDER_ASSETS"; then
+      (cd "$KUBEBUILDER_ASSETS" && pwd)
+      return
+    fi
+    say "KUBEBUILDER_ASSETS ($KUBEBUILDER_ASSETS) lacks kube-apiserver, etcd or kubectl, so it is not used."
+  fi
+
+  local prefix=$cache/kubernetes-$kubernetes_version
+  if has_control_plane "$prefix/bin" ||
+    from_conda "$prefix" "kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" etcd; then
+    echo "$prefix/bin"
+    return
+  fi
+
+  prefix=$cache/setup-envtest-$setup_envtest_version
+  [[ -x $prefix/bin/setup-envtest ]] ||
+    from_go "$prefix" "sigs.k8s.io/controller-runtime/tools/setup-envtest@$setup_envtest_version"
+  if ! "$prefix/bin/setup-envtest" use "$kubernetes_version.x" --bin-dir "$cache/envtest" --print path; then
+    say "Cannot fetch kube-apiserver, etcd and kubectl. Set KUBEBUILDER_ASSETS to a directory that holds them, or install micromamba."
+    return 1
+  fi
+}
+
+controller_gen() {
+  local prefix=$cache/controller-gen-$controller_gen_version
+  [[ -x $prefix/bin/controller-gen ]] ||
+    from_go "$prefix" "sigs.k8s.io/controller-tools/cmd/controller-gen@$controller_gen_version"
+  echo "$prefix/bin/controller-gen"
+}
+
+golangci_lint() {
+  local prefix=$cache/golangci-lint-$golangci_lint_version
+  [[ -x $prefix/bin/golangci-lint ]] ||
+    from_conda "$prefix" "golangci-lint=$golangci_lint_version" ||
+    from_go "$prefix" "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_lint_version"
+  echo "$prefix/bin/golangci-lint"
+}
+
+case ${1:-} in
+control-plane) control_plane ;;
+controller-gen) controller_gen ;;
+golangci-lint) golangci_lint ;;
+*)
+  say "usage: $0 control-plane | controller-gen | golangci-lint"
+  exit 2
+  ;;
+esac
