@@ -1,0 +1,149 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Approval is a request that people approve one exact action under one gate.
+// Answer it with "kubectl writ approve" or "kubectl writ deny".
+//
+// +kubebuilder:object:root=true
+type Approval struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata holds the name, the labels, and when the request was made.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is what is asked.
+	Spec ApprovalSpec `json:"spec"`
+
+	// status is the answer so far.
+	Status ApprovalStatus `json:"status"`
+}
+
+// ApprovalSpec is what an Approval asks.
+type ApprovalSpec struct {
+	Call `json:",inline"`
+
+	// requester is the run's user, or else its agent. Neither may answer.
+	Requester string `json:"requester"`
+
+	// gate is the id of the ApprovalGate that says who may answer.
+	Gate string `json:"gate"`
+
+	// role is the role that the pack requires of an approver.
+	Role string `json:"role"`
+
+	// rule is the rule or permission that asks for this approval.
+	Rule string `json:"rule"`
+
+	// decision is the name of the Decision that made the request.
+	Decision string `json:"decision"`
+
+	// expiresAt is when the request, and any answer to it, lapses.
+	ExpiresAt metav1.Time `json:"expiresAt"`
+}
+
+// The states of an Approval.
+const (
+	ApprovalPending  = "pending"
+	ApprovalApproved = "approved"
+	ApprovalDenied   = "denied"
+	ApprovalRedeemed = "redeemed"
+	ApprovalExpired  = "expired"
+)
+
+// ApprovalStatus is the answer to an Approval so far.
+type ApprovalStatus struct {
+	// state is pending, approved (the agent's next attempt goes out), redeemed
+	// (it has gone out), denied or expired.
+	State string `json:"state"`
+
+	// quorum is how many different people must approve.
+	Quorum int32 `json:"quorum"`
+
+	// votes are the answers given, oldest first.
+	// +optional
+	Votes []CastVote `json:"votes,omitempty"`
+
+	// redeemedBy is the Operation that used the approval, or the Decision of a read.
+	// +optional
+	RedeemedBy string `json:"redeemedBy,omitempty"`
+}
+
+// Approvers returns those who have approved.
+func (s ApprovalStatus) Approvers() []string {
+	var users []string
+	for _, vote := range s.Votes {
+		if vote.Approved {
+			users = append(users, vote.User)
+		}
+	}
+	return users
+}
+
+// CastVote is one person's answer.
+type CastVote struct {
+	// user is the Kubernetes username that the API server authenticated.
+	User string `json:"user"`
+
+	// approved is false for a denial.
+	Approved bool `json:"approved"`
+
+	// reason is what they wrote.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
+	// time is when they answered.
+	Time metav1.Time `json:"time"`
+}
+
+// ApprovalList is a page of Approvals.
+//
+// +kubebuilder:object:root=true
+type ApprovalList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []Approval `json:"items"`
+}
+
+// ApprovalAction is an Approval with the exact action that it asks for.
+// The subresource approvals/action returns it.
+//
+// +kubebuilder:object:root=true
+type ApprovalAction struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the Approval's.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is the Approval's.
+	Spec ApprovalSpec `json:"spec"`
+
+	// status is the Approval's.
+	Status ApprovalStatus `json:"status"`
+
+	// actionDigest binds the owner, capability, arguments, destination, amount,
+	// evidence and pin. A Vote must give it to approve.
+	ActionDigest string `json:"actionDigest"`
+
+	// agent is the Kubernetes username of the agent that made the call.
+	Agent string `json:"agent"`
+
+	Grounds `json:",inline"`
+}
+
+// Vote is what to post to approvals/approve or approvals/deny, which return the
+// Approval as it then stands. It names nobody: the voter is whoever posts it.
+//
+// +kubebuilder:object:root=true
+type Vote struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// actionDigest is that of the ApprovalAction which the voter was shown. It
+	// is required to approve, and any other than the Approval's is refused.
+	// +optional
+	ActionDigest string `json:"actionDigest,omitempty"`
+
+	// reason is recorded with the vote. It is required to deny.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+}

@@ -1,0 +1,169 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Call sums up a tool call, without its arguments.
+type Call struct {
+	// release is the Release under which the call was made.
+	Release string `json:"release"`
+
+	// run is the name of the Run that made the call.
+	Run string `json:"run"`
+
+	// capability is the id of the tool that was called.
+	Capability string `json:"capability"`
+
+	// subjects are what the call is about, each as type:id.
+	// +optional
+	Subjects []string `json:"subjects,omitempty"`
+
+	// amount is the money that the call moves, if its binding names any.
+	// +optional
+	Amount *Amount `json:"amount,omitempty"`
+}
+
+// Amount is an exact sum of money.
+type Amount struct {
+	// minorUnits counts the currency's smallest unit, such as paise or cents.
+	MinorUnits int64 `json:"minorUnits"`
+
+	// currency is an ISO 4217 code.
+	Currency string `json:"currency"`
+
+	// text is the amount as a person reads it, such as "INR 4200.00".
+	Text string `json:"text"`
+}
+
+// String returns the amount's text, or nothing for no amount.
+func (a *Amount) String() string {
+	if a == nil {
+		return ""
+	}
+	return a.Text
+}
+
+// Grounds are the payloads of a call: what it asked for, and what it was judged on.
+type Grounds struct {
+	// arguments are the call's arguments, with every number as the agent wrote it.
+	// +optional
+	Arguments runtime.RawExtension `json:"arguments,omitzero"`
+
+	// destination is the URL that the call goes to if it is allowed.
+	// +optional
+	Destination string `json:"destination,omitempty"`
+
+	// rules are the rules, guardrails and Rego findings that had something to say.
+	// +optional
+	Rules []RuleOutcome `json:"rules,omitempty"`
+
+	// context is what the rules saw as request.context.
+	// +optional
+	Context []ContextValue `json:"context,omitempty"`
+
+	// ignoredContext lists the keys for which the agent stated another value, and was not believed.
+	// +optional
+	IgnoredContext []string `json:"ignoredContext,omitempty"`
+
+	// requirements are what the call needed evidence of.
+	// +optional
+	Requirements []Requirement `json:"requirements,omitempty"`
+
+	// evidence holds the tool results that the decision relied on.
+	// +optional
+	Evidence []Evidence `json:"evidence,omitempty"`
+}
+
+// RuleOutcome is what one rule said of a call.
+type RuleOutcome struct {
+	// rule is the rule's id.
+	Rule string `json:"rule"`
+
+	// bundle is the policy bundle that holds it, or writ.guardrails or writ.rego.
+	Bundle string `json:"bundle"`
+
+	// priority is the bundle's. Of the business rules, the highest decides.
+	// +optional
+	Priority int64 `json:"priority,omitempty"`
+
+	// verdict is allow, deny, require_approval or escalate.
+	Verdict string `json:"verdict"`
+
+	// gate is the gate whose approval the rule requires.
+	// +optional
+	Gate string `json:"gate,omitempty"`
+
+	// rationale is the pack's own account of the rule.
+	// +optional
+	Rationale string `json:"rationale,omitempty"`
+}
+
+// ContextValue is one key of request.context.
+type ContextValue struct {
+	// key is the name that rules read.
+	Key string `json:"key"`
+
+	// value is its value, as JSON text.
+	Value string `json:"value"`
+
+	// source is where the value came from: arguments, token, evidence or caller.
+	Source string `json:"source"`
+}
+
+// Requirement is one thing that a write needs evidence of.
+type Requirement struct {
+	// name is the evidence or context key that is needed.
+	Name string `json:"name"`
+
+	// rule is the rule or decision that asks for it.
+	Rule string `json:"rule"`
+
+	// met says whether the call had it.
+	Met bool `json:"met"`
+
+	// ref is the evidence that met it, or that was too old to.
+	// +optional
+	Ref string `json:"ref,omitempty"`
+}
+
+// Evidence is a result that the gateway saw a tool return.
+type Evidence struct {
+	// name is what the pack calls this evidence.
+	Name string `json:"name"`
+
+	// ref is how records cite it.
+	Ref string `json:"ref"`
+
+	// capability is the tool that returned it.
+	Capability string `json:"capability"`
+
+	// subjects are what it is about, each as type:id.
+	// +optional
+	Subjects []string `json:"subjects,omitempty"`
+
+	// observedAt is when it was read.
+	ObservedAt metav1.Time `json:"observedAt"`
+
+	// content is the result after redaction: any JSON value, with numbers as the tool wrote them.
+	// +optional
+	Content runtime.RawExtension `json:"content,omitzero"`
+}
+
+// Reason says why a call was not simply carried out.
+type Reason struct {
+	// code is a stable name, such as evidence_missing.
+	Code string `json:"code"`
+
+	// rule is the rule, guardrail, permission or gate that decided.
+	// +optional
+	Rule string `json:"rule,omitempty"`
+
+	// message says what happened.
+	Message string `json:"message"`
+
+	// fix is what the agent was told to do next.
+	// +optional
+	Fix string `json:"fix,omitempty"`
+}

@@ -1,0 +1,201 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Decision is the answer to one tool call, with its signed record. Ask why
+// with "kubectl writ explain", and check it with "kubectl writ replay".
+//
+// +kubebuilder:object:root=true
+type Decision struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata holds the name, the labels, and when the call was decided.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is the call.
+	Spec DecisionSpec `json:"spec"`
+
+	// status sums up the record.
+	Status DecisionStatus `json:"status"`
+
+	// record is the call's latest ContextOS DecisionRecord. Its audit holds its
+	// hash, its signature and the hash of the entry before it.
+	Record runtime.RawExtension `json:"record"`
+}
+
+// DecisionSpec is the call that a Decision answers.
+type DecisionSpec struct {
+	Call `json:",inline"`
+
+	// agent is the Kubernetes username of the agent that made the call.
+	Agent string `json:"agent"`
+
+	// user is whom the agent acted for. Omitted, the run had no user.
+	// +optional
+	User string `json:"user,omitempty"`
+
+	// pack is the pack that decided, as pack_id@pack_version.
+	Pack string `json:"pack"`
+}
+
+// DecisionStatus sums up a DecisionRecord.
+type DecisionStatus struct {
+	// verdict is allow, refuse, escalate, pending, repeat, hold, fail or withhold.
+	Verdict string `json:"verdict"`
+
+	// code names the reason, unless the call was allowed and succeeded.
+	// +optional
+	Code string `json:"code,omitempty"`
+
+	// rule is the rule, guardrail, permission or gate behind that reason.
+	// +optional
+	Rule string `json:"rule,omitempty"`
+
+	// outcome is what is known of the effect of a call that was allowed:
+	// in_flight, confirmed, not_applied, partial or unknown.
+	// +optional
+	Outcome string `json:"outcome,omitempty"`
+
+	// operation is the name of the write that the call made, repeated or waited for.
+	// +optional
+	Operation string `json:"operation,omitempty"`
+
+	// approvals are the names of the requests that the call depended on.
+	// +optional
+	Approvals []string `json:"approvals,omitempty"`
+
+	// approvers are the people whose approval counted.
+	// +optional
+	Approvers []string `json:"approvers,omitempty"`
+}
+
+// DecisionList is a page of Decisions.
+//
+// +kubebuilder:object:root=true
+type DecisionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []Decision `json:"items"`
+}
+
+// Explanation is a Decision with all that it was made from. The subresource
+// decisions/explain returns it.
+//
+// +kubebuilder:object:root=true
+type Explanation struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the Decision's.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is the Decision's.
+	Spec DecisionSpec `json:"spec"`
+
+	// status is the Decision's.
+	Status DecisionStatus `json:"status"`
+
+	// reason is what the agent was told, unless the call was allowed and succeeded.
+	// +optional
+	Reason *Reason `json:"reason,omitempty"`
+
+	Grounds `json:",inline"`
+
+	// gates are the gates that the call needed, as they stood when it was decided.
+	// +optional
+	Gates []GateOutcome `json:"gates,omitempty"`
+
+	// result is what came back, once a call that was allowed has settled.
+	// +optional
+	Result *Result `json:"result,omitempty"`
+}
+
+// GateOutcome is where one gate stood when a call was decided.
+type GateOutcome struct {
+	// gate is the gate's id.
+	Gate string `json:"gate"`
+
+	// rule is the rule or permission that names it.
+	Rule string `json:"rule"`
+
+	// approval is the name of the request, if one was made.
+	// +optional
+	Approval string `json:"approval,omitempty"`
+
+	// state is that request's.
+	// +optional
+	State string `json:"state,omitempty"`
+
+	// votes are those that counted.
+	// +optional
+	Votes []CastVote `json:"votes,omitempty"`
+}
+
+// Result is the gateway's account of a call, after redaction.
+type Result struct {
+	// delivery is answered, not_sent, or lost if it may have arrived but no answer did.
+	Delivery string `json:"delivery"`
+
+	// httpStatus is the status code of an HTTP upstream's answer.
+	// +optional
+	HTTPStatus int32 `json:"httpStatus,omitempty"`
+
+	// value is the answer: any JSON value, with numbers as the tool wrote them.
+	// +optional
+	Value runtime.RawExtension `json:"value,omitzero"`
+
+	// redacted counts what each redaction removed from it.
+	// +optional
+	Redacted map[string]int `json:"redacted,omitempty"`
+}
+
+// The results of a Replay.
+const (
+	ReplayEqual          = "equal"
+	ReplayMismatch       = "mismatch"
+	ReplayTamperDetected = "tamper_detected"
+	ReplayIncomplete     = "incomplete"
+)
+
+// Replay is what came of verifying a Decision's chain and deciding its call
+// again, with no tool called. The subresource decisions/replay returns it.
+//
+// +kubebuilder:object:root=true
+type Replay struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata names the Decision.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// result is equal, mismatch, tamper_detected or incomplete.
+	Result string `json:"result"`
+
+	// problem says what was tampered with, or what is missing.
+	// +optional
+	Problem string `json:"problem,omitempty"`
+
+	// differences are where the replayed record is not the signed one.
+	// +optional
+	Differences []Difference `json:"differences,omitempty"`
+
+	// verifiedEntries counts the entries of the run's chain that were verified.
+	VerifiedEntries int64 `json:"verifiedEntries"`
+
+	// packet is the ContextOS ReplayPacket. It is left out if the chain does not verify.
+	// +optional
+	Packet runtime.RawExtension `json:"packet,omitzero"`
+}
+
+// Difference is one place where a replayed record is not the signed one.
+type Difference struct {
+	// path locates it in the DecisionRecord.
+	Path string `json:"path"`
+
+	// recorded is the signed value, as JSON text.
+	Recorded string `json:"recorded"`
+
+	// replayed is the new value, as JSON text.
+	Replayed string `json:"replayed"`
+}
