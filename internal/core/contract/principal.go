@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+
+	"github.com/writ-dev/writ/internal/core/canon"
 )
 
 // User is the person for whom a run acts.
@@ -98,7 +100,7 @@ func unmarshalOpen(data []byte, extra *map[string]json.RawMessage, known ...memb
 		if !ok {
 			continue
 		}
-		if err := json.Unmarshal(value, m.field); err != nil {
+		if err := canon.Unmarshal(value, m.field); err != nil {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
 		delete(members, m.name)
