@@ -1,0 +1,102 @@
+package pack
+
+import (
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/contract"
+)
+
+const maxCallTimeout = 10 * time.Minute
+
+// Origin returns the scheme, host and port of an http or https URL, in one spelling.
+func Origin(address string) (string, error) {
+	parsed, err := url.Parse(address)
+	switch {
+	case err != nil, parsed.Scheme != "http" && parsed.Scheme != "https", parsed.Hostname() == "":
+		// The text is not quoted, since a URL that does not parse may hold a password.
+		return "", errors.New("is not an http or https URL, such as https://shop.example.com")
+	case parsed.User != nil:
+		return "", errors.New("holds a user name or password; put the credential in a Secret")
+	}
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]
+	return parsed.Scheme + "://" + strings.TrimSuffix(strings.ToLower(parsed.Host), defaultPort), nil
+}
+
+// CheckConnection reports what is wrong with a Capability's connection.
+func CheckConnection(c spec.Connection) contract.Faults {
+	var faults contract.Faults
+	if _, err := Origin(c.URL); err != nil {
+		faults.Addf("url", "%v", err)
+	} else if strings.ContainsAny(c.URL, "?#") {
+		faults.Addf("url", "has a query or fragment; the URL is recorded, so put any key in a Secret")
+	}
+	checkDuration(&faults, "timeout", c.Timeout)
+	if c.CallTimeout() > maxCallTimeout {
+		faults.Addf("timeout", "may be at most 10m")
+	}
+	if block, _ := pem.Decode([]byte(c.CABundle)); c.CABundle != "" && (block == nil || block.Type != "CERTIFICATE") {
+		faults.Addf("caBundle", "holds no PEM certificate; paste it as text, not in base64")
+	}
+	if credential := c.Credential; credential != nil {
+		if credential.SecretRef.Name == "" || credential.SecretRef.Key == "" {
+			faults.Addf("credential.secretRef", "needs both name and key")
+		}
+		if credential.Header != "" {
+			checkHeader(&faults, "credential.header", credential.Header)
+		}
+	}
+	return faults.Under("connection")
+}
+
+// CheckGate reports what is wrong with an ApprovalGate.
+func CheckGate(g spec.Gate) contract.Faults {
+	var faults contract.Faults
+	if g.Role == "" {
+		faults.Addf("role", "is empty; give the pack's required_approver_role")
+	}
+	people := len(slices.Compact(slices.Sorted(slices.Values(g.Users))))
+	switch {
+	case g.Quorum < 0:
+		faults.Addf("quorum", "must be at least 1")
+	case people == 0 && len(g.Groups) == 0:
+		faults.Addf("users", "nobody could approve; list users or groups")
+	case len(g.Groups) == 0 && people < g.Needs():
+		faults.Addf("quorum", "is %d, but users lists only %d; lower it or add approvers", g.Needs(), people)
+	}
+	checkDuration(&faults, "ttl", g.TTL)
+	return faults
+}
+
+// CheckRelease reports what is wrong with a Release in itself.
+func CheckRelease(r spec.Release) contract.Faults {
+	faults := checkPin(r.Active).Under("active")
+	if len(r.ServiceAccounts) == 0 {
+		faults.Addf("serviceAccounts", "is empty, so no pod could join; list the agent's service account")
+	}
+	checkEnum(&faults, "containment", r.Containment.Effective(), spec.ContainmentCredentials, spec.ContainmentNone)
+	return faults
+}
+
+func checkPin(pin spec.Pin) contract.Faults {
+	var faults contract.Faults
+	if _, err := pin.Pack.Parse(); err != nil {
+		faults.Addf("pack", "%v", err)
+	}
+	ids := uniqueIDs{}
+	for i, ref := range pin.Capabilities {
+		path := fmt.Sprintf("capabilities[%d]", i)
+		if version, err := ref.Parse(); err != nil {
+			faults.Addf(path, "%v", err)
+		} else {
+			ids.add(&faults, path, version.ID)
+		}
+	}
+	return faults
+}

@@ -1,0 +1,72 @@
+package pack
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/contract"
+)
+
+var (
+	headerPattern      = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+	placeholderPattern = regexp.MustCompile(`\{([^{}/]+)\}`)
+	literalPathPattern = regexp.MustCompile(`^(/([A-Za-z0-9._~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})*)+$`)
+
+	// transportHeaders decide where and how a request goes.
+	transportHeaders = []string{
+		"host", "connection", "content-length", "content-type", "content-encoding", "accept-encoding",
+		"transfer-encoding", "te", "trailer", "upgrade", "expect", "traceparent", "tracestate",
+	}
+	// authorityHeaders decide who asks for what, so no argument may fill them.
+	authorityHeaders = []string{"authorization", "proxy-authorization", "cookie", "x-http-method-override"}
+)
+
+func (c *Capability) checkOperation(faults *contract.Faults) {
+	switch {
+	case (c.Spec.HTTP == nil) == (c.Spec.MCP == nil):
+		faults.Addf("http", "set exactly one of http and mcp")
+	case c.Spec.HTTP != nil:
+		c.checkHTTP(faults, *c.Spec.HTTP)
+	case c.Spec.MCP.Tool == "":
+		faults.Addf("mcp.tool", "is empty; give the tool's name on the server")
+	}
+}
+
+func (c *Capability) checkHTTP(faults *contract.Faults, op spec.HTTPOperation) {
+	checkEnum(faults, "http.method", op.Method, "GET", "POST", "PUT", "PATCH", "DELETE")
+	if slices.Contains([]string{"PUT", "PATCH", "DELETE"}, op.Method) && !c.Spec.Risk.IsWrite() {
+		faults.Addf("risk.effect", "is none, but %s changes something; say what", op.Method)
+	}
+	segments := strings.Split(op.Path, "/")
+	if !literalPathPattern.MatchString(placeholderPattern.ReplaceAllString(op.Path, "x")) ||
+		slices.Contains(segments, "..") || slices.Contains(segments, ".") {
+		faults.Addf("http.path", "%q is not a path; start it with /, write arguments as {name}, and leave out any query", op.Path)
+	}
+	for _, placeholder := range placeholderPattern.FindAllStringSubmatch(op.Path, -1) {
+		c.checkArgument(faults, "http.path", placeholder[1])
+	}
+	for i, name := range op.Query {
+		c.checkArgument(faults, fmt.Sprintf("http.query[%d]", i), name)
+	}
+	for _, header := range slices.Sorted(maps.Keys(op.Headers)) {
+		path := "http.headers." + header
+		checkHeader(faults, path, header)
+		if slices.Contains(authorityHeaders, strings.ToLower(header)) {
+			faults.Addf(path, "the agent may not set %s; use connection.credential", header)
+		}
+		c.checkArgument(faults, path, op.Headers[header])
+	}
+}
+
+func checkHeader(faults *contract.Faults, path, name string) {
+	switch {
+	case !headerPattern.MatchString(name):
+		faults.Addf(path, "%q is not an HTTP header name", name)
+	case slices.Contains(transportHeaders, strings.ToLower(name)):
+		faults.Addf(path, "the gateway sets %s itself; choose another header", name)
+	}
+}

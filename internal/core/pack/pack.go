@@ -1,0 +1,154 @@
+// Package pack loads, lints and pins ContextPacks and Capabilities.
+//
+// A fault makes a pack wrong in itself, and admission refuses it. A gap makes
+// it incomplete: it is admitted, but is not Ready and never serves.
+package pack
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/jsonlogic"
+	"github.com/writ-dev/writ/internal/core/rego"
+)
+
+const (
+	// MaxBytes is the most that a pack's spec may hold, as compact JSON.
+	MaxBytes = 1 << 20
+	// ClientSideApplyBytes is where kubectl's last-applied annotation nears its
+	// limit, so that a pack needs server-side apply.
+	ClientSideApplyBytes = 200 << 10
+)
+
+// Pack is a ContextPack without faults, prepared for evaluation. It is
+// read-only, and safe for concurrent use.
+type Pack struct {
+	Spec    spec.Pack
+	Doc     *contract.Pack
+	Version spec.Version
+	// Size is the length of the spec as compact JSON.
+	Size int
+	Gaps contract.Faults
+
+	// Rules are in the order of evaluation: highest priority first.
+	Rules      []Rule
+	Guardrails []Guardrail
+	Rego       *rego.Program
+	Gates      map[string]Gate
+	Decisions  map[string]*Decision
+	// Tools holds every capability that the document declares, by id.
+	Tools map[string]*Tool
+
+	// Sources say where each request.context key that no binding takes from arguments comes from.
+	Sources map[string]Source
+	// Ties say where the run's subject of each type comes from.
+	Ties map[string]Source
+	// Types holds the JSON type that rules take for granted in a context key.
+	Types map[string]ValueType
+	// Claims are the names that the pack reads from a user's token.
+	Claims []string
+	// Intent is the intent of a run that names none.
+	Intent string
+
+	Redactions []spec.Redaction
+	// Unenforced names the guardrails and redactions that nothing carries out.
+	Unenforced []string
+}
+
+// Logic is a JsonLogic expression, with the request.context keys that it reads.
+type Logic struct {
+	*jsonlogic.Expr
+	Keys []string
+}
+
+// Load checks a pack and prepares it. With any fault, it returns them all and no pack.
+func Load(s spec.Pack) (*Pack, contract.Faults) {
+	stored, err := asStored(s)
+	if err != nil {
+		return nil, contract.Faults{{Path: "document", Message: err.Error()}}
+	}
+	if len(stored) > MaxBytes {
+		return nil, contract.Faults{{Path: "document", Message: fmt.Sprintf(
+			"the pack holds %d bytes, over the limit of 1 MiB; split the workflow or move cases out", len(stored))}}
+	}
+	l := &loader{Pack: &Pack{Size: len(stored), Types: map[string]ValueType{}}}
+	if err := json.Unmarshal(stored, &l.Spec); err != nil {
+		return nil, contract.Faults{{Path: "document", Message: err.Error()}}
+	}
+	doc, faults := contract.ParsePack(l.Spec.Document)
+	l.faults = faults.Under("document")
+	if doc == nil {
+		return nil, l.faults
+	}
+	l.Doc = doc
+	for _, step := range []func(){
+		l.loadVersion, l.loadGates, l.loadDecisions, l.loadTools, l.loadRules, l.loadBindings,
+		l.loadSources, l.loadRego, l.loadGuardrails, l.loadRedactions, l.loadRuns, l.checkCases,
+	} {
+		step()
+	}
+	if len(l.faults) > 0 {
+		return nil, l.faults
+	}
+	if l.Version.Digest, err = canon.Digest(json.RawMessage(stored)); err != nil {
+		return nil, contract.Faults{{Path: "document", Message: err.Error()}}
+	}
+	l.findGaps()
+	return l.Pack, nil
+}
+
+// loader gathers the faults of a pack while it prepares it.
+type loader struct {
+	*Pack
+	faults contract.Faults
+	// reads are the places that read a request.context key.
+	reads []contextRead
+	// bound holds the context keys that some binding takes from arguments.
+	bound map[string]bool
+	// yields maps each evidence name to the tools that yield it.
+	yields map[string][]*Tool
+}
+
+type contextRead struct{ path, key string }
+
+func (l *loader) loadVersion() {
+	meta := l.Doc.PackMeta
+	l.Version = spec.Version{ID: meta.PackID, Version: meta.PackVersion}
+	checkVersion(&l.faults, l.Version, "document.pack_meta.pack_id", "document.pack_meta.pack_version")
+}
+
+func checkVersion(faults *contract.Faults, v spec.Version, idPath, versionPath string) {
+	const maxIDLength = 160
+	if parsed, err := spec.Ref(v.ID + "@0.0.0").Parse(); err != nil || parsed.ID != v.ID || len(v.ID) > maxIDLength {
+		faults.Addf(idPath, "%q cannot be pinned; use at most %d letters, digits and . _ : -", v.ID, maxIDLength)
+	}
+	if parsed, err := spec.Ref("id@" + v.Version).Parse(); err != nil || parsed.Version != v.Version {
+		faults.Addf(versionPath, "%q cannot be pinned; write major.minor.patch, such as 1.0.0", v.Version)
+	}
+}
+
+// uniqueIDs reports ids that are empty or given twice.
+type uniqueIDs map[string]string
+
+func (seen uniqueIDs) add(faults *contract.Faults, path, id string) bool {
+	first, taken := seen[id]
+	switch {
+	case id == "":
+		faults.Addf(path, "is empty; give it a name")
+	case taken:
+		faults.Addf(path, "duplicate id %q, first used at %s; rename one", id, first)
+	default:
+		seen[id] = path
+		return true
+	}
+	return false
+}
+
+func checkDuration(faults *contract.Faults, path string, d spec.Duration) {
+	if err := d.Validate(); err != nil {
+		faults.Addf(path, "%v", err)
+	}
+}

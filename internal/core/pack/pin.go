@@ -1,0 +1,126 @@
+package pack
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/contract"
+)
+
+// Pin is a pack with the capabilities that it runs on: all that decides a call.
+type Pin struct {
+	Digest string
+	Pack   *Pack
+	// Capabilities are in order of id.
+	Capabilities []*Capability
+
+	tools  map[string]*Pinned
+	byName map[string]*Pinned
+}
+
+// Pinned is one tool, as both the pack and its Capability describe it.
+type Pinned struct {
+	*Tool
+	Capability *Capability
+	// Name is what MCP clients call it.
+	Name string
+}
+
+// IsWrite reports whether either the pack or the Capability takes it for a write.
+func (p *Pinned) IsWrite() bool { return p.Tool.IsWrite() || p.Capability.Spec.Risk.IsWrite() }
+
+// Risks returns the Capability's risk, and then the pack's if it has one.
+func (p *Pinned) Risks() []spec.ActionRisk {
+	if p.Risk == nil {
+		return []spec.ActionRisk{p.Capability.Spec.Risk}
+	}
+	return []spec.ActionRisk{p.Capability.Spec.Risk, *p.Risk}
+}
+
+// HasAuthority reports whether either risk names this authority.
+func (p *Pinned) HasAuthority(authority string) bool {
+	return slices.ContainsFunc(p.Risks(), func(risk spec.ActionRisk) bool { return risk.Authority == authority })
+}
+
+// NewPin joins a pack and capabilities. The faults say why the result may not
+// serve; their paths are relative to the Release's pin.
+func NewPin(p *Pack, capabilities []*Capability) (*Pin, contract.Faults) {
+	pin := &Pin{Pack: p, tools: map[string]*Pinned{}}
+	var faults contract.Faults
+	for i, capability := range capabilities {
+		path := fmt.Sprintf("capabilities[%d]", i)
+		tool := p.Tools[capability.Version.ID]
+		if tool == nil {
+			faults.Addf(path, "%s does not declare %s; remove it from the pin", p.Version, capability.Version.ID)
+			continue
+		}
+		pinned := &Pinned{Tool: tool, Capability: capability}
+		for _, mismatch := range pinned.mismatches() {
+			faults.Addf(path, "%s: %s", capability.Version, mismatch)
+		}
+		pin.tools[tool.ID] = pinned
+	}
+	for _, tool := range p.PermittedTools() {
+		if pin.tools[tool.ID] == nil {
+			faults.Addf("capabilities", "%s permits %s, which is not pinned; add %s@VERSION", p.Version, tool.ID, tool.ID)
+		}
+	}
+	pin.Capabilities = slices.SortedFunc(slices.Values(capabilities), func(a, b *Capability) int {
+		return cmp.Compare(a.Version.ID, b.Version.ID)
+	})
+	pin.Digest = PinDigest(pin.Exact())
+	pin.nameTools()
+	return pin, faults
+}
+
+// PinDigest identifies a pin whose references all carry digests, in order of id.
+func PinDigest(exact spec.Pin) string {
+	lines := []string{"writ.pin.v1", string(exact.Pack)}
+	for _, ref := range exact.Capabilities {
+		lines = append(lines, string(ref))
+	}
+	return canon.DigestText(strings.Join(lines, "\n"))
+}
+
+// Standalone pins a pack to capabilities that accept any arguments, so that
+// its cases can run without an environment.
+func Standalone(p *Pack) *Pin {
+	var capabilities []*Capability
+	for _, tool := range p.PermittedTools() {
+		definition := spec.Definition{ID: tool.ID, Version: "0.0.0", MCP: &spec.MCPOperation{Tool: tool.ID}}
+		if definition.Risk.Effect = spec.EffectNone; tool.Risk != nil {
+			definition.Risk = *tool.Risk
+		}
+		capabilities = append(capabilities, &Capability{Spec: definition, Version: spec.Version{ID: tool.ID, Version: "0.0.0"}})
+	}
+	pin, _ := NewPin(p, capabilities)
+	return pin
+}
+
+// Exact returns the pin's references, each with its digest.
+func (p *Pin) Exact() spec.Pin {
+	exact := spec.Pin{Pack: p.Pack.Version.Exact()}
+	for _, capability := range p.Capabilities {
+		exact.Capabilities = append(exact.Capabilities, capability.Version.Exact())
+	}
+	return exact
+}
+
+// Tool returns the pinned tool with this capability id, or nil.
+func (p *Pin) Tool(id string) *Pinned { return p.tools[id] }
+
+// ToolNamed returns the pinned tool that MCP clients know by this name, or nil.
+func (p *Pin) ToolNamed(name string) *Pinned { return p.byName[name] }
+
+// Tools returns the pinned tools in order of id.
+func (p *Pin) Tools() []*Pinned {
+	return slices.SortedFunc(maps.Values(p.tools), func(a, b *Pinned) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// Gates returns the gates that the pack declares, each of which needs an ApprovalGate.
+func (p *Pin) Gates() []contract.ApprovalGate { return p.Pack.Doc.PolicyLayer.ApprovalGates }
