@@ -1,0 +1,109 @@
+// Package record seals and verifies the ledger's entries: append-only, signed
+// with Ed25519, and hash-chained.
+package record
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/canon"
+)
+
+// Format is the version of what an entry's hash covers.
+const Format = 1
+
+// SaltSize is the length of the random salt that makes a payload's hash say
+// nothing once the payload is erased.
+const SaltSize = 16
+
+// Kind says what an entry's body and payload hold.
+type Kind string
+
+// The kinds of entry.
+const (
+	KindOpen     Kind = "open"     // a run opens
+	KindDecision Kind = "decision" // a call is answered without being sent
+	KindClaim    Kind = "claim"    // a call is about to be sent
+	KindSettle   Kind = "settle"   // what became of a claimed call
+	KindVote     Kind = "vote"     // a person approves or denies
+	KindPlan     Kind = "plan"     // a plan is checked
+	KindUsage    Kind = "usage"    // the agent reports tokens and cost
+	KindClose    Kind = "close"    // a run closes
+	KindRelease  Kind = "release"  // an event in a Release's history
+)
+
+// Entry is one link of a chain. Its body is kept in the clear and for ever;
+// its payload is kept beside it, encrypted, and can be erased.
+type Entry struct {
+	Format  int       `json:"format"`
+	Tenant  string    `json:"tenant"`
+	Chain   string    `json:"chain"`
+	Seq     int64     `json:"seq"`
+	TraceID string    `json:"trace_id,omitempty"`
+	Kind    Kind      `json:"kind"`
+	Time    time.Time `json:"time"`
+	// Body is canonical JSON.
+	Body        json.RawMessage `json:"body"`
+	PayloadHash string          `json:"payload_hash,omitempty"`
+	Prev        string          `json:"prev,omitempty"`
+
+	KeyID     string `json:"key_id"`
+	Hash      string `json:"hash"`
+	Signature []byte `json:"signature"`
+}
+
+// Head is the end of a chain. Its zero value is that of an empty chain.
+type Head struct {
+	Seq  int64  `json:"seq"`
+	Hash string `json:"hash"`
+}
+
+// Head returns the end of a chain whose last entry is e.
+func (e Entry) Head() Head { return Head{Seq: e.Seq, Hash: e.Hash} }
+
+// KeyID names a public key by its hash.
+func KeyID(key ed25519.PublicKey) string {
+	sum := sha256.Sum256(key)
+	return "ed25519:" + hex.EncodeToString(sum[:8])
+}
+
+// PayloadHash binds a payload, with its salt in front, to an entry.
+func PayloadHash(salted []byte) string {
+	sum := sha256.Sum256(salted)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// Seal makes e the entry that follows head, and signs it.
+func Seal(e Entry, head Head, key ed25519.PrivateKey) (Entry, error) {
+	e.Format, e.Seq, e.Prev = Format, head.Seq+1, head.Hash
+	e.KeyID = KeyID(key.Public().(ed25519.PublicKey))
+	hash, err := e.digest()
+	if err != nil {
+		return Entry{}, fmt.Errorf("sealing entry %d of %s: %w", e.Seq, e.Chain, err)
+	}
+	e.Hash, e.Signature = hash, ed25519.Sign(key, []byte(hash))
+	return e, nil
+}
+
+func (e Entry) digest() (string, error) {
+	return canon.Digest(struct {
+		Domain      string `json:"domain"`
+		Tenant      string `json:"tenant"`
+		Chain       string `json:"chain"`
+		Seq         int64  `json:"seq"`
+		TraceID     string `json:"trace_id"`
+		Kind        Kind   `json:"kind"`
+		Time        string `json:"time"`
+		BodyHash    string `json:"body_hash"`
+		PayloadHash string `json:"payload_hash"`
+		Prev        string `json:"prev"`
+		KeyID       string `json:"key_id"`
+	}{
+		fmt.Sprintf("writ.entry.v%d", e.Format), e.Tenant, e.Chain, e.Seq, e.TraceID, e.Kind,
+		e.Time.UTC().Format(time.RFC3339Nano), canon.DigestText(string(e.Body)), e.PayloadHash, e.Prev, e.KeyID,
+	})
+}
