@@ -1,0 +1,114 @@
+package authorize
+
+import (
+	"fmt"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// The reason codes. Agents and pack cases rely on them.
+const (
+	CodeRunClosed          = "run_closed"
+	CodeRunExpired         = "run_expired"
+	CodeCallLimit          = "call_limit"
+	CodeUnknownTool        = "unknown_tool"
+	CodeNotInManifest      = "not_in_manifest"
+	CodeUserRequired       = "user_required"
+	CodeScopeMissing       = "scope_missing"
+	CodeArgumentsInvalid   = "arguments_invalid"
+	CodeArgumentConstraint = "argument_constraint"
+	CodeBoundValueInvalid  = "bound_value_invalid"
+	CodeSubjectOutOfScope  = "subject_out_of_scope"
+
+	CodeRepeat              = "repeat"
+	CodeIdempotencyConflict = "idempotency_conflict"
+	CodeOperationInFlight   = "operation_in_flight"
+	CodeOutcomeUnknown      = "outcome_unknown"
+
+	CodeContextMistyped    = "context_mistyped"
+	CodeContextNotVerified = "context_not_verified"
+	CodePolicyError        = "policy_eval_error"
+	CodeGuardrailDenied    = "guardrail_denied"
+	CodeEscalation         = "escalation_required"
+	CodePolicyDenied       = "business_policy_denied"
+	CodeNoAllowingRule     = "no_allowing_rule"
+	CodeProhibited         = "capability_prohibited"
+	CodeSafetyMode         = "safety_mode_exceeded"
+	CodeNotEligible        = "decision_not_eligible"
+
+	CodeEvidenceMissing  = "evidence_missing"
+	CodeEvidenceNotMet   = "evidence_not_met"
+	CodeEvidenceMismatch = "evidence_subject_mismatch"
+	CodeEvidenceStale    = "evidence_stale"
+	CodeBudgetExhausted  = "budget_exhausted"
+
+	CodeApprovalRequired = "approval_required"
+	CodeApprovalDenied   = "approval_denied"
+	CodeGateUnavailable  = "gate_unavailable"
+
+	CodeApprovalExpired  = "approval_expired"
+	CodeApprovalClosed   = "approval_closed"
+	CodeApprovalMismatch = "approval_binding_mismatch"
+	CodeSelfApproval     = "approval_self_denied"
+	CodeDuplicateVote    = "approval_approver_duplicate"
+	CodeNotAnApprover    = "approval_entitlement_missing"
+
+	CodeUpstreamError  = "upstream_error"
+	CodeOutcomePartial = "outcome_partial"
+	CodeOutputInvalid  = "output_invalid"
+	CodeRevoked        = "authority_revoked"
+
+	CodeRequestInvalid = "request_invalid"
+	CodeIntentRefused  = "intent_not_allowed"
+	CodePackMismatch   = "pack_mismatch"
+	CodePlanInvalid    = "plan_invalid"
+)
+
+// finding is an answer other than "go on".
+type finding struct {
+	verdict spec.Verdict
+	reason  spec.Reason
+	// keys are the context keys that led to it.
+	keys []string
+}
+
+func find(verdict spec.Verdict, code, rule, format string, args ...any) *finding {
+	return &finding{verdict: verdict, reason: spec.Reason{Code: code, Rule: rule, Message: fmt.Sprintf(format, args...)}}
+}
+
+func refuse(code, rule, format string, args ...any) *finding {
+	return find(spec.Refuse, code, rule, format, args...)
+}
+
+func (f *finding) fix(format string, args ...any) *finding {
+	f.reason.Fix = fmt.Sprintf(format, args...)
+	return f
+}
+
+func (f *finding) reading(keys ...string) *finding {
+	f.keys = keys
+	return f
+}
+
+// because returns the finding's reason, or nil for no finding.
+func (f *finding) because() *spec.Reason {
+	if f == nil {
+		return nil
+	}
+	return &f.reason
+}
+
+func policyError(rule string, err error) *finding {
+	return find(spec.Fail, CodePolicyError, rule, "The policy could not be evaluated: %v.", err).
+		fix("This is not a denial, and nothing was sent. Tell the pack's owner.")
+}
+
+// first runs checks in order until one finds something.
+func first(checks ...func() *finding) *finding {
+	for _, check := range checks {
+		if f := check(); f != nil {
+			return f
+		}
+	}
+	return nil
+}

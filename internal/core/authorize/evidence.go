@@ -1,0 +1,210 @@
+package authorize
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+const (
+	// AnySubject is the key under which the newest evidence of a name is kept, whatever it is about.
+	AnySubject = "*"
+	// foreign is the name of a mark on subjects that turned out to belong to
+	// someone else. No pack can use it, since evidence needs a name.
+	foreign = ""
+)
+
+// Evidence is what one result established, or failed to.
+type Evidence struct {
+	Name string `json:"name"`
+	// Met is false for a result that proves nothing, yet displaces older evidence.
+	Met        bool   `json:"met"`
+	Ref        string `json:"ref"`
+	Capability string `json:"capability"`
+	// Claim and Entry are the places of the call and of its result in the run's chain.
+	Claim int64 `json:"claim"`
+	Entry int64 `json:"entry"`
+
+	Subjects Subjects `json:"subjects,omitempty"`
+	// Asked are those of the subjects that the call named.
+	Asked      Subjects         `json:"asked,omitempty"`
+	Versions   map[string]int64 `json:"versions,omitempty"`
+	ObservedAt time.Time        `json:"observed_at"`
+	ValidUntil time.Time        `json:"valid_until,omitzero"`
+	// Hash digests the part of the content that an approval binds.
+	Hash string `json:"hash,omitempty"`
+	// Content is the result. It is stored once, at Entry.
+	Content json.RawMessage `json:"-"`
+}
+
+// Keys returns what the evidence is found under.
+func (e Evidence) Keys() []string {
+	keys := append(e.Subjects.IDs(), AnySubject)
+	if len(e.Asked) > 1 {
+		keys = append(keys, e.Asked.String())
+	}
+	return keys
+}
+
+// standing is evidence about the call's subjects, with why it is out of date if it is.
+type standing struct {
+	Evidence
+	outdated string
+	value    any
+}
+
+func (s standing) current() bool { return s.Met && s.outdated == "" }
+
+// selectEvidence keeps the newest evidence of each name that is about the call's subjects.
+func (j *judge) selectEvidence() *finding {
+	j.evidence = map[string]standing{}
+	about := j.about()
+	for _, e := range j.facts.Evidence {
+		if e.Name == foreign {
+			if len(j.subjects.shared(e.Subjects)) == len(e.Subjects) {
+				return refuse(CodeSubjectOutOfScope, "runs.subjects", "%s does not belong to %s.", e.Subjects, j.Run.Tied(j.Progress)).
+					fix("Act only on what does.")
+			}
+		} else if len(about.shared(e.Subjects)) > 0 && e.Claim > j.evidence[e.Name].Claim {
+			j.evidence[e.Name] = standing{Evidence: e, outdated: j.outdated(e)}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(j.evidence)) {
+		if held := j.evidence[name]; held.current() && len(held.Content) > 0 {
+			var err error
+			if held.value, err = canon.Decode(held.Content); err != nil {
+				return policyError(name, err)
+			}
+			j.evidence[name] = held
+		}
+	}
+	return nil
+}
+
+func (j *judge) outdated(e Evidence) string {
+	if !j.Now.Before(e.ValidUntil) {
+		return "it is older than " + e.ValidUntil.Sub(e.ObservedAt).String()
+	}
+	// Where the call names a subject of the evidence, a change to some other thing of the run's is beside the point.
+	shared := j.subjects.shared(e.Subjects)
+	if len(shared) == 0 {
+		shared = j.about().shared(e.Subjects)
+	}
+	for _, id := range shared.IDs() {
+		if e.Versions[id] != j.facts.Subjects[id].Version {
+			return "a write has changed " + id + " since"
+		}
+	}
+	return ""
+}
+
+// requirements lists what a write needs: its decision's evidence, then that of its active rules.
+func (j *judge) requirements() []Requirement {
+	var required []Requirement
+	add := func(rule string, names []string) {
+		for _, name := range names {
+			if !slices.ContainsFunc(required, func(r Requirement) bool { return r.Name == name }) {
+				required = append(required, Requirement{Name: name, Rule: rule})
+			}
+		}
+	}
+	if decision := j.tool.Binding.Decision; decision != nil {
+		add(decision.DecisionKey, decision.RequiredEvidence)
+	}
+	for _, rule := range j.active {
+		add(rule.RuleID, rule.branch.Requires)
+	}
+	return required
+}
+
+func (j *judge) checkEvidence() *finding {
+	var found *finding
+	if j.tool.IsWrite() || j.tool.Binding.Decision != nil {
+		j.decision.Requirements = j.requirements()
+	}
+	for i := range j.decision.Requirements {
+		requirement := &j.decision.Requirements[i]
+		unmet := j.meet(requirement)
+		requirement.Met = unmet == nil
+		if found == nil {
+			found = unmet
+		}
+	}
+	j.snapshot()
+	return found
+}
+
+func (j *judge) meet(requirement *Requirement) *finding {
+	name := requirement.Name
+	if source, isKey := j.pack.Sources[name]; isKey {
+		if j.context[name] == true && (source.Kind == pack.FromToken || source.Kind == pack.FromEvidence) {
+			return nil
+		}
+		return refuse(CodeEvidenceMissing, requirement.Rule, "%s must be verified as true, and is not.", name).
+			fix("%s", howToEstablish(j.pack, name)).reading(name)
+	}
+	held, isHeld := j.evidence[name]
+	lookUp := "Call " + yielders(j.pack, name) + " for " + j.topic()
+	switch {
+	case held.current():
+		requirement.Ref = held.Ref
+		return nil
+	case held.Met:
+		requirement.Ref = held.Ref
+		return refuse(CodeEvidenceStale, requirement.Rule, "The evidence %s is out of date: %s.", name, held.outdated).
+			fix("%s again, check what it says, then repeat this call.", lookUp)
+	case isHeld:
+		return refuse(CodeEvidenceNotMet, requirement.Rule, "The latest result of %s for %s does not establish %s.",
+			held.Capability, j.topic(), name).fix("Tell the user. If things have changed, call it again.")
+	}
+	for _, other := range j.facts.Evidence {
+		if other.Name == name && other.Met {
+			return refuse(CodeEvidenceMismatch, requirement.Rule, "The evidence %s is about %s, and this call is about %s.",
+				name, other.Subjects, j.topic()).fix("%s, then repeat this call.", lookUp)
+		}
+	}
+	return refuse(CodeEvidenceMissing, requirement.Rule, "%s needs the evidence %s, and this run has none.", j.tool.ID, name).
+		fix("%s first, then repeat this call.", lookUp)
+}
+
+func (j *judge) topic() string {
+	if len(j.subjects) > 0 {
+		return j.subjects.String()
+	}
+	return j.about().String()
+}
+
+// snapshot notes the evidence that meets requirements or gives context: what an approver is shown.
+func (j *judge) snapshot() {
+	hashes := map[string]string{}
+	rely := func(name string) {
+		if held := j.evidence[name]; held.current() {
+			hashes[name] = held.Hash
+			j.decision.Evidence = append(j.decision.Evidence, held.Ref)
+		}
+	}
+	for _, requirement := range j.decision.Requirements {
+		rely(requirement.Name)
+	}
+	for _, source := range j.pack.Sources {
+		if source.Kind == pack.FromEvidence {
+			rely(source.Name)
+		}
+	}
+	slices.Sort(j.decision.Evidence)
+	j.decision.Evidence = slices.Compact(j.decision.Evidence)
+	j.decision.Snapshot = canon.DigestText(string(mustJSON(hashes)))
+}
+
+func yielders(p *pack.Pack, evidence string) string {
+	var ids []string
+	for _, tool := range p.Yielders(evidence) {
+		ids = append(ids, tool.ID)
+	}
+	return strings.Join(ids, " or ")
+}

@@ -1,0 +1,126 @@
+package authorize
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// Request is one call in one run, at one moment.
+type Request struct {
+	// Run and Opening are stored once, with the run.
+	Run     *Run     `json:"-"`
+	Opening *Opening `json:"-"`
+
+	Progress Progress `json:"progress"`
+	// Seq is the place in the run's chain that the decision will take.
+	Seq int64     `json:"seq"`
+	Now time.Time `json:"now"`
+	// User comes from the token sent with this call.
+	User *spec.User `json:"user,omitempty"`
+	Call Call       `json:"call"`
+	// Destination and Timeout come from the Capability's connection.
+	Destination string        `json:"destination,omitempty"`
+	Timeout     time.Duration `json:"timeout,omitempty"`
+}
+
+// Call is what the agent proposes.
+type Call struct {
+	ID         string          `json:"id,omitempty"`
+	Capability string          `json:"capability"`
+	Args       json.RawMessage `json:"args"`
+	// Key is the idempotency key sent beside the arguments.
+	Key string `json:"key,omitempty"`
+}
+
+// Query says which facts a decision needs. An empty field asks for nothing.
+type Query struct {
+	// Operation is the Key of the operation to find: the latest, if several have it.
+	Operation string
+	// Holds finds the unsettled operations that have any of these among their Holds.
+	Holds []string
+	// Subjects are the ids whose state is needed.
+	Subjects []string
+	// Evidence finds, in this run, the newest evidence of each name under each of these Keys.
+	Evidence []string
+	// ApprovalScope finds the requests with this Scope that have not expired.
+	ApprovalScope string
+}
+
+// Facts answer a Query.
+type Facts struct {
+	Operation *Operation              `json:"operation,omitempty"`
+	Unsettled []Operation             `json:"unsettled,omitempty"`
+	Subjects  map[string]SubjectState `json:"subjects,omitempty"`
+	Evidence  []Evidence              `json:"evidence,omitempty"`
+	Approvals []Approval              `json:"approvals,omitempty"`
+	// Gates are the namespace's ApprovalGates.
+	Gates []spec.Gate `json:"gates,omitempty"`
+}
+
+// Changes are what a store must do, all or nothing, to carry out a step.
+type Changes struct {
+	Progress Progress
+	// Operation and Approvals are created, or replace those with their IDs.
+	Operation *Operation
+	Approvals []Approval
+	// Evidence replaces evidence of its name under its Keys, unless that is newer.
+	Evidence []Evidence
+	// Subjects are the new states of those that a write changed.
+	Subjects map[string]SubjectState
+}
+
+// Relevant drops the facts that cannot bear on this call, so that what is
+// stored with a decision does not grow with what else is going on.
+func (a *Action) Relevant(facts Facts) Facts {
+	if a.tool == nil {
+		return Facts{}
+	}
+	variants := map[string]bool{}
+	facts.Approvals = slices.DeleteFunc(slices.Clone(facts.Approvals), func(approval Approval) bool {
+		if approval.Call == a.callKey {
+			return false
+		}
+		if !approval.binds() || variants[approval.Gate] {
+			return true
+		}
+		variants[approval.Gate] = true
+		return false
+	})
+	facts.Gates = slices.DeleteFunc(slices.Clone(facts.Gates), func(gate spec.Gate) bool {
+		_, declared := a.pack.Gates[gate.ID]
+		return !declared && !slices.ContainsFunc(facts.Approvals, func(approval Approval) bool { return approval.Gate == gate.ID })
+	})
+	return facts
+}
+
+// Subjects returns what the call's arguments say it is about.
+func (a *Action) Subjects() Subjects { return a.subjects }
+
+// Reads returns a test for the evidence whose Content bears on a call about these subjects.
+func (r Request) Reads(subjects Subjects) func(Evidence) bool {
+	about := r.Run.Tied(r.Progress).with(subjects)
+	return func(e Evidence) bool { return len(about.shared(e.Subjects)) > 0 }
+}
+
+// LoadContent fills in the Content of the evidence that is wanted. payload
+// decodes the payload of an entry of the run's chain, and is called once for each.
+func LoadContent(evidence []Evidence, wanted func(Evidence) bool, payload func(entry int64, into any) error) error {
+	loaded := map[int64]json.RawMessage{}
+	for i, e := range evidence {
+		if !e.Met || !wanted(e) {
+			continue
+		}
+		if _, ok := loaded[e.Entry]; !ok {
+			var transcript Transcript
+			if err := payload(e.Entry, &transcript); err != nil {
+				return err
+			}
+			loaded[e.Entry] = transcript.Result.Value
+		}
+		evidence[i].Content = loaded[e.Entry]
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package authorize
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+const defaultApprovalTTL = time.Hour
+
+// approvalScope is what a call has in common with its variants: capability and
+// subjects. With no subjects, only its owner's calls are variants.
+func (a *Action) approvalScope() string {
+	if len(a.subjects) == 0 {
+		return Digest("owner", a.Run.Owner.Key(), a.tool.ID)
+	}
+	return Digest(append([]string{"subjects", a.Run.Owner.Release, a.tool.ID}, a.subjects.IDs()...)...)
+}
+
+func (j *judge) actionDigest() string {
+	var amount spec.Money
+	if j.amount != nil {
+		amount = *j.amount
+	}
+	return Digest("writ.action.v1", j.callKey, j.Destination, amount.Currency, strconv.FormatInt(amount.MinorUnits, 10),
+		j.decision.Snapshot, j.pin.Digest)
+}
+
+// neededGates returns each gate once, with the first rule that names it.
+func (j *judge) neededGates() []Demand {
+	needs := slices.Clone(j.needs)
+	for _, approval := range j.facts.Approvals {
+		asked := approval.Digest == j.decision.ActionDigest && approval.State == ApprovalApproved
+		if (approval.binds() || asked) && j.Now.Before(approval.ExpiresAt) {
+			needs = append(needs, Demand{approval.Gate, approval.Rule})
+		}
+	}
+	slices.SortStableFunc(needs, func(a, b Demand) int { return cmp.Compare(a.Gate, b.Gate) })
+	return slices.CompactFunc(needs, func(a, b Demand) bool { return a.Gate == b.Gate })
+}
+
+func (j *judge) checkApprovals() *finding {
+	j.decision.ActionDigest, j.decision.Demands = j.actionDigest(), j.needs
+	var requests []Approval
+	for _, need := range j.neededGates() {
+		gate, found := findGate(j.facts.Gates, need.Gate, j.role(need.Gate))
+		if found != nil {
+			j.decision.Gates = []GateOutcome{{Gate: need.Gate, Rule: need.Rule}}
+			return found
+		}
+		request := j.request(need, gate)
+		state, votes := request.tally(gate)
+		outcome := GateOutcome{Gate: need.Gate, Rule: need.Rule, Approval: request.ID, State: state, Votes: votes}
+		if state == ApprovalDenied {
+			j.decision.Gates = []GateOutcome{outcome}
+			return refuse(CodeApprovalDenied, need.Gate, "A %s denied this action (%s): %s", request.Role, request.ID,
+				cmp.Or(votes[0].Reason, "no reason was given.")).fix("The denial is final. Do not ask again; tell the user.")
+		}
+		request.State, request.Quorum = state, gate.Needs()
+		requests = append(requests, request)
+		j.decision.Gates = append(j.decision.Gates, outcome)
+	}
+	j.changes.Approvals = requests
+	for _, request := range requests {
+		if request.State == ApprovalPending {
+			return j.wait(request)
+		}
+	}
+	return nil
+}
+
+// role returns who approves under a gate. A request made under an earlier pin remembers its own.
+func (j *judge) role(gate string) string {
+	if declared, ok := j.pack.Gates[gate]; ok {
+		return declared.RequiredApproverRole
+	}
+	i := slices.IndexFunc(j.facts.Approvals, func(approval Approval) bool { return approval.Gate == gate })
+	return j.facts.Approvals[i].Role
+}
+
+// request finds the request for this exact action, or makes one.
+func (j *judge) request(need Demand, gate spec.Gate) Approval {
+	retried := j.retried()
+	for _, approval := range j.facts.Approvals {
+		// An approval that an attempt used up without effect is good for the next attempt.
+		unused := approval.RedeemedBy == "" || (retried != nil && approval.RedeemedBy == retried.ID)
+		if approval.Gate == need.Gate && approval.Digest == j.decision.ActionDigest && unused && approval.lasts(gate, j.Now) {
+			return approval
+		}
+	}
+	owner := j.Run.Owner
+	request := Approval{
+		ID: Name("apr", j.decision.ID, need.Gate), Gate: need.Gate, Role: gate.Role, Rule: need.Rule,
+		Digest: j.decision.ActionDigest, Call: j.callKey, Scope: j.approvalScope(),
+		Release: owner.Release, Pin: j.pin.Digest, Capability: j.tool.ID, Subjects: j.subjects, Amount: j.amount,
+		Run: j.Run.ID, Entry: j.Seq, Decision: j.decision.ID,
+		Requester: cmp.Or(owner.User, owner.Agent()), Barred: []string{owner.Agent()},
+		RequestedAt: j.Now, ExpiresAt: j.Now.Add(j.ttl(gate)),
+	}
+	if j.User != nil {
+		request.Barred = append(request.Barred, j.User.Usernames...)
+	}
+	return request
+}
+
+func (j *judge) ttl(gate spec.Gate) time.Duration {
+	const year = 365 * 24 * time.Hour
+	declared, ok := j.pack.Gates[gate.ID]
+	if !ok || declared.TTLSeconds == 0 {
+		return gate.TTL.Or(defaultApprovalTTL)
+	}
+	ttl := time.Duration(min(declared.TTLSeconds, int64(year/time.Second))) * time.Second
+	return min(ttl, gate.TTL.Or(ttl))
+}
+
+// wait answers "pending", and stops the run's clock.
+func (j *judge) wait(request Approval) *finding {
+	if j.Progress.Waiting.Approval != request.ID {
+		j.changes.Progress = j.changes.Progress.StopWaiting(j.Now)
+		j.changes.Progress.Waiting = Wait{Approval: request.ID, Since: j.Now, Until: request.ExpiresAt}
+	}
+	return find(spec.Pending, CodeApprovalRequired, request.Rule, "Nothing was sent: this waits for a %s under %s, as request %s, until %s.",
+		request.Role, request.Gate, request.ID, request.ExpiresAt.Format(time.RFC3339)).
+		fix("Tell the user that it awaits approval, and repeat the identical call later. Changing it asks again.")
+}
+
+func (j *judge) redeem() {
+	for i := range j.changes.Approvals {
+		approval := &j.changes.Approvals[i]
+		approval.State, approval.RedeemedBy = ApprovalRedeemed, cmp.Or(j.decision.Operation, j.decision.ID)
+	}
+}

@@ -1,0 +1,56 @@
+package authorize
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"strings"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+// decimals returns how many decimals ISO 4217 gives a currency.
+func decimals(currency string) int {
+	switch currency {
+	case "BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW", "PYG", "RWF", "UGX", "UYI", "VND", "VUV", "XAF", "XOF", "XPF":
+		return 0
+	case "BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND":
+		return 3
+	case "CLF", "UYW":
+		return 4
+	}
+	return 2
+}
+
+// FormatMoney writes an amount for a person, such as "INR 4200.00".
+func FormatMoney(money spec.Money) string {
+	places := decimals(money.Currency)
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(places)), nil)
+	return money.Currency + " " + new(big.Rat).SetFrac(big.NewInt(money.MinorUnits), unit).FloatString(places)
+}
+
+func readAmount(amount pack.Amount, args map[string]any) (*spec.Money, *finding) {
+	money := &spec.Money{Currency: amount.Currency}
+	if from := amount.CurrencyFrom; from != nil {
+		value, _ := canon.Get(args, from.Fields)
+		code, _ := value.(string)
+		if money.Currency = strings.ToUpper(code); !pack.CurrencyPattern.MatchString(money.Currency) {
+			return nil, unbound(*from, "a currency code such as INR")
+		}
+	}
+	places := decimals(money.Currency)
+	if amount.MinorUnits {
+		places = 0
+	}
+	value, _ := canon.Get(args, amount.From.Fields)
+	number, ok := value.(json.Number)
+	if ok {
+		money.MinorUnits, ok = scaled(number, places)
+	}
+	if !ok {
+		return nil, unbound(amount.From, fmt.Sprintf("an amount of %s: a number, at least 0, with at most %d decimals", money.Currency, places))
+	}
+	return money, nil
+}

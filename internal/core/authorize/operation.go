@@ -1,0 +1,152 @@
+package authorize
+
+import (
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+const (
+	defaultRepeatWindow = 24 * time.Hour
+	// settleGrace is how long a gateway has to report, after its call's timeout.
+	settleGrace = 30 * time.Second
+)
+
+// Due is when a claim that has not settled is overdue.
+func (j Judgement) Due() time.Time { return j.Decision.SendBy.Add(j.Request.Timeout + settleGrace) }
+
+// Operation is one write, across all its attempts, runs and pods.
+type Operation struct {
+	ID string `json:"id"`
+	// Key comes from the idempotency key, or else from owner, capability and arguments.
+	Key string `json:"key"`
+	// Call digests owner, capability and arguments, and Action leaves out the owner and the key.
+	Call   string `json:"call"`
+	Action string `json:"action"`
+
+	Release    string      `json:"release"`
+	Owner      string      `json:"owner"`
+	Capability string      `json:"capability"`
+	Subjects   Subjects    `json:"subjects,omitempty"`
+	Amount     *spec.Money `json:"amount,omitempty"`
+	CreatedAt  time.Time   `json:"created_at"`
+
+	// Run and Decision are those of the latest attempt.
+	Attempts int64        `json:"attempts"`
+	Run      string       `json:"run"`
+	Decision string       `json:"decision"`
+	Outcome  spec.Outcome `json:"outcome"`
+	// Due is when an attempt that has not settled becomes unknown.
+	Due time.Time `json:"due"`
+
+	SettledAt time.Time `json:"settled_at,omitzero"`
+	// Entry is where in the run's chain the result is.
+	Entry int64 `json:"entry,omitempty"`
+	// Versions are those that the write left its subjects at.
+	Versions map[string]int64 `json:"versions,omitempty"`
+}
+
+// OutcomeAt returns what is known of the operation at a given time.
+func (o Operation) OutcomeAt(now time.Time) spec.Outcome {
+	if o.Outcome == spec.InFlight && now.After(o.Due) {
+		return spec.Unknown
+	}
+	return o.Outcome
+}
+
+// Holds returns what the operation keeps other writes away from: nothing, once its outcome is known.
+func (o Operation) Holds() []string {
+	if o.Outcome != spec.InFlight && o.Outcome != spec.Unknown {
+		return nil
+	}
+	return append(o.Subjects.IDs(), o.Action)
+}
+
+// checkOperation answers a write that was made before from its operation.
+func (j *judge) checkOperation() *finding {
+	if operation := j.facts.Operation; operation != nil {
+		if operation.Call != j.callKey {
+			return refuse(CodeIdempotencyConflict, "", "This idempotency key belongs to another call.").
+				fix("Repeat a call unchanged to get its result. A different action needs a new key.")
+		}
+		switch outcome := operation.OutcomeAt(j.Now); {
+		case outcome == spec.InFlight, outcome == spec.Unknown:
+			return j.hold(*operation, "This call")
+		case outcome != spec.NotApplied && (j.key != "" || j.isRecent(*operation)):
+			return j.repeat(*operation)
+		}
+	}
+	for _, operation := range j.facts.Unsettled {
+		if operation.Action == j.actionKey && operation.OutcomeAt(j.Now) == spec.Unknown {
+			return j.hold(operation, "The same action")
+		}
+	}
+	return nil
+}
+
+// isRecent reports whether an equal write with no key is still taken for the same one.
+func (j *judge) isRecent(operation Operation) bool {
+	if j.Now.Sub(operation.SettledAt) >= j.tool.Capability.Spec.Idempotency.Window.Or(defaultRepeatWindow) {
+		return false
+	}
+	return !slices.ContainsFunc(j.subjects.IDs(), func(id string) bool {
+		return j.facts.Subjects[id].Version != operation.Versions[id]
+	})
+}
+
+func (j *judge) repeat(operation Operation) *finding {
+	j.decision.Operation = operation.ID
+	again := "send a new idempotency key beside the arguments"
+	if name := j.tool.Capability.Spec.Idempotency.KeyArgument; name != "" {
+		again = "send a new " + name
+	}
+	return find(spec.Repeat, CodeRepeat, "", "This was done at %s, and was not sent again; here is that result.",
+		operation.SettledAt.Format(time.RFC3339)).fix("To do it a second time on purpose, %s.", again)
+}
+
+func (j *judge) checkHolds() *finding {
+	for _, operation := range j.facts.Unsettled {
+		for _, id := range j.subjects.IDs() {
+			if slices.Contains(operation.Holds(), id) {
+				return j.hold(operation, "Another write on "+id)
+			}
+		}
+	}
+	return nil
+}
+
+func (j *judge) hold(operation Operation, what string) *finding {
+	if operation.Owner == j.Run.Owner.Key() {
+		j.decision.Operation = operation.ID
+	}
+	if operation.OutcomeAt(j.Now) == spec.InFlight {
+		return find(spec.Hold, CodeOperationInFlight, "", "%s is being carried out now.", what).
+			fix("Repeat the identical call in a moment.")
+	}
+	return find(spec.Hold, CodeOutcomeUnknown, "", "%s was sent earlier, and it is not known whether it took effect.", what).
+		fix(unknownFix)
+}
+
+const unknownFix = "Do not retry it, under any key, and do not tell the user that it succeeded or failed. It must be checked with the provider."
+
+// retried returns the operation that this call tries again, if it does.
+func (j *judge) retried() *Operation {
+	if operation := j.facts.Operation; operation != nil && operation.Outcome == spec.NotApplied {
+		return operation
+	}
+	return nil
+}
+
+func (j *judge) newOperation() *Operation {
+	operation := &Operation{
+		ID: Name("op", j.decision.ID), Key: j.operationKey, Call: j.callKey, Action: j.actionKey,
+		Release: j.Run.Owner.Release, Owner: j.Run.Owner.Key(), Capability: j.tool.ID, Subjects: j.subjects, Amount: j.amount,
+		CreatedAt: j.Now, Attempts: 1, Run: j.Run.ID, Decision: j.decision.ID,
+		Outcome: spec.InFlight, Due: Judgement{Request: j.Request, Decision: j.decision}.Due(),
+	}
+	if earlier := j.retried(); earlier != nil {
+		operation.ID, operation.CreatedAt, operation.Attempts = earlier.ID, earlier.CreatedAt, earlier.Attempts+1
+	}
+	return operation
+}

@@ -1,0 +1,69 @@
+package authorize
+
+import (
+	"slices"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+var (
+	appliedStatuses = []int{200, 201, 204}
+	// These say that the request itself was turned away. 408 and 409 do not.
+	notAppliedStatuses = []int{400, 401, 403, 404, 405, 413, 415, 422, 429}
+)
+
+// classify says what a result proves. data holds the call's args and result.
+func classify(capability *pack.Capability, result spec.Result, data map[string]any) spec.Outcome {
+	switch result.Delivery {
+	case spec.NotSent:
+		return spec.NotApplied
+	case spec.Answered:
+	default:
+		return spec.Unknown
+	}
+	for _, rules := range []struct {
+		outcome spec.Outcome
+		matches []pack.AnswerMatch
+	}{{spec.Partial, capability.Partial}, {spec.NotApplied, capability.NotApplied}, {spec.Confirmed, capability.Applied}} {
+		for _, match := range rules.matches {
+			matched, certain := matches(match, result, data)
+			if !certain {
+				return spec.Unknown
+			}
+			if matched {
+				return rules.outcome
+			}
+		}
+	}
+	isHTTP := capability.Spec.HTTP != nil
+	switch {
+	case len(capability.NotApplied) == 0 && isHTTP && slices.Contains(notAppliedStatuses, result.Status):
+		return spec.NotApplied
+	case len(capability.Applied) > 0:
+	case isHTTP && slices.Contains(appliedStatuses, result.Status), !isHTTP && !result.IsError:
+		return spec.Confirmed
+	}
+	return spec.Unknown
+}
+
+// matches is not certain where it would need a body that was dropped, or cannot be evaluated.
+func matches(match pack.AnswerMatch, result spec.Result, data map[string]any) (matched, certain bool) {
+	if len(match.Status) > 0 && !slices.ContainsFunc(match.Status, func(status int32) bool { return int(status) == result.Status }) {
+		return false, true
+	}
+	if match.IsError != nil && *match.IsError != result.IsError {
+		return false, true
+	}
+	if result.Problem != nil && (match.Text != nil || match.When != nil) {
+		return false, false
+	}
+	if text, isText := data[pack.RootResult].(string); match.Text != nil && (!isText || !match.Text.MatchString(text)) {
+		return false, true
+	}
+	if match.When == nil {
+		return true, true
+	}
+	holds, err := match.When.Holds(data)
+	return holds, err == nil
+}

@@ -1,0 +1,237 @@
+package authorize
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+// Outputs is the outputs of Writ's DecisionRecords. A record is kept in the
+// clear, so it holds no argument, result or message: those are in its payload.
+type Outputs struct {
+	// Outcome is one of the DecisionSpec's allowed_outcomes.
+	Outcome    string       `json:"outcome,omitempty"`
+	Verdict    spec.Verdict `json:"verdict"`
+	Capability string       `json:"capability"`
+	Amount     *spec.Money  `json:"amount,omitempty"`
+	Operation  string       `json:"operation,omitempty"`
+	// Effect is what is known of a call that was claimed.
+	Effect   spec.Outcome   `json:"effect,omitempty"`
+	Redacted map[string]int `json:"redacted,omitempty"`
+}
+
+// Rationale is the rationale of Writ's DecisionRecords.
+type Rationale struct {
+	Code         string           `json:"code,omitempty"`
+	Rule         string           `json:"rule,omitempty"`
+	ActionDigest string           `json:"action_digest,omitempty"`
+	Requests     []string         `json:"approval_requests,omitempty"`
+	Containment  spec.Containment `json:"containment,omitempty"`
+	Unenforced   []string         `json:"unenforced,omitempty"`
+}
+
+// Record returns the DecisionRecord of a call. Its transcript is nil until the call has settled.
+func Record(pin *pack.Pin, judgement Judgement, transcript *Transcript) contract.DecisionRecord {
+	request, decision, run := judgement.Request, judgement.Decision, judgement.Request.Run
+	r := recorder{pin: pin, Judgement: judgement, verdict: decision.Verdict, reason: decision.Reason, at: request.Now, progress: request.Progress}
+	outputs := Outputs{Capability: request.Call.Capability, Amount: decision.Amount, Operation: decision.Operation}
+	subjects, evidence := decision.Subjects, slices.Clone(decision.Evidence)
+	switch {
+	case transcript != nil:
+		settlement := transcript.Settlement
+		r.verdict, r.reason, r.at, r.progress = settlement.Verdict, settlement.Reason, transcript.State.Now, transcript.State.Progress
+		outputs.Effect, outputs.Redacted, subjects = settlement.Outcome, transcript.Result.Redacted, settlement.Subjects
+		evidence = append(evidence, EvidenceRef(request.Call.Capability, decision.ID))
+	case decision.Verdict == spec.Allow:
+		outputs.Effect = spec.InFlight
+		r.progress.Sent++
+	}
+	status := r.status(transcript != nil)
+	outputs.Verdict, outputs.Outcome = r.verdict, r.outcome(status)
+	record := contract.DecisionRecord{
+		RecordID: decision.ID, Timestamp: r.at, Status: status, TraceID: run.TraceID, IntentRef: run.Intent,
+		Actor:               contract.Actor{Type: "AGENT", ID: run.Owner.Agent()},
+		ContextSnapshotHash: run.ContextHash, SubjectIDs: run.Tied(r.progress).with(subjects).IDs(), InputsRefs: r.inputs(),
+		Outputs: mustJSON(outputs), Rationale: mustJSON(r.rationale()), EvidenceRefs: evidence,
+		PolicyDecisions: r.policyDecisions(), Approvals: r.approvals(), ControlsActive: r.controls(),
+		BudgetUsage: contract.BudgetUsage{
+			Tokens: r.progress.Tokens, ToolCalls: r.progress.Sent, CostUSDCents: r.progress.Cost.Cents(),
+			WallClockMS: run.Elapsed(r.progress, r.at).Milliseconds(),
+		},
+		Lineage: contract.Lineage{PackVersion: run.Pack, SnapshotVersion: decision.Snapshot},
+		Replay:  mustJSON(map[string]string{"replay_packet_id": ReplayPacketID(decision.ID), "compiled_context_hash": run.ContextHash}),
+	}
+	r.name(&record)
+	return record
+}
+
+// ReplayPacketID names the ReplayPacket of a decision.
+func ReplayPacketID(decision string) string { return "replay-" + decision }
+
+// ReadRecord returns the parts of a record that ContextOS leaves open.
+func ReadRecord(record contract.DecisionRecord) (Outputs, Rationale, error) {
+	var outputs Outputs
+	var rationale Rationale
+	err := cmp.Or(json.Unmarshal(record.Outputs, &outputs), json.Unmarshal(record.Rationale, &rationale))
+	return outputs, rationale, err
+}
+
+type recorder struct {
+	Judgement
+	pin      *pack.Pin
+	verdict  spec.Verdict
+	reason   *spec.Reason
+	at       time.Time
+	progress Progress
+}
+
+func (r recorder) binding() pack.Binding {
+	if tool := r.pin.Tool(r.Request.Call.Capability); tool != nil {
+		return tool.Binding
+	}
+	return pack.Binding{}
+}
+
+// name gives the record its decision's key. A call that makes none goes by its capability.
+func (r recorder) name(record *contract.DecisionRecord) {
+	record.DecisionKey, record.DecisionVersion = r.Request.Call.Capability, "0.0.0"
+	if tool := r.pin.Tool(r.Request.Call.Capability); tool != nil {
+		record.DecisionVersion = tool.Capability.Version.Version
+	}
+	if decision := r.binding().Decision; decision != nil {
+		record.DecisionKey, record.DecisionVersion = decision.DecisionKey, decision.Version
+		record.Lineage.DecisionSpec = decision.DecisionKey + "@" + decision.Version
+	}
+	for _, decided := range record.PolicyDecisions {
+		if !slices.Contains(record.Lineage.PolicyVersions, decided.BundleID) {
+			record.Lineage.PolicyVersions = append(record.Lineage.PolicyVersions, decided.BundleID)
+		}
+	}
+}
+
+func (r recorder) status(settled bool) contract.RecordStatus {
+	switch r.Decision.Verdict {
+	case spec.Allow:
+		if settled {
+			return contract.RecordDecided
+		}
+		return contract.RecordInFlight
+	case spec.Repeat:
+		return contract.RecordClosed
+	case spec.Escalate:
+		return contract.RecordEscalated
+	case spec.Refuse:
+		if !slices.Contains([]string{CodeEvidenceMissing, CodeEvidenceMismatch, CodeEvidenceStale}, r.reason.Code) {
+			return contract.RecordRejected
+		}
+	}
+	return contract.RecordDeferred
+}
+
+func (r recorder) outcome(status contract.RecordStatus) string {
+	outcomes := r.binding().Outcomes
+	if outcomes == nil {
+		return ""
+	}
+	return map[contract.RecordStatus]string{
+		contract.RecordInFlight: outcomes.Allowed, contract.RecordDecided: outcomes.Allowed,
+		contract.RecordRejected: outcomes.Refused, contract.RecordEscalated: outcomes.Escalated,
+	}[status]
+}
+
+func (r recorder) inputs() map[string]string {
+	run := r.Request.Run
+	inputs := map[string]string{"run": run.ID, "request": run.RequestID, "context_pack": run.Pack, "pin": r.pin.Digest, "release": run.Owner.Release}
+	for key, value := range map[string]string{
+		"session": run.SessionID, "user": run.Owner.User, "tool_call": r.Request.Call.ID,
+		"environment": run.Environment, "destination": r.Request.Destination,
+	} {
+		if value != "" {
+			inputs[key] = value
+		}
+	}
+	return inputs
+}
+
+func (r recorder) rationale() Rationale {
+	rationale := Rationale{Requests: r.Decision.Approvals(), Containment: r.Request.Run.Containment, Unenforced: r.pin.Pack.Unenforced}
+	if len(r.Decision.Gates) > 0 {
+		rationale.ActionDigest = r.Decision.ActionDigest
+	}
+	if r.reason != nil {
+		rationale.Code, rationale.Rule = r.reason.Code, r.reason.Rule
+	}
+	return rationale
+}
+
+// policyDecisions groups the rules by bundle and verdict.
+func (r recorder) policyDecisions() []contract.PolicyDecision {
+	var decisions []contract.PolicyDecision
+	for _, outcome := range r.Decision.Rules {
+		i := slices.IndexFunc(decisions, func(d contract.PolicyDecision) bool {
+			return d.BundleID == outcome.Bundle && d.Verdict == outcome.Verdict
+		})
+		if i < 0 {
+			i = len(decisions)
+			decisions = append(decisions, contract.PolicyDecision{
+				PolicyDecisionID: r.Decision.ID + "." + strconv.Itoa(i), BundleID: outcome.Bundle, Verdict: outcome.Verdict,
+			})
+		}
+		decisions[i].RuleIDs = append(decisions[i].RuleIDs, outcome.Rule)
+	}
+	return decisions
+}
+
+func (r recorder) approvals() []contract.Approval {
+	var approvals []contract.Approval
+	for _, gate := range r.Decision.Gates {
+		for _, vote := range gate.Votes {
+			if vote.Approve {
+				approvals = append(approvals, contract.Approval{
+					GateID: gate.Gate, Approver: vote.User, ApprovalModeEffective: r.Decision.Mode,
+					EvidenceSnapshotHash: r.Decision.Snapshot, DecidedAt: vote.At,
+				})
+			}
+		}
+	}
+	return approvals
+}
+
+func (r recorder) controls() contract.RuntimeControls {
+	guardrails := r.pin.Pack.Doc.PolicyLayer.Guardrails
+	controls := contract.RuntimeControls{MustRefuse: guardrails.MustRefuse, MustEscalate: guardrails.MustEscalate}
+	for _, redaction := range r.pin.Pack.Redactions {
+		controls.RedactionRulesActive = append(controls.RedactionRulesActive, redaction.Name)
+	}
+	for _, gate := range r.Decision.Gates {
+		controls.ApprovalGatesActive = append(controls.ApprovalGatesActive, gate.Gate)
+	}
+	if decision := r.binding().Decision; decision != nil && len(r.Decision.Requirements) > 0 {
+		controls.EvidenceGates = append(controls.EvidenceGates, evidenceGate(decision.DecisionKey, r.Decision.Requirements))
+	}
+	return controls
+}
+
+func evidenceGate(key string, requirements []Requirement) contract.EvidenceGate {
+	gate := contract.EvidenceGate{DecisionKey: key, Sufficiency: contract.Sufficient, CommitAllowed: true}
+	for _, requirement := range requirements {
+		gate.Required = append(gate.Required, requirement.Name)
+		if requirement.Met {
+			gate.Satisfied = append(gate.Satisfied, requirement.Name)
+			continue
+		}
+		gate.Unresolved, gate.Sufficiency, gate.CommitAllowed = append(gate.Unresolved, requirement.Name), contract.Insufficient, false
+		if requirement.Ref != "" {
+			gate.RejectedEvidence = append(gate.RejectedEvidence, contract.RejectedEvidence{
+				EvidenceRef: requirement.Ref, Requirements: []string{requirement.Name}, Reasons: []string{"stale"},
+			})
+		}
+	}
+	return gate
+}

@@ -1,0 +1,180 @@
+package authorize
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+// Run is what is fixed when a run opens.
+type Run struct {
+	ID        string `json:"id"`
+	TraceID   string `json:"trace_id"`
+	SessionID string `json:"session_id,omitempty"`
+	RequestID string `json:"request_id"`
+	Owner     Owner  `json:"owner"`
+
+	Pin  string `json:"pin"`
+	Pack string `json:"pack"`
+	// Environment is the digest of the Release's environment, which its history holds.
+	Environment string           `json:"environment,omitempty"`
+	Containment spec.Containment `json:"containment,omitempty"`
+
+	Intent      string            `json:"intent"`
+	Channel     string            `json:"channel,omitempty"`
+	Locale      string            `json:"locale,omitempty"`
+	SafetyMode  spec.ApprovalMode `json:"safety_mode"`
+	Budget      Budget            `json:"budget"`
+	OpenedAt    time.Time         `json:"opened_at"`
+	ContextHash string            `json:"compiled_context_hash"`
+}
+
+// Owner is whom a run belongs to. To anyone else it does not exist.
+type Owner struct {
+	Namespace      string `json:"namespace"`
+	Release        string `json:"release"`
+	ServiceAccount string `json:"service_account"`
+	Issuer         string `json:"issuer,omitempty"`
+	User           string `json:"user,omitempty"`
+	// Subjects are those that the user's token ties the run to.
+	Subjects Subjects `json:"subjects,omitempty"`
+}
+
+// For returns the owner that a workload and a user make under a pack.
+func (o Owner) For(p *pack.Pack, user *spec.User) Owner {
+	o.Issuer, o.User, o.Subjects = "", "", nil
+	if user == nil {
+		return o
+	}
+	o.Issuer, o.User = user.Issuer, user.ID
+	for kind, source := range p.Ties {
+		if source.Kind == pack.FromToken {
+			value, _ := canon.Decode(user.Claims[source.Name])
+			if id, ok := subjectID(value); ok {
+				o.Subjects = o.Subjects.with(Subjects{kind: id})
+			}
+		}
+	}
+	return o
+}
+
+// Key identifies the owner.
+func (o Owner) Key() string {
+	return Digest(append([]string{o.Namespace, o.Release, o.ServiceAccount, o.Issuer, o.User}, o.Subjects.IDs()...)...)
+}
+
+// Agent is the Kubernetes username of the run's agent.
+func (o Owner) Agent() string { return "system:serviceaccount:" + o.Namespace + ":" + o.ServiceAccount }
+
+// Digest identifies a list of texts.
+func Digest(parts ...string) string {
+	var joined strings.Builder
+	for _, part := range parts {
+		joined.WriteString(strconv.Itoa(len(part)))
+		joined.WriteByte(':')
+		joined.WriteString(part)
+	}
+	return canon.DigestText(joined.String())
+}
+
+// Name derives the name of an object in the ledger API.
+func Name(prefix string, parts ...string) string {
+	const hexDigits = 20
+	digest := Digest(parts...)
+	return prefix + "-" + digest[len(digest)-hexDigits:]
+}
+
+// Opening is the part of a run that is kept as an erasable payload.
+type Opening struct {
+	User    *spec.User `json:"user,omitempty"`
+	Message string     `json:"message,omitempty"`
+	// Stated is the context as the agent gave it. Only keys whose source is the caller count.
+	Stated map[string]json.RawMessage `json:"stated,omitempty"`
+}
+
+// Progress is the part of a run that changes.
+type Progress struct {
+	// Calls counts every call, and Sent those that were claimed.
+	Calls  int64 `json:"calls,omitempty"`
+	Sent   int64 `json:"sent,omitempty"`
+	Plans  int64 `json:"plans,omitempty"`
+	Tokens int64 `json:"tokens,omitempty"`
+	Cost   Cost  `json:"cost,omitempty"`
+	// Subjects are those that verifying tools have tied the run to.
+	Subjects Subjects `json:"subjects,omitempty"`
+	// Waited is the time spent on earlier waits for a person, and Waiting is the latest.
+	Waited  time.Duration `json:"waited,omitempty"`
+	Waiting Wait          `json:"waiting,omitzero"`
+	Closed  bool          `json:"closed,omitempty"`
+}
+
+// Wait is a time during which a run's clock stands still.
+type Wait struct {
+	Approval string    `json:"approval"`
+	Since    time.Time `json:"since"`
+	// Until is when the request expires, or was answered.
+	Until time.Time `json:"until"`
+}
+
+// StopWaiting ends the latest wait, if it has not ended by now.
+func (p Progress) StopWaiting(now time.Time) Progress {
+	p.Waited, p.Waiting = p.waited(now), Wait{}
+	return p
+}
+
+func (p Progress) waited(now time.Time) time.Duration {
+	if p.Waiting.Approval == "" {
+		return p.Waited
+	}
+	return p.Waited + max(0, min(now.Sub(p.Waiting.Since), p.Waiting.Until.Sub(p.Waiting.Since)))
+}
+
+// Elapsed is how much of its wall clock the run has used.
+func (r *Run) Elapsed(p Progress, now time.Time) time.Duration {
+	return max(0, now.Sub(r.OpenedAt)-p.waited(now))
+}
+
+// Deadline is when the run expires, unless a wait starts or ends before then.
+func (r *Run) Deadline(p Progress) time.Time {
+	return r.OpenedAt.Add(r.Budget.WallClock).Add(p.waited(p.Waiting.Until))
+}
+
+// The states of a run.
+const (
+	RunOpen    = "open"
+	RunClosed  = "closed"
+	RunExpired = "expired"
+)
+
+// State says whether the run may still act.
+func (r *Run) State(p Progress, now time.Time) string {
+	switch {
+	case p.Closed:
+		return RunClosed
+	case !now.Before(r.Deadline(p)):
+		return RunExpired
+	}
+	return RunOpen
+}
+
+// Ended says why the run can do no more, or returns nil.
+func (r *Run) Ended(p Progress, now time.Time) *spec.Reason { return r.ended(p, now).because() }
+
+func (r *Run) ended(p Progress, now time.Time) *finding {
+	const fix = "Open a new run; its approvals and operations carry over."
+	switch r.State(p, now) {
+	case RunClosed:
+		return find(spec.Fail, CodeRunClosed, "", "Run %s is closed.", r.ID).fix(fix)
+	case RunExpired:
+		return find(spec.Fail, CodeRunExpired, "wall_clock_ms", "Run %s has used its %s.", r.ID, r.Budget.WallClock).fix(fix)
+	}
+	return nil
+}
+
+// Tied returns the subjects that the run is tied to.
+func (r *Run) Tied(p Progress) Subjects { return r.Owner.Subjects.with(p.Subjects) }

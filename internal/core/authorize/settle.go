@@ -1,0 +1,287 @@
+package authorize
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+// Transcript is a result with all that it was settled from: the payload of its entry.
+type Transcript struct {
+	// Claim is the place of the call's Judgement in the run's chain.
+	Claim      int64       `json:"claim"`
+	Result     spec.Result `json:"result"`
+	State      SettleState `json:"state"`
+	Settlement Settlement  `json:"settlement"`
+}
+
+// SettleState is what a store holds when a result arrives.
+type SettleState struct {
+	Seq      int64     `json:"seq"`
+	Now      time.Time `json:"now"`
+	Progress Progress  `json:"progress"`
+	// Subjects holds the states of Observation.Subjects.
+	Subjects map[string]SubjectState `json:"subjects,omitempty"`
+	// Operation is nil for a read.
+	Operation *Operation `json:"operation,omitempty"`
+	// Revoked says why the run has lost its authority since the claim, if it has.
+	Revoked *spec.Reason `json:"revoked,omitempty"`
+}
+
+// Settlement is what became of a call that was claimed.
+type Settlement struct {
+	// Verdict is allow, withhold, or fail where no answer came.
+	Verdict  spec.Verdict `json:"verdict"`
+	Reason   *spec.Reason `json:"reason,omitempty"`
+	Outcome  spec.Outcome `json:"outcome"`
+	Subjects Subjects     `json:"subjects,omitempty"`
+	// Evidence names what the result established.
+	Evidence []string `json:"evidence,omitempty"`
+}
+
+// Observation is a result that has been through the checks that need no state.
+type Observation struct {
+	claim  Judgement
+	pack   *pack.Pack
+	tool   *pack.Pinned
+	result spec.Result
+
+	outcome  spec.Outcome
+	subjects Subjects
+	// withheld says why the agent may not see the result, whatever the state.
+	withheld *finding
+	// hashes holds the digest of each evidence that the result establishes.
+	hashes map[string]string
+}
+
+// EvidenceRef is how records cite the result of a call.
+func EvidenceRef(capability, decision string) string { return "tool:" + capability + ":" + decision }
+
+// Examine reads the result of a call that claim allowed.
+func Examine(pin *pack.Pin, claim Judgement, result spec.Result) *Observation {
+	o := &Observation{
+		claim: claim, pack: pin.Pack, tool: pin.Tool(claim.Request.Call.Capability), result: result, subjects: claim.Decision.Subjects,
+	}
+	args, _ := canon.Decode(claim.Request.Call.Args)
+	data := map[string]any{pack.RootArgs: args, pack.RootResult: nil}
+	if len(result.Value) > 0 {
+		var err error
+		if data[pack.RootResult], err = canon.Decode(result.Value); err != nil {
+			o.result.Problem = &spec.Reason{Code: CodeOutputInvalid, Message: "The result is not usable JSON."}
+		}
+	}
+	o.outcome = classify(o.tool.Capability, o.result, data)
+	if result.Delivery != spec.Answered {
+		return o
+	}
+	o.withheld = o.checkOutput(data[pack.RootResult])
+	if o.withheld == nil && o.outcome == spec.Confirmed {
+		o.weigh(data)
+	}
+	return o
+}
+
+// Subjects returns the ids of all that the call and its result are about.
+func (o *Observation) Subjects() []string { return o.subjects.IDs() }
+
+func (o *Observation) checkOutput(value any) *finding {
+	const fix = "Tell the Capability's owner."
+	if problem := o.result.Problem; problem != nil {
+		return &finding{verdict: spec.Withhold, reason: *problem}
+	}
+	for _, subject := range o.tool.Binding.Subjects {
+		if subject.Root != pack.RootResult {
+			continue
+		}
+		field, _ := canon.Get(value, subject.Fields)
+		_, mustBeTied := o.pack.Ties[subject.Name]
+		if id, ok := subjectID(field); ok {
+			o.subjects = o.subjects.with(Subjects{subject.Name: id})
+		} else if mustBeTied && o.outcome == spec.Confirmed {
+			return find(spec.Withhold, CodeOutputInvalid, "runs.subjects."+subject.Name,
+				"The result has no %s, so it cannot be shown to be about this run's %s.", subject.Path, subject.Name).fix(fix)
+		}
+	}
+	if o.outcome != spec.Confirmed {
+		return nil
+	}
+	if broken := o.tool.Capability.Output.BrokenKeywords(value); len(broken) > 0 {
+		return find(spec.Withhold, CodeOutputInvalid, "outputSchema", "The result breaks the schema of %s at %s.",
+			o.tool.ID, strings.Join(broken, ", ")).fix(fix)
+	}
+	return nil
+}
+
+// weigh finds which of the binding's evidence the result establishes.
+func (o *Observation) weigh(data map[string]any) {
+	o.hashes = map[string]string{}
+	if len(o.subjects) < len(o.tool.Binding.Subjects) {
+		// Evidence that lacks a subject would agree with calls about any.
+		return
+	}
+	for _, yield := range o.tool.Binding.Evidence {
+		if yield.When != nil {
+			if holds, err := yield.When.Holds(data); err != nil || !holds {
+				continue
+			}
+		}
+		bound := data[pack.RootResult]
+		if len(yield.Fields) > 0 {
+			fields := map[string]any{}
+			for _, field := range yield.Fields {
+				fields[field.String()], _ = canon.Get(data[pack.RootResult], field.Fields)
+			}
+			bound = fields
+		}
+		if hash, err := canon.Digest(bound); err == nil {
+			o.hashes[yield.Name] = hash
+		}
+	}
+}
+
+// Settle records the result. What is withheld never changes the outcome.
+func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
+	settlement := Settlement{Verdict: spec.Allow, Outcome: o.outcome, Subjects: o.subjects}
+	changes := Changes{Progress: state.Progress}
+	versions := o.readVersions(state)
+	if state.Operation != nil {
+		versions = o.settleWrite(state, &changes)
+	}
+	if o.result.Delivery != spec.Answered {
+		found := o.shortfall()
+		settlement.Verdict, settlement.Reason = spec.Fail, &found.reason
+		return settlement, changes
+	}
+
+	tied := o.claim.Request.Run.Tied(state.Progress)
+	outside := outOfScope(o.pack, o.tool.Tool, tied, o.subjects, "The result")
+	withheld := o.withheld
+	switch {
+	case state.Revoked != nil:
+		withheld = &finding{reason: *state.Revoked}
+	case outside != nil:
+		withheld = outside
+	}
+	if withheld != nil {
+		settlement.Verdict, settlement.Reason = spec.Withhold, o.withholding(withheld.reason)
+		changes.Evidence = o.evidence(state, nil, nil)
+		if asked := o.claim.Decision.Subjects; outside != nil && len(asked) > 0 && len(tied) == len(o.pack.Ties) {
+			changes.Evidence = append(changes.Evidence, o.newEvidence(state, foreign, asked))
+		}
+		return settlement, changes
+	}
+	settlement.Reason = o.shortfall().because()
+	changes.Evidence = o.evidence(state, o.hashes, versions)
+	for _, e := range changes.Evidence {
+		if e.Met {
+			settlement.Evidence = append(settlement.Evidence, e.Name)
+			changes.Progress.Subjects = changes.Progress.Subjects.with(o.ties(e))
+		}
+	}
+	return settlement, changes
+}
+
+// readVersions returns the versions of the subjects from before the read was sent.
+func (o *Observation) readVersions(state SettleState) map[string]int64 {
+	const changedMeanwhile = -1
+	versions := map[string]int64{}
+	for _, id := range o.subjects.IDs() {
+		if now := state.Subjects[id]; now.ChangedAt.Before(o.claim.Request.Now) {
+			versions[id] = now.Version
+		} else {
+			// The result named this subject, so its version could not be read beforehand.
+			versions[id] = changedMeanwhile
+		}
+	}
+	for _, id := range o.claim.Request.Run.Tied(o.claim.Request.Progress).with(o.claim.Decision.Subjects).IDs() {
+		if _, named := versions[id]; named {
+			versions[id] = o.claim.Facts.Subjects[id].Version
+		}
+	}
+	return versions
+}
+
+func (o *Observation) settleWrite(state SettleState, changes *Changes) map[string]int64 {
+	versions := map[string]int64{}
+	if o.outcome != spec.NotApplied {
+		changes.Subjects = map[string]SubjectState{}
+		for _, id := range o.subjects.IDs() {
+			versions[id] = state.Subjects[id].Version + 1
+			changes.Subjects[id] = SubjectState{Version: versions[id], ChangedAt: state.Now}
+		}
+	}
+	operation := *state.Operation
+	operation.Outcome, operation.SettledAt, operation.Entry, operation.Versions = o.outcome, state.Now, state.Seq, maps.Clone(versions)
+	changes.Operation = &operation
+	return versions
+}
+
+// evidence returns an entry for each name that the tool yields, so that a result displaces older ones even if it proves nothing.
+func (o *Observation) evidence(state SettleState, hashes map[string]string, versions map[string]int64) []Evidence {
+	var all []Evidence
+	for _, yield := range o.tool.Binding.Evidence {
+		e := o.newEvidence(state, yield.Name, o.claim.Decision.Subjects)
+		if e.Hash, e.Met = hashes[yield.Name]; e.Met {
+			e.Subjects, e.Versions, e.ValidUntil, e.Content = o.subjects, versions, e.ObservedAt.Add(yield.MaxAge), o.result.Value
+		} else if len(e.Subjects) == 0 {
+			e.Subjects = o.subjects
+		}
+		all = append(all, e)
+	}
+	return all
+}
+
+func (o *Observation) newEvidence(state SettleState, name string, subjects Subjects) Evidence {
+	return Evidence{
+		Name: name, Ref: EvidenceRef(o.tool.ID, o.claim.Decision.ID), Capability: o.tool.ID,
+		Claim: o.claim.Request.Seq, Entry: state.Seq, Subjects: subjects, Asked: o.claim.Decision.Subjects, ObservedAt: o.claim.Request.Now,
+	}
+}
+
+// ties returns the subjects that this evidence ties its run to.
+func (o *Observation) ties(e Evidence) Subjects {
+	var ties Subjects
+	for kind, source := range o.pack.Ties {
+		if source.Kind == pack.FromEvidence && source.Name == e.Name {
+			ties = ties.with(Subjects{kind: e.Subjects[kind]})
+		}
+	}
+	return ties
+}
+
+func (o *Observation) withholding(reason spec.Reason) *spec.Reason {
+	reason.Message = "The result is withheld. " + reason.Message
+	if o.tool.IsWrite() {
+		reason.Message += " The write's outcome is " + string(o.outcome) + "."
+		if o.outcome == spec.Unknown {
+			reason.Fix = unknownFix
+		}
+	}
+	return &reason
+}
+
+// shortfall says how the call fell short of success, or returns nil.
+func (o *Observation) shortfall() *finding {
+	cause := "The tool reported an error."
+	if o.result.Status != 0 {
+		cause = "The upstream answered with HTTP " + strconv.Itoa(o.result.Status) + "."
+	}
+	code := CodeUpstreamError
+	if problem := o.result.Problem; problem != nil {
+		code, cause = problem.Code, problem.Message
+	}
+	switch {
+	case o.outcome == spec.Confirmed:
+		return nil
+	case o.outcome == spec.Partial:
+		return find(spec.Fail, CodeOutcomePartial, "", "Only part of the call took effect.").fix("Read the result, and tell the user what is left.")
+	case o.outcome == spec.Unknown && o.tool.IsWrite():
+		return find(spec.Fail, CodeOutcomeUnknown, "", "It is not known whether the write took effect. %s", cause).fix(unknownFix)
+	}
+	return find(spec.Fail, code, "", "%s", cause).fix("Nothing was changed, so the call may be tried again.")
+}

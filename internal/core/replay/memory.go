@@ -1,0 +1,141 @@
+package replay
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+// World is a namespace held in memory. It answers authorize's queries as the
+// ledger does, so that calls can be decided without one.
+type World struct {
+	Gates      []spec.Gate
+	Approvals  []authorize.Approval
+	operations []authorize.Operation
+	subjects   map[string]authorize.SubjectState
+}
+
+// Run is a run in a World.
+type Run struct {
+	world    *World
+	pin      *pack.Pin
+	run      *authorize.Run
+	opening  *authorize.Opening
+	progress authorize.Progress
+	seq      int64
+	// evidence is keyed by name, then by each of its keys.
+	evidence map[string]map[string]authorize.Evidence
+}
+
+// Join adds a run that authorize.Open returned.
+func (w *World) Join(pin *pack.Pin, run *authorize.Run, opening *authorize.Opening) *Run {
+	return &Run{world: w, pin: pin, run: run, opening: opening, seq: 1, evidence: map[string]map[string]authorize.Evidence{}}
+}
+
+// Call decides a call, and claims it if it is allowed.
+func (r *Run) Call(ctx context.Context, call authorize.Call, now time.Time) authorize.Judgement {
+	r.seq++
+	request := authorize.Request{
+		Run: r.run, Opening: r.opening, Progress: r.progress, Seq: r.seq, Now: now, User: r.opening.User, Call: call,
+	}
+	action := authorize.Prepare(r.pin, request)
+	facts := action.Relevant(r.facts(action.Query(), now))
+	decision, changes := action.Decide(ctx, facts)
+	r.apply(changes)
+	return authorize.Judgement{Request: request, Facts: facts, Decision: decision}
+}
+
+// Settle takes the result of a call that was allowed.
+func (r *Run) Settle(claim authorize.Judgement, result spec.Result, now time.Time) authorize.Transcript {
+	r.seq++
+	observation := authorize.Examine(r.pin, claim, result)
+	state := authorize.SettleState{Seq: r.seq, Now: now, Progress: r.progress, Subjects: r.world.states(observation.Subjects())}
+	if i := r.world.operation(claim.Decision.Operation); i >= 0 {
+		state.Operation = new(r.world.operations[i])
+	}
+	settlement, changes := observation.Settle(state)
+	r.apply(changes)
+	return authorize.Transcript{Claim: claim.Request.Seq, Result: result, State: state, Settlement: settlement}
+}
+
+// StopWaiting starts the run's clock again, as an answer to its request does.
+func (r *Run) StopWaiting(now time.Time) { r.progress = r.progress.StopWaiting(now) }
+
+func (w *World) operation(id string) int {
+	return slices.IndexFunc(w.operations, func(o authorize.Operation) bool { return o.ID == id })
+}
+
+func (w *World) states(ids []string) map[string]authorize.SubjectState {
+	states := map[string]authorize.SubjectState{}
+	for _, id := range ids {
+		if state, known := w.subjects[id]; known {
+			states[id] = state
+		}
+	}
+	return states
+}
+
+func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
+	w := r.world
+	facts := authorize.Facts{Subjects: w.states(query.Subjects), Gates: w.Gates}
+	for _, operation := range w.operations {
+		if operation.Key == query.Operation {
+			facts.Operation = &operation
+		}
+		if slices.ContainsFunc(operation.Holds(), func(key string) bool { return slices.Contains(query.Holds, key) }) {
+			facts.Unsettled = append(facts.Unsettled, operation)
+		}
+	}
+	for _, approval := range w.Approvals {
+		if approval.Scope == query.ApprovalScope && now.Before(approval.ExpiresAt) {
+			facts.Approvals = append(facts.Approvals, approval)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.evidence)) {
+		for _, key := range query.Evidence {
+			if e, held := r.evidence[name][key]; held {
+				facts.Evidence = append(facts.Evidence, e)
+			}
+		}
+	}
+	return facts
+}
+
+func (r *Run) apply(changes authorize.Changes) {
+	w := r.world
+	r.progress = changes.Progress
+	if operation := changes.Operation; operation != nil {
+		w.operations = upsert(w.operations, w.operation(operation.ID), *operation)
+	}
+	for _, approval := range changes.Approvals {
+		i := slices.IndexFunc(w.Approvals, func(a authorize.Approval) bool { return a.ID == approval.ID })
+		w.Approvals = upsert(w.Approvals, i, approval)
+	}
+	if w.subjects == nil {
+		w.subjects = map[string]authorize.SubjectState{}
+	}
+	maps.Copy(w.subjects, changes.Subjects)
+	for _, e := range changes.Evidence {
+		if r.evidence[e.Name] == nil {
+			r.evidence[e.Name] = map[string]authorize.Evidence{}
+		}
+		for _, key := range e.Keys() {
+			if e.Claim > r.evidence[e.Name][key].Claim {
+				r.evidence[e.Name][key] = e
+			}
+		}
+	}
+}
+
+func upsert[T any](list []T, at int, item T) []T {
+	if at < 0 {
+		return append(list, item)
+	}
+	list[at] = item
+	return list
+}
