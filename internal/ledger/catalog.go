@@ -1,0 +1,187 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+// ErrVersionTaken means that a version was published before, with other content.
+var ErrVersionTaken = errors.New("this version was published with other content")
+
+// Kind is what a published version is of.
+type Kind string
+
+// The kinds that are published.
+const (
+	KindPack       Kind = "pack"
+	KindCapability Kind = "capability"
+)
+
+// PublishPack fixes what a pack's version means in a tenant, for ever.
+func (l *Ledger) PublishPack(ctx context.Context, tenant string, p *pack.Pack) error {
+	return l.publish(ctx, tenant, KindPack, p.Version, p.Spec, nil)
+}
+
+// PublishCapability does so for a capability, and notes its connection.
+func (l *Ledger) PublishCapability(ctx context.Context, tenant string, c *pack.Capability, connection spec.Connection) error {
+	return l.publish(ctx, tenant, KindCapability, c.Version, c.Spec, &connection)
+}
+
+const whereVersion = ` WHERE tenant = $1 AND kind = $2 AND id = $3 AND version = $4`
+
+func versionArgs(tenant string, kind Kind, v spec.Version) args {
+	return args{tenant, string(kind), v.ID, v.Version}
+}
+
+func (l *Ledger) publish(ctx context.Context, tenant string, kind Kind, v spec.Version, content any, connection *spec.Connection) error {
+	return l.Update(ctx, func(tx *Tx) error {
+		key := versionArgs(tenant, kind, v)
+		switch digest, err := tx.published(tenant, kind, v); {
+		case err != nil:
+			return err
+		case digest == "":
+			return tx.exec(`INSERT INTO versions (tenant, kind, id, version, digest, data, connection) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+				append(key, v.Digest, asJSON{content}, asJSON{connection})...)
+		case digest != v.Digest:
+			return fmt.Errorf("%s: %w (%s)", v, ErrVersionTaken, digest)
+		}
+		return tx.exec(`UPDATE versions SET connection = $5`+whereVersion+` AND connection <> $5`, append(key, asJSON{connection})...)
+	})
+}
+
+// Published returns the digest that a version stands for, or "" if it is new.
+func (l *Ledger) Published(ctx context.Context, tenant string, kind Kind, v spec.Version) (string, error) {
+	return view(ctx, l, func(tx *Tx) (string, error) { return tx.published(tenant, kind, v) })
+}
+
+func (tx *Tx) published(tenant string, kind Kind, v spec.Version) (digest string, err error) {
+	if err = tx.get(`SELECT digest FROM versions`+whereVersion, versionArgs(tenant, kind, v), &digest); errors.Is(err, ErrNotFound) {
+		return "", nil
+	}
+	return digest, err
+}
+
+// Connection returns a capability's connection as it was last seen.
+func (l *Ledger) Connection(ctx context.Context, tenant string, v spec.Version) (spec.Connection, error) {
+	return view(ctx, l, func(tx *Tx) (connection spec.Connection, err error) {
+		err = tx.get(`SELECT connection FROM versions`+whereVersion, versionArgs(tenant, KindCapability, v), asJSON{&connection})
+		return connection, err
+	})
+}
+
+// Resolution is what a Release's references come to.
+type Resolution struct {
+	// Pin is nil if anything is missing, or a reference is wrong.
+	Pin *pack.Pin
+	// Missing are the references to what has not been published.
+	Missing []spec.Ref
+	// Faults say why the pin may not serve. Their paths are relative to the pin.
+	Faults contract.Faults
+}
+
+// Resolve finds a pin's pack and capabilities among those that were ever published.
+func (l *Ledger) Resolve(ctx context.Context, tenant string, refs spec.Pin) (Resolution, error) {
+	r := &resolver{ledger: l, tenant: tenant}
+	packVersion := r.find(ctx, KindPack, "pack", refs.Pack)
+	versions := make([]spec.Version, len(refs.Capabilities))
+	for i, ref := range refs.Capabilities {
+		versions[i] = r.find(ctx, KindCapability, fmt.Sprintf("capabilities[%d]", i), ref)
+	}
+	if r.err != nil || len(r.Missing) > 0 || len(r.Faults) > 0 {
+		return r.Resolution, r.err
+	}
+	p, err := cached(l.caches.packs, cacheKey{tenant, packVersion.Digest}, func() (*pack.Pack, error) {
+		return load(ctx, r, KindPack, packVersion, pack.Load, pack.Digest)
+	})
+	if err != nil {
+		return Resolution{}, err
+	}
+	capabilities := make([]*pack.Capability, len(versions))
+	for i, version := range versions {
+		capabilities[i], err = cached(l.caches.capabilities, cacheKey{tenant, version.Digest}, func() (*pack.Capability, error) {
+			return load(ctx, r, KindCapability, version, pack.LoadCapability, pack.CapabilityDigest)
+		})
+		if err != nil {
+			return Resolution{}, err
+		}
+	}
+	r.Pin, r.Faults = pack.NewPin(p, capabilities)
+	return r.Resolution, nil
+}
+
+type resolver struct {
+	Resolution
+	ledger *Ledger
+	tenant string
+	err    error
+}
+
+// find returns the version that a reference names, with its digest.
+func (r *resolver) find(ctx context.Context, kind Kind, path string, ref spec.Ref) spec.Version {
+	version, err := ref.Parse()
+	if err != nil {
+		r.Faults.Addf(path, "%v", err)
+		return version
+	}
+	switch digest, err := r.ledger.Published(ctx, r.tenant, kind, version); {
+	case err != nil:
+		r.err = err
+	case digest == "":
+		r.Missing = append(r.Missing, ref)
+	case version.Digest != "" && version.Digest != digest:
+		r.Faults.Addf(path, "%s has the digest %s here, not the one pinned; pin that digest, or publish the content under a new version", version, digest)
+	default:
+		version.Digest = digest
+	}
+	return version
+}
+
+// load prepares stored content, once it has checked that it is what its digest says.
+func load[S, T any](ctx context.Context, r *resolver, kind Kind, v spec.Version,
+	prepare func(S) (*T, contract.Faults), digest func(S) (string, error),
+) (*T, error) {
+	content, err := view(ctx, r.ledger, func(tx *Tx) (content S, err error) {
+		err = tx.get(`SELECT data FROM versions`+whereVersion, versionArgs(r.tenant, kind, v), asJSON{&content})
+		return content, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if actual, err := digest(content); err != nil || actual != v.Digest {
+		return nil, &record.TamperError{Problem: fmt.Sprintf("the stored %s %s does not match its digest", kind, v)}
+	}
+	prepared, faults := prepare(content)
+	if len(faults) > 0 {
+		return nil, fmt.Errorf("the stored %s %s: %w", kind, v, faults)
+	}
+	return prepared, nil
+}
+
+// Pin returns a pin that a Release's history names.
+func (l *Ledger) Pin(ctx context.Context, tenant, digest string) (*pack.Pin, error) {
+	return cached(l.caches.pins, cacheKey{tenant, digest}, func() (*pack.Pin, error) {
+		refs, err := view(ctx, l, func(tx *Tx) (refs spec.Pin, err error) {
+			err = tx.get(`SELECT data FROM pins WHERE tenant = $1 AND digest = $2`, args{tenant, digest}, asJSON{&refs})
+			return refs, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		switch resolution, err := l.Resolve(ctx, tenant, refs); {
+		case err != nil:
+			return nil, err
+		case len(resolution.Missing) > 0:
+			return nil, fmt.Errorf("%s: %w", resolution.Missing[0], ErrNotFound)
+		case resolution.Pin == nil || resolution.Pin.Digest != digest:
+			return nil, &record.TamperError{Problem: "the stored pin " + digest + " does not match its digest"}
+		default:
+			return resolution.Pin, nil
+		}
+	})
+}

@@ -1,0 +1,56 @@
+package ledger
+
+import "github.com/writ-dev/writ/internal/core/authorize"
+
+func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
+	if changes.Operation != nil {
+		if err := tx.saveOperation(run.Tenant, *changes.Operation); err != nil {
+			return err
+		}
+	}
+	for _, a := range changes.Approvals {
+		if err := tx.exec(`INSERT INTO approvals (tenant, id, release_name, run_id, created_at, expires_at, scope, state, data)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+			ON CONFLICT (tenant, id) DO UPDATE SET expires_at = excluded.expires_at, state = excluded.state, data = excluded.data`,
+			run.Tenant, a.ID, a.Release, a.Run, a.RequestedAt.UnixMicro(), a.ExpiresAt.UnixMicro(), a.Scope, string(a.State), asJSON{a}); err != nil {
+			return err
+		}
+	}
+	for id, state := range changes.Subjects {
+		if err := tx.exec(`INSERT INTO subjects (tenant, id, version, changed_at) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (tenant, id) DO UPDATE SET version = excluded.version, changed_at = excluded.changed_at`,
+			run.Tenant, id, state.Version, state.ChangedAt.UnixMicro()); err != nil {
+			return err
+		}
+	}
+	for _, e := range changes.Evidence {
+		for _, key := range e.Keys() {
+			if err := tx.exec(`INSERT INTO evidence (tenant, run_id, found_by, name, claim_seq, data) VALUES ($1, $2, $3, $4, $5, $6)
+				ON CONFLICT (tenant, run_id, found_by, name) DO UPDATE SET claim_seq = excluded.claim_seq, data = excluded.data
+				WHERE excluded.claim_seq > evidence.claim_seq`,
+				run.Tenant, run.ID, key, e.Name, e.Claim, asJSON{e}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (tx *Tx) saveOperation(tenant string, o authorize.Operation) error {
+	if err := tx.exec(`INSERT INTO operations (tenant, id, release_name, run_id, created_at, found_by, outcome, data)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (tenant, id) DO UPDATE SET run_id = excluded.run_id, outcome = excluded.outcome, data = excluded.data`,
+		tenant, o.ID, o.Release, o.Run, o.CreatedAt.UnixMicro(), o.Key, string(o.Outcome), asJSON{o}); err != nil {
+		return err
+	}
+	holds := o.Holds()
+	if len(holds) == 0 {
+		return tx.exec(`DELETE FROM holds WHERE tenant = $1 AND operation_id = $2`, tenant, o.ID)
+	}
+	for _, held := range holds {
+		if err := tx.exec(`INSERT INTO holds (tenant, held, operation_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, tenant, held, o.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package ledger
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/contract"
+)
+
+// Call says where in its run's chain a call is recorded.
+type Call struct {
+	Tenant, ID, Release, Run string
+	CreatedAt                time.Time
+	// First is the entry that decided it. Last is later once a claim has settled.
+	First, Last int64
+}
+
+const callColumns = `d.tenant, d.id, d.release_name, d.run_id, d.created_at, d.first_seq, d.last_seq`
+
+func callFields(c *Call) []any {
+	return []any{&c.Tenant, &c.ID, &c.Release, &c.Run, asTime{&c.CreatedAt}, &c.First, &c.Last}
+}
+
+// Claim is how a gateway's attempt is found again, and when it must have settled by.
+type Claim struct {
+	Attempt string
+	Due     time.Time
+}
+
+// AddCall notes that the last entry of a run decided a call. claim is nil unless it was allowed.
+func (tx *Tx) AddCall(run *Run, id string, claim *Claim) error {
+	var attempt string
+	var due int64
+	if claim != nil {
+		attempt, due = claim.Attempt, claim.Due.UnixMicro()
+	}
+	return tx.exec(`INSERT INTO decisions (tenant, id, release_name, run_id, created_at, first_seq, last_seq, attempt, due_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $6, $7, $8)`, run.Tenant, id, run.Owner.Release, run.ID, tx.Now.UnixMicro(), run.Head.Seq, attempt, due)
+}
+
+// SettleCall notes that the last entry of a run settled a call.
+func (tx *Tx) SettleCall(run *Run, id string) error {
+	return tx.exec(`UPDATE decisions SET last_seq = $3, due_at = 0 WHERE tenant = $1 AND id = $2`, run.Tenant, id, run.Head.Seq)
+}
+
+// Call returns the call that a decision is about, or ErrNotFound.
+func (tx *Tx) Call(tenant, decision string) (call Call, err error) {
+	err = tx.get(`SELECT `+callColumns+` FROM decisions d WHERE d.tenant = $1 AND d.id = $2`, args{tenant, decision}, callFields(&call)...)
+	return call, err
+}
+
+// Attempt returns the call that was claimed for a gateway's attempt, or ErrNotFound.
+func (tx *Tx) Attempt(run *Run, attempt string) (call Call, err error) {
+	err = tx.get(`SELECT `+callColumns+` FROM decisions d WHERE d.tenant = $1 AND d.run_id = $2 AND d.attempt = $3 AND d.attempt <> ''`,
+		args{run.Tenant, run.ID, attempt}, callFields(&call)...)
+	return call, err
+}
+
+// Decision is a call with its latest DecisionRecord.
+type Decision struct {
+	Call
+	record contract.DecisionRecord
+	Audit  Audit
+}
+
+// Audit is the audit of Writ's DecisionRecords: their place in a signed chain.
+type Audit struct {
+	PrevHash string `json:"prev_hash"`
+	// RecordHash is the hash of the entry, which Signature signs.
+	RecordHash string    `json:"record_hash"`
+	SignedBy   string    `json:"signed_by"`
+	Signature  []byte    `json:"signature"`
+	EmittedAt  time.Time `json:"emitted_at"`
+}
+
+// Record returns the DecisionRecord, with its audit.
+func (d Decision) Record() contract.DecisionRecord {
+	record := d.record
+	record.Audit, _ = json.Marshal(d.Audit) // Strings, bytes and a stored time always encode.
+	return record
+}
+
+const selectDecisions = `SELECT ` + callColumns + `, e.body, e.prev, e.hash, e.key_id, e.signature, e.created_at
+	FROM decisions d JOIN entries e ON e.tenant = d.tenant AND e.chain = d.run_id AND e.seq = d.last_seq`
+
+func decisionFields(d *Decision) []any {
+	return append(callFields(&d.Call), asJSON{&d.record},
+		&d.Audit.PrevHash, &d.Audit.RecordHash, &d.Audit.SignedBy, &d.Audit.Signature, asTime{&d.Audit.EmittedAt})
+}

@@ -1,0 +1,94 @@
+package ledger
+
+import (
+	"crypto/cipher"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/pem"
+	"fmt"
+	"maps"
+
+	"golang.org/x/crypto/chacha20poly1305"
+
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+// The names of the keys in the Secret that holds them.
+const (
+	SigningKeyName    = "signing.key"
+	EncryptionKeyName = "encryption.key"
+)
+
+// Keys sign a ledger's entries and encrypt its payloads.
+type Keys struct {
+	data         map[string][]byte
+	signing      ed25519.PrivateKey
+	encryption   cipher.AEAD
+	encryptionID string
+}
+
+// NewKeys makes the keys of a new ledger.
+func NewKeys() (*Keys, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(random(ed25519.SeedSize)))
+	if err != nil {
+		return nil, err
+	}
+	return ParseKeys(map[string][]byte{
+		SigningKeyName:    pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}),
+		EncryptionKeyName: random(chacha20poly1305.KeySize),
+	})
+}
+
+// ParseKeys reads what Data returned. Other names are ignored.
+func ParseKeys(data map[string][]byte) (*Keys, error) {
+	keys := &Keys{data: map[string][]byte{SigningKeyName: data[SigningKeyName], EncryptionKeyName: data[EncryptionKeyName]}}
+	if block, _ := pem.Decode(data[SigningKeyName]); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		keys.signing, _ = parsed.(ed25519.PrivateKey)
+	}
+	if keys.signing == nil {
+		return nil, fmt.Errorf("%s is not an Ed25519 private key in PKCS #8 PEM; restore it from a backup", SigningKeyName)
+	}
+	// XChaCha's nonces are long enough to be random for any number of payloads.
+	var err error
+	if keys.encryption, err = chacha20poly1305.NewX(data[EncryptionKeyName]); err != nil {
+		return nil, fmt.Errorf("%s is not %d bytes; restore it from a backup", EncryptionKeyName, chacha20poly1305.KeySize)
+	}
+	sum := sha256.Sum256(append([]byte("writ.key-id:"), data[EncryptionKeyName]...))
+	keys.encryptionID = "xchacha20poly1305:" + hex.EncodeToString(sum[:8])
+	return keys, nil
+}
+
+// Data returns the keys as the data of a Secret.
+func (k *Keys) Data() map[string][]byte { return maps.Clone(k.data) }
+
+// Public returns the keys that verify entries.
+func (k *Keys) Public() record.PublicKeys {
+	return record.PublicKeys{record.KeyID(k.public()): k.public()}
+}
+
+func (k *Keys) public() ed25519.PublicKey { return k.signing.Public().(ed25519.PublicKey) }
+
+// encrypt binds the ciphertext to its place, so that it cannot be moved to another.
+func (k *Keys) encrypt(plain []byte, place string) []byte {
+	nonce := random(k.encryption.NonceSize())
+	return k.encryption.Seal(nonce, nonce, plain, []byte(place))
+}
+
+func (k *Keys) decrypt(ciphertext []byte, place string) ([]byte, bool) {
+	size := k.encryption.NonceSize()
+	if len(ciphertext) < size {
+		return nil, false
+	}
+	plain, err := k.encryption.Open(nil, ciphertext[:size], ciphertext[size:], []byte(place))
+	return plain, err == nil
+}
+
+func random(size int) []byte {
+	bytes := make([]byte, size)
+	_, _ = rand.Read(bytes) // It never returns an error.
+	return bytes
+}

@@ -1,0 +1,87 @@
+package ledger
+
+import (
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+// Run is a run as it is stored.
+type Run struct {
+	Tenant string
+	authorize.Run
+	Progress authorize.Progress
+	// Head is the end of the run's chain. Whatever changes what a call in the run would be told moves it.
+	Head record.Head
+}
+
+const selectRuns = `SELECT tenant, data, progress, head_seq, head_hash FROM runs`
+
+func runFields(r *Run) []any {
+	return []any{&r.Tenant, asJSON{&r.Run}, asJSON{&r.Progress}, &r.Head.Seq, &r.Head.Hash}
+}
+
+// Run returns a run, or ErrNotFound.
+func (tx *Tx) Run(tenant, id string) (*Run, error) {
+	run := &Run{}
+	return run, tx.get(selectRuns+` WHERE tenant = $1 AND id = $2`, args{tenant, id}, runFields(run)...)
+}
+
+// GroupRun returns the latest run that was opened for a group, or ErrNotFound.
+func (tx *Tx) GroupRun(tenant, group string) (*Run, error) {
+	run := &Run{}
+	return run, tx.get(selectRuns+` WHERE tenant = $1 AND group_key = $2 AND group_key <> '' ORDER BY created_at DESC LIMIT 1`,
+		args{tenant, group}, runFields(run)...)
+}
+
+// OpenRuns counts the tenant's runs that have neither closed nor expired.
+func (tx *Tx) OpenRuns(tenant string) (count int, err error) {
+	err = tx.get(`SELECT count(*) FROM runs WHERE tenant = $1 AND expires_at > $2`, args{tenant, tx.Now.UnixMicro()}, &count)
+	return count, err
+}
+
+// CreateRun stores a run, and starts its chain with its opening.
+func (tx *Tx) CreateRun(run *Run, group string, opening Content) (err error) {
+	if run.Head, err = tx.appendEntry(run.Tenant, run.ID, run.TraceID, record.Head{}, opening); err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO runs (tenant, id, release_name, created_at, group_key, expires_at, waiting_on, head_seq, head_hash, progress, data)
+		VALUES ($1, $2, $3, $4, $5, $6, '', $7, $8, $9, $10)`,
+		run.Tenant, run.ID, run.Owner.Release, run.OpenedAt.UnixMicro(), group, run.Deadline(run.Progress).UnixMicro(),
+		run.Head.Seq, run.Head.Hash, asJSON{run.Progress}, asJSON{run.Run})
+}
+
+// Append adds an entry to the chain of a run that this transaction read, and makes the changes that go with it.
+func (tx *Tx) Append(run *Run, content Content, changes authorize.Changes) (err error) {
+	if run.Head, err = tx.appendEntry(run.Tenant, run.ID, run.TraceID, run.Head, content); err != nil {
+		return err
+	}
+	run.Progress = changes.Progress
+	if err := tx.saveRun(run); err != nil {
+		return err
+	}
+	return tx.apply(run, changes)
+}
+
+func (tx *Tx) saveRun(run *Run) error {
+	var expires int64
+	if !run.Progress.Closed {
+		expires = run.Deadline(run.Progress).UnixMicro()
+	}
+	return tx.exec(`UPDATE runs SET expires_at = $3, waiting_on = $4, head_seq = $5, head_hash = $6, progress = $7 WHERE tenant = $1 AND id = $2`,
+		run.Tenant, run.ID, expires, run.Progress.Waiting.Approval, run.Head.Seq, run.Head.Hash, asJSON{run.Progress})
+}
+
+// EndWaits starts the clocks of the runs that wait for a request which has been answered.
+func (tx *Tx) EndWaits(tenant, approval string) error {
+	waiting, err := all(tx, selectRuns+` WHERE tenant = $1 AND waiting_on = $2 AND waiting_on <> ''`, args{tenant, approval}, runFields)
+	if err != nil {
+		return err
+	}
+	for _, run := range waiting {
+		run.Progress = run.Progress.StopWaiting(tx.Now)
+		if err := tx.saveRun(&run); err != nil {
+			return err
+		}
+	}
+	return nil
+}

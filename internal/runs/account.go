@@ -1,0 +1,82 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/rego"
+	"github.com/writ-dev/writ/internal/core/replay"
+	"github.com/writ-dev/writ/internal/ledger"
+)
+
+// Account is all that the ledger holds of one call, payloads included.
+type Account struct {
+	ledger.Call
+	Run       *ledger.Run
+	Judgement authorize.Judgement
+	// Transcript is nil unless the call was sent and has settled.
+	Transcript *authorize.Transcript
+}
+
+func readAccount(tx *ledger.Tx, run *ledger.Run, call ledger.Call) (*Account, error) {
+	account, payload := &Account{Call: call, Run: run}, payloads(tx, run)
+	err := payload(call.First, &account.Judgement)
+	account.Judgement.Request.Run = &run.Run
+	if err == nil && call.Last != call.First {
+		err = payload(call.Last, &account.Transcript)
+	}
+	return account, err
+}
+
+func findCall(tx *ledger.Tx, tenant, decision string) (*ledger.Run, ledger.Call, error) {
+	call, err := tx.Call(tenant, decision)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return nil, call, notFound("decision", decision)
+	}
+	if err != nil {
+		return nil, call, err
+	}
+	run, err := tx.Run(tenant, call.Run)
+	return run, call, err
+}
+
+// Explain returns how a call was decided, with the content of the evidence about its subjects.
+func (s *Service) Explain(ctx context.Context, tenant, decision string) (account *Account, err error) {
+	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
+		run, call, err := findCall(tx, tenant, decision)
+		if err != nil {
+			return err
+		}
+		if account, err = readAccount(tx, run, call); err != nil {
+			return err
+		}
+		judgement := account.Judgement
+		return authorize.LoadContent(judgement.Facts.Evidence, judgement.Request.Reads(judgement.Decision.Subjects), payloads(tx, run))
+	})
+	if errors.Is(err, replay.ErrMissing) {
+		return nil, failure(http.StatusGone, CodePayloadErased, "Its record remains: kubectl get decisions.ledger.writ.dev "+decision+" -o yaml", "%v.", err)
+	}
+	return account, err
+}
+
+// Replay decides a recorded call again from its transcripts. No tool is called.
+func (s *Service) Replay(ctx context.Context, tenant, decision string) (replay.Report, error) {
+	var run *ledger.Run
+	var call ledger.Call
+	err := s.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+		run, call, err = findCall(tx, tenant, decision)
+		return err
+	})
+	if err != nil {
+		return replay.Report{}, err
+	}
+	// Verifying a long chain comes first, and a busy manager must not turn a genuine record into a mismatch.
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second+rego.Deadline)
+	defer cancel()
+	return replay.Decision(ctx, s.ledger.Source(run), replay.Target{
+		Keys: s.ledger.Keys().Public(), Tenant: tenant, Run: run.ID, Head: run.Head, Seq: call.Last, Decision: decision,
+	})
+}

@@ -1,0 +1,68 @@
+package runs
+
+import (
+	"context"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/ledger"
+)
+
+const (
+	defaultPatience = 5 * time.Second
+	// The ledger is polled, since the answer may be given through another manager.
+	firstPoll, slowestPoll = 5 * time.Millisecond, 200 * time.Millisecond
+)
+
+// patience is how long a call waits for an approver or for another write.
+func (a *attempt) patience(askedMS *int64) time.Duration {
+	patience := a.pin.Pack.Spec.Runs.ApprovalWait.Or(defaultPatience)
+	if askedMS != nil && *askedMS < patience.Milliseconds() {
+		return time.Duration(max(0, *askedMS)) * time.Millisecond
+	}
+	return patience
+}
+
+// await reports whether what a call waits for came about before ctx ended, so that deciding it again is worthwhile.
+func (a *attempt) await(ctx context.Context, judgement *authorize.Judgement) bool {
+	if judgement == nil || judgement.Decision.Reason == nil {
+		return false
+	}
+	if code := judgement.Decision.Reason.Code; code != authorize.CodeApprovalRequired && code != authorize.CodeOperationInFlight {
+		return false
+	}
+	for delay := firstPoll; ; delay = min(2*delay, slowestPoll) {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(delay):
+		}
+		var moved bool
+		err := a.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+			moved, err = a.moved(tx, judgement)
+			return err
+		})
+		if err != nil || moved {
+			return err == nil
+		}
+	}
+}
+
+func (a *attempt) moved(tx *ledger.Tx, judgement *authorize.Judgement) (bool, error) {
+	for _, gate := range judgement.Decision.Gates {
+		if gate.State == authorize.ApprovalPending {
+			if approval, err := tx.Approval(a.Tenant, gate.Approval); err != nil || approval.State != authorize.ApprovalPending {
+				return true, err
+			}
+		}
+	}
+	for _, held := range judgement.Facts.Unsettled {
+		if held.Outcome == spec.InFlight {
+			if operation, err := tx.Operation(a.Tenant, held.ID); err != nil || operation.Outcome != spec.InFlight {
+				return true, err
+			}
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,87 @@
+package runs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+// Handler serves the uplink.
+func (s *Service) Handler() http.Handler {
+	// An agent's request grows a little in its envelope, and by escaping.
+	const requestBytes = 6*uplink.MaxRequestBytes + 1<<20
+	mux := http.NewServeMux()
+	route(mux, s, uplink.VerbHello, requestBytes, s.Hello)
+	route(mux, s, uplink.VerbTools, requestBytes, s.Tools)
+	route(mux, s, uplink.VerbOpen, requestBytes, s.Open)
+	route(mux, s, uplink.VerbGet, requestBytes, s.Get)
+	route(mux, s, uplink.VerbPlan, requestBytes, s.Plan)
+	route(mux, s, uplink.VerbUsage, requestBytes, s.Usage)
+	route(mux, s, uplink.VerbClose, requestBytes, s.Close)
+	route(mux, s, uplink.VerbAuthorize, requestBytes, s.Authorize)
+	route(mux, s, uplink.VerbSettle, uplink.MaxMessageBytes, s.Settle)
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		s.fail(w, r, failure(http.StatusNotImplemented, CodeGatewayRefused, "Restart the pod, so that its gateway matches the manager.",
+			"This manager does not serve %.64q.", r.URL.Path))
+	})
+	return mux
+}
+
+func route[Request, Reply any](mux *http.ServeMux, s *Service, verb string, maxBytes int64,
+	serve func(context.Context, Gateway, Request) (Reply, error),
+) {
+	mux.HandleFunc(http.MethodPost+" "+uplink.Prefix+verb, func(w http.ResponseWriter, r *http.Request) {
+		gateway, err := s.authenticate(r)
+		if err != nil {
+			s.fail(w, r, err)
+			return
+		}
+		var request Request
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBytes)).Decode(&request); err != nil {
+			s.fail(w, r, invalid("The %s request cannot be read: %v.", verb, err))
+			return
+		}
+		reply, err := serve(r.Context(), gateway, request)
+		if err != nil {
+			s.fail(w, r, err)
+			return
+		}
+		write(w, http.StatusOK, reply)
+	})
+}
+
+func (s *Service) authenticate(r *http.Request) (Gateway, error) {
+	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	workload, err := s.cluster.Authenticate(r.Context(), token)
+	if errors.Is(err, ErrUnauthenticated) {
+		// 401 is kept for the user's token, since the agent can do something about that.
+		err = failure(http.StatusForbidden, CodeGatewayRefused, "Create the pod again, with the label writ.dev/release.", "The gateway is refused: %v.", err)
+	}
+	return Gateway{Workload: workload, Features: strings.Split(r.Header.Get(uplink.FeaturesHeader), ",")}, err
+}
+
+// fail passes on a refusal. Any other error is a fault, which is logged and not shown to the agent.
+func (s *Service) fail(w http.ResponseWriter, r *http.Request, err error) {
+	refused, ok := errors.AsType[*uplink.Error](err)
+	if !ok {
+		if r.Context().Err() == nil {
+			s.log.Error(err, "An uplink request failed", "path", r.URL.Path)
+		}
+		refused = failure(http.StatusServiceUnavailable, CodeUnavailable, "This is not a denial. Repeat the identical call later.",
+			"The manager could not use its ledger or the cluster; its log says why.")
+	}
+	write(w, refused.Status, refused)
+}
+
+func write(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	// A gateway that misses a reply asks again.
+	_ = encoder.Encode(body)
+}

@@ -1,0 +1,72 @@
+package runs
+
+import (
+	"cmp"
+	"net/http"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/time/rate"
+
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+// Limits bound what one namespace may ask of a manager.
+type Limits struct {
+	OpenRuns         int
+	PendingApprovals int
+	// CallsPerSecond counts every request of an agent. Settling a call is never limited.
+	CallsPerSecond int
+}
+
+// DefaultLimits returns the limits that hold unless others are set.
+func DefaultLimits() Limits {
+	return Limits{OpenRuns: 10000, PendingApprovals: 1000, CallsPerSecond: 2000}
+}
+
+type limiter struct {
+	Limits
+	mutex sync.Mutex
+	rates *lru.Cache[string, *rate.Limiter]
+}
+
+func newLimiter(limits Limits) *limiter {
+	const tenants = 4096
+	defaults := DefaultLimits()
+	rates, _ := lru.New[string, *rate.Limiter](tenants) // It fails only for a size below 1.
+	return &limiter{rates: rates, Limits: Limits{
+		OpenRuns:         cmp.Or(limits.OpenRuns, defaults.OpenRuns),
+		PendingApprovals: cmp.Or(limits.PendingApprovals, defaults.PendingApprovals),
+		CallsPerSecond:   cmp.Or(limits.CallsPerSecond, defaults.CallsPerSecond),
+	}}
+}
+
+func (l *limiter) admit(tenant string) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	bucket, known := l.rates.Get(tenant)
+	if !known {
+		bucket = rate.NewLimiter(rate.Limit(l.CallsPerSecond), l.CallsPerSecond)
+		l.rates.Add(tenant, bucket)
+	}
+	if bucket.Allow() {
+		return nil
+	}
+	return overLimit("calls_per_second", l.CallsPerSecond, "calls a second", "Wait a second, and call again.")
+}
+
+func overLimit(rule string, limit int, what, fix string) *uplink.Error {
+	err := failure(http.StatusTooManyRequests, CodeLimitExceeded, fix, "The namespace is at its limit of %d %s.", limit, what)
+	err.Rule = rule
+	return err
+}
+
+// checkCallLimit keeps a run's chain bounded, so what it turns away is not recorded.
+func checkCallLimit(progress authorize.Progress) error {
+	if progress.Calls < pack.MaxCalls {
+		return nil
+	}
+	return failure(http.StatusForbidden, authorize.CodeCallLimit, "Open a new run.", "The run has reached the limit of %d calls.", pack.MaxCalls)
+}

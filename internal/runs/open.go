@@ -1,0 +1,159 @@
+package runs
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+// Hello accepts a gateway, even before its Release exists or serves, so that pods can start in any order.
+func (s *Service) Hello(ctx context.Context, gateway Gateway, _ uplink.Scope) (uplink.Hello, error) {
+	hello := uplink.Hello{Release: gateway.Release}
+	history, err := s.ledger.History(ctx, gateway.Tenant, gateway.Release)
+	serving := promotion.Serving(history)
+	if err != nil || serving == nil {
+		return hello, err
+	}
+	hello.Pin = serving.Digest
+	pin, err := s.ledger.Pin(ctx, gateway.Tenant, serving.Digest)
+	if err != nil {
+		return hello, err
+	}
+	return hello, gateway.supports(pin)
+}
+
+// Open opens a run under the serving pin.
+func (s *Service) Open(ctx context.Context, gateway Gateway, request uplink.OpenRequest) (uplink.Run, error) {
+	c, err := s.begin(ctx, gateway, uplink.Scope{UserToken: request.UserToken})
+	if err != nil {
+		return uplink.Run{}, err
+	}
+	compiled, err := c.draft(ctx, authorize.Proposal{Request: request.Request, SafetyMode: request.SafetyMode, Budget: request.Budget})
+	if err == nil {
+		err = c.create(ctx, "")
+	}
+	if err != nil {
+		return uplink.Run{}, err
+	}
+	return c.view(c.run.OpenedAt, compiled), nil
+}
+
+// draft makes the session's run without storing it.
+func (c *session) draft(ctx context.Context, proposal authorize.Proposal) (*contract.CompiledContext, error) {
+	environment, err := canon.Digest(c.release.Environment)
+	if err != nil {
+		return nil, err
+	}
+	now, err := c.ledger.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	run, opening, compiled, reason := authorize.Open(c.pin, authorize.Run{
+		ID: authorize.Name("run", rand.Text()), Owner: c.owner(), OpenedAt: now,
+		Environment: environment, Containment: c.release.Containment.Effective(),
+	}, c.user, proposal)
+	if reason != nil {
+		return nil, refusal(reason)
+	}
+	c.run, c.opening = &ledger.Run{Tenant: c.Tenant, Run: *run}, opening
+	return compiled, nil
+}
+
+// create stores the drafted run, unless its group has gained one meanwhile, which the session then joins.
+func (c *session) create(ctx context.Context, group string) error {
+	content, err := ledger.NewContent(record.KindOpen, c.run.Run, c.opening)
+	if err != nil {
+		return err
+	}
+	return c.ledger.Update(ctx, func(tx *ledger.Tx) error {
+		if joined, err := c.joinGroup(tx, group); joined || err != nil {
+			return err
+		}
+		open, err := tx.OpenRuns(c.Tenant)
+		if err != nil {
+			return err
+		}
+		if open >= c.limiter.OpenRuns {
+			return overLimit("open_runs", c.limiter.OpenRuns, "open runs", "Close the runs that are done, or wait for them to expire.")
+		}
+		return tx.CreateRun(c.run, group, content)
+	})
+}
+
+// joinGroup joins the group's run, if it has one that is open under the serving pin. A spent budget does not end it.
+func (c *session) joinGroup(tx *ledger.Tx, group string) (bool, error) {
+	if group == "" {
+		return false, nil
+	}
+	run, err := tx.GroupRun(c.Tenant, group)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil || run.Pin != c.pin.Digest || run.State(run.Progress, tx.Now) != authorize.RunOpen {
+		return false, err
+	}
+	c.run, c.opening = run, nil
+	return true, tx.Payload(c.Tenant, run.ID, 1, &c.opening)
+}
+
+// join puts a call that names no run in the run of its group, opening one if need be.
+func (c *session) join(ctx context.Context, call uplink.AuthorizeRequest) error {
+	var request contract.InvokeRequest
+	switch c.pin.Pack.Spec.Runs.GroupBy {
+	case spec.GroupByTrace:
+		request.Trace.TraceID = call.TraceID
+	case spec.GroupBySession:
+		request.SessionID = call.SessionID
+	}
+	group := authorize.Digest(c.owner().For(c.pin.Pack, c.user).Key(), request.Trace.TraceID, request.SessionID)
+	var joined bool
+	err := c.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+		joined, err = c.joinGroup(tx, group)
+		return err
+	})
+	if joined || err != nil {
+		return err
+	}
+	if _, err := c.draft(ctx, authorize.Proposal{Request: request}); err != nil {
+		return err
+	}
+	return c.create(ctx, group)
+}
+
+func (c *session) view(now time.Time, compiled *contract.CompiledContext) uplink.Run {
+	run := c.run
+	return uplink.Run{
+		State: run.State(run.Progress, now), ExpiresAt: run.Deadline(run.Progress),
+		RunContext: run.Context(c.user, run.Progress, now), CompiledContext: compiled,
+	}
+}
+
+// Tools returns the manifest of a run, or of the run that a call would open.
+func (s *Service) Tools(ctx context.Context, gateway Gateway, scope uplink.Scope) (uplink.Tools, error) {
+	c, err := s.begin(ctx, gateway, scope)
+	if err == nil && c.run == nil {
+		_, err = c.draft(ctx, authorize.Proposal{})
+	}
+	if err != nil {
+		return uplink.Tools{}, err
+	}
+	tools := uplink.Tools{Pin: c.pin.Digest, Tools: []uplink.Tool{}}
+	for _, tool := range authorize.Manifest(c.pin, &c.run.Run, c.opening) {
+		definition := tool.Capability.Spec
+		tools.Tools = append(tools.Tools, uplink.Tool{
+			Name: tool.Name, Capability: tool.ID, Description: definition.Description,
+			InputSchema: definition.InputSchema, OutputSchema: definition.OutputSchema, Risk: definition.Risk,
+		})
+	}
+	return tools, nil
+}

@@ -1,0 +1,88 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+// dispatch makes the order to send an allowed call. Only such an order carries a credential.
+func (a *attempt) dispatch(ctx context.Context, judgement authorize.Judgement, now time.Time) (*uplink.Dispatch, error) {
+	decision, definition := judgement.Decision, a.pin.Tool(a.call.Capability).Capability.Spec
+	order := &uplink.Dispatch{
+		RunID: a.run.ID, Capability: definition.ID, Write: decision.Write,
+		SendWithinMS: decision.SendBy.Sub(now).Milliseconds(), TimeoutMS: judgement.Request.Timeout.Milliseconds(),
+		URL: a.connection.URL, CABundle: a.connection.CABundle, HTTP: definition.HTTP, MCP: definition.MCP,
+		Headers: map[string]string{}, Redactions: a.pin.Pack.Redactions,
+	}
+	if a.connection.URL != judgement.Request.Destination {
+		// The claim was for another destination, so the gateway must settle it as not sent.
+		order.SendWithinMS = 0
+	}
+	if header := definition.Idempotency.Header; header != "" {
+		order.Headers[header] = decision.Operation
+	}
+	const fix = "Nothing was sent. An admin must correct the Capability's connection or its Secret."
+	credential := a.connection.Credential
+	if credential == nil {
+		if decision.Write && a.release.Containment.Effective() == spec.ContainmentCredentials {
+			return nil, failure(http.StatusFailedDependency, CodeCredentialUnavailable, fix,
+				"%s is a write with no credential, which Credentials containment does not allow.", definition.ID)
+		}
+		return order, nil
+	}
+	secret, err := a.cluster.Credential(ctx, a.Namespace, a.connection)
+	if err != nil {
+		return nil, failure(http.StatusFailedDependency, CodeCredentialUnavailable, fix, "%s has no usable credential: %v.", definition.ID, err)
+	}
+	order.Secrets = []string{secret}
+	if credential.Header == "" {
+		order.Headers["Authorization"] = "Bearer " + secret
+	} else {
+		order.Headers[credential.Header] = secret
+	}
+	return order, nil
+}
+
+func newAnswer(judgement authorize.Judgement) *uplink.Answer {
+	run, call, decision := judgement.Request.Run, judgement.Request.Call, judgement.Decision
+	return &uplink.Answer{
+		RunID: run.ID, TraceID: run.TraceID, SessionID: run.SessionID, CallID: cmp.Or(call.ID, decision.ID), Capability: call.Capability,
+		Verdict: decision.Verdict, Reason: decision.Reason, Write: decision.Write,
+		Decision: decision.ID, Operation: decision.Operation, Approvals: decision.Approvals(),
+	}
+}
+
+// answer tells the agent of a call that is not sent. A repeat gets the first call's result and decision.
+func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*uplink.Answer, error) {
+	answer := newAnswer(judgement)
+	if answer.Reason.Code == authorize.CodeOutcomeUnknown && answer.Operation != "" {
+		answer.Outcome = spec.Unknown
+	}
+	if answer.Verdict != spec.Repeat {
+		return answer, nil
+	}
+	operation := judgement.Facts.Operation
+	answer.Decision, answer.Outcome = operation.Decision, operation.Outcome
+	var transcript authorize.Transcript
+	err := a.ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(a.Tenant, operation.Run, operation.Entry, &transcript) })
+	if transcript.Settlement.Verdict == spec.Allow {
+		answer.Result, answer.EvidenceRef = &transcript.Result, authorize.EvidenceRef(operation.Capability, operation.Decision)
+	}
+	return answer, err
+}
+
+func settledAnswer(judgement authorize.Judgement, transcript authorize.Transcript) *uplink.Answer {
+	answer, settlement := newAnswer(judgement), transcript.Settlement
+	answer.Verdict, answer.Reason, answer.Outcome, answer.Evidence = settlement.Verdict, settlement.Reason, settlement.Outcome, settlement.Evidence
+	if settlement.Verdict == spec.Allow {
+		answer.Result, answer.EvidenceRef = &transcript.Result, authorize.EvidenceRef(answer.Capability, answer.Decision)
+	}
+	return answer
+}

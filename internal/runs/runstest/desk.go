@@ -1,0 +1,164 @@
+// Package runstest runs a real Service on a real ledger, with packtest's desk
+// pack and a cluster that tests can edit.
+package runstest
+
+import (
+	"context"
+	"crypto/ed25519"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/pack/packtest"
+	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+// Secret is the credential of every capability.
+const Secret = "s3cret-of-the-shop"
+
+const issuer, audience = "https://id.example", "desk"
+
+// Desk is one namespace with one Release.
+type Desk struct {
+	Ledger  *ledger.Ledger
+	Service *runs.Service
+	Gateway runs.Gateway
+	Cluster *Cluster
+	Clock   *Clock
+	// Options opened the ledger.
+	Options ledger.Options
+	Limits  runs.Limits
+
+	t      testing.TB
+	signer jose.Signer
+}
+
+// Clock moves a microsecond at each reading, and as far as a test says.
+type Clock struct {
+	mutex sync.Mutex
+	now   time.Time
+}
+
+// Now implements ledger.Clock.
+func (c *Clock) Now() time.Time { return c.Advance(time.Microsecond) }
+
+// Advance moves the clock on.
+func (c *Clock) Advance(by time.Duration) time.Time {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.now = c.now.Add(by)
+	return c.now
+}
+
+// Cluster implements runs.Cluster. Edit it only between calls.
+type Cluster struct {
+	Workload runs.Workload
+	Spec     spec.Release
+	Gate     []spec.Gate
+	// NoSecret is returned in place of the credential, if it is set.
+	NoSecret error
+}
+
+// Authenticate accepts the token "pod".
+func (c *Cluster) Authenticate(_ context.Context, token string) (runs.Workload, error) {
+	if token != "pod" {
+		return runs.Workload{}, runs.ErrUnauthenticated
+	}
+	return c.Workload, nil
+}
+
+// Release implements runs.Cluster.
+func (c *Cluster) Release(context.Context, string, string) (spec.Release, error) { return c.Spec, nil }
+
+// Gates implements runs.Cluster.
+func (c *Cluster) Gates(context.Context, string, bool) ([]spec.Gate, error) {
+	return slices.Clone(c.Gate), nil
+}
+
+// Credential implements runs.Cluster.
+func (c *Cluster) Credential(context.Context, string, spec.Connection) (string, error) {
+	return Secret, c.NoSecret
+}
+
+// New serves the desk pack, after packtest's edits, from a new ledger.
+func New(t testing.TB, edits ...string) *Desk {
+	t.Helper()
+	keys, err := ledger.NewKeys()
+	must(t, err)
+	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, nil)
+	must(t, err)
+	jwks, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: private.Public()}}})
+	must(t, err)
+
+	workload := runs.Workload{Tenant: "uid-1", Namespace: "shop", Release: "desk", ServiceAccount: "agent", Pod: "agent-0"}
+	d := &Desk{
+		t: t, signer: signer, Clock: &Clock{now: time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)},
+		Gateway: runs.Gateway{Workload: workload, Features: uplink.Features()}, Limits: runs.Limits{CallsPerSecond: 1 << 30},
+		Cluster: &Cluster{
+			Workload: workload, Gate: []spec.Gate{{ID: "FINANCE", Role: "finance", Groups: []string{"finance"}}},
+			Spec: spec.Release{Gates: spec.Gates{Disabled: true}, Environment: spec.Environment{
+				ServiceAccounts: []string{"agent", "other"}, Identity: &spec.Identity{Issuer: issuer, Audience: audience, JWKS: string(jwks)},
+			}},
+		},
+	}
+	d.Options = ledger.Options{Path: filepath.Join(t.TempDir(), "ledger.db"), Keys: keys, Clock: d.Clock}
+	d.Restart()
+	t.Cleanup(func() { must(t, d.Ledger.Close()) })
+	d.Serve(packtest.Pin(t, edits...))
+	return d
+}
+
+// Restart opens the ledger anew, with a new Service that has the desk's Limits.
+func (d *Desk) Restart() {
+	d.t.Helper()
+	var err error
+	if d.Ledger != nil {
+		must(d.t, d.Ledger.Close())
+	}
+	d.Ledger, err = ledger.Open(d.t.Context(), d.Options)
+	must(d.t, err)
+	d.Service = runs.New(runs.Options{Ledger: d.Ledger, Cluster: d.Cluster, Verifier: identity.NewVerifier(), Limits: d.Limits})
+}
+
+// Serve publishes a pin and makes it the one that serves.
+func (d *Desk) Serve(pin *pack.Pin) {
+	d.t.Helper()
+	ctx, tenant := d.t.Context(), d.Gateway.Tenant
+	must(d.t, d.Ledger.PublishPack(ctx, tenant, pin.Pack))
+	for _, capability := range pin.Capabilities {
+		must(d.t, d.Ledger.PublishCapability(ctx, tenant, capability, spec.Connection{URL: "https://shop.example", Credential: &spec.Credential{}}))
+	}
+	history, err := d.Ledger.History(ctx, tenant, d.Gateway.Release)
+	must(d.t, err)
+	must(d.t, d.Ledger.AppendHistory(ctx, tenant, d.Gateway.Release, len(history), promotion.Observe(d.Cluster.Spec, pin, nil, history)))
+}
+
+// Token returns the token of a verified buyer who is customer c1.
+func (d *Desk) Token(user string) string {
+	d.t.Helper()
+	token, err := jwt.Signed(d.signer).
+		Claims(jwt.Claims{Issuer: issuer, Audience: jwt.Audience{audience}, Subject: user, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}).
+		Claims(map[string]any{"scope": "refund", "verified": true, "customer": "c1"}).Serialize()
+	must(d.t, err)
+	return token
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

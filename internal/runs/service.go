@@ -1,0 +1,65 @@
+// Package runs opens runs, and authorizes and settles their calls. It joins
+// the pure decisions of package authorize to the ledger and the cluster.
+package runs
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-logr/logr"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/ledger"
+)
+
+var (
+	// ErrUnauthenticated is what a Cluster wraps for a token that proves no governed pod.
+	ErrUnauthenticated = errors.New("not a governed pod")
+	// ErrNotFound is what a Cluster wraps for an object that does not exist.
+	ErrNotFound = errors.New("not found")
+)
+
+// Workload is the pod that a gateway has proved itself to be in.
+type Workload struct {
+	// Tenant is the UID of the namespace.
+	Tenant, Namespace, Release, ServiceAccount, Pod string
+}
+
+// Cluster is what runs need of Kubernetes.
+type Cluster interface {
+	Authenticate(ctx context.Context, podToken string) (Workload, error)
+	Release(ctx context.Context, namespace, name string) (spec.Release, error)
+	// Gates returns a namespace's ApprovalGates with their ids filled in. live bypasses any cache.
+	Gates(ctx context.Context, namespace string, live bool) ([]spec.Gate, error)
+	// Credential returns a connection's secret, if the Secret allows its origin.
+	Credential(ctx context.Context, namespace string, connection spec.Connection) (string, error)
+}
+
+// Options are what a Service works with.
+type Options struct {
+	Ledger   *ledger.Ledger
+	Cluster  Cluster
+	Verifier *identity.Verifier
+	// Limits that are 0 take their defaults.
+	Limits Limits
+	Log    logr.Logger
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	ledger   *ledger.Ledger
+	cluster  Cluster
+	verifier *identity.Verifier
+	log      logr.Logger
+	limiter  *limiter
+	turns    turns
+}
+
+// New returns a Service.
+func New(options Options) *Service {
+	return &Service{
+		ledger: options.Ledger, cluster: options.Cluster, verifier: options.Verifier, log: options.Log,
+		limiter: newLimiter(options.Limits),
+	}
+}
