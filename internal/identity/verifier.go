@@ -1,0 +1,98 @@
+// Package identity verifies an end user's bearer token, and reads from it who they are.
+package identity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+const (
+	maxTokenBytes = 64 << 10
+	maxKeySources = 256
+)
+
+var (
+	// ErrInvalid is for a token that proves nothing. No message holds the token.
+	ErrInvalid = errors.New("the user's token is not valid")
+	// ErrUnavailable is for a token that cannot be judged without keys that are out of reach.
+	ErrUnavailable = errors.New("the issuer's keys are unavailable")
+
+	errSignature = invalidf("none of the issuer's keys signed it")
+)
+
+func invalidf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// Verifier verifies tokens, and remembers the keys of the identities that it
+// used last. It is safe for concurrent use.
+type Verifier struct {
+	inline  *lru.Cache[string, keySet]
+	issuers *lru.Cache[issuerID, *issuer]
+}
+
+// issuerID includes the CA, so that keys fetched under one Release's trust never serve another's.
+type issuerID struct{ url, caBundle string }
+
+// NewVerifier returns a Verifier that knows no keys yet.
+func NewVerifier() *Verifier {
+	// New fails only for a size that is not positive.
+	inline, _ := lru.New[string, keySet](maxKeySources)
+	issuers, _ := lru.New[issuerID, *issuer](maxKeySources)
+	return &Verifier{inline, issuers}
+}
+
+// Verify returns the user whom a token proves. names are what the pack reads
+// from the token; no other claim is kept. An error is ErrInvalid or ErrUnavailable.
+func (v *Verifier) Verify(ctx context.Context, cfg spec.Identity, token string, names []string) (*spec.User, error) {
+	if len(token) > maxTokenBytes {
+		return nil, invalidf("it exceeds the limit of %d KiB", maxTokenBytes>>10)
+	}
+	signed, err := jose.ParseSignedCompact(token, algorithms)
+	if err != nil {
+		return nil, invalidf("it is not a JWT signed with one of %v", algorithms)
+	}
+	payload, err := v.payload(ctx, cfg, signed)
+	if err != nil {
+		return nil, err
+	}
+	claims, err := readClaims(payload, cfg, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	return claims.user(cfg, names)
+}
+
+func (v *Verifier) payload(ctx context.Context, cfg spec.Identity, token *jose.JSONWebSignature) ([]byte, error) {
+	if cfg.JWKS == "" {
+		id := issuerID{cfg.Issuer, cfg.CABundle}
+		source, known := v.issuers.Get(id)
+		if !known {
+			source = &issuer{url: cfg.Issuer, caBundle: cfg.CABundle}
+			if earlier, raced, _ := v.issuers.PeekOrAdd(id, source); raced {
+				source = earlier
+			}
+		}
+		return source.verify(ctx, token)
+	}
+	keys, known := v.inline.Get(cfg.JWKS)
+	if !known {
+		parsed, faults := parseKeys([]byte(cfg.JWKS))
+		if len(faults) > 0 {
+			return nil, fmt.Errorf("%w: %w", ErrUnavailable, faults.Under("identity.jwks"))
+		}
+		keys = parsed
+		v.inline.Add(cfg.JWKS, keys)
+	}
+	if payload, ok := keys.verify(token); ok {
+		return payload, nil
+	}
+	return nil, errSignature
+}
