@@ -5,9 +5,20 @@ type Release struct {
 	// active is the pin that should serve.
 	Active Pin `json:"active"`
 
-	// gates guard a change of active.
+	// candidate is a pin to judge by the gates while active serves. Once it has
+	// passed, active may move to it.
+	// +optional
+	Candidate *Pin `json:"candidate,omitempty"`
+
+	// gates judge a pin before it may replace the one that serves.
 	// +optional
 	Gates Gates `json:"gates,omitzero"`
+
+	// promotion is Staged, where active may move only to a pin that has passed
+	// as candidate, or OnPass, where active moves first and the old pin serves
+	// until the new one has passed. Omitted, it is Staged.
+	// +optional
+	Promotion Promotion `json:"promotion,omitempty"`
 
 	Environment `json:",inline"`
 }
@@ -22,13 +33,6 @@ type Pin struct {
 	// +kubebuilder:validation:MaxItems=512
 	// +optional
 	Capabilities []Ref `json:"capabilities,omitempty"`
-}
-
-// Gates guard a change of a Release's active pin.
-type Gates struct {
-	// disabled lets active change freely. It is for development.
-	// +optional
-	Disabled bool `json:"disabled,omitempty"`
 }
 
 // Environment is the part of a Release that no gate judges. Each change enters

@@ -89,6 +89,10 @@ func (tx *Tx) saltedPayload(tenant, chain string, seq int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return tx.decrypt(ciphertext, tenant, chain, seq)
+}
+
+func (tx *Tx) decrypt(ciphertext []byte, tenant, chain string, seq int64) ([]byte, error) {
 	salted, genuine := tx.ledger.keys.decrypt(ciphertext, place(tenant, chain, seq))
 	if !genuine || len(salted) < record.SaltSize {
 		return nil, &record.TamperError{Chain: chain, Seq: seq, Problem: "has a payload that does not decrypt"}

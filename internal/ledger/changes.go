@@ -8,11 +8,8 @@ func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
 			return err
 		}
 	}
-	for _, a := range changes.Approvals {
-		if err := tx.exec(`INSERT INTO approvals (tenant, id, release_name, run_id, created_at, expires_at, scope, state, data)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-			ON CONFLICT (tenant, id) DO UPDATE SET expires_at = excluded.expires_at, state = excluded.state, data = excluded.data`,
-			run.Tenant, a.ID, a.Release, a.Run, a.RequestedAt.UnixMicro(), a.ExpiresAt.UnixMicro(), a.Scope, string(a.State), asJSON{a}); err != nil {
+	for _, approval := range changes.Approvals {
+		if err := tx.SaveApproval(run.Tenant, approval); err != nil {
 			return err
 		}
 	}
@@ -53,4 +50,12 @@ func (tx *Tx) saveOperation(tenant string, o authorize.Operation) error {
 		}
 	}
 	return nil
+}
+
+// SaveApproval stores a request for approval, or replaces the one with its ID.
+func (tx *Tx) SaveApproval(tenant string, a authorize.Approval) error {
+	return tx.exec(`INSERT INTO approvals (tenant, id, release_name, run_id, created_at, expires_at, scope, state, data)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+		ON CONFLICT (tenant, id) DO UPDATE SET expires_at = excluded.expires_at, state = excluded.state, data = excluded.data`,
+		tenant, a.ID, a.Release, a.Run, a.RequestedAt.UnixMicro(), a.ExpiresAt.UnixMicro(), a.Scope, string(a.State), asJSON{a})
 }

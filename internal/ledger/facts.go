@@ -8,6 +8,9 @@ import (
 
 // Facts answers a query in a run. Evidence lacks its Content, and Gates are not the ledger's to give.
 func (tx *Tx) Facts(run *Run, query authorize.Query) (facts authorize.Facts, err error) {
+	if facts.Stops, err = tx.Stops(run.Tenant, query.Stops); err != nil {
+		return facts, err
+	}
 	if facts.Subjects, err = tx.Subjects(run.Tenant, query.Subjects); err != nil {
 		return facts, err
 	}

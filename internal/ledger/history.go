@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/record"
 )
@@ -59,35 +60,63 @@ func (l *Ledger) History(ctx context.Context, tenant, release string) ([]promoti
 }
 
 // AppendHistory adds events to a history that has exactly after events, or returns ErrConflict.
-func (l *Ledger) AppendHistory(ctx context.Context, tenant, release string, after int, events []promotion.Event) error {
-	if len(events) == 0 {
-		return nil
+func (tx *Tx) AppendHistory(tenant, release string, after int, events []promotion.Event) error {
+	head, err := tx.historyHead(tenant, release)
+	if err != nil {
+		return err
 	}
-	return l.Update(ctx, func(tx *Tx) error {
-		head, err := tx.historyHead(tenant, release)
+	if head.Seq != int64(after) {
+		return ErrConflict
+	}
+	for _, event := range events {
+		content, err := NewContent(record.KindRelease, event, nil)
+		if err == nil {
+			head, err = tx.appendEntry(tenant, historyChain(release), "", head, content)
+		}
+		if err == nil {
+			err = tx.follow(tenant, release, event)
+		}
 		if err != nil {
 			return err
 		}
-		if head.Seq != int64(after) {
-			return ErrConflict
-		}
-		for _, event := range events {
-			if head, err = tx.appendEvent(tenant, release, head, event); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
-func (tx *Tx) appendEvent(tenant, release string, head record.Head, event promotion.Event) (record.Head, error) {
-	content, err := NewContent(record.KindRelease, event, nil)
-	if err == nil && event.Pin.Pack != "" {
-		err = tx.exec(`INSERT INTO pins (tenant, digest, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
-			tenant, event.Digest, asJSON{event.Pin})
+// follow makes the changes that come with an event, so that they hold from the same instant.
+func (tx *Tx) follow(tenant, release string, event promotion.Event) error {
+	if event.Pin.Pack != "" {
+		if err := tx.exec(`INSERT INTO pins (tenant, digest, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+			tenant, event.Digest, asJSON{event.Pin}); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return head, err
+	isSignOff := func(approval authorize.Approval) bool { return approval.Promotes != "" }
+	switch event.Kind {
+	case promotion.Withdrawn:
+		if err := tx.AddStop(tenant, authorize.Stop{Key: authorize.PinStop(release, event.Digest), By: event.By, Reason: event.Reason, At: tx.Now}); err != nil {
+			return err
+		}
+		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, func(approval authorize.Approval) bool { return approval.Pin == event.Digest })
+	case promotion.Reinstated:
+		return tx.LiftStop(tenant, authorize.PinStop(release, event.Digest))
+	case promotion.Proposed, promotion.Dropped, promotion.Overridden:
+		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, isSignOff)
+	case promotion.Passed:
+		return tx.closeApprovals(tenant, release, authorize.ApprovalRedeemed, isSignOff)
 	}
-	return tx.appendEntry(tenant, historyChain(release), "", head, content)
+	return nil
+}
+
+// closeApprovals ends those of a Release's live requests that match.
+func (tx *Tx) closeApprovals(tenant, release string, state authorize.ApprovalState, matches func(authorize.Approval) bool) error {
+	live, err := all(tx, `SELECT data FROM approvals WHERE tenant = $1 AND state IN ($2, $3) AND expires_at > $4 AND release_name = $5`,
+		args{tenant, string(authorize.ApprovalPending), string(authorize.ApprovalApproved), tx.Now.UnixMicro(), release}, dataColumn[authorize.Approval])
+	for _, approval := range live {
+		if err == nil && matches(approval) {
+			approval.State = state
+			err = tx.SaveApproval(tenant, approval)
+		}
+	}
+	return err
 }

@@ -64,7 +64,9 @@ func TestHistoryIsAppendedInOrderAndVerified(t *testing.T) {
 	desk := runstest.New(t)
 	tenant, release := desk.Gateway.Tenant, desk.Gateway.Release
 	history := must(desk.Ledger.History(t.Context(), tenant, release))
-	if err := desk.Ledger.AppendHistory(t.Context(), tenant, release, len(history)-1, []promotion.Event{{}}); !errors.Is(err, ledger.ErrConflict) {
+	if err := desk.Ledger.Update(t.Context(), func(tx *ledger.Tx) error {
+		return tx.AppendHistory(tenant, release, len(history)-1, []promotion.Event{{}})
+	}); !errors.Is(err, ledger.ErrConflict) {
 		t.Errorf("appending to an old history gave %v", err)
 	}
 	alter(t, desk, `UPDATE entries SET body = replace(body, '1.0.0', '6.6.6')`)

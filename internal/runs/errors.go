@@ -34,8 +34,8 @@ func notFound(kind, name string) *uplink.Error {
 	return failure(http.StatusNotFound, CodeNotFound, "", "There is no %s %.64q.", kind, name)
 }
 
-// refusal gives a reason from package authorize the status that suits it.
-func refusal(reason *spec.Reason) *uplink.Error {
+// Refusal gives a reason from package authorize the status that suits it.
+func Refusal(reason *spec.Reason) *uplink.Error {
 	status := http.StatusForbidden
 	switch reason.Code {
 	case authorize.CodeRequestInvalid:

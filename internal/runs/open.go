@@ -63,7 +63,7 @@ func (c *session) draft(ctx context.Context, proposal authorize.Proposal) (*cont
 		Environment: environment, Containment: c.release.Containment.Effective(),
 	}, c.user, proposal)
 	if reason != nil {
-		return nil, refusal(reason)
+		return nil, Refusal(reason)
 	}
 	c.run, c.opening = &ledger.Run{Tenant: c.Tenant, Run: *run}, opening
 	return compiled, nil

@@ -33,7 +33,7 @@ func (s *Service) Get(ctx context.Context, gateway Gateway, scope uplink.Scope) 
 	}
 	compiled, reason := authorize.Compile(c.pin, request.Run, c.opening, authorize.Candidates(facts, request.Now))
 	if reason != nil {
-		return uplink.Run{}, refusal(reason)
+		return uplink.Run{}, Refusal(reason)
 	}
 	return c.view(request.Now, compiled), nil
 }
@@ -83,7 +83,7 @@ func (s *Service) Plan(ctx context.Context, gateway Gateway, asked uplink.PlanRe
 	}
 	_, err = c.update(ctx, func(tx *ledger.Tx, progress authorize.Progress) error {
 		if reason := cmp.Or(c.run.Ended(progress, tx.Now), c.run.Budget.MayPlan(progress)); reason != nil {
-			return refusal(reason)
+			return Refusal(reason)
 		}
 		progress.Plans++
 		return tx.Append(c.run, content, authorize.Changes{Progress: progress})
@@ -110,7 +110,7 @@ func (s *Service) Usage(ctx context.Context, gateway Gateway, request uplink.Usa
 			return nil
 		}
 		if reason := c.run.Ended(before, tx.Now); reason != nil {
-			return refusal(reason)
+			return Refusal(reason)
 		}
 		return c.note(tx, record.KindUsage, after)
 	})

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -101,6 +102,11 @@ func (a *Account) settle(tx *ledger.Tx, pin *pack.Pin, observation *authorize.Ob
 	if state.Subjects, err = tx.Subjects(a.Tenant, observation.Subjects()); err != nil {
 		return err
 	}
+	stops, err := tx.Stops(a.Tenant, run.StopKeys())
+	if err != nil {
+		return err
+	}
+	state.Revoked = cmp.Or(state.Revoked, run.Stopped(stops))
 	if id := a.Judgement.Decision.Operation; id != "" {
 		if state.Operation, err = tx.Operation(a.Tenant, id); err != nil {
 			return err

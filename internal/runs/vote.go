@@ -10,7 +10,8 @@ import (
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
-const maxReasonBytes = 2048
+// MaxReasonBytes bounds the reason that a person gives.
+const MaxReasonBytes = 2048
 
 // Ballot is one person's answer to a request.
 type Ballot struct {
@@ -38,8 +39,8 @@ type voteBody struct {
 
 // Vote counts a ballot under the gate as it is now, and records it in the chain of the run that asked.
 func (s *Service) Vote(ctx context.Context, ballot Ballot) (approval authorize.Approval, err error) {
-	if len(ballot.Reason) > maxReasonBytes {
-		return approval, invalid("The reason may hold at most %d bytes.", maxReasonBytes)
+	if len(ballot.Reason) > MaxReasonBytes {
+		return approval, invalid("The reason may hold at most %d bytes.", MaxReasonBytes)
 	}
 	gates, err := s.cluster.Gates(ctx, ballot.Namespace, true)
 	if err != nil {
@@ -53,7 +54,7 @@ func (s *Service) Vote(ctx context.Context, ballot Ballot) (approval authorize.A
 		vote := authorize.Vote{User: ballot.User, Groups: ballot.Groups, Approve: ballot.Approve, Reason: ballot.Reason, At: tx.Now}
 		cast, reason := authorize.Cast(request, gates, vote, ballot.Shown)
 		if reason != nil {
-			return refusal(reason)
+			return Refusal(reason)
 		}
 		approval = cast
 		return recordVote(tx, ballot.Tenant, cast, vote)

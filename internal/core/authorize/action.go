@@ -221,7 +221,7 @@ func (a *Action) Query() Query {
 	if a.tool == nil {
 		return Query{}
 	}
-	query := Query{Subjects: a.about().IDs(), ApprovalScope: a.approvalScope()}
+	query := Query{Stops: a.Run.StopKeys(), Subjects: a.about().IDs(), ApprovalScope: a.approvalScope()}
 	query.Evidence = slices.Concat(query.Subjects, []string{AnySubject, a.subjects.String()})
 	if a.tool.IsWrite() {
 		query.Operation, query.Holds = a.operationKey, append(a.subjects.IDs(), a.actionKey)

@@ -18,6 +18,8 @@ const (
 	ApprovalDenied   ApprovalState = "denied"
 	ApprovalRedeemed ApprovalState = "redeemed"
 	ApprovalExpired  ApprovalState = "expired"
+	// ApprovalVoid is for a request whose pin was withdrawn, or whose candidate was replaced.
+	ApprovalVoid ApprovalState = "void"
 )
 
 // Approval is a request that people approve one exact action under one gate.
@@ -32,8 +34,10 @@ type Approval struct {
 	Call   string `json:"call"`
 	Scope  string `json:"scope"`
 
-	Release    string      `json:"release"`
-	Pin        string      `json:"pin"`
+	Release string `json:"release"`
+	Pin     string `json:"pin"`
+	// Promotes is the pack of a promotion to sign off. Such a request has no call and no run.
+	Promotes   string      `json:"promotes,omitempty"`
 	Capability string      `json:"capability"`
 	Subjects   Subjects    `json:"subjects,omitempty"`
 	Amount     *spec.Money `json:"amount,omitempty"`
@@ -79,8 +83,8 @@ func (a Approval) lasts(gate spec.Gate, now time.Time) bool {
 	return now.Before(a.ExpiresAt) && (gate.TTL == "" || now.Before(a.RequestedAt.Add(gate.TTL.Or(0))))
 }
 
-// tally returns the state that the votes give under the gate as it is now, and the votes that count.
-func (a Approval) tally(gate spec.Gate) (ApprovalState, []Vote) {
+// Tally returns the state that the votes give under the gate as it is now, and the votes that count.
+func (a Approval) Tally(gate spec.Gate) (ApprovalState, []Vote) {
 	var counted []Vote
 	for _, vote := range a.Votes {
 		if !vote.Approve {
@@ -121,21 +125,26 @@ func findGate(gates []spec.Gate, id, role string) (spec.Gate, *finding) {
 // Cast adds a vote to a request, or says why it does not count. An approving
 // vote must give the digest of the action that its voter was shown.
 func Cast(approval Approval, gates []spec.Gate, vote Vote, shown string) (Approval, *spec.Reason) {
-	gate, found := findGate(gates, approval.Gate, approval.Role)
-	if found == nil {
-		found = approval.refuseVote(gate, vote, shown)
+	gate, refused := FindGate(gates, approval.Gate, approval.Role)
+	if refused == nil {
+		refused = approval.RefuseVote(gate, vote, shown)
 	}
-	if found != nil {
-		return approval, found.because()
+	if refused != nil {
+		return approval, refused
 	}
 	approval.Votes = append(slices.Clone(approval.Votes), vote)
-	approval.State, _ = approval.tally(gate)
+	approval.State, _ = approval.Tally(gate)
 	approval.Quorum = gate.Needs()
 	return approval, nil
 }
 
+// RefuseVote says why a vote does not count under a gate, or returns nil.
+func (a Approval) RefuseVote(gate spec.Gate, vote Vote, shown string) *spec.Reason {
+	return a.refuseVote(gate, vote, shown).because()
+}
+
 func (a Approval) refuseVote(gate spec.Gate, vote Vote, shown string) *finding {
-	state, _ := a.tally(gate)
+	state, _ := a.Tally(gate)
 	switch {
 	case slices.ContainsFunc(a.Barred, func(name string) bool { return strings.EqualFold(name, vote.User) }):
 		return refuse(CodeSelfApproval, a.Gate, "%s asked for this, and nobody answers for their own run.", vote.User).
@@ -143,7 +152,7 @@ func (a Approval) refuseVote(gate spec.Gate, vote Vote, shown string) *finding {
 	case !gate.Admits(vote.User, vote.Groups):
 		return refuse(CodeNotAnApprover, a.Gate, "%s is not among the users or groups of the gate %s.", vote.User, a.Gate).
 			fix("Ask a %s, or an admin to add you to the ApprovalGate.", a.Role)
-	case a.State == ApprovalRedeemed || state == ApprovalDenied:
+	case a.State == ApprovalRedeemed || a.State == ApprovalVoid || state == ApprovalDenied:
 		return refuse(CodeApprovalClosed, a.Gate, "%s is already %s.", a.ID, a.State)
 	case !a.lasts(gate, vote.At):
 		return refuse(CodeApprovalExpired, a.Gate, "%s has expired.", a.ID).fix("The agent's next attempt asks again.")

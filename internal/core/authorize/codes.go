@@ -10,6 +10,7 @@ import (
 const (
 	CodeRunClosed          = "run_closed"
 	CodeRunExpired         = "run_expired"
+	CodeStopped            = "stopped"
 	CodeCallLimit          = "call_limit"
 	CodeUnknownTool        = "unknown_tool"
 	CodeNotInManifest      = "not_in_manifest"

@@ -36,7 +36,7 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 	found := a.refusal
 	if found == nil {
 		found = first(
-			j.checkOperation, j.gather, func() *finding { return j.checkPolicy(ctx) },
+			j.checkStops, j.checkOperation, j.gather, func() *finding { return j.checkPolicy(ctx) },
 			j.checkEvidence, j.checkHolds, j.checkBudget, j.checkApprovals,
 		)
 	}
@@ -49,10 +49,13 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 	return j.decision, j.changes
 }
 
+// DecisionID names the decision that has this place in a run's chain.
+func DecisionID(run string, seq int64) string { return Name("dec", run, strconv.FormatInt(seq, 10)) }
+
 func (a *Action) newJudge(facts Facts) *judge {
 	j := &judge{
 		Action: a, facts: facts, needs: slices.Clone(a.waivers), changes: Changes{Progress: a.Progress},
-		decision: Decision{ID: Name("dec", a.Run.ID, strconv.FormatInt(a.Seq, 10)), Subjects: a.subjects, Amount: a.amount},
+		decision: Decision{ID: DecisionID(a.Run.ID, a.Seq), Subjects: a.subjects, Amount: a.amount},
 	}
 	j.changes.Progress.Calls++
 	if tool := a.pin.Tool(a.Call.Capability); tool != nil {

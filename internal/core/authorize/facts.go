@@ -37,6 +37,8 @@ type Call struct {
 
 // Query says which facts a decision needs. An empty field asks for nothing.
 type Query struct {
+	// Stops finds the stops that have any of these keys.
+	Stops []string
 	// Operation is the Key of the operation to find: the latest, if several have it.
 	Operation string
 	// Holds finds the unsettled operations that have any of these among their Holds.
@@ -51,6 +53,7 @@ type Query struct {
 
 // Facts answer a Query.
 type Facts struct {
+	Stops     []Stop                  `json:"stops,omitempty"`
 	Operation *Operation              `json:"operation,omitempty"`
 	Unsettled []Operation             `json:"unsettled,omitempty"`
 	Subjects  map[string]SubjectState `json:"subjects,omitempty"`

@@ -52,7 +52,7 @@ func (j *judge) checkApprovals() *finding {
 			return found
 		}
 		request := j.request(need, gate)
-		state, votes := request.tally(gate)
+		state, votes := request.Tally(gate)
 		outcome := GateOutcome{Gate: need.Gate, Rule: need.Rule, Approval: request.ID, State: state, Votes: votes}
 		if state == ApprovalDenied {
 			j.decision.Gates = []GateOutcome{outcome}
@@ -86,7 +86,7 @@ func (j *judge) request(need Demand, gate spec.Gate) Approval {
 	retried := j.retried()
 	for _, approval := range j.facts.Approvals {
 		// An approval that an attempt used up without effect is good for the next attempt.
-		unused := approval.RedeemedBy == "" || (retried != nil && approval.RedeemedBy == retried.ID)
+		unused := approval.State != ApprovalVoid && (approval.RedeemedBy == "" || (retried != nil && approval.RedeemedBy == retried.ID))
 		if approval.Gate == need.Gate && approval.Digest == j.decision.ActionDigest && unused && approval.lasts(gate, j.Now) {
 			return approval
 		}

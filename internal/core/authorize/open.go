@@ -157,3 +157,24 @@ func (r *Run) Context(user *spec.User, p Progress, now time.Time) contract.RunCo
 	}
 	return document
 }
+
+// Under returns the run as it would have opened under another pack. What its agent narrowed stays narrowed.
+func (r Run) Under(from, to *pack.Pack, user *spec.User) *Run {
+	was, is := newBudget(from.Spec.Runs.Budget), newBudget(to.Spec.Runs.Budget)
+	r.Budget.ToolCalls, r.Budget.Tokens = carry(r.Budget.ToolCalls, was.ToolCalls, is.ToolCalls), carry(r.Budget.Tokens, was.Tokens, is.Tokens)
+	r.Budget.Cost, r.Budget.WallClock = carry(r.Budget.Cost, was.Cost, is.Cost), carry(r.Budget.WallClock, was.WallClock, is.WallClock)
+	r.SafetyMode = spec.ApprovalModes()[carry(r.SafetyMode.Rank(), SafetyMode(from).Rank(), SafetyMode(to).Rank())]
+	if r.Intent == from.Intent {
+		r.Intent = to.Intent
+	}
+	r.Owner, r.Pack = r.Owner.For(to, user), to.Version.String()
+	return &r
+}
+
+// carry moves a ceiling from one pack's default to another's.
+func carry[T cmp.Ordered](ceiling, was, is T) T {
+	if ceiling == was {
+		return is
+	}
+	return min(ceiling, is)
+}

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"cmp"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -77,10 +78,41 @@ func CheckGate(g spec.Gate) contract.Faults {
 // CheckRelease reports what is wrong with a Release in itself.
 func CheckRelease(r spec.Release) contract.Faults {
 	faults := checkPin(r.Active).Under("active")
+	if r.Candidate != nil {
+		faults = append(faults, checkPin(*r.Candidate).Under("candidate")...)
+	}
+	checkEnum(&faults, "promotion", cmp.Or(r.Promotion, spec.Staged), spec.Staged, spec.OnPass)
+	faults = append(faults, checkGates(r.Gates).Under("gates")...)
 	if len(r.ServiceAccounts) == 0 {
 		faults.Addf("serviceAccounts", "is empty, so no pod could join; list the agent's service account")
 	}
 	checkEnum(&faults, "containment", r.Containment.Effective(), spec.ContainmentCredentials, spec.ContainmentNone)
+	return faults
+}
+
+func checkGates(gates spec.Gates) contract.Faults {
+	var faults contract.Faults
+	if gates.Disabled && gates != (spec.Gates{Disabled: true}) {
+		faults.Addf("disabled", "would leave the other gates without effect; remove it or them")
+	}
+	checkDuration(&faults, "replay.window", gates.Replay.Window)
+	if most := gates.Replay.MaxCalls; most != 0 && most < gates.Replay.MinCalls {
+		faults.Addf("replay.maxCalls", "is below minCalls, so the gate could never pass")
+	}
+	required := func(path string, duration spec.Duration) {
+		if checkDuration(&faults, path, duration); duration == "" {
+			faults.Addf(path, "is empty; write it like 90s, 10m or 24h")
+		}
+	}
+	if gates.Shadow != nil {
+		required("shadow.duration", gates.Shadow.Duration)
+	}
+	if gates.Soak != nil {
+		required("soak.duration", gates.Soak.Duration)
+		if gates.Soak.Release == "" {
+			faults.Addf("soak.release", "is empty; name the Release that the pack must have served in")
+		}
+	}
 	return faults
 }
 

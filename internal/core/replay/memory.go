@@ -28,13 +28,39 @@ type Run struct {
 	opening  *authorize.Opening
 	progress authorize.Progress
 	seq      int64
-	// evidence is keyed by name, then by each of its keys.
-	evidence map[string]map[string]authorize.Evidence
+	evidence evidenceIndex
+}
+
+// evidenceIndex holds a run's newest evidence by name, then by each of its keys.
+type evidenceIndex map[string]map[string]authorize.Evidence
+
+func (index evidenceIndex) add(e authorize.Evidence) {
+	if index[e.Name] == nil {
+		index[e.Name] = map[string]authorize.Evidence{}
+	}
+	for _, key := range e.Keys() {
+		if e.Claim > index[e.Name][key].Claim {
+			index[e.Name][key] = e
+		}
+	}
+}
+
+func (index evidenceIndex) find(keys []string) []authorize.Evidence {
+	var found []authorize.Evidence
+	for _, name := range slices.Sorted(maps.Keys(index)) {
+		for _, key := range keys {
+			e, held := index[name][key]
+			if held && !slices.ContainsFunc(found, func(other authorize.Evidence) bool { return other.Name == name && other.Claim == e.Claim }) {
+				found = append(found, e)
+			}
+		}
+	}
+	return found
 }
 
 // Join adds a run that authorize.Open returned.
 func (w *World) Join(pin *pack.Pin, run *authorize.Run, opening *authorize.Opening) *Run {
-	return &Run{world: w, pin: pin, run: run, opening: opening, seq: 1, evidence: map[string]map[string]authorize.Evidence{}}
+	return &Run{world: w, pin: pin, run: run, opening: opening, seq: 1, evidence: evidenceIndex{}}
 }
 
 // Call decides a call, and claims it if it is allowed.
@@ -82,7 +108,7 @@ func (w *World) states(ids []string) map[string]authorize.SubjectState {
 
 func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 	w := r.world
-	facts := authorize.Facts{Subjects: w.states(query.Subjects), Gates: w.Gates}
+	facts := authorize.Facts{Subjects: w.states(query.Subjects), Evidence: r.evidence.find(query.Evidence), Gates: w.Gates}
 	for _, operation := range w.operations {
 		if operation.Key == query.Operation {
 			facts.Operation = &operation
@@ -94,13 +120,6 @@ func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 	for _, approval := range w.Approvals {
 		if approval.Scope == query.ApprovalScope && now.Before(approval.ExpiresAt) {
 			facts.Approvals = append(facts.Approvals, approval)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.evidence)) {
-		for _, key := range query.Evidence {
-			if e, held := r.evidence[name][key]; held {
-				facts.Evidence = append(facts.Evidence, e)
-			}
 		}
 	}
 	return facts
@@ -121,14 +140,7 @@ func (r *Run) apply(changes authorize.Changes) {
 	}
 	maps.Copy(w.subjects, changes.Subjects)
 	for _, e := range changes.Evidence {
-		if r.evidence[e.Name] == nil {
-			r.evidence[e.Name] = map[string]authorize.Evidence{}
-		}
-		for _, key := range e.Keys() {
-			if e.Claim > r.evidence[e.Name][key].Claim {
-				r.evidence[e.Name][key] = e
-			}
-		}
+		r.evidence.add(e)
 	}
 }
 

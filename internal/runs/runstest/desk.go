@@ -79,6 +79,9 @@ func (c *Cluster) Authenticate(_ context.Context, token string) (runs.Workload, 
 	return c.Workload, nil
 }
 
+// Tenant returns the one tenant, whatever the namespace.
+func (c *Cluster) Tenant(context.Context, string) (string, error) { return c.Workload.Tenant, nil }
+
 // Release implements runs.Cluster.
 func (c *Cluster) Release(context.Context, string, string) (spec.Release, error) { return c.Spec, nil }
 
@@ -133,17 +136,28 @@ func (d *Desk) Restart() {
 	d.Service = runs.New(runs.Options{Ledger: d.Ledger, Cluster: d.Cluster, Verifier: identity.NewVerifier(), Limits: d.Limits})
 }
 
-// Serve publishes a pin and makes it the one that serves.
-func (d *Desk) Serve(pin *pack.Pin) {
+// Publish puts a pin's pack and capabilities in the ledger.
+func (d *Desk) Publish(pin *pack.Pin) {
 	d.t.Helper()
 	ctx, tenant := d.t.Context(), d.Gateway.Tenant
 	must(d.t, d.Ledger.PublishPack(ctx, tenant, pin.Pack))
 	for _, capability := range pin.Capabilities {
 		must(d.t, d.Ledger.PublishCapability(ctx, tenant, capability, spec.Connection{URL: "https://shop.example", Credential: &spec.Credential{}}))
 	}
+}
+
+// Serve publishes a pin and makes it the one that serves, with no gates.
+func (d *Desk) Serve(pin *pack.Pin) {
+	d.t.Helper()
+	d.Publish(pin)
+	ctx, tenant := d.t.Context(), d.Gateway.Tenant
 	history, err := d.Ledger.History(ctx, tenant, d.Gateway.Release)
 	must(d.t, err)
-	must(d.t, d.Ledger.AppendHistory(ctx, tenant, d.Gateway.Release, len(history), promotion.Observe(d.Cluster.Spec, pin, nil, history)))
+	events := promotion.Observe(promotion.Desired{
+		Active: &promotion.Pin{Exact: pin.Exact(), Digest: pin.Digest, Ready: true}, Rules: promotion.Rules{Gates: spec.Gates{Disabled: true}},
+		Environment: promotion.Environment{Release: d.Cluster.Spec.Environment},
+	}, history)
+	must(d.t, d.Ledger.Update(ctx, func(tx *ledger.Tx) error { return tx.AppendHistory(tenant, d.Gateway.Release, len(history), events) }))
 }
 
 // Token returns the token of a verified buyer who is customer c1.

@@ -1,0 +1,160 @@
+// Package promotion decides which pin of a Release serves, from its spec and
+// its history in the ledger. The webhook and the controller both ask it.
+//
+// Observe turns a spec into events, and only ever serves a pin that has passed
+// its gates or has served before. Serving reads those events.
+package promotion
+
+import (
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/replay"
+)
+
+// EventKind says what happened to a Release.
+type EventKind string
+
+// The kinds of event, each with the fields that it sets.
+const (
+	EnvironmentChanged EventKind = "environment" // Environment
+	Served             EventKind = "served"      // Pin, Digest, Rules, Ungated
+	Withdrawn          EventKind = "withdrawn"   // Pin, Digest, By, Reason
+	Reinstated         EventKind = "reinstated"  // Pin, Digest, By, Reason
+	Scored             EventKind = "scored"      // Scores, By
+
+	// These make up a trial, which lasts until the next is proposed.
+	Proposed   EventKind = "proposed"   // Pin, Digest, Binding, Rules
+	Measured   EventKind = "measured"   // Findings
+	Asked      EventKind = "asked"      // Request
+	Signed     EventKind = "signed"     // Vote, By, Reason
+	Passed     EventKind = "passed"     // Pin, Digest, Binding, Rules, Verdicts
+	Overridden EventKind = "overridden" // Pin, Digest, Binding, Rules, By, Reason
+	Dropped    EventKind = "dropped"    // Pin, Digest
+)
+
+// Event is one entry of a Release's history, which outlives the Release.
+type Event struct {
+	Kind EventKind `json:"kind"`
+	// Time is when the ledger took the event.
+	Time time.Time `json:"-"`
+
+	// Pin has a digest in every reference, and Digest covers them all.
+	Pin    spec.Pin `json:"pin,omitzero"`
+	Digest string   `json:"digest,omitempty"`
+	// Ungated says that the pin replaced another because gates were disabled.
+	Ungated bool `json:"ungated,omitempty"`
+	// Binding covers a candidate, the pin that served and the gates that judged between them.
+	Binding string `json:"binding,omitempty"`
+	Rules   *Rules `json:"rules,omitempty"`
+
+	// By is who the API server authenticated. It is empty for what follows from the spec.
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+
+	Environment *Environment    `json:"environment,omitempty"`
+	Scores      *Scores         `json:"scores,omitempty"`
+	Findings    *Findings       `json:"findings,omitempty"`
+	Request     *Request        `json:"request,omitempty"`
+	Vote        *authorize.Vote `json:"vote,omitempty"`
+	Verdicts    []GateVerdict   `json:"verdicts,omitempty"`
+}
+
+// Environment is all that shapes a Release's runs and that no gate judges.
+type Environment struct {
+	Release spec.Environment `json:"release"`
+	// Connections are keyed by capability.
+	Connections map[string]spec.Connection `json:"connections,omitempty"`
+}
+
+// Rules are a Release's gates at one time, with who could sign off then.
+type Rules struct {
+	Gates     spec.Gates `json:"gates,omitzero"`
+	Approvers *spec.Gate `json:"approvers,omitempty"`
+}
+
+// Findings are what was measured of a candidate. Each part is measured once in
+// a trial, so that a sign-off is for a report that stands still.
+type Findings struct {
+	Cases  *CaseFindings      `json:"cases,omitempty"`
+	Replay *replay.Comparison `json:"replay,omitempty"`
+	Shadow *replay.Comparison `json:"shadow,omitempty"`
+}
+
+// CaseFindings hold the cases that fail under a candidate.
+type CaseFindings struct {
+	Run int `json:"run"`
+	// Own are the candidate's, and Serving those of the pack that serves.
+	Own     []replay.CaseResult `json:"own,omitempty"`
+	Serving []replay.CaseResult `json:"serving,omitempty"`
+}
+
+// Serving returns the event by which the serving pin began to: the latest one
+// whose pin is not withdrawn. It returns nil if none has served.
+func Serving(history []Event) *Event { return servingWithout(history, "") }
+
+// RollbackTarget returns what would serve if the serving pin were withdrawn, or nil.
+func RollbackTarget(history []Event) *Event {
+	if serving := Serving(history); serving != nil {
+		return servingWithout(history, serving.Digest)
+	}
+	return nil
+}
+
+func servingWithout(history []Event, digest string) *Event {
+	withdrawn := map[string]bool{digest: true}
+	for _, event := range history {
+		if event.Digest != digest && (event.Kind == Withdrawn || event.Kind == Reinstated) {
+			withdrawn[event.Digest] = event.Kind == Withdrawn
+		}
+	}
+	return latest(history, func(e Event) bool { return e.Kind == Served && !withdrawn[e.Digest] })
+}
+
+// Withdrawal returns the event that keeps a pin from serving, or nil.
+func Withdrawal(history []Event, digest string) *Event {
+	event := latest(history, func(e Event) bool { return e.Digest == digest && (e.Kind == Withdrawn || e.Kind == Reinstated) })
+	if event == nil || event.Kind != Withdrawn {
+		return nil
+	}
+	return event
+}
+
+// LastPromoted returns the latest Served event, whether or not its pin was withdrawn since.
+func LastPromoted(history []Event) *Event { return latest(history, is(Served)) }
+
+// firstServed returns where in history a pin first served, or -1.
+func firstServed(history []Event, digest string) int {
+	return slices.IndexFunc(history, func(e Event) bool { return e.Kind == Served && e.Digest == digest })
+}
+
+// inForce returns the rules that were set when the serving pin was promoted, or nil if none serves.
+func inForce(history []Event) *Rules {
+	serving := Serving(history)
+	if serving == nil {
+		return nil
+	}
+	if serving.Rules == nil {
+		return &Rules{}
+	}
+	return serving.Rules
+}
+
+func is(kind EventKind) func(Event) bool { return func(e Event) bool { return e.Kind == kind } }
+
+func latest(history []Event, matches func(Event) bool) *Event {
+	for i, event := range slices.Backward(history) {
+		if matches(event) {
+			return &history[i]
+		}
+	}
+	return nil
+}
+
+// Name returns a pin's pack as id@version, which is how people know the pin.
+func Name(pin spec.Pin) string {
+	version, _ := pin.Pack.Parse()
+	return version.String()
+}

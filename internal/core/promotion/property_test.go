@@ -1,0 +1,242 @@
+package promotion_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/core/replay"
+)
+
+func TestMain(m *testing.M) {
+	// Flags on the command line are parsed later, and win.
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "300")
+	os.Exit(m.Run())
+}
+
+func pin(n int) *promotion.Pin {
+	return &promotion.Pin{Exact: spec.Pin{Pack: spec.Ref(fmt.Sprintf("p@1.%d.0", n))}, Digest: fmt.Sprint("digest-", n), Ready: true}
+}
+
+// guard is a naive twin of a set of gates.
+type guard struct {
+	disabled, tolerant bool
+	// approver is the one person who may sign off, if anyone must.
+	approver string
+}
+
+func (g guard) rules() promotion.Rules {
+	if g.disabled {
+		return promotion.Rules{Gates: spec.Gates{Disabled: true}}
+	}
+	var rules promotion.Rules
+	if g.tolerant {
+		rules.Gates.Replay.MaxLoosened = 100
+	}
+	if g.approver != "" {
+		rules.Gates.Approval, rules.Approvers = "signoff", &spec.Gate{ID: "signoff", Role: "lead", Users: []string{g.approver}}
+	}
+	return rules
+}
+
+// move is a promotion under one set of gates, whoever their approver is.
+type move struct {
+	to, from string
+	gates    spec.Gates
+}
+
+// world edits a Release at random, and keeps its own account of what was earned.
+type world struct {
+	history           []promotion.Event
+	active, candidate *promotion.Pin
+	guard             guard
+
+	// loosens and signers are what the trial with each id measured, and who approved it.
+	loosens map[string]bool
+	signers map[string][]string
+	// earned holds the guard that passed each promotion.
+	earned map[move]guard
+	// inForce holds the guard that each pin that has served was promoted under.
+	inForce   map[string]guard
+	withdrawn map[string]bool
+}
+
+func (w *world) serving() string {
+	if event := promotion.Serving(w.history); event != nil {
+		return event.Digest
+	}
+	return ""
+}
+
+func (w *world) record(t *rapid.T, events []promotion.Event) {
+	for _, event := range events {
+		before := w.serving()
+		trial := promotion.Current(w.history)
+		switch event.Kind {
+		case promotion.Withdrawn, promotion.Reinstated:
+			w.withdrawn[event.Digest] = event.Kind == promotion.Withdrawn
+		case promotion.Overridden:
+			w.earned[move{event.Digest, before, trial.Gates}] = w.trialGuard(trial)
+		case promotion.Passed:
+			w.earned[move{event.Digest, before, trial.Gates}] = w.trialGuard(trial)
+			if before != "" {
+				w.checkPass(t, trial.ID, w.inForce[before], w.trialGuard(trial))
+			}
+		case promotion.Served:
+			w.checkServed(t, event.Digest, before)
+		}
+		w.history = append(w.history, event)
+		if now := w.serving(); w.withdrawn[now] || (now == "" && before != "") {
+			t.Fatalf("after %s of %s, %q serves", event.Kind, event.Digest, now)
+		}
+	}
+}
+
+// trialGuard is the guard of a trial: the gates it began under, and the approver of now.
+func (w *world) trialGuard(trial *promotion.Trial) guard {
+	g := guard{disabled: trial.Gates.Disabled, tolerant: trial.Gates.Replay.MaxLoosened > 0}
+	if trial.Gates.Approval != "" {
+		g.approver = w.guard.approver
+	}
+	return g
+}
+
+func (w *world) checkPass(t *rapid.T, trial string, before, now guard) {
+	loosens, measured := w.loosens[trial]
+	if !measured {
+		t.Fatal("a pin passed before it was measured")
+	}
+	for _, g := range []guard{before, now} {
+		if !g.disabled && g.approver != "" && !slices.Contains(w.signers[trial], g.approver) {
+			t.Fatalf("a pin passed without %s", g.approver)
+		}
+	}
+	if loosens && !before.disabled && !before.tolerant && before.approver == "" {
+		t.Fatal("a looser pin passed, though nobody in force could accept that")
+	}
+	if loosens && !now.disabled && !now.tolerant && len(w.signers[trial]) == 0 {
+		t.Fatal("a looser pin passed, though nobody accepted that")
+	}
+}
+
+func (w *world) checkServed(t *rapid.T, digest, before string) {
+	_, servedBefore := w.inForce[digest]
+	passedUnder, passed := w.earned[move{digest, before, w.guard.rules().Gates}]
+	switch {
+	case w.guard.disabled && (before == "" || w.inForce[before].disabled):
+		w.inForce[digest] = w.guard
+	case servedBefore:
+	case passed:
+		w.inForce[digest] = passedUnder
+	default:
+		t.Fatalf("%s serves in place of %q without having passed", digest, before)
+	}
+}
+
+// reconcile is one pass of a controller, which may stop at any point.
+func (w *world) reconcile(t *rapid.T) {
+	rules := w.guard.rules()
+	w.record(t, promotion.Observe(promotion.Desired{Active: w.active, Candidate: w.candidate, Rules: rules}, w.history))
+	trial := promotion.Current(w.history)
+	if trial == nil || rapid.IntRange(0, 5).Draw(t, "crash") == 5 {
+		return
+	}
+	if trial.Findings.Cases == nil {
+		found := &promotion.Findings{Cases: &promotion.CaseFindings{}, Replay: &replay.Comparison{}}
+		if w.loosens[trial.ID] = rapid.Bool().Draw(t, "loosens"); w.loosens[trial.ID] {
+			found.Replay.Loosened = 1
+		}
+		w.record(t, []promotion.Event{{Kind: promotion.Measured, Findings: found}})
+	}
+	_, events := promotion.Current(w.history).Judge(promotion.Circumstances{Approvers: rules.Approvers})
+	w.record(t, events)
+}
+
+func (w *world) sign(t *rapid.T) {
+	var requests []*promotion.Request
+	for _, event := range slices.Backward(w.history) {
+		if event.Kind == promotion.Asked {
+			requests = append(requests, event.Request)
+		}
+	}
+	if len(requests) == 0 {
+		return
+	}
+	// An old request, or the digest of one, must sign nothing off.
+	request, shown := rapid.SampledFrom(requests).Draw(t, "request"), rapid.SampledFrom(requests).Draw(t, "shown")
+	vote := authorize.Vote{User: rapid.SampledFrom([]string{"lead", "editor"}).Draw(t, "voter"), Approve: true, At: time.Time{}}
+	events, refused := promotion.Sign(w.history, request.ID, w.guard.rules().Approvers, nil, vote, shown.Digest)
+	if refused == nil && (request.ID != requests[0].ID || shown.Digest != request.Digest) {
+		t.Fatal("a sign-off for something else counted")
+	}
+	if refused == nil {
+		trial := promotion.Current(w.history)
+		w.signers[trial.ID] = append(w.signers[trial.ID], vote.User)
+		w.record(t, events)
+	}
+}
+
+func (w *world) act(t *rapid.T) {
+	anyPin := func() *promotion.Pin { return pin(int(rapid.Uint64().Draw(t, "pin") % 5)) }
+	var events []promotion.Event
+	switch step := rapid.Uint64().Draw(t, "step") % 23; {
+	case step < 9:
+		w.reconcile(t)
+	case step < 13:
+		w.sign(t)
+	case step < 15:
+		w.candidate = anyPin()
+	case step == 15 && w.candidate != nil:
+		w.active = w.candidate
+	case step == 16:
+		w.active = anyPin()
+	case step == 17:
+		w.guard = drawGuard(t)
+	case step == 18:
+		events, _ = promotion.Withdraw(w.history, promotion.Name(anyPin().Exact), "admin", "")
+	case step == 19:
+		events, _ = promotion.RollBackTo(w.history, promotion.Name(anyPin().Exact), "admin", "")
+	case step == 20:
+		events, _ = promotion.Reinstate(w.history, promotion.Name(anyPin().Exact), "admin", "")
+	case step == 21:
+		events, _ = promotion.Override(w.history, anyPin().Digest, w.guard.rules().Approvers, "admin", "urgent")
+	}
+	w.record(t, events)
+}
+
+func drawGuard(t *rapid.T) guard {
+	if rapid.Uint64().Draw(t, "disabled")%7 == 6 {
+		return guard{disabled: true}
+	}
+	return guard{tolerant: rapid.Bool().Draw(t, "tolerant"), approver: rapid.SampledFrom([]string{"lead", "editor", ""}).Draw(t, "approver")}
+}
+
+func TestNoUnpassedOrWithdrawnPinEverServes(t *testing.T) {
+	seen := map[promotion.EventKind]int{}
+	rapid.Check(t, func(t *rapid.T) {
+		w := &world{
+			active: pin(0), guard: drawGuard(t), loosens: map[string]bool{}, signers: map[string][]string{},
+			earned: map[move]guard{}, inForce: map[string]guard{}, withdrawn: map[string]bool{},
+		}
+		for range 120 {
+			w.act(t)
+		}
+		for _, event := range w.history {
+			seen[event.Kind]++
+		}
+	})
+	for _, kind := range []promotion.EventKind{promotion.Passed, promotion.Signed, promotion.Overridden, promotion.Withdrawn, promotion.Reinstated} {
+		if !t.Failed() && seen[kind] < 30 {
+			t.Errorf("only %d %s events came about, too few to show anything", seen[kind], kind)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package promotion
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Find returns the Served event of the one pin that name stands for: the pin's
+// digest or a prefix of it, its pack as id@version, or just that version.
+func Find(history []Event, name string) (*Event, error) {
+	const shortestPrefix = 8
+	var found []*Event
+	var known []string
+	for i, event := range history {
+		if event.Kind != Served || firstServed(history, event.Digest) != i {
+			continue
+		}
+		pack, hex := Name(event.Pin), strings.TrimPrefix(event.Digest, "sha256:")
+		known = append(known, fmt.Sprintf("%s (%.12s)", pack, hex))
+		prefix := strings.TrimPrefix(name, "sha256:")
+		if name == pack || strings.HasSuffix(pack, "@"+name) || (len(prefix) >= shortestPrefix && strings.HasPrefix(hex, prefix)) {
+			found = append(found, &history[i])
+		}
+	}
+	switch {
+	case len(known) == 0:
+		return nil, errors.New("no pin has served in this Release")
+	case len(found) == 0:
+		return nil, fmt.Errorf("%.80q has never served in this Release; these have: %s", name, strings.Join(known, ", "))
+	case len(found) > 1:
+		return nil, fmt.Errorf("several pins are %s; name one by its digest: %s", name, strings.Join(known, ", "))
+	}
+	return found[0], nil
+}
+
+// Withdraw takes one pin out of service. For one that is out already, it returns no event.
+func Withdraw(history []Event, name, by, reason string) ([]Event, error) {
+	pin, err := Find(history, name)
+	if err != nil || Withdrawal(history, pin.Digest) != nil {
+		return nil, err
+	}
+	if servingWithout(history, pin.Digest) == nil {
+		return nil, fmt.Errorf("%s is the only pin that may serve, so there is nothing to roll back to", Name(pin.Pin))
+	}
+	return []Event{{Kind: Withdrawn, Pin: pin.Pin, Digest: pin.Digest, By: by, Reason: reason}}, nil
+}
+
+// RollBackTo withdraws every pin that has served since the named one last did.
+func RollBackTo(history []Event, name, by, reason string) ([]Event, error) {
+	target, err := Find(history, name)
+	if err != nil {
+		return nil, err
+	}
+	if Withdrawal(history, target.Digest) != nil {
+		return nil, fmt.Errorf("%s is itself withdrawn; reinstate it first", Name(target.Pin))
+	}
+	known := len(history)
+	history = slices.Clip(history)
+	for serving := Serving(history); serving.Digest != target.Digest; serving = Serving(history) {
+		history = append(history, Event{Kind: Withdrawn, Pin: serving.Pin, Digest: serving.Digest, By: by, Reason: reason})
+	}
+	return history[known:], nil
+}
+
+// Reinstate lifts a withdrawal. For a pin that is not withdrawn, it returns no event.
+func Reinstate(history []Event, name, by, reason string) ([]Event, error) {
+	pin, err := Find(history, name)
+	if err != nil || Withdrawal(history, pin.Digest) == nil {
+		return nil, err
+	}
+	return []Event{{Kind: Reinstated, Pin: pin.Pin, Digest: pin.Digest, By: by, Reason: reason}}, nil
+}

@@ -1,0 +1,150 @@
+package promotion
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/canon"
+)
+
+const defaultSignOffTTL = 7 * 24 * time.Hour
+
+// Request asks people to sign off a promotion.
+type Request struct {
+	// ID is its name among the ledger's approvals.
+	ID string `json:"id"`
+	// Digest binds the trial and its findings.
+	Digest string `json:"digest"`
+	// Verdicts are those of the other gates when it was made.
+	Verdicts    []GateVerdict `json:"verdicts"`
+	Gate        string        `json:"gate"`
+	Role        string        `json:"role"`
+	Quorum      int           `json:"quorum"`
+	RequestedAt time.Time     `json:"requested_at"`
+	ExpiresAt   time.Time     `json:"expires_at"`
+}
+
+// approvers returns each set of people who must sign off, and whether all could be found.
+// A first pin changes nothing, and whoever creates a Release chooses its gates, so it needs none.
+func (t *Trial) approvers(current *spec.Gate) (sets []spec.Gate, complete bool) {
+	named := t.Gates.Approval != "" && !t.Gates.Disabled
+	if t.InForce != nil && t.InForce.Approvers != nil && !t.InForce.Gates.Disabled {
+		sets = append(sets, *t.InForce.Approvers)
+	}
+	if named && current != nil && t.Serving != nil {
+		sets = append(sets, *current)
+	}
+	return sets, !named || current != nil
+}
+
+// tally returns where the request stands when every set of approvers must reach its quorum.
+func (t *Trial) tally(sets []spec.Gate) (authorize.ApprovalState, []authorize.Vote) {
+	state, request := authorize.ApprovalApproved, authorize.Approval{Votes: t.Votes}
+	for _, gate := range sets {
+		switch under, votes := request.Tally(gate); under {
+		case authorize.ApprovalDenied:
+			return under, votes
+		case authorize.ApprovalPending:
+			state = under
+		}
+	}
+	return state, t.Votes
+}
+
+func (t *Trial) judgeSignOff(verdicts []GateVerdict, now Circumstances) ([]GateVerdict, []Event) {
+	sets, complete := t.approvers(now.Approvers)
+	with := func(state Verdict, format string, args ...any) []GateVerdict {
+		return append(verdicts, verdict(ApprovalGate, state, format, args...))
+	}
+	if !complete {
+		return with(GateWaiting, "no single ApprovalGate has the id %s", t.Gates.Approval), nil
+	}
+	if len(sets) == 0 {
+		return verdicts, nil
+	}
+	state, votes := t.tally(sets)
+	if t.Request != nil && state == authorize.ApprovalDenied {
+		return with(GateFailed, "%s denied it: %s", votes[0].User, cmp.Or(votes[0].Reason, "no reason was given")), nil
+	}
+	if slices.ContainsFunc(verdicts, func(v GateVerdict) bool { return v.Verdict != GatePassed && !v.Acceptable }) {
+		return with(GateWaiting, "nobody is asked until the other gates are through"), nil
+	}
+	var events []Event
+	request := t.Request
+	if request == nil || !now.Now.Before(request.ExpiresAt) {
+		request, state = t.ask(verdicts, sets, now.Now), authorize.ApprovalPending
+		events = []Event{{Kind: Asked, Request: request}}
+	}
+	if state != authorize.ApprovalApproved {
+		return with(GateWaiting, "a %s must run: kubectl writ approve %s", request.Role, request.ID), events
+	}
+	var signers []string
+	for _, vote := range votes {
+		signers = append(signers, vote.User)
+	}
+	for i, v := range verdicts {
+		if v.Acceptable {
+			verdicts[i] = verdict(v.Gate, GatePassed, "accepted by %s: %s", strings.Join(signers, ", "), v.Message)
+		}
+	}
+	return with(GatePassed, "signed off by %s", strings.Join(signers, ", ")), nil
+}
+
+func (t *Trial) ask(verdicts []GateVerdict, sets []spec.Gate, now time.Time) *Request {
+	findings, _ := canon.Marshal(t.Findings)
+	request := &Request{
+		Digest: authorize.Digest("writ.signoff.v1", t.ID, string(findings)), Verdicts: slices.Clone(verdicts),
+		Gate: sets[0].ID, Role: sets[0].Role, RequestedAt: now,
+	}
+	ttl := sets[0].TTL.Or(defaultSignOffTTL)
+	for _, gate := range sets {
+		ttl, request.Quorum = min(ttl, gate.TTL.Or(defaultSignOffTTL)), max(request.Quorum, gate.Needs())
+	}
+	request.ID, request.ExpiresAt = authorize.Name("apr", request.Digest, now.Format(time.RFC3339Nano)), now.Add(ttl)
+	return request
+}
+
+// Approval returns the trial's request as the ledger lists it. current is the spec's ApprovalGate now.
+func (t *Trial) Approval(release string, current *spec.Gate) authorize.Approval {
+	request := t.Request
+	sets, _ := t.approvers(current)
+	state, _ := t.tally(sets)
+	if len(t.Votes) == 0 {
+		state = authorize.ApprovalPending
+	}
+	return authorize.Approval{
+		ID: request.ID, Gate: request.Gate, Role: request.Role, Rule: "gates.approval", Digest: request.Digest, Scope: SignOffScope(release),
+		Release: release, Pin: t.Digest, Promotes: Name(t.Pin), Requester: "release/" + release,
+		RequestedAt: request.RequestedAt, ExpiresAt: request.ExpiresAt, State: state, Quorum: request.Quorum, Votes: t.Votes,
+	}
+}
+
+// SignOffScope is the Scope of a Release's requests for a sign-off.
+func SignOffScope(release string) string { return "release/" + release }
+
+// Sign turns a vote on a request into an event, or says why it does not count.
+// barred are the usernames of the Release's own agents.
+func Sign(history []Event, request string, current *spec.Gate, barred []string, vote authorize.Vote, shown string) ([]Event, *spec.Reason) {
+	trial := Current(history)
+	if trial == nil || trial.Request == nil || trial.Request.ID != request || trial.Pass != nil {
+		return nil, &spec.Reason{
+			Code: authorize.CodeApprovalClosed, Message: request + " is no longer asked for: its candidate has passed, or it or its gates have changed.",
+			Fix: "See what waits with: kubectl writ status",
+		}
+	}
+	approval := trial.Approval("", current)
+	approval.Barred = barred
+	sets, _ := trial.approvers(current)
+	var gate spec.Gate
+	if i := slices.IndexFunc(sets, func(gate spec.Gate) bool { return gate.Admits(vote.User, vote.Groups) }); i >= 0 {
+		gate = sets[i]
+	}
+	if refused := approval.RefuseVote(gate, vote, shown); refused != nil {
+		return nil, refused
+	}
+	return []Event{{Kind: Signed, Vote: &vote, By: vote.User, Reason: vote.Reason}}, nil
+}

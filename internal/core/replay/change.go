@@ -1,0 +1,186 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+// ChangeKind says which way a call's decision moves under a candidate.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	Loosened  ChangeKind = "loosened"
+	Tightened ChangeKind = "tightened"
+	// Missing is for a call that cannot be decided under the candidate.
+	Missing ChangeKind = "missing"
+)
+
+// Change is one recorded call that a candidate decides otherwise than the serving pin.
+type Change struct {
+	Pattern
+	Decision string      `json:"decision"`
+	Time     time.Time   `json:"time"`
+	Subjects []string    `json:"subjects,omitempty"`
+	Amount   *spec.Money `json:"amount,omitempty"`
+}
+
+// Pattern is what changes of one sort have in common.
+type Pattern struct {
+	Kind       ChangeKind `json:"kind"`
+	Capability string     `json:"capability,omitempty"`
+	// Before and After say what becomes of the call, such as "needs GATE_FINANCE".
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+	// Rule is the one that causes the change.
+	Rule string `json:"rule,omitempty"`
+	// Lacks names what was never recorded.
+	Lacks string `json:"lacks,omitempty"`
+}
+
+func (p Pattern) String() string {
+	var parts []string
+	if p.After != "" {
+		parts = append(parts, fmt.Sprintf("%s before, %s now", p.Before, p.After))
+	}
+	if p.Rule != "" {
+		parts = append(parts, "by "+p.Rule)
+	}
+	if p.Lacks != "" {
+		parts = append(parts, "missing: "+p.Lacks)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (c Change) String() string {
+	call := cmp.Or(c.Capability, "a call")
+	if c.Amount != nil {
+		call += " of " + authorize.FormatMoney(*c.Amount)
+	}
+	if len(c.Subjects) > 0 {
+		call += " on " + strings.Join(c.Subjects, ", ")
+	}
+	return fmt.Sprintf("%s %s (%s): %s", c.Kind, call, c.Decision, c.Pattern)
+}
+
+// Group counts the changes of one pattern.
+type Group struct {
+	Pattern
+	Count int `json:"count"`
+}
+
+// Comparison is how a candidate decides recorded calls. Its size does not grow with their number.
+type Comparison struct {
+	// Calls counts those compared. Repeats and holds are not, since policy never saw them.
+	Calls     int `json:"calls"`
+	Loosened  int `json:"loosened"`
+	Tightened int `json:"tightened"`
+	Missing   int `json:"missing"`
+	// Groups account for every change, and Examples hold the first few of each group.
+	Groups   []Group  `json:"groups,omitempty"`
+	Examples []Change `json:"examples,omitempty"`
+}
+
+// Summary gives the counts in a few words.
+func (c Comparison) Summary() string {
+	if len(c.Groups) == 0 {
+		return fmt.Sprintf("%d calls are decided as before", c.Calls)
+	}
+	return fmt.Sprintf("of %d calls, %d loosened, %d tightened and %d missing", c.Calls, c.Loosened, c.Tightened, c.Missing)
+}
+
+func (c *Comparison) add(change Change) {
+	const examplesPerGroup, mostExamples, mostGroups = 20, 200, 200
+	*map[ChangeKind]*int{Loosened: &c.Loosened, Tightened: &c.Tightened, Missing: &c.Missing}[change.Kind]++
+	pattern := change.Pattern
+	isGroup := func(group Group) bool { return group.Pattern == pattern }
+	if len(c.Groups) >= mostGroups && !slices.ContainsFunc(c.Groups, isGroup) {
+		pattern = Pattern{Kind: change.Kind, Rule: "other rules"}
+	}
+	i := slices.IndexFunc(c.Groups, isGroup)
+	if i < 0 {
+		i, c.Groups = len(c.Groups), append(c.Groups, Group{Pattern: pattern})
+	}
+	if c.Groups[i].Count++; c.Groups[i].Count == 1 || (c.Groups[i].Count <= examplesPerGroup && len(c.Examples) < mostExamples) {
+		c.Examples = append(c.Examples, change)
+	}
+}
+
+// stance is what policy makes of a call, leaving aside what approvers and providers did.
+type stance struct {
+	strictness int
+	text, rule string
+	// gates maps each gate and role that it needs to the rule that asks.
+	gates map[string]string
+}
+
+const (
+	allowed = iota
+	gated
+	escalated
+	refused
+)
+
+// stanceOf returns false for a call that policy never saw.
+func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
+	switch {
+	case decision.ActionDigest != "" && len(decision.Demands) > 0:
+		s := stance{strictness: gated, gates: map[string]string{}}
+		for _, demand := range decision.Demands {
+			gate := demand.Gate + " (" + pin.Pack.Gates[demand.Gate].RequiredApproverRole + ")"
+			s.gates[gate], s.rule = cmp.Or(s.gates[gate], demand.Rule), cmp.Or(s.rule, demand.Rule)
+		}
+		s.text = "needs " + strings.Join(slices.Sorted(maps.Keys(s.gates)), " and ")
+		return s, true
+	case decision.ActionDigest != "":
+		s := stance{strictness: allowed, text: "allowed"}
+		if len(decision.Rules) > 0 {
+			s.rule = decision.Rules[0].Rule
+		}
+		return s, true
+	case decision.Verdict == spec.Repeat, decision.Verdict == spec.Hold,
+		slices.Contains(beforePolicy, decision.Reason.Code):
+		return stance{}, false
+	case decision.Verdict == spec.Escalate:
+		return stance{strictness: escalated, text: "escalated", rule: decision.Reason.Rule}, true
+	}
+	return stance{strictness: refused, text: "refused (" + decision.Reason.Code + ")", rule: decision.Reason.Rule}, true
+}
+
+// beforePolicy are the codes of calls that the state of the ledger turned away.
+var beforePolicy = []string{authorize.CodeRunClosed, authorize.CodeIdempotencyConflict, authorize.CodeStopped}
+
+// moved says how a stance moves, if it does.
+func moved(before, after stance) (Pattern, bool) {
+	pattern := Pattern{Before: before.text, After: after.text}
+	dropped, added := missingGate(before, after), missingGate(after, before)
+	switch {
+	case after.strictness < before.strictness:
+		pattern.Kind, pattern.Rule = Loosened, cmp.Or(before.rule, after.rule)
+	case after.strictness > before.strictness:
+		pattern.Kind, pattern.Rule = Tightened, cmp.Or(after.rule, before.rule)
+	case dropped != "":
+		pattern.Kind, pattern.Rule = Loosened, dropped
+	case added != "":
+		pattern.Kind, pattern.Rule = Tightened, added
+	}
+	return pattern, pattern.Kind != ""
+}
+
+// missingGate returns the rule of a gate that one stance needs and the other does not.
+func missingGate(in, notIn stance) string {
+	for _, gate := range slices.Sorted(maps.Keys(in.gates)) {
+		if _, kept := notIn.gates[gate]; !kept {
+			return in.gates[gate]
+		}
+	}
+	return ""
+}

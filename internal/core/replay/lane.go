@@ -1,0 +1,64 @@
+package replay
+
+import (
+	"context"
+
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/rego"
+)
+
+// lane follows a recorded run under another pin. What happened stays as it
+// was; only what the pin makes of it, evidence included, is worked out anew.
+type lane struct {
+	pin       *pack.Pin
+	run       *authorize.Run
+	opening   *authorize.Opening
+	recording Recording
+	evidence  evidenceIndex
+	tied      authorize.Subjects
+}
+
+func (w *walk) newLane(pin *pack.Pin, opening *authorize.Opening) *lane {
+	return &lane{
+		pin: pin, run: w.run.Under(w.recorded.Pack, pin.Pack, opening.User), opening: opening, recording: w.recording, evidence: evidenceIndex{},
+	}
+}
+
+func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (authorize.Judgement, error) {
+	request := recorded.Request
+	request.Run, request.Opening, request.Progress.Subjects = l.run, l.opening, l.tied
+	action := authorize.Prepare(l.pin, request)
+	// With no operations and no approvals among the facts, the answer is policy's alone.
+	facts := authorize.Facts{Subjects: recorded.Facts.Subjects, Evidence: l.evidence.find(action.Query().Evidence)}
+	reads := request.Reads(action.Subjects())
+	err := authorize.LoadContent(facts.Evidence, func(e authorize.Evidence) bool { return e.Content == nil && reads(e) },
+		func(entry int64, into any) error { return l.recording.Decode(ctx, entry, into) })
+	if err != nil {
+		return recorded, err
+	}
+	// Nobody waits for this call, and a busy manager must not make a rule look as if it failed.
+	ctx, cancel := context.WithTimeout(ctx, 10*rego.Deadline)
+	defer cancel()
+	decision, _ := action.Decide(ctx, facts)
+	return authorize.Judgement{Request: request, Facts: facts, Decision: decision}, nil
+}
+
+func (l *lane) settle(claim authorize.Judgement, recorded authorize.Transcript) authorize.Settlement {
+	// Larger results are read again when they are needed, so that memory does not grow with them.
+	const keptBytes = 2048
+	if l.pin.Tool(claim.Request.Call.Capability) == nil {
+		return recorded.Settlement
+	}
+	state := recorded.State
+	state.Progress.Subjects = l.tied
+	settlement, changes := authorize.Examine(l.pin, claim, recorded.Result).Settle(state)
+	for _, e := range changes.Evidence {
+		if len(e.Content) > keptBytes {
+			e.Content = nil
+		}
+		l.evidence.add(e)
+	}
+	l.tied = changes.Progress.Subjects
+	return settlement
+}

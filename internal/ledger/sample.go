@@ -1,0 +1,118 @@
+package ledger
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/core/replay"
+)
+
+// Sample selects the newest calls of a Release since a given time.
+type Sample struct {
+	Tenant, Release string
+	From            time.Time
+	Newest          int
+}
+
+const selectSample = `(SELECT run_id, first_seq, created_at FROM decisions
+	WHERE tenant = $1 AND release_name = $2 AND created_at >= $3 ORDER BY created_at DESC LIMIT $4) sample`
+
+func (s Sample) args() args { return args{s.Tenant, s.Release, s.From.UnixMicro(), s.Newest} }
+
+// CountCalls returns the size of a sample.
+func (l *Ledger) CountCalls(ctx context.Context, sample Sample) (int, error) {
+	return view(ctx, l, func(tx *Tx) (count int, err error) {
+		err = tx.get(`SELECT count(*) FROM `+selectSample, sample.args(), &count)
+		return count, err
+	})
+}
+
+// SampledRun is a run with the span of it that is in a sample.
+type SampledRun struct {
+	Run       authorize.Run
+	Span      replay.Span
+	Recording replay.Recording
+}
+
+// SampleRuns yields the runs that have calls in a sample, latest first.
+func (l *Ledger) SampleRuns(ctx context.Context, sample Sample) iter.Seq2[SampledRun, error] {
+	type span struct {
+		run string
+		replay.Span
+	}
+	return func(yield func(SampledRun, error) bool) {
+		spans, err := view(ctx, l, func(tx *Tx) ([]span, error) {
+			return all(tx, `SELECT run_id, min(first_seq), max(first_seq) FROM `+selectSample+` GROUP BY run_id ORDER BY max(created_at) DESC, run_id`,
+				sample.args(), func(s *span) []any { return []any{&s.run, &s.First, &s.Last} })
+		})
+		if err != nil {
+			yield(SampledRun{}, err)
+		}
+		for _, s := range spans {
+			run, err := view(ctx, l, func(tx *Tx) (*Run, error) { return tx.Run(sample.Tenant, s.run) })
+			if err != nil {
+				yield(SampledRun{}, err)
+				return
+			}
+			if !yield(SampledRun{Run: run.Run, Span: s.Span, Recording: source{l, run}}, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (s source) Calls(ctx context.Context) iter.Seq2[replay.Recorded, error] {
+	return func(yield func(replay.Recorded, error) bool) {
+		for after := int64(0); after < s.run.Head.Seq; {
+			page, err := view(ctx, s.ledger, func(tx *Tx) ([]replay.Recorded, error) { return tx.recorded(s.run, after) })
+			if err != nil {
+				yield(replay.Recorded{}, err)
+			}
+			if len(page) == 0 {
+				return
+			}
+			for _, entry := range page {
+				if after = entry.Seq; !yield(entry, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// recorded returns the entries that follow a place in a run, as many as fit in a page of payloads.
+func (tx *Tx) recorded(run *Run, after int64) ([]replay.Recorded, error) {
+	const pageBytes = 1 << 20
+	rows, err := tx.sql.QueryContext(tx.ctx, `SELECT e.seq, e.kind, e.created_at, p.ciphertext FROM entries e
+		LEFT JOIN payloads p ON p.tenant = e.tenant AND p.chain = e.chain AND p.seq = e.seq
+		WHERE e.tenant = $1 AND e.chain = $2 AND e.seq > $3 AND e.payload_hash <> '' ORDER BY e.seq LIMIT $4`,
+		run.Tenant, run.ID, after, entriesPerPage)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var page []replay.Recorded
+	for size := 0; size < pageBytes && rows.Next(); {
+		var entry replay.Recorded
+		var ciphertext []byte
+		if err := rows.Scan(&entry.Seq, &entry.Kind, asTime{&entry.Time}, &ciphertext); err != nil {
+			return nil, err
+		}
+		if ciphertext != nil {
+			salted, err := tx.decrypt(ciphertext, run.Tenant, run.ID, entry.Seq)
+			if err != nil {
+				return nil, err
+			}
+			entry.Payload = salted[record.SaltSize:]
+		}
+		page, size = append(page, entry), size+len(ciphertext)
+	}
+	return page, rows.Err()
+}
+
+func (s source) Decode(ctx context.Context, seq int64, into any) error {
+	return s.ledger.View(ctx, func(tx *Tx) error { return tx.Payload(s.run.Tenant, s.run.ID, seq, into) })
+}
