@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
@@ -85,34 +88,34 @@ type Resolution struct {
 	Faults contract.Faults
 }
 
+// Drafts are packs and capabilities that need not have been published.
+type Drafts struct {
+	Packs        []*pack.Pack
+	Capabilities []*pack.Capability
+}
+
 // Resolve finds a pin's pack and capabilities among those that were ever published.
 func (l *Ledger) Resolve(ctx context.Context, tenant string, refs spec.Pin) (Resolution, error) {
+	return l.ResolveWith(ctx, tenant, refs, Drafts{})
+}
+
+// ResolveWith looks among drafts first.
+func (l *Ledger) ResolveWith(ctx context.Context, tenant string, refs spec.Pin, drafts Drafts) (Resolution, error) {
 	r := &resolver{ledger: l, tenant: tenant}
-	packVersion := r.find(ctx, KindPack, "pack", refs.Pack)
-	versions := make([]spec.Version, len(refs.Capabilities))
+	p := catalog[spec.Pack, pack.Pack]{
+		KindPack, l.caches.packs, drafts.Packs, pack.Load, pack.Digest, func(p *pack.Pack) spec.Version { return p.Version },
+	}.find(ctx, r, "pack", refs.Pack)
+	capabilities := make([]*pack.Capability, len(refs.Capabilities))
 	for i, ref := range refs.Capabilities {
-		versions[i] = r.find(ctx, KindCapability, fmt.Sprintf("capabilities[%d]", i), ref)
+		capabilities[i] = catalog[spec.Definition, pack.Capability]{
+			KindCapability, l.caches.capabilities, drafts.Capabilities, pack.LoadCapability, pack.CapabilityDigest,
+			func(c *pack.Capability) spec.Version { return c.Version },
+		}.find(ctx, r, fmt.Sprintf("capabilities[%d]", i), ref)
 	}
-	if r.err != nil || len(r.Missing) > 0 || len(r.Faults) > 0 {
-		return r.Resolution, r.err
+	if r.err == nil && len(r.Missing) == 0 && len(r.Faults) == 0 {
+		r.Pin, r.Faults = pack.NewPin(p, capabilities)
 	}
-	p, err := cached(l.caches.packs, cacheKey{tenant, packVersion.Digest}, func() (*pack.Pack, error) {
-		return load(ctx, r, KindPack, packVersion, pack.Load, pack.Digest)
-	})
-	if err != nil {
-		return Resolution{}, err
-	}
-	capabilities := make([]*pack.Capability, len(versions))
-	for i, version := range versions {
-		capabilities[i], err = cached(l.caches.capabilities, cacheKey{tenant, version.Digest}, func() (*pack.Capability, error) {
-			return load(ctx, r, KindCapability, version, pack.LoadCapability, pack.CapabilityDigest)
-		})
-		if err != nil {
-			return Resolution{}, err
-		}
-	}
-	r.Pin, r.Faults = pack.NewPin(p, capabilities)
-	return r.Resolution, nil
+	return r.Resolution, r.err
 }
 
 type resolver struct {
@@ -122,43 +125,60 @@ type resolver struct {
 	err    error
 }
 
-// find returns the version that a reference names, with its digest.
-func (r *resolver) find(ctx context.Context, kind Kind, path string, ref spec.Ref) spec.Version {
+// catalog is where the versions of one kind are found: S as stored, T as prepared.
+type catalog[S, T any] struct {
+	kind    Kind
+	cache   *lru.Cache[cacheKey, *T]
+	drafts  []*T
+	prepare func(S) (*T, contract.Faults)
+	digest  func(S) (string, error)
+	version func(*T) spec.Version
+}
+
+// find returns what a reference names, or tells the resolver why it cannot.
+func (c catalog[S, T]) find(ctx context.Context, r *resolver, path string, ref spec.Ref) *T {
 	version, err := ref.Parse()
 	if err != nil {
 		r.Faults.Addf(path, "%v", err)
-		return version
+		return nil
 	}
-	switch digest, err := r.ledger.Published(ctx, r.tenant, kind, version); {
-	case err != nil:
+	var found *T
+	if i := slices.IndexFunc(c.drafts, func(draft *T) bool { return c.version(draft).String() == version.String() }); i >= 0 {
+		found = c.drafts[i]
+	} else if found, err = c.published(ctx, r, version); err != nil {
 		r.err = err
-	case digest == "":
-		r.Missing = append(r.Missing, ref)
-	case version.Digest != "" && version.Digest != digest:
-		r.Faults.Addf(path, "%s has the digest %s here, not the one pinned; pin that digest, or publish the content under a new version", version, digest)
-	default:
-		version.Digest = digest
+		return nil
 	}
-	return version
+	if found == nil {
+		r.Missing = append(r.Missing, ref)
+	} else if digest := c.version(found).Digest; version.Digest != "" && version.Digest != digest {
+		r.Faults.Addf(path, "%s has the digest %s here, not the one pinned; pin that digest, or publish the content under a new version", version, digest)
+	}
+	return found
+}
+
+func (c catalog[S, T]) published(ctx context.Context, r *resolver, version spec.Version) (_ *T, err error) {
+	if version.Digest, err = r.ledger.Published(ctx, r.tenant, c.kind, version); err != nil || version.Digest == "" {
+		return nil, err
+	}
+	return cached(c.cache, cacheKey{r.tenant, version.Digest}, func() (*T, error) { return c.load(ctx, r, version) })
 }
 
 // load prepares stored content, once it has checked that it is what its digest says.
-func load[S, T any](ctx context.Context, r *resolver, kind Kind, v spec.Version,
-	prepare func(S) (*T, contract.Faults), digest func(S) (string, error),
-) (*T, error) {
+func (c catalog[S, T]) load(ctx context.Context, r *resolver, v spec.Version) (*T, error) {
 	content, err := view(ctx, r.ledger, func(tx *Tx) (content S, err error) {
-		err = tx.get(`SELECT data FROM versions`+whereVersion, versionArgs(r.tenant, kind, v), asJSON{&content})
+		err = tx.get(`SELECT data FROM versions`+whereVersion, versionArgs(r.tenant, c.kind, v), asJSON{&content})
 		return content, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if actual, err := digest(content); err != nil || actual != v.Digest {
-		return nil, &record.TamperError{Problem: fmt.Sprintf("the stored %s %s does not match its digest", kind, v)}
+	if actual, err := c.digest(content); err != nil || actual != v.Digest {
+		return nil, &record.TamperError{Problem: fmt.Sprintf("the stored %s %s does not match its digest", c.kind, v)}
 	}
-	prepared, faults := prepare(content)
+	prepared, faults := c.prepare(content)
 	if len(faults) > 0 {
-		return nil, fmt.Errorf("the stored %s %s: %w", kind, v, faults)
+		return nil, fmt.Errorf("the stored %s %s: %w", c.kind, v, faults)
 	}
 	return prepared, nil
 }

@@ -141,16 +141,3 @@ func (s *Service) Sign(ctx context.Context, release string, ballot runs.Ballot) 
 	})
 	return err
 }
-
-// Report returns the trial as it was when it asked for a sign-off: what a signer must see.
-func (s *Service) Report(ctx context.Context, key Key, approval string) (*promotion.Trial, error) {
-	history, err := s.History(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(history, func(e promotion.Event) bool { return e.Kind == promotion.Asked && e.Request.ID == approval })
-	if i < 0 {
-		return nil, refuse(http.StatusNotFound, "Release %s never asked for %s.", key.Name, approval)
-	}
-	return promotion.Current(history[:i+1]), nil
-}

@@ -3,16 +3,44 @@ package releases_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/replay"
+	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/releases"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 )
+
+// preview judges the desk pack after edits, without publishing it.
+func (r *release) preview(gate spec.ReplayGate, edits ...string) releases.Report {
+	draft := packtest.Pin(r.t, edits...)
+	return must(r.Preview(r.t.Context(), r.key, nil, ledger.Drafts{Packs: []*pack.Pack{draft.Pack}, Capabilities: draft.Capabilities}, gate))
+}
+
+func TestAPreviewNamesEditsAndATakenVersion(t *testing.T) {
+	report := newRelease(t, spec.Gates{}).preview(spec.ReplayGate{}, "max: 50000", "max: 900", "scopes: [refund]", "scopes: []", ".total > 1", ".total > 2",
+		"            rules:\n", "            rules:\n              - {rule_id: NEW, applies_to: {}, if: true, then: {allow: true}}\n")
+	want := []replay.Difference{
+		{Path: "capabilities.money.refund.scopes", Recorded: `["refund"]`},
+		{Path: "document.policy_layer.policy_bundles.base.policy_dsl.rules.NEW", Replayed: `{"applies_to":{},"if":true,"rule_id":"NEW","then":{"allow":true}}`},
+		{Path: "document.tooling_layer.permissions.may_refund.arg_constraints.amount.max", Recorded: "50000", Replayed: "900"},
+		{Path: "rego.desk.rego", Recorded: `input.args.amount / input.evidence["order.open"].total > 1`},
+		{Path: "rego.desk.rego", Replayed: `input.args.amount / input.evidence["order.open"].total > 2`},
+	}
+	if got := replay.Edits(report.Serving, report.Candidate); !slices.Equal(got, want) {
+		t.Errorf("got the edits %+v", got)
+	}
+	if len(report.Problems) != 2 || !strings.Contains(report.Problems[0], "raise its version") {
+		t.Errorf("got the problems %q", report.Problems)
+	}
+}
 
 func TestWhatACandidateChanges(t *testing.T) {
 	r := newRelease(t, spec.Gates{})
@@ -27,7 +55,7 @@ func TestWhatACandidateChanges(t *testing.T) {
 
 	renamed := []string{"name: order.open", "name: seen", "[verified, order.open]", "[verified, seen]", "evidence.order.open", "evidence.seen",
 		`evidence["order.open"]`, "evidence.seen", `evidence["order.open"]`, "evidence.seen"}
-	for i, c := range []struct {
+	for _, c := range []struct {
 		name  string
 		edits []string
 		want  []string
@@ -63,7 +91,7 @@ func TestWhatACandidateChanges(t *testing.T) {
 		}},
 	} {
 		var got []string
-		for _, group := range must(r.Preview(t.Context(), r.key, r.version(i+1, c.edits...), spec.ReplayGate{})).Findings.Replay.Groups {
+		for _, group := range r.preview(spec.ReplayGate{}, c.edits...).Findings.Replay.Groups {
 			got = append(got, fmt.Sprintf("%d %s %s: %s", group.Count, group.Kind, group.Capability, group.Pattern))
 		}
 		if strings.Join(got, "\n") != strings.Join(c.want, "\n") {
@@ -78,14 +106,11 @@ func TestCallsUnderAnOlderPinAreComparedWithTheServingOne(t *testing.T) {
 	r.propose(1, higherThreshold...)
 	r.promote()
 	r.wantServing("desk@1.1.0")
-	compare := func(minor int, gate spec.ReplayGate, edits ...string) *replay.Comparison {
-		return must(r.Preview(t.Context(), r.key, r.version(minor, edits...), gate)).Findings.Replay
-	}
-	if same := compare(2, spec.ReplayGate{}, higherThreshold...); same.Calls != 4 || len(same.Groups) != 0 {
+	if same := r.preview(spec.ReplayGate{}, higherThreshold...).Findings.Replay; same.Calls != 4 || len(same.Groups) != 0 {
 		t.Errorf("got %+v", same)
 	}
 	// The one call in the sample still has the evidence of the call before it.
-	if back := compare(3, spec.ReplayGate{MaxCalls: 1}); back.Calls != 1 || back.Tightened != 1 || back.Groups[0].Rule != "LARGE" {
+	if back := r.preview(spec.ReplayGate{MaxCalls: 1}).Findings.Replay; back.Calls != 1 || back.Tightened != 1 || back.Groups[0].Rule != "LARGE" {
 		t.Errorf("got %+v", back)
 	}
 }
@@ -99,7 +124,6 @@ func BenchmarkReplayGate(b *testing.B) {
 	for i := range 2500 {
 		r.traffic(fmt.Sprint("o", i))
 	}
-	candidate := r.version(1, higherThreshold...)
 	var live int
 	var peak uint64
 	var agents sync.WaitGroup
@@ -119,7 +143,7 @@ func BenchmarkReplayGate(b *testing.B) {
 		}
 	})
 	for b.Loop() {
-		if found := must(r.Preview(b.Context(), r.key, candidate, spec.ReplayGate{})).Findings.Replay; found.Calls != 10000 || found.Loosened == 0 {
+		if found := r.preview(spec.ReplayGate{}, higherThreshold...).Findings.Replay; found.Calls != 10000 || found.Loosened == 0 {
 			b.Fatalf("got %s", found.Summary())
 		}
 	}

@@ -52,7 +52,7 @@ func TestASignOffAcceptsWhatItWasShown(t *testing.T) {
 	if listed := must(r.Ledger.Approvals(t.Context(), ledger.Query{Name: request})).Items[0]; listed.State != authorize.ApprovalRedeemed {
 		t.Errorf("the sign-off is %s", listed.State)
 	}
-	if shown := must(r.Report(t.Context(), r.key, request)); shown.Findings.Replay.Loosened != 1 {
+	if shown, _, err := r.Shown(t.Context(), r.key, request); err != nil || shown.Findings.Replay.Loosened != 1 {
 		t.Errorf("the report shows %+v", shown.Findings)
 	}
 }

@@ -35,8 +35,12 @@ func Find(history []Event, name string) (*Event, error) {
 	return found[0], nil
 }
 
-// Withdraw takes one pin out of service. For one that is out already, it returns no event.
+// Withdraw takes one pin out of service: with no name, the one that was promoted
+// last. For one that is out already, it returns no event.
 func Withdraw(history []Event, name, by, reason string) ([]Event, error) {
+	if last := LastPromoted(history); name == "" && last != nil {
+		name = last.Digest
+	}
 	pin, err := Find(history, name)
 	if err != nil || Withdrawal(history, pin.Digest) != nil {
 		return nil, err

@@ -38,9 +38,7 @@ func diff(path string, left, right any) []Difference {
 	rightList, isRightList := right.([]any)
 	switch {
 	case isLeftObject && isRightObject:
-		keys := slices.AppendSeq(slices.Collect(maps.Keys(leftObject)), maps.Keys(rightObject))
-		slices.Sort(keys)
-		for _, key := range slices.Compact(keys) {
+		for _, key := range sortedKeys(leftObject, rightObject) {
 			differences = append(differences, diff(path+"."+key, leftObject[key], rightObject[key])...)
 		}
 	case isLeftList && isRightList && len(leftList) == len(rightList):
@@ -55,4 +53,10 @@ func diff(path string, left, right any) []Difference {
 		}
 	}
 	return differences
+}
+
+func sortedKeys[V any](a, b map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/api/v1alpha1"
+)
+
+func proposeCommand(e env) *cobra.Command {
+	return inCluster(e, &cobra.Command{
+		Use:   "propose RELEASE PACK@VERSION [CAPABILITY@VERSION...]",
+		Short: "Set a Release's candidate, which starts its gates",
+		Long: `Set spec.candidate, which starts the gates. Capabilities that are not named keep
+the versions of spec.active. If Git manages the Release, use "pin --candidate".`,
+		Example: `  kubectl writ propose refunds ctxpack.support@1.1.0`,
+		Args:    cobra.MinimumNArgs(2),
+	}, func(ctx context.Context, c *cluster, args []string) error {
+		var release v1alpha1.Release
+		if err := c.get(ctx, target{releasesResource, objectName(args[0]), ""}, &release); err != nil {
+			return err
+		}
+		candidate := spec.Pin{Pack: spec.Ref(args[1]), Capabilities: release.Spec.Active.Capabilities}
+		for _, arg := range args[2:] {
+			id, _, _ := strings.Cut(arg, "@")
+			candidate.Capabilities = append(slices.DeleteFunc(slices.Clone(candidate.Capabilities), func(ref spec.Ref) bool {
+				return strings.HasPrefix(string(ref), id+"@")
+			}), spec.Ref(arg))
+		}
+		if err := c.patch(ctx, &release, patchStep{"add", "/spec/candidate", candidate}); err != nil {
+			return err
+		}
+		return c.print(release, func(p *page) {
+			p.line("%s is the candidate of %s. Follow its gates with: %s", args[1], release.Name, c.command("writ", "status", release.Name, "--wait"))
+		})
+	})
+}
+
+func promoteCommand(e env) *cobra.Command {
+	var override bool
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "promote RELEASE [--override --reason TEXT]",
+		Short: "Make a Release's candidate its active pin",
+		Long: `Move spec.active to the candidate, which must have passed its gates. If Git
+manages the Release, commit that change instead.
+
+--override first lets the pin on trial through whatever its gates say. It needs
+its own permission (create on histories/override), and is recorded with your name.`,
+		Args: oneName(releasesResource),
+	}
+	cmd.Flags().BoolVar(&override, "override", false, "let it serve even though a gate has not passed")
+	cmd.Flags().StringVar(&reason, "reason", "", "why the gates are overridden, for the record")
+	cmd.MarkFlagsRequiredTogether("override", "reason")
+	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+		var release v1alpha1.Release
+		if err := c.get(ctx, target{releasesResource, objectName(args[0]), ""}, &release); err != nil {
+			return err
+		}
+		if override {
+			if done, err := c.override(ctx, release, reason); done || err != nil {
+				return err
+			}
+		}
+		if release.Spec.Candidate == nil {
+			return fmt.Errorf("%s has no candidate; set one with: %s", release.Name, c.command("writ", "propose", release.Name, "PACK@VERSION"))
+		}
+		if err := c.patch(ctx, &release, patchStep{"add", "/spec/active", release.Spec.Candidate}, patchStep{Op: "remove", Path: "/spec/candidate"}); err != nil {
+			return err
+		}
+		return c.print(release, func(p *page) {
+			p.line("%s is active in %s. See it serve with: %s", shortRefs(release.Spec.Active.Pack), release.Name, c.command("writ", "status", release.Name, "--wait"))
+		})
+	})
+}
+
+// override reports whether the pin that it let through is the active one already.
+func (c *cluster) override(ctx context.Context, release v1alpha1.Release, reason string) (bool, error) {
+	onTrial := release.Status.Candidate
+	if onTrial == nil || release.Status.ObservedGeneration != release.Generation {
+		return false, errors.New("no pin of this spec is on trial yet; see why with: " + c.command("writ", "status", release.Name))
+	}
+	history, err := c.amend(ctx, release.Name, "override", ledgerv1.PinCommand{Pin: onTrial.Digest, Reason: reason})
+	if err != nil {
+		return false, err
+	}
+	if release.Spec.Candidate != nil && shortRefs(release.Spec.Candidate.Pack) == shortRefs(onTrial.Pack) {
+		c.notice("The gates of %s are overridden, and that is on record.", shortRefs(onTrial.Pack))
+		return false, nil
+	}
+	return true, c.print(history, func(p *page) {
+		p.line("The gates of %s are overridden, and that is on record. It is active already, so it serves now.", shortRefs(onTrial.Pack))
+	})
+}
+
+type patchStep struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value,omitempty"`
+}
+
+// patch changes a Release unless its spec has changed since it was read, and reads it back.
+func (c *cluster) patch(ctx context.Context, release *v1alpha1.Release, steps ...patchStep) error {
+	body, err := json.Marshal(slices.Insert(steps, 0, patchStep{"test", "/metadata/generation", release.Generation}))
+	if err != nil {
+		return err
+	}
+	t := target{releasesResource, release.Name, ""}
+	*release = v1alpha1.Release{}
+	return c.send(ctx, c.request("PATCH", t).SetHeader("Content-Type", string(types.JSONPatchType)).Body(body), t, release)
+}
+
+func scoreCommand(e env) *cobra.Command {
+	scores := ledgerv1.Scores{Metrics: map[string]string{}}
+	cmd := &cobra.Command{
+		Use:     "score RELEASE PACK@VERSION --intent INTENT METRIC=VALUE...",
+		Short:   "Post an evaluator's scores for the scorecard gate",
+		Example: `  kubectl writ score refunds ctxpack.support@1.1.0 --intent support.refund policy=1 safety=1 utility=0.93 latency_p99_ms=2100`,
+		Args:    cobra.MinimumNArgs(3),
+	}
+	cmd.Flags().StringVar(&scores.Intent, "intent", "", "the intent that was evaluated, as in the pack's eval_targets (required)")
+	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+		for _, arg := range args[2:] {
+			metric, value, ok := strings.Cut(arg, "=")
+			if _, twice := scores.Metrics[metric]; !ok || twice {
+				return fmt.Errorf("%q is not METRIC=VALUE for a new metric, such as utility=0.93", arg)
+			}
+			scores.Metrics[metric] = value
+		}
+		scores.Pack = args[1]
+		scores.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Scores"))
+		var history ledgerv1.History
+		if err := c.post(ctx, target{historiesResource, objectName(args[0]), "scores"}, scores, &history); err != nil {
+			return err
+		}
+		return c.print(history, func(p *page) { p.line("Recorded: %s", history.Events[0].Message) })
+	})
+}

@@ -1,0 +1,54 @@
+package promotion
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// Summary says in a few words what an event holds beyond its kind, its pin and who made it.
+func (e Event) Summary() string {
+	var parts []string
+	switch {
+	case e.Environment != nil:
+		release := e.Environment.Release
+		parts = []string{"service accounts " + strings.Join(release.ServiceAccounts, ", "), "containment " + string(release.Containment.Effective())}
+		if release.Identity != nil {
+			parts = append(parts, "issuer "+release.Identity.Issuer)
+		}
+	case e.Scores != nil:
+		parts = []string{Name(spec.Pin{Pack: e.Scores.Pack}) + " for " + e.Scores.Intent}
+		for _, metric := range slices.Sorted(maps.Keys(e.Scores.Metrics)) {
+			parts = append(parts, fmt.Sprintf("%s=%s", metric, e.Scores.Metrics[metric]))
+		}
+	case e.Findings != nil:
+		parts = e.Findings.summary()
+	case e.Request != nil:
+		parts = []string{e.Request.ID + ", of a " + e.Request.Role}
+	case e.Vote != nil:
+		parts = []string{map[bool]string{true: "approved", false: "denied"}[e.Vote.Approve]}
+	case e.Ungated:
+		parts = []string{"with gates disabled"}
+	}
+	if e.Reason != "" {
+		parts = append(parts, e.Reason)
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (f Findings) summary() []string {
+	var parts []string
+	if f.Cases != nil {
+		parts = append(parts, fmt.Sprintf("cases: %d of %d fail", len(f.Cases.Own)+len(f.Cases.Serving), f.Cases.Run))
+	}
+	if f.Replay != nil {
+		parts = append(parts, "replay: "+f.Replay.Summary())
+	}
+	if f.Shadow != nil {
+		parts = append(parts, "shadow: "+f.Shadow.Summary())
+	}
+	return parts
+}
