@@ -109,7 +109,12 @@ func TestAnyCardIsRemovedHoweverItIsWrapped(t *testing.T) {
 		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(wrappers)-1), 0, maxLayers).Draw(t, "wrappers") {
 			text, want = wrappers[i](text), wrappers[i](want)
 		}
-		if got := redactText(t, r, text); got != strings.Replace(want, "CARD", card, 1) {
+		got := redactText(t, r, text)
+		before, after, found := strings.Cut(got, card)
+		wantBefore, wantAfter, _ := strings.Cut(want, "CARD")
+		// The digits of a URL escape can by chance make a longer card number, and go with it.
+		if !found || !strings.HasPrefix(wantBefore, before) || after != wantAfter ||
+			strings.Trim(wantBefore[len(before):], "0123456789") != "" {
 			t.Fatalf("%q became %q", text, got)
 		}
 	})
