@@ -50,9 +50,9 @@ func (tx *Tx) Call(tenant, decision string) (call Call, err error) {
 }
 
 // Attempt returns the call that was claimed for a gateway's attempt, or ErrNotFound.
-func (tx *Tx) Attempt(run *Run, attempt string) (call Call, err error) {
-	err = tx.get(`SELECT `+callColumns+` FROM decisions d WHERE d.tenant = $1 AND d.run_id = $2 AND d.attempt = $3 AND d.attempt <> ''`,
-		args{run.Tenant, run.ID, attempt}, callFields(&call)...)
+func (tx *Tx) Attempt(tenant, attempt string) (call Call, err error) {
+	err = tx.get(`SELECT `+callColumns+` FROM decisions d WHERE d.tenant = $1 AND d.attempt = $2 AND d.attempt <> ''`,
+		args{tenant, attempt}, callFields(&call)...)
 	return call, err
 }
 

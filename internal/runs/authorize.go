@@ -135,7 +135,7 @@ func (a *attempt) read(ctx context.Context) (read reading, err error) {
 		if err := a.reload(tx); err != nil {
 			return err
 		}
-		if call, err := tx.Attempt(a.run, a.id); !errors.Is(err, ledger.ErrNotFound) {
+		if call, err := tx.Attempt(a.Tenant, a.id); !errors.Is(err, ledger.ErrNotFound) {
 			read.claimed = &call
 			return err
 		}
@@ -207,6 +207,10 @@ func (a *attempt) checkPendingLimit(tx *ledger.Tx, decision string, changes auth
 
 // again replies to an attempt that was claimed before, as it did or would have then.
 func (a *attempt) again(ctx context.Context, call ledger.Call) (authorization uplink.Authorization, err error) {
+	if call.Run != a.run.ID {
+		// The group has moved on to another run since. The gateway settles the claim as not sent.
+		return authorization, ledger.ErrConflict
+	}
 	var now time.Time
 	var account *Account
 	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {

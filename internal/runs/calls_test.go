@@ -74,7 +74,7 @@ func TestClaimAndSettleAreIdempotentByAttempt(t *testing.T) {
 	}
 	wantCode(t, agent.Refund("o1", 1200, "k", spec.Hold), authorize.CodeOperationInFlight)
 	for _, result := range []spec.Result{runstest.Answered(`{}`), {Delivery: spec.NotSent}} {
-		answer := must(desk.Service.Settle(t.Context(), desk.Gateway, uplink.SettleRequest{RunID: request.RunID, Attempt: request.Attempt, Result: result}))
+		answer := must(desk.Service.Settle(t.Context(), desk.Gateway, uplink.SettleRequest{Attempt: request.Attempt, Result: result}))
 		if answer.Outcome != spec.Confirmed {
 			t.Fatalf("the outcome is %s", answer.Outcome)
 		}
@@ -101,7 +101,7 @@ func TestAnOverdueClaimIsUnknownUntilItsLateSettle(t *testing.T) {
 		wantCode(t, later.Refund("o1", 1200, key, spec.Hold), authorize.CodeOutcomeUnknown)
 	}
 	desk.Cluster.Spec.ServiceAccounts = nil
-	answer := must(desk.Service.Settle(t.Context(), desk.Gateway, uplink.SettleRequest{RunID: request.RunID, Attempt: request.Attempt, Result: runstest.Answered(`{}`)}))
+	answer := must(desk.Service.Settle(t.Context(), desk.Gateway, uplink.SettleRequest{Attempt: request.Attempt, Result: runstest.Answered(`{}`)}))
 	if wantCode(t, answer, authorize.CodeRevoked); answer.Outcome != spec.Confirmed || answer.Release || answer.Result != nil {
 		t.Errorf("a revoked gateway was told %+v", answer)
 	}

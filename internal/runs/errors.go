@@ -18,7 +18,6 @@ const (
 	CodeNotFound              = "not_found"
 	CodeLimitExceeded         = "limit_exceeded"
 	CodeCredentialUnavailable = "credential_unavailable"
-	CodeUnavailable           = "unavailable"
 	CodePayloadErased         = "payload_erased"
 )
 

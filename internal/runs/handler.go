@@ -71,7 +71,7 @@ func (s *Service) fail(w http.ResponseWriter, r *http.Request, err error) {
 		if r.Context().Err() == nil {
 			s.log.Error(err, "An uplink request failed", "path", r.URL.Path)
 		}
-		refused = failure(http.StatusServiceUnavailable, CodeUnavailable, "This is not a denial. Repeat the identical call later.",
+		refused = failure(http.StatusServiceUnavailable, uplink.CodeUnavailable, "This is not a denial. Repeat the identical call later.",
 			"The manager could not use its ledger or the cluster; its log says why.")
 	}
 	write(w, refused.Status, refused)

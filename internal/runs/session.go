@@ -119,7 +119,7 @@ func (c *session) verify(ctx context.Context, token string) (err error) {
 	case errors.Is(err, identity.ErrInvalid):
 		return failure(http.StatusUnauthorized, CodeTokenInvalid, "Send a current token of the Release's issuer.", "%v.", err)
 	case errors.Is(err, identity.ErrUnavailable):
-		return failure(http.StatusServiceUnavailable, CodeUnavailable, "Nothing was sent. Try again later.", "%v.", err)
+		return failure(http.StatusServiceUnavailable, uplink.CodeUnavailable, "Nothing was sent. Try again later.", "%v.", err)
 	}
 	return err
 }

@@ -33,7 +33,7 @@ func (s *Service) Settle(ctx context.Context, gateway Gateway, request uplink.Se
 	}
 	observation := authorize.Examine(pin, account.Judgement, request.Result)
 	account.Transcript = &authorize.Transcript{Claim: account.First, Result: request.Result, State: authorize.SettleState{Revoked: revoked}}
-	done, err := s.turns.take(ctx, request.RunID)
+	done, err := s.turns.take(ctx, account.Run.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -55,17 +55,18 @@ var errSettled = errors.New("settled meanwhile")
 
 func (s *Service) claimOf(ctx context.Context, gateway Gateway, request uplink.SettleRequest) (account *Account, err error) {
 	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
-		run, err := tx.Run(gateway.Tenant, request.RunID)
+		call, err := tx.Attempt(gateway.Tenant, request.Attempt)
+		if err != nil {
+			return err
+		}
+		run, err := tx.Run(gateway.Tenant, call.Run)
 		if err != nil {
 			return err
 		}
 		if run.Owner.Release != gateway.Release || run.Owner.ServiceAccount != gateway.ServiceAccount {
 			return ledger.ErrNotFound
 		}
-		call, err := tx.Attempt(run, request.Attempt)
-		if err == nil {
-			account, err = readAccount(tx, run, call)
-		}
+		account, err = readAccount(tx, run, call)
 		return err
 	})
 	if errors.Is(err, ledger.ErrNotFound) {

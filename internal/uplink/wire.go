@@ -48,19 +48,20 @@ const (
 	VerbSettle    = "settle"    // SettleRequest, Answer
 )
 
-// The size limits of what an agent sends and of what an upstream returns.
 const (
+	// MaxRequestBytes bounds what an agent sends.
 	MaxRequestBytes = 4 << 20
-	MaxResultBytes  = 16 << 20
-	// MaxMessageBytes leaves room for a result that appears as both content
+	// MaxMessageBytes leaves room for a result of 16 MiB that appears as both content
 	// and value, and that escaping and redaction have made longer.
-	MaxMessageBytes = 6 * MaxResultBytes
+	MaxMessageBytes = 96 << 20
 )
 
-// Error is the body of every reply whose status is not 200. A status of 429 or
-// of 500 and above may pass if the same request is sent again.
+// Error is the body of every reply whose status is not 200. One with
+// CodeUnavailable may pass if the same request is sent again.
 type Error struct {
 	Status int `json:"-"`
+	// Unsure says that some copy of the request may have been carried out all the same.
+	Unsure bool `json:"-"`
 	spec.Reason
 }
 
@@ -178,7 +179,6 @@ type Dispatch struct {
 // SettleRequest reports what became of a dispatch. It needs no user token,
 // which may have expired meanwhile, and may be sent any number of times.
 type SettleRequest struct {
-	RunID   string      `json:"runId"`
 	Attempt string      `json:"attempt"`
 	Result  spec.Result `json:"result"`
 }

@@ -95,7 +95,7 @@ CREATE TABLE decisions (
 );
 CREATE INDEX decisions_by_time ON decisions (tenant, created_at, id);
 CREATE INDEX decisions_by_run ON decisions (tenant, run_id, created_at, id);
-CREATE UNIQUE INDEX decisions_by_attempt ON decisions (tenant, run_id, attempt) WHERE attempt <> '';
+CREATE UNIQUE INDEX decisions_by_attempt ON decisions (tenant, attempt) WHERE attempt <> '';
 CREATE INDEX decisions_by_due ON decisions (due_at) WHERE due_at <> 0;
 
 -- A run's newest evidence of each name, under each key that finds it.

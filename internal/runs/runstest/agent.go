@@ -43,7 +43,7 @@ func (a *Agent) Try(request uplink.AuthorizeRequest, result spec.Result) (*uplin
 	if err != nil || authorization.Answer != nil {
 		return authorization.Answer, err
 	}
-	return a.Service.Settle(a.t.Context(), a.Gateway, uplink.SettleRequest{RunID: authorization.Dispatch.RunID, Attempt: request.Attempt, Result: result})
+	return a.Service.Settle(a.t.Context(), a.Gateway, uplink.SettleRequest{Attempt: request.Attempt, Result: result})
 }
 
 // Call makes a call whose upstream answers with value, and checks its verdict.

@@ -1,0 +1,89 @@
+// Command writ-gateway is the sidecar that Writ injects into governed pods.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/writ-dev/writ/internal/gateway"
+	"github.com/writ-dev/writ/internal/uplink"
+	"github.com/writ-dev/writ/internal/version"
+)
+
+const usage = `writ-gateway is the sidecar through which an agent calls its tools.
+Writ injects it into pods with the label writ.dev/release, and sets these:
+
+  WRIT_UPLINK_URL  the manager's https URL
+  WRIT_UPLINK_CA   the PEM certificate that the manager's is signed with
+  WRIT_TOKEN_FILE  the pod's token
+  WRIT_LISTEN      a loopback address (default 127.0.0.1:7411)
+
+Usage:
+  writ-gateway            serve
+  writ-gateway probe      exit 0 once the manager has accepted the gateway
+  writ-gateway --version
+`
+
+func main() {
+	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	address := cmp.Or(os.Getenv("WRIT_LISTEN"), "127.0.0.1:7411")
+	var err error
+	switch strings.Join(os.Args[1:], " ") {
+	case "":
+		err = serve(address, log)
+	case "probe":
+		err = probe(address)
+	case "--version", "version":
+		fmt.Println("writ-gateway", version.String())
+	case "--help", "-h", "help":
+		fmt.Print(usage)
+	default:
+		fmt.Fprint(os.Stderr, usage)
+		os.Exit(2)
+	}
+	if err != nil {
+		log.Error(err.Error())
+		os.Exit(1)
+	}
+}
+
+func serve(address string, log *slog.Logger) error {
+	if host, _, _ := net.SplitHostPort(address); !gateway.IsLoopback(host) {
+		return fmt.Errorf("WRIT_LISTEN is %q; it must be a loopback address, or other pods could call as this one", address)
+	}
+	manager, err := uplink.NewClient(os.Getenv("WRIT_UPLINK_URL"), os.Getenv("WRIT_UPLINK_CA"), os.Getenv("WRIT_TOKEN_FILE"))
+	if err != nil {
+		return fmt.Errorf("%w; see writ-gateway --help", err)
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	log.Info("Serving", "address", address, "version", version.String())
+	return gateway.New(manager, log).Serve(ctx, listener)
+}
+
+func probe(address string) error {
+	response, err := (&http.Client{Transport: &http.Transport{}}).Get("http://" + address + "/readyz")
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return errors.New("the manager has not accepted the gateway; see the log of the container writ-gateway")
+	}
+	return nil
+}

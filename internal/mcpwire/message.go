@@ -1,0 +1,114 @@
+// Package mcpwire holds what both sides of the gateway need of MCP over
+// Streamable HTTP. The official SDK rounds large numbers and may resend calls,
+// so the few messages that tools need are read and written here, as raw JSON.
+package mcpwire
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// Modern is the stateless revision. The others begin with initialize.
+const Modern, Legacy = "2026-07-28", "2025-11-25"
+
+// Revisions lists those that the gateway speaks, newest first.
+func Revisions() []string { return []string{Modern, Legacy, "2025-06-18", "2025-03-26"} }
+
+// The headers of the transport.
+const (
+	HeaderVersion = "Mcp-Protocol-Version"
+	HeaderSession = "Mcp-Session-Id"
+	HeaderMethod  = "Mcp-Method"
+	HeaderName    = "Mcp-Name"
+)
+
+// The error codes of JSON-RPC, and those that MCP adds.
+const (
+	CodeParse              = -32700
+	CodeInvalidRequest     = -32600
+	CodeMethodNotFound     = -32601
+	CodeInvalidParams      = -32602
+	CodeInternal           = -32603
+	CodeHeaderMismatch     = -32020
+	CodeUnsupportedVersion = -32022
+)
+
+// Message is a request, a notification or a response.
+type Message struct {
+	JSONRPC string          `json:"jsonrpc"`
+	ID      json.RawMessage `json:"id,omitempty"`
+	Method  string          `json:"method,omitempty"`
+	Params  json.RawMessage `json:"params,omitempty"`
+	Result  json.RawMessage `json:"result,omitempty"`
+	Error   *Error          `json:"error,omitempty"`
+}
+
+// Error is the error of a response.
+type Error struct {
+	Code    int64           `json:"code"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data,omitempty"`
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s (%d)", e.Message, e.Code) }
+
+// Params are those of every request that the gateway sends or serves.
+type Params struct {
+	Meta Meta `json:"_meta,omitzero"`
+
+	Name      string          `json:"name,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Cursor    *string         `json:"cursor,omitempty"`
+
+	ProtocolVersion string          `json:"protocolVersion,omitempty"`
+	Capabilities    json.RawMessage `json:"capabilities,omitempty"`
+	ClientInfo      Implementation  `json:"clientInfo,omitzero"`
+}
+
+// Meta is the _meta of a request.
+type Meta struct {
+	ProtocolVersion    string          `json:"io.modelcontextprotocol/protocolVersion,omitempty"`
+	ClientCapabilities json.RawMessage `json:"io.modelcontextprotocol/clientCapabilities,omitempty"`
+	ClientInfo         Implementation  `json:"io.modelcontextprotocol/clientInfo,omitzero"`
+
+	Traceparent string `json:"traceparent,omitempty"`
+	Tracestate  string `json:"tracestate,omitempty"`
+
+	Run            string `json:"writ.dev/run,omitempty"`
+	Session        string `json:"writ.dev/session,omitempty"`
+	IdempotencyKey string `json:"writ.dev/idempotency-key,omitempty"`
+}
+
+// Implementation names a client or a server.
+type Implementation struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+// TextBlock is a content block of text. Other kinds of block decode as one with another Type.
+type TextBlock struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+const encodedPrefix, encodedSuffix = "=?base64?", "?="
+
+// EncodeHeader makes any text safe as the value of Mcp-Name.
+func EncodeHeader(text string) string {
+	if strings.HasPrefix(text, encodedPrefix) || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return encodedPrefix + base64.StdEncoding.EncodeToString([]byte(text)) + encodedSuffix
+	}
+	return text
+}
+
+// DecodeHeader undoes EncodeHeader. A value that is not well encoded stands for itself.
+func DecodeHeader(value string) string {
+	inner, hasPrefix := strings.CutPrefix(value, encodedPrefix)
+	inner, hasSuffix := strings.CutSuffix(inner, encodedSuffix)
+	if decoded, err := base64.StdEncoding.DecodeString(inner); hasPrefix && hasSuffix && err == nil {
+		return string(decoded)
+	}
+	return value
+}

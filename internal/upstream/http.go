@@ -1,0 +1,151 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/mcpwire"
+)
+
+func callHTTP(ctx context.Context, transport *http.Transport, call Call) spec.Result {
+	request, err := buildRequest(ctx, call)
+	if err != nil {
+		return NotSent(CodeArgumentsUnusable, "The call cannot be sent: %v.", err)
+	}
+	response, result := roundTrip(transport, request, call.Write)
+	if response == nil {
+		return result
+	}
+	defer response.Body.Close()
+	// The status has arrived, whatever becomes of the body.
+	result = spec.Result{Delivery: spec.Answered, Status: response.StatusCode}
+	switch body, err := readBody(response); {
+	case errors.Is(err, errTooLarge):
+		result.Problem = tooLarge()
+	case err != nil:
+		result.Problem = failed(spec.Lost, err).Problem
+	case len(body) > 0:
+		mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
+		result.Value, result.Problem = valueOf(body, strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json"))
+	}
+	return result
+}
+
+// arguments are a call's arguments, with a note of those that the URL and headers have used.
+type arguments struct {
+	all  map[string]json.RawMessage
+	used map[string]bool
+}
+
+// texts returns an argument as the texts that stand for it: none if it is absent, several if it is a list.
+func (a arguments) texts(name string) ([]string, error) {
+	a.used[name] = true
+	value, _ := canon.Decode(a.all[name])
+	values, isList := value.([]any)
+	if !isList && value != nil {
+		values = []any{value}
+	}
+	texts := make([]string, len(values))
+	for i, value := range values {
+		switch value.(type) {
+		case string, json.Number, bool:
+			texts[i] = fmt.Sprint(value)
+		default:
+			return nil, fmt.Errorf("the argument %.64q goes in the URL or a header, so it must be text, a number or a boolean", name)
+		}
+	}
+	return texts, nil
+}
+
+// path fills in a template so that no argument can leave its segment.
+func (a arguments) path(template string) (string, error) {
+	var path strings.Builder
+	for {
+		literal, rest, found := strings.Cut(template, "{")
+		if path.WriteString(literal); !found {
+			return path.String(), nil
+		}
+		var name string
+		name, template, _ = strings.Cut(rest, "}")
+		texts, err := a.texts(name)
+		if err != nil {
+			return "", err
+		}
+		// Many servers decode %2F before they route, and some drop what follows a semicolon.
+		if len(texts) != 1 || slices.ContainsFunc(strings.Split(strings.ReplaceAll(texts[0], `\`, "/"), "/"), func(part string) bool {
+			part, _, _ = strings.Cut(part, ";")
+			return strings.Trim(part, ". ") == ""
+		}) {
+			return "", fmt.Errorf("the argument %q goes in the path, so it must be one value with no part that is empty or all dots", name)
+		}
+		path.WriteString(strings.ReplaceAll(url.QueryEscape(texts[0]), "+", "%20"))
+	}
+}
+
+func (a arguments) header(mapping map[string]string) (http.Header, error) {
+	header := http.Header{"Accept": {"application/json, text/plain;q=0.5"}}
+	for field, name := range mapping {
+		texts, err := a.texts(name)
+		if err != nil {
+			return nil, err
+		}
+		value := strings.Join(texts, ",")
+		if strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, fmt.Errorf("the argument %q goes in a header, so it may hold no control character", name)
+		}
+		if len(texts) > 0 {
+			header.Set(field, value)
+		}
+	}
+	return header, nil
+}
+
+func (a arguments) unused() map[string]json.RawMessage {
+	rest := maps.Clone(a.all)
+	maps.DeleteFunc(rest, func(name string, _ json.RawMessage) bool { return a.used[name] })
+	return rest
+}
+
+func buildRequest(ctx context.Context, call Call) (*http.Request, error) {
+	args := arguments{all: map[string]json.RawMessage{}, used: map[string]bool{}}
+	if err := mcpwire.Decode(call.Args, &args.all); err != nil {
+		return nil, errors.New("the arguments are not a JSON object")
+	}
+	path, err := args.path(call.HTTP.Path)
+	if err != nil {
+		return nil, err
+	}
+	header, err := args.header(call.HTTP.Headers)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(header, call.Header)
+	names, hasBody := call.HTTP.Query, call.HTTP.Method != http.MethodGet && call.HTTP.Method != http.MethodDelete
+	if !hasBody {
+		names = slices.AppendSeq(slices.Clone(names), maps.Keys(args.unused()))
+	}
+	query := url.Values{}
+	for _, name := range names {
+		if query[name], err = args.texts(name); err != nil {
+			return nil, err
+		}
+	}
+	var body []byte
+	if hasBody {
+		if body, err = mcpwire.Encode(args.unused()); err != nil {
+			return nil, err
+		}
+	}
+	address := strings.TrimSuffix(strings.TrimSuffix(call.URL, "/")+path+"?"+query.Encode(), "?")
+	return newRequest(ctx, call.HTTP.Method, address, header, body)
+}

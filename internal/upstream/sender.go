@@ -1,0 +1,93 @@
+// Package upstream sends one authorized call to an HTTP API or an MCP server,
+// once, and gives a true account of what it saw. What that proves is the manager's to say.
+package upstream
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// Call is one call to send.
+type Call struct {
+	URL, CABundle string
+	// Exactly one of HTTP and MCP is set.
+	HTTP *spec.HTTPOperation
+	MCP  *spec.MCPOperation
+	// Header goes with every request, and an argument cannot replace any of it.
+	Header http.Header
+	// Session is the same for the calls that may share a session with an MCP server.
+	Session string
+	Args    json.RawMessage
+	Write   bool
+}
+
+// Sender is safe for concurrent use.
+type Sender struct {
+	transports *lru.Cache[transportKey, *http.Transport]
+	sessions   *lru.Cache[string, mcpSession]
+}
+
+type transportKey struct {
+	caBundle string
+	write    bool
+}
+
+// NewSender returns a Sender.
+func NewSender() *Sender {
+	// These fail only for a size below 1.
+	transports, _ := lru.NewWithEvict(32, func(_ transportKey, transport *http.Transport) { transport.CloseIdleConnections() })
+	sessions, _ := lru.New[string, mcpSession](256)
+	return &Sender{transports: transports, sessions: sessions}
+}
+
+// Send makes the call. ctx bounds it, and must not end just because the agent has left.
+func (s *Sender) Send(ctx context.Context, call Call) spec.Result {
+	began := time.Now()
+	transport, err := s.transport(transportKey{call.CABundle, call.Write})
+	var result spec.Result
+	switch {
+	case err != nil:
+		result = NotSent(CodeUnavailable, "%v.", err)
+	case call.MCP != nil:
+		result = s.callTool(ctx, transport, call)
+	default:
+		result = callHTTP(ctx, transport, call)
+	}
+	result.LatencyMS = time.Since(began).Milliseconds()
+	return result
+}
+
+// transport follows no redirect and uses no proxy. It speaks HTTP/1.1 alone, whose rules for resending roundTrip relies on.
+func (s *Sender) transport(key transportKey) (*http.Transport, error) {
+	if transport, ok := s.transports.Get(key); ok {
+		return transport, nil
+	}
+	transport := &http.Transport{
+		DialContext:     (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}, TLSHandshakeTimeout: 10 * time.Second,
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10,
+	}
+	if key.write {
+		// A write that crosses with the server's closing of an idle connection has
+		// an unknown outcome. Common servers wait 2 s or more before they close one.
+		transport.IdleConnTimeout = time.Second
+	}
+	if key.caBundle != "" {
+		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(key.caBundle)) {
+			return nil, errors.New("the Capability's caBundle holds no usable certificate")
+		}
+	}
+	s.transports.Add(key, transport)
+	return transport, nil
+}
