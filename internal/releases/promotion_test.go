@@ -125,7 +125,7 @@ func TestRollback(t *testing.T) {
 	if answer := agent.Call("money.note", `{"order":"o3"}`, `{}`, spec.Fail); answer.Reason.Code != authorize.CodeStopped {
 		t.Errorf("a withdrawn pin's run got %v", answer.Reason)
 	}
-	settled := must(r.Desk.Service.Settle(t.Context(), r.Gateway, uplink.SettleRequest{RunID: inFlight.RunID, Attempt: inFlight.Attempt, Result: runstest.Answered(`{"customer":"c1"}`)}))
+	settled := must(r.Desk.Service.Settle(t.Context(), r.Gateway, uplink.SettleRequest{Attempt: inFlight.Attempt, Result: runstest.Answered(`{"customer":"c1"}`)}))
 	if settled.Verdict != spec.Withhold {
 		t.Errorf("a result after the rollback got %s", settled.Verdict)
 	}
