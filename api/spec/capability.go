@@ -74,6 +74,17 @@ type Definition struct {
 	// outcome says how to tell from an answer whether the call took effect.
 	// +optional
 	Outcome OutcomeRules `json:"outcome,omitzero"`
+
+	// reconcile finds out what became of a write whose outcome is unknown.
+	// Omitted, that takes a person, unless the provider deduplicates.
+	// +optional
+	Reconcile *Reconcile `json:"reconcile,omitempty"`
+
+	// compensatedBy is the id of the capability that undoes this write. It runs
+	// only when an agent calls it, as a governed write of its own.
+	// +kubebuilder:validation:MaxLength=160
+	// +optional
+	CompensatedBy string `json:"compensatedBy,omitempty"`
 }
 
 // HTTPOperation maps arguments to an HTTP request. Arguments that path, query
@@ -126,6 +137,12 @@ type Idempotency struct {
 	// one. Omitted, it is 24h.
 	// +optional
 	Window Duration `json:"window,omitempty"`
+
+	// deduplicates declares that the provider applies a write once however often
+	// it gets the same key, and for how long it remembers one. Within that time,
+	// a write whose outcome is unknown is sent again. Omitted, none ever is.
+	// +optional
+	Deduplicates Duration `json:"deduplicates,omitempty"`
 }
 
 // OutcomeRules classify an upstream's answer. An answer that matches none of

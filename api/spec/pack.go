@@ -47,6 +47,11 @@ type Pack struct {
 	// +optional
 	Redactions []Redaction `json:"redactions,omitempty"`
 
+	// limits bound the count or amount of writes over all runs.
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Limits []Limit `json:"limits,omitempty"`
+
 	// cases are example runs with the verdicts expected. The pack is not Ready
 	// while one fails.
 	// +kubebuilder:validation:MaxItems=512

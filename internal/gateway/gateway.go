@@ -30,7 +30,7 @@ type Gateway struct {
 	log     *slog.Logger
 	// accepted is closed once the manager has accepted this gateway.
 	accepted chan struct{}
-	// settling counts the reports that the manager has not taken yet.
+	// settling counts the work whose result the manager has not taken yet.
 	settling sync.WaitGroup
 }
 
@@ -41,15 +41,21 @@ func New(manager *uplink.Client, log *slog.Logger) *Gateway {
 
 // Serve serves both fronts until ctx ends, and then returns once every call in flight has settled.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	server := &http.Server{Handler: g.handler(), ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 64 << 10}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	go g.greet(ctx)
+	g.settling.Go(func() {
+		g.greet(ctx)
+		g.inquire(ctx)
+	})
 	var err error
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
+	stop()
 	g.log.Info("Stopping once the calls in flight have settled")
 	err = errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)))
 	g.settling.Wait()

@@ -75,7 +75,7 @@ func (c *rpc) callTool() (any, error) {
 	meta := c.params.Meta
 	answer, err := c.call(c.Context(), uplink.AuthorizeRequest{
 		Scope: c.scope, Tool: c.params.Name, Args: orEmptyObject(c.params.Arguments), IdempotencyKey: meta.IdempotencyKey,
-		SessionID: cmp.Or(meta.Session, c.Header.Get(mcpwire.HeaderSession)),
+		Compensates: meta.Compensates, SessionID: cmp.Or(meta.Session, c.Header.Get(mcpwire.HeaderSession)),
 	}, c.trace())
 	if err != nil {
 		refused := asRefusal(err)

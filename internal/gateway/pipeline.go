@@ -36,16 +36,9 @@ func (g *Gateway) call(agent context.Context, request uplink.AuthorizeRequest, t
 		return authorization.Answer, err
 	}
 
-	var result spec.Result
-	switch {
-	case agent.Err() != nil:
-		result = upstream.NotSent(codeNotSent, "The agent left before the call was sent.")
-	case time.Since(asked).Milliseconds() >= order.SendWithinMS:
-		result = upstream.NotSent(codeNotSent, "The authorization ran out before the call could be sent.")
-	case order.Write:
-		result = g.send(ctx, order, request.Args, trace)
-	default:
-		result = g.send(agent, order, request.Args, trace)
+	result := upstream.NotSent(codeNotSent, "The agent left before the call was sent.")
+	if agent.Err() == nil {
+		result = g.send(agent, order, asked, request.Args, trace)
 	}
 	select {
 	case answer := <-g.settle(ctx, request.Attempt, result, trace):
@@ -59,8 +52,15 @@ func (g *Gateway) call(agent context.Context, request uplink.AuthorizeRequest, t
 	return nil, failure
 }
 
-// send makes the call and redacts its result.
-func (g *Gateway) send(ctx context.Context, order *uplink.Dispatch, args []byte, trace uplink.Trace) spec.Result {
+// send carries out an order that was asked for at a given time, and redacts its result. ctx cannot end a write.
+func (g *Gateway) send(ctx context.Context, order *uplink.Dispatch, asked time.Time, args []byte, trace uplink.Trace) spec.Result {
+	sendBy := asked.Add(time.Duration(order.SendWithinMS) * time.Millisecond)
+	if !time.Now().Before(sendBy) {
+		return upstream.NotSent(codeNotSent, "The authorization ran out before the call could be sent.")
+	}
+	if order.Write {
+		ctx = context.WithoutCancel(ctx)
+	}
 	redactor, err := redact.New(order.Redactions, order.Secrets)
 	if err != nil {
 		return upstream.NotSent(codeRedactionFailed, "The result could not have been redacted: %v.", err)
@@ -73,7 +73,7 @@ func (g *Gateway) send(ctx context.Context, order *uplink.Dispatch, args []byte,
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(order.TimeoutMS)*time.Millisecond)
 	defer cancel()
 	result, err := redactor.Result(g.sender.Send(ctx, upstream.Call{
-		URL: order.URL, CABundle: order.CABundle, HTTP: order.HTTP, MCP: order.MCP, Header: header, Args: args, Write: order.Write,
+		URL: order.URL, CABundle: order.CABundle, HTTP: order.HTTP, MCP: order.MCP, Header: header, Args: args, Write: order.Write, SendBy: sendBy,
 		// A stateful server must not carry anything from one run, or one credential, to another.
 		Session: canon.DigestText(strings.Join(append([]string{order.RunID, order.URL}, order.Secrets...), "\n")),
 	}))

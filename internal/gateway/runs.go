@@ -12,6 +12,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -127,8 +128,15 @@ func (x exchange) callTool(call contract.ToolCall) (int, any, error) {
 	case key != "" && call.IdempotencyKey != "" && key != call.IdempotencyKey:
 		return 0, nil, invalid("idempotency_key and the header Idempotency-Key differ.")
 	}
+	var stated struct {
+		Compensates string `json:"compensates"`
+	}
+	if isObject(call.Metadata) && mcpwire.Decode(call.Metadata, &stated) != nil {
+		return 0, nil, invalid("metadata.compensates must be the name of an operation.")
+	}
 	request := uplink.AuthorizeRequest{
-		Scope: x.scope, Capability: call.CapabilityID, Args: orEmptyObject(call.Args), CallID: call.ToolCallID, IdempotencyKey: cmp.Or(call.IdempotencyKey, key),
+		Compensates: stated.Compensates,
+		Scope:       x.scope, Capability: call.CapabilityID, Args: orEmptyObject(call.Args), CallID: call.ToolCallID, IdempotencyKey: cmp.Or(call.IdempotencyKey, key),
 	}
 	if wait := preferWait.FindStringSubmatch(x.Header.Get("Prefer")); wait != nil {
 		seconds, _ := strconv.ParseInt(wait[1], 10, 64)

@@ -55,11 +55,36 @@ func (tx *Tx) appendEntry(tenant, chain, traceID string, head record.Head, conte
 	err = tx.exec(`INSERT INTO entries (`+entryColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
 		e.Tenant, e.Chain, e.Seq, e.Format, e.TraceID, string(e.Kind), e.Time.UnixMicro(), string(e.Body),
 		e.PayloadHash, e.Prev, e.KeyID, e.Hash, e.Signature)
+	if err == nil && tenant != noTenant {
+		err = tx.exec(`INSERT INTO unanchored (tenant, chain, seq) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, tenant, chain, e.Seq)
+	}
 	if err == nil && content.salted != nil {
 		err = tx.exec(`INSERT INTO payloads (tenant, chain, seq, key_id, ciphertext) VALUES ($1, $2, $3, $4, $5)`,
 			tenant, chain, e.Seq, keys.encryptionID, keys.encrypt(content.salted, place(tenant, chain, e.Seq)))
 	}
 	return e.Head(), err
+}
+
+// head returns the end of a chain that has no row of its own to say so.
+func (tx *Tx) head(tenant, chain string) (head record.Head, err error) {
+	err = tx.get(`SELECT seq, hash FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1`, args{tenant, chain}, &head.Seq, &head.Hash)
+	if errors.Is(err, ErrNotFound) {
+		return head, nil
+	}
+	return head, err
+}
+
+// appendTo adds an entry with no payload to such a chain.
+func (tx *Tx) appendTo(tenant, chain string, kind record.Kind, body any) error {
+	content, err := NewContent(kind, body, nil)
+	if err != nil {
+		return err
+	}
+	head, err := tx.head(tenant, chain)
+	if err == nil {
+		_, err = tx.appendEntry(tenant, chain, "", head, content)
+	}
+	return err
 }
 
 const entryColumns = `tenant, chain, seq, format, trace_id, kind, created_at, body, payload_hash, prev, key_id, hash, signature`

@@ -4,7 +4,7 @@ import "github.com/writ-dev/writ/internal/core/authorize"
 
 func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
 	if changes.Operation != nil {
-		if err := tx.saveOperation(run.Tenant, *changes.Operation); err != nil {
+		if err := tx.SaveOperation(run.Tenant, *changes.Operation); err != nil {
 			return err
 		}
 	}
@@ -33,11 +33,16 @@ func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
 	return nil
 }
 
-func (tx *Tx) saveOperation(tenant string, o authorize.Operation) error {
-	if err := tx.exec(`INSERT INTO operations (tenant, id, release_name, run_id, created_at, found_by, outcome, data)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-		ON CONFLICT (tenant, id) DO UPDATE SET run_id = excluded.run_id, outcome = excluded.outcome, data = excluded.data`,
-		tenant, o.ID, o.Release, o.Run, o.CreatedAt.UnixMicro(), o.Key, string(o.Outcome), asJSON{o}); err != nil {
+// SaveOperation stores an operation, with what it holds and counts towards.
+func (tx *Tx) SaveOperation(tenant string, o authorize.Operation) error {
+	if err := tx.exec(`INSERT INTO operations (tenant, id, release_name, run_id, created_at, found_by, outcome, data, inquire_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+		ON CONFLICT (tenant, id) DO UPDATE SET run_id = excluded.run_id, outcome = excluded.outcome, data = excluded.data,
+			inquire_at = excluded.inquire_at`,
+		tenant, o.ID, o.Release, o.Run, o.CreatedAt.UnixMicro(), o.Key, string(o.Outcome), asJSON{o}, microsOrZero(o.Inquiries.Next)); err != nil {
+		return err
+	}
+	if err := tx.saveUsage(tenant, o); err != nil {
 		return err
 	}
 	holds := o.Holds()

@@ -13,12 +13,14 @@ type Call struct {
 	CreatedAt                time.Time
 	// First is the entry that decided it. Last is later once a claim has settled.
 	First, Last int64
+	// Report is the entry of its gateway's own report, or 0.
+	Report int64
 }
 
-const callColumns = `d.tenant, d.id, d.release_name, d.run_id, d.created_at, d.first_seq, d.last_seq`
+const callColumns = `d.tenant, d.id, d.release_name, d.run_id, d.created_at, d.first_seq, d.last_seq, d.report_seq`
 
 func callFields(c *Call) []any {
-	return []any{&c.Tenant, &c.ID, &c.Release, &c.Run, asTime{&c.CreatedAt}, &c.First, &c.Last}
+	return []any{&c.Tenant, &c.ID, &c.Release, &c.Run, asTime{&c.CreatedAt}, &c.First, &c.Last, &c.Report}
 }
 
 // Claim is how a gateway's attempt is found again, and when it must have settled by.
@@ -38,9 +40,13 @@ func (tx *Tx) AddCall(run *Run, id string, claim *Claim) error {
 		VALUES ($1, $2, $3, $4, $5, $6, $6, $7, $8)`, run.Tenant, id, run.Owner.Release, run.ID, tx.Now.UnixMicro(), run.Head.Seq, attempt, due)
 }
 
-// SettleCall notes that the last entry of a run settled a call.
-func (tx *Tx) SettleCall(run *Run, id string) error {
-	return tx.exec(`UPDATE decisions SET last_seq = $3, due_at = 0 WHERE tenant = $1 AND id = $2`, run.Tenant, id, run.Head.Seq)
+// SettleCall notes that the last entry of a run settled a call, and whether it is its gateway's report.
+func (tx *Tx) SettleCall(run *Run, id string, isReport bool) error {
+	set := `last_seq = $3, due_at = 0`
+	if isReport {
+		set += `, report_seq = $3`
+	}
+	return tx.exec(`UPDATE decisions SET `+set+` WHERE tenant = $1 AND id = $2`, run.Tenant, id, run.Head.Seq)
 }
 
 // Call returns the call that a decision is about, or ErrNotFound.

@@ -20,6 +20,14 @@ func (tx *Tx) Facts(run *Run, query authorize.Query) (facts authorize.Facts, err
 	if facts.Unsettled, err = tx.holders(run.Tenant, query.Holds); err != nil {
 		return facts, err
 	}
+	if facts.Totals, err = tx.totals(run.Tenant, query.Tallies); err != nil {
+		return facts, err
+	}
+	if query.Compensated != "" {
+		if facts.Compensated, err = tx.Operation(run.Tenant, query.Compensated); err != nil && !errors.Is(err, ErrNotFound) {
+			return facts, err
+		}
+	}
 	if query.ApprovalScope != "" {
 		facts.Approvals, err = all(tx, `SELECT data FROM approvals WHERE tenant = $1 AND scope = $2 AND expires_at > $3 ORDER BY created_at, id`,
 			args{run.Tenant, query.ApprovalScope, tx.Now.UnixMicro()}, dataColumn[authorize.Approval])

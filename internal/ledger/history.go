@@ -20,25 +20,21 @@ type history struct {
 
 func historyChain(release string) string { return "release/" + release }
 
-func (tx *Tx) historyHead(tenant, release string) (head record.Head, err error) {
-	err = tx.get(`SELECT seq, hash FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1`,
-		args{tenant, historyChain(release)}, &head.Seq, &head.Hash)
-	if errors.Is(err, ErrNotFound) {
-		return head, nil
-	}
-	return head, err
-}
-
 // History returns a Release's events, oldest first. They decide what serves,
 // so their signatures are checked. The caller must not change them.
 func (l *Ledger) History(ctx context.Context, tenant, release string) ([]promotion.Event, error) {
 	key := cacheKey{tenant, release}
 	known, _ := l.caches.histories.Get(key)
-	head, err := view(ctx, l, func(tx *Tx) (record.Head, error) { return tx.historyHead(tenant, release) })
+	head, err := view(ctx, l, func(tx *Tx) (record.Head, error) { return tx.head(tenant, historyChain(release)) })
 	if err != nil || head == known.head {
 		return known.events, err
 	}
-	if head.Seq <= known.head.Seq {
+	// A restored database may have another history than the one that was read.
+	continues, err := view(ctx, l, func(tx *Tx) (bool, error) { return tx.has(Anchor{tenant, historyChain(release), known.head}) })
+	if err != nil {
+		return nil, err
+	}
+	if !continues {
 		known = history{}
 	}
 	verifier := record.Verifier{Keys: l.keys.Public(), Tenant: tenant, Chain: historyChain(release), Head: known.head}
@@ -61,7 +57,7 @@ func (l *Ledger) History(ctx context.Context, tenant, release string) ([]promoti
 
 // AppendHistory adds events to a history that has exactly after events, or returns ErrConflict.
 func (tx *Tx) AppendHistory(tenant, release string, after int, events []promotion.Event) error {
-	head, err := tx.historyHead(tenant, release)
+	head, err := tx.head(tenant, historyChain(release))
 	if err != nil {
 		return err
 	}
@@ -69,10 +65,7 @@ func (tx *Tx) AppendHistory(tenant, release string, after int, events []promotio
 		return ErrConflict
 	}
 	for _, event := range events {
-		content, err := NewContent(record.KindRelease, event, nil)
-		if err == nil {
-			head, err = tx.appendEntry(tenant, historyChain(release), "", head, content)
-		}
+		err := tx.appendTo(tenant, historyChain(release), record.KindRelease, event)
 		if err == nil {
 			err = tx.follow(tenant, release, event)
 		}
@@ -85,7 +78,7 @@ func (tx *Tx) AppendHistory(tenant, release string, after int, events []promotio
 
 // follow makes the changes that come with an event, so that they hold from the same instant.
 func (tx *Tx) follow(tenant, release string, event promotion.Event) error {
-	if event.Pin.Pack != "" {
+	if event.Kind == promotion.Proposed || event.Kind == promotion.Served {
 		if err := tx.exec(`INSERT INTO pins (tenant, digest, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 			tenant, event.Digest, asJSON{event.Pin}); err != nil {
 			return err
@@ -94,12 +87,12 @@ func (tx *Tx) follow(tenant, release string, event promotion.Event) error {
 	isSignOff := func(approval authorize.Approval) bool { return approval.Promotes != "" }
 	switch event.Kind {
 	case promotion.Withdrawn:
-		if err := tx.AddStop(tenant, authorize.Stop{Key: authorize.PinStop(release, event.Digest), By: event.By, Reason: event.Reason, At: tx.Now}); err != nil {
+		if err := tx.addStop(tenant, authorize.Stop{Key: authorize.PinStop(release, event.Digest), By: event.By, Reason: event.Reason, At: tx.Now}); err != nil {
 			return err
 		}
 		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, func(approval authorize.Approval) bool { return approval.Pin == event.Digest })
 	case promotion.Reinstated:
-		return tx.LiftStop(tenant, authorize.PinStop(release, event.Digest))
+		return tx.liftStop(tenant, authorize.PinStop(release, event.Digest))
 	case promotion.Proposed, promotion.Dropped, promotion.Overridden:
 		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, isSignOff)
 	case promotion.Passed:

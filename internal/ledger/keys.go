@@ -70,6 +70,9 @@ func (k *Keys) Public() record.PublicKeys {
 	return record.PublicKeys{record.KeyID(k.public()): k.public()}
 }
 
+// Sign signs a document that is to be kept outside the ledger.
+func (k *Keys) Sign(document any) (record.Signed, error) { return record.Sign(document, k.signing) }
+
 func (k *Keys) public() ed25519.PublicKey { return k.signing.Public().(ed25519.PublicKey) }
 
 // encrypt binds the ciphertext to its place, so that it cannot be moved to another.

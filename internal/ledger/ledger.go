@@ -1,5 +1,6 @@
 // Package ledger stores what happened: signed chains with their encrypted
-// payloads, and the state that deciding a call needs. A tenant is the UID of a namespace.
+// payloads, and the state that deciding a call needs. The same SQL runs on
+// SQLite and PostgreSQL. A tenant is the UID of a namespace.
 package ledger
 
 import (
@@ -10,13 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // The driver, which needs no cgo.
+	"github.com/pressly/goose/v3/lock"
 
 	"github.com/writ-dev/writ/internal/core/record"
 )
@@ -36,69 +34,55 @@ type Clock interface{ Now() time.Time }
 
 // Options say where a ledger is.
 type Options struct {
-	// Path is the SQLite file, which is created if need be.
-	Path string
-	Keys *Keys
+	// URL is that of a PostgreSQL database. Without one, Path is a SQLite file, which is created if need be.
+	URL, Path string
+	Keys      *Keys
 	// Clock replaces the database's own, which for SQLite is the system's.
 	Clock Clock
 }
 
+// database holds all that differs between SQLite and PostgreSQL.
+type database struct {
+	dialect          goose.Dialect
+	writer, readers  *sql.DB
+	writing, reading sql.TxOptions
+	// clockQuery is empty for a database in this process.
+	clockQuery string
+}
+
+func (db *database) close() error { return errors.Join(db.readers.Close(), db.writer.Close()) }
+
 // Ledger is safe for concurrent use.
 type Ledger struct {
-	// SQLite has one writer at a time, so writers queue for one connection rather than spin on a lock.
-	writer, readers *sql.DB
-	keys            *Keys
-	clock           Clock
-	caches          caches
+	db     *database
+	id     string
+	keys   *Keys
+	clock  Clock
+	caches caches
 }
 
 // Open opens a ledger, and brings its schema up to date.
-func Open(ctx context.Context, options Options) (*Ledger, error) {
-	l := &Ledger{keys: options.Keys, clock: options.Clock, caches: newCaches()}
-	err := l.connect(options.Path)
+func Open(ctx context.Context, options Options) (l *Ledger, err error) {
+	l = &Ledger{keys: options.Keys, clock: options.Clock, caches: newCaches()}
+	where := "in PostgreSQL"
+	if options.URL != "" {
+		l.db, err = openPostgres(options.URL)
+	} else {
+		where = "at " + options.Path
+		l.db, err = openSQLite(options.Path)
+	}
 	if err == nil {
 		if err = l.migrate(ctx); err == nil {
-			err = l.Update(ctx, func(tx *Tx) error { return tx.checkKeys() })
+			err = l.Update(ctx, l.identify)
 		}
 		if err != nil {
 			err = errors.Join(err, l.Close())
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("opening the ledger at %s: %w", options.Path, err)
+		return nil, fmt.Errorf("opening the ledger %s: %w", where, err)
 	}
 	return l, nil
-}
-
-func (l *Ledger) connect(path string) error {
-	const readers = 8
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return err
-	}
-	// SQLite would make the file readable by all, and gives its journal the file's mode.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := file.Close(); err != nil {
-		return err
-	}
-	open := func(query url.Values, connections int) (*sql.DB, error) {
-		query["_pragma"] = append([]string{"busy_timeout(10000)"}, query["_pragma"]...)
-		db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
-		if err == nil {
-			db.SetMaxOpenConns(connections)
-			db.SetMaxIdleConns(connections)
-		}
-		return db, err
-	}
-	// With synchronous=FULL, a commit is on the disk when it returns.
-	if l.writer, err = open(url.Values{"_txlock": {"immediate"}, "_pragma": {"journal_mode(WAL)", "synchronous(FULL)"}}, 1); err != nil {
-		return err
-	}
-	l.readers, err = open(url.Values{"_pragma": {"query_only(1)"}}, readers)
-	return err
 }
 
 func (l *Ledger) migrate(ctx context.Context) error {
@@ -106,27 +90,35 @@ func (l *Ledger) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, l.writer, files, goose.WithTableName("schema_versions"))
+	options := []goose.ProviderOption{goose.WithTableName("schema_versions")}
+	if l.db.dialect == goose.DialectPostgres {
+		// Replicas start together.
+		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
+		if err != nil {
+			return err
+		}
+		options = append(options, goose.WithSessionLocker(locker))
+	}
+	provider, err := goose.NewProvider(l.db.dialect, l.db.writer, files, options...)
 	if err != nil {
+		return err
+	}
+	if _, err = provider.Up(ctx); err != nil {
 		return err
 	}
 	stored, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if stored > known {
+	if err == nil && stored > known {
 		return fmt.Errorf("its schema is version %d, and this release knows only up to %d; run a later release of Writ", stored, known)
 	}
-	_, err = provider.Up(ctx)
 	return err
 }
 
-// checkKeys refuses keys other than those that the ledger was made with, which could read and verify none of it.
-func (tx *Tx) checkKeys() error {
+// identify reads the ledger's id, and refuses keys other than those that it was made with, which could read and verify none of it.
+func (l *Ledger) identify(tx *Tx) error {
 	for _, meta := range []struct{ name, value, key string }{
+		{"signing_key", record.KeyID(l.keys.public()), SigningKeyName},
+		{"encryption_key", l.keys.encryptionID, EncryptionKeyName},
 		{"id", rand.Text(), ""},
-		{"signing_key", record.KeyID(tx.ledger.keys.public()), SigningKeyName},
-		{"encryption_key", tx.ledger.keys.encryptionID, EncryptionKeyName},
 	} {
 		var stored string
 		if err := tx.exec(`INSERT INTO meta (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING`, meta.name, meta.value); err != nil {
@@ -135,12 +127,17 @@ func (tx *Tx) checkKeys() error {
 		if err := tx.get(`SELECT value FROM meta WHERE name = $1`, args{meta.name}, &stored); err != nil {
 			return err
 		}
-		if meta.key != "" && stored != meta.value {
+		if meta.key == "" {
+			l.id = stored
+		} else if stored != meta.value {
 			return fmt.Errorf("it was made with another %s (%s); restore the Secret that holds its keys", meta.key, stored)
 		}
 	}
 	return nil
 }
+
+// ID tells this ledger from any other, and is the same in its backups.
+func (l *Ledger) ID() string { return l.id }
 
 // Keys returns the keys that the ledger was opened with.
 func (l *Ledger) Keys() *Keys { return l.keys }
@@ -151,7 +148,7 @@ func (l *Ledger) Ping(ctx context.Context) error {
 }
 
 // Close waits for queries that have started, and closes the database.
-func (l *Ledger) Close() error { return errors.Join(l.readers.Close(), l.writer.Close()) }
+func (l *Ledger) Close() error { return l.db.close() }
 
 // Now returns the database's time.
 func (l *Ledger) Now(ctx context.Context) (time.Time, error) {

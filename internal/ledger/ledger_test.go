@@ -1,7 +1,6 @@
 package ledger_test
 
 import (
-	"database/sql"
 	"errors"
 	"os"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 )
 
@@ -22,14 +22,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func alter(t *testing.T, desk *runstest.Desk, statement string) {
-	t.Helper()
-	db := must(sql.Open("sqlite", desk.Options.Path))
-	defer db.Close()
-	if must(must(db.Exec(statement)).RowsAffected()) == 0 {
-		t.Fatalf("%s changed nothing", statement)
-	}
-}
+func TestMain(m *testing.M) { ledgertest.Main(m) }
 
 func TestAVersionMeansOneContentInATenant(t *testing.T) {
 	desk := runstest.New(t)
@@ -69,7 +62,7 @@ func TestHistoryIsAppendedInOrderAndVerified(t *testing.T) {
 	}); !errors.Is(err, ledger.ErrConflict) {
 		t.Errorf("appending to an old history gave %v", err)
 	}
-	alter(t, desk, `UPDATE entries SET body = replace(body, '1.0.0', '6.6.6')`)
+	ledgertest.Alter(t, desk.Options, `UPDATE entries SET body = replace(body, '1.0.0', '6.6.6')`)
 	desk.Restart()
 	_, err := desk.Ledger.History(t.Context(), tenant, release)
 	if _, tampered := errors.AsType[*record.TamperError](err); !tampered {
@@ -84,13 +77,16 @@ func TestOpenRefuses(t *testing.T) {
 	if _, err := ledger.Open(t.Context(), options); err == nil || !strings.Contains(err.Error(), "restore the Secret") {
 		t.Errorf("other keys gave %v", err)
 	}
-	alter(t, desk, `INSERT INTO schema_versions (version_id, is_applied) VALUES (9999, 1)`)
+	ledgertest.Alter(t, desk.Options, `INSERT INTO schema_versions (version_id, is_applied) VALUES (9999, true)`)
 	if _, err := ledger.Open(t.Context(), desk.Options); err == nil || !strings.Contains(err.Error(), "later release") {
 		t.Errorf("a later schema gave %v", err)
 	}
 }
 
 func TestTheFileIsPrivate(t *testing.T) {
+	if ledgertest.Server != nil {
+		t.Skip("PostgreSQL has no file of ours")
+	}
 	if mode := must(os.Stat(runstest.New(t).Options.Path)).Mode().Perm(); mode != 0o600 {
 		t.Errorf("the mode is %o", mode)
 	}

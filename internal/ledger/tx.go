@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"time"
@@ -23,25 +24,37 @@ type Tx struct {
 
 // View runs read on one consistent snapshot.
 func (l *Ledger) View(ctx context.Context, read func(*Tx) error) error {
-	return l.transact(ctx, l.readers, read)
+	return l.transact(ctx, l.db.readers, l.db.reading, read)
 }
 
-// Update runs write as if nothing else were writing. If it returns nil, its changes are durable.
+// Update runs write as if nothing else were writing, which may take several
+// tries of it. If it returns nil, the changes of the last one are durable.
 func (l *Ledger) Update(ctx context.Context, write func(*Tx) error) error {
-	return l.transact(ctx, l.writer, write)
+	const mostTries, longestPause = 40, 100 * time.Millisecond
+	for try, pause := 1, time.Millisecond; ; try, pause = try+1, min(2*pause, longestPause) {
+		if err := l.transact(ctx, l.db.writer, l.db.writing, write); !lostRace(err) || try == mostTries {
+			return err
+		}
+		time.Sleep(rand.N(pause))
+	}
 }
 
-func (l *Ledger) transact(ctx context.Context, db *sql.DB, work func(*Tx) error) error {
-	begun, err := db.BeginTx(ctx, nil)
+func (l *Ledger) transact(ctx context.Context, db *sql.DB, options sql.TxOptions, work func(*Tx) error) error {
+	begun, err := db.BeginTx(ctx, &options)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = begun.Rollback() }()
-	now := time.Now()
+	tx, now := &Tx{ledger: l, ctx: ctx, sql: begun}, time.Now()
 	if l.clock != nil {
 		now = l.clock.Now()
+	} else if l.db.clockQuery != "" {
+		if err := tx.get(l.db.clockQuery, nil, &now); err != nil {
+			return err
+		}
 	}
-	if err := work(&Tx{ledger: l, ctx: ctx, sql: begun, Now: now.UTC().Truncate(time.Microsecond)}); err != nil {
+	tx.Now = now.UTC().Truncate(time.Microsecond)
+	if err := work(tx); err != nil {
 		return err
 	}
 	return begun.Commit()
@@ -74,6 +87,16 @@ func (a *args) list(values []string) string {
 	return "(" + strings.Join(placeholders, ", ") + ")"
 }
 
+// searchable replaces what PostgreSQL's text cannot hold, so that looking for it finds nothing rather than fails.
+func (a args) searchable() args {
+	for i, value := range a {
+		if text, ok := value.(string); ok {
+			a[i] = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+		}
+	}
+	return a
+}
+
 func (tx *Tx) exec(statement string, arguments ...any) error {
 	_, err := tx.sql.ExecContext(tx.ctx, statement, arguments...)
 	return err
@@ -81,7 +104,7 @@ func (tx *Tx) exec(statement string, arguments ...any) error {
 
 // get scans one row, or returns ErrNotFound.
 func (tx *Tx) get(query string, arguments args, into ...any) error {
-	err := tx.sql.QueryRowContext(tx.ctx, query, arguments...).Scan(into...)
+	err := tx.sql.QueryRowContext(tx.ctx, query, arguments.searchable()...).Scan(into...)
 	if errors.Is(err, sql.ErrNoRows) {
 		return ErrNotFound
 	}
@@ -90,7 +113,7 @@ func (tx *Tx) get(query string, arguments args, into ...any) error {
 
 // all scans every row into a T, whose fields columns returns in order.
 func all[T any](tx *Tx, query string, arguments args, columns func(*T) []any) ([]T, error) {
-	rows, err := tx.sql.QueryContext(tx.ctx, query, arguments...)
+	rows, err := tx.sql.QueryContext(tx.ctx, query, arguments.searchable()...)
 	if err != nil {
 		return nil, err
 	}

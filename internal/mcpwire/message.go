@@ -78,6 +78,7 @@ type Meta struct {
 
 	Run            string `json:"writ.dev/run,omitempty"`
 	Session        string `json:"writ.dev/session,omitempty"`
+	Compensates    string `json:"writ.dev/compensates,omitempty"`
 	IdempotencyKey string `json:"writ.dev/idempotency-key,omitempty"`
 }
 

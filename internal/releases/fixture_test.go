@@ -9,10 +9,13 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
 	"github.com/writ-dev/writ/internal/releases"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 )
+
+func TestMain(m *testing.M) { ledgertest.Main(m) }
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -41,7 +44,7 @@ func newRelease(t testing.TB, gates spec.Gates, edits ...string) *release {
 	desk.Gateway.Release = "prod"
 	desk.Cluster.Gate = append(desk.Cluster.Gate, spec.Gate{ID: "signoff", Role: "release_manager", Users: []string{"lead"}})
 	r := &release{
-		Desk: desk, Service: releases.New(desk.Ledger, desk.Cluster), t: t, gates: gates, active: packtest.Pin(t, edits...),
+		Desk: desk, Service: releases.New(desk.Ledger, desk.Guard, desk.Cluster), t: t, gates: gates, active: packtest.Pin(t, edits...),
 		key: releases.Key{Tenant: desk.Gateway.Tenant, Namespace: desk.Gateway.Namespace, Name: "prod"},
 	}
 	r.advance()

@@ -120,7 +120,7 @@ func BenchmarkReplayGate(b *testing.B) {
 	r := newRelease(b, spec.Gates{})
 	r.Desk.Limits.PendingApprovals = 1 << 20
 	r.Restart()
-	r.Service = releases.New(r.Ledger, r.Cluster)
+	r.Service = releases.New(r.Ledger, r.Guard, r.Cluster)
 	for i := range 2500 {
 		r.traffic(fmt.Sprint("o", i))
 	}

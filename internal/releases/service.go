@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/checkpoint"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -28,14 +29,15 @@ type Key struct{ Tenant, Namespace, Name string }
 // Service is safe for concurrent use.
 type Service struct {
 	ledger  *ledger.Ledger
+	guard   *checkpoint.Guard
 	cluster Cluster
 	changed chan Key
 }
 
 // New returns a Service.
-func New(l *ledger.Ledger, cluster Cluster) *Service {
+func New(l *ledger.Ledger, guard *checkpoint.Guard, cluster Cluster) *Service {
 	const backlog = 256
-	return &Service{ledger: l, cluster: cluster, changed: make(chan Key, backlog)}
+	return &Service{ledger: l, guard: guard, cluster: cluster, changed: make(chan Key, backlog)}
 }
 
 // Changed yields each Release whose history a person has added to through this
@@ -69,7 +71,8 @@ func (s *Service) amend(ctx context.Context, key Key, change func([]promotion.Ev
 		case s.changed <- key:
 		default:
 		}
-		return events, nil
+		// A withdrawal is in the checkpoint before the command that made it returns.
+		return events, s.guard.Publish(ctx)
 	}
 }
 

@@ -1,9 +1,9 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 	"time"
 
@@ -46,6 +46,7 @@ func (s *Service) Authorize(ctx context.Context, gateway Gateway, request uplink
 func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplink.AuthorizeRequest) (*attempt, error) {
 	for name, label := range map[string]string{
 		"attempt": request.Attempt, "capability_id": request.Capability, "the tool's name": request.Tool, "tool_call_id": request.CallID,
+		"compensates": request.Compensates,
 	} {
 		if len(label) > authorize.MaxLabel {
 			return nil, invalid("%s may hold at most %d bytes.", name, authorize.MaxLabel)
@@ -62,7 +63,7 @@ func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplin
 		return nil, err
 	}
 	a := &attempt{session: c, id: request.Attempt, call: authorize.Call{
-		ID: request.CallID, Capability: request.Capability, Args: request.Args, Key: request.IdempotencyKey,
+		ID: request.CallID, Capability: request.Capability, Args: request.Args, Key: request.IdempotencyKey, Compensates: request.Compensates,
 	}}
 	if tool := c.pin.ToolNamed(request.Tool); tool != nil {
 		a.call.Capability = tool.ID
@@ -132,7 +133,7 @@ func (a *attempt) decide(ctx context.Context) (*authorize.Judgement, uplink.Auth
 
 func (a *attempt) read(ctx context.Context) (read reading, err error) {
 	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
-		if err := a.reload(tx); err != nil {
+		if err := cmp.Or(a.guard.Check(tx), a.reload(tx)); err != nil {
 			return err
 		}
 		if call, err := tx.Attempt(a.Tenant, a.id); !errors.Is(err, ledger.ErrNotFound) {
@@ -181,7 +182,7 @@ func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.
 		if err != nil {
 			return err
 		}
-		if run.Head != a.run.Head || run.Progress.Waiting != a.run.Progress.Waiting || !reflect.DeepEqual(stored, read.stored) {
+		if run.Head != a.run.Head || run.Progress.Waiting != a.run.Progress.Waiting || !read.action.Unchanged(read.stored, stored) {
 			return ledger.ErrConflict
 		}
 		if err := a.checkPendingLimit(tx, judgement.Decision.ID, changes); err != nil {

@@ -14,10 +14,13 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"
 )
+
+func TestMain(m *testing.M) { ledgertest.Main(m) }
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -24,6 +24,8 @@ func (s *Service) Handler() http.Handler {
 	route(mux, s, uplink.VerbClose, requestBytes, s.Close)
 	route(mux, s, uplink.VerbAuthorize, requestBytes, s.Authorize)
 	route(mux, s, uplink.VerbSettle, uplink.MaxMessageBytes, s.Settle)
+	route(mux, s, uplink.VerbInquire, requestBytes, s.Inquire)
+	route(mux, s, uplink.VerbReport, uplink.MaxMessageBytes, s.Report)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, failure(http.StatusNotImplemented, CodeGatewayRefused, "Restart the pod, so that its gateway matches the manager.",
 			"This manager does not serve %.64q.", r.URL.Path))

@@ -2,7 +2,6 @@ package runs_test
 
 import (
 	"bytes"
-	"database/sql"
 	"os"
 	"path/filepath"
 	"testing"
@@ -11,6 +10,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/contract/contracttest"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -86,11 +86,7 @@ func TestReplayNoticesWhatWasDoneToTheDatabase(t *testing.T) {
 		t.Run(statement, func(t *testing.T) {
 			desk := runstest.New(t)
 			decision := work(desk)
-			db := must(sql.Open("sqlite", desk.Options.Path))
-			defer db.Close()
-			if changed := must(must(db.Exec(statement)).RowsAffected()); changed == 0 {
-				t.Fatal("the statement changed nothing")
-			}
+			ledgertest.Alter(t, desk.Options, statement)
 			desk.Restart()
 			if report := must(desk.Service.Replay(t.Context(), desk.Gateway.Tenant, decision)); report.Status != want {
 				t.Errorf("got %+v, want %s", report, want)
@@ -103,6 +99,9 @@ func TestPayloadsAndSecretsAreNotOnDiskInTheClear(t *testing.T) {
 	desk := runstest.New(t)
 	work(desk)
 	var disk []byte
+	if ledgertest.Server != nil {
+		disk = must(ledgertest.Server.Command("pg_dump", desk.Options.URL).Output())
+	}
 	for _, file := range must(filepath.Glob(desk.Options.Path + "*")) {
 		disk = append(disk, must(os.ReadFile(file))...)
 	}

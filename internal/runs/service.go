@@ -9,6 +9,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/checkpoint"
 	"github.com/writ-dev/writ/internal/identity"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -39,6 +40,7 @@ type Cluster interface {
 // Options are what a Service works with.
 type Options struct {
 	Ledger   *ledger.Ledger
+	Guard    *checkpoint.Guard
 	Cluster  Cluster
 	Verifier *identity.Verifier
 	// Limits that are 0 take their defaults.
@@ -49,6 +51,7 @@ type Options struct {
 // Service is safe for concurrent use.
 type Service struct {
 	ledger   *ledger.Ledger
+	guard    *checkpoint.Guard
 	cluster  Cluster
 	verifier *identity.Verifier
 	log      logr.Logger
@@ -59,7 +62,7 @@ type Service struct {
 // New returns a Service.
 func New(options Options) *Service {
 	return &Service{
-		ledger: options.Ledger, cluster: options.Cluster, verifier: options.Verifier, log: options.Log,
+		ledger: options.Ledger, guard: options.Guard, cluster: options.Cluster, verifier: options.Verifier, log: options.Log,
 		limiter: newLimiter(options.Limits),
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
@@ -21,26 +22,16 @@ func (s *Service) Settle(ctx context.Context, gateway Gateway, request uplink.Se
 	if err != nil {
 		return nil, err
 	}
-	if account.Transcript != nil {
+	if account.Report != 0 {
 		return settledAnswer(account.Judgement, *account.Transcript), nil
-	}
-	pin, err := s.ledger.Pin(ctx, gateway.Tenant, account.Run.Pin)
-	if err != nil {
-		return nil, err
 	}
 	revoked, err := s.revoked(ctx, gateway)
 	if err != nil {
 		return nil, err
 	}
-	observation := authorize.Examine(pin, account.Judgement, request.Result)
-	account.Transcript = &authorize.Transcript{Claim: account.First, Result: request.Result, State: authorize.SettleState{Revoked: revoked}}
-	done, err := s.turns.take(ctx, account.Run.ID)
-	if err != nil {
-		return nil, err
-	}
-	err = s.ledger.Update(ctx, func(tx *ledger.Tx) error { return account.settle(tx, pin, observation) })
-	done()
-	if errors.Is(err, errSettled) {
+	err = s.conclude(ctx, account, authorize.Transcript{Result: request.Result, State: authorize.SettleState{Revoked: revoked}}, nil)
+	if errors.Is(err, ledger.ErrConflict) {
+		// Another copy of this report, or a resolution, came first.
 		return s.Settle(ctx, gateway, request)
 	}
 	if err != nil {
@@ -51,9 +42,7 @@ func (s *Service) Settle(ctx context.Context, gateway Gateway, request uplink.Se
 	return answer, nil
 }
 
-// errSettled means that another copy of the same report came first.
-var errSettled = errors.New("settled meanwhile")
-
+// claimOf returns the call of a gateway's attempt, with the gateway's own report if it has made one.
 func (s *Service) claimOf(ctx context.Context, gateway Gateway, request uplink.SettleRequest) (account *Account, err error) {
 	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
 		call, err := tx.Attempt(gateway.Tenant, request.Attempt)
@@ -67,6 +56,7 @@ func (s *Service) claimOf(ctx context.Context, gateway Gateway, request uplink.S
 		if run.Owner.Release != gateway.Release || run.Owner.ServiceAccount != gateway.ServiceAccount {
 			return ledger.ErrNotFound
 		}
+		call.Last = cmp.Or(call.Report, call.Last)
 		account, err = readAccount(tx, run, call)
 		return err
 	})
@@ -85,42 +75,74 @@ func (s *Service) revoked(ctx context.Context, gateway Gateway) (*spec.Reason, e
 	return nil, err
 }
 
-// settle completes the account's transcript from the state in tx, and stores it with the final record.
-func (a *Account) settle(tx *ledger.Tx, pin *pack.Pin, observation *authorize.Observation) error {
-	call, err := tx.Call(a.Tenant, a.ID)
+// conclusion is a result on its way into the ledger.
+type conclusion struct {
+	*Account
+	pin         *pack.Pin
+	observation *authorize.Observation
+	transcript  authorize.Transcript
+	// allowed, if it is set, says in the transaction why the write's operation cannot take it.
+	allowed func(authorize.Operation, time.Time) error
+}
+
+// conclude settles an account with a transcript that has its result, or returns
+// ledger.ErrConflict if something else has settled it since it was read.
+func (s *Service) conclude(ctx context.Context, account *Account, transcript authorize.Transcript, allowed func(authorize.Operation, time.Time) error) error {
+	pin, err := s.ledger.Pin(ctx, account.Tenant, account.Run.Pin)
 	if err != nil {
 		return err
 	}
-	if call.Last != a.Last {
-		return errSettled
-	}
-	run, err := tx.Run(a.Tenant, a.Run.ID)
+	transcript.Claim = account.First
+	c := conclusion{account, pin, authorize.Examine(pin, account.Judgement, transcript.Result, transcript.Resolution), transcript, allowed}
+	done, err := s.turns.take(ctx, account.Run.ID)
 	if err != nil {
 		return err
 	}
-	state := &a.Transcript.State
-	state.Seq, state.Now, state.Progress = run.Head.Seq+1, tx.Now, run.Progress
-	if state.Subjects, err = tx.Subjects(a.Tenant, observation.Subjects()); err != nil {
-		return err
-	}
-	stops, err := tx.Stops(a.Tenant, run.StopKeys())
+	defer done()
+	return s.ledger.Update(ctx, c.store)
+}
+
+// store completes the transcript from the state in tx, and appends it with the call's new record.
+func (c conclusion) store(tx *ledger.Tx) error {
+	call, err := tx.Call(c.Tenant, c.ID)
 	if err != nil {
 		return err
 	}
-	state.Revoked = cmp.Or(state.Revoked, run.Stopped(stops))
-	if id := a.Judgement.Decision.Operation; id != "" {
-		if state.Operation, err = tx.Operation(a.Tenant, id); err != nil {
-			return err
-		}
+	if call.Last != c.Last {
+		return ledger.ErrConflict
+	}
+	run, err := tx.Run(c.Tenant, c.Run.ID)
+	if err != nil {
+		return err
+	}
+	if err := c.readState(tx, run, &c.transcript.State); err != nil {
+		return err
 	}
 	var changes authorize.Changes
-	a.Transcript.Settlement, changes = observation.Settle(*state)
-	content, err := ledger.NewContent(record.KindSettle, authorize.Record(pin, a.Judgement, a.Transcript), a.Transcript)
+	c.transcript.Settlement, changes = c.observation.Settle(c.transcript.State)
+	c.Transcript = &c.transcript
+	content, err := ledger.NewContent(record.KindSettle, authorize.Record(c.pin, c.Judgement, c.Transcript), c.Transcript)
 	if err != nil {
 		return err
 	}
 	if err := tx.Append(run, content, changes); err != nil {
 		return err
 	}
-	return tx.SettleCall(run, a.ID)
+	return tx.SettleCall(run, c.ID, c.transcript.Resolution == nil)
+}
+
+func (c conclusion) readState(tx *ledger.Tx, run *ledger.Run, state *authorize.SettleState) (err error) {
+	state.Seq, state.Now, state.Progress = run.Head.Seq+1, tx.Now, run.Progress
+	if state.Subjects, err = tx.Subjects(c.Tenant, c.observation.Subjects()); err != nil {
+		return err
+	}
+	stops, err := tx.Stops(c.Tenant, run.StopKeys(c.Judgement.Request.Call.Capability))
+	state.Revoked = cmp.Or(state.Revoked, run.Stopped(stops))
+	if err != nil || c.Judgement.Decision.Operation == "" {
+		return err
+	}
+	if state.Operation, err = tx.Operation(c.Tenant, c.Judgement.Decision.Operation); err != nil || c.allowed == nil {
+		return err
+	}
+	return c.allowed(*state.Operation, tx.Now)
 }

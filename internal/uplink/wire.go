@@ -46,6 +46,8 @@ const (
 	VerbClose     = "close"     // Scope, Run
 	VerbAuthorize = "authorize" // AuthorizeRequest, Authorization
 	VerbSettle    = "settle"    // SettleRequest, Answer
+	VerbInquire   = "inquire"   // Scope, Inquiry
+	VerbReport    = "report"    // InquiryReport, nothing
 )
 
 const (
@@ -144,8 +146,10 @@ type AuthorizeRequest struct {
 	Args           json.RawMessage `json:"args"`
 	CallID         string          `json:"callId,omitempty"`
 	IdempotencyKey string          `json:"idempotencyKey,omitempty"`
-	TraceID        string          `json:"traceId,omitempty"`
-	SessionID      string          `json:"sessionId,omitempty"`
+	// Compensates is the operation that the call undoes.
+	Compensates string `json:"compensates,omitempty"`
+	TraceID     string `json:"traceId,omitempty"`
+	SessionID   string `json:"sessionId,omitempty"`
 	// WaitMS shortens the pack's wait for an approver or for another write.
 	WaitMS *int64 `json:"waitMs,omitempty"`
 }
@@ -181,6 +185,24 @@ type Dispatch struct {
 type SettleRequest struct {
 	Attempt string      `json:"attempt"`
 	Result  spec.Result `json:"result"`
+}
+
+// Inquiry has a gateway find out what became of a write whose outcome is unknown.
+type Inquiry struct {
+	// Dispatch is nil if there is nothing to do, and PauseMS says when to ask again.
+	Dispatch *Dispatch `json:"dispatch,omitempty"`
+	PauseMS  int64     `json:"pauseMs,omitempty"`
+
+	ID        string          `json:"id,omitempty"`
+	Operation string          `json:"operation,omitempty"`
+	Args      json.RawMessage `json:"args,omitempty"`
+}
+
+// InquiryReport is what an Inquiry found.
+type InquiryReport struct {
+	ID        string      `json:"id"`
+	Operation string      `json:"operation"`
+	Result    spec.Result `json:"result"`
 }
 
 // Answer is what the agent is told of a call.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -72,12 +73,19 @@ func newRequest(ctx context.Context, method, url string, header http.Header, bod
 }
 
 // roundTrip returns a response, or else the result of a call that has none.
-func roundTrip(transport *http.Transport, request *http.Request, write bool) (*http.Response, spec.Result) {
-	var connected atomic.Bool
+func roundTrip(transport *http.Transport, request *http.Request, call Call) (*http.Response, spec.Result) {
+	var connected, late atomic.Bool
 	request = request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+		GotConn: func(got httptrace.GotConnInfo) {
+			// This is the last moment before any byte leaves. A process that was paused until now must not send.
+			if call.Write && !call.SendBy.IsZero() && time.Now().After(call.SendBy) {
+				late.Store(true)
+				_ = got.Conn.Close()
+			}
+			connected.Store(true)
+		},
 	}))
-	if write {
+	if call.Write {
 		// When a reused connection drops, Go resends a GET, and any request with an
 		// Idempotency-Key, unless it has a body that cannot be read twice.
 		request.Body, request.GetBody = io.NopCloser(request.Body), nil
@@ -86,6 +94,8 @@ func roundTrip(transport *http.Transport, request *http.Request, write bool) (*h
 	switch {
 	case err == nil:
 		return response, spec.Result{}
+	case late.Load():
+		return nil, NotSent(CodeTimeout, "The authorization ran out while the gateway was connecting.")
 	case connected.Load():
 		return nil, failed(spec.Lost, err)
 	}

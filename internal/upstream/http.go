@@ -22,7 +22,7 @@ func callHTTP(ctx context.Context, transport *http.Transport, call Call) spec.Re
 	if err != nil {
 		return NotSent(CodeArgumentsUnusable, "The call cannot be sent: %v.", err)
 	}
-	response, result := roundTrip(transport, request, call.Write)
+	response, result := roundTrip(transport, request, call)
 	if response == nil {
 		return result
 	}

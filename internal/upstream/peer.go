@@ -112,7 +112,7 @@ func (p *mcpPeer) post(ctx context.Context, message mcpwire.Message) mcpReply {
 	set(mcpwire.HeaderSession, p.id, p.id != "")
 	set(mcpwire.HeaderMethod, message.Method, p.revision == mcpwire.Modern)
 	set(mcpwire.HeaderName, mcpwire.EncodeHeader(p.call.MCP.Tool), p.revision == mcpwire.Modern && isCall)
-	response, failure := roundTrip(p.transport, request, p.call.Write && isCall)
+	response, failure := roundTrip(p.transport, request, Call{Write: p.call.Write && isCall, SendBy: p.call.SendBy})
 	if response == nil {
 		return mcpReply{failure: &failure}
 	}

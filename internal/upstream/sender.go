@@ -29,6 +29,8 @@ type Call struct {
 	Session string
 	Args    json.RawMessage
 	Write   bool
+	// SendBy, if it is set, is when a write may no longer leave, however long connecting took.
+	SendBy time.Time
 }
 
 // Sender is safe for concurrent use.

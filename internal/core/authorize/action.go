@@ -213,6 +213,10 @@ func (a *Action) identify() *finding {
 	if a.key != "" {
 		a.operationKey = Digest("key", a.tool.ID, a.key)
 	}
+	if a.Call.Compensates != "" {
+		// A write is undone once, whatever key the agent gives.
+		a.key, a.operationKey = a.Call.Compensates, Digest("compensates", a.Call.Compensates)
+	}
 	return nil
 }
 
@@ -221,10 +225,13 @@ func (a *Action) Query() Query {
 	if a.tool == nil {
 		return Query{}
 	}
-	query := Query{Stops: a.Run.StopKeys(), Subjects: a.about().IDs(), ApprovalScope: a.approvalScope()}
+	query := Query{Stops: a.Run.StopKeys(a.tool.ID), Compensated: a.Call.Compensates, Subjects: a.about().IDs(), ApprovalScope: a.approvalScope()}
 	query.Evidence = slices.Concat(query.Subjects, []string{AnySubject, a.subjects.String()})
 	if a.tool.IsWrite() {
 		query.Operation, query.Holds = a.operationKey, append(a.subjects.IDs(), a.actionKey)
+	}
+	for _, limit := range a.limits() {
+		query.Tallies = append(query.Tallies, a.tally(limit))
 	}
 	return query
 }

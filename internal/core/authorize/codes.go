@@ -43,6 +43,9 @@ const (
 	CodeEvidenceStale    = "evidence_stale"
 	CodeBudgetExhausted  = "budget_exhausted"
 
+	CodeLimitExceeded       = "shared_limit_exceeded"
+	CodeCompensationInvalid = "compensation_invalid"
+
 	CodeApprovalRequired = "approval_required"
 	CodeApprovalDenied   = "approval_denied"
 	CodeGateUnavailable  = "gate_unavailable"
@@ -57,6 +60,8 @@ const (
 	CodeUpstreamError  = "upstream_error"
 	CodeOutcomePartial = "outcome_partial"
 	CodeOutputInvalid  = "output_invalid"
+	CodeResolved       = "resolved"
+	CodeOverdue        = "overdue"
 	CodeRevoked        = "authority_revoked"
 
 	CodeRequestInvalid = "request_invalid"

@@ -36,8 +36,8 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 	found := a.refusal
 	if found == nil {
 		found = first(
-			j.checkStops, j.checkOperation, j.gather, func() *finding { return j.checkPolicy(ctx) },
-			j.checkEvidence, j.checkHolds, j.checkBudget, j.checkApprovals,
+			j.checkStops, j.checkCompensation, j.checkOperation, j.gather, func() *finding { return j.checkPolicy(ctx) },
+			j.checkEvidence, j.checkHolds, j.checkBudget, j.checkLimits, j.checkApprovals,
 		)
 	}
 	if found == nil {

@@ -68,6 +68,7 @@ const (
 const (
 	BundleGuardrails = "writ.guardrails"
 	BundleRego       = "writ.rego"
+	BundleLimits     = "writ.limits"
 )
 
 // RuleOutcome is what one active rule, triggered guardrail or Rego finding said.

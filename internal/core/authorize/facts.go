@@ -33,6 +33,8 @@ type Call struct {
 	Args       json.RawMessage `json:"args"`
 	// Key is the idempotency key sent beside the arguments.
 	Key string `json:"key,omitempty"`
+	// Compensates is the operation that the call undoes.
+	Compensates string `json:"compensates,omitempty"`
 }
 
 // Query says which facts a decision needs. An empty field asks for nothing.
@@ -49,16 +51,22 @@ type Query struct {
 	Evidence []string
 	// ApprovalScope finds the requests with this Scope that have not expired.
 	ApprovalScope string
+	// Compensated is the ID of an operation to find.
+	Compensated string
+	Tallies     []Tally
 }
 
 // Facts answer a Query.
 type Facts struct {
-	Stops     []Stop                  `json:"stops,omitempty"`
-	Operation *Operation              `json:"operation,omitempty"`
-	Unsettled []Operation             `json:"unsettled,omitempty"`
-	Subjects  map[string]SubjectState `json:"subjects,omitempty"`
-	Evidence  []Evidence              `json:"evidence,omitempty"`
-	Approvals []Approval              `json:"approvals,omitempty"`
+	Stops       []Stop                  `json:"stops,omitempty"`
+	Operation   *Operation              `json:"operation,omitempty"`
+	Unsettled   []Operation             `json:"unsettled,omitempty"`
+	Subjects    map[string]SubjectState `json:"subjects,omitempty"`
+	Evidence    []Evidence              `json:"evidence,omitempty"`
+	Approvals   []Approval              `json:"approvals,omitempty"`
+	Compensated *Operation              `json:"compensated,omitempty"`
+	// Totals are keyed by their tallies' keys.
+	Totals map[string]Total `json:"totals,omitempty"`
 	// Gates are the namespace's ApprovalGates.
 	Gates []spec.Gate `json:"gates,omitempty"`
 }

@@ -49,7 +49,8 @@ func readAmount(amount pack.Amount, args map[string]any) (*spec.Money, *finding)
 	if ok {
 		money.MinorUnits, ok = scaled(number, places)
 	}
-	if !ok {
+	// The bound keeps totals from overflowing.
+	if !ok || money.MinorUnits > 1<<53 {
 		return nil, unbound(amount.From, fmt.Sprintf("an amount of %s: a number, at least 0, with at most %d decimals", money.Currency, places))
 	}
 	return money, nil

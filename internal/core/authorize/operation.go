@@ -31,6 +31,11 @@ type Operation struct {
 	Subjects   Subjects    `json:"subjects,omitempty"`
 	Amount     *spec.Money `json:"amount,omitempty"`
 	CreatedAt  time.Time   `json:"created_at"`
+	// Scopes are what it counts towards under limits.
+	Scopes []string `json:"scopes,omitempty"`
+	// CompensatedBy is the capability that can undo it, and Compensates the operation that it undoes.
+	CompensatedBy string `json:"compensated_by,omitempty"`
+	Compensates   string `json:"compensates,omitempty"`
 
 	// Run and Decision are those of the latest attempt.
 	Attempts int64        `json:"attempts"`
@@ -45,6 +50,23 @@ type Operation struct {
 	Entry int64 `json:"entry,omitempty"`
 	// Versions are those that the write left its subjects at.
 	Versions map[string]int64 `json:"versions,omitempty"`
+	// Method is how the outcome is known, if not from the call's own answer.
+	Method Method `json:"method,omitempty"`
+	// Inquiries says how far finding out an unknown outcome has got.
+	Inquiries Inquiries `json:"inquiries,omitzero"`
+}
+
+// Inquiries are the attempts to find out an operation's outcome.
+type Inquiries struct {
+	Count int64 `json:"count,omitempty"`
+	// Next is when a gateway may be given another. It is zero once only a person can help.
+	Next time.Time `json:"next,omitzero"`
+	// ID, Method and AskedAt are those of the one that a gateway has now.
+	ID      string    `json:"id,omitempty"`
+	Method  Method    `json:"method,omitempty"`
+	AskedAt time.Time `json:"asked_at,omitzero"`
+	// Note says why the last one settled nothing.
+	Note string `json:"note,omitempty"`
 }
 
 // OutcomeAt returns what is known of the operation at a given time.
@@ -101,7 +123,7 @@ func (j *judge) repeat(operation Operation) *finding {
 	if name := j.tool.Capability.Spec.Idempotency.KeyArgument; name != "" {
 		again = "send a new " + name
 	}
-	return find(spec.Repeat, CodeRepeat, "", "This was done at %s, and was not sent again; here is that result.",
+	return find(spec.Repeat, CodeRepeat, "", "This was done at %s, and was not sent again.",
 		operation.SettledAt.Format(time.RFC3339)).fix("To do it a second time on purpose, %s.", again)
 }
 
@@ -143,6 +165,7 @@ func (j *judge) newOperation() *Operation {
 		ID: Name("op", j.decision.ID), Key: j.operationKey, Call: j.callKey, Action: j.actionKey,
 		Release: j.Run.Owner.Release, Owner: j.Run.Owner.Key(), Capability: j.tool.ID, Subjects: j.subjects, Amount: j.amount,
 		CreatedAt: j.Now, Attempts: 1, Run: j.Run.ID, Decision: j.decision.ID,
+		Scopes: j.scopes(), CompensatedBy: j.tool.Capability.Spec.CompensatedBy, Compensates: j.Call.Compensates,
 		Outcome: spec.InFlight, Due: Judgement{Request: j.Request, Decision: j.decision}.Due(),
 	}
 	if earlier := j.retried(); earlier != nil {

@@ -22,19 +22,10 @@ func classify(capability *pack.Capability, result spec.Result, data map[string]a
 	default:
 		return spec.Unknown
 	}
-	for _, rules := range []struct {
-		outcome spec.Outcome
-		matches []pack.AnswerMatch
-	}{{spec.Partial, capability.Partial}, {spec.NotApplied, capability.NotApplied}, {spec.Confirmed, capability.Applied}} {
-		for _, match := range rules.matches {
-			matched, certain := matches(match, result, data)
-			if !certain {
-				return spec.Unknown
-			}
-			if matched {
-				return rules.outcome
-			}
-		}
+	outcome, matched := firstMatch(result, data,
+		matchRules{spec.Partial, capability.Partial}, matchRules{spec.NotApplied, capability.NotApplied}, matchRules{spec.Confirmed, capability.Applied})
+	if matched {
+		return outcome
 	}
 	isHTTP := capability.Spec.HTTP != nil
 	switch {
@@ -45,6 +36,26 @@ func classify(capability *pack.Capability, result spec.Result, data map[string]a
 		return spec.Confirmed
 	}
 	return spec.Unknown
+}
+
+// matchRules are the answers that prove one outcome.
+type matchRules struct {
+	outcome spec.Outcome
+	matches []pack.AnswerMatch
+}
+
+// firstMatch returns the outcome of the first rule that matches. One that might makes it unknown.
+func firstMatch(result spec.Result, data map[string]any, all ...matchRules) (spec.Outcome, bool) {
+	for _, rules := range all {
+		for _, match := range rules.matches {
+			if matched, certain := matches(match, result, data); !certain {
+				return spec.Unknown, true
+			} else if matched {
+				return rules.outcome, true
+			}
+		}
+	}
+	return spec.Unknown, false
 }
 
 // matches is not certain where it would need a body that was dropped, or cannot be evaluated.

@@ -24,6 +24,10 @@ type Outputs struct {
 	// Effect is what is known of a call that was claimed.
 	Effect   spec.Outcome   `json:"effect,omitempty"`
 	Redacted map[string]int `json:"redacted,omitempty"`
+	// Method is how the effect is known, if not from the call's own answer, and ResolvedBy the person who said so.
+	Method      Method `json:"method,omitempty"`
+	ResolvedBy  string `json:"resolved_by,omitempty"`
+	Compensates string `json:"compensates,omitempty"`
 }
 
 // Rationale is the rationale of Writ's DecisionRecords.
@@ -40,7 +44,7 @@ type Rationale struct {
 func Record(pin *pack.Pin, judgement Judgement, transcript *Transcript) contract.DecisionRecord {
 	request, decision, run := judgement.Request, judgement.Decision, judgement.Request.Run
 	r := recorder{pin: pin, Judgement: judgement, verdict: decision.Verdict, reason: decision.Reason, at: request.Now, progress: request.Progress}
-	outputs := Outputs{Capability: request.Call.Capability, Amount: decision.Amount, Operation: decision.Operation}
+	outputs := Outputs{Capability: request.Call.Capability, Amount: decision.Amount, Operation: decision.Operation, Compensates: request.Call.Compensates}
 	subjects, evidence := decision.Subjects, slices.Clone(decision.Evidence)
 	switch {
 	case transcript != nil:
@@ -48,6 +52,9 @@ func Record(pin *pack.Pin, judgement Judgement, transcript *Transcript) contract
 		r.verdict, r.reason, r.at, r.progress = settlement.Verdict, settlement.Reason, transcript.State.Now, transcript.State.Progress
 		outputs.Effect, outputs.Redacted, subjects = settlement.Outcome, transcript.Result.Redacted, settlement.Subjects
 		evidence = append(evidence, EvidenceRef(request.Call.Capability, decision.ID))
+		if resolution := transcript.Resolution; resolution != nil {
+			outputs.Method, outputs.ResolvedBy = resolution.Method, resolution.By
+		}
 	case decision.Verdict == spec.Allow:
 		outputs.Effect = spec.InFlight
 		r.progress.Sent++

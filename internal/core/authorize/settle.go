@@ -14,8 +14,10 @@ import (
 // Transcript is a result with all that it was settled from: the payload of its entry.
 type Transcript struct {
 	// Claim is the place of the call's Judgement in the run's chain.
-	Claim      int64       `json:"claim"`
-	Result     spec.Result `json:"result"`
+	Claim  int64       `json:"claim"`
+	Result spec.Result `json:"result"`
+	// Resolution is nil if the result is the gateway's report of the call itself.
+	Resolution *Resolution `json:"resolution,omitempty"`
 	State      SettleState `json:"state"`
 	Settlement Settlement  `json:"settlement"`
 }
@@ -46,10 +48,11 @@ type Settlement struct {
 
 // Observation is a result that has been through the checks that need no state.
 type Observation struct {
-	claim  Judgement
-	pack   *pack.Pack
-	tool   *pack.Pinned
-	result spec.Result
+	claim      Judgement
+	pack       *pack.Pack
+	tool       *pack.Pinned
+	result     spec.Result
+	resolution *Resolution
 
 	outcome  spec.Outcome
 	subjects Subjects
@@ -62,10 +65,11 @@ type Observation struct {
 // EvidenceRef is how records cite the result of a call.
 func EvidenceRef(capability, decision string) string { return "tool:" + capability + ":" + decision }
 
-// Examine reads the result of a call that claim allowed.
-func Examine(pin *pack.Pin, claim Judgement, result spec.Result) *Observation {
+// Examine reads the result of a call that claim allowed, or of a resolution of it.
+func Examine(pin *pack.Pin, claim Judgement, result spec.Result, resolution *Resolution) *Observation {
 	o := &Observation{
-		claim: claim, pack: pin.Pack, tool: pin.Tool(claim.Request.Call.Capability), result: result, subjects: claim.Decision.Subjects,
+		claim: claim, pack: pin.Pack, tool: pin.Tool(claim.Request.Call.Capability), result: result, resolution: resolution,
+		subjects: claim.Decision.Subjects,
 	}
 	args, _ := canon.Decode(claim.Request.Call.Args)
 	data := map[string]any{pack.RootArgs: args, pack.RootResult: nil}
@@ -74,6 +78,10 @@ func Examine(pin *pack.Pin, claim Judgement, result spec.Result) *Observation {
 		if data[pack.RootResult], err = canon.Decode(result.Value); err != nil {
 			o.result.Problem = &spec.Reason{Code: CodeOutputInvalid, Message: "The result is not usable JSON."}
 		}
+	}
+	if resolution != nil {
+		o.outcome = resolution.outcome(o.tool.Capability, o.result, data)
+		return o
 	}
 	o.outcome = classify(o.tool.Capability, o.result, data)
 	if result.Delivery != spec.Answered {
@@ -85,6 +93,9 @@ func Examine(pin *pack.Pin, claim Judgement, result spec.Result) *Observation {
 	}
 	return o
 }
+
+// Outcome returns what the result proves.
+func (o *Observation) Outcome() spec.Outcome { return o.outcome }
 
 // Subjects returns the ids of all that the call and its result are about.
 func (o *Observation) Subjects() []string { return o.subjects.IDs() }
@@ -152,6 +163,13 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 	if state.Operation != nil {
 		versions = o.settleWrite(state, &changes)
 	}
+	if o.resolution != nil && o.outcome != spec.Unknown {
+		// The agent has long had its answer, and what a status query returns is not the call's result.
+		settlement.Verdict, settlement.Reason = spec.Withhold, &spec.Reason{
+			Code: CodeResolved, Rule: string(o.resolution.Method), Message: "The write was found to be " + string(o.outcome) + "; its result is lost.",
+		}
+		return settlement, changes
+	}
 	if o.result.Delivery != spec.Answered {
 		found := o.shortfall()
 		settlement.Verdict, settlement.Reason = spec.Fail, &found.reason
@@ -216,9 +234,32 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 		}
 	}
 	operation := *state.Operation
+	if !o.supersedes(operation) {
+		return versions
+	}
 	operation.Outcome, operation.SettledAt, operation.Entry, operation.Versions = o.outcome, state.Now, state.Seq, maps.Clone(versions)
+	operation.Run, operation.Decision, operation.Method, operation.Inquiries = o.claim.Request.Run.ID, o.claim.Decision.ID, "", Inquiries{}
+	if o.resolution != nil {
+		operation.Method = o.resolution.Method
+	}
+	if o.outcome == spec.Unknown {
+		operation.Inquiries.Next = state.Now
+	}
 	changes.Operation = &operation
 	return versions
+}
+
+// supersedes reports whether this is the best that is known of the operation.
+// A report that comes after its claim was resolved overrides that only by proving an effect.
+func (o *Observation) supersedes(operation Operation) bool {
+	if operation.Decision != o.claim.Decision.ID {
+		return o.outcome != spec.Unknown && o.outcome != spec.NotApplied && operation.Outcome == spec.NotApplied
+	}
+	// Once a copy has been sent again, the first one's failure does not show that nothing was done.
+	if o.resolution == nil && operation.Inquiries.Method == Resent && o.outcome == spec.NotApplied {
+		return false
+	}
+	return len(operation.Holds()) > 0 || o.outcome == spec.Confirmed || o.outcome == spec.Partial
 }
 
 // evidence returns an entry for each name that the tool yields, so that a result displaces older ones even if it proves nothing.

@@ -19,6 +19,8 @@ type Capability struct {
 	Input, Output *Schema
 
 	Applied, NotApplied, Partial []AnswerMatch
+	// Query is nil unless the Capability has a status query.
+	Query *StatusQuery
 }
 
 // AnswerMatch is a spec.AnswerMatch, prepared.
@@ -49,6 +51,7 @@ func LoadCapability(d spec.Definition) (*Capability, contract.Faults) {
 	c.loadSchemas(&faults)
 	c.checkOperation(&faults)
 	c.checkIdempotency(&faults)
+	c.loadRecovery(&faults)
 	c.Applied = c.matches(&faults, "outcome.applied", d.Outcome.Applied)
 	c.NotApplied = c.matches(&faults, "outcome.notApplied", d.Outcome.NotApplied)
 	c.Partial = c.matches(&faults, "outcome.partial", d.Outcome.Partial)

@@ -84,9 +84,6 @@ func (t *Tool) AlwaysNeedsApproval() bool {
 
 func (l *loader) shareSubject(tool, yielder *Tool) bool {
 	return slices.ContainsFunc(yielder.Binding.Subjects, func(theirs Named) bool {
-		_, tied := l.Ties[theirs.Name]
-		return tied || slices.ContainsFunc(tool.Binding.Subjects, func(ours Named) bool {
-			return ours.Name == theirs.Name && ours.Root == RootArgs
-		})
+		return l.knowsSubject(tool, theirs.Name)
 	})
 }

@@ -63,6 +63,9 @@ func NewPin(p *Pack, capabilities []*Capability) (*Pin, contract.Faults) {
 		for _, mismatch := range pinned.mismatches() {
 			faults.Addf(path, "%s: %s", capability.Version, mismatch)
 		}
+		if undo := capability.Spec.CompensatedBy; undo != "" && p.Tools[undo] != nil && !p.Tools[undo].IsWrite() {
+			faults.Addf(path, "%s is compensated by %s, which the pack takes for a read", capability.Version, undo)
+		}
 		pin.tools[tool.ID] = pinned
 	}
 	for _, tool := range p.PermittedTools() {

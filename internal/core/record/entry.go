@@ -33,6 +33,10 @@ const (
 	KindPlan     Kind = "plan"     // a plan is checked
 	KindUsage    Kind = "usage"    // the agent reports tokens and cost
 	KindClose    Kind = "close"    // a run closes
+	KindResend   Kind = "resend"   // a write is about to be sent again, to a provider that deduplicates
+	KindStop     Kind = "stop"     // something is stopped or resumed
+	KindAnchor   Kind = "anchor"   // the ends of chains, for a checkpoint
+	KindRecovery Kind = "recovery" // a gap is acknowledged, or a tenant adopted
 	KindRelease  Kind = "release"  // an event in a Release's history
 )
 

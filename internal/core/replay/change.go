@@ -156,7 +156,7 @@ func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
 }
 
 // beforePolicy are the codes of calls that the state of the ledger turned away.
-var beforePolicy = []string{authorize.CodeRunClosed, authorize.CodeIdempotencyConflict, authorize.CodeStopped}
+var beforePolicy = []string{authorize.CodeRunClosed, authorize.CodeIdempotencyConflict, authorize.CodeStopped, authorize.CodeCompensationInvalid}
 
 // moved says how a stance moves, if it does.
 func moved(before, after stance) (Pattern, bool) {

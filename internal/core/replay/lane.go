@@ -30,7 +30,10 @@ func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (author
 	request.Run, request.Opening, request.Progress.Subjects = l.run, l.opening, l.tied
 	action := authorize.Prepare(l.pin, request)
 	// With no operations and no approvals among the facts, the answer is policy's alone.
-	facts := authorize.Facts{Subjects: recorded.Facts.Subjects, Evidence: l.evidence.find(action.Query().Evidence)}
+	facts := authorize.Facts{
+		Subjects: recorded.Facts.Subjects, Totals: recorded.Facts.Totals, Compensated: recorded.Facts.Compensated,
+		Evidence: l.evidence.find(action.Query().Evidence),
+	}
 	reads := request.Reads(action.Subjects())
 	err := authorize.LoadContent(facts.Evidence, func(e authorize.Evidence) bool { return e.Content == nil && reads(e) },
 		func(entry int64, into any) error { return l.recording.Decode(ctx, entry, into) })
@@ -52,7 +55,7 @@ func (l *lane) settle(claim authorize.Judgement, recorded authorize.Transcript) 
 	}
 	state := recorded.State
 	state.Progress.Subjects = l.tied
-	settlement, changes := authorize.Examine(l.pin, claim, recorded.Result).Settle(state)
+	settlement, changes := authorize.Examine(l.pin, claim, recorded.Result, recorded.Resolution).Settle(state)
 	for _, e := range changes.Evidence {
 		if len(e.Content) > keptBytes {
 			e.Content = nil

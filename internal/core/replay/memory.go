@@ -79,7 +79,7 @@ func (r *Run) Call(ctx context.Context, call authorize.Call, now time.Time) auth
 // Settle takes the result of a call that was allowed.
 func (r *Run) Settle(claim authorize.Judgement, result spec.Result, now time.Time) authorize.Transcript {
 	r.seq++
-	observation := authorize.Examine(r.pin, claim, result)
+	observation := authorize.Examine(r.pin, claim, result, nil)
 	state := authorize.SettleState{Seq: r.seq, Now: now, Progress: r.progress, Subjects: r.world.states(observation.Subjects())}
 	if i := r.world.operation(claim.Decision.Operation); i >= 0 {
 		state.Operation = new(r.world.operations[i])
@@ -106,6 +106,23 @@ func (w *World) states(ids []string) map[string]authorize.SubjectState {
 	return states
 }
 
+func (w *World) totals(tallies []authorize.Tally, now time.Time) map[string]authorize.Total {
+	totals := map[string]authorize.Total{}
+	for _, tally := range tallies {
+		var total authorize.Total
+		for _, operation := range w.operations {
+			if !tally.Counts(operation, now) {
+				continue
+			}
+			if total.Calls++; operation.Amount != nil && operation.Amount.Currency == tally.Currency {
+				total.MinorUnits += operation.Amount.MinorUnits
+			}
+		}
+		totals[tally.Key()] = total
+	}
+	return totals
+}
+
 func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 	w := r.world
 	facts := authorize.Facts{Subjects: w.states(query.Subjects), Evidence: r.evidence.find(query.Evidence), Gates: w.Gates}
@@ -117,6 +134,10 @@ func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 			facts.Unsettled = append(facts.Unsettled, operation)
 		}
 	}
+	if i := w.operation(query.Compensated); i >= 0 {
+		facts.Compensated = new(w.operations[i])
+	}
+	facts.Totals = w.totals(query.Tallies, now)
 	for _, approval := range w.Approvals {
 		if approval.Scope == query.ApprovalScope && now.Before(approval.ExpiresAt) {
 			facts.Approvals = append(facts.Approvals, approval)

@@ -204,7 +204,7 @@ func redecide(ctx context.Context, pin *pack.Pin, judgement authorize.Judgement,
 	if transcript == nil || judgement.Decision.Reason != nil {
 		return authorize.Record(pin, judgement, nil)
 	}
-	transcript.Settlement, _ = authorize.Examine(pin, judgement, transcript.Result).Settle(transcript.State)
+	transcript.Settlement, _ = authorize.Examine(pin, judgement, transcript.Result, transcript.Resolution).Settle(transcript.State)
 	return authorize.Record(pin, judgement, transcript)
 }
 

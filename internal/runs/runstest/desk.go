@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"encoding/json"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -16,11 +15,13 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/checkpoint"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/identity"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -32,11 +33,13 @@ const issuer, audience = "https://id.example", "desk"
 
 // Desk is one namespace with one Release.
 type Desk struct {
-	Ledger  *ledger.Ledger
-	Service *runs.Service
-	Gateway runs.Gateway
-	Cluster *Cluster
-	Clock   *Clock
+	Ledger     *ledger.Ledger
+	Service    *runs.Service
+	Guard      *checkpoint.Guard
+	Checkpoint Store
+	Gateway    runs.Gateway
+	Cluster    *Cluster
+	Clock      *Clock
 	// Options opened the ledger.
 	Options ledger.Options
 	Limits  runs.Limits
@@ -60,6 +63,30 @@ func (c *Clock) Advance(by time.Duration) time.Time {
 	defer c.mutex.Unlock()
 	c.now = c.now.Add(by)
 	return c.now
+}
+
+// Store implements checkpoint.Store.
+type Store struct {
+	mutex sync.Mutex
+	Data  []byte
+}
+
+// Load returns the data as its own revision.
+func (s *Store) Load(context.Context) ([]byte, string, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.Data, string(s.Data), nil
+}
+
+// Save implements checkpoint.Store.
+func (s *Store) Save(_ context.Context, data []byte, revision string) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if revision != string(s.Data) {
+		return checkpoint.ErrStale
+	}
+	s.Data = data
+	return nil
 }
 
 // Cluster implements runs.Cluster. Edit it only between calls.
@@ -98,8 +125,6 @@ func (c *Cluster) Credential(context.Context, string, spec.Connection) (string, 
 // New serves the desk pack, after packtest's edits, from a new ledger.
 func New(t testing.TB, edits ...string) *Desk {
 	t.Helper()
-	keys, err := ledger.NewKeys()
-	must(t, err)
 	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, nil)
 	must(t, err)
@@ -117,7 +142,8 @@ func New(t testing.TB, edits ...string) *Desk {
 			}},
 		},
 	}
-	d.Options = ledger.Options{Path: filepath.Join(t.TempDir(), "ledger.db"), Keys: keys, Clock: d.Clock}
+	d.Options = ledgertest.Empty(t)
+	d.Options.Clock = d.Clock
 	d.Restart()
 	t.Cleanup(func() { must(t, d.Ledger.Close()) })
 	d.Serve(packtest.Pin(t, edits...))
@@ -133,7 +159,9 @@ func (d *Desk) Restart() {
 	}
 	d.Ledger, err = ledger.Open(d.t.Context(), d.Options)
 	must(d.t, err)
-	d.Service = runs.New(runs.Options{Ledger: d.Ledger, Cluster: d.Cluster, Verifier: identity.NewVerifier(), Limits: d.Limits})
+	d.Guard = checkpoint.NewGuard(d.Ledger, &d.Checkpoint)
+	must(d.t, d.Guard.Publish(d.t.Context()))
+	d.Service = runs.New(runs.Options{Ledger: d.Ledger, Guard: d.Guard, Cluster: d.Cluster, Verifier: identity.NewVerifier(), Limits: d.Limits})
 }
 
 // Publish puts a pin's pack and capabilities in the ledger.

@@ -1,0 +1,114 @@
+package authorize
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+// Method is how an outcome came to be known, other than by the call's own answer.
+type Method string
+
+// The ways to settle a claim from outside its call.
+const (
+	// Overdue gives up on a gateway's report. The outcome is unknown.
+	Overdue Method = "overdue"
+	// Queried has the answer to the Capability's status query as its result.
+	Queried Method = "status_query"
+	// Resent has the answer of a provider that deduplicates to the same call.
+	Resent Method = "resend"
+	// Declared is a person's word.
+	Declared Method = "person"
+)
+
+// Resolution settles a claim from outside its call.
+type Resolution struct {
+	Method Method `json:"method"`
+	// AskedAt is when a query was ordered, and Since when the write became unknown.
+	AskedAt time.Time `json:"asked_at,omitzero"`
+	Since   time.Time `json:"since,omitzero"`
+
+	// These are a person's.
+	By       string       `json:"by,omitempty"`
+	Outcome  spec.Outcome `json:"outcome,omitempty"`
+	Evidence string       `json:"evidence,omitempty"`
+}
+
+// outcome says what the resolution proves, given its result.
+func (r Resolution) outcome(capability *pack.Capability, result spec.Result, data map[string]any) spec.Outcome {
+	switch {
+	case r.Method == Declared:
+		return r.Outcome
+	case r.Method == Resent:
+		// That this copy was turned away says nothing of the first.
+		if outcome := classify(capability, result, data); outcome != spec.NotApplied {
+			return outcome
+		}
+	case r.Method == Queried && result.Delivery == spec.Answered:
+		outcome, _ := firstMatch(result, data, matchRules{spec.Confirmed, capability.Query.Applied}, matchRules{spec.NotApplied, capability.Query.NotFound})
+		if outcome == spec.Confirmed || (outcome == spec.NotApplied && r.AskedAt.Sub(r.Since) >= capability.Spec.Reconcile.NotFoundAfter.Or(0)) {
+			return outcome
+		}
+	}
+	return spec.Unknown
+}
+
+// Inquiry is how to find out what became of a write whose outcome is unknown.
+type Inquiry struct {
+	Method Method
+	HTTP   *spec.HTTPOperation
+	MCP    *spec.MCPOperation
+	Args   json.RawMessage
+	// SendBy is when it may no longer be sent.
+	SendBy time.Time
+}
+
+// Inquire returns what a gateway can do about an unknown write now, or nil if it takes a person.
+func Inquire(pin *pack.Pin, claim Judgement, operation Operation, now time.Time) *Inquiry {
+	definition := pin.Tool(operation.Capability).Capability.Spec
+	args, _ := canon.Decode(claim.Request.Call.Args)
+	inquiry := &Inquiry{SendBy: now.Add(maxSendWindow)}
+	if query := definition.Reconcile; query != nil {
+		values := map[string]any{}
+		for name, from := range query.Args {
+			if values[name] = operation.ID; from != pack.OperationArgument {
+				values[name], _ = canon.Get(args, strings.Split(from, ".")[1:])
+			}
+			if values[name] == nil {
+				return nil
+			}
+		}
+		inquiry.Method, inquiry.HTTP, inquiry.MCP, inquiry.Args = Queried, query.HTTP, query.MCP, mustJSON(values)
+		return inquiry
+	}
+	// The provider's memory is counted from the first attempt, and must outlast this one.
+	remembered := operation.CreatedAt.Add(definition.Idempotency.Deduplicates.Or(0))
+	key, _ := canon.Get(args, []string{definition.Idempotency.KeyArgument})
+	if !inquiry.SendBy.Add(claim.Request.Timeout).Before(remembered) || (definition.Idempotency.Header == "" && key == nil) {
+		return nil
+	}
+	inquiry.Method, inquiry.HTTP, inquiry.MCP, inquiry.Args = Resent, definition.HTTP, definition.MCP, claim.Request.Call.Args
+	return inquiry
+}
+
+// checkCompensation lets a call undo only a write that took effect, that names its capability for that, and that is about the same things.
+func (j *judge) checkCompensation() *finding {
+	if j.Call.Compensates == "" {
+		return nil
+	}
+	switch undone := j.facts.Compensated; {
+	case undone == nil || undone.Owner != j.Run.Owner.Key():
+		return refuse(CodeCompensationInvalid, "", "This run's owner made no operation %q.", j.Call.Compensates)
+	case undone.CompensatedBy != j.tool.ID || !j.tool.IsWrite():
+		return refuse(CodeCompensationInvalid, "", "%s does not undo %s.", j.tool.ID, undone.Capability)
+	case undone.Outcome != spec.Confirmed && undone.Outcome != spec.Partial:
+		return refuse(CodeCompensationInvalid, "", "%s is %s, so there is nothing certain to undo.", undone.ID, undone.OutcomeAt(j.Now))
+	case disagree(undone.Subjects, j.subjects):
+		return refuse(CodeCompensationInvalid, "", "%s is about %s, and this call is about %s.", undone.ID, undone.Subjects, j.subjects)
+	}
+	return nil
+}

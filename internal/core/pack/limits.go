@@ -1,0 +1,61 @@
+package pack
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+func (l *loader) loadLimits() {
+	names := uniqueIDs{}
+	for i, limit := range l.Spec.Limits {
+		path := fmt.Sprintf("limits[%d]", i)
+		names.add(&l.faults, path+".name", limit.Name)
+		checkDuration(&l.faults, path+".window", limit.Window)
+		l.checkGate(path+".gate", limit.Gate)
+		l.checkCeilings(path, limit)
+		kind, perSubject := strings.CutPrefix(limit.Per, spec.PerSubject)
+		if !perSubject {
+			checkEnum(&l.faults, path+".per", limit.Per, spec.PerRelease, spec.PerUser, spec.PerSubject+"TYPE")
+		}
+		if len(limit.Capabilities) == 0 {
+			l.faults.Addf(path+".capabilities", "is empty; name the writes that count")
+		}
+		for j, id := range limit.Capabilities {
+			at := fmt.Sprintf("%s.capabilities[%d]", path, j)
+			switch tool := l.tool(at, id); {
+			case tool == nil:
+			case !tool.IsWrite():
+				l.faults.Addf(at, "%s is a read, and limits count writes; bound reads with runs.budget", id)
+			case len(limit.Amount) > 0 && tool.Binding.Amount == nil:
+				l.faults.Addf(at, "%s has no amount to add up; give its binding one", id)
+			case perSubject && !l.knowsSubject(tool, kind):
+				l.faults.Addf(at, "%s names no %s in its arguments, and runs are tied to none; add it to the binding's subjects", id, kind)
+			}
+		}
+	}
+}
+
+func (l *loader) checkCeilings(path string, limit spec.Limit) {
+	const mostUnits = 900_000_000_000
+	if limit.Calls == nil && len(limit.Amount) == 0 {
+		l.faults.Addf(path, "limits nothing; set calls, amount or both")
+	}
+	if limit.Calls != nil && *limit.Calls < 0 {
+		l.faults.Addf(path+".calls", "must not be negative")
+	}
+	for _, currency := range slices.Sorted(maps.Keys(limit.Amount)) {
+		if units := limit.Amount[currency]; !CurrencyPattern.MatchString(currency) || units < 0 || units > mostUnits {
+			l.faults.Addf(path+".amount."+currency, "must be a currency such as INR, with an amount from 0 to %d", mostUnits)
+		}
+	}
+}
+
+// knowsSubject reports whether a call of the tool has a subject of this type before it is sent.
+func (l *loader) knowsSubject(tool *Tool, kind string) bool {
+	_, tied := l.Ties[kind]
+	return tied || slices.ContainsFunc(tool.Binding.Subjects, func(subject Named) bool { return subject.Name == kind && subject.Root == RootArgs })
+}

@@ -1,0 +1,31 @@
+package gateway
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+// inquire finds out what became of the Release's unknown writes, whichever pod sent them, until ctx ends.
+func (g *Gateway) inquire(ctx context.Context) {
+	const pauseAfterFailure = 5 * time.Second
+	for ctx.Err() == nil {
+		var inquiry uplink.Inquiry
+		asked, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbInquire, Body: uplink.Scope{}, Reply: &inquiry})
+		pause := time.Duration(inquiry.PauseMS) * time.Millisecond
+		if err != nil {
+			pause = pauseAfterFailure
+		} else if inquiry.Dispatch != nil {
+			report := uplink.InquiryReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: g.send(ctx, inquiry.Dispatch, asked, inquiry.Args, uplink.Trace{})}
+			// If the report is lost, the manager orders another inquiry.
+			_, err = g.manager.Do(context.WithoutCancel(ctx), uplink.Request{Verb: uplink.VerbReport, Body: report, Reply: new(struct{}), Patience: askPatience})
+			g.log.Info("Inquired about an unknown outcome", "operation", inquiry.Operation, "delivery", report.Result.Delivery, "reported", err == nil)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause/2 + rand.N(pause+1)):
+		}
+	}
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package ledgertest
+
+import "syscall"
+
+func unprivileged() *syscall.SysProcAttr { return nil }

@@ -1,0 +1,56 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+)
+
+// openPostgres returns a database whose writers run at once, and are serializable.
+func openPostgres(url string) (*database, error) {
+	const writers, readers = 8, 8
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		// The driver's message would quote the URL.
+		return nil, errors.New("the database's URL cannot be read; write it like postgres://USER:PASSWORD@HOST/DATABASE")
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
+	maps.Copy(config.RuntimeParams, map[string]string{
+		"application_name": "writ-manager",
+		// A manager that is paused must not keep its locks.
+		"idle_in_transaction_session_timeout": "10s",
+		// A scan would make a transaction conflict with every write to its table.
+		"enable_seqscan": "off",
+	})
+	// A claim must be on the disk before its call is sent, whatever the server's default. Stronger settings stay.
+	durable := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+		return err
+	})
+	open := func(connections int) *sql.DB {
+		db := stdlib.OpenDB(*config, durable)
+		db.SetMaxOpenConns(connections)
+		db.SetMaxIdleConns(connections)
+		return db
+	}
+	return &database{
+		dialect: goose.DialectPostgres, writer: open(writers), readers: open(readers),
+		writing: sql.TxOptions{Isolation: sql.LevelSerializable}, reading: sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true},
+		clockQuery: `SELECT clock_timestamp()`,
+	}, nil
+}
+
+// lostRace reports whether a transaction failed only because another ran beside it.
+func lostRace(err error) bool {
+	const serializationFailure, deadlock, uniqueViolation = "40001", "40P01", "23505"
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (failure.Code == serializationFailure || failure.Code == deadlock || failure.Code == uniqueViolation)
+}

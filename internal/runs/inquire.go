@@ -1,0 +1,200 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+// idlePause is how long a gateway waits before it asks for an inquiry again.
+const idlePause = 5 * time.Second
+
+// inquiryDelay is the wait after an inquiry that settled nothing.
+func inquiryDelay(count int64) time.Duration { return min(time.Second<<min(count, 10), 10*time.Minute) }
+
+// Inquire gives a gateway one of its Release's unknown writes to find out about, if there is one.
+func (s *Service) Inquire(ctx context.Context, gateway Gateway, _ uplink.Scope) (uplink.Inquiry, error) {
+	idle := uplink.Inquiry{PauseMS: idlePause.Milliseconds()}
+	release, err := s.admitted(ctx, gateway)
+	if err != nil {
+		return idle, err
+	}
+	var operation authorize.Operation
+	var now time.Time
+	err = s.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+		if now, err = tx.Now, s.guard.Check(tx); err == nil {
+			operation, err = tx.NextInquiry(gateway.Tenant, gateway.Release)
+		}
+		return err
+	})
+	if errors.Is(err, ledger.ErrNotFound) {
+		return idle, nil
+	}
+	if err != nil {
+		return idle, err
+	}
+	inquiry, err := (&session{Service: s, Gateway: gateway, release: release}).inquire(ctx, operation, now)
+	if errors.Is(err, ledger.ErrConflict) {
+		return uplink.Inquiry{}, nil
+	}
+	return inquiry, err
+}
+
+func (c *session) inquire(ctx context.Context, operation authorize.Operation, now time.Time) (uplink.Inquiry, error) {
+	account, err := c.account(ctx, c.Tenant, operation.Decision)
+	if err != nil {
+		return uplink.Inquiry{}, err
+	}
+	c.run = account.Run
+	if c.pin, err = c.ledger.Pin(ctx, c.Tenant, c.run.Pin); err != nil {
+		return uplink.Inquiry{}, err
+	}
+	next := operation.Inquiries
+	next.Count, next.ID = next.Count+1, ""
+	plan := authorize.Inquire(c.pin, account.Judgement, operation, now)
+	if plan == nil {
+		next.Next, next.Note = time.Time{}, "Its Capability gives no way to find out now, so a person must."
+		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, nil)
+	}
+	order, err := c.inquiryOrder(ctx, account, *plan, now)
+	if refused, ok := errors.AsType[*uplink.Error](err); ok {
+		next.Next, next.Note = now.Add(inquiryDelay(next.Count)), refused.Message
+		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, nil)
+	}
+	if err != nil {
+		return uplink.Inquiry{}, err
+	}
+	// No other gateway gets it until this one has had its time.
+	next.ID, next.Method, next.AskedAt = rand.Text(), plan.Method, now
+	next.Next = plan.SendBy.Add(account.Judgement.Request.Timeout)
+	var resent *ledger.Run
+	if plan.Method == authorize.Resent {
+		resent = c.run
+	}
+	if err := c.noteInquiries(ctx, operation, next, resent); err != nil {
+		return uplink.Inquiry{}, err
+	}
+	return uplink.Inquiry{ID: next.ID, Operation: operation.ID, Dispatch: order, Args: plan.Args}, nil
+}
+
+func (c *session) inquiryOrder(ctx context.Context, account *Account, plan authorize.Inquiry, now time.Time) (*uplink.Dispatch, error) {
+	if err := c.supports(c.pin); err != nil {
+		return nil, err
+	}
+	a := &attempt{session: c, call: account.Judgement.Request.Call}
+	capability := c.pin.Tool(a.call.Capability).Capability
+	var err error
+	if a.connection, err = c.ledger.Connection(ctx, c.Tenant, capability.Version); err != nil {
+		return nil, err
+	}
+	if sentTo := account.Judgement.Request.Destination; a.connection.URL != sentTo {
+		return nil, invalid("It was sent to %s, and its Capability now points elsewhere, where nothing can be learnt of it.", sentTo)
+	}
+	claim := account.Judgement
+	claim.Decision.SendBy = plan.SendBy
+	order, err := a.dispatch(ctx, claim, now)
+	if err != nil {
+		return nil, err
+	}
+	if order.HTTP, order.MCP, order.Write = plan.HTTP, plan.MCP, plan.Method == authorize.Resent; !order.Write {
+		delete(order.Headers, capability.Spec.Idempotency.Header)
+	}
+	return order, nil
+}
+
+// noteInquiries stores how far finding out has got. A write that is to be sent
+// again is first recorded in its run, and is not sent while that is stopped.
+func (c *session) noteInquiries(ctx context.Context, read authorize.Operation, next authorize.Inquiries, resent *ledger.Run) error {
+	var stopped bool
+	err := c.ledger.Update(ctx, func(tx *ledger.Tx) error {
+		operation, err := tx.Operation(c.Tenant, read.ID)
+		if err != nil {
+			return err
+		}
+		if operation.Outcome != spec.Unknown || operation.Entry != read.Entry || operation.Inquiries != read.Inquiries {
+			return ledger.ErrConflict
+		}
+		if operation.Inquiries = next; resent == nil {
+			return tx.SaveOperation(c.Tenant, *operation)
+		}
+		stops, err := tx.Stops(c.Tenant, resent.StopKeys(operation.Capability))
+		if stopped = len(stops) > 0; err != nil || stopped {
+			operation.Inquiries.ID, operation.Inquiries.Note = "", "It is not sent again while it is stopped."
+			return cmp.Or(err, tx.SaveOperation(c.Tenant, *operation))
+		}
+		return recordResend(tx, c.Tenant, operation)
+	})
+	if err == nil && stopped {
+		return ledger.ErrConflict
+	}
+	return err
+}
+
+func recordResend(tx *ledger.Tx, tenant string, operation *authorize.Operation) error {
+	type resend struct {
+		Operation string `json:"operation"`
+		Decision  string `json:"decision"`
+	}
+	content, err := ledger.NewContent(record.KindResend, resend{operation.ID, operation.Decision}, nil)
+	if err != nil {
+		return err
+	}
+	run, err := tx.Run(tenant, operation.Run)
+	if err != nil {
+		return err
+	}
+	return tx.Append(run, content, authorize.Changes{Progress: run.Progress, Operation: operation})
+}
+
+// Report takes what an inquiry found. Only a finding that settles the write is recorded.
+func (s *Service) Report(ctx context.Context, gateway Gateway, report uplink.InquiryReport) (struct{}, error) {
+	operation, err := s.operation(ctx, gateway.Tenant, report.Operation)
+	if err != nil || operation.Release != gateway.Release || report.ID == "" || operation.Inquiries.ID != report.ID {
+		return struct{}{}, err
+	}
+	account, err := s.account(ctx, gateway.Tenant, operation.Decision)
+	if err != nil {
+		return struct{}{}, err
+	}
+	pin, err := s.ledger.Pin(ctx, gateway.Tenant, account.Run.Pin)
+	if err != nil {
+		return struct{}{}, err
+	}
+	next := operation.Inquiries
+	resolution := &authorize.Resolution{Method: next.Method, AskedAt: next.AskedAt, Since: operation.SettledAt}
+	if authorize.Examine(pin, account.Judgement, report.Result, resolution).Outcome() != spec.Unknown {
+		err = s.conclude(ctx, account, authorize.Transcript{Result: report.Result, Resolution: resolution}, func(current authorize.Operation, _ time.Time) error {
+			if current.Inquiries != next {
+				return ledger.ErrConflict
+			}
+			return nil
+		})
+	} else {
+		next.ID, next.Next, next.Note = "", next.AskedAt.Add(inquiryDelay(next.Count)), inconclusive(report.Result)
+		err = (&session{Service: s, Gateway: gateway}).noteInquiries(ctx, *operation, next, nil)
+	}
+	if errors.Is(err, ledger.ErrConflict) {
+		err = nil
+	}
+	return struct{}{}, err
+}
+
+// inconclusive is kept in the clear, so it says nothing of an answer's content.
+func inconclusive(result spec.Result) string {
+	switch {
+	case result.Problem != nil:
+		return "The last inquiry failed: " + result.Problem.Code + "."
+	case result.Status != 0:
+		return fmt.Sprintf("The last inquiry's answer (HTTP %d) proved nothing yet.", result.Status)
+	}
+	return "The last inquiry's answer proved nothing yet."
+}
