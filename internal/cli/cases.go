@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/replay"
+)
+
+func testCommand(e env) *cobra.Command {
+	var recursive bool
+	var pattern string
+	cmd := &cobra.Command{
+		Use:   "test FILE...",
+		Short: "Run the cases of ContextPacks",
+		Long: `Run the spec.cases of each ContextPack through the code that judges live calls.
+No tool is called. A FILE is YAML or JSON, a directory, or - for standard input.
+
+A Capability that is among the files brings its schemas, scopes and risk. Any
+other tool accepts all arguments. test fails if a case does, or if none ran.`,
+		Example: `  kubectl writ test deploy/
+  kubectl writ test pack.yaml capabilities.yaml --run 'needs approval'`,
+		Args: needFiles,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			filter, err := regexp.Compile(pattern)
+			if err != nil {
+				return fmt.Errorf("--run: %w", err)
+			}
+			objects, unreadable := e.readObjects(args, recursive)
+			if len(unreadable) > 0 {
+				return errors.Join(unreadable...)
+			}
+			return e.testPacks(cmd.Context(), check(objects...), filter)
+		},
+	}
+	cmd.Flags().StringVar(&pattern, "run", "", "Run only the cases whose names match this regular expression")
+	addRecursiveFlag(cmd, &recursive)
+	return cmd
+}
+
+func (e env) testPacks(ctx context.Context, all []*checked, filter *regexp.Regexp) error {
+	if err := e.refuseFaulty(all); err != nil {
+		return err
+	}
+	var declared, ran, failed int
+	for _, c := range all {
+		if c.pack == nil {
+			continue
+		}
+		declared += len(c.pack.Spec.Cases)
+		chosen := *c.pack
+		chosen.Spec.Cases = slices.DeleteFunc(slices.Clone(chosen.Spec.Cases), func(k spec.Case) bool { return !filter.MatchString(k.Name) })
+		if len(chosen.Spec.Cases) == 0 {
+			continue
+		}
+		pin, found, err := pinFromFiles(&chosen, c, all)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c, err)
+		}
+		fmt.Fprintf(e.out, "%s, with %d of its %d Capabilities:\n", visible(c.String()), found, len(pin.Capabilities))
+		ran += len(chosen.Spec.Cases)
+		failed += e.printCases(replay.Cases(ctx, pin))
+		if gaps := len(chosen.Gaps); gaps > 0 {
+			fmt.Fprintf(e.err, "warning: %s has %s, and would not be Ready; see kubectl writ lint\n", chosen.Version, count(gaps, "gap"))
+		}
+	}
+	switch {
+	case declared == 0:
+		return errors.New("there are no cases to run; add spec.cases to a ContextPack")
+	case ran == 0:
+		return fmt.Errorf("no case's name matches --run %q", filter)
+	}
+	fmt.Fprintf(e.out, "Ran %s: %d passed, %d failed.\n", count(ran, "case"), ran-failed, failed)
+	if failed > 0 {
+		return errReported
+	}
+	return nil
+}
+
+func (e env) printCases(results []replay.CaseResult) (failed int) {
+	for _, result := range results {
+		verdict := "ok  "
+		if len(result.Failures) > 0 {
+			verdict = "FAIL"
+			failed++
+		}
+		fmt.Fprintf(e.out, "  %s  %s\n", verdict, visible(result.Name))
+		for _, failure := range result.Failures {
+			fmt.Fprintf(e.out, "          %s\n", visible(failure))
+		}
+	}
+	return failed
+}
+
+// pinFromFiles pins a pack to the Capabilities among the files, and to
+// stand-ins for the rest. It also returns how many it found.
+func pinFromFiles(p *pack.Pack, owner *checked, all []*checked) (*pack.Pin, int, error) {
+	var found, standIns []*pack.Capability
+	for _, standIn := range pack.Standalone(p).Capabilities {
+		switch candidates := capabilitiesFor(standIn.Version.ID, owner, all); len(candidates) {
+		case 0:
+			standIns = append(standIns, standIn)
+		case 1:
+			found = append(found, candidates[0])
+		default:
+			return nil, 0, fmt.Errorf("the files hold both %s and %s; leave one out, or add the Release that pins one",
+				candidates[0].Version.Exact(), candidates[1].Version.Exact())
+		}
+	}
+	pin, faults := pack.NewPin(p, slices.Concat(found, standIns))
+	var mismatches []string
+	for _, fault := range faults {
+		for i := range found {
+			if fault.Path == fmt.Sprintf("capabilities[%d]", i) {
+				mismatches = append(mismatches, fault.Message)
+			}
+		}
+	}
+	if len(mismatches) > 0 {
+		return nil, 0, fmt.Errorf("does not fit its Capabilities:\n%s", strings.Join(mismatches, "\n"))
+	}
+	return pin, len(found), nil
+}
+
+// capabilitiesFor returns the different Capabilities with an id, or just those
+// that a Release pins beside the pack.
+func capabilitiesFor(id string, owner *checked, all []*checked) []*pack.Capability {
+	var candidates, pinned []*pack.Capability
+	seen := map[spec.Version]bool{}
+	for _, c := range all {
+		version := c.version()
+		if c.capability == nil || version.ID != id || seen[version] || !c.mayShareNamespace(owner) {
+			continue
+		}
+		seen[version] = true
+		candidates = append(candidates, c.capability)
+		if slices.ContainsFunc(all, func(r *checked) bool { return r.pins(owner.version()) && r.pins(version) }) {
+			pinned = append(pinned, c.capability)
+		}
+	}
+	if len(pinned) > 0 {
+		return pinned
+	}
+	return candidates
+}
+
+// pins reports whether the object is a Release whose active pin has this version.
+func (c *checked) pins(version spec.Version) bool {
+	if c.Release == nil {
+		return false
+	}
+	names := func(ref spec.Ref) bool { return string(ref) == version.String() || ref == version.Exact() }
+	return names(c.Release.Active.Pack) || slices.ContainsFunc(c.Release.Active.Capabilities, names)
+}

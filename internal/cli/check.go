@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/manifest"
+)
+
+// The severities of a finding.
+const (
+	// severityError is what the API server or admission refuses.
+	severityError = "error"
+	// severityWarning is admitted, but keeps something from being Ready.
+	severityWarning = "warning"
+	severityNote    = "note"
+)
+
+type finding struct {
+	Severity string `json:"severity"`
+	contract.Fault
+}
+
+// checked is an object, and what admission would make of it.
+type checked struct {
+	manifest.Object
+	// pack and capability are set if the object is one, and has no faults.
+	pack       *pack.Pack
+	capability *pack.Capability
+	findings   []finding
+}
+
+// check runs the checks of the webhooks on Writ's objects, and leaves out the
+// others unless they have faults.
+func check(objects ...manifest.Object) []*checked {
+	var all []*checked
+	for _, object := range objects {
+		if !object.Ours && len(object.Faults) == 0 {
+			continue
+		}
+		c := &checked{Object: object}
+		c.add(severityError, object.Faults)
+		c.addInSpec(severityError, c.load())
+		if c.failed() {
+			c.pack, c.capability = nil, nil
+		}
+		all = append(all, c)
+	}
+	return all
+}
+
+func (c *checked) load() (faults contract.Faults) {
+	switch {
+	case c.Pack != nil:
+		c.pack, faults = pack.Load(*c.Pack)
+	case c.Capability != nil:
+		c.capability, faults = pack.LoadCapability(c.Capability.Definition)
+		faults = append(faults, pack.CheckConnection(c.Capability.Connection)...)
+	case c.Gate != nil:
+		faults = pack.CheckGate(*c.Gate)
+	case c.Release != nil:
+		faults = pack.CheckRelease(*c.Release)
+		if c.Release.Identity != nil {
+			faults = append(faults, identity.Check(*c.Release.Identity).Under("identity")...)
+		}
+	}
+	return faults
+}
+
+func (c *checked) add(severity string, faults contract.Faults) {
+	for _, fault := range faults {
+		c.findings = append(c.findings, finding{severity, fault})
+	}
+}
+
+func (c *checked) addf(severity, path, format string, args ...any) {
+	c.add(severity, contract.Faults{{Path: path, Message: fmt.Sprintf(format, args...)}})
+}
+
+// addInSpec adds faults whose paths start at spec, under the paths that the file has.
+func (c *checked) addInSpec(severity string, faults contract.Faults) {
+	faults = faults.Under("spec")
+	for i, fault := range faults {
+		if inDocument, ok := strings.CutPrefix(fault.Path, "spec.document"); ok && c.Bare {
+			faults[i].Path = strings.TrimPrefix(inDocument, ".")
+		}
+	}
+	c.add(severity, faults)
+}
+
+func (c *checked) failed() bool {
+	return slices.ContainsFunc(c.findings, func(f finding) bool { return f.Severity == severityError })
+}
+
+// mayShareNamespace allows for objects that get their namespace when applied.
+func (c *checked) mayShareNamespace(other *checked) bool {
+	return c.Namespace == other.Namespace || c.Namespace == "" || other.Namespace == ""
+}
+
+func (c *checked) printFindings(w io.Writer) {
+	if len(c.findings) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "%s:\n", visible(c.String()))
+	for _, f := range c.findings {
+		fmt.Fprintf(w, "  %s: %s\n", f.Severity, visible(f.String()))
+	}
+}
+
+// refuseFaulty prints the objects that have faults, and fails if any has.
+func (e env) refuseFaulty(all []*checked) error {
+	var err error
+	for _, c := range all {
+		if c.failed() {
+			c.printFindings(e.err)
+			err = errReported
+		}
+	}
+	return err
+}

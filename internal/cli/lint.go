@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/replay"
+)
+
+func lintCommand(e env) *cobra.Command {
+	var strict, recursive bool
+	var output string
+	cmd := &cobra.Command{
+		Use:   "lint FILE...",
+		Short: "List all that is wrong with packs and Writ's resources",
+		Long: `List all that is wrong with bare ContextOS packs and Writ's resources.
+A FILE is YAML or JSON, a directory, or - for standard input.
+
+  error    kubectl apply would be refused. lint fails.
+  warning  It would be admitted, but not Ready. lint fails only with --strict.
+  note     Worth knowing. It never fails.`,
+		Example: `  kubectl writ lint pack.json
+  kubectl writ lint --strict -R deploy/
+  kustomize build overlays/prod | kubectl writ lint -o json -`,
+		Args: needFiles,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if output != "" && output != "json" {
+				return fmt.Errorf("--output takes json, not %q", output)
+			}
+			objects, unreadable := e.readObjects(args, recursive)
+			all := check(objects...)
+			findGaps(cmd.Context(), all)
+			report := newLintReport(all, unreadable)
+			if output == "" {
+				e.printLint(all, report)
+			} else if err := e.printIndented(report); err != nil {
+				return err
+			}
+			if report.Errors > 0 || (strict && report.Warnings > 0) {
+				return errReported
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "Fail on warnings too")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "Output format: json")
+	addRecursiveFlag(cmd, &recursive)
+	return cmd
+}
+
+// findGaps adds what would keep the admitted objects from being Ready.
+func findGaps(ctx context.Context, all []*checked) {
+	published := indexVersions(all)
+	for _, c := range all {
+		published.warnIfTaken(c)
+		switch {
+		case c.pack != nil:
+			c.findPackGaps(ctx)
+		case c.Release != nil && !c.failed():
+			c.findReleaseGaps(published, all)
+		}
+	}
+}
+
+func (c *checked) findPackGaps(ctx context.Context) {
+	if c.Bare {
+		c.addInSpec(severityNote, c.pack.Gaps)
+		if len(c.pack.Gaps) > 0 {
+			c.addf(severityNote, "", "a bare pack leaves these to the runtime; kubectl writ init drafts a ContextPack to fill them in")
+		}
+	} else {
+		c.addInSpec(severityWarning, c.pack.Gaps)
+	}
+	for i, result := range replay.Cases(ctx, pack.Standalone(c.pack)) {
+		for _, failure := range result.Failures {
+			c.addf(severityWarning, fmt.Sprintf("spec.cases[%d]", i), "case %q fails: %s", result.Name, failure)
+		}
+	}
+	if c.pack.Size > pack.ClientSideApplyBytes {
+		c.addf(severityNote, "", "at %d KiB, the pack is too large for client-side apply; use kubectl apply --server-side", c.pack.Size>>10)
+	}
+}
+
+type lintReport struct {
+	Objects contract.List[lintedObject] `json:"objects"`
+	// Unreadable says why files could not be read. Each counts as an error.
+	Unreadable contract.List[string] `json:"unreadable"`
+	Errors     int                   `json:"errors"`
+	Warnings   int                   `json:"warnings"`
+}
+
+type lintedObject struct {
+	File      string                 `json:"file"`
+	Document  int                    `json:"document"`
+	Kind      string                 `json:"kind,omitempty"`
+	Namespace string                 `json:"namespace,omitempty"`
+	Name      string                 `json:"name,omitempty"`
+	Findings  contract.List[finding] `json:"findings"`
+}
+
+func newLintReport(all []*checked, unreadable []error) lintReport {
+	report := lintReport{Errors: len(unreadable)}
+	for _, err := range unreadable {
+		report.Unreadable = append(report.Unreadable, err.Error())
+	}
+	for _, c := range all {
+		report.Objects = append(report.Objects, lintedObject{c.File, c.Document, c.Kind, c.Namespace, c.Name, c.findings})
+		for _, f := range c.findings {
+			switch f.Severity {
+			case severityError:
+				report.Errors++
+			case severityWarning:
+				report.Warnings++
+			}
+		}
+	}
+	return report
+}
+
+func (e env) printLint(all []*checked, report lintReport) {
+	for _, message := range report.Unreadable {
+		fmt.Fprintf(e.out, "%s: %s\n", severityError, visible(message))
+	}
+	for _, c := range all {
+		c.printFindings(e.out)
+	}
+	fmt.Fprintf(e.out, "Checked %s: %s, %s.\n",
+		count(len(all), "object"), count(report.Errors, "error"), count(report.Warnings, "warning"))
+}

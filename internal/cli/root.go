@@ -1,0 +1,83 @@
+// Package cli is the kubectl plugin, kubectl writ.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ-dev/writ/internal/version"
+)
+
+// env is all that a verb has of the world, besides files and the cluster.
+type env struct {
+	in       io.Reader
+	out, err io.Writer
+	now      func() time.Time
+}
+
+// errReported ends a verb that has already said why it failed.
+var errReported = errors.New("failed")
+
+// Run runs the plugin and returns its exit status.
+func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
+	root := newRoot(env{in: in, out: out, err: errOut, now: time.Now})
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		// Further lines are indented, so that none can pass for other output.
+		lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+		for i, line := range lines {
+			lines[i] = visible(strings.TrimLeft(line, "\t"))
+		}
+		fmt.Fprintln(errOut, "error:", strings.Join(lines, "\n  "))
+	}
+	return 1
+}
+
+func newRoot(e env) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubectl-writ",
+		Short: "Check policy for AI agents, and approve and audit what they do",
+		Annotations: map[string]string{
+			cobra.CommandDisplayNameAnnotation: "kubectl writ",
+		},
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.SetIn(e.in)
+	root.SetOut(e.out)
+	root.SetErr(e.err)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	addGroup(root, "offline", "On files, with no cluster:", initCommand(e), lintCommand(e), testCommand(e), compileCommand(e))
+	addGroup(root, "cluster", "In a cluster:", clusterCommands(e)...)
+	root.AddCommand(&cobra.Command{
+		Use:   "version",
+		Short: "Print the plugin's version",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := fmt.Fprintln(e.out, "kubectl-writ", version.String())
+			return err
+		},
+	})
+	return root
+}
+
+func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: id, Title: title})
+	for _, command := range commands {
+		command.GroupID = id
+		root.AddCommand(command)
+	}
+}

@@ -1,0 +1,163 @@
+// Package manifest reads packs and Writ's resources from files as kubectl
+// would, and drafts a ContextPack around a bare pack.
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	yamlnode "go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/contract"
+)
+
+// MaxFileBytes is the most that one file may hold.
+const MaxFileBytes = 32 << 20
+
+// document is one YAML document or JSON value of a file.
+type document struct {
+	json []byte
+	// duplicates are keys given twice, of which kubectl would keep the last.
+	duplicates contract.Faults
+}
+
+// ReadValue decodes a file's one document, YAML or JSON, into v. It refuses
+// unknown fields.
+func ReadValue(name string, r io.Reader, v any) error {
+	documents, err := readDocuments(r)
+	switch {
+	case err != nil:
+	case len(documents) != 1:
+		err = fmt.Errorf("holds %d documents; it must hold one", len(documents))
+	case len(documents[0].duplicates) > 0:
+		err = documents[0].duplicates
+	default:
+		err = canon.Unmarshal(documents[0].json, v)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+func readDocuments(r io.Reader) ([]document, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxFileBytes+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text) > MaxFileBytes:
+		return nil, fmt.Errorf("is larger than the limit of %d MiB; split it", MaxFileBytes>>20)
+	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+		return nil, errors.New("is not UTF-8 text; save it as UTF-8")
+	case !utilyaml.IsJSONBuffer(text):
+		return splitYAML(text)
+	}
+	documents, err := splitJSON(text)
+	if err != nil {
+		// As for kubectl, what opens with a brace may yet be YAML.
+		if documents, yamlErr := splitYAML(text); yamlErr == nil {
+			return documents, nil
+		}
+	}
+	return documents, err
+}
+
+func splitJSON(text []byte) ([]document, error) {
+	var documents []document
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for {
+		var value json.RawMessage
+		err := decoder.Decode(&value)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return nil, fmt.Errorf("line %d: invalid JSON: %w", 1+countLines(text[:min(int(syntax.Offset), len(text))]), err)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the JSON ends before it is complete: %w", err)
+		}
+		doc := document{json: value}
+		if err := canon.Check(value); errors.Is(err, canon.ErrDuplicateKey) {
+			doc.duplicates.Addf("", "%v", err)
+		}
+		documents = append(documents, doc)
+	}
+}
+
+func splitYAML(text []byte) ([]document, error) {
+	var documents []document
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for linesBefore := 0; ; {
+		chunk, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		doc, err := convertYAML(chunk, linesBefore)
+		if err != nil {
+			// Again with blank lines before it, for the line's number in the file.
+			_, err = convertYAML(append(bytes.Repeat([]byte("\n"), linesBefore), chunk...), 0)
+			return nil, err
+		}
+		if string(doc.json) != "null" {
+			documents = append(documents, doc)
+		}
+		linesBefore += countLines(chunk) + 1
+	}
+}
+
+func convertYAML(chunk []byte, linesBefore int) (document, error) {
+	data, err := yaml.YAMLToJSON(chunk)
+	if err != nil {
+		return document{}, err
+	}
+	// The converter's own strict mode gives no path, and takes a key that
+	// overrides a merged one (<<) for a duplicate.
+	var root yamlnode.Node
+	decoder := yamlnode.NewDecoder(bytes.NewReader(chunk))
+	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
+		return document{}, err
+	}
+	if err := decoder.Decode(new(yamlnode.Node)); !errors.Is(err, io.EOF) {
+		return document{}, errors.Join(errors.New("text follows the end of a document; put a line of --- between documents"), err)
+	}
+	return document{json: data, duplicates: duplicateKeys(&root, linesBefore)}, nil
+}
+
+func duplicateKeys(node *yamlnode.Node, linesBefore int) contract.Faults {
+	var faults contract.Faults
+	switch node.Kind {
+	case yamlnode.DocumentNode:
+		return duplicateKeys(node.Content[0], linesBefore)
+	case yamlnode.SequenceNode:
+		for i, item := range node.Content {
+			faults = append(faults, duplicateKeys(item, linesBefore).Under(fmt.Sprintf("[%d]", i))...)
+		}
+	case yamlnode.MappingNode:
+		lines := map[string]int{}
+		for i := 0; i < len(node.Content); i += 2 {
+			key := node.Content[i]
+			if first, seen := lines[key.Value]; seen && key.Tag != "!!merge" {
+				faults.Addf(key.Value, "duplicate key on lines %d and %d; remove one", linesBefore+first, linesBefore+key.Line)
+			}
+			lines[key.Value] = key.Line
+			faults = append(faults, duplicateKeys(node.Content[i+1], linesBefore).Under(key.Value)...)
+		}
+	}
+	return faults
+}
+
+func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }

@@ -1,0 +1,88 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	yamlnode "go.yaml.in/yaml/v3"
+)
+
+var (
+	plainText = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9_./ -]*[A-Za-z0-9_.])?$`)
+	// Kubernetes reads YAML 1.1, in which these are not strings.
+	reservedWord = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+)
+
+func isPlain(text string) bool { return plainText.MatchString(text) && !reservedWord.MatchString(text) }
+
+// scalar writes text so that it stays one string on one line, even in a comment.
+func scalar(text string) string {
+	if isPlain(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+// toYAML rewrites JSON as indented YAML, keeping the order of its keys.
+func toYAML(data []byte, indent string) (string, error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	node, err := readNode(decoder)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	encoder := yamlnode.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(node); err != nil {
+		return "", err
+	}
+	return indent + strings.ReplaceAll(strings.TrimSpace(out.String()), "\n", "\n"+indent), nil
+}
+
+func readNode(decoder *json.Decoder) (*yamlnode.Node, error) {
+	token, err := decoder.Token()
+	if err != nil {
+		return nil, err
+	}
+	node := &yamlnode.Node{Kind: yamlnode.ScalarNode}
+	switch token := token.(type) {
+	case json.Delim:
+		return readCollection(decoder, token)
+	case nil:
+		node.Value = "null"
+	case string:
+		if node.Value = token; !isPlain(token) {
+			node.Style = yamlnode.DoubleQuotedStyle
+		}
+	default:
+		node.Value = fmt.Sprint(token)
+	}
+	return node, nil
+}
+
+func readCollection(decoder *json.Decoder, opening json.Delim) (*yamlnode.Node, error) {
+	node := &yamlnode.Node{Kind: yamlnode.SequenceNode}
+	if opening == '{' {
+		node.Kind = yamlnode.MappingNode
+	}
+	for decoder.More() {
+		child, err := readNode(decoder)
+		if err != nil {
+			return nil, err
+		}
+		// JsonLogic is easier to read on one line.
+		if n := len(node.Content); opening == '{' && n%2 == 1 && child.Kind != yamlnode.ScalarNode {
+			if key := node.Content[n-1].Value; key == "if" || key == "when" {
+				child.Style = yamlnode.FlowStyle
+			}
+		}
+		node.Content = append(node.Content, child)
+	}
+	_, err := decoder.Token()
+	return node, err
+}
