@@ -1,0 +1,105 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// Release is what one workflow runs in one namespace: exact versions of a pack
+// and its capabilities. A pod joins it with the label writ.dev/release: NAME.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:path=releases,shortName=wrel,categories=writ
+// +kubebuilder:printcolumn:name=Serving,type=string,JSONPath=`.status.serving.pack`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Active,type=string,priority=1,JSONPath=`.spec.active.pack`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type Release struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is the pin that should serve, and who may use it.
+	Spec spec.Release `json:"spec"`
+
+	// status is what the manager last found.
+	// +kubebuilder:default={observedGeneration: -1}
+	// +optional
+	Status ReleaseStatus `json:"status,omitzero"`
+}
+
+// CommonStatus returns the part of the status that every kind has.
+func (r *Release) CommonStatus() *Status { return &r.Status.Status }
+
+// ReleaseList is a list of Release objects.
+//
+// +kubebuilder:object:root=true
+type ReleaseList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []Release `json:"items"`
+}
+
+// MaxHistory bounds ReleaseStatus.History.
+const MaxHistory = 10
+
+// ReleaseStatus mirrors the Release's history in the ledger. Writing to it changes nothing that serves.
+type ReleaseStatus struct {
+	Status `json:",inline"`
+
+	// serving is the pin that new runs get. Absent, agents can make no calls.
+	// +optional
+	Serving *ServingPin `json:"serving,omitempty"`
+
+	// history holds the last 10 events of the Release, newest first.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	// +optional
+	History []HistoryEvent `json:"history,omitempty"`
+}
+
+// ServingPin is the pin that serves.
+type ServingPin struct {
+	// pack is the ContextPack, as pack_id@pack_version.
+	Pack spec.Ref `json:"pack"`
+
+	// capabilities are the Capabilities, each as id@version.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=512
+	// +optional
+	Capabilities []spec.Ref `json:"capabilities,omitempty"`
+
+	// digest covers the content of them all. Records name the pin by it.
+	// +kubebuilder:validation:MaxLength=71
+	Digest string `json:"digest"`
+
+	// since is when the pin began to serve.
+	Since metav1.Time `json:"since"`
+}
+
+// HistoryEvent is one thing that happened to a Release.
+type HistoryEvent struct {
+	// time is when the ledger recorded it.
+	Time metav1.Time `json:"time"`
+
+	// event is "served" when a pin began to serve, and "environment" when service
+	// accounts, identity, containment or a connection changed.
+	// +kubebuilder:validation:MaxLength=64
+	Event string `json:"event"`
+
+	// pack is the pack of the pin that began to serve.
+	// +optional
+	Pack spec.Ref `json:"pack,omitempty"`
+
+	// digest is the digest of that pin.
+	// +kubebuilder:validation:MaxLength=71
+	// +optional
+	Digest string `json:"digest,omitempty"`
+
+	// ungated says that the pin replaced another because gates were disabled.
+	// +optional
+	Ungated bool `json:"ungated,omitempty"`
+}

@@ -1,0 +1,100 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// The types of condition. While Ready is not True, exactly one of the other two
+// is present and True. While it is, neither is present.
+const (
+	ConditionReady = "Ready"
+	// ConditionReconciling means that the object may become Ready without being edited.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled means that it will not.
+	ConditionStalled = "Stalled"
+)
+
+// The reasons for being Ready.
+const (
+	ReasonPublished = "Published"
+	ReasonAccepted  = "Accepted"
+	ReasonServing   = "Serving"
+)
+
+// The reasons for Reconciling.
+const (
+	ReasonReferenceMissing      = "ReferenceMissing"
+	ReasonGateUnavailable       = "GateUnavailable"
+	ReasonCredentialUnavailable = "CredentialUnavailable"
+	ReasonUncontained           = "Uncontained"
+	ReasonDuplicate             = "Duplicate"
+	ReasonRetrying              = "Retrying"
+)
+
+// The reasons for being Stalled.
+const (
+	ReasonInvalid          = "Invalid"
+	ReasonVersionTaken     = "VersionTaken"
+	ReasonIncomplete       = "Incomplete"
+	ReasonCasesFailed      = "CasesFailed"
+	ReasonPinMismatch      = "PinMismatch"
+	ReasonPromotionRefused = "PromotionRefused"
+)
+
+// The bounds of Status.Problems.
+const (
+	MaxProblems      = 256
+	MaxProblemLength = 1024
+)
+
+// Status is what every kind reports.
+type Status struct {
+	// observedGeneration is the generation that this status describes. It is -1
+	// until the manager has seen the object.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// conditions holds Ready. An object that is not Ready also has Reconciling,
+	// if it waits for something else, or Stalled, if it needs an edit.
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// problems lists what keeps the object from being Ready, up to 256 things.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	Problems []Problem `json:"problems,omitempty"`
+}
+
+// Problem is one thing that keeps an object from being Ready.
+type Problem struct {
+	// reason is the kind of problem, as a condition would name it.
+	// +kubebuilder:validation:MaxLength=64
+	Reason string `json:"reason"`
+
+	// path is the field that it concerns, such as spec.active.pack.
+	// +kubebuilder:validation:MaxLength=1024
+	Path string `json:"path"`
+
+	// message says what is wrong, and what to do.
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message"`
+}
+
+// Publication says what an object has put in the ledger.
+type Publication struct {
+	// ref is the id@version by which a Release pins this content. It is absent
+	// until the content is published.
+	// +optional
+	Ref spec.Ref `json:"ref,omitempty"`
+
+	// digest identifies the content. A pin may add it, as id@version@digest.
+	// +kubebuilder:validation:MaxLength=71
+	// +optional
+	Digest string `json:"digest,omitempty"`
+}

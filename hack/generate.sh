@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Regenerates deep copies, CRDs, RBAC and webhook configurations from the markers in Go source.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+controller-gen object paths=./api/...
+controller-gen crd paths=./api/v1alpha1 output:crd:dir=config/crd
+controller-gen rbac:roleName=writ-manager paths=./internal/manager output:rbac:dir=config/rbac
+controller-gen webhook paths=./webhooks output:webhook:dir=config/webhook

@@ -1,0 +1,28 @@
+// Package manager wires controllers, webhooks, the ledger, the uplink and the
+// aggregated API into one process, and looks after their keys and certificates.
+package manager
+
+// The controllers:
+//
+// +kubebuilder:rbac:groups=writ.dev,resources=contextpacks;capabilities;approvalgates;releases,verbs=get;list;watch
+// +kubebuilder:rbac:groups=writ.dev,resources=contextpacks/status;capabilities/status;approvalgates/status;releases/status,verbs=patch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// Tenants, gateways and credentials. A Secret is only ever read by name:
+//
+// +kubebuilder:rbac:groups="",resources=namespaces;pods,verbs=get;list
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+
+// The aggregated API, which asks the cluster what its callers may do:
+//
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
+
+// Keys and the serving certificate, and its CA wherever the API server needs it:
+//
+// +kubebuilder:rbac:namespace=writ-system,groups="",resources=secrets,verbs=create;list;watch
+// +kubebuilder:rbac:namespace=writ-system,groups="",resources=secrets,resourceNames=writ-serving-cert,verbs=update
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingwebhookconfigurations;mutatingwebhookconfigurations,verbs=list;watch
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingwebhookconfigurations;mutatingwebhookconfigurations,resourceNames=writ,verbs=update
+// +kubebuilder:rbac:groups=apiregistration.k8s.io,resources=apiservices,verbs=list;watch
+// +kubebuilder:rbac:groups=apiregistration.k8s.io,resources=apiservices,resourceNames=v1alpha1.ledger.writ.dev,verbs=update
