@@ -33,7 +33,9 @@ func newGroup(storage map[string]rest.Storage) (*genericapiserver.APIGroupInfo, 
 	return &group, nil
 }
 
-func codecs(scheme *runtime.Scheme) serializer.CodecFactory { return serializer.NewCodecFactory(scheme) }
+func codecs(scheme *runtime.Scheme) serializer.CodecFactory {
+	return serializer.NewCodecFactory(scheme)
+}
 
 // textOnly leaves out protobuf, which these types lack, so that a client which prefers it gets JSON.
 type textOnly struct{ runtime.NegotiatedSerializer }

@@ -263,7 +263,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 					},
 					"evidence": {
 						SchemaProps: spec.SchemaProps{
-							Description: "evidence holds the tool results that the decision relied on.",
+							Description: "evidence holds the tool results that the run had about the call's subjects. An ApprovalAction has only those that are cited.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -981,6 +981,14 @@ func schema_writ_api_ledger_v1alpha1_Evidence(ref common.ReferenceCallback) comm
 							},
 						},
 					},
+					"cited": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cited says that it met a requirement or gave context, so that the record cites it and an approval binds it. Rego may read evidence that is not cited.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
 					"observedAt": {
 						SchemaProps: spec.SchemaProps{
 							Description: "observedAt is when it was read.",
@@ -994,7 +1002,7 @@ func schema_writ_api_ledger_v1alpha1_Evidence(ref common.ReferenceCallback) comm
 						},
 					},
 				},
-				Required: []string{"name", "ref", "capability", "observedAt"},
+				Required: []string{"name", "ref", "capability", "cited", "observedAt"},
 			},
 		},
 		Dependencies: []string{
@@ -1118,7 +1126,7 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 					},
 					"evidence": {
 						SchemaProps: spec.SchemaProps{
-							Description: "evidence holds the tool results that the decision relied on.",
+							Description: "evidence holds the tool results that the run had about the call's subjects. An ApprovalAction has only those that are cited.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1291,7 +1299,7 @@ func schema_writ_api_ledger_v1alpha1_Grounds(ref common.ReferenceCallback) commo
 					},
 					"evidence": {
 						SchemaProps: spec.SchemaProps{
-							Description: "evidence holds the tool results that the decision relied on.",
+							Description: "evidence holds the tool results that the run had about the call's subjects. An ApprovalAction has only those that are cited.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{

@@ -71,7 +71,8 @@ type Grounds struct {
 	// +optional
 	Requirements []Requirement `json:"requirements,omitempty"`
 
-	// evidence holds the tool results that the decision relied on.
+	// evidence holds the tool results that the run had about the call's subjects.
+	// An ApprovalAction has only those that are cited.
 	// +optional
 	Evidence []Evidence `json:"evidence,omitempty"`
 }
@@ -142,6 +143,10 @@ type Evidence struct {
 	// subjects are what it is about, each as type:id.
 	// +optional
 	Subjects []string `json:"subjects,omitempty"`
+
+	// cited says that it met a requirement or gave context, so that the record
+	// cites it and an approval binds it. Rego may read evidence that is not cited.
+	Cited bool `json:"cited"`
 
 	// observedAt is when it was read.
 	ObservedAt metav1.Time `json:"observedAt"`

@@ -19,6 +19,12 @@ const (
 	LabelState = "writ.dev/state"
 )
 
+// A name says which kind it belongs to.
+const (
+	ApprovalPrefix  = "apr-"
+	OperationPrefix = "op-"
+)
+
 // AddToScheme registers these kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,

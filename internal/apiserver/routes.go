@@ -1,0 +1,88 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/registry/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+)
+
+// routes lists every resource and subresource. The library offers the verbs
+// whose methods each has, so none can be watched, changed or deleted.
+func routes(options Options) map[string]rest.Storage {
+	approvals, decisions := newStore(approvalKind, options), newStore(decisionKind, options)
+	h := handlers{runs: options.Runs, approvals: approvals, decisions: decisions}
+	return map[string]rest.Storage{
+		"runs":       newStore(runKind, options),
+		"operations": newStore(operationKind, options),
+
+		"approvals":         approvals,
+		"approvals/action":  view{approvals.subresource(&ledgerv1.ApprovalAction{}), h.action},
+		"approvals/approve": verb[*ledgerv1.Vote]{approvals.subresource(&ledgerv1.Vote{}), h.approve},
+		"approvals/deny":    verb[*ledgerv1.Vote]{approvals.subresource(&ledgerv1.Vote{}), h.deny},
+
+		"decisions":         decisions,
+		"decisions/explain": view{decisions.subresource(&ledgerv1.Explanation{}), h.explain},
+		"decisions/replay":  view{decisions.subresource(&ledgerv1.Replay{}), h.replay},
+	}
+}
+
+// subresource is what a view and a verb have in common.
+type subresource struct {
+	parent     schema.GroupResource
+	empty      runtime.Object
+	namespaces client.Reader
+}
+
+func (s *store[Row, T]) subresource(empty runtime.Object) subresource {
+	return subresource{parent: s.groupResource(), empty: empty, namespaces: s.namespaces}
+}
+
+func (s subresource) New() runtime.Object { return s.empty.DeepCopyObject() }
+func (subresource) Destroy()              {}
+
+// view is a subresource that is only read.
+type view struct {
+	subresource
+	get func(ctx context.Context, tenant tenant, name string) (runtime.Object, error)
+}
+
+func (v view) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+	tenant, err := tenantOf(ctx, v.namespaces)
+	if err != nil {
+		return nil, err
+	}
+	object, err := v.get(ctx, tenant, name)
+	return object, asStatus(err, v.parent, name)
+}
+
+// verb is a subresource that is only created: posting a body does something.
+type verb[Body runtime.Object] struct {
+	subresource
+	do func(ctx context.Context, tenant tenant, name string, body Body) (runtime.Object, error)
+}
+
+func (v verb[Body]) Create(ctx context.Context, name string, posted runtime.Object,
+	_ rest.ValidateObjectFunc, options *metav1.CreateOptions,
+) (runtime.Object, error) {
+	body, ok := posted.(Body)
+	if !ok {
+		return nil, apierrors.NewBadRequest(fmt.Sprintf("the body must be a %T, and is a %T", body, posted))
+	}
+	if len(options.DryRun) > 0 {
+		return nil, apierrors.NewBadRequest("this subresource has no dry run; nothing was recorded")
+	}
+	tenant, err := tenantOf(ctx, v.namespaces)
+	if err != nil {
+		return nil, err
+	}
+	object, err := v.do(ctx, tenant, name, body)
+	return object, asStatus(err, v.parent, name)
+}
