@@ -55,14 +55,11 @@ func (e env) compile(files compileFiles) error {
 		return err
 	}
 
-	refused := e.refuseFaulty(check(object))
-	if len(object.Faults) > 0 {
+	all := check(object)
+	refused := e.refuseFaulty(all)
+	document := all[0].document()
+	if document == nil {
 		return refused
-	}
-	// A pack that is refused for an unknown operator still gets the contract's own error.
-	document, faults := contract.ParsePack(object.Pack.Document)
-	if len(faults) > 0 {
-		return cmp.Or[error](refused, faults)
 	}
 	compiled, err := compile.Compile(document, request, run, deps)
 	if policyErr, ok := errors.AsType[*compile.PolicyError](err); ok {
@@ -72,6 +69,18 @@ func (e env) compile(files compileFiles) error {
 		return err
 	}
 	return e.printIndented(compiled)
+}
+
+// document returns a pack as a cluster would compile it. One that is refused but
+// well formed is returned too, so that an unknown operator gets the contract's own error.
+func (c *checked) document() *contract.Pack {
+	if c.pack != nil {
+		return c.pack.Doc
+	}
+	if document, faults := contract.ParsePack(c.Pack.Document); len(faults) == 0 {
+		return document
+	}
+	return nil
 }
 
 func (e env) readValue(path string, v any) error {

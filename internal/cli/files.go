@@ -19,7 +19,7 @@ const stdinArg = "-"
 
 func needFiles(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
-		return fmt.Errorf("name a file, a directory, or - for standard input; see %s --help", cmd.CommandPath())
+		return fmt.Errorf("name a file, or - for standard input; see %s --help", cmd.CommandPath())
 	}
 	return nil
 }
@@ -91,13 +91,21 @@ func expand(arg string, recursive bool) ([]string, error) {
 	return paths, err
 }
 
-// readPack returns the one pack in a file, bare or in a ContextPack.
+// readPack returns the one pack, bare or in a ContextPack, of a file that decodes without faults.
 func (e env) readPack(path string) (manifest.Object, error) {
 	objects, errs := e.readObjects([]string{path}, false)
 	if len(errs) > 0 {
 		return manifest.Object{}, errors.Join(errs...)
 	}
-	packs := slices.DeleteFunc(objects, func(o manifest.Object) bool { return !o.Bare && o.Kind != "ContextPack" })
+	var packs []manifest.Object
+	for _, object := range objects {
+		if len(object.Faults) > 0 {
+			return manifest.Object{}, fmt.Errorf("%s: %w", object, object.Faults)
+		}
+		if object.Pack != nil {
+			packs = append(packs, object)
+		}
+	}
 	if len(packs) != 1 {
 		return manifest.Object{}, fmt.Errorf("%s holds %s; it must hold one", path, count(len(packs), "pack"))
 	}

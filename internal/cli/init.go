@@ -20,7 +20,7 @@ each under a comment that says GUESS. What cannot be guessed safely is commented
 out under FILL IN, and the ContextPack is not Ready until you complete it.`,
 		Example: `  kubectl writ init pack.json > pack.yaml
   kubectl writ lint pack.yaml`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MatchAll(needFiles, cobra.MaximumNArgs(1)),
 		RunE: func(_ *cobra.Command, args []string) error {
 			object, err := e.readPack(args[0])
 			if err != nil {

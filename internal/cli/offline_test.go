@@ -117,6 +117,7 @@ func TestOfflineTranscripts(t *testing.T) {
 		{"init-again", "init deploy/pack.yaml", nil, 1},
 		{"compile-policy-error", "compile --pack pack.json" + inputs, unknownOperator, 1},
 		{"compile-faults", "compile --pack deploy/pack.yaml" + inputs, badPack[:2], 1},
+		{"compile-wrong-kind", "compile --pack deploy/pack.yaml" + inputs, []string{"kind: ContextPack", "kind: Contextpack"}, 1},
 		{"compile-bad-inputs", "compile --pack deploy/env.yaml --deps absent.json" + inputs, []string{`"message"`, `"mesage"`}, 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {

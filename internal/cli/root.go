@@ -34,7 +34,7 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	}
 	if !errors.Is(err, errReported) {
 		// Further lines are indented, so that none can pass for other output.
-		lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+		lines := strings.FieldsFunc(err.Error(), func(r rune) bool { return r == '\n' })
 		for i, line := range lines {
 			lines[i] = visible(strings.TrimLeft(line, "\t"))
 		}

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"unicode/utf8"
 
 	yamlnode "go.yaml.in/yaml/v3"
@@ -27,8 +29,8 @@ const MaxFileBytes = 32 << 20
 // document is one YAML document or JSON value of a file.
 type document struct {
 	json []byte
-	// duplicates are keys given twice, of which kubectl would keep the last.
-	duplicates contract.Faults
+	// faults are what kubectl would misread in silence, such as a key given twice.
+	faults contract.Faults
 }
 
 // ReadValue decodes a file's one document, YAML or JSON, into v. It refuses
@@ -39,8 +41,8 @@ func ReadValue(name string, r io.Reader, v any) error {
 	case err != nil:
 	case len(documents) != 1:
 		err = fmt.Errorf("holds %d documents; it must hold one", len(documents))
-	case len(documents[0].duplicates) > 0:
-		err = documents[0].duplicates
+	case len(documents[0].faults) > 0:
+		err = documents[0].faults
 	default:
 		err = canon.Unmarshal(documents[0].json, v)
 	}
@@ -89,7 +91,7 @@ func splitJSON(text []byte) ([]document, error) {
 		}
 		doc := document{json: value}
 		if err := canon.Check(value); errors.Is(err, canon.ErrDuplicateKey) {
-			doc.duplicates.Addf("", "%v", err)
+			doc.faults.Addf("", "%v", err)
 		}
 		documents = append(documents, doc)
 	}
@@ -110,7 +112,7 @@ func splitYAML(text []byte) ([]document, error) {
 		if err != nil {
 			// Again with blank lines before it, for the line's number in the file.
 			_, err = convertYAML(append(bytes.Repeat([]byte("\n"), linesBefore), chunk...), 0)
-			return nil, err
+			return nil, fmt.Errorf("is neither valid YAML nor valid JSON: %w", err)
 		}
 		if string(doc.json) != "null" {
 			documents = append(documents, doc)
@@ -134,27 +136,36 @@ func convertYAML(chunk []byte, linesBefore int) (document, error) {
 	if err := decoder.Decode(new(yamlnode.Node)); !errors.Is(err, io.EOF) {
 		return document{}, errors.Join(errors.New("text follows the end of a document; put a line of --- between documents"), err)
 	}
-	return document{json: data, duplicates: duplicateKeys(&root, linesBefore)}, nil
+	return document{json: data, faults: misreadings(&root, linesBefore, false)}, nil
 }
 
-func duplicateKeys(node *yamlnode.Node, linesBefore int) contract.Faults {
+var scriptComment = regexp.MustCompile(`(^|\s)(//|/\*.*\*/)`)
+
+// misreadings finds what YAML would read, without complaint, as other than was meant.
+func misreadings(node *yamlnode.Node, linesBefore int, inFlow bool) contract.Faults {
 	var faults contract.Faults
+	inFlow = inFlow || node.Style&yamlnode.FlowStyle != 0
 	switch node.Kind {
 	case yamlnode.DocumentNode:
-		return duplicateKeys(node.Content[0], linesBefore)
+		return misreadings(node.Content[0], linesBefore, inFlow)
+	case yamlnode.ScalarNode:
+		if inFlow && node.Style == 0 && scriptComment.MatchString(node.Value) {
+			faults.Addf("", "the comment on line %d would be read as part of a key or value; remove it, or start it with #", linesBefore+node.Line)
+		}
 	case yamlnode.SequenceNode:
 		for i, item := range node.Content {
-			faults = append(faults, duplicateKeys(item, linesBefore).Under(fmt.Sprintf("[%d]", i))...)
+			faults = append(faults, misreadings(item, linesBefore, inFlow).Under(fmt.Sprintf("[%d]", i))...)
 		}
 	case yamlnode.MappingNode:
 		lines := map[string]int{}
-		for i := 0; i < len(node.Content); i += 2 {
-			key := node.Content[i]
+		for pair := range slices.Chunk(node.Content, 2) {
+			key, value := pair[0], pair[1]
 			if first, seen := lines[key.Value]; seen && key.Tag != "!!merge" {
 				faults.Addf(key.Value, "duplicate key on lines %d and %d; remove one", linesBefore+first, linesBefore+key.Line)
 			}
 			lines[key.Value] = key.Line
-			faults = append(faults, duplicateKeys(node.Content[i+1], linesBefore).Under(key.Value)...)
+			faults = append(faults, misreadings(key, linesBefore, inFlow)...)
+			faults = append(faults, misreadings(value, linesBefore, inFlow).Under(key.Value)...)
 		}
 	}
 	return faults

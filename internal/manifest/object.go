@@ -62,7 +62,7 @@ func Read(name string, r io.Reader) ([]Object, error) {
 	}
 	var objects []Object
 	for i, doc := range documents {
-		for _, object := range decode(doc.json, doc.duplicates) {
+		for _, object := range decode(doc.json, doc.faults) {
 			object.File, object.Document = name, i+1
 			objects = append(objects, object)
 		}
@@ -83,8 +83,8 @@ type header struct {
 	PolicyLayer  json.RawMessage `json:"policy_layer"`
 }
 
-func decode(data []byte, duplicates contract.Faults) []Object {
-	object := Object{Faults: duplicates}
+func decode(data []byte, faults contract.Faults) []Object {
+	object := Object{Faults: faults}
 	var h header
 	if kjson.UnmarshalCaseSensitivePreserveInts(data, &h) != nil {
 		return []Object{object}
@@ -106,7 +106,7 @@ func decode(data []byte, duplicates contract.Faults) []Object {
 		object.Ours = true
 		object.decodeResource(apiVersion, data)
 	case h.ContractMeta != nil || h.PackMeta != nil || h.PolicyLayer != nil:
-		object = Object{Ours: true, Bare: true, Pack: &spec.Pack{Document: data}, Faults: duplicates}
+		object = Object{Ours: true, Bare: true, Pack: &spec.Pack{Document: data}, Faults: faults}
 	}
 	return []Object{object}
 }

@@ -60,6 +60,8 @@ func TestFaultsNameTheirPath(t *testing.T) {
 		"kind: Secret\nlist: [{a: 1, a: 2}]":                "list[0].a: duplicate key on lines 2 and 2; remove one",
 		strings.Replace(gateJSON, "{", `{"kind":"Pod",`, 1): "duplicate",
 		gateYAML + "  Users: []\nextra: 1\n":                "extra: unknown field; remove it or correct its name; spec.Users: unknown field",
+		`{"pack_meta": {/* why */ "ttl_seconds": 1}}`:       "pack_meta: the comment on line 1 would be read as part of a key or value",
+		"pack_meta: [http://a,\n  20 // euros\n]":           "pack_meta[1]: the comment on line 2",
 		edit("quorum: 2", "quorum: two"):                    "spec.quorum: must be a whole number, not a string",
 		edit("bibliothécaire", "no"):                        "spec.role: must be a string (in quotes, if it could be read as anything else), not a boolean",
 		edit("ApprovalGate", "Release") + "  identity: 1\n": "spec.identity: must be an object, not a number",

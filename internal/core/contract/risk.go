@@ -185,7 +185,11 @@ func (a Adapter) checkRisks() Faults {
 }
 
 func (f *Faults) oneOf(path, value string, allowed []string) {
-	if !slices.Contains(allowed, value) {
+	switch {
+	case slices.Contains(allowed, value):
+	case len(allowed) == 1:
+		f.Addf(path, "must be %s, not %s", allowed[0], quote(value))
+	default:
 		f.Addf(path, "must be one of %s, not %s", strings.Join(allowed, ", "), quote(value))
 	}
 }

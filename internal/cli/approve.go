@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+)
+
+func approveCommand(e env) *cobra.Command {
+	var yes bool
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "approve APPROVAL",
+		Short: "Show the exact action that an agent asks for, and approve it",
+		Long: `Show the exact action that an agent asks for, with its evidence, and ask whether
+to approve it. The approval covers that action alone, once, and is recorded under
+your Kubernetes username. Without a yes, nothing is approved.`,
+		Example: `  kubectl get approvals.ledger.writ.dev -l writ.dev/state=pending
+  kubectl writ approve apr-5f0c1d7e9b3a42c68e1d --reason "Photos show the damage"`,
+		Args: oneName(approvalsResource),
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "show the action, and approve it without asking")
+	cmd.Flags().StringVar(&reason, "reason", "", "why, for the record")
+	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+		return c.approve(ctx, objectName(args[0]), reason, yes)
+	})
+}
+
+func denyCommand(e env) *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "deny APPROVAL --reason TEXT",
+		Short: "Deny what an agent asks for",
+		Long: `Deny what an agent asks for. One denial is final: the same call is refused until
+the request expires. An approval that has not been used yet can still be denied.`,
+		Example: `  kubectl writ deny apr-5f0c1d7e9b3a42c68e1d --reason "Already refunded by hand"`,
+		Args:    oneName(approvalsResource),
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "why, for the requester and the record (required)")
+	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+		if strings.TrimSpace(reason) == "" {
+			return errors.New(`nothing was denied; say why with --reason "TEXT"`)
+		}
+		return c.vote(ctx, target{approvalsResource, objectName(args[0]), "deny"}, ledgerv1.Vote{Reason: reason})
+	})
+}
+
+func (c *cluster) approve(ctx context.Context, name, reason string, yes bool) error {
+	var action ledgerv1.ApprovalAction
+	if err := c.get(ctx, target{approvalsResource, name, "action"}, &action); err != nil {
+		return err
+	}
+	screen := c.out
+	if c.output != "" {
+		screen = c.err
+	}
+	if err := c.show(screen, func(p *page) { p.action(action) }); err != nil {
+		return err
+	}
+	// Nobody is asked about a request that has ended: the server's refusal says why.
+	open := action.Status.State == ledgerv1.ApprovalPending || action.Status.State == ledgerv1.ApprovalApproved
+	if open && !yes {
+		if err := c.confirm("Approve " + summary(action.Spec.Call) + "?"); err != nil {
+			return fmt.Errorf("nothing was approved: %w", err)
+		}
+	}
+	return c.vote(ctx, target{approvalsResource, name, "approve"}, ledgerv1.Vote{ActionDigest: action.ActionDigest, Reason: reason})
+}
+
+// confirm returns nil only for a yes.
+func (c *cluster) confirm(question string) error {
+	fmt.Fprint(c.err, visible(question), " [y/N] ")
+	answer, err := bufio.NewReader(c.in).ReadString('\n')
+	if err != nil {
+		fmt.Fprintln(c.err)
+	}
+	switch answer = strings.ToLower(strings.TrimSpace(answer)); {
+	case answer == "y" || answer == "yes":
+		return nil
+	case errors.Is(err, io.EOF) && answer == "":
+		return errors.New("no answer came on standard input; type y, or pass --yes")
+	case err != nil && !errors.Is(err, io.EOF):
+		return err
+	}
+	return errors.New("the answer was not yes")
+}
+
+func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error {
+	vote.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Vote"))
+	var approval ledgerv1.Approval
+	if err := c.post(ctx, t, vote, &approval); err != nil {
+		return err
+	}
+	return c.print(approval, func(p *page) {
+		status, what := approval.Status, summary(approval.Spec.Call)
+		switch status.State {
+		case ledgerv1.ApprovalApproved:
+			p.line("%s is approved (%s): %s.", approval.Name, tally(status), what)
+			p.line("It goes out once, when the agent calls again. The approval expires %s.", p.relative(approval.Spec.ExpiresAt))
+		case ledgerv1.ApprovalPending:
+			p.line("%s has your approval, and is still pending (%s): %s.", approval.Name, tally(status), what)
+		default:
+			p.line("%s is %s: %s.", approval.Name, status.State, what)
+		}
+	})
+}
+
+func (p *page) action(action ledgerv1.ApprovalAction) {
+	request := action.Spec
+	p.line("Approval %s in %s is %s", action.Name, action.Namespace, action.Status.State)
+	p.call(request.Call, action.Grounds)
+	p.field("Requester", request.Requester)
+	p.field("Agent", action.Agent)
+	p.field("Release", request.Release)
+	p.field("Rule", request.Rule)
+	p.field("Gate", request.Gate+", for the role "+request.Role)
+	p.field("Asked", p.when(action.CreationTimestamp))
+	p.field("Expires", p.when(request.ExpiresAt))
+	p.field("Digest", action.ActionDigest)
+	p.field("Votes", tally(action.Status))
+	p.votes(2, action.Status.Votes)
+	p.arguments(action.Grounds)
+	p.rules(action.Rules)
+	p.context(action.Grounds)
+	p.evidence(action.Evidence)
+	p.row(0)
+}
+
+// summary names a call in a few words.
+func summary(call ledgerv1.Call) string {
+	text := call.Capability
+	if call.Amount != nil {
+		text += " of " + call.Amount.Text
+	}
+	if len(call.Subjects) > 0 {
+		text += " for " + strings.Join(call.Subjects, ", ")
+	}
+	return text
+}

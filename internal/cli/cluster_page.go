@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+)
+
+// The most of a tool's result that text shows, so that it cannot push the action off the screen.
+const (
+	excerptLines     = 20
+	excerptLineRunes = 160
+)
+
+// page is text for a person. Every cell goes through visible, so no value can
+// start a line, a column or an escape sequence.
+type page struct {
+	text *tabwriter.Writer
+	now  time.Time
+}
+
+func (c *cluster) show(w io.Writer, describe func(*page)) error {
+	var text bytes.Buffer
+	p := &page{text: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: c.now()}
+	describe(p)
+	if err := p.text.Flush(); err != nil {
+		return err
+	}
+	_, err := text.WriteTo(w)
+	return err
+}
+
+// row writes cells that line up with those of the rows next to it.
+func (p *page) row(indent int, cells ...string) {
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	shown := make([]string, len(cells))
+	for i, cell := range cells {
+		shown[i] = visible(cell)
+	}
+	fmt.Fprintln(p.text, strings.Repeat("  ", indent)+strings.Join(shown, "\t"))
+}
+
+func (p *page) line(format string, args ...any) { p.row(0, fmt.Sprintf(format, args...)) }
+
+// field writes a labelled value, unless there is none.
+func (p *page) field(label, value string) {
+	if value != "" {
+		p.row(1, label+":", value)
+	}
+}
+
+func (p *page) section(title string) {
+	p.row(0)
+	p.row(0, title)
+}
+
+// json writes a whole value, with numbers as they were written.
+func (p *page) json(indent int, raw []byte) {
+	for _, line := range jsonLines(raw) {
+		p.row(indent, line)
+	}
+}
+
+// excerpt writes the start of a value, and says so if there is more.
+func (p *page) excerpt(indent int, raw []byte) {
+	lines := jsonLines(raw)
+	shown := slices.Clone(lines[:min(len(lines), excerptLines)])
+	for i, line := range shown {
+		shown[i] = fmt.Sprintf("%.*s", excerptLineRunes, line)
+		p.row(indent, shown[i])
+	}
+	if !slices.Equal(shown, lines) {
+		p.row(indent, "(cut short; kubectl writ explain -o json prints all of it)")
+	}
+}
+
+func jsonLines(raw []byte) []string {
+	var indented bytes.Buffer
+	if json.Indent(&indented, raw, "", "  ") != nil {
+		return nil // It was decoded from JSON, so this is a value that was left out.
+	}
+	return strings.Split(indented.String(), "\n")
+}
+
+// when writes a time for the record, and how far off it is.
+func (p *page) when(t metav1.Time) string {
+	return t.UTC().Format(time.RFC3339) + " (" + p.relative(t) + ")"
+}
+
+func (p *page) relative(t metav1.Time) string {
+	if t.After(p.now) {
+		return "in " + duration.HumanDuration(t.Sub(p.now))
+	}
+	return duration.HumanDuration(p.now.Sub(t.Time)) + " ago"
+}

@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
+)
+
+var verdictWords = map[spec.Verdict]string{
+	spec.Allow:    "The call was allowed.",
+	spec.Refuse:   "The call was refused, and nothing was sent.",
+	spec.Escalate: "The call was handed to a person, and nothing was sent.",
+	spec.Pending:  "The call needed an approval, and nothing was sent.",
+	spec.Repeat:   "The write had been made before, so the agent got the stored result.",
+	spec.Hold:     "The call was held behind another write, and nothing was sent.",
+	spec.Fail:     "The call failed. This is not a denial.",
+	spec.Withhold: "The call went out, but its result was kept from the agent.",
+}
+
+var outcomeWords = map[spec.Outcome]string{
+	spec.InFlight:   "The gateway has not reported yet.",
+	spec.Confirmed:  "The upstream did it.",
+	spec.NotApplied: "Nothing was done, so it may be tried again.",
+	spec.Partial:    "Only some of it was done.",
+	spec.Unknown:    "It may or may not have been done. Check with the upstream.",
+}
+
+func explainCommand(e env) *cobra.Command {
+	return inCluster(e, &cobra.Command{
+		Use:   "explain DECISION",
+		Short: "Say why a call was decided as it was",
+		Long: `Say why a call was decided as it was: its rules, context, evidence, approvals and
+outcome. The name of an operation leads to the decision that sent it, and that of
+an approval to the decision that used it, or else to the one that asked for it.`,
+		Example: `  kubectl get decisions.ledger.writ.dev -l writ.dev/state=refuse
+  kubectl writ explain dec-0b7d4e2a91c35f68d2a7`,
+		Args: oneName(decisionsResource),
+	}, func(ctx context.Context, c *cluster, args []string) error {
+		var explanation ledgerv1.Explanation
+		if err := c.getOfDecision(ctx, objectName(args[0]), "explain", &explanation); err != nil {
+			return err
+		}
+		return c.print(explanation, func(p *page) { p.explanation(explanation) })
+	})
+}
+
+// getOfDecision reads a subresource of the decision that a name leads to.
+func (c *cluster) getOfDecision(ctx context.Context, name, subresource string, into any) error {
+	if strings.HasPrefix(name, ledgerv1.ApprovalPrefix) {
+		var approval ledgerv1.Approval
+		if err := c.get(ctx, target{approvalsResource, name, ""}, &approval); err != nil {
+			return err
+		}
+		if name = approval.Status.RedeemedBy; name != "" {
+			c.notice("%s was used by %s.", approval.Name, name)
+		} else {
+			name = approval.Spec.Decision
+			c.notice("%s is now %s. %s asked for it.", approval.Name, approval.Status.State, name)
+		}
+	}
+	if strings.HasPrefix(name, ledgerv1.OperationPrefix) {
+		var operation ledgerv1.Operation
+		if err := c.get(ctx, target{operationsResource, name, ""}, &operation); err != nil {
+			return err
+		}
+		name = operation.Status.Decision
+		c.notice("%s is now %s. %s allowed its latest attempt.", operation.Name, operation.Status.Outcome, name)
+	}
+	return c.get(ctx, target{decisionsResource, name, subresource}, into)
+}
+
+func (p *page) explanation(e ledgerv1.Explanation) {
+	p.line("Decision %s in %s: %s", e.Name, e.Namespace, e.Status.Verdict)
+	p.row(1, verdictWords[spec.Verdict(e.Status.Verdict)])
+	if reason := e.Reason; reason != nil {
+		p.field("Why", reason.Message)
+		p.field("Code", reason.Code)
+		p.field("Rule", reason.Rule)
+		p.field("Next", reason.Fix)
+	}
+	p.section("Call")
+	p.call(e.Spec.Call, e.Grounds)
+	p.field("User", cmp.Or(e.Spec.User, "none"))
+	p.field("Agent", e.Spec.Agent)
+	p.field("Release", e.Spec.Release+", under "+e.Spec.Pack)
+	p.field("Run", e.Spec.Run)
+	p.field("Operation", e.Status.Operation)
+	p.field("Decided", p.when(e.CreationTimestamp))
+	p.arguments(e.Grounds)
+	p.rules(e.Rules)
+	p.context(e.Grounds)
+	p.requirements(e.Requirements)
+	if len(e.Evidence) > 0 {
+		p.evidence(e.Evidence)
+	}
+	p.gates(e.Gates)
+	p.outcome(e.Status.Outcome, e.Result)
+}
+
+func (p *page) gates(gates []ledgerv1.GateOutcome) {
+	if len(gates) == 0 {
+		return
+	}
+	p.section("Approvals, as they then stood")
+	for _, gate := range gates {
+		standing := "no request was made"
+		if gate.Approval != "" {
+			standing = gate.Approval + " " + gate.State
+		}
+		p.row(1, fmt.Sprintf("%s, for %s: %s", gate.Gate, gate.Rule, standing))
+		p.votes(2, gate.Votes)
+	}
+}
+
+func (p *page) outcome(outcome string, result *ledgerv1.Result) {
+	if outcome == "" {
+		return
+	}
+	p.section("Outcome: " + outcome)
+	p.row(1, outcomeWords[spec.Outcome(outcome)])
+	if result == nil {
+		return
+	}
+	delivery := result.Delivery
+	if result.HTTPStatus != 0 {
+		delivery += fmt.Sprintf(", HTTP %d", result.HTTPStatus)
+	}
+	p.field("Delivery", delivery)
+	var redacted []string
+	for _, name := range slices.Sorted(maps.Keys(result.Redacted)) {
+		redacted = append(redacted, fmt.Sprintf("%s (%d)", name, result.Redacted[name]))
+	}
+	p.field("Redacted", strings.Join(redacted, ", "))
+	p.excerpt(1, result.Value.Raw)
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+)
+
+// call writes what a call does, as approve and explain both show it.
+func (p *page) call(call ledgerv1.Call, grounds ledgerv1.Grounds) {
+	p.field("Capability", call.Capability)
+	p.field("Destination", grounds.Destination)
+	p.field("Amount", call.Amount.String())
+	p.field("Subjects", strings.Join(call.Subjects, ", "))
+}
+
+func (p *page) arguments(grounds ledgerv1.Grounds) {
+	p.section("Arguments")
+	p.json(1, grounds.Arguments.Raw)
+}
+
+func (p *page) rules(rules []ledgerv1.RuleOutcome) {
+	if len(rules) == 0 {
+		return
+	}
+	p.section("Rules")
+	for _, rule := range rules {
+		says := map[string]string{
+			"allow": "allows", "deny": "denies", "escalate": "escalates", "require_approval": "needs approval at " + rule.Gate,
+		}[rule.Verdict]
+		p.row(1, fmt.Sprintf("%s (%s) %s", rule.Rule, rule.Bundle, cmp.Or(says, rule.Verdict)))
+		if rule.Rationale != "" {
+			p.row(2, rule.Rationale)
+		}
+	}
+}
+
+func (p *page) context(grounds ledgerv1.Grounds) {
+	if len(grounds.Context)+len(grounds.IgnoredContext) == 0 {
+		return
+	}
+	p.section("Context")
+	for _, value := range grounds.Context {
+		source := map[string]string{
+			"arguments": "from the arguments", "token": "from the user's verified token",
+			"evidence": "from evidence", "caller": "stated by the agent, not verified",
+		}[value.Source]
+		p.row(1, value.Key+" = "+value.Value, cmp.Or(source, value.Source))
+	}
+	for _, key := range grounds.IgnoredContext {
+		p.row(1, "The agent stated another value for "+key+", which was ignored.")
+	}
+}
+
+func (p *page) requirements(requirements []ledgerv1.Requirement) {
+	if len(requirements) == 0 {
+		return
+	}
+	p.section("Required")
+	for _, requirement := range requirements {
+		standing := "met"
+		if !requirement.Met {
+			standing = "NOT MET"
+		}
+		p.row(1, requirement.Name, standing, "for "+requirement.Rule)
+	}
+}
+
+func (p *page) evidence(evidence []ledgerv1.Evidence) {
+	p.section("Evidence")
+	if len(evidence) == 0 {
+		p.row(1, "No tool's result was relied on.")
+	}
+	for _, e := range evidence {
+		text := fmt.Sprintf("%s, read from %s %s", e.Name, e.Capability, p.relative(e.ObservedAt))
+		if len(e.Subjects) > 0 {
+			text += ", about " + strings.Join(e.Subjects, ", ")
+		}
+		if !e.Cited {
+			text += " (not cited by the record)"
+		}
+		p.row(1, text)
+		p.excerpt(2, e.Content.Raw)
+	}
+}
+
+func (p *page) votes(indent int, votes []ledgerv1.CastVote) {
+	for _, vote := range votes {
+		text := "denied by "
+		if vote.Approved {
+			text = "approved by "
+		}
+		text += vote.User + " at " + p.when(vote.Time)
+		if vote.Reason != "" {
+			text += ": " + vote.Reason
+		}
+		p.row(indent, text)
+	}
+}
+
+// tally returns such as "1 of 2".
+func tally(status ledgerv1.ApprovalStatus) string {
+	return fmt.Sprintf("%d of %d", len(status.Approvers()), status.Quorum)
+}
