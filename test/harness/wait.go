@@ -1,0 +1,55 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"time"
+)
+
+// Patience bounds every wait. It is long because it only ever runs out on a
+// failure, and a busy machine is not one.
+const Patience = 3 * time.Minute
+
+// Eventually calls try until it succeeds. After Patience, it returns the last error.
+func Eventually(ctx context.Context, what string, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	var last error
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := try(ctx)
+		if err == nil {
+			return nil
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %s: %w: %w", what, context.Cause(ctx), last)
+		case <-time.After(pause):
+		}
+	}
+}
+
+var portsGiven sync.Map
+
+// FreeAddress returns a loopback address that nothing listens on. Its port is
+// below those that the system gives to outgoing connections, so it stays free
+// while its program restarts.
+func FreeAddress() (*net.TCPAddr, error) {
+	var err error
+	for range 1000 {
+		address := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 10000 + rand.IntN(20000)}
+		if _, given := portsGiven.LoadOrStore(address.Port, true); given {
+			continue
+		}
+		var listener net.Listener
+		if listener, err = net.ListenTCP("tcp", address); err == nil {
+			return address, listener.Close()
+		}
+	}
+	return nil, fmt.Errorf("finding a free port on loopback: %w", err)
+}
