@@ -1,0 +1,45 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+func (c *Controllers) setUpCapabilities(manager ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(manager).For(&v1alpha1.Capability{}).Complete(reconciler(c, c.observeCapability))
+}
+
+func (c *Controllers) observeCapability(ctx context.Context, tenant string, object *v1alpha1.Capability) (report, error) {
+	found, connection := ready(v1alpha1.ReasonPublished, "Releases can pin it."), object.Spec.Connection
+	object.Status.Publication = v1alpha1.Publication{}
+	capability, faults := pack.LoadCapability(object.Spec.Definition)
+	if found.addFaults(v1alpha1.ReasonInvalid, append(faults, pack.CheckConnection(connection)...).Under("spec")); len(found.problems) > 0 {
+		return found, nil
+	}
+	var all v1alpha1.CapabilityList
+	if err := c.Cluster.Client.List(ctx, &all, client.InNamespace(object.Namespace)); err != nil {
+		return found, err
+	}
+	// A version has one connection, so of two objects that disagree the older holds.
+	for _, other := range all.Items {
+		if other.Status.Digest == capability.Version.Digest && !equality.Semantic.DeepEqual(other.Spec.Connection, connection) &&
+			cmp.Or(other.CreationTimestamp.Compare(object.CreationTimestamp.Time), cmp.Compare(other.Name, object.Name)) < 0 {
+			found.add(v1alpha1.ReasonDuplicate, "spec.connection", "Capability %s is %s too, with another connection, which holds; delete one", other.Name, capability.Version)
+			return found, nil
+		}
+	}
+	published, err := found.addPublication(&object.Status.Publication, capability.Version, c.Ledger.PublishCapability(ctx, tenant, capability, connection))
+	if published && connection.Credential != nil {
+		if _, err := c.Cluster.Credential(ctx, object.Namespace, connection); err != nil {
+			found.add(v1alpha1.ReasonCredentialUnavailable, "spec.connection.credential", "%v", err)
+		}
+	}
+	return found, err
+}

@@ -1,0 +1,64 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/ledger"
+)
+
+func (c *Controllers) setUpPacks(manager ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(manager).For(&v1alpha1.ContextPack{}).Complete(reconciler(c, c.observePack))
+}
+
+func (c *Controllers) observePack(ctx context.Context, tenant string, object *v1alpha1.ContextPack) (report, error) {
+	found := ready(v1alpha1.ReasonPublished, "It is complete, and its cases pass.")
+	if c.isAsReported(ctx, tenant, object) {
+		found.problems = object.Status.Problems
+		return found, nil
+	}
+	object.Status.Publication = v1alpha1.Publication{}
+	p, faults := pack.Load(object.Spec)
+	if found.addFaults(v1alpha1.ReasonInvalid, faults.Under("spec")); p == nil {
+		return found, nil
+	}
+	if published, err := found.addPublication(&object.Status.Publication, p.Version, c.Ledger.PublishPack(ctx, tenant, p)); !published {
+		return found, err
+	}
+	if found.addFaults(v1alpha1.ReasonIncomplete, p.Gaps.Under("spec")); len(p.Gaps) == 0 {
+		found.addFailedCases(ctx, pack.Standalone(p), func(i int) string { return fmt.Sprintf("spec.cases[%d]", i) })
+	}
+	return found, nil
+}
+
+// isAsReported spares loading a pack, which cannot change, for as long as the ledger has it.
+// A failed case is run again, since Rego may only have run out of time.
+func (c *Controllers) isAsReported(ctx context.Context, tenant string, object *v1alpha1.ContextPack) bool {
+	version, err := object.Status.Ref.Parse()
+	ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
+	if err != nil || object.Status.ObservedGeneration != object.Generation || ready == nil ||
+		(ready.Reason != v1alpha1.ReasonPublished && ready.Reason != v1alpha1.ReasonIncomplete) {
+		return false
+	}
+	digest, err := c.Ledger.Published(ctx, tenant, ledger.KindPack, version)
+	return err == nil && digest == object.Status.Digest
+}
+
+// addPublication notes how publishing a version went, and reports whether it is published.
+func (r *report) addPublication(status *v1alpha1.Publication, version spec.Version, err error) (bool, error) {
+	if errors.Is(err, ledger.ErrVersionTaken) {
+		r.add(v1alpha1.ReasonVersionTaken, "spec", "%v; raise the version", err)
+		return false, nil
+	}
+	if err == nil {
+		*status = v1alpha1.Publication{Ref: spec.Ref(version.String()), Digest: version.Digest}
+	}
+	return err == nil, err
+}

@@ -1,0 +1,84 @@
+// Package cluster is what the manager reads of Kubernetes while it serves calls.
+// Pods, namespaces and Secrets are read by name, and never watched.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/expirable"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/runs"
+)
+
+// How long what was read by name is believed.
+const (
+	podLifetime    = 15 * time.Second
+	secretLifetime = 3 * time.Second
+)
+
+// Cluster implements runs.Cluster and releases.Cluster.
+type Cluster struct {
+	// Client reads Writ's own kinds from a cache, and Live reads anything from the API server.
+	Client client.Client
+	Live   client.Reader
+
+	ledger  *ledger.Ledger
+	pods    *expirable.LRU[string, provenPod]
+	secrets *expirable.LRU[client.ObjectKey, *corev1.Secret]
+}
+
+// New returns a Cluster.
+func New(cached client.Client, live client.Reader, l *ledger.Ledger) *Cluster {
+	return &Cluster{
+		Client: cached, Live: live, ledger: l,
+		pods:    expirable.NewLRU[string, provenPod](16384, nil, podLifetime),
+		secrets: expirable.NewLRU[client.ObjectKey, *corev1.Secret](1024, nil, secretLifetime),
+	}
+}
+
+func notFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: %w", runs.ErrNotFound, err)
+	}
+	return err
+}
+
+// Tenant returns whose records in the ledger are a namespace's.
+func (c *Cluster) Tenant(ctx context.Context, namespace string) (string, error) {
+	var object corev1.Namespace
+	if err := c.Live.Get(ctx, client.ObjectKey{Name: namespace}, &object); err != nil {
+		return "", notFound(err)
+	}
+	return c.ledger.Tenant(ctx, string(object.UID), namespace)
+}
+
+// Release returns a Release's spec.
+func (c *Cluster) Release(ctx context.Context, namespace, name string) (spec.Release, error) {
+	var release v1alpha1.Release
+	err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &release)
+	return release.Spec, notFound(err)
+}
+
+// Gates returns a namespace's ApprovalGates, with their ids filled in.
+func (c *Cluster) Gates(ctx context.Context, namespace string, live bool) ([]spec.Gate, error) {
+	reader := client.Reader(c.Client)
+	if live {
+		reader = c.Live
+	}
+	var list v1alpha1.ApprovalGateList
+	err := reader.List(ctx, &list, client.InNamespace(namespace))
+	gates := make([]spec.Gate, len(list.Items))
+	for i, gate := range list.Items {
+		gates[i] = gate.Spec
+		gates[i].ID = gate.GateID()
+	}
+	return gates, err
+}

@@ -1,0 +1,89 @@
+package webhooks
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/cluster"
+)
+
+// inject only adds. Whether the pod may run as it then is, is for validatePod to say, after every other webhook.
+func (w *Webhooks) inject(ctx context.Context, request admission.Request) admission.Response {
+	var pod corev1.Pod
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	release, _, err := w.releaseOf(ctx, request.Namespace, &pod)
+	if err != nil {
+		return unchecked(err)
+	}
+	return admission.Patched("", w.Sidecar.patch(&pod, release)...)
+}
+
+// releaseOf reads past the cache, since a Release and its pods are often applied together.
+func (w *Webhooks) releaseOf(ctx context.Context, namespace string, pod *corev1.Pod) (_ spec.Release, exists bool, _ error) {
+	var release v1alpha1.Release
+	name := pod.Labels[v1alpha1.LabelRelease]
+	if name == "" {
+		return release.Spec, false, nil
+	}
+	err := w.Cluster.Live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &release)
+	return release.Spec, err == nil, client.IgnoreNotFound(err)
+}
+
+// patch is written out rather than derived from a changed copy of the pod, so that fields which our types lack survive.
+type patch []jsonpatch.Operation
+
+// add inserts values at a place in a list that has length items, and creates the list if it has none.
+func add[T any](p *patch, list string, length, at int, values ...T) {
+	if length == 0 && len(values) > 0 {
+		*p = append(*p, jsonpatch.NewOperation("add", list, values))
+		return
+	}
+	for i, value := range values {
+		*p = append(*p, jsonpatch.NewOperation("add", fmt.Sprintf("%s/%d", list, at+i), value))
+	}
+}
+
+func isInjected(container string) bool {
+	return container == v1alpha1.GatewayContainer || container == v1alpha1.NetworkContainer
+}
+
+func (s Sidecar) patch(pod *corev1.Pod, release spec.Release) []jsonpatch.Operation {
+	var p patch
+	addEnv := func(list string, containers []corev1.Container) {
+		for i, container := range containers {
+			lacking := slices.DeleteFunc(slices.Clone(agentEnv), func(ours corev1.EnvVar) bool {
+				return isInjected(container.Name) || slices.ContainsFunc(container.Env, func(theirs corev1.EnvVar) bool { return theirs.Name == ours.Name })
+			})
+			// In front, so that the container's own variables can refer to them.
+			add(&p, fmt.Sprintf("%s/%d/env", list, i), len(container.Env), 0, lacking...)
+		}
+	}
+	addEnv("/spec/initContainers", pod.Spec.InitContainers)
+	addEnv("/spec/containers", pod.Spec.Containers)
+	if cluster.InitContainer(pod, v1alpha1.GatewayContainer) != nil {
+		return p
+	}
+	add(&p, "/spec/initContainers", len(pod.Spec.InitContainers), 0, s.containers(pod.Labels[v1alpha1.LabelRelease], release)...)
+	add(&p, "/spec/volumes", len(pod.Spec.Volumes), len(pod.Spec.Volumes), tokenVolume())
+	var pullSecrets []corev1.LocalObjectReference
+	for _, name := range s.PullSecrets {
+		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(pod.Spec.ImagePullSecrets, secret) {
+			pullSecrets = append(pullSecrets, secret)
+		}
+	}
+	add(&p, "/spec/imagePullSecrets", len(pod.Spec.ImagePullSecrets), len(pod.Spec.ImagePullSecrets), pullSecrets...)
+	return p
+}

@@ -1,0 +1,88 @@
+package webhooks
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/releases"
+)
+
+// validateRelease tells people early. What serves never depends on it.
+func (w *Webhooks) validateRelease(ctx context.Context, r *review[v1alpha1.Release]) error {
+	s := r.object.Spec
+	faults := pack.CheckRelease(s)
+	if s.Identity != nil {
+		faults = append(faults, identity.Check(*s.Identity).Under("identity")...)
+	}
+	if r.faults = faults.Under("spec"); len(validation.IsValidLabelValue(r.object.Name)) > 0 {
+		r.faults.Addf("metadata.name", "must fit in the label %s of a pod: at most 63 characters", v1alpha1.LabelRelease)
+	}
+	if soak := s.Gates.Soak; soak != nil && soak.Release == r.object.Name && (soak.Namespace == "" || soak.Namespace == r.namespace) {
+		r.faults.Addf("spec.gates.soak.release", "is this Release itself, so nothing could ever pass; name another, or its namespace")
+	}
+	if len(r.faults) > 0 {
+		return nil
+	}
+	tenant, err := w.Cluster.Tenant(ctx, r.namespace)
+	if err != nil {
+		return err
+	}
+	key := releases.Key{Tenant: tenant, Namespace: r.namespace, Name: r.object.Name}
+	if s.Candidate != nil {
+		if _, err := w.resolve(ctx, r, key, "spec.candidate", *s.Candidate); err != nil {
+			return err
+		}
+	}
+	active, err := w.resolve(ctx, r, key, "spec.active", s.Active)
+	if err != nil || active == nil || (r.old != nil && equality.Semantic.DeepEqual(r.old.Spec.Active, s.Active)) {
+		return err
+	}
+	return w.checkMove(ctx, r, key, active)
+}
+
+// resolve only warns, so that objects can be applied in any order.
+func (w *Webhooks) resolve(ctx context.Context, r *review[v1alpha1.Release], key releases.Key, path string, refs spec.Pin) (*pack.Pin, error) {
+	resolution, err := w.Ledger.Resolve(ctx, key.Tenant, refs)
+	for _, ref := range resolution.Missing {
+		r.warnings.Addf(path, "%s is not published yet; the Release waits for it", ref)
+	}
+	r.warnings = append(r.warnings, resolution.Faults.Under(path)...)
+	return resolution.Pin, err
+}
+
+func (w *Webhooks) checkMove(ctx context.Context, r *review[v1alpha1.Release], key releases.Key, active *pack.Pin) error {
+	standing, err := w.Releases.Standing(ctx, key)
+	if err != nil {
+		return err
+	}
+	obstacle := promotion.MayActivate(r.object.Spec, standing.History, active.Digest)
+	if obstacle == nil {
+		return nil
+	}
+	name, where := active.Pack.Version.String(), fmt.Sprintf("%s -n %s", key.Name, key.Namespace)
+	var message string
+	switch {
+	case obstacle.Withdrawal != nil:
+		message = fmt.Sprintf("%s was %s. To let it serve again, run: kubectl writ reinstate %s %s", name, obstacle.Withdrawal.Withdrawal(), where, name)
+	case obstacle.GatesChanged:
+		message = name + " is judged under other gates than these. Change spec.gates first, and move spec.active once it has passed them"
+	case obstacle.Trial != nil:
+		message = fmt.Sprintf("%s has not passed its gates: %s. See what it changes with: kubectl writ diff %s", name, promotion.Explain(standing.Verdicts), where)
+	default:
+		message = fmt.Sprintf("%s has not been through the gates. Set it as spec.candidate first, or run: kubectl writ propose %s %s", name, where, name)
+	}
+	// Refusing to recreate a Release would take away the pin that does serve.
+	if r.old == nil {
+		r.warnings.Addf("spec.active", "%s", message)
+	} else {
+		r.faults.Addf("spec.active", "%s", message)
+	}
+	return nil
+}

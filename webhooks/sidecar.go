@@ -1,0 +1,90 @@
+package webhooks
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/contain"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+const (
+	gatewayProgram = "/writ-gateway"
+	gatewayAddress = "127.0.0.1:7411"
+	// The API server mounts the pod's own token under here too.
+	secretsDir = "/var/run/secrets/"
+	tokenDir   = secretsDir + "writ.dev"
+)
+
+// Sidecar says what is injected.
+type Sidecar struct {
+	Image       string
+	PullPolicy  corev1.PullPolicy
+	PullSecrets []string
+	// UplinkCA is PEM.
+	UplinkURL, UplinkCA string
+}
+
+// agentEnv is what each of the pod's own containers gets.
+var agentEnv = []corev1.EnvVar{{Name: "WRIT_URL", Value: "http://" + gatewayAddress}, {Name: "WRIT_MCP_URL", Value: "http://" + gatewayAddress + "/mcp"}}
+
+// containers returns the init containers that go in front of a pod's own, in order.
+func (s Sidecar) containers(name string, release spec.Release) []corev1.Container {
+	gateway := s.container(v1alpha1.GatewayContainer, contain.GatewayUser, "512Mi")
+	asSidecar(&gateway, "probe")
+	gateway.VolumeMounts = []corev1.VolumeMount{{Name: v1alpha1.TokenVolume, MountPath: tokenDir, ReadOnly: true}}
+	gateway.Env = []corev1.EnvVar{
+		{Name: v1alpha1.EnvRelease, Value: name}, {Name: "WRIT_LISTEN", Value: gatewayAddress}, {Name: "WRIT_TOKEN_FILE", Value: tokenDir + "/token"},
+		{Name: "WRIT_UPLINK_URL", Value: s.UplinkURL}, {Name: "WRIT_UPLINK_CA", Value: s.UplinkCA}, {Name: "GOMEMLIMIT", Value: "400MiB"},
+	}
+	if release.Containment != spec.ContainmentNetwork {
+		return []corev1.Container{gateway}
+	}
+	network := s.container(v1alpha1.NetworkContainer, 0, "64Mi")
+	network.Args, network.SecurityContext.Capabilities.Add = []string{"contain"}, []corev1.Capability{"NET_ADMIN"}
+	if len(release.AllowedHosts) > 0 {
+		// It stays, since the addresses behind a name change.
+		asSidecar(&network, "contained")
+		network.Env = []corev1.EnvVar{{Name: v1alpha1.EnvAllowedHosts, Value: strings.Join(release.AllowedHosts, ",")}}
+	}
+	return []corev1.Container{network, gateway}
+}
+
+func (s Sidecar) container(name string, user int64, memory string) corev1.Container {
+	return corev1.Container{
+		Name: name, Image: s.Image, ImagePullPolicy: s.PullPolicy, Command: []string{gatewayProgram},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		Resources: corev1.ResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
+			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memory)},
+		},
+		// All is set here, since a pod may set nothing for itself and still have to be "restricted".
+		SecurityContext: &corev1.SecurityContext{
+			RunAsUser: &user, RunAsGroup: &user, RunAsNonRoot: new(user != 0), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+}
+
+// asSidecar has a container run for as long as the pod, and the containers after it wait for a probe.
+func asSidecar(container *corev1.Container, probe string) {
+	container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	container.StartupProbe = &corev1.Probe{
+		ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{gatewayProgram, probe}}},
+		PeriodSeconds: 1, TimeoutSeconds: 5, SuccessThreshold: 1, FailureThreshold: 120,
+	}
+}
+
+func tokenVolume() corev1.Volume {
+	return corev1.Volume{Name: v1alpha1.TokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+		DefaultMode: new(corev1.ProjectedVolumeSourceDefaultMode),
+		Sources: []corev1.VolumeProjection{{
+			ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: uplink.Audience, ExpirationSeconds: new(int64(3600)), Path: "token"},
+		}},
+	}}}
+}
