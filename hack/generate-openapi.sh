@@ -3,6 +3,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+# The library's own types, which ours and the server's routes refer to.
+upstream=(k8s.io/apimachinery/pkg/{apis/meta/v1,runtime,version})
+
 # The report lists breaches of conventions for merging lists, and these kinds are never merged.
 go tool openapi-gen \
   --output-dir internal/apiserver \
@@ -10,4 +13,5 @@ go tool openapi-gen \
   --output-file zz_generated.openapi.go \
   --output-model-name-file zz_generated.model_name.go \
   --report-filename /dev/null \
-  ./api/ledger/v1alpha1
+  "${upstream[@]/#/--readonly-pkg=}" \
+  ./api/ledger/v1alpha1 "${upstream[@]}"

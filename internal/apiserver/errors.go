@@ -44,7 +44,7 @@ func refusalStatus(refused *uplink.Error, resource schema.GroupResource, name st
 			http.StatusConflict:   metav1.StatusReasonConflict,
 			http.StatusGone:       metav1.StatusReasonGone,
 		}[refused.Status],
-		Message: strings.TrimSpace(refused.Message + " " + refused.Fix),
+		Message: strings.TrimSpace(refused.Message+" "+refused.Fix) + " (" + refused.Code + ")",
 		Details: &metav1.StatusDetails{
 			Group: resource.Group, Kind: resource.Resource, Name: name,
 			Causes: []metav1.StatusCause{{Type: metav1.CauseType(refused.Code), Message: refused.Message}},

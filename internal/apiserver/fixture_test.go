@@ -147,7 +147,7 @@ func (a agent) call(capability, args, result string) uplink.Answer {
 		return *cmp.Or(authorization.Answer, &uplink.Answer{})
 	}
 	return *must(a.runs.Settle(ctx, a.gateway, uplink.SettleRequest{
-		RunID: a.run, Attempt: attempt, Result: spec.Result{Delivery: spec.Answered, Status: 200, Value: json.RawMessage(result)},
+		Attempt: attempt, Result: spec.Result{Delivery: spec.Answered, Status: 200, Value: json.RawMessage(result)},
 	}))(a.t)
 }
 

@@ -1,10 +1,8 @@
 package apiserver
 
 import (
-	"maps"
 	"slices"
 
-	metaopenapi "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,7 +10,6 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericapiserver "k8s.io/apiserver/pkg/server"
-	"k8s.io/kube-openapi/pkg/common"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
@@ -47,13 +44,8 @@ func (s textOnly) SupportedMediaTypes() []runtime.SerializerInfo {
 
 // describe publishes the OpenAPI documents that kubectl explain reads.
 func describe(config *genericapiserver.Config, scheme *runtime.Scheme) {
-	definitions := func(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
-		all := metaopenapi.GetOpenAPIDefinitions(ref)
-		maps.Copy(all, GetOpenAPIDefinitions(ref))
-		return all
-	}
 	namer := openapi.NewDefinitionNamer(scheme)
-	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(definitions, namer)
-	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(definitions, namer)
+	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(GetOpenAPIDefinitions, namer)
+	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(GetOpenAPIDefinitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "Writ ledger", "Writ ledger"
 }

@@ -83,7 +83,7 @@ func TestExplain(t *testing.T) {
 	e := get[*ledgerv1.Explanation](f, "decisions/explain", paid.Decision)
 	equal(t, "reason", e.Reason, nil)
 	equal(t, "gates", e.Gates, []ledgerv1.GateOutcome{{
-		Gate: "treasury", Rule: "LARGE", Approval: request, State: ledgerv1.ApprovalRedeemed, Votes: get[approval](f, "approvals", request).Status.Votes,
+		Gate: "treasury", Rule: "LARGE", Approval: request, State: ledgerv1.ApprovalApproved, Votes: get[approval](f, "approvals", request).Status.Votes,
 	}})
 	equal(t, "result", e.Result, &ledgerv1.Result{Delivery: "answered", HTTPStatus: 200, Value: runtime.RawExtension{Raw: []byte(`{"receipt":"private-result"}`)}})
 
