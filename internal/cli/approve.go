@@ -13,7 +13,7 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
 
-func approveCommand(e env) *cobra.Command {
+func approveCommand(c *cluster) *cobra.Command {
 	var yes bool
 	var reason string
 	cmd := &cobra.Command{
@@ -28,12 +28,12 @@ your Kubernetes username. Without a yes, nothing is approved.`,
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "show the action, and approve it without asking")
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the record")
-	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+	return c.bindFull(cmd, func(ctx context.Context, args []string) error {
 		return c.approve(ctx, objectName(args[0]), reason, yes)
 	})
 }
 
-func denyCommand(e env) *cobra.Command {
+func denyCommand(c *cluster) *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
 		Use:   "deny APPROVAL --reason TEXT",
@@ -44,7 +44,7 @@ the request expires. An approval that has not been used yet can still be denied.
 		Args:    oneName(approvalsResource),
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the requester and the record (required)")
-	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		if strings.TrimSpace(reason) == "" {
 			return errors.New(`nothing was denied; say why with --reason "TEXT"`)
 		}
@@ -64,9 +64,13 @@ func (c *cluster) approve(ctx context.Context, name, reason string, yes bool) er
 	if err := c.show(screen, func(p *page) { p.action(action) }); err != nil {
 		return err
 	}
-	// Nobody is asked about a request that has ended: the server's refusal says why.
-	open := action.Status.State == ledgerv1.ApprovalPending || action.Status.State == ledgerv1.ApprovalApproved
-	if open && !yes {
+	switch state := action.Status.State; state {
+	case ledgerv1.ApprovalExpired:
+		return fmt.Errorf("nothing was approved: %s has expired; the agent's next attempt asks again", name)
+	case ledgerv1.ApprovalDenied, ledgerv1.ApprovalRedeemed:
+		return fmt.Errorf("nothing was approved: %s is already %s", name, state)
+	}
+	if !yes {
 		if err := c.confirm("Approve " + summary(action.Spec.Call) + "?"); err != nil {
 			return fmt.Errorf("nothing was approved: %w", err)
 		}

@@ -26,7 +26,8 @@ var (
 )
 
 func clusterCommands(e env) []*cobra.Command {
-	return []*cobra.Command{statusCommand(e), approveCommand(e), denyCommand(e), explainCommand(e), replayCommand(e)}
+	c := &cluster{env: e}
+	return []*cobra.Command{statusCommand(c), approveCommand(c), denyCommand(c), explainCommand(c), replayCommand(c)}
 }
 
 // cluster is one namespace, as a verb reaches it.
@@ -36,11 +37,11 @@ type cluster struct {
 	client    rest.Interface
 	namespace string
 	output    outputFormat
+	full      bool
 }
 
-// inCluster gives a command kubectl's usual flags and -o, and has it connect before it runs.
-func inCluster(e env, cmd *cobra.Command, run func(ctx context.Context, c *cluster, args []string) error) *cobra.Command {
-	c := &cluster{env: e}
+// bind gives a command kubectl's usual flags and -o, and has it connect before it runs.
+func (c *cluster) bind(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
 	kube := genericclioptions.NewConfigFlags(true)
 	kube.CacheDir = nil // Nothing here uses discovery.
 	kube.AddFlags(cmd.Flags())
@@ -49,9 +50,15 @@ func inCluster(e env, cmd *cobra.Command, run func(ctx context.Context, c *clust
 		if err := c.connect(kube); err != nil {
 			return fmt.Errorf("reading the kubeconfig: %w", err)
 		}
-		return run(cmd.Context(), c, args)
+		return run(cmd.Context(), args)
 	}
 	return cmd
+}
+
+// bindFull is bind for a command that shows tools' results.
+func (c *cluster) bindFull(cmd *cobra.Command, run func(ctx context.Context, args []string) error) *cobra.Command {
+	cmd.Flags().BoolVar(&c.full, "full", false, "show long evidence and results whole")
+	return c.bind(cmd, run)
 }
 
 func (c *cluster) connect(kube *genericclioptions.ConfigFlags) error {

@@ -25,11 +25,13 @@ const (
 type page struct {
 	text *tabwriter.Writer
 	now  time.Time
+	// full turns off excerpts.
+	full bool
 }
 
 func (c *cluster) show(w io.Writer, describe func(*page)) error {
 	var text bytes.Buffer
-	p := &page{text: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: c.now()}
+	p := &page{text: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: c.now(), full: c.full}
 	describe(p)
 	if err := p.text.Flush(); err != nil {
 		return err
@@ -73,6 +75,10 @@ func (p *page) json(indent int, raw []byte) {
 
 // excerpt writes the start of a value, and says so if there is more.
 func (p *page) excerpt(indent int, raw []byte) {
+	if p.full {
+		p.json(indent, raw)
+		return
+	}
 	lines := jsonLines(raw)
 	shown := slices.Clone(lines[:min(len(lines), excerptLines)])
 	for i, line := range shown {
@@ -80,7 +86,7 @@ func (p *page) excerpt(indent int, raw []byte) {
 		p.row(indent, shown[i])
 	}
 	if !slices.Equal(shown, lines) {
-		p.row(indent, "(cut short; kubectl writ explain -o json prints all of it)")
+		p.row(indent, "(cut short; --full shows all of it)")
 	}
 }
 

@@ -33,8 +33,8 @@ var outcomeWords = map[spec.Outcome]string{
 	spec.Unknown:    "It may or may not have been done. Check with the upstream.",
 }
 
-func explainCommand(e env) *cobra.Command {
-	return inCluster(e, &cobra.Command{
+func explainCommand(c *cluster) *cobra.Command {
+	return c.bindFull(&cobra.Command{
 		Use:   "explain DECISION",
 		Short: "Say why a call was decided as it was",
 		Long: `Say why a call was decided as it was: its rules, context, evidence, approvals and
@@ -43,7 +43,7 @@ an approval to the decision that used it, or else to the one that asked for it.`
 		Example: `  kubectl get decisions.ledger.writ.dev -l writ.dev/state=refuse
   kubectl writ explain dec-0b7d4e2a91c35f68d2a7`,
 		Args: oneName(decisionsResource),
-	}, func(ctx context.Context, c *cluster, args []string) error {
+	}, func(ctx context.Context, args []string) error {
 		var explanation ledgerv1.Explanation
 		if err := c.getOfDecision(ctx, objectName(args[0]), "explain", &explanation); err != nil {
 			return err

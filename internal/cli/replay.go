@@ -9,8 +9,8 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
 
-func replayCommand(e env) *cobra.Command {
-	return inCluster(e, &cobra.Command{
+func replayCommand(c *cluster) *cobra.Command {
+	return c.bind(&cobra.Command{
 		Use:   "replay DECISION",
 		Short: "Verify a decision's signed record, and decide its call again",
 		Long: `Verify the signed chain of a decision's run, decide the call again from what was
@@ -21,7 +21,7 @@ mismatch, tamper_detected or incomplete, and only equal exits with 0.
 of an approval or operation leads to its decision.`,
 		Example: `  kubectl writ replay dec-0b7d4e2a91c35f68d2a7`,
 		Args:    oneName(decisionsResource),
-	}, func(ctx context.Context, c *cluster, args []string) error {
+	}, func(ctx context.Context, args []string) error {
 		var replay ledgerv1.Replay
 		if err := c.getOfDecision(ctx, objectName(args[0]), "replay", &replay); err != nil {
 			return err

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
-	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
 )
 
@@ -24,8 +23,8 @@ type statusReport struct {
 	PendingApprovals []ledgerv1.Approval `json:"pendingApprovals"`
 }
 
-func statusCommand(e env) *cobra.Command {
-	return inCluster(e, &cobra.Command{
+func statusCommand(c *cluster) *cobra.Command {
+	return c.bind(&cobra.Command{
 		Use:   "status [RELEASE]",
 		Short: "Show each Release: its conditions, what serves, and what waits for approval",
 		Example: `  kubectl writ status -n shop
@@ -36,7 +35,7 @@ func statusCommand(e env) *cobra.Command {
 			}
 			return oneName(releasesResource)(cmd, args)
 		},
-	}, func(ctx context.Context, c *cluster, args []string) error { return c.status(ctx, args) })
+	}, c.status)
 }
 
 func (c *cluster) status(ctx context.Context, args []string) (err error) {
@@ -93,11 +92,15 @@ func (p *page) release(release v1alpha1.Release) {
 	if serving := release.Status.Serving; serving == nil {
 		p.field("Serving", "nothing, so its agents can make no calls")
 	} else {
-		p.field("Serving", shortRefs(serving.Pack)+", since "+p.when(serving.Since))
-		p.field("Capabilities", shortRefs(serving.Capabilities...))
+		p.field("Serving", string(serving.Pack)+", since "+p.when(serving.Since))
+		capabilities := make([]string, len(serving.Capabilities))
+		for i, ref := range serving.Capabilities {
+			capabilities[i] = string(ref)
+		}
+		p.field("Capabilities", strings.Join(capabilities, ", "))
 		p.field("Pin", serving.Digest)
 	}
-	p.field("Active", shortRefs(release.Spec.Active.Pack))
+	p.field("Active", string(release.Spec.Active.Pack))
 	p.field("Agents", strings.Join(release.Spec.ServiceAccounts, ", "))
 	p.field("Containment", string(release.Spec.Containment.Effective()))
 	p.row(1, "Conditions:")
@@ -106,6 +109,13 @@ func (p *page) release(release v1alpha1.Release) {
 	}
 	for _, condition := range release.Status.Conditions {
 		p.row(2, condition.Type+"="+string(condition.Status), condition.Reason, condition.Message)
+	}
+	// A condition's message gives a lone problem in full.
+	if problems := release.Status.Problems; len(problems) > 1 {
+		p.row(1, "Problems:")
+		for _, problem := range problems {
+			p.row(2, problem.Path+": "+problem.Message)
+		}
 	}
 }
 
@@ -123,13 +133,4 @@ func (c *cluster) describePending(p *page, pending []ledgerv1.Approval) {
 		p.row(2, "List them all with: "+c.command("get", approvalsResource.GroupResource().String(), "-l", selector))
 	}
 	p.row(2, "Review the oldest with: "+c.command("writ", "approve", pending[0].Name))
-}
-
-// shortRefs writes references without their digests.
-func shortRefs(refs ...spec.Ref) string {
-	short := make([]string, len(refs))
-	for i, ref := range refs {
-		short[i], _, _ = strings.Cut(string(ref), "@sha256:")
-	}
-	return strings.Join(short, ", ")
 }
