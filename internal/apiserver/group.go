@@ -10,6 +10,8 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/kube-openapi/pkg/common"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
@@ -45,7 +47,16 @@ func (s textOnly) SupportedMediaTypes() []runtime.SerializerInfo {
 // describe publishes the OpenAPI documents that kubectl explain reads.
 func describe(config *genericapiserver.Config, scheme *runtime.Scheme) {
 	namer := openapi.NewDefinitionNamer(scheme)
-	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(GetOpenAPIDefinitions, namer)
-	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(GetOpenAPIDefinitions, namer)
+	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(definitions, namer)
+	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(definitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "Writ ledger", "Writ ledger"
+}
+
+func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
+	all := GetOpenAPIDefinitions(ref)
+	// The library's account of this type is for Go programmers, and allows only objects.
+	anyJSON := spec.Schema{SchemaProps: spec.SchemaProps{Description: "JSON, with numbers as they were written."}}
+	anyJSON.AddExtension("x-kubernetes-preserve-unknown-fields", true)
+	all[runtime.RawExtension{}.OpenAPIModelName()] = common.OpenAPIDefinition{Schema: anyJSON}
+	return all
 }

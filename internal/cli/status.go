@@ -110,8 +110,7 @@ func (p *page) release(release v1alpha1.Release) {
 	for _, condition := range release.Status.Conditions {
 		p.row(2, condition.Type+"="+string(condition.Status), condition.Reason, condition.Message)
 	}
-	// A condition's message gives a lone problem in full.
-	if problems := release.Status.Problems; len(problems) > 1 {
+	if problems := release.Status.Problems; len(problems) > 0 {
 		p.row(1, "Problems:")
 		for _, problem := range problems {
 			p.row(2, problem.Path+": "+problem.Message)
