@@ -1,10 +1,8 @@
 package apiserver
 
 import (
-	"maps"
 	"slices"
 
-	metaopenapi "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,6 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/kube-openapi/pkg/common"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
@@ -47,13 +46,17 @@ func (s textOnly) SupportedMediaTypes() []runtime.SerializerInfo {
 
 // describe publishes the OpenAPI documents that kubectl explain reads.
 func describe(config *genericapiserver.Config, scheme *runtime.Scheme) {
-	definitions := func(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
-		all := metaopenapi.GetOpenAPIDefinitions(ref)
-		maps.Copy(all, GetOpenAPIDefinitions(ref))
-		return all
-	}
 	namer := openapi.NewDefinitionNamer(scheme)
 	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(definitions, namer)
 	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(definitions, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIV3Config.Info.Title = "Writ ledger", "Writ ledger"
+}
+
+func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
+	all := GetOpenAPIDefinitions(ref)
+	// The library's account of this type is for Go programmers, and allows only objects.
+	anyJSON := spec.Schema{SchemaProps: spec.SchemaProps{Description: "JSON, with numbers as they were written."}}
+	anyJSON.AddExtension("x-kubernetes-preserve-unknown-fields", true)
+	all[runtime.RawExtension{}.OpenAPIModelName()] = common.OpenAPIDefinition{Schema: anyJSON}
+	return all
 }
