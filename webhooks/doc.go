@@ -20,3 +20,7 @@ package webhooks
 // Only labelled pods are sent, so an outage refuses those and touches no other.
 //
 // +kubebuilder:webhook:name=pods.writ.dev,path=/mutate-pod,mutating=true,failurePolicy=fail,sideEffects=None,groups="",versions=v1,resources=pods,verbs=create,admissionReviewVersions=v1,reinvocationPolicy=IfNeeded,serviceName=writ-manager,serviceNamespace=writ-system,patch=`{"objectSelector":{"matchExpressions":[{"key":"writ.dev/release","operator":"Exists"}]}}`
+
+// Of updates, only those that could matter are sent, so a pod's status, finalizers and other labels change while the manager is down.
+//
+// +kubebuilder:webhook:name=pods.writ.dev,path=/validate-pod,mutating=false,failurePolicy=fail,sideEffects=None,groups="",versions=v1,resources=pods;pods/ephemeralcontainers,verbs=create;update,admissionReviewVersions=v1,serviceName=writ-manager,serviceNamespace=writ-system,patch=`{"objectSelector":{"matchExpressions":[{"key":"writ.dev/release","operator":"Exists"}]},"matchConditions":[{"name":"governance-changes","expression":"oldObject == null || object.metadata.?labels[?'writ.dev/release'] != oldObject.metadata.?labels[?'writ.dev/release'] || object.spec.?initContainers != oldObject.spec.?initContainers || object.spec.?ephemeralContainers != oldObject.spec.?ephemeralContainers"}]}`

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"

@@ -51,20 +51,30 @@ type Environment struct {
 	Identity *Identity `json:"identity,omitempty"`
 
 	// containment is what stops the agent from going round the gateway. With
-	// Credentials, every write needs a credential that the agent lacks. None is
-	// for development. Omitted, it is Credentials.
+	// Credentials, every write needs a credential that the agent lacks. With Network,
+	// the agent can connect to nothing but allowedHosts. None is for development.
+	// Omitted, it is Credentials.
 	// +optional
 	Containment Containment `json:"containment,omitempty"`
+
+	// allowedHosts are what the agent may reach under Network containment, such as
+	// its model's API, each as HOST or HOST:PORT. The port is 443 unless given.
+	// A pod keeps the list that it was created with.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=259
+	// +optional
+	AllowedHosts []string `json:"allowedHosts,omitempty"`
 }
 
 // Containment is what stops an agent from calling an upstream directly.
 //
-// +kubebuilder:validation:Enum=Credentials;None
+// +kubebuilder:validation:Enum=Credentials;Network;None
 type Containment string
 
 // The kinds of containment.
 const (
 	ContainmentCredentials Containment = "Credentials"
+	ContainmentNetwork     Containment = "Network"
 	ContainmentNone        Containment = "None"
 )
 

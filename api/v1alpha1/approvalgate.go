@@ -30,7 +30,7 @@ type ApprovalGate struct {
 	Spec spec.Gate `json:"spec"`
 
 	// status is what the manager last found.
-	// +kubebuilder:default={observedGeneration: -1}
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status ApprovalGateStatus `json:"status,omitzero"`
 }

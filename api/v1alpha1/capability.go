@@ -31,7 +31,7 @@ type Capability struct {
 	Spec spec.Capability `json:"spec"`
 
 	// status is what the manager last found.
-	// +kubebuilder:default={observedGeneration: -1}
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status CapabilityStatus `json:"status,omitzero"`
 }

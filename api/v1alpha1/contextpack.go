@@ -28,7 +28,7 @@ type ContextPack struct {
 	Spec spec.Pack `json:"spec"`
 
 	// status is what the manager last found.
-	// +kubebuilder:default={observedGeneration: -1}
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status ContextPackStatus `json:"status,omitzero"`
 }

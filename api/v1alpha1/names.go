@@ -12,8 +12,11 @@ const (
 // What injection adds to a pod.
 const (
 	GatewayContainer = "writ-gateway"
+	NetworkContainer = "writ-network"
 	TokenVolume      = "writ-token"
 	// EnvRelease in the gateway's container records the Release that the pod was
 	// admitted for. Unlike the label, it cannot be changed afterwards.
 	EnvRelease = "WRIT_RELEASE"
+	// EnvAllowedHosts in the network's container lists the hosts to let through, with commas between them.
+	EnvAllowedHosts = "WRIT_ALLOWED_HOSTS"
 )

@@ -13,6 +13,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:path=releases,shortName=wrel,categories=writ
 // +kubebuilder:printcolumn:name=Serving,type=string,JSONPath=`.status.serving.pack`
+// +kubebuilder:printcolumn:name=Candidate,type=string,JSONPath=`.status.candidate.pack`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
@@ -26,7 +27,7 @@ type Release struct {
 	Spec spec.Release `json:"spec"`
 
 	// status is what the manager last found.
-	// +kubebuilder:default={observedGeneration: -1}
+	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status ReleaseStatus `json:"status,omitzero"`
 }
@@ -52,7 +53,21 @@ type ReleaseStatus struct {
 
 	// serving is the pin that new runs get. Absent, agents can make no calls.
 	// +optional
-	Serving *ServingPin `json:"serving,omitempty"`
+	Serving *PinStatus `json:"serving,omitempty"`
+
+	// candidate is the pin that the gates are judging.
+	// +optional
+	Candidate *PinStatus `json:"candidate,omitempty"`
+
+	// gates says where each gate stands on that pin.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Gates []GateStatus `json:"gates,omitempty"`
+
+	// rollbackTarget is what would serve after "kubectl writ rollback".
+	// +optional
+	RollbackTarget *RollbackTarget `json:"rollbackTarget,omitempty"`
 
 	// history holds the last 10 events of the Release, newest first.
 	// +listType=atomic
@@ -61,8 +76,8 @@ type ReleaseStatus struct {
 	History []HistoryEvent `json:"history,omitempty"`
 }
 
-// ServingPin is the pin that serves.
-type ServingPin struct {
+// PinStatus is a pin that serves or is judged.
+type PinStatus struct {
 	// pack is the ContextPack, as pack_id@pack_version.
 	Pack spec.Ref `json:"pack"`
 
@@ -76,8 +91,41 @@ type ServingPin struct {
 	// +kubebuilder:validation:MaxLength=71
 	Digest string `json:"digest"`
 
-	// since is when the pin began to serve.
+	// since is when the pin began to serve, or to be judged.
 	Since metav1.Time `json:"since"`
+}
+
+// GateStatus is where one gate stands.
+type GateStatus struct {
+	// name is cases, replay, shadow, scorecard, soak or approval.
+	// +kubebuilder:validation:MaxLength=64
+	Name string `json:"name"`
+
+	// verdict is passed, failed, waiting or inconclusive. Only passed lets a pin through.
+	// +kubebuilder:validation:MaxLength=64
+	Verdict string `json:"verdict"`
+
+	// message says why.
+	// +kubebuilder:validation:MaxLength=1024
+	Message string `json:"message"`
+}
+
+// RollbackTarget is the pin that served before this one, and is not withdrawn.
+type RollbackTarget struct {
+	// pack is the ContextPack, as pack_id@pack_version.
+	Pack spec.Ref `json:"pack"`
+
+	// digest is the pin's.
+	// +kubebuilder:validation:MaxLength=71
+	Digest string `json:"digest"`
+
+	// ready says that the ApprovalGates and Secrets which it needs are still there.
+	Ready bool `json:"ready"`
+
+	// message says what it lacks.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Message string `json:"message,omitempty"`
 }
 
 // HistoryEvent is one thing that happened to a Release.
@@ -85,12 +133,11 @@ type HistoryEvent struct {
 	// time is when the ledger recorded it.
 	Time metav1.Time `json:"time"`
 
-	// event is "served" when a pin began to serve, and "environment" when service
-	// accounts, identity, containment or a connection changed.
+	// event says what happened, such as proposed, passed, served or withdrawn.
 	// +kubebuilder:validation:MaxLength=64
 	Event string `json:"event"`
 
-	// pack is the pack of the pin that began to serve.
+	// pack is the pack of the pin that it happened to.
 	// +optional
 	Pack spec.Ref `json:"pack,omitempty"`
 
@@ -99,7 +146,13 @@ type HistoryEvent struct {
 	// +optional
 	Digest string `json:"digest,omitempty"`
 
-	// ungated says that the pin replaced another because gates were disabled.
+	// by is the person who did it. It is absent for what follows from the spec.
+	// +kubebuilder:validation:MaxLength=1024
 	// +optional
-	Ungated bool `json:"ungated,omitempty"`
+	By string `json:"by,omitempty"`
+
+	// message gives the reason, or what was found.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Message string `json:"message,omitempty"`
 }

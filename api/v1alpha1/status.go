@@ -16,6 +16,13 @@ const (
 	ConditionStalled = "Stalled"
 )
 
+// ConditionCandidatePassed is on a Release with a candidate: True once active may move to it,
+// Unknown while it may yet pass, and False once it needs an edit or an override.
+const ConditionCandidatePassed = "CandidatePassed"
+
+// ReasonPassed is why a candidate may become active.
+const ReasonPassed = "Passed"
+
 // The reasons for being Ready.
 const (
 	ReasonPublished = "Published"
@@ -30,17 +37,19 @@ const (
 	ReasonCredentialUnavailable = "CredentialUnavailable"
 	ReasonUncontained           = "Uncontained"
 	ReasonDuplicate             = "Duplicate"
+	ReasonGatesPending          = "GatesPending"
 	ReasonRetrying              = "Retrying"
 )
 
 // The reasons for being Stalled.
 const (
-	ReasonInvalid          = "Invalid"
-	ReasonVersionTaken     = "VersionTaken"
-	ReasonIncomplete       = "Incomplete"
-	ReasonCasesFailed      = "CasesFailed"
-	ReasonPinMismatch      = "PinMismatch"
-	ReasonPromotionRefused = "PromotionRefused"
+	ReasonInvalid      = "Invalid"
+	ReasonVersionTaken = "VersionTaken"
+	ReasonIncomplete   = "Incomplete"
+	ReasonCasesFailed  = "CasesFailed"
+	ReasonPinMismatch  = "PinMismatch"
+	ReasonGateFailed   = "GateFailed"
+	ReasonRolledBack   = "RolledBack"
 )
 
 // The bounds of Status.Problems.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/writ-dev/writ/internal/contain"
 	"github.com/writ-dev/writ/internal/gateway"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/internal/version"
@@ -30,6 +31,8 @@ Writ injects it into pods with the label writ.dev/release, and sets these:
 Usage:
   writ-gateway            serve
   writ-gateway probe      exit 0 once the manager has accepted the gateway
+  writ-gateway contain    let the pod's other users reach only WRIT_ALLOWED_HOSTS (needs NET_ADMIN)
+  writ-gateway contained  exit 0 once that is so
   writ-gateway --version
 `
 
@@ -42,6 +45,10 @@ func main() {
 		err = serve(address, log)
 	case "probe":
 		err = probe(address)
+	case "contain":
+		err = containNetwork(log)
+	case "contained":
+		err = contain.Check()
 	case "--version", "version":
 		fmt.Println("writ-gateway", version.String())
 	case "--help", "-h", "help":
@@ -74,6 +81,12 @@ func serve(address string, log *slog.Logger) error {
 	context.AfterFunc(ctx, stop)
 	log.Info("Serving", "address", address, "version", version.String())
 	return gateway.New(manager, log).Serve(ctx, listener)
+}
+
+func containNetwork(log *slog.Logger) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	return contain.Run(ctx, strings.FieldsFunc(os.Getenv("WRIT_ALLOWED_HOSTS"), func(r rune) bool { return r == ',' }), log)
 }
 
 func probe(address string) error {

@@ -20,7 +20,12 @@ var approvalKind = kind[ledger.Approval, approval]{
 	query: (*ledger.Ledger).Approvals, convert: convertApproval, lapsed: ledgerv1.ApprovalExpired,
 	columns: []column[approval]{
 		{"State", "Where the request stands.", always, func(a approval) string { return a.Status.State }},
-		{"Capability", "The tool that the agent wants to call.", always, func(a approval) string { return a.Spec.Capability }},
+		{"Capability", "The tool that the agent wants to call, or the pack to promote.", always, func(a approval) string {
+			if a.Spec.Promotes != "" {
+				return "promote " + a.Spec.Promotes
+			}
+			return a.Spec.Capability
+		}},
 		{"Amount", "The money that the call moves.", always, func(a approval) string { return a.Spec.Amount.String() }},
 		{"Subjects", "What the call is about.", always, func(a approval) string { return strings.Join(a.Spec.Subjects, ",") }},
 		{"Requester", "The run's user, or else its agent.", always, func(a approval) string { return a.Spec.Requester }},
@@ -47,8 +52,8 @@ func approvalAt(a authorize.Approval, now time.Time) approval {
 	return &ledgerv1.Approval{
 		ObjectMeta: objectMeta(a.ID, a.RequestedAt, a.Release, a.Run, state),
 		Spec: ledgerv1.ApprovalSpec{
-			Call:      ledgerv1.Call{Release: a.Release, Run: a.Run, Capability: a.Capability, Subjects: a.Subjects.IDs(), Amount: convertAmount(a.Amount)},
-			Requester: a.Requester, Gate: a.Gate, Role: a.Role, Rule: a.Rule, Decision: a.Decision, ExpiresAt: metav1.NewTime(a.ExpiresAt),
+			Call:     ledgerv1.Call{Release: a.Release, Run: a.Run, Capability: a.Capability, Subjects: a.Subjects.IDs(), Amount: convertAmount(a.Amount)},
+			Promotes: a.Promotes, Requester: a.Requester, Gate: a.Gate, Role: a.Role, Rule: a.Rule, Decision: a.Decision, ExpiresAt: metav1.NewTime(a.ExpiresAt),
 		},
 		Status: ledgerv1.ApprovalStatus{State: state, Quorum: int32(a.Quorum), Votes: convertVotes(a.Votes), RedeemedBy: a.RedeemedBy},
 	}

@@ -128,7 +128,10 @@ func (f *fixture) agent(namespace, release string) agent {
 		t.Fatal(resolved.Faults)
 	}
 	history := must(f.ledger.History(ctx, tenant, release))(t)
-	check(t, f.ledger.AppendHistory(ctx, tenant, release, len(history), promotion.Observe(f.release, resolved.Pin, nil, history)))
+	served := promotion.Event{Kind: promotion.Served, Pin: resolved.Pin.Exact(), Digest: resolved.Pin.Digest}
+	check(t, f.ledger.Update(ctx, func(tx *ledger.Tx) error {
+		return tx.AppendHistory(tenant, release, len(history), []promotion.Event{served})
+	}))
 
 	gateway := runs.Gateway{
 		Workload: runs.Workload{Tenant: tenant, Namespace: namespace, Release: release, ServiceAccount: "clerk"},

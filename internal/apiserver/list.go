@@ -47,7 +47,7 @@ func (s *store[Row, T]) collect(ctx context.Context, selector selector, token st
 	if err != nil {
 		return nil, "", err
 	}
-	tenants, err := tenantsOf(ctx, s.namespaces)
+	tenants, err := s.tenants.listed(ctx)
 	if err != nil {
 		return nil, "", err
 	}

@@ -1,14 +1,17 @@
 package apiserver
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
@@ -30,10 +33,28 @@ var operationKind = kind[ledger.Operation, operation]{
 }
 
 func convertOperation(o ledger.Operation, now time.Time) (operation, error) {
+	return operationAt(o.Operation, now), nil
+}
+
+func operationAt(o authorize.Operation, now time.Time) operation {
 	outcome := string(o.OutcomeAt(now))
 	return &ledgerv1.Operation{
 		ObjectMeta: objectMeta(o.ID, o.CreatedAt, o.Release, o.Run, outcome),
 		Spec:       ledgerv1.Call{Release: o.Release, Run: o.Run, Capability: o.Capability, Subjects: o.Subjects.IDs(), Amount: convertAmount(o.Amount)},
-		Status:     ledgerv1.OperationStatus{Outcome: outcome, Attempts: o.Attempts, Decision: o.Decision, SettledAt: metav1.NewTime(o.SettledAt)},
-	}, nil
+		Status: ledgerv1.OperationStatus{
+			Outcome: outcome, Attempts: o.Attempts, Decision: o.Decision, SettledAt: metav1.NewTime(o.SettledAt),
+			Method: string(o.Method), Note: o.Inquiries.Note, Compensates: o.Compensates,
+		},
+	}
+}
+
+func (h handlers) resolve(ctx context.Context, tenant tenant, name string, body *ledgerv1.Resolution) (runtime.Object, error) {
+	by, err := caller(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.runs.Resolve(ctx, tenant.uid, name, authorize.Resolution{By: by, Outcome: spec.Outcome(body.Outcome), Evidence: body.Evidence}); err != nil {
+		return nil, err
+	}
+	return h.operations.get(ctx, tenant, name)
 }

@@ -12,23 +12,36 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/releases"
 	"github.com/writ-dev/writ/internal/runs"
 )
 
 // handlers serve the subresources.
 type handlers struct {
-	runs      *runs.Service
-	approvals *store[ledger.Approval, approval]
-	decisions *store[ledger.Decision, decision]
+	runs       *runs.Service
+	releases   *releases.Service
+	operations *store[ledger.Operation, operation]
+	stops      *store[ledger.Stop, stop]
+	approvals  *store[ledger.Approval, approval]
+	decisions  *store[ledger.Decision, decision]
 }
 
 func (h handlers) action(ctx context.Context, tenant tenant, name string) (runtime.Object, error) {
-	request, account, err := h.runs.Action(ctx, tenant.uid, name)
+	// The store knows the ledger's time, and so whether the request has expired.
+	approval, err := h.approvals.get(ctx, tenant, name)
 	if err != nil {
 		return nil, err
 	}
-	// The store knows the ledger's time, and so whether the request has expired.
-	approval, err := h.approvals.get(ctx, tenant, name)
+	if approval.Spec.Promotes != "" {
+		report, digest, err := h.releases.Shown(ctx, tenant.release(approval.Spec.Release), name)
+		if err != nil {
+			return nil, err
+		}
+		return &ledgerv1.ApprovalAction{
+			ObjectMeta: approval.ObjectMeta, Spec: approval.Spec, Status: approval.Status, ActionDigest: digest, Report: new(convertReport(report)),
+		}, nil
+	}
+	request, account, err := h.runs.Action(ctx, tenant.uid, name)
 	if err != nil {
 		return nil, err
 	}

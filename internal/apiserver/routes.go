@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
@@ -17,11 +16,17 @@ import (
 // routes lists every resource and subresource. The library offers the verbs
 // whose methods each has, so none can be watched, changed or deleted.
 func routes(options Options) map[string]rest.Storage {
-	approvals, decisions := newStore(approvalKind, options), newStore(decisionKind, options)
-	h := handlers{runs: options.Runs, approvals: approvals, decisions: decisions}
+	approvals, decisions, operations := newStore(approvalKind, options), newStore(decisionKind, options), newStore(operationKind, options)
+	stops := newStore(stopKind, options)
+	h := handlers{runs: options.Runs, releases: options.Releases, approvals: approvals, decisions: decisions, operations: operations, stops: stops}
+	ofHistory := func(empty runtime.Object) subresource {
+		return subresource{historiesResource, empty, newTenants(options)}
+	}
 	return map[string]rest.Storage{
-		"runs":       newStore(runKind, options),
-		"operations": newStore(operationKind, options),
+		"runs": newStore(runKind, options),
+
+		"operations":         operations,
+		"operations/resolve": verb[*ledgerv1.Resolution]{operations.subresource(&ledgerv1.Resolution{}), h.resolve},
 
 		"approvals":         approvals,
 		"approvals/action":  view{approvals.subresource(&ledgerv1.ApprovalAction{}), h.action},
@@ -31,18 +36,30 @@ func routes(options Options) map[string]rest.Storage {
 		"decisions":         decisions,
 		"decisions/explain": view{decisions.subresource(&ledgerv1.Explanation{}), h.explain},
 		"decisions/replay":  view{decisions.subresource(&ledgerv1.Replay{}), h.replay},
+
+		"histories":           histories{view{ofHistory(&ledgerv1.History{}), h.history}},
+		"histories/rollback":  verb[*ledgerv1.PinCommand]{ofHistory(&ledgerv1.PinCommand{}), h.rollback},
+		"histories/reinstate": verb[*ledgerv1.PinCommand]{ofHistory(&ledgerv1.PinCommand{}), h.reinstate},
+		"histories/override":  verb[*ledgerv1.PinCommand]{ofHistory(&ledgerv1.PinCommand{}), h.override},
+		"histories/scores":    verb[*ledgerv1.Scores]{ofHistory(&ledgerv1.Scores{}), h.scores},
+		"histories/diff":      verb[*ledgerv1.DiffRequest]{ofHistory(&ledgerv1.DiffRequest{}), h.diff},
+
+		"stops":        stopStore{stops, options.Runs},
+		"stops/resume": verb[*ledgerv1.Resumption]{stops.subresource(&ledgerv1.Resumption{}), h.resume},
+
+		"recoveries": recoveries{options.Guard, newTenants(options)},
 	}
 }
 
 // subresource is what a view and a verb have in common.
 type subresource struct {
-	parent     schema.GroupResource
-	empty      runtime.Object
-	namespaces client.Reader
+	parent  schema.GroupResource
+	empty   runtime.Object
+	tenants tenants
 }
 
 func (s *store[Row, T]) subresource(empty runtime.Object) subresource {
-	return subresource{parent: s.groupResource(), empty: empty, namespaces: s.namespaces}
+	return subresource{parent: s.groupResource(), empty: empty, tenants: s.tenants}
 }
 
 func (s subresource) New() runtime.Object { return s.empty.DeepCopyObject() }
@@ -55,7 +72,7 @@ type view struct {
 }
 
 func (v view) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
-	tenant, err := tenantOf(ctx, v.namespaces)
+	tenant, err := v.tenants.of(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +96,7 @@ func (v verb[Body]) Create(ctx context.Context, name string, posted runtime.Obje
 	if len(options.DryRun) > 0 {
 		return nil, apierrors.NewBadRequest("this subresource has no dry run; nothing was recorded")
 	}
-	tenant, err := tenantOf(ctx, v.namespaces)
+	tenant, err := v.tenants.of(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -19,12 +19,14 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/writ-dev/writ/internal/checkpoint"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/releases"
 	"github.com/writ-dev/writ/internal/runs"
 )
 
-// maxBodyBytes bounds a request. The largest is a vote with its reason.
-const maxBodyBytes = 64 << 10
+// maxBodyBytes bounds a request. The largest is a diff with its drafts.
+const maxBodyBytes = 8 << 20
 
 // Options are the parts of a Server. All are required.
 type Options struct {
@@ -36,7 +38,9 @@ type Options struct {
 	CertFile, KeyFile string
 	Ledger            *ledger.Ledger
 	Runs              *runs.Service
-	// Namespaces gets and lists Namespaces, whose UIDs are the ledger's tenants.
+	Releases          *releases.Service
+	Guard             *checkpoint.Guard
+	// Namespaces gets and lists Namespaces, by whose UIDs the ledger knows its tenants.
 	Namespaces client.Reader
 }
 

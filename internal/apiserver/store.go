@@ -32,12 +32,12 @@ type kind[Row any, T client.Object] struct {
 // store serves get and list of one kind.
 type store[Row any, T client.Object] struct {
 	kind[Row, T]
-	ledger     *ledger.Ledger
-	namespaces client.Reader
+	ledger  *ledger.Ledger
+	tenants tenants
 }
 
 func newStore[Row any, T client.Object](k kind[Row, T], options Options) *store[Row, T] {
-	return &store[Row, T]{kind: k, ledger: options.Ledger, namespaces: options.Namespaces}
+	return &store[Row, T]{kind: k, ledger: options.Ledger, tenants: newTenants(options)}
 }
 
 func (k kind[Row, T]) New() runtime.Object     { return k.empty.DeepCopyObject() }
@@ -52,7 +52,7 @@ func (k kind[Row, T]) groupResource() schema.GroupResource {
 
 // Get returns one object of the request's namespace.
 func (s *store[Row, T]) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
-	tenant, err := tenantOf(ctx, s.namespaces)
+	tenant, err := s.tenants.of(ctx)
 	if err != nil {
 		return nil, err
 	}

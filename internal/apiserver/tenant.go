@@ -8,25 +8,44 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/writ-dev/writ/internal/ledger"
 )
 
-// tenant is a live namespace. The ledger knows it by UID, so one that is
-// deleted and made again sees nothing of the old one.
+// tenant is a live namespace. The ledger knows it by UID, so one that is deleted
+// and made again sees nothing of the old one, unless an admin has it adopt that.
 type tenant struct{ namespace, uid string }
 
-// tenantOf returns the namespace of a request, or a NotFound status.
-func tenantOf(ctx context.Context, namespaces client.Reader) (tenant, error) {
-	var namespace corev1.Namespace
-	if err := namespaces.Get(ctx, client.ObjectKey{Name: request.NamespaceValue(ctx)}, &namespace); err != nil {
-		return tenant{}, err
-	}
-	return tenant{namespace.Name, string(namespace.UID)}, nil
+// tenants finds the tenants of requests.
+type tenants struct {
+	namespaces client.Reader
+	ledger     *ledger.Ledger
 }
 
-// tenantsOf returns the namespaces that a list covers, in order of name.
-func tenantsOf(ctx context.Context, namespaces client.Reader) ([]tenant, error) {
+func newTenants(options Options) tenants { return tenants{options.Namespaces, options.Ledger} }
+
+// of returns the namespace of a request, or a NotFound status.
+func (t tenants) of(ctx context.Context) (tenant, error) {
+	return t.named(ctx, request.NamespaceValue(ctx))
+}
+
+func (t tenants) named(ctx context.Context, name string) (tenant, error) {
+	var namespace corev1.Namespace
+	if err := t.namespaces.Get(ctx, client.ObjectKey{Name: name}, &namespace); err != nil {
+		return tenant{}, err
+	}
+	return t.lookUp(ctx, namespace)
+}
+
+func (t tenants) lookUp(ctx context.Context, namespace corev1.Namespace) (tenant, error) {
+	uid, err := t.ledger.Tenant(ctx, string(namespace.UID), namespace.Name)
+	return tenant{namespace.Name, uid}, err
+}
+
+// listed returns the namespaces that a list covers, in order of name.
+func (t tenants) listed(ctx context.Context) (found []tenant, err error) {
 	if request.NamespaceValue(ctx) != "" {
-		only, err := tenantOf(ctx, namespaces)
+		only, err := t.of(ctx)
 		if err != nil {
 			// As with any kind, a namespace that does not exist has an empty list.
 			return nil, client.IgnoreNotFound(err)
@@ -34,13 +53,15 @@ func tenantsOf(ctx context.Context, namespaces client.Reader) ([]tenant, error) 
 		return []tenant{only}, nil
 	}
 	var list corev1.NamespaceList
-	if err := namespaces.List(ctx, &list); err != nil {
+	if err := t.namespaces.List(ctx, &list); err != nil {
 		return nil, err
 	}
-	tenants := make([]tenant, len(list.Items))
+	found = make([]tenant, len(list.Items))
 	for i, namespace := range list.Items {
-		tenants[i] = tenant{namespace.Name, string(namespace.UID)}
+		if found[i], err = t.lookUp(ctx, namespace); err != nil {
+			return nil, err
+		}
 	}
-	slices.SortFunc(tenants, func(a, b tenant) int { return strings.Compare(a.namespace, b.namespace) })
-	return tenants, nil
+	slices.SortFunc(found, func(a, b tenant) int { return strings.Compare(a.namespace, b.namespace) })
+	return found, nil
 }

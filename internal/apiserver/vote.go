@@ -32,10 +32,21 @@ func (h handlers) cast(ctx context.Context, tenant tenant, name string, vote *le
 	if !known {
 		return nil, apierrors.NewUnauthorized("a vote needs an authenticated user")
 	}
-	cast, err := h.runs.Vote(ctx, runs.Ballot{
+	asked, err := h.approvals.get(ctx, tenant, name)
+	if err != nil {
+		return nil, err
+	}
+	ballot := runs.Ballot{
 		Tenant: tenant.uid, Namespace: tenant.namespace, Approval: name, User: voter.GetName(), Groups: voter.GetGroups(),
 		Approve: approve, Reason: vote.Reason, Shown: vote.ActionDigest,
-	})
+	}
+	if asked.Spec.Promotes != "" {
+		if err := h.releases.Sign(ctx, asked.Spec.Release, ballot); err != nil {
+			return nil, err
+		}
+		return h.approvals.get(ctx, tenant, name)
+	}
+	cast, err := h.runs.Vote(ctx, ballot)
 	if err != nil {
 		return nil, err
 	}

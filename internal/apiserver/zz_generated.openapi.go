@@ -23,29 +23,52 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.ApprovalSpec{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ApprovalSpec(ref),
 		v1alpha1.ApprovalStatus{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref),
 		v1alpha1.Call{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Call(ref),
+		v1alpha1.CallChange{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_CallChange(ref),
 		v1alpha1.CastVote{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_CastVote(ref),
+		v1alpha1.ChangedCall{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_ChangedCall(ref),
+		v1alpha1.Comparison{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Comparison(ref),
 		v1alpha1.ContextValue{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ContextValue(ref),
 		v1alpha1.Decision{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Decision(ref),
 		v1alpha1.DecisionList{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_DecisionList(ref),
 		v1alpha1.DecisionSpec{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_DecisionSpec(ref),
 		v1alpha1.DecisionStatus{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_DecisionStatus(ref),
+		v1alpha1.Diff{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Diff(ref),
+		v1alpha1.DiffRequest{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_DiffRequest(ref),
 		v1alpha1.Difference{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Difference(ref),
+		v1alpha1.Edit{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Edit(ref),
 		v1alpha1.Evidence{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Evidence(ref),
 		v1alpha1.Explanation{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_Explanation(ref),
+		v1alpha1.FailedCase{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_FailedCase(ref),
 		v1alpha1.GateOutcome{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_GateOutcome(ref),
+		v1alpha1.GateVerdict{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_GateVerdict(ref),
 		v1alpha1.Grounds{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Grounds(ref),
+		v1alpha1.History{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_History(ref),
+		v1alpha1.HistoryEvent{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_HistoryEvent(ref),
 		v1alpha1.Operation{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_Operation(ref),
 		v1alpha1.OperationList{}.OpenAPIModelName():       schema_writ_api_ledger_v1alpha1_OperationList(ref),
 		v1alpha1.OperationStatus{}.OpenAPIModelName():     schema_writ_api_ledger_v1alpha1_OperationStatus(ref),
+		v1alpha1.Pin{}.OpenAPIModelName():                 schema_writ_api_ledger_v1alpha1_Pin(ref),
+		v1alpha1.PinCommand{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_PinCommand(ref),
 		v1alpha1.Reason{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Reason(ref),
+		v1alpha1.Recovery{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Recovery(ref),
+		v1alpha1.RecoverySpec{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_RecoverySpec(ref),
+		v1alpha1.RecoveryStatus{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_RecoveryStatus(ref),
 		v1alpha1.Replay{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Replay(ref),
+		v1alpha1.Report{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Report(ref),
 		v1alpha1.Requirement{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_Requirement(ref),
+		v1alpha1.Resolution{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Resolution(ref),
 		v1alpha1.Result{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Result(ref),
+		v1alpha1.Resumption{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Resumption(ref),
 		v1alpha1.RuleOutcome{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_RuleOutcome(ref),
 		v1alpha1.Run{}.OpenAPIModelName():                 schema_writ_api_ledger_v1alpha1_Run(ref),
 		v1alpha1.RunList{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_RunList(ref),
 		v1alpha1.RunSpec{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_RunSpec(ref),
 		v1alpha1.RunStatus{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_RunStatus(ref),
+		v1alpha1.Scores{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Scores(ref),
+		v1alpha1.Stop{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Stop(ref),
+		v1alpha1.StopList{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_StopList(ref),
+		v1alpha1.StopSpec{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_StopSpec(ref),
+		v1alpha1.StopStatus{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_StopStatus(ref),
 		v1alpha1.Usage{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Usage(ref),
 		v1alpha1.Vote{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Vote(ref),
 		v1.APIGroup{}.OpenAPIModelName():                  schema_pkg_apis_meta_v1_APIGroup(ref),
@@ -331,12 +354,18 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 							},
 						},
 					},
+					"report": {
+						SchemaProps: spec.SchemaProps{
+							Description: "report is what a promotion would change. Only a sign-off has one.",
+							Ref:         ref(v1alpha1.Report{}.OpenAPIModelName()),
+						},
+					},
 				},
 				Required: []string{"spec", "status", "actionDigest", "agent"},
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.ApprovalSpec{}.OpenAPIModelName(), v1alpha1.ApprovalStatus{}.OpenAPIModelName(), v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1alpha1.ApprovalSpec{}.OpenAPIModelName(), v1alpha1.ApprovalStatus{}.OpenAPIModelName(), v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Report{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -439,6 +468,13 @@ func schema_writ_api_ledger_v1alpha1_ApprovalSpec(ref common.ReferenceCallback) 
 							Ref:         ref(v1alpha1.Amount{}.OpenAPIModelName()),
 						},
 					},
+					"promotes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "promotes is the pack of a promotion to sign off. Such a request has no call and no run.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"requester": {
 						SchemaProps: spec.SchemaProps{
 							Description: "requester is the run's user, or else its agent. Neither may answer.",
@@ -503,7 +539,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref common.ReferenceCallback
 				Properties: map[string]spec.Schema{
 					"state": {
 						SchemaProps: spec.SchemaProps{
-							Description: "state is pending, approved (the agent's next attempt goes out), redeemed (it has gone out), denied or expired.",
+							Description: "state is pending, approved (the agent's next attempt goes out), redeemed (it has gone out), denied, expired, or void (what it was for has been withdrawn).",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -606,6 +642,73 @@ func schema_writ_api_ledger_v1alpha1_Call(ref common.ReferenceCallback) common.O
 	}
 }
 
+func schema_writ_api_ledger_v1alpha1_CallChange(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CallChange is one way in which calls come out differently.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "kind is loosened, tightened, or missing for calls that cannot be decided.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capability": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capability is the tool that they called.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"rule": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rule is the rule that causes the change.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"description": {
+						SchemaProps: spec.SchemaProps{
+							Description: "description says what became of them before, what would now, and what was never recorded.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"count": {
+						SchemaProps: spec.SchemaProps{
+							Description: "count is how many calls change in this way.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"examples": {
+						SchemaProps: spec.SchemaProps{
+							Description: "examples are the first of them.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.ChangedCall{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"kind", "description", "count"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.ChangedCall{}.OpenAPIModelName()},
+	}
+}
+
 func schema_writ_api_ledger_v1alpha1_CastVote(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -648,6 +751,101 @@ func schema_writ_api_ledger_v1alpha1_CastVote(ref common.ReferenceCallback) comm
 		},
 		Dependencies: []string{
 			v1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ChangedCall(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ChangedCall is one recorded call.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"decision": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decision is the name of its Decision.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"time": {
+						SchemaProps: spec.SchemaProps{
+							Description: "time is when it was made.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"subjects": {
+						SchemaProps: spec.SchemaProps{
+							Description: "subjects are what it was about.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"amount": {
+						SchemaProps: spec.SchemaProps{
+							Description: "amount is the money that it moves.",
+							Ref:         ref(v1alpha1.Amount{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"decision", "time"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Amount{}.OpenAPIModelName(), v1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Comparison(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Comparison is how a candidate decides recorded calls.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"calls": {
+						SchemaProps: spec.SchemaProps{
+							Description: "calls is how many were compared.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"summary": {
+						SchemaProps: spec.SchemaProps{
+							Description: "summary counts those loosened, tightened and missing.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"changes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "changes account for every call that comes out differently.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.CallChange{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"calls", "summary"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.CallChange{}.OpenAPIModelName()},
 	}
 }
 
@@ -955,6 +1153,197 @@ func schema_writ_api_ledger_v1alpha1_DecisionStatus(ref common.ReferenceCallback
 	}
 }
 
+func schema_writ_api_ledger_v1alpha1_Diff(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Diff is how a candidate differs from the serving pin.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata holds the Release's name.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"serving": {
+						SchemaProps: spec.SchemaProps{
+							Description: "serving is the pin that the candidate would replace.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"candidate": {
+						SchemaProps: spec.SchemaProps{
+							Description: "candidate is the pin that is judged.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"problems": {
+						SchemaProps: spec.SchemaProps{
+							Description: "problems say why the candidate could not serve, whatever its gates said.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"edits": {
+						SchemaProps: spec.SchemaProps{
+							Description: "edits are the differences in policy and tools.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Edit{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"failedCases": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failedCases are the cases of either pack that fail under the candidate.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.FailedCase{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"replay": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replay compares the calls that were recorded before the candidate appeared.",
+							Ref:         ref(v1alpha1.Comparison{}.OpenAPIModelName()),
+						},
+					},
+					"shadow": {
+						SchemaProps: spec.SchemaProps{
+							Description: "shadow compares those made since.",
+							Ref:         ref(v1alpha1.Comparison{}.OpenAPIModelName()),
+						},
+					},
+					"gates": {
+						SchemaProps: spec.SchemaProps{
+							Description: "gates are the other gates' verdicts when a sign-off was asked for.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.GateVerdict{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"serving", "candidate"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Comparison{}.OpenAPIModelName(), v1alpha1.Edit{}.OpenAPIModelName(), v1alpha1.FailedCase{}.OpenAPIModelName(), v1alpha1.GateVerdict{}.OpenAPIModelName(), v1alpha1.Pin{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_DiffRequest(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "DiffRequest is what to post to histories/diff, which returns a Diff and stores nothing.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"pin": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pin is the candidate. Omitted, it is the serving pin with the packs and capabilities of this request in place of those that have their ids.",
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"packs": {
+						SchemaProps: spec.SchemaProps{
+							Description: "packs are the specs of ContextPacks that need not have been applied.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(runtime.RawExtension{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"capabilities": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capabilities are the specs of Capabilities that need not have been applied.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(runtime.RawExtension{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"window": {
+						SchemaProps: spec.SchemaProps{
+							Description: "window is how far back calls are taken from. Omitted, it is 720h.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"maxCalls": {
+						SchemaProps: spec.SchemaProps{
+							Description: "maxCalls is how many of the newest calls are taken. Omitted, it is 10000.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Pin{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
 func schema_writ_api_ledger_v1alpha1_Difference(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -988,6 +1377,42 @@ func schema_writ_api_ledger_v1alpha1_Difference(ref common.ReferenceCallback) co
 					},
 				},
 				Required: []string{"path", "recorded", "replayed"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Edit(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Edit is one difference in policy or tools.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"path": {
+						SchemaProps: spec.SchemaProps{
+							Description: "path locates it, with the items of lists under their ids.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"before": {
+						SchemaProps: spec.SchemaProps{
+							Description: "before is the serving pin's value as JSON text, and is absent for something added.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"after": {
+						SchemaProps: spec.SchemaProps{
+							Description: "after is the candidate's, and is absent for something removed.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"path"},
 			},
 		},
 	}
@@ -1222,6 +1647,50 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 	}
 }
 
+func schema_writ_api_ledger_v1alpha1_FailedCase(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "FailedCase is a case that fails under a candidate.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"pack": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pack is the pack that has the case.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the case's name.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"failures": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failures say which steps came out otherwise.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"pack", "name", "failures"},
+			},
+		},
+	}
+}
+
 func schema_writ_api_ledger_v1alpha1_GateOutcome(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -1278,6 +1747,44 @@ func schema_writ_api_ledger_v1alpha1_GateOutcome(ref common.ReferenceCallback) c
 		},
 		Dependencies: []string{
 			v1alpha1.CastVote{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_GateVerdict(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "GateVerdict is where one promotion gate stands.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is cases, replay, shadow, scorecard, soak or approval.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"verdict": {
+						SchemaProps: spec.SchemaProps{
+							Description: "verdict is passed, failed, waiting or inconclusive.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message says why.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"name", "verdict", "message"},
+			},
+		},
 	}
 }
 
@@ -1372,6 +1879,117 @@ func schema_writ_api_ledger_v1alpha1_Grounds(ref common.ReferenceCallback) commo
 		},
 		Dependencies: []string{
 			v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_History(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "History is what has happened to the Release of the same name. It outlives the Release. Its subresources return it with only the events that they added.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata holds the Release's name, and the time of its first event.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"serving": {
+						SchemaProps: spec.SchemaProps{
+							Description: "serving is the pin that new runs get.",
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"onTrial": {
+						SchemaProps: spec.SchemaProps{
+							Description: "onTrial is the pin that the gates are judging.",
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"events": {
+						SchemaProps: spec.SchemaProps{
+							Description: "events are oldest first.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.HistoryEvent{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.HistoryEvent{}.OpenAPIModelName(), v1alpha1.Pin{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_HistoryEvent(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "HistoryEvent is one thing that happened to a Release.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"time": {
+						SchemaProps: spec.SchemaProps{
+							Description: "time is when the ledger took it.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "kind is environment, proposed, measured, scored, asked, signed, passed, overridden, dropped, served, withdrawn or reinstated.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"pin": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pin is the pin that it is about.",
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"by": {
+						SchemaProps: spec.SchemaProps{
+							Description: "by is who the API server authenticated. It is absent for what followed from the spec.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message is their reason, or else sums the event up.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"time", "kind"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Pin{}.OpenAPIModelName(), v1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -1511,12 +2129,124 @@ func schema_writ_api_ledger_v1alpha1_OperationStatus(ref common.ReferenceCallbac
 							Ref:         ref(v1.Time{}.OpenAPIModelName()),
 						},
 					},
+					"method": {
+						SchemaProps: spec.SchemaProps{
+							Description: "method is how the outcome is known, if not from the call's own answer: overdue, status_query, resend or person.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"note": {
+						SchemaProps: spec.SchemaProps{
+							Description: "note says why the last attempt to find out an unknown outcome settled nothing.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"compensates": {
+						SchemaProps: spec.SchemaProps{
+							Description: "compensates is the Operation that this one undoes.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 				},
 				Required: []string{"outcome", "attempts", "decision"},
 			},
 		},
 		Dependencies: []string{
 			v1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Pin(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Pin is a pack with its capabilities.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"pack": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pack is id@version@digest.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capabilities": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capabilities are each id@version@digest.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"digest": {
+						SchemaProps: spec.SchemaProps{
+							Description: "digest covers them all.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"pack"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_PinCommand(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "PinCommand is what to post to histories/rollback, histories/reinstate and histories/override.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"pin": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pin is the pin's digest, its pack as id@version, or that version alone. An override takes only the digest. Omitted in a rollback, it is the pin that was promoted last, so that a second rollback changes nothing.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"to": {
+						SchemaProps: spec.SchemaProps{
+							Description: "to makes a rollback go back to pin, rather than withdraw it.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is recorded. An override needs one.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
 	}
 }
 
@@ -1561,6 +2291,144 @@ func schema_writ_api_ledger_v1alpha1_Reason(ref common.ReferenceCallback) common
 				Required: []string{"code", "message"},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Recovery(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Recovery accepts that the ledger has lost records, so that calls may go on, or gives a recreated namespace the records of its predecessor. It is in no namespace, and can only be created. A dry run says what there is to recover from. Use \"kubectl writ recover\".",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is not used.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is what to recover.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.RecoverySpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is what was found, and what was done.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.RecoveryStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.RecoverySpec{}.OpenAPIModelName(), v1alpha1.RecoveryStatus{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_RecoverySpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RecoverySpec is what to recover.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"adopt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "adopt is a namespace that is to take over the records of an earlier one of its name. Omitted, the ledger as a whole is recovered.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"predecessor": {
+						SchemaProps: spec.SchemaProps{
+							Description: "predecessor is the id of that earlier namespace. It is needed if there were several.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is recorded. It is required, except in a dry run.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_RecoveryStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RecoveryStatus is what a Recovery found and did.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"gap": {
+						SchemaProps: spec.SchemaProps{
+							Description: "gap says how the ledger is behind its checkpoint. It is empty if it is not.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"checkpointTime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "checkpointTime is how far the lost records went at least.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"runs": {
+						SchemaProps: spec.SchemaProps{
+							Description: "runs counts the open runs that were closed.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"approvals": {
+						SchemaProps: spec.SchemaProps{
+							Description: "approvals counts the requests that were voided.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"stops": {
+						SchemaProps: spec.SchemaProps{
+							Description: "stops counts the stops and withdrawals that were put back.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"runs", "approvals", "stops"},
+			},
+		},
+		Dependencies: []string{
+			v1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -1643,6 +2511,101 @@ func schema_writ_api_ledger_v1alpha1_Replay(ref common.ReferenceCallback) common
 	}
 }
 
+func schema_writ_api_ledger_v1alpha1_Report(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Report is what a candidate changes: in its text, in cases, and in recorded calls.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"serving": {
+						SchemaProps: spec.SchemaProps{
+							Description: "serving is the pin that the candidate would replace.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"candidate": {
+						SchemaProps: spec.SchemaProps{
+							Description: "candidate is the pin that is judged.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"problems": {
+						SchemaProps: spec.SchemaProps{
+							Description: "problems say why the candidate could not serve, whatever its gates said.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"edits": {
+						SchemaProps: spec.SchemaProps{
+							Description: "edits are the differences in policy and tools.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Edit{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"failedCases": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failedCases are the cases of either pack that fail under the candidate.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.FailedCase{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"replay": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replay compares the calls that were recorded before the candidate appeared.",
+							Ref:         ref(v1alpha1.Comparison{}.OpenAPIModelName()),
+						},
+					},
+					"shadow": {
+						SchemaProps: spec.SchemaProps{
+							Description: "shadow compares those made since.",
+							Ref:         ref(v1alpha1.Comparison{}.OpenAPIModelName()),
+						},
+					},
+					"gates": {
+						SchemaProps: spec.SchemaProps{
+							Description: "gates are the other gates' verdicts when a sign-off was asked for.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.GateVerdict{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"serving", "candidate"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Comparison{}.OpenAPIModelName(), v1alpha1.Edit{}.OpenAPIModelName(), v1alpha1.FailedCase{}.OpenAPIModelName(), v1alpha1.GateVerdict{}.OpenAPIModelName(), v1alpha1.Pin{}.OpenAPIModelName()},
+	}
+}
+
 func schema_writ_api_ledger_v1alpha1_Requirement(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -1683,6 +2646,50 @@ func schema_writ_api_ledger_v1alpha1_Requirement(ref common.ReferenceCallback) c
 					},
 				},
 				Required: []string{"name", "rule", "met"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Resolution(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Resolution is what to post to operations/resolve, which returns the Operation. It settles a write whose outcome is unknown, on the word of whoever posts it.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"outcome": {
+						SchemaProps: spec.SchemaProps{
+							Description: "outcome is confirmed, not_applied or partial. After not_applied, the write may be sent again.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"evidence": {
+						SchemaProps: spec.SchemaProps{
+							Description: "evidence says how the person knows, such as a reference in the provider's books.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"outcome", "evidence"},
 			},
 		},
 	}
@@ -1737,6 +2744,40 @@ func schema_writ_api_ledger_v1alpha1_Result(ref common.ReferenceCallback) common
 		},
 		Dependencies: []string{
 			runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Resumption(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Resumption is what to post to stops/resume, which returns the Stop that it lifted.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is recorded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
 	}
 }
 
@@ -2054,6 +3095,235 @@ func schema_writ_api_ledger_v1alpha1_RunStatus(ref common.ReferenceCallback) com
 		},
 		Dependencies: []string{
 			v1alpha1.Usage{}.OpenAPIModelName(), v1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Scores(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Scores are what to post to histories/scores: an evaluator's results for one pack and intent.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"pack": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pack is id@version, optionally with its digest.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"intent": {
+						SchemaProps: spec.SchemaProps{
+							Description: "intent is that of one of the pack's eval_targets.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metrics": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metrics map names such as utility or latency_p99_ms to numbers, written as text.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"pack", "intent", "metrics"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Stop(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Stop keeps every call that it covers from going out, from before its creation returns. Make one with \"kubectl writ stop\", and lift it with \"kubectl writ resume\".",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata holds the name, which follows from the scope and the target.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is what is stopped.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.StopSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is what the manager adds.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.StopStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.StopSpec{}.OpenAPIModelName(), v1alpha1.StopStatus{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_StopList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "StopList is a page of Stops.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref(v1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Type: []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Stop{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"metadata", "items"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Stop{}.OpenAPIModelName(), v1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_StopSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "StopSpec is what a Stop covers.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"scope": {
+						SchemaProps: spec.SchemaProps{
+							Description: "scope is namespace, release, capability, serviceaccount, user or run.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"target": {
+						SchemaProps: spec.SchemaProps{
+							Description: "target names what is stopped in that scope. A namespace takes none.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is recorded, and shown to agents whose calls are refused.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"scope"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_StopStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "StopStatus says who made a Stop, and what it came too late for.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"by": {
+						SchemaProps: spec.SchemaProps{
+							Description: "by is the Kubernetes username of whoever made it.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"unsettled": {
+						SchemaProps: spec.SchemaProps{
+							Description: "unsettled are the writes that it covers and that were in flight or unknown already. Only the reply to its creation has them.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Operation{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Operation{}.OpenAPIModelName()},
 	}
 }
 

@@ -71,7 +71,7 @@ func (c *cluster) approve(ctx context.Context, name, reason string, yes bool) er
 		return fmt.Errorf("nothing was approved: %s is already %s", name, state)
 	}
 	if !yes {
-		if err := c.confirm("Approve " + summary(action.Spec.Call) + "?"); err != nil {
+		if err := c.confirm("Approve " + asked(action.Spec) + "?"); err != nil {
 			return fmt.Errorf("nothing was approved: %w", err)
 		}
 	}
@@ -103,10 +103,13 @@ func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error 
 		return err
 	}
 	return c.print(approval, func(p *page) {
-		status, what := approval.Status, summary(approval.Spec.Call)
+		status, what := approval.Status, asked(approval.Spec)
 		switch status.State {
 		case ledgerv1.ApprovalApproved:
 			p.line("%s is approved (%s): %s.", approval.Name, tally(status), what)
+			if approval.Spec.Promotes != "" {
+				return
+			}
 			p.line("It goes out once, when the agent calls again. The approval expires %s.", p.relative(approval.Spec.ExpiresAt))
 		case ledgerv1.ApprovalPending:
 			p.line("%s has your approval, and is still pending (%s): %s.", approval.Name, tally(status), what)
@@ -119,6 +122,17 @@ func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error 
 func (p *page) action(action ledgerv1.ApprovalAction) {
 	request := action.Spec
 	p.line("Approval %s in %s is %s", action.Name, action.Namespace, action.Status.State)
+	if action.Report != nil {
+		p.field("Promotes", request.Promotes+" in the Release "+request.Release)
+		p.field("Gate", request.Gate)
+		p.field("Expires", p.when(request.ExpiresAt))
+		p.field("Votes", tally(action.Status))
+		p.votes(2, action.Status.Votes)
+		p.row(0)
+		p.report(*action.Report)
+		p.row(0)
+		return
+	}
 	p.call(request.Call, action.Grounds)
 	p.field("Requester", request.Requester)
 	p.field("Agent", action.Agent)
@@ -135,6 +149,14 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 	p.context(action.Grounds)
 	p.evidence(action.Evidence)
 	p.row(0)
+}
+
+// asked names what a request is for in a few words.
+func asked(request ledgerv1.ApprovalSpec) string {
+	if request.Promotes != "" {
+		return "the promotion of " + request.Promotes
+	}
+	return summary(request.Call)
 }
 
 // summary names a call in a few words.

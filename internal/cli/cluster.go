@@ -22,13 +22,11 @@ var (
 	approvalsResource  = ledgerv1.GroupVersion.WithResource("approvals")
 	operationsResource = ledgerv1.GroupVersion.WithResource("operations")
 	decisionsResource  = ledgerv1.GroupVersion.WithResource("decisions")
+	historiesResource  = ledgerv1.GroupVersion.WithResource("histories")
+	stopsResource      = ledgerv1.GroupVersion.WithResource("stops")
+	recoveriesResource = ledgerv1.GroupVersion.WithResource("recoveries")
 	releasesResource   = v1alpha1.GroupVersion.WithResource("releases")
 )
-
-func clusterCommands(e env) []*cobra.Command {
-	c := &cluster{env: e}
-	return []*cobra.Command{statusCommand(c), approveCommand(c), denyCommand(c), explainCommand(c), replayCommand(c)}
-}
 
 // cluster is one namespace, as a verb reaches it.
 type cluster struct {
@@ -86,7 +84,7 @@ type target struct {
 }
 
 func (c *cluster) request(method string, t target) *rest.Request {
-	request := c.client.Verb(method).AbsPath("/apis", t.Group, t.Version).Namespace(c.namespace).Resource(t.Resource)
+	request := c.client.Verb(method).AbsPath("/apis", t.Group, t.Version).NamespaceIfScoped(c.namespace, t.GroupVersionResource != recoveriesResource).Resource(t.Resource)
 	if t.name != "" {
 		request = request.Name(t.name)
 	}

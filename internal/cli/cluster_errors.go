@@ -29,6 +29,9 @@ func (c *cluster) advise(err error, t target) error {
 	case apierrors.IsNotFound(err) && (bare || details.Kind == ""):
 		return fmt.Errorf("this cluster does not serve %s, so Writ is not installed in it\n"+
 			"Check that it is the cluster you meant: kubectl config current-context", t.GroupResource())
+	case apierrors.IsNotFound(err) && details.Kind == historiesResource.Resource:
+		return fmt.Errorf("no Release %s has a history in the namespace %s\nList them with: kubectl get %s --all-namespaces",
+			t.name, c.namespace, releasesResource.GroupResource())
 	case apierrors.IsNotFound(err) && details.Kind == t.Resource:
 		return fmt.Errorf("%w in the namespace %s\nList them with: kubectl get %s --all-namespaces", err, c.namespace, t.GroupResource())
 	case apierrors.IsServiceUnavailable(err) && t.Group == ledgerv1.GroupVersion.Group:

@@ -22,7 +22,7 @@ const (
 	exitTrouble = 2
 )
 
-func diffCommand(e env) *cobra.Command {
+func diffCommand(c *cluster) *cobra.Command {
 	var files []string
 	var recursive bool
 	var request ledgerv1.DiffRequest
@@ -47,7 +47,7 @@ or if the candidate could not serve.`,
 	addRecursiveFlag(cmd, &recursive)
 	cmd.Flags().StringVar(&request.Window, "window", "", "how far back to take calls from (default: that of the Release's replay gate)")
 	cmd.Flags().Int32Var(&request.MaxCalls, "max-calls", 0, "how many of the newest calls to take (default: that of the Release's replay gate)")
-	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		name := objectName(args[0])
 		release, err := c.candidate(ctx, name, files, recursive, &request)
 		if err != nil {

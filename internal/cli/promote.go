@@ -16,15 +16,15 @@ import (
 	"github.com/writ-dev/writ/api/v1alpha1"
 )
 
-func proposeCommand(e env) *cobra.Command {
-	return inCluster(e, &cobra.Command{
+func proposeCommand(c *cluster) *cobra.Command {
+	return c.bind(&cobra.Command{
 		Use:   "propose RELEASE PACK@VERSION [CAPABILITY@VERSION...]",
 		Short: "Set a Release's candidate, which starts its gates",
 		Long: `Set spec.candidate, which starts the gates. Capabilities that are not named keep
 the versions of spec.active. If Git manages the Release, use "pin --candidate".`,
 		Example: `  kubectl writ propose refunds ctxpack.support@1.1.0`,
 		Args:    cobra.MinimumNArgs(2),
-	}, func(ctx context.Context, c *cluster, args []string) error {
+	}, func(ctx context.Context, args []string) error {
 		var release v1alpha1.Release
 		if err := c.get(ctx, target{releasesResource, objectName(args[0]), ""}, &release); err != nil {
 			return err
@@ -45,7 +45,7 @@ the versions of spec.active. If Git manages the Release, use "pin --candidate".`
 	})
 }
 
-func promoteCommand(e env) *cobra.Command {
+func promoteCommand(c *cluster) *cobra.Command {
 	var override bool
 	var reason string
 	cmd := &cobra.Command{
@@ -61,7 +61,7 @@ its own permission (create on histories/override), and is recorded with your nam
 	cmd.Flags().BoolVar(&override, "override", false, "let it serve even though a gate has not passed")
 	cmd.Flags().StringVar(&reason, "reason", "", "why the gates are overridden, for the record")
 	cmd.MarkFlagsRequiredTogether("override", "reason")
-	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		var release v1alpha1.Release
 		if err := c.get(ctx, target{releasesResource, objectName(args[0]), ""}, &release); err != nil {
 			return err
@@ -119,7 +119,7 @@ func (c *cluster) patch(ctx context.Context, release *v1alpha1.Release, steps ..
 	return c.send(ctx, c.request("PATCH", t).SetHeader("Content-Type", string(types.JSONPatchType)).Body(body), t, release)
 }
 
-func scoreCommand(e env) *cobra.Command {
+func scoreCommand(c *cluster) *cobra.Command {
 	scores := ledgerv1.Scores{Metrics: map[string]string{}}
 	cmd := &cobra.Command{
 		Use:     "score RELEASE PACK@VERSION --intent INTENT METRIC=VALUE...",
@@ -128,7 +128,7 @@ func scoreCommand(e env) *cobra.Command {
 		Args:    cobra.MinimumNArgs(3),
 	}
 	cmd.Flags().StringVar(&scores.Intent, "intent", "", "the intent that was evaluated, as in the pack's eval_targets (required)")
-	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		for _, arg := range args[2:] {
 			metric, value, ok := strings.Cut(arg, "=")
 			if _, twice := scores.Metrics[metric]; !ok || twice {

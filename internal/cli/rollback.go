@@ -10,7 +10,7 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
 
-func rollbackCommand(e env) *cobra.Command {
+func rollbackCommand(c *cluster) *cobra.Command {
 	var command ledgerv1.PinCommand
 	cmd := &cobra.Command{
 		Use:   "rollback RELEASE [--to PIN]",
@@ -27,7 +27,7 @@ reads Degraded until Git agrees. Effects that have happened are not undone.`,
 	}
 	cmd.Flags().StringVar(&command.Pin, "to", "", "go back to this pin: a version, id@version or digest from history")
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record and the Release's status")
-	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		command.To = cmd.Flags().Changed("to")
 		history, err := c.amend(ctx, objectName(args[0]), "rollback", command)
 		if err != nil {
@@ -45,7 +45,7 @@ reads Degraded until Git agrees. Effects that have happened are not undone.`,
 	})
 }
 
-func reinstateCommand(e env) *cobra.Command {
+func reinstateCommand(c *cluster) *cobra.Command {
 	var command ledgerv1.PinCommand
 	cmd := &cobra.Command{
 		Use:     "reinstate RELEASE PIN",
@@ -55,7 +55,7 @@ func reinstateCommand(e env) *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 	}
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
-	return inCluster(e, cmd, func(ctx context.Context, c *cluster, args []string) error {
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		command.Pin = args[1]
 		history, err := c.amend(ctx, objectName(args[0]), "reinstate", command)
 		if err != nil {
@@ -78,12 +78,12 @@ func (c *cluster) amend(ctx context.Context, release, subresource string, comman
 	return history, err
 }
 
-func historyCommand(e env) *cobra.Command {
-	return inCluster(e, &cobra.Command{
+func historyCommand(c *cluster) *cobra.Command {
+	return c.bind(&cobra.Command{
 		Use:   "history RELEASE",
 		Short: "List what was proposed, signed off, served and withdrawn in a Release, and by whom",
 		Args:  oneName(releasesResource),
-	}, func(ctx context.Context, c *cluster, args []string) error {
+	}, func(ctx context.Context, args []string) error {
 		var history ledgerv1.History
 		if err := c.get(ctx, target{historiesResource, objectName(args[0]), ""}, &history); err != nil {
 			return err

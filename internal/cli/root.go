@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,13 +25,21 @@ type env struct {
 // errReported ends a verb that has already said why it failed.
 var errReported = errors.New("failed")
 
+// exitStatus ends a verb whose exit status is its answer.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
+
+// failureStatus annotates a verb that fails with another status than 1.
+const failureStatus = "failure-status"
+
 // Run runs the plugin and returns its exit status.
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	root := newRoot(env{in: in, out: out, err: errOut, now: time.Now})
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
+	cmd, err := root.ExecuteContextC(ctx)
+	if status, answered := errors.AsType[exitStatus](err); err == nil || answered {
+		return int(status)
 	}
 	if !errors.Is(err, errReported) {
 		// Further lines are indented, so that none can pass for other output.
@@ -40,7 +49,8 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		}
 		fmt.Fprintln(errOut, "error:", strings.Join(lines, "\n  "))
 	}
-	return 1
+	status, _ := strconv.Atoi(cmd.Annotations[failureStatus])
+	return max(status, 1)
 }
 
 func newRoot(e env) *cobra.Command {
@@ -60,8 +70,12 @@ func newRoot(e env) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	addGroup(root, "offline", "On files, with no cluster:", initCommand(e), lintCommand(e), testCommand(e), compileCommand(e))
-	addGroup(root, "cluster", "In a cluster:", clusterCommands(e)...)
+	addGroup(root, "offline", "On files, with no cluster:", initCommand(e), lintCommand(e), testCommand(e), compileCommand(e), pinCommand(e))
+	c := &cluster{env: e}
+	addGroup(root, "calls", "On an agent's calls:", statusCommand(c), approveCommand(c), denyCommand(c), explainCommand(c), replayCommand(c))
+	addGroup(root, "releases", "On a Release:",
+		diffCommand(c), proposeCommand(c), promoteCommand(c), scoreCommand(c), historyCommand(c), rollbackCommand(c), reinstateCommand(c))
+	addGroup(root, "incidents", "When something is wrong:", stopCommand(c), resumeCommand(c), resolveCommand(c), recoverCommand(c), doctorCommand(c))
 	root.AddCommand(&cobra.Command{
 		Use:   "version",
 		Short: "Print the plugin's version",

@@ -2,14 +2,18 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
 )
 
@@ -24,18 +28,74 @@ type statusReport struct {
 }
 
 func statusCommand(c *cluster) *cobra.Command {
-	return c.bind(&cobra.Command{
+	var wait bool
+	var timeout time.Duration
+	cmd := &cobra.Command{
 		Use:   "status [RELEASE]",
 		Short: "Show each Release: its conditions, what serves, and what waits for approval",
 		Example: `  kubectl writ status -n shop
-  kubectl writ status refunds -o json`,
+  kubectl writ status refunds -o json
+  kubectl writ status refunds --wait --timeout 10m && kubectl writ promote refunds`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return nil
 			}
 			return oneName(releasesResource)(cmd, args)
 		},
-	}, c.status)
+	}
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the Release is Ready and any candidate has passed; fail as soon as that needs an edit")
+	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "the longest to wait")
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
+		switch {
+		case !wait && cmd.Flags().Changed("timeout"):
+			return errors.New("--timeout needs --wait")
+		case !wait:
+			return c.status(ctx, args)
+		case len(args) == 0:
+			return errors.New("--wait needs the name of a Release")
+		}
+		outcome := c.await(ctx, objectName(args[0]), timeout)
+		if err := c.status(ctx, args); err != nil {
+			return err
+		}
+		return outcome
+	})
+}
+
+// await returns nil once a Release is Ready and its candidate has passed.
+func (c *cluster) await(ctx context.Context, name string, timeout time.Duration) error {
+	for deadline := c.now().Add(timeout); ; {
+		var release v1alpha1.Release
+		if err := c.get(ctx, target{releasesResource, name, ""}, &release); err != nil {
+			return err
+		}
+		if settled, err := awaited(release); settled {
+			return err
+		}
+		if !c.now().Before(deadline) {
+			return fmt.Errorf("the Release %s is still waiting after %s; its status says for what", name, timeout)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
+
+func awaited(release v1alpha1.Release) (settled bool, err error) {
+	conditions := release.Status.Conditions
+	stalled := meta.FindStatusCondition(conditions, v1alpha1.ConditionStalled)
+	candidate := meta.FindStatusCondition(conditions, v1alpha1.ConditionCandidatePassed)
+	switch {
+	case release.Status.ObservedGeneration != release.Generation:
+		return false, nil
+	case stalled != nil:
+		return true, errors.New(stalled.Message)
+	case candidate != nil && candidate.Status == metav1.ConditionFalse:
+		return true, errors.New(candidate.Message)
+	}
+	return meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) && (candidate == nil || candidate.Status == metav1.ConditionTrue), nil
 }
 
 func (c *cluster) status(ctx context.Context, args []string) (err error) {
@@ -93,16 +153,23 @@ func (p *page) release(release v1alpha1.Release) {
 		p.field("Serving", "nothing, so its agents can make no calls")
 	} else {
 		p.field("Serving", string(serving.Pack)+", since "+p.when(serving.Since))
-		capabilities := make([]string, len(serving.Capabilities))
-		for i, ref := range serving.Capabilities {
-			capabilities[i] = string(ref)
-		}
-		p.field("Capabilities", strings.Join(capabilities, ", "))
+		p.field("Capabilities", shortRefs(serving.Capabilities...))
 		p.field("Pin", serving.Digest)
 	}
 	p.field("Active", string(release.Spec.Active.Pack))
+	if target := release.Status.RollbackTarget; target != nil && target.Ready {
+		p.field("Rolls back to", string(target.Pack))
+	} else if target != nil {
+		p.field("Rolls back to", string(target.Pack)+", which is not ready: "+target.Message)
+	}
 	p.field("Agents", strings.Join(release.Spec.ServiceAccounts, ", "))
 	p.field("Containment", string(release.Spec.Containment.Effective()))
+	if candidate := release.Status.Candidate; candidate != nil {
+		p.row(1, "Gates of "+string(candidate.Pack)+", judged since "+p.when(candidate.Since)+":")
+		for _, gate := range release.Status.Gates {
+			p.row(2, gate.Name, gate.Verdict, gate.Message)
+		}
+	}
 	p.row(1, "Conditions:")
 	if release.Status.ObservedGeneration != release.Generation {
 		p.row(2, "The manager has not looked at the latest change yet.")
@@ -125,11 +192,20 @@ func (c *cluster) describePending(p *page, pending []ledgerv1.Approval) {
 	}
 	p.row(1, count(len(pending), "pending approval")+":")
 	for _, approval := range pending[:min(len(pending), shownApprovals)] {
-		p.row(2, approval.Name, summary(approval.Spec.Call), "votes "+tally(approval.Status), "expires "+p.relative(approval.Spec.ExpiresAt))
+		p.row(2, approval.Name, asked(approval.Spec), "votes "+tally(approval.Status), "expires "+p.relative(approval.Spec.ExpiresAt))
 	}
 	if len(pending) > shownApprovals {
 		selector := ledgerv1.LabelState + "=" + ledgerv1.ApprovalPending
 		p.row(2, "List them all with: "+c.command("get", approvalsResource.GroupResource().String(), "-l", selector))
 	}
 	p.row(2, "Review the oldest with: "+c.command("writ", "approve", pending[0].Name))
+}
+
+// shortRefs writes references without their digests.
+func shortRefs(refs ...spec.Ref) string {
+	short := make([]string, len(refs))
+	for i, ref := range refs {
+		short[i], _, _ = strings.Cut(string(ref), "@sha256:")
+	}
+	return strings.Join(short, ", ")
 }

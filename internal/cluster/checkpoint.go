@@ -15,14 +15,15 @@ const checkpointName, checkpointKey = "writ-checkpoint", "checkpoint.json"
 
 // CheckpointStore keeps the checkpoint in a ConfigMap. Nothing owns it, so it outlives an uninstall.
 type CheckpointStore struct {
-	*Cluster
+	// Client must have no cache.
+	Client    client.Client
 	Namespace string
 }
 
 // Load implements checkpoint.Store.
 func (s CheckpointStore) Load(ctx context.Context) ([]byte, string, error) {
 	var stored corev1.ConfigMap
-	if err := s.Live.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: checkpointName}, &stored); err != nil {
+	if err := s.Client.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: checkpointName}, &stored); err != nil {
 		return nil, "", client.IgnoreNotFound(err)
 	}
 	return []byte(stored.Data[checkpointKey]), stored.ResourceVersion, nil

@@ -26,3 +26,11 @@ package manager
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingwebhookconfigurations;mutatingwebhookconfigurations,resourceNames=writ,verbs=update
 // +kubebuilder:rbac:groups=apiregistration.k8s.io,resources=apiservices,verbs=list;watch
 // +kubebuilder:rbac:groups=apiregistration.k8s.io,resources=apiservices,resourceNames=v1alpha1.ledger.writ.dev,verbs=update
+
+// The checkpoint, and the lease by which replicas choose who runs the controllers:
+//
+// +kubebuilder:rbac:namespace=writ-system,groups="",resources=configmaps,verbs=create
+// +kubebuilder:rbac:namespace=writ-system,groups="",resources=configmaps,resourceNames=writ-checkpoint,verbs=get;update
+// +kubebuilder:rbac:namespace=writ-system,groups=coordination.k8s.io,resources=leases,verbs=create
+// +kubebuilder:rbac:namespace=writ-system,groups=coordination.k8s.io,resources=leases,resourceNames=writ-manager,verbs=get;update
+// +kubebuilder:rbac:namespace=writ-system,groups="",resources=events,verbs=create;patch

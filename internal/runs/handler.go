@@ -22,8 +22,8 @@ func (s *Service) Handler() http.Handler {
 	route(mux, s, uplink.VerbPlan, requestBytes, s.Plan)
 	route(mux, s, uplink.VerbUsage, requestBytes, s.Usage)
 	route(mux, s, uplink.VerbClose, requestBytes, s.Close)
-	route(mux, s, uplink.VerbAuthorize, requestBytes, s.Authorize)
-	route(mux, s, uplink.VerbSettle, uplink.MaxMessageBytes, s.Settle)
+	route(mux, s, uplink.VerbAuthorize, requestBytes, s.observedAuthorize)
+	route(mux, s, uplink.VerbSettle, uplink.MaxMessageBytes, s.observedSettle)
 	route(mux, s, uplink.VerbInquire, requestBytes, s.Inquire)
 	route(mux, s, uplink.VerbReport, uplink.MaxMessageBytes, s.Report)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
@@ -47,7 +47,9 @@ func route[Request, Reply any](mux *http.ServeMux, s *Service, verb string, maxB
 			s.fail(w, r, invalid("The %s request cannot be read: %v.", verb, err))
 			return
 		}
-		reply, err := serve(r.Context(), gateway, request)
+		ctx, done := s.observe(r, verb, gateway)
+		reply, err := serve(ctx, gateway, request)
+		done(err)
 		if err != nil {
 			s.fail(w, r, err)
 			return

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -36,6 +37,11 @@ func (a *attempt) dispatch(ctx context.Context, judgement authorize.Judgement, n
 				"%s is a write with no credential, which Credentials containment does not allow.", definition.ID)
 		}
 		return order, nil
+	}
+	// Admission cannot know of a Secret that becomes a credential only later.
+	if name := credential.SecretRef.Name; slices.Contains(a.Secrets, name) {
+		return nil, failure(http.StatusFailedDependency, CodeCredentialUnavailable, "Nothing was sent. An admin must remove the Secret from the pod, and replace its content.",
+			"The pod %s can read the Secret %s, which is the credential of %s.", a.Pod, name, definition.ID)
 	}
 	secret, err := a.cluster.Credential(ctx, a.Namespace, a.connection)
 	if err != nil {

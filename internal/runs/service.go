@@ -23,8 +23,12 @@ var (
 
 // Workload is the pod that a gateway has proved itself to be in.
 type Workload struct {
-	// Tenant is the UID of the namespace.
+	// Tenant is whose records in the ledger are the namespace's.
 	Tenant, Namespace, Release, ServiceAccount, Pod string
+	// Contained says that the pod was admitted under Network containment.
+	Contained bool
+	// Secrets names those that the pod's own containers can read.
+	Secrets []string
 }
 
 // Cluster is what runs need of Kubernetes.
@@ -55,6 +59,7 @@ type Service struct {
 	cluster  Cluster
 	verifier *identity.Verifier
 	log      logr.Logger
+	metrics  *metrics
 	limiter  *limiter
 	turns    turns
 }
@@ -63,6 +68,6 @@ type Service struct {
 func New(options Options) *Service {
 	return &Service{
 		ledger: options.Ledger, guard: options.Guard, cluster: options.Cluster, verifier: options.Verifier, log: options.Log,
-		limiter: newLimiter(options.Limits),
+		limiter: newLimiter(options.Limits), metrics: newMetrics(),
 	}
 }

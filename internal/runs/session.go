@@ -69,6 +69,9 @@ func (s *Service) admitted(ctx context.Context, gateway Gateway) (spec.Release, 
 	case err == nil && !slices.Contains(release.ServiceAccounts, gateway.ServiceAccount):
 		return release, failure(http.StatusForbidden, CodeGatewayRefused, "An admin must add it to spec.serviceAccounts.",
 			"Release %s does not list the service account %s.", gateway.Release, gateway.ServiceAccount)
+	case release.Containment == spec.ContainmentNetwork && !gateway.Contained:
+		return release, failure(http.StatusForbidden, CodeGatewayRefused, "Restart the pod.",
+			"Release %s has Network containment, which the pod %s was created without.", gateway.Release, gateway.Pod)
 	}
 	return release, err
 }

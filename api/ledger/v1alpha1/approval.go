@@ -23,6 +23,10 @@ type Approval struct {
 type ApprovalSpec struct {
 	Call `json:",inline"`
 
+	// promotes is the pack of a promotion to sign off. Such a request has no call and no run.
+	// +optional
+	Promotes string `json:"promotes,omitempty"`
+
 	// requester is the run's user, or else its agent. Neither may answer.
 	Requester string `json:"requester"`
 
@@ -49,12 +53,13 @@ const (
 	ApprovalDenied   = "denied"
 	ApprovalRedeemed = "redeemed"
 	ApprovalExpired  = "expired"
+	ApprovalVoid     = "void"
 )
 
 // ApprovalStatus is the answer to an Approval so far.
 type ApprovalStatus struct {
 	// state is pending, approved (the agent's next attempt goes out), redeemed
-	// (it has gone out), denied or expired.
+	// (it has gone out), denied, expired, or void (what it was for has been withdrawn).
 	State string `json:"state"`
 
 	// quorum is how many different people must approve.
@@ -129,6 +134,10 @@ type ApprovalAction struct {
 	Agent string `json:"agent"`
 
 	Grounds `json:",inline"`
+
+	// report is what a promotion would change. Only a sign-off has one.
+	// +optional
+	Report *Report `json:"report,omitempty"`
 }
 
 // Vote is what to post to approvals/approve or approvals/deny, which return the

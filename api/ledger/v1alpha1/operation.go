@@ -33,6 +33,33 @@ type OperationStatus struct {
 	// settledAt is when the gateway reported on that attempt.
 	// +optional
 	SettledAt metav1.Time `json:"settledAt,omitzero"`
+
+	// method is how the outcome is known, if not from the call's own answer:
+	// overdue, status_query, resend or person.
+	// +optional
+	Method string `json:"method,omitempty"`
+
+	// note says why the last attempt to find out an unknown outcome settled nothing.
+	// +optional
+	Note string `json:"note,omitempty"`
+
+	// compensates is the Operation that this one undoes.
+	// +optional
+	Compensates string `json:"compensates,omitempty"`
+}
+
+// Resolution is what to post to operations/resolve, which returns the Operation.
+// It settles a write whose outcome is unknown, on the word of whoever posts it.
+//
+// +kubebuilder:object:root=true
+type Resolution struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// outcome is confirmed, not_applied or partial. After not_applied, the write may be sent again.
+	Outcome string `json:"outcome"`
+
+	// evidence says how the person knows, such as a reference in the provider's books.
+	Evidence string `json:"evidence"`
 }
 
 // OperationList is a page of Operations.

@@ -30,8 +30,10 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Run{}, &RunList{},
 		&Approval{}, &ApprovalList{}, &ApprovalAction{}, &Vote{},
-		&Operation{}, &OperationList{},
+		&Operation{}, &OperationList{}, &Resolution{},
 		&Decision{}, &DecisionList{}, &Explanation{}, &Replay{},
+		&History{}, &PinCommand{}, &Scores{}, &DiffRequest{}, &Diff{},
+		&Stop{}, &StopList{}, &Resumption{}, &Recovery{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

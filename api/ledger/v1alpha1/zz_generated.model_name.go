@@ -41,8 +41,23 @@ func (in Call) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CallChange) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.CallChange"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in CastVote) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.CastVote"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ChangedCall) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ChangedCall"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Comparison) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Comparison"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -71,8 +86,23 @@ func (in DecisionStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Diff) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Diff"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in DiffRequest) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.DiffRequest"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Difference) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Difference"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Edit) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Edit"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -86,13 +116,33 @@ func (in Explanation) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in FailedCase) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.FailedCase"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in GateOutcome) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.GateOutcome"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in GateVerdict) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.GateVerdict"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Grounds) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Grounds"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in History) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.History"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in HistoryEvent) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.HistoryEvent"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -111,8 +161,33 @@ func (in OperationStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Pin) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Pin"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in PinCommand) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.PinCommand"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Reason) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Reason"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Recovery) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Recovery"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RecoverySpec) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.RecoverySpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RecoveryStatus) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.RecoveryStatus"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -121,13 +196,28 @@ func (in Replay) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Report) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Report"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Requirement) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Requirement"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Resolution) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Resolution"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Result) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Result"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Resumption) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Resumption"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -153,6 +243,31 @@ func (in RunSpec) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RunStatus) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.RunStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Scores) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Scores"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Stop) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Stop"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in StopList) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.StopList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in StopSpec) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.StopSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in StopStatus) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.StopStatus"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -86,8 +86,29 @@ func CheckRelease(r spec.Release) contract.Faults {
 	if len(r.ServiceAccounts) == 0 {
 		faults.Addf("serviceAccounts", "is empty, so no pod could join; list the agent's service account")
 	}
-	checkEnum(&faults, "containment", r.Containment.Effective(), spec.ContainmentCredentials, spec.ContainmentNone)
+	checkEnum(&faults, "containment", r.Containment.Effective(), spec.ContainmentCredentials, spec.ContainmentNetwork, spec.ContainmentNone)
+	if len(r.AllowedHosts) > 0 && r.Containment != spec.ContainmentNetwork {
+		faults.Addf("allowedHosts", "would have no effect; set containment: Network, or remove it")
+	}
+	for i, entry := range r.AllowedHosts {
+		if _, _, err := spec.SplitHost(entry); err != nil {
+			faults.Addf(fmt.Sprintf("allowedHosts[%d]", i), "%v", err)
+		}
+	}
 	return faults
+}
+
+// Reaches reports whether allowedHosts name the host and port of a connection's URL.
+func Reaches(allowedHosts []string, address string) bool {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	wanted := cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])
+	return slices.ContainsFunc(allowedHosts, func(entry string) bool {
+		host, port, err := spec.SplitHost(entry)
+		return err == nil && fmt.Sprint(port) == wanted && strings.EqualFold(strings.TrimSuffix(host, "."), strings.TrimSuffix(parsed.Hostname(), "."))
+	})
 }
 
 func checkGates(gates spec.Gates) contract.Faults {

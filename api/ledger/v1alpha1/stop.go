@@ -1,0 +1,67 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Stop keeps every call that it covers from going out, from before its creation returns.
+// Make one with "kubectl writ stop", and lift it with "kubectl writ resume".
+//
+// +kubebuilder:object:root=true
+type Stop struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata holds the name, which follows from the scope and the target.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is what is stopped.
+	Spec StopSpec `json:"spec"`
+
+	// status is what the manager adds.
+	// +optional
+	Status StopStatus `json:"status,omitzero"`
+}
+
+// StopSpec is what a Stop covers.
+type StopSpec struct {
+	// scope is namespace, release, capability, serviceaccount, user or run.
+	Scope string `json:"scope"`
+
+	// target names what is stopped in that scope. A namespace takes none.
+	// +optional
+	Target string `json:"target,omitempty"`
+
+	// reason is recorded, and shown to agents whose calls are refused.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+}
+
+// StopStatus says who made a Stop, and what it came too late for.
+type StopStatus struct {
+	// by is the Kubernetes username of whoever made it.
+	// +optional
+	By string `json:"by,omitempty"`
+
+	// unsettled are the writes that it covers and that were in flight or unknown already.
+	// Only the reply to its creation has them.
+	// +optional
+	Unsettled []Operation `json:"unsettled,omitempty"`
+}
+
+// StopList is a page of Stops.
+//
+// +kubebuilder:object:root=true
+type StopList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []Stop `json:"items"`
+}
+
+// Resumption is what to post to stops/resume, which returns the Stop that it lifted.
+//
+// +kubebuilder:object:root=true
+type Resumption struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// reason is recorded.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+}

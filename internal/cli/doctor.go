@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/version"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/api/v1alpha1"
+)
+
+// oldestKubernetes is the first with both native sidecars and webhooks' match conditions.
+const oldestKubernetes = "1.30"
+
+// diagnosis is the result of one of doctor's checks.
+type diagnosis struct {
+	Check string `json:"check"`
+	// Result is ok, failed, or skipped if the caller may not look.
+	Result  string `json:"result"`
+	Message string `json:"message,omitempty"`
+}
+
+func doctorCommand(c *cluster) *cobra.Command {
+	return c.bind(&cobra.Command{
+		Use:   "doctor",
+		Short: "Check the install and one namespace, and name the fix for what is wrong",
+		Long: `Check the install, and the Releases, pods, stops and writes of one namespace.
+It changes nothing. A check that you may not make is skipped. The exit status is 1
+if any has failed.`,
+		Example: "  kubectl writ doctor -n shop",
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, _ []string) error { return c.doctor(ctx) })
+}
+
+func (c *cluster) doctor(ctx context.Context) error {
+	var diagnoses []diagnosis
+	var outcome error
+	for _, check := range []struct {
+		name string
+		run  func(context.Context) error
+	}{
+		{"Kubernetes is " + oldestKubernetes + " or later", c.checkKubernetes},
+		{"The webhooks are registered", c.checkWebhooksExist},
+		{"The webhooks answer", c.checkWebhooksAnswer},
+		{"The ledger answers, and has all its records", c.checkLedger},
+		{"Each Release in " + c.namespace + " is Ready", c.checkReleases},
+		{"Each labelled pod has a gateway that runs", c.checkPods},
+		{"Nothing is stopped", c.checkStops},
+		{"No write's outcome is unknown", c.checkOperations},
+	} {
+		found := diagnosis{Check: check.name, Result: "ok"}
+		if err := check.run(ctx); apierrors.IsForbidden(err) {
+			found.Result, found.Message = "skipped", "You may not look."
+		} else if err != nil {
+			found.Result, found.Message, outcome = "failed", err.Error(), errReported
+		}
+		if diagnoses = append(diagnoses, found); outcome != nil && len(diagnoses) == 1 {
+			break // Without a cluster, the rest would all say the same.
+		}
+	}
+	return errors.Join(c.print(diagnoses, func(p *page) {
+		for _, found := range diagnoses {
+			p.line("%-8s%s", found.Result, found.Check)
+			for line := range strings.Lines(found.Message) {
+				p.row(5, strings.TrimSpace(line))
+			}
+		}
+	}), outcome)
+}
+
+func (c *cluster) checkKubernetes(ctx context.Context) error {
+	var info version.Info
+	if err := c.send(ctx, c.client.Get().AbsPath("/version"), target{}, &info); err != nil {
+		return err
+	}
+	server, err := utilversion.ParseGeneric(info.GitVersion)
+	if err == nil && server.LessThan(utilversion.MustParseGeneric(oldestKubernetes)) {
+		return fmt.Errorf("it is %s; upgrade the cluster", info.GitVersion)
+	}
+	return err
+}
+
+func (c *cluster) checkWebhooksExist(ctx context.Context) error {
+	for _, resource := range []string{"validatingwebhookconfigurations", "mutatingwebhookconfigurations"} {
+		err := c.client.Get().AbsPath("/apis", admissionv1.GroupName, "v1", resource, "writ").Do(ctx).Error()
+		if apierrors.IsNotFound(err) {
+			return fmt.Errorf("%s/writ is missing, so pods start with no gateway\nInstall Writ again, with helm upgrade --install", resource)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cluster) checkWebhooksAnswer(ctx context.Context) error {
+	gate := v1alpha1.ApprovalGate{ObjectMeta: metav1.ObjectMeta{GenerateName: "doctor-"}, Spec: spec.Gate{Role: "doctor", Users: []string{"doctor"}}}
+	gate.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("ApprovalGate"))
+	err := c.rehearse(ctx, target{GroupVersionResource: v1alpha1.GroupVersion.WithResource("approvalgates")}, gate, &gate)
+	if apierrors.IsInternalError(err) {
+		return fmt.Errorf("%w\nCheck that writ-manager runs, and that no firewall keeps the API server from its ports 9443 and 8443", err)
+	}
+	return err
+}
+
+func (c *cluster) checkLedger(ctx context.Context) error {
+	found, err := c.recovery(ctx, ledgerv1.RecoverySpec{}, true)
+	if err == nil && found.Status.Gap != "" {
+		return fmt.Errorf("every call is held: %s\nRestore a newer backup, or run: kubectl writ recover", found.Status.Gap)
+	}
+	return err
+}
+
+func (c *cluster) checkReleases(ctx context.Context) error {
+	releases, err := listAll[v1alpha1.Release](ctx, c, releasesResource, "")
+	for _, release := range releases {
+		switch ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady); {
+		case ready == nil || release.Status.ObservedGeneration != release.Generation:
+			err = errors.Join(err, fmt.Errorf("%s: the manager has not looked at it; check that writ-manager runs", release.Name))
+		case ready.Status != metav1.ConditionTrue:
+			err = errors.Join(err, fmt.Errorf("%s: %s", release.Name, ready.Message))
+		}
+	}
+	return err
+}
+
+func (c *cluster) checkPods(ctx context.Context) error {
+	var pods corev1.PodList
+	request := c.client.Get().AbsPath("/api/v1").Namespace(c.namespace).Resource("pods").Param("labelSelector", v1alpha1.LabelRelease)
+	err := c.send(ctx, request, target{}, &pods)
+	for _, pod := range pods.Items {
+		switch {
+		case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || pod.DeletionTimestamp != nil:
+		case !slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == v1alpha1.GatewayContainer }):
+			err = errors.Join(err, fmt.Errorf("%s is not governed, since it was created while Writ was not installed; create it again", pod.Name))
+		case slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == v1alpha1.GatewayContainer && !c.Ready }):
+			err = errors.Join(err, fmt.Errorf("%s: its gateway is not ready; see why with: %s", pod.Name, c.command("logs", pod.Name, "-c", v1alpha1.GatewayContainer)))
+		}
+	}
+	return err
+}
+
+func (c *cluster) checkStops(ctx context.Context) error {
+	stops, err := listAll[ledgerv1.Stop](ctx, c, stopsResource, "")
+	for _, stop := range stops {
+		resume := c.command("writ", "resume", strings.TrimSpace(stop.Spec.Scope+" "+stop.Spec.Target))
+		err = errors.Join(err, fmt.Errorf("%s was stopped by %s; lift that with: %s", c.covered(stop.Spec), stop.Status.By, resume))
+	}
+	return err
+}
+
+func (c *cluster) checkOperations(ctx context.Context) error {
+	unknown, err := listAll[ledgerv1.Operation](ctx, c, operationsResource, labels.Set{ledgerv1.LabelState: string(spec.Unknown)}.String())
+	for _, operation := range unknown {
+		err = errors.Join(err, fmt.Errorf("%s: look in the provider's books, then run: %s", summary(operation.Spec), c.command("writ", "resolve", operation.Name)))
+	}
+	return err
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+)
+
+func resolveCommand(c *cluster) *cobra.Command {
+	var resolution ledgerv1.Resolution
+	cmd := &cobra.Command{
+		Use:   "resolve OPERATION --outcome OUTCOME --evidence TEXT",
+		Short: "Settle a write whose outcome is unknown, on your word",
+		Long: `Settle a write whose outcome is unknown, once you have looked in the provider's
+own books. After not_applied the write may be sent again, so be sure that it
+cannot still land.`,
+		Example: `  kubectl get operations.ledger.writ.dev -l writ.dev/state=unknown
+  kubectl writ resolve op-5f0c1d7e9b3a42c68e1d --outcome confirmed --evidence "Refund re_7731 in the provider's books"`,
+		Args: oneName(operationsResource),
+	}
+	cmd.Flags().StringVar(&resolution.Outcome, "outcome", "", "confirmed, not_applied or partial (required)")
+	cmd.Flags().StringVar(&resolution.Evidence, "evidence", "", "how you know, for the record (required)")
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
+		resolution.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Resolution"))
+		var operation ledgerv1.Operation
+		if err := c.post(ctx, target{operationsResource, objectName(args[0]), "resolve"}, resolution, &operation); err != nil {
+			return err
+		}
+		return c.print(operation, func(p *page) {
+			p.line("%s is %s: %s.", operation.Name, operation.Status.Outcome, summary(operation.Spec))
+		})
+	})
+}
+
+func recoverCommand(c *cluster) *cobra.Command {
+	var asked ledgerv1.RecoverySpec
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "recover --reason TEXT [--adopt NAMESPACE]",
+		Short: "Let calls go on after the ledger has lost records, or give a recreated namespace its old ones",
+		Long: `After a lost volume or a restored backup, Writ holds every call, since it cannot
+know what was done in the records that it lacks. This shows the gap, and asks
+whether to accept it. Open runs are closed and approvals voided; stops and
+withdrawals are put back.
+
+With --adopt, a namespace that was deleted and made again takes over the records,
+versions, history and stops of its predecessor.`,
+		Example: `  kubectl writ recover --reason "Restored the backup of 03:00"
+  kubectl writ recover --adopt shop --reason "Argo CD pruned the namespace"`,
+		Args: cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&asked.Reason, "reason", "", "what happened, for the record (required)")
+	cmd.Flags().StringVar(&asked.Adopt, "adopt", "", "the recreated namespace")
+	cmd.Flags().StringVar(&asked.Predecessor, "predecessor", "", "which earlier namespace to adopt, if there were several")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return c.bind(cmd, func(ctx context.Context, _ []string) error {
+		if asked.Adopt == "" {
+			if proceed, err := c.confirmGap(ctx, asked, yes); !proceed {
+				return err
+			}
+		}
+		done, err := c.recovery(ctx, asked, false)
+		if err != nil {
+			return err
+		}
+		return c.print(done, func(p *page) {
+			if asked.Adopt != "" {
+				p.line("%s has its predecessor's records.", asked.Adopt)
+			} else {
+				p.line("Calls go on. Put back: %s.", count(done.Status.Stops, "stop"))
+			}
+			p.line("Closed: %s. Voided: %s.", count(done.Status.Runs, "run"), count(done.Status.Approvals, "approval"))
+		})
+	})
+}
+
+// confirmGap shows how the ledger is behind, and reports whether to recover.
+func (c *cluster) confirmGap(ctx context.Context, asked ledgerv1.RecoverySpec, yes bool) (bool, error) {
+	found, err := c.recovery(ctx, asked, true)
+	if err != nil {
+		return false, err
+	}
+	if found.Status.Gap == "" {
+		return false, c.print(found, func(p *page) { p.line("The ledger is not behind its checkpoint, so there is nothing to recover from.") })
+	}
+	if err := c.show(c.err, func(p *page) {
+		p.line("The ledger is behind its checkpoint of %s: %s.", p.when(found.Status.CheckpointTime), found.Status.Gap)
+		p.line("Writes in the lost records could be made again, and no longer count towards limits.")
+		p.line("If there is a newer backup, restore that instead.")
+	}); err != nil {
+		return false, err
+	}
+	if asked.Reason == "" {
+		return false, errors.New(`nothing was recovered; say what happened with --reason "TEXT"`)
+	}
+	if !yes {
+		if err := c.confirm("Accept the loss, and let calls go on?"); err != nil {
+			return false, fmt.Errorf("nothing was recovered: %w", err)
+		}
+	}
+	return true, nil
+}
+
+func (c *cluster) recovery(ctx context.Context, asked ledgerv1.RecoverySpec, dryRun bool) (ledgerv1.Recovery, error) {
+	recovery, t := ledgerv1.Recovery{Spec: asked}, target{GroupVersionResource: recoveriesResource}
+	recovery.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Recovery"))
+	var err error
+	if dryRun {
+		err = c.rehearse(ctx, t, recovery, &recovery)
+	} else {
+		err = c.post(ctx, t, recovery, &recovery)
+	}
+	return recovery, err
+}
+
+// rehearse posts an object as a dry run.
+func (c *cluster) rehearse(ctx context.Context, t target, body, into any) error {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return c.send(ctx, c.request("POST", t).Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(encoded), t, into)
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/core/authorize"
+)
+
+const stopUsage = " (namespace | release NAME | capability ID | serviceaccount NAME | user ID | run ID)"
+
+// stopArgs takes a scope and a target. The namespace is that of -n, so that no typo stops another.
+func stopArgs(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 || !slices.Contains(authorize.StopScopes(), args[0]) || (args[0] == "namespace") != (len(args) == 1) || len(args) > 2 {
+		return fmt.Errorf("usage: kubectl writ %s%s [-n NAMESPACE]", cmd.Name(), stopUsage)
+	}
+	return nil
+}
+
+func (c *cluster) covered(stop ledgerv1.StopSpec) string {
+	if stop.Target == "" {
+		return "The namespace " + c.namespace
+	}
+	return "The " + stop.Scope + " " + stop.Target + " in " + c.namespace
+}
+
+func stopCommand(c *cluster) *cobra.Command {
+	var stop ledgerv1.Stop
+	cmd := &cobra.Command{
+		Use:   "stop" + stopUsage,
+		Short: "Refuse every further call of a run, user, service account, capability, Release or namespace",
+		Long: `Refuse every further call that the stop covers. Once this returns, none is allowed.
+Writes that were on their way already, or whose outcome is unknown, are listed.
+A stop outlasts restarts, promotions and restored backups, until it is resumed.`,
+		Example: `  kubectl writ stop capability payments.issue_refund -n shop --reason "The provider pays twice"
+  kubectl get stops.ledger.writ.dev -n shop`,
+		Args: stopArgs,
+	}
+	cmd.Flags().StringVar(&stop.Spec.Reason, "reason", "", "why, for the record and for agents")
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
+		stop.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Stop"))
+		stop.Spec.Scope, stop.Spec.Target = args[0], strings.Join(args[1:], "")
+		if err := c.post(ctx, target{GroupVersionResource: stopsResource}, stop, &stop); err != nil {
+			return err
+		}
+		return c.print(stop, func(p *page) {
+			p.line("%s is stopped, by %s, since %s.", c.covered(stop.Spec), stop.Status.By, p.when(stop.CreationTimestamp))
+			if len(stop.Status.Unsettled) == 0 {
+				p.line("None of its writes is in flight or unknown.")
+				return
+			}
+			p.line("These writes may have taken effect, or may yet:")
+			for _, operation := range stop.Status.Unsettled {
+				p.row(1, operation.Name, operation.Status.Outcome, summary(operation.Spec))
+			}
+		})
+	})
+}
+
+func resumeCommand(c *cluster) *cobra.Command {
+	var resumption ledgerv1.Resumption
+	cmd := &cobra.Command{
+		Use:     "resume" + stopUsage,
+		Short:   "Lift a stop",
+		Example: `  kubectl writ resume capability payments.issue_refund -n shop`,
+		Args:    stopArgs,
+	}
+	cmd.Flags().StringVar(&resumption.Reason, "reason", "", "why, for the record")
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
+		wanted := ledgerv1.StopSpec{Scope: args[0], Target: strings.Join(args[1:], "")}
+		stops, err := listAll[ledgerv1.Stop](ctx, c, stopsResource, "")
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(stops, func(stop ledgerv1.Stop) bool {
+			return stop.Spec.Scope == wanted.Scope && stop.Spec.Target == wanted.Target
+		})
+		if i < 0 {
+			return errors.New(c.covered(wanted) + " is not stopped\nSee what is with: " + c.command("get", stopsResource.GroupResource().String()))
+		}
+		resumption.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Resumption"))
+		var lifted ledgerv1.Stop
+		if err := c.post(ctx, target{stopsResource, stops[i].Name, "resume"}, resumption, &lifted); err != nil {
+			return err
+		}
+		return c.print(lifted, func(p *page) {
+			p.line("%s is resumed.", c.covered(wanted))
+			for _, other := range slices.Delete(stops, i, i+1) {
+				p.line("%s is still stopped.", c.covered(other.Spec))
+			}
+		})
+	})
+}

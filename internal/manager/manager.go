@@ -1,0 +1,166 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/controllers"
+	"github.com/writ-dev/writ/internal/apiserver"
+	"github.com/writ-dev/writ/internal/checkpoint"
+	"github.com/writ-dev/writ/internal/cluster"
+	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/releases"
+	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/webhooks"
+)
+
+// How often the chores are done. What was recorded since the last checkpoint could be lost unnoticed.
+const (
+	checkpointPeriod = 2 * time.Second
+	sweepPeriod      = 2 * time.Second
+	auditPeriod      = time.Hour
+)
+
+// process is one manager.
+type process struct {
+	*Options
+	manager ctrl.Manager
+	// kube has no cache.
+	kube   client.Client
+	keys   keys
+	ledger *ledger.Ledger
+	guard  *checkpoint.Guard
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, config *rest.Config, options *Options) (err error) {
+	p := &process{Options: options}
+	if err := p.connect(ctx, config); err != nil {
+		return err
+	}
+	if p.ledger, err = ledger.Open(ctx, p.Options.ledger(p.keys.ledger)); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, p.ledger.Close()) }()
+	p.guard = checkpoint.NewGuard(p.ledger, cluster.CheckpointStore{Client: p.kube, Namespace: p.Namespace})
+	if err := p.guard.Publish(ctx); err != nil {
+		return fmt.Errorf("comparing the ledger with its checkpoint: %w", err)
+	}
+	flushSpans, err := startTracing(ctx)
+	if err != nil {
+		return fmt.Errorf("setting up tracing: %w", err)
+	}
+	if err := p.assemble(ctx); err != nil {
+		return err
+	}
+	err = p.manager.Start(ctx)
+
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	if failed := errors.Join(p.guard.Publish(last), flushSpans(last)); failed != nil {
+		ctrl.Log.Error(failed, "The last checkpoint or the last spans were not sent")
+	}
+	return err
+}
+
+func (p *process) connect(ctx context.Context, config *rest.Config) (err error) {
+	kinds := runtime.NewScheme()
+	if err := errors.Join(p.complete(), scheme.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)); err != nil {
+		return err
+	}
+	if p.DatabaseURL == "" {
+		if err := os.MkdirAll(p.DataDir, 0o700); err != nil {
+			return fmt.Errorf("--data-dir: %w", err)
+		}
+	}
+	p.manager, err = ctrl.NewManager(config, ctrl.Options{
+		Scheme: kinds, HealthProbeBindAddress: p.HealthAddress, Metrics: metricsserver.Options{BindAddress: p.MetricsAddress},
+		// Only the controllers need a leader, and only PostgreSQL allows a second replica.
+		LeaderElection: p.DatabaseURL != "", LeaderElectionID: "writ-manager", LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return err
+	}
+	if p.kube, err = client.New(config, client.Options{Scheme: kinds, HTTPClient: p.manager.GetHTTPClient(), Mapper: p.manager.GetRESTMapper()}); err != nil {
+		return err
+	}
+	p.keys, err = ensureKeys(ctx, p.kube, p.Namespace)
+	return err
+}
+
+func (p *process) assemble(ctx context.Context) error {
+	kube := cluster.New(p.manager.GetClient(), p.kube, p.ledger)
+	promotions := releases.New(p.ledger, p.guard, kube)
+	calls := runs.New(runs.Options{
+		Ledger: p.ledger, Guard: p.guard, Cluster: kube, Verifier: identity.NewVerifier(), Limits: p.Limits, Log: ctrl.Log.WithName("runs"),
+	})
+	registerMetrics(calls, p.guard)
+
+	cert, err := addServingCert(p.manager, p.kube, p.Options)
+	if err != nil {
+		return err
+	}
+	api, err := apiserver.New(apiserver.Options{
+		Config: p.manager.GetConfig(), BindAddress: p.APIAddress, Namespaces: p.kube,
+		CertFile: filepath.Join(p.CertDir, corev1.TLSCertKey), KeyFile: filepath.Join(p.CertDir, corev1.TLSPrivateKeyKey),
+		Ledger: p.ledger, Runs: calls, Releases: promotions, Guard: p.guard,
+	})
+	if err != nil {
+		return err
+	}
+	admission, err := p.webhookServer()
+	if err != nil {
+		return err
+	}
+	p.Sidecar.UplinkCA = p.keys.uplinkCA()
+	(&webhooks.Webhooks{Cluster: kube, Ledger: p.ledger, Releases: promotions, Sidecar: p.Sidecar}).Register(admission)
+	uplink, err := new(net.ListenConfig).Listen(ctx, "tcp", p.UplinkAddress)
+	if err != nil {
+		return fmt.Errorf("--uplink-bind-address: %w", err)
+	}
+	// Readiness leaves out the database: without it, a manager can still tell agents that it has failed.
+	return errors.Join(
+		cert.copy(ctx),
+		(&controllers.Controllers{Cluster: kube, Ledger: p.ledger, Releases: promotions}).SetUp(p.manager),
+		p.manager.Add(cert.then(admission.Start)), p.manager.Add(cert.then(api.Start)),
+		p.manager.Add(serveUplink(uplink, p.keys.uplink, calls.Handler())),
+		p.manager.Add(every(checkpointPeriod, "Keeping the checkpoint", p.keepCheckpoint)),
+		p.manager.Add(every(auditPeriod, "Auditing the ledger", p.guard.Audit)),
+		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", calls.Sweep)),
+		p.manager.AddHealthzCheck("ping", healthz.Ping),
+		p.manager.AddReadyzCheck("webhooks", admission.StartedChecker()), p.manager.AddReadyzCheck("ledger-api", api.Ready))
+}
+
+func (p *process) keepCheckpoint(ctx context.Context) error {
+	if err := p.guard.Publish(ctx); err != nil {
+		return err
+	}
+	return p.guard.Hold()
+}
+
+func (p *process) webhookServer() (webhook.Server, error) {
+	host, digits, err := net.SplitHostPort(p.WebhookAddress)
+	port, notNumber := strconv.Atoi(digits)
+	if err != nil || notNumber != nil {
+		return nil, fmt.Errorf("--webhook-bind-address is %q, and must be HOST:PORT or :PORT", p.WebhookAddress)
+	}
+	return webhook.NewServer(webhook.Options{Host: host, Port: port, CertDir: p.CertDir}), nil
+}

@@ -1,0 +1,84 @@
+package manager
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/webhooks"
+)
+
+// EnvDatabaseURL holds a PostgreSQL URL. It is no flag, since it holds a password.
+const EnvDatabaseURL = "WRIT_DATABASE_URL"
+
+// Options are the manager's flags.
+type Options struct {
+	Namespace, Service string
+	DataDir, CertDir   string
+	DatabaseURL        string
+	ExtraDNSNames      []string
+	Sidecar            webhooks.Sidecar
+	Limits             runs.Limits
+
+	WebhookAddress, APIAddress, UplinkAddress, HealthAddress, MetricsAddress string
+}
+
+// Bind adds the flags to a set.
+func (o *Options) Bind(flags *flag.FlagSet) {
+	appendTo := func(list *[]string) func(string) error {
+		return func(value string) error { *list = append(*list, value); return nil }
+	}
+	o.DatabaseURL = strings.TrimSpace(os.Getenv(EnvDatabaseURL))
+	flags.StringVar(&o.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "writ-system"), "the manager's own namespace, which holds its keys")
+	flags.StringVar(&o.Service, "service", "writ-manager", "the Service in front of the manager")
+	flags.StringVar(&o.DataDir, "data-dir", "/var/lib/writ", "where the SQLite ledger is, unless "+EnvDatabaseURL+" is set")
+	flags.StringVar(&o.CertDir, "cert-dir", filepath.Join(os.TempDir(), "writ-serving-cert"), "a directory to which the manager may copy its serving certificate")
+	flags.Func("extra-dns-name", "another `name` for the serving certificate; may be repeated", appendTo(&o.ExtraDNSNames))
+
+	flags.StringVar(&o.Sidecar.Image, "gateway-image", "", "the image of the gateway to inject (required)")
+	flags.StringVar((*string)(&o.Sidecar.PullPolicy), "gateway-image-pull-policy", string(corev1.PullIfNotPresent), "Always, IfNotPresent or Never")
+	flags.Func("gateway-image-pull-secret", "a Secret's `name` to add to each governed pod's imagePullSecrets; may be repeated", appendTo(&o.Sidecar.PullSecrets))
+	flags.StringVar(&o.Sidecar.UplinkURL, "uplink-url", "", "where gateways reach the manager (default https://SERVICE.NAMESPACE.svc:8444)")
+
+	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "where to serve the admission webhooks")
+	flags.StringVar(&o.APIAddress, "api-bind-address", ":8443", "where to serve ledger.writ.dev")
+	flags.StringVar(&o.UplinkAddress, "uplink-bind-address", ":8444", "where to serve gateways")
+	flags.StringVar(&o.HealthAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz")
+	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics, or 0 for nowhere")
+
+	limits := runs.DefaultLimits()
+	flags.IntVar(&o.Limits.OpenRuns, "max-open-runs", limits.OpenRuns, "the most open runs of one namespace")
+	flags.IntVar(&o.Limits.PendingApprovals, "max-pending-approvals", limits.PendingApprovals, "the most pending approvals of one namespace")
+	flags.IntVar(&o.Limits.CallsPerSecond, "max-calls-per-second", limits.CallsPerSecond, "the most requests of one namespace's agents to one manager")
+}
+
+// complete checks what serving needs, and fills in what follows from other flags.
+func (o *Options) complete() error {
+	switch {
+	case o.Sidecar.Image == "":
+		return errors.New("--gateway-image is required")
+	case !slices.Contains([]corev1.PullPolicy{corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}, o.Sidecar.PullPolicy):
+		return errors.New("--gateway-image-pull-policy must be Always, IfNotPresent or Never")
+	case min(o.Limits.OpenRuns, o.Limits.PendingApprovals, o.Limits.CallsPerSecond) < 1:
+		return errors.New("each --max flag must be at least 1")
+	}
+	o.Sidecar.UplinkURL = cmp.Or(o.Sidecar.UplinkURL, fmt.Sprintf("https://%s:8444", o.dnsName()))
+	return nil
+}
+
+func (o *Options) dnsName() string { return o.Service + "." + o.Namespace + ".svc" }
+
+func (o *Options) ledgerFile() string { return filepath.Join(o.DataDir, "ledger.db") }
+
+func (o *Options) ledger(keys *ledger.Keys) ledger.Options {
+	return ledger.Options{URL: o.DatabaseURL, Path: o.ledgerFile(), Keys: keys}
+}

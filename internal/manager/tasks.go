@@ -1,0 +1,63 @@
+package manager
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/wait"
+	ctrl "sigs.k8s.io/controller-runtime"
+)
+
+// onEveryReplica is a manager.Runnable that needs no leadership.
+type onEveryReplica func(context.Context) error
+
+func (run onEveryReplica) Start(ctx context.Context) error { return run(ctx) }
+func (onEveryReplica) NeedLeaderElection() bool            { return false }
+
+// every does a chore now and then again and again. A failure is logged when it first appears.
+func every(period time.Duration, what string, chore func(context.Context) error) onEveryReplica {
+	return func(ctx context.Context) error {
+		var last string
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if err := chore(ctx); err == nil {
+				last = ""
+			} else if ctx.Err() == nil && err.Error() != last {
+				last = err.Error()
+				ctrl.Log.Error(err, what+" failed, and will be tried again")
+			}
+		}, period)
+		return nil
+	}
+}
+
+// uplinkGrace is how long requests get at shutdown. One that is cut off, such as a wait for an approver, is sent again.
+const uplinkGrace = 2 * time.Second
+
+func serveUplink(listener net.Listener, certificate tls.Certificate, handler http.Handler) onEveryReplica {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13},
+		ErrorLog:  slog.NewLogLogger(logr.ToSlogHandler(ctrl.Log.WithName("uplink")), slog.LevelInfo),
+	}
+	return func(ctx context.Context) error {
+		failed := make(chan error, 1)
+		go func() { failed <- server.ServeTLS(listener, "", "") }()
+		select {
+		case err := <-failed:
+			return err
+		case <-ctx.Done():
+		}
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), uplinkGrace)
+		defer cancel()
+		if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+		return server.Close()
+	}
+}
