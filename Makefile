@@ -26,8 +26,8 @@ bin/demo:
 test: test-unit test-integration ## Run the unit and integration tests
 
 test-unit: build ## Run the tests of each package
-	assets=$$(hack/tools.sh control-plane) && \
-		KUBEBUILDER_ASSETS=$$assets go test -timeout 30m $$(go list ./... | grep -v '/writ/test/')
+	assets=$$(hack/tools.sh control-plane) && postgresql=$$(hack/tools.sh postgresql) && \
+		KUBEBUILDER_ASSETS=$$assets WRIT_POSTGRES_BIN=$$postgresql go test -timeout 30m $$(go list ./... | grep -v '/writ/test/')
 
 # These run other programs, whose changes Go's test cache cannot see.
 test-integration: build ## Run the real programs together against a real API server

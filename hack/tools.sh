@@ -2,11 +2,13 @@
 # Prints where a development tool is, and first fetches it into the user's cache if need be.
 #
 #   hack/tools.sh control-plane    the directory of kube-apiserver, etcd and kubectl
+#   hack/tools.sh postgresql       the directory of initdb and postgres
 #   hack/tools.sh controller-gen   the program
 #   hack/tools.sh golangci-lint    the program
 set -euo pipefail
 
 kubernetes_version=1.34
+postgresql_version=17
 setup_envtest_version=v0.25.3
 controller_gen_version=v0.23.0
 golangci_lint_version=2.12.2
@@ -58,6 +60,21 @@ control_plane() {
   fi
 }
 
+postgresql() {
+  local prefix=$cache/postgresql-$postgresql_version dir
+  for dir in "${WRIT_POSTGRES_BIN:-}" "$prefix/bin" /usr/lib/postgresql/*/bin "$(pg_config --bindir 2>/dev/null)"; do
+    if [[ -x $dir/initdb ]]; then
+      echo "$dir"
+      return
+    fi
+  done
+  if ! from_conda "$prefix" "postgresql=$postgresql_version"; then
+    say "Cannot fetch PostgreSQL. Install it or micromamba, or set WRIT_POSTGRES_BIN to the directory of initdb."
+    return 1
+  fi
+  echo "$prefix/bin"
+}
+
 controller_gen() {
   local prefix=$cache/controller-gen-$controller_gen_version
   [[ -x $prefix/bin/controller-gen ]] ||
@@ -75,10 +92,11 @@ golangci_lint() {
 
 case ${1:-} in
 control-plane) control_plane ;;
+postgresql) postgresql ;;
 controller-gen) controller_gen ;;
 golangci-lint) golangci_lint ;;
 *)
-  say "usage: $0 control-plane | controller-gen | golangci-lint"
+  say "usage: $0 control-plane | postgresql | controller-gen | golangci-lint"
   exit 2
   ;;
 esac

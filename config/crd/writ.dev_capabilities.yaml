@@ -1,0 +1,680 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: capabilities.writ.dev
+spec:
+  group: writ.dev
+  names:
+    categories:
+    - writ
+    kind: Capability
+    listKind: CapabilityList
+    plural: capabilities
+    shortNames:
+    - wcap
+    singular: capability
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.id
+      name: ID
+      type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .spec.risk.effect
+      name: Effect
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.connection.url
+      name: URL
+      priority: 1
+      type: string
+    - jsonPath: .status.digest
+      name: Digest
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Capability is one version of one tool, and how to reach it in this
+          environment. Agents can call it once a Release pins it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              spec is the tool. Only connection may change; for anything else, create
+              another object with a higher version.
+            properties:
+              compensatedBy:
+                description: |-
+                  compensatedBy is the id of the capability that undoes this write. It runs
+                  only when an agent calls it, as a governed write of its own.
+                maxLength: 160
+                type: string
+              connection:
+                description: |-
+                  connection says where the tool is in this environment. It is the only
+                  part that may change without a new version.
+                properties:
+                  caBundle:
+                    description: caBundle holds the PEM certificates to trust. Omitted,
+                      the public roots are.
+                    maxLength: 65536
+                    type: string
+                  credential:
+                    description: |-
+                      credential is sent with each call. The agent never sees it. Omitted, none
+                      is sent, which a Release with Credentials containment refuses for a write.
+                    properties:
+                      header:
+                        description: |-
+                          header carries the Secret's value as it is. Omitted, the value is sent as
+                          "Authorization: Bearer VALUE".
+                        maxLength: 256
+                        type: string
+                      secretRef:
+                        description: |-
+                          secretRef is a key of a Secret in this namespace. The Secret's annotation
+                          writ.dev/allowed-origins must list the origin of connection.url.
+                        properties:
+                          key:
+                            description: key is the key in its data.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
+                  timeout:
+                    description: |-
+                      timeout bounds one call. A write that exceeds it has an unknown outcome.
+                      Omitted, it is 30s; the most is 10m.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  url:
+                    description: url is the base URL of an HTTP API, or the endpoint
+                      of an MCP server.
+                    maxLength: 2048
+                    type: string
+                required:
+                - url
+                type: object
+              description:
+                description: description tells the agent what the tool does.
+                maxLength: 16384
+                type: string
+              http:
+                description: http makes the tool an HTTP request. Set exactly one
+                  of http and mcp.
+                properties:
+                  headers:
+                    additionalProperties:
+                      type: string
+                    description: headers map header names to the arguments to send
+                      in them.
+                    maxProperties: 32
+                    type: object
+                  method:
+                    description: method is the request's method.
+                    enum:
+                    - GET
+                    - POST
+                    - PUT
+                    - PATCH
+                    - DELETE
+                    type: string
+                  path:
+                    description: |-
+                      path is appended to connection.url. {name} stands for that argument,
+                      escaped so that it stays within its segment.
+                    maxLength: 1024
+                    type: string
+                  query:
+                    description: query lists arguments to send in the query string.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 64
+                    type: array
+                required:
+                - method
+                - path
+                type: object
+              id:
+                description: id is adapter_id.capability, as in a pack's tooling layer.
+                maxLength: 160
+                type: string
+              idempotency:
+                description: idempotency says how to recognise a write that was made
+                  before.
+                properties:
+                  deduplicates:
+                    description: |-
+                      deduplicates declares that the provider applies a write once however often
+                      it gets the same key, and for how long it remembers one. Within that time,
+                      a write whose outcome is unknown is sent again. Omitted, none ever is.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  header:
+                    description: |-
+                      header names an HTTP header, such as Idempotency-Key, in which the
+                      upstream gets the operation's id. Omitted, none is sent.
+                    maxLength: 256
+                    type: string
+                  keyArgument:
+                    description: |-
+                      keyArgument names the argument that holds the idempotency key. Omitted,
+                      the key is the one that the agent sends beside the arguments, if any.
+                    maxLength: 256
+                    type: string
+                  window:
+                    description: |-
+                      window is how long a write with no key counts as a repeat of an equal
+                      one. Omitted, it is 24h.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                type: object
+              inputSchema:
+                description: inputSchema is the JSON Schema that arguments must fit.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              mcp:
+                description: mcp makes the tool a call to an MCP server. Set exactly
+                  one of http and mcp.
+                properties:
+                  tool:
+                    description: tool is the tool's name on the server.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                required:
+                - tool
+                type: object
+              outcome:
+                description: outcome says how to tell from an answer whether the call
+                  took effect.
+                properties:
+                  applied:
+                    description: |-
+                      applied matches answers that prove the effect. Omitted, these are HTTP
+                      200, 201 and 204, and MCP results that are not errors.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    type: array
+                  notApplied:
+                    description: |-
+                      notApplied matches answers that prove that nothing was done, so that the
+                      call may be tried again. Omitted, these are HTTP 400, 401, 403, 404, 405,
+                      413, 415, 422 and 429.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    type: array
+                  partial:
+                    description: partial matches answers that say that some of the
+                      work was done.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+              outputSchema:
+                description: |-
+                  outputSchema is the JSON Schema that a successful result must fit after
+                  redaction, or be withheld. Omitted, any result passes.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              reconcile:
+                description: |-
+                  reconcile finds out what became of a write whose outcome is unknown.
+                  Omitted, that takes a person, unless the provider deduplicates.
+                properties:
+                  applied:
+                    description: |-
+                      applied matches answers that prove that the write took effect. In when,
+                      args are those of the write.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  args:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      args map the query's arguments to those of the write, as "args.FIELD", or
+                      to "operation", the id that was sent in idempotency.header.
+                    maxProperties: 16
+                    minProperties: 1
+                    type: object
+                  http:
+                    description: http makes the query an HTTP GET or POST. Set exactly
+                      one of http and mcp.
+                    properties:
+                      headers:
+                        additionalProperties:
+                          type: string
+                        description: headers map header names to the arguments to
+                          send in them.
+                        maxProperties: 32
+                        type: object
+                      method:
+                        description: method is the request's method.
+                        enum:
+                        - GET
+                        - POST
+                        - PUT
+                        - PATCH
+                        - DELETE
+                        type: string
+                      path:
+                        description: |-
+                          path is appended to connection.url. {name} stands for that argument,
+                          escaped so that it stays within its segment.
+                        maxLength: 1024
+                        type: string
+                      query:
+                        description: query lists arguments to send in the query string.
+                        items:
+                          maxLength: 256
+                          type: string
+                        maxItems: 64
+                        type: array
+                    required:
+                    - method
+                    - path
+                    type: object
+                  mcp:
+                    description: mcp makes the query a call to another tool of the
+                      MCP server.
+                    properties:
+                      tool:
+                        description: tool is the tool's name on the server.
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  notFound:
+                    description: |-
+                      notFound matches answers that say that the provider has no such write.
+                      Omitted, only a person can decide that a write was not applied.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    type: array
+                  notFoundAfter:
+                    description: |-
+                      notFoundAfter is the longest that the provider can take to apply a write
+                      and to show it. An earlier "not found" proves nothing. notFound needs it.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                required:
+                - applied
+                - args
+                type: object
+              risk:
+                description: risk is what a call can do. A pack may not understate
+                  it.
+                properties:
+                  authority:
+                    description: |-
+                      authority is on whose behalf the call acts. "user_delegated" needs a
+                      verified user, and "human_approved" needs an approval for every call.
+                    enum:
+                    - agent
+                    - service
+                    - user_delegated
+                    - human_approved
+                    type: string
+                  data_scope:
+                    description: data_scope is the most sensitive class of data that
+                      the call handles.
+                    enum:
+                    - PUBLIC
+                    - INTERNAL
+                    - CONFIDENTIAL
+                    - RESTRICTED
+                    type: string
+                  decision_ttl_seconds:
+                    description: |-
+                      decision_ttl_seconds is how long an authorization may wait before it is
+                      sent. Omitted, or above 30, it is 30 seconds.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  effect:
+                    description: effect is what the call changes. Anything but "none"
+                      makes it a write.
+                    enum:
+                    - none
+                    - local_state
+                    - external_state
+                    - physical_world
+                    type: string
+                  interaction:
+                    description: interaction is how the tool reaches the world.
+                    enum:
+                    - api
+                    - browser
+                    - computer
+                    - agent_to_agent
+                    - human_handoff
+                    type: string
+                  reversibility:
+                    description: reversibility is how the effect can be undone.
+                    enum:
+                    - read_only
+                    - reversible
+                    - compensatable
+                    - irreversible
+                    type: string
+                required:
+                - authority
+                - data_scope
+                - effect
+                - interaction
+                - reversibility
+                type: object
+              scopes:
+                description: scopes must all be in the user's token. Omitted, none
+                  is needed.
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 64
+                type: array
+              tool:
+                description: |-
+                  tool is the name that MCP clients see. Omitted, it is mcp.tool, or else
+                  the part of id after the last dot. A name that is not unique in a Release,
+                  or that model APIs would refuse, is replaced by one made from id.
+                maxLength: 128
+                type: string
+              version:
+                description: version is major.minor.patch. It means one content for
+                  ever in a namespace.
+                maxLength: 24
+                type: string
+            required:
+            - connection
+            - id
+            - inputSchema
+            - risk
+            - version
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status is what the manager last found.
+            properties:
+              conditions:
+                description: |-
+                  conditions holds Ready. An object that is not Ready also has Reconciling,
+                  if it waits for something else, or Stalled, if it needs an edit.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: digest identifies the content. A pin may add it, as id@version@digest.
+                maxLength: 71
+                type: string
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation that this status describes. It is -1
+                  until the manager has seen the object.
+                format: int64
+                type: integer
+              problems:
+                description: problems lists what keeps the object from being Ready,
+                  up to 256 things.
+                items:
+                  description: Problem is one thing that keeps an object from being
+                    Ready.
+                  properties:
+                    message:
+                      description: message says what is wrong, and what to do.
+                      maxLength: 1024
+                      type: string
+                    path:
+                      description: path is the field that it concerns, such as spec.active.pack.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is the kind of problem, as a condition would
+                        name it.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - path
+                  - reason
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              ref:
+                description: |-
+                  ref is the id@version by which a Release pins this content. It is absent
+                  until the content is published.
+                maxLength: 256
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .status.ref
+    served: true
+    storage: true
+    subresources:
+      status: {}

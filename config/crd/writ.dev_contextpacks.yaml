@@ -1,0 +1,706 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: contextpacks.writ.dev
+spec:
+  group: writ.dev
+  names:
+    categories:
+    - writ
+    kind: ContextPack
+    listKind: ContextPackList
+    plural: contextpacks
+    shortNames:
+    - wpack
+    singular: contextpack
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.ref
+      name: Pack
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.digest
+      name: Digest
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ContextPack is one version of a workflow's policy. It is immutable, and the
+          same object in every environment. It takes effect once a Release pins it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              spec is the policy. To change it, create another object with a higher
+              document.pack_meta.pack_version.
+            properties:
+              bindings:
+                description: |-
+                  bindings say what each capability's calls are about, what evidence they
+                  yield and which decision they make. A read needs none; a write does.
+                items:
+                  description: |-
+                    Binding ties one capability of the document to its arguments and results.
+                    A path is "args." or "result." followed by field names or list indexes,
+                    joined by dots.
+                  properties:
+                    amount:
+                      description: amount is the money that the call moves, shown
+                        to approvers and recorded.
+                      properties:
+                        currency:
+                          description: currency is an ISO 4217 code, or the argument
+                            path of one.
+                          maxLength: 256
+                          type: string
+                        from:
+                          description: from is the path of the number.
+                          maxLength: 256
+                          type: string
+                        minorUnits:
+                          description: |-
+                            minorUnits says that the number counts paise or cents. Omitted, it counts
+                            rupees or dollars, and may have no more decimals than the currency has.
+                          type: boolean
+                      required:
+                      - currency
+                      - from
+                      type: object
+                    capability:
+                      description: capability is adapter_id.capability, as in the
+                        document's tooling layer.
+                      maxLength: 256
+                      type: string
+                    context:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        context maps request.context keys to argument paths. These keys come
+                        from the arguments alone, whatever the agent states.
+                      maxProperties: 64
+                      type: object
+                    decision:
+                      description: decision is the document's decision that a call
+                        makes. Every write needs one.
+                      properties:
+                        allowed:
+                          description: allowed is the outcome recorded when the call
+                            goes out.
+                          maxLength: 256
+                          type: string
+                        escalated:
+                          description: |-
+                            escalated is the outcome recorded when a guardrail escalates. Omitted,
+                            such a record has the status ESCALATED and no outcome.
+                          maxLength: 256
+                          type: string
+                        key:
+                          description: key is the decision_key.
+                          maxLength: 256
+                          type: string
+                        refused:
+                          description: refused is the outcome recorded when policy
+                            or an approver says no.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - allowed
+                      - key
+                      - refused
+                      type: object
+                    evidence:
+                      description: evidence lists what a successful result proves.
+                      items:
+                        description: Evidence is a named fact that a tool's result
+                          establishes.
+                        properties:
+                          fields:
+                            description: |-
+                              fields are the result paths that an approval binds. Omitted, it binds the
+                              whole result, so a timestamp in it would void the approval at the next read.
+                            items:
+                              maxLength: 256
+                              type: string
+                            maxItems: 64
+                            type: array
+                          maxAge:
+                            description: maxAge is how long the evidence stays current.
+                              Omitted, it is 10m.
+                            maxLength: 32
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            type: string
+                          name:
+                            description: name is what required_evidence and a rule's
+                              requires call it.
+                            maxLength: 256
+                            type: string
+                          when:
+                            description: |-
+                              when is JsonLogic over args and result that must hold for the result to
+                              count. Omitted, every successful result does.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        type: object
+                      maxItems: 16
+                      type: array
+                    subjects:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        subjects map each type of thing that the call is about, such as "order",
+                        to the path of its id. Evidence counts only for calls about the same subjects.
+                      maxProperties: 8
+                      type: object
+                    task:
+                      description: |-
+                        task is the name by which a rule's applies_to.task selects these calls.
+                        Omitted, it is the capability.
+                      maxLength: 256
+                      type: string
+                  required:
+                  - capability
+                  type: object
+                maxItems: 512
+                type: array
+              cases:
+                description: |-
+                  cases are example runs with the verdicts expected. The pack is not Ready
+                  while one fails.
+                items:
+                  description: 'Case is one example run: who calls what, what comes
+                    back, and the verdicts expected.'
+                  properties:
+                    context:
+                      description: context is what the agent states when it opens
+                        the run.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    intent:
+                      description: intent is the run's intent. Omitted, it is the
+                        pack's default.
+                      maxLength: 256
+                      type: string
+                    name:
+                      description: name identifies the case in reports.
+                      maxLength: 256
+                      type: string
+                    steps:
+                      description: steps are the calls, in order.
+                      items:
+                        description: CaseStep is one call of a case.
+                        properties:
+                          after:
+                            description: after is the time that passes before the
+                              call. Omitted, none does.
+                            maxLength: 32
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            type: string
+                          approver:
+                            description: |-
+                              approver is what people answer, before this call, to the requests that
+                              earlier steps left pending. Omitted, nobody answers.
+                            enum:
+                            - approves
+                            - denies
+                            type: string
+                          args:
+                            description: args are the call's arguments.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          call:
+                            description: call is the capability.
+                            maxLength: 256
+                            type: string
+                          code:
+                            description: code is the reason code that it must get.
+                              Omitted, any will do.
+                            maxLength: 64
+                            type: string
+                          expect:
+                            description: expect is the verdict that the call must
+                              get.
+                            enum:
+                            - allow
+                            - refuse
+                            - escalate
+                            - pending
+                            - repeat
+                            - hold
+                            - fail
+                            - withhold
+                            type: string
+                          result:
+                            description: result is what the tool returns if the call
+                              goes out. Omitted, it is {}.
+                            x-kubernetes-preserve-unknown-fields: true
+                          rule:
+                            description: rule is the rule, guardrail or permission
+                              that must decide it. Omitted, any will do.
+                            maxLength: 256
+                            type: string
+                        required:
+                        - call
+                        - expect
+                        type: object
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    time:
+                      description: time is when the run opens, in RFC 3339. Omitted,
+                        it is the document's created_at.
+                      maxLength: 64
+                      type: string
+                    user:
+                      description: user stands for a verified token. Omitted, the
+                        run has no user.
+                      properties:
+                        claims:
+                          description: claims are the values of the context keys and
+                            run subjects whose source is the token.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        id:
+                          description: id is the user's id.
+                          maxLength: 256
+                          type: string
+                        role:
+                          description: role is the user's role. Omitted, there is
+                            none.
+                          maxLength: 256
+                          type: string
+                        scopes:
+                          description: scopes are the user's scopes.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 128
+                          type: array
+                      required:
+                      - id
+                      type: object
+                  required:
+                  - name
+                  - steps
+                  type: object
+                maxItems: 512
+                type: array
+              context:
+                additionalProperties:
+                  type: string
+                description: |-
+                  context names the source of each request.context key that no binding
+                  takes from arguments: "token" (a claim of the user's verified token),
+                  "evidence.NAME.FIELD" (a field of current evidence), or "caller" (the
+                  agent may simply state it). A key with no source never reaches a rule.
+                maxProperties: 256
+                type: object
+              document:
+                description: |-
+                  document is a ContextOS context pack, whole. Its pack_meta.pack_id and
+                  pack_meta.pack_version are what a Release pins.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              guardrails:
+                description: |-
+                  guardrails define the document's must_refuse and must_escalate names in
+                  JsonLogic. A name that Rego triggers needs no entry here.
+                items:
+                  description: Guardrail says when one of the document's named guardrails
+                    is triggered.
+                  properties:
+                    capabilities:
+                      description: capabilities limits the guardrail to these calls.
+                        Omitted, it judges all.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 512
+                      type: array
+                    name:
+                      description: name is an entry of must_refuse or must_escalate.
+                      maxLength: 256
+                      type: string
+                    unenforced:
+                      description: unenforced admits that nothing checks this guardrail.
+                        Every record shows it.
+                      type: boolean
+                    when:
+                      description: when is JsonLogic over the rule data that triggers
+                        the guardrail.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+              limits:
+                description: limits bound the count or amount of writes over all runs.
+                items:
+                  description: Limit bounds the writes of all runs together. Set calls,
+                    amount or both.
+                  properties:
+                    amount:
+                      additionalProperties:
+                        format: int64
+                        type: integer
+                      description: |-
+                        amount maps currencies to the most that the writes may move, in whole
+                        rupees or dollars. An amount in any other currency is over the limit.
+                      maxProperties: 32
+                      type: object
+                    calls:
+                      description: calls is how many writes there may be.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    capabilities:
+                      description: capabilities are the writes that count, together.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    gate:
+                      description: gate is the gate whose approval lets a write past
+                        the limit. Omitted, it is refused.
+                      maxLength: 256
+                      type: string
+                    name:
+                      description: name is how refusals and records cite the limit.
+                      maxLength: 256
+                      type: string
+                    per:
+                      description: |-
+                        per says whose writes are added up: "release", "user", or "subject.TYPE",
+                        such as subject.order. Users and subjects are counted across the namespace.
+                      maxLength: 80
+                      type: string
+                    window:
+                      description: window is how far back writes count. Omitted, they
+                        count for ever.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                  required:
+                  - capabilities
+                  - name
+                  - per
+                  type: object
+                maxItems: 64
+                type: array
+              redactions:
+                description: |-
+                  redactions define the document's redaction_rules beyond the built-in
+                  "credit_card" and "pan". Every entry applies to every result.
+                items:
+                  description: |-
+                    Redaction removes text from results before policy, agent or ledger sees
+                    them. Set exactly one of detector, pattern, paths and unenforced.
+                  properties:
+                    detector:
+                      description: detector gives a built-in detector another name.
+                      enum:
+                      - credit_card
+                      - pan
+                      type: string
+                    name:
+                      description: name is an entry of redaction_rules, and appears
+                        in the replacement text.
+                      maxLength: 256
+                      type: string
+                    paths:
+                      description: paths are result paths whose values are removed.
+                        "*" stands for any field or index.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 64
+                      type: array
+                    pattern:
+                      description: pattern is an RE2 expression whose matches are
+                        removed.
+                      maxLength: 1024
+                      type: string
+                    unenforced:
+                      description: unenforced admits that nothing performs this redaction.
+                        Every record shows it.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+              rego:
+                additionalProperties:
+                  type: string
+                description: |-
+                  rego maps file names to Rego modules of package writ. They can deny a
+                  call, demand a gate or trigger a guardrail; they can never allow one.
+                maxProperties: 64
+                type: object
+              runs:
+                description: runs sets the intent, ceilings and grouping of runs.
+                properties:
+                  approvalWait:
+                    description: |-
+                      approvalWait is how long a call waits for an approver before it answers
+                      "pending". Omitted, it is 5s; the most is 30s.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  budget:
+                    description: budget is the most that one run may use. An agent
+                      may lower it.
+                    properties:
+                      bucketTokens:
+                        additionalProperties:
+                          format: int64
+                          type: integer
+                        description: |-
+                          bucketTokens caps each part of the compiled context: business, policy,
+                          tool, evidence, memory and session. Omitted, each gets a share of tokens.
+                        maxProperties: 6
+                        type: object
+                      costCents:
+                        description: costCents is how much cost the agent may report,
+                          in US cents. Omitted, it is 1000.
+                        format: int64
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                      replans:
+                        description: replans is how many plans may be checked after
+                          the first. Omitted, it is 10.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      tokens:
+                        description: tokens is how many model tokens the agent may
+                          report. Omitted, it is 1000000.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      toolCalls:
+                        description: |-
+                          toolCalls is how many calls may be sent. Refused, pending and repeated
+                          calls do not count. Omitted, it is 100.
+                        format: int64
+                        maximum: 10000
+                        minimum: 0
+                        type: integer
+                      wallClock:
+                        description: |-
+                          wallClock is how long the run lasts, not counting waits for an approver.
+                          Omitted, it is 30m.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    type: object
+                  defaultIntent:
+                    description: |-
+                      defaultIntent is the intent of a run that names none, such as one opened
+                      for an MCP client. Omitted, it is the one intent that the rules name.
+                    maxLength: 256
+                    type: string
+                  groupBy:
+                    description: |-
+                      groupBy says which MCP calls that name no run share one: those of a user,
+                      a trace or a session. The agent chooses traces and sessions, and each
+                      gets a new budget. Omitted, it is user.
+                    enum:
+                    - user
+                    - trace
+                    - session
+                    type: string
+                  intents:
+                    description: |-
+                      intents are the other intents that an agent may choose. Omitted, there
+                      are none, since choosing an intent chooses which rules apply.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 64
+                    type: array
+                  safetyMode:
+                    description: |-
+                      safetyMode hides adapters whose approval_mode outranks it. An agent may
+                      lower it. Omitted, it is destructive, which hides none.
+                    enum:
+                    - read_only
+                    - local_write
+                    - network
+                    - delegated
+                    - destructive
+                    type: string
+                  subjects:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      subjects tie each run to one subject of a type, such as its customer. The
+                      source is "token.CLAIM", or "evidence.NAME" for a verifying tool. A call
+                      or result about another subject of that type is refused or withheld, and
+                      so is one about any subject of that type until the run is tied.
+                    maxProperties: 8
+                    type: object
+                type: object
+            required:
+            - document
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status is what the manager last found.
+            properties:
+              conditions:
+                description: |-
+                  conditions holds Ready. An object that is not Ready also has Reconciling,
+                  if it waits for something else, or Stalled, if it needs an edit.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: digest identifies the content. A pin may add it, as id@version@digest.
+                maxLength: 71
+                type: string
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation that this status describes. It is -1
+                  until the manager has seen the object.
+                format: int64
+                type: integer
+              problems:
+                description: problems lists what keeps the object from being Ready,
+                  up to 256 things.
+                items:
+                  description: Problem is one thing that keeps an object from being
+                    Ready.
+                  properties:
+                    message:
+                      description: message says what is wrong, and what to do.
+                      maxLength: 1024
+                      type: string
+                    path:
+                      description: path is the field that it concerns, such as spec.active.pack.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is the kind of problem, as a condition would
+                        name it.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - path
+                  - reason
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              ref:
+                description: |-
+                  ref is the id@version by which a Release pins this content. It is absent
+                  until the content is published.
+                maxLength: 256
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .status.ref
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,637 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: releases.writ.dev
+spec:
+  group: writ.dev
+  names:
+    categories:
+    - writ
+    kind: Release
+    listKind: ReleaseList
+    plural: releases
+    shortNames:
+    - wrel
+    singular: release
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.serving.pack
+      name: Serving
+      type: string
+    - jsonPath: .status.candidate.pack
+      name: Candidate
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.active.pack
+      name: Active
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Release is what one workflow runs in one namespace: exact versions of a pack
+          and its capabilities. A pod joins it with the label writ.dev/release: NAME.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is the pin that should serve, and who may use it.
+            properties:
+              active:
+                description: active is the pin that should serve.
+                properties:
+                  capabilities:
+                    description: |-
+                      capabilities are the Capabilities, each as id@version: one for every
+                      capability that the pack permits.
+                    items:
+                      description: |-
+                        Ref pins one version of a pack or capability: id@major.minor.patch,
+                        optionally followed by @sha256:<digest>. Ranges and "latest" are refused.
+                      maxLength: 256
+                      type: string
+                    maxItems: 512
+                    type: array
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                required:
+                - pack
+                type: object
+              allowedHosts:
+                description: |-
+                  allowedHosts are what the agent may reach under Network containment, such as
+                  its model's API, each as HOST or HOST:PORT. The port is 443 unless given.
+                  A pod keeps the list that it was created with.
+                items:
+                  maxLength: 259
+                  type: string
+                maxItems: 64
+                type: array
+              candidate:
+                description: |-
+                  candidate is a pin to judge by the gates while active serves. Once it has
+                  passed, active may move to it.
+                properties:
+                  capabilities:
+                    description: |-
+                      capabilities are the Capabilities, each as id@version: one for every
+                      capability that the pack permits.
+                    items:
+                      description: |-
+                        Ref pins one version of a pack or capability: id@major.minor.patch,
+                        optionally followed by @sha256:<digest>. Ranges and "latest" are refused.
+                      maxLength: 256
+                      type: string
+                    maxItems: 512
+                    type: array
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                required:
+                - pack
+                type: object
+              containment:
+                description: |-
+                  containment is what stops the agent from going round the gateway. With
+                  Credentials, every write needs a credential that the agent lacks. With Network,
+                  the agent can connect to nothing but allowedHosts. None is for development.
+                  Omitted, it is Credentials.
+                enum:
+                - Credentials
+                - Network
+                - None
+                type: string
+              gates:
+                description: gates judge a pin before it may replace the one that
+                  serves.
+                properties:
+                  approval:
+                    description: |-
+                      approval is the id of the ApprovalGate that signs off each promotion. A
+                      sign-off also accepts the differences that it was shown. Omitted, nobody
+                      is asked, and only an override can accept a difference.
+                    maxLength: 256
+                    type: string
+                  disabled:
+                    description: |-
+                      disabled lets active change freely. It is for development. Like any
+                      weakening, it holds only once a pin has been promoted with it set.
+                    type: boolean
+                  replay:
+                    description: replay sets how recorded calls are decided again
+                      under the candidate.
+                    properties:
+                      maxCalls:
+                        description: maxCalls is how many of the newest calls are
+                          taken. Omitted, it is 10000.
+                        format: int32
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                      maxLoosened:
+                        description: maxLoosened is how many calls may get through
+                          more easily. Omitted, none may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxMissing:
+                        description: |-
+                          maxMissing is how many calls may be impossible to decide, for lack of
+                          something that was never recorded or because a rule fails. Omitted, none may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxTightened:
+                        description: maxTightened is how many calls may be held back
+                          more. Omitted, any number may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      minCalls:
+                        description: minCalls is how many calls must be compared for
+                          a verdict. Omitted, even none will do.
+                        format: int32
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      window:
+                        description: window is how far back calls are taken from.
+                          Omitted, it is 720h.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    type: object
+                  scorecard:
+                    description: |-
+                      scorecard holds the candidate to its pack's eval_targets and
+                      release_gates. Write {} to turn it on. Omitted, no scores are needed.
+                    properties:
+                      evaluators:
+                        description: |-
+                          evaluators are the Kubernetes usernames whose scores count. Omitted, they
+                          are all whom RBAC lets post scores, but never the Release's service accounts.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 32
+                        type: array
+                    type: object
+                  shadow:
+                    description: |-
+                      shadow does the same over the calls made since the candidate appeared.
+                      Omitted, promotion does not wait for any.
+                    properties:
+                      duration:
+                        description: duration is the least time to watch for.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      maxLoosened:
+                        description: maxLoosened is how many calls may get through
+                          more easily. Omitted, none may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxMissing:
+                        description: |-
+                          maxMissing is how many calls may be impossible to decide, for lack of
+                          something that was never recorded or because a rule fails. Omitted, none may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxTightened:
+                        description: maxTightened is how many calls may be held back
+                          more. Omitted, any number may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      minCalls:
+                        description: minCalls is how many calls must be compared for
+                          a verdict. Omitted, even none will do.
+                        format: int32
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                    required:
+                    - duration
+                    type: object
+                  soak:
+                    description: soak asks that the candidate's pack has served elsewhere
+                      first.
+                    properties:
+                      duration:
+                        description: duration is how long the pack must have served
+                          there without a break.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      namespace:
+                        description: namespace is the other Release's namespace. Omitted,
+                          it is this one.
+                        maxLength: 63
+                        type: string
+                      release:
+                        description: release is the other Release's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - duration
+                    - release
+                    type: object
+                type: object
+              identity:
+                description: |-
+                  identity verifies the end user's bearer token. Omitted, runs have no
+                  user, and user_delegated capabilities are refused.
+                properties:
+                  audience:
+                    description: audience is the aud that tokens must carry.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  caBundle:
+                    description: |-
+                      caBundle holds the PEM certificates to trust for discovery. Omitted, the
+                      public roots are.
+                    maxLength: 65536
+                    type: string
+                  claims:
+                    description: claims say which claim holds what.
+                    properties:
+                      context:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          context maps the names that a pack reads from the token to claims.
+                          A name that is not listed is read from the claim of the same name.
+                        maxProperties: 256
+                        type: object
+                      kubernetesUser:
+                        description: |-
+                          kubernetesUser holds the user's Kubernetes username, so that nobody
+                          approves their own run. The user's id, sub, issuer#sub and email are
+                          always taken to be theirs as well.
+                        maxLength: 256
+                        type: string
+                      kubernetesUserPrefix:
+                        description: kubernetesUserPrefix is what the API server puts
+                          before those names, such as "oidc:".
+                        maxLength: 256
+                        type: string
+                      role:
+                        description: role holds the user's role. Omitted, it is "role".
+                          There is no default role.
+                        maxLength: 256
+                        type: string
+                      scopes:
+                        description: scopes holds the user's scopes, as a list or
+                          separated by spaces. Omitted, it is "scope".
+                        maxLength: 256
+                        type: string
+                      user:
+                        description: user holds the user's id. Omitted, it is "sub".
+                        maxLength: 256
+                        type: string
+                    type: object
+                  issuer:
+                    description: |-
+                      issuer is the iss that tokens must carry. Without jwks, it must be an
+                      https URL that serves OIDC discovery.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  jwks:
+                    description: |-
+                      jwks is the issuer's public JSON Web Key Set, as text. Omitted, the keys
+                      come from OIDC discovery.
+                    maxLength: 65536
+                    type: string
+                required:
+                - audience
+                - issuer
+                type: object
+              promotion:
+                description: |-
+                  promotion is Staged, where active may move only to a pin that has passed
+                  as candidate, or OnPass, where active moves first and the old pin serves
+                  until the new one has passed. Omitted, it is Staged.
+                enum:
+                - Staged
+                - OnPass
+                type: string
+              serviceAccounts:
+                description: serviceAccounts are those whose pods may join this Release.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 128
+                minItems: 1
+                type: array
+            required:
+            - active
+            - serviceAccounts
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status is what the manager last found.
+            properties:
+              candidate:
+                description: candidate is the pin that the gates are judging.
+                properties:
+                  capabilities:
+                    description: capabilities are the Capabilities, each as id@version.
+                    items:
+                      description: |-
+                        Ref pins one version of a pack or capability: id@major.minor.patch,
+                        optionally followed by @sha256:<digest>. Ranges and "latest" are refused.
+                      maxLength: 256
+                      type: string
+                    maxItems: 512
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  digest:
+                    description: digest covers the content of them all. Records name
+                      the pin by it.
+                    maxLength: 71
+                    type: string
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                  since:
+                    description: since is when the pin began to serve, or to be judged.
+                    format: date-time
+                    type: string
+                required:
+                - digest
+                - pack
+                - since
+                type: object
+              conditions:
+                description: |-
+                  conditions holds Ready. An object that is not Ready also has Reconciling,
+                  if it waits for something else, or Stalled, if it needs an edit.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              gates:
+                description: gates says where each gate stands on that pin.
+                items:
+                  description: GateStatus is where one gate stands.
+                  properties:
+                    message:
+                      description: message says why.
+                      maxLength: 1024
+                      type: string
+                    name:
+                      description: name is cases, replay, shadow, scorecard, soak
+                        or approval.
+                      maxLength: 64
+                      type: string
+                    verdict:
+                      description: verdict is passed, failed, waiting or inconclusive.
+                        Only passed lets a pin through.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - verdict
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              history:
+                description: history holds the last 10 events of the Release, newest
+                  first.
+                items:
+                  description: HistoryEvent is one thing that happened to a Release.
+                  properties:
+                    by:
+                      description: by is the person who did it. It is absent for what
+                        follows from the spec.
+                      maxLength: 1024
+                      type: string
+                    digest:
+                      description: digest is the digest of that pin.
+                      maxLength: 71
+                      type: string
+                    event:
+                      description: event says what happened, such as proposed, passed,
+                        served or withdrawn.
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: message gives the reason, or what was found.
+                      maxLength: 1024
+                      type: string
+                    pack:
+                      description: pack is the pack of the pin that it happened to.
+                      maxLength: 256
+                      type: string
+                    time:
+                      description: time is when the ledger recorded it.
+                      format: date-time
+                      type: string
+                  required:
+                  - event
+                  - time
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation that this status describes. It is -1
+                  until the manager has seen the object.
+                format: int64
+                type: integer
+              problems:
+                description: problems lists what keeps the object from being Ready,
+                  up to 256 things.
+                items:
+                  description: Problem is one thing that keeps an object from being
+                    Ready.
+                  properties:
+                    message:
+                      description: message says what is wrong, and what to do.
+                      maxLength: 1024
+                      type: string
+                    path:
+                      description: path is the field that it concerns, such as spec.active.pack.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is the kind of problem, as a condition would
+                        name it.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - path
+                  - reason
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              rollbackTarget:
+                description: rollbackTarget is what would serve after "kubectl writ
+                  rollback".
+                properties:
+                  digest:
+                    description: digest is the pin's.
+                    maxLength: 71
+                    type: string
+                  message:
+                    description: message says what it lacks.
+                    maxLength: 1024
+                    type: string
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                  ready:
+                    description: ready says that the ApprovalGates and Secrets which
+                      it needs are still there.
+                    type: boolean
+                required:
+                - digest
+                - pack
+                - ready
+                type: object
+              serving:
+                description: serving is the pin that new runs get. Absent, agents
+                  can make no calls.
+                properties:
+                  capabilities:
+                    description: capabilities are the Capabilities, each as id@version.
+                    items:
+                      description: |-
+                        Ref pins one version of a pack or capability: id@major.minor.patch,
+                        optionally followed by @sha256:<digest>. Ranges and "latest" are refused.
+                      maxLength: 256
+                      type: string
+                    maxItems: 512
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  digest:
+                    description: digest covers the content of them all. Records name
+                      the pin by it.
+                    maxLength: 71
+                    type: string
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                  since:
+                    description: since is when the pin began to serve, or to be judged.
+                    format: date-time
+                    type: string
+                required:
+                - digest
+                - pack
+                - since
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
