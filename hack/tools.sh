@@ -8,7 +8,7 @@
 set -euo pipefail
 
 kubernetes_version=1.34
-postgresql_version=17
+postgresql_version=18
 setup_envtest_version=v0.25.3
 controller_gen_version=v0.23.0
 golangci_lint_version=2.12.2
