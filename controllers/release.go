@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/promotion"
@@ -84,11 +86,34 @@ func (o *observation) advance(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	connections, err := o.connections(ctx)
+	if err != nil {
+		return err
+	}
 	o.standing, err = o.Releases.Advance(ctx, o.key, promotion.Desired{
 		Active: o.active.pin, Candidate: o.candidate.pin, Rules: promotion.Rules{Gates: s.Gates, Approvers: approvers},
-		Environment: promotion.Environment{Release: s.Environment, Connections: o.active.connections},
+		Environment: promotion.Environment{Release: s.Environment, Connections: connections},
 	})
 	return err
+}
+
+// connections returns those of the active pin and, since it may be another, of the one that serves.
+func (o *observation) connections(ctx context.Context) (map[string]spec.Connection, error) {
+	history, err := o.Releases.History(ctx, o.key)
+	var refs []spec.Ref
+	if serving := promotion.Serving(history); serving != nil {
+		refs = serving.Pin.Capabilities
+	}
+	if o.active.pin != nil {
+		refs = slices.Concat(refs, o.active.pin.Exact.Capabilities)
+	}
+	connections := map[string]spec.Connection{}
+	for _, ref := range refs {
+		if version, _ := ref.Parse(); err == nil {
+			connections[version.String()], err = o.Ledger.Connection(ctx, o.key.Tenant, version)
+		}
+	}
+	return connections, err
 }
 
 // report is Ready while the active pin serves, whatever becomes of a candidate.
@@ -124,7 +149,11 @@ func (o *observation) gatesOf(pin *promotion.Pin) (reason, why string) {
 	if trial := o.standing.Trial; trial == nil || trial.Digest != pin.Digest || gate == nil {
 		return v1alpha1.ReasonGatesPending, "it is judged once spec.active serves"
 	}
-	if gate.Verdict == promotion.GateFailed && !gate.Acceptable {
+	// A comparison is made once, so one that settled nothing will not pass by waiting.
+	final := map[string]bool{promotion.ReplayGate: o.standing.Trial.Findings.Replay != nil, promotion.ShadowGate: o.standing.Trial.Findings.Shadow != nil}
+	if slices.ContainsFunc(o.standing.Verdicts, func(gate promotion.GateVerdict) bool {
+		return !gate.Acceptable && (gate.Verdict == promotion.GateFailed || (gate.Verdict == promotion.GateInconclusive && final[gate.Gate]))
+	}) {
 		return v1alpha1.ReasonGateFailed, promotion.Explain(o.standing.Verdicts)
 	}
 	return v1alpha1.ReasonGatesPending, promotion.Explain(o.standing.Verdicts)

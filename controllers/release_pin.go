@@ -14,8 +14,7 @@ import (
 type assessment struct {
 	report
 	// pin is nil if the references do not resolve.
-	pin         *promotion.Pin
-	connections map[string]spec.Connection
+	pin *promotion.Pin
 }
 
 func (o *observation) assess(ctx context.Context, path string, refs spec.Pin) (found assessment, err error) {
@@ -55,13 +54,12 @@ func (o *observation) assessEnvironment(ctx context.Context, path string, pin *p
 			found.add(v1alpha1.ReasonGateUnavailable, path, "%s %s", reason.Message, reason.Fix)
 		}
 	}
-	found.connections = map[string]spec.Connection{}
 	for _, tool := range pin.Tools() {
 		connection, err := o.Ledger.Connection(ctx, o.key.Tenant, tool.Capability.Version)
 		if err != nil {
 			return err
 		}
-		if found.connections[tool.ID] = connection; connection.Credential != nil {
+		if connection.Credential != nil {
 			if _, err := o.Cluster.Credential(ctx, o.key.Namespace, connection); err != nil {
 				found.add(v1alpha1.ReasonCredentialUnavailable, path, "%s: %v", tool.Capability.Version, err)
 			}

@@ -29,8 +29,8 @@ func (t tenant) release(name string) releases.Key {
 	return releases.Key{Tenant: t.uid, Namespace: t.namespace, Name: name}
 }
 
-// caller returns the username that the API server authenticated.
-func caller(ctx context.Context) (string, error) {
+// username returns whom the API server authenticated.
+func username(ctx context.Context) (string, error) {
 	if user, known := request.UserFrom(ctx); known {
 		return user.GetName(), nil
 	}
@@ -99,7 +99,7 @@ func (h handlers) override(ctx context.Context, tenant tenant, name string, body
 func (h handlers) command(ctx context.Context, tenant tenant, name string, body *ledgerv1.PinCommand,
 	do func(context.Context, releases.Command) ([]promotion.Event, error),
 ) (runtime.Object, error) {
-	by, err := caller(ctx)
+	by, err := username(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (h handlers) command(ctx context.Context, tenant tenant, name string, body 
 }
 
 func (h handlers) scores(ctx context.Context, tenant tenant, name string, body *ledgerv1.Scores) (runtime.Object, error) {
-	by, err := caller(ctx)
+	by, err := username(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func operationAt(o authorize.Operation, now time.Time) operation {
 }
 
 func (h handlers) resolve(ctx context.Context, tenant tenant, name string, body *ledgerv1.Resolution) (runtime.Object, error) {
-	by, err := caller(ctx)
+	by, err := username(ctx)
 	if err != nil {
 		return nil, err
 	}

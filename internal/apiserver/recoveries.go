@@ -28,7 +28,7 @@ func (recoveries) NamespaceScoped() bool   { return false }
 func (recoveries) Destroy()                {}
 
 func (r recoveries) Create(ctx context.Context, posted runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	by, err := caller(ctx)
+	by, err := username(ctx)
 	if err != nil {
 		return nil, err
 	}

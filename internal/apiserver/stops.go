@@ -47,7 +47,7 @@ func (s stopStore) Create(ctx context.Context, posted runtime.Object, validate r
 }
 
 func (s stopStore) stop(ctx context.Context, tenant tenant, _ string, body stop) (runtime.Object, error) {
-	by, err := caller(ctx)
+	by, err := username(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (s stopStore) stop(ctx context.Context, tenant tenant, _ string, body stop)
 }
 
 func (h handlers) resume(ctx context.Context, tenant tenant, name string, body *ledgerv1.Resumption) (runtime.Object, error) {
-	by, err := caller(ctx)
+	by, err := username(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -2101,7 +2101,7 @@ func schema_writ_api_ledger_v1alpha1_OperationStatus(ref common.ReferenceCallbac
 				Properties: map[string]spec.Schema{
 					"outcome": {
 						SchemaProps: spec.SchemaProps{
-							Description: "outcome is in_flight, confirmed, not_applied, partial or unknown. Whatever is not proven is unknown, and is never sent again to find out.",
+							Description: "outcome is in_flight, confirmed, not_applied, partial or unknown. Whatever is not proven is unknown, and is sent again only to a provider that deduplicates.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3280,7 +3280,7 @@ func schema_writ_api_ledger_v1alpha1_StopSpec(ref common.ReferenceCallback) comm
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is recorded, and shown to agents whose calls are refused.",
+							Description: "reason is recorded. Agents are not shown it.",
 							Type:        []string{"string"},
 							Format:      "",
 						},

@@ -44,6 +44,8 @@ type Checkpoint struct {
 	Time time.Time   `json:"time"`
 	// Stops are all that are in force, withdrawals included.
 	Stops []Stop `json:"stops,omitempty"`
+	// Trials are withdrawn by a recovery, since the records that told against them may be lost.
+	Trials []ledger.Trial `json:"trials,omitempty"`
 	// Gap is set once a manager has found the ledger wanting, so that every other holds its calls too.
 	Gap string `json:"gap,omitempty"`
 }
@@ -221,7 +223,8 @@ func (g *Guard) advance(ctx context.Context, stored Checkpoint) (Checkpoint, err
 				stored.Stops = append(slices.Clip(stored.Stops), stop)
 			}
 		}
-	case current.Ledger != stored.Ledger || current.Head != stored.Head || !reflect.DeepEqual(current.Stops, stored.Stops):
+	case current.Ledger != stored.Ledger || current.Head != stored.Head ||
+		!reflect.DeepEqual(current.Stops, stored.Stops) || !slices.Equal(current.Trials, stored.Trials):
 		return current, nil
 	}
 	return stored, err
@@ -234,6 +237,9 @@ func (g *Guard) current(ctx context.Context) (Checkpoint, error) {
 	err := g.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
 		if checkpoint.Head, err = tx.AnchorHead(); err == nil {
 			stops, err = tx.AllStops("")
+		}
+		if err == nil {
+			checkpoint.Trials, err = tx.Trials()
 		}
 		checkpoint.Time = tx.Now
 		return err

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -54,7 +57,7 @@ func (g *Guard) Recover(ctx context.Context, by, reason string) (recovery Recove
 		if recovery.Runs, recovery.Approvals, err = g.void(ctx, ""); err != nil {
 			return stored, err
 		}
-		for _, stop := range stored.Stops {
+		for _, stop := range slices.Concat(stored.Stops, withdrawals(stored.Trials, by)) {
 			restored, err := g.restore(ctx, stop)
 			if err != nil {
 				return stored, err
@@ -69,6 +72,15 @@ func (g *Guard) Recover(ctx context.Context, by, reason string) (recovery Recove
 		return g.current(ctx)
 	})
 	return recovery, err
+}
+
+// withdrawals keep pins that had not passed from passing now, as first pins or for want of recorded calls.
+func withdrawals(trials []ledger.Trial, by string) (stops []Stop) {
+	for _, trial := range trials {
+		stop := authorize.Stop{Key: authorize.PinStop(trial.Release, trial.Digest), By: by, Reason: "it had not passed its gates when records were lost"}
+		stops = append(stops, Stop{Stop: ledger.Stop{Tenant: trial.Tenant, Stop: stop}, Pin: spec.Pin{Pack: trial.Pack}})
+	}
+	return stops
 }
 
 func (g *Guard) void(ctx context.Context, tenant string) (runs, approvals int, err error) {
@@ -127,16 +139,20 @@ func (g *Guard) Adopt(ctx context.Context, adoption Adoption) (runs, approvals i
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(earlier, func(p ledger.Predecessor) bool { return p.Tenant == adoption.Predecessor }) {
-			return fmt.Errorf("%w: no earlier namespace named %s had the UID %.64q", ErrAdoption, adoption.Namespace, adoption.Predecessor)
+		if adoption.Predecessor, err = adoption.choose(earlier); err != nil {
+			return err
 		}
 		used, err := tx.HasRuns(adoption.Tenant)
 		if used {
-			return fmt.Errorf("%w: %s has runs of its own, whose operations would be forgotten", ErrAdoption, adoption.Namespace)
+			return fmt.Errorf("%w: %s has runs of its own, whose operations would be forgotten; "+
+				"make the namespace again, and adopt before its agents start", ErrAdoption, adoption.Namespace)
 		}
 		return err
 	}
 	if err := g.ledger.View(ctx, check); err != nil {
+		return 0, 0, err
+	}
+	if err := g.handOver(ctx, adoption); err != nil {
 		return 0, 0, err
 	}
 	if runs, approvals, err = g.void(ctx, adoption.Predecessor); err != nil {
@@ -148,4 +164,31 @@ func (g *Guard) Adopt(ctx context.Context, adoption Adoption) (runs, approvals i
 		}
 		return tx.Adopt(adoption.Tenant, adoption.Predecessor, adoption.By, adoption.Reason)
 	})
+}
+
+// handOver keeps the heir's own stops in force, since it is about to use its predecessor's.
+func (g *Guard) handOver(ctx context.Context, adoption Adoption) error {
+	current, err := g.current(ctx)
+	for _, stop := range current.Stops {
+		if err == nil && stop.Tenant == adoption.Tenant {
+			stop.Tenant = adoption.Predecessor
+			_, err = g.restore(ctx, stop)
+		}
+	}
+	return err
+}
+
+// choose returns the predecessor that was asked for, or the only one that there is.
+func (a Adoption) choose(earlier []ledger.Predecessor) (string, error) {
+	var choices []string
+	for _, p := range earlier {
+		if p.Tenant == a.Predecessor || (a.Predecessor == "" && len(earlier) == 1) {
+			return p.Tenant, nil
+		}
+		choices = append(choices, fmt.Sprintf("%s (from %s, %d runs)", p.Tenant, p.FirstSeen.UTC().Format(time.RFC3339), p.Runs))
+	}
+	if len(choices) == 0 {
+		return "", fmt.Errorf("%w: the ledger knows no earlier namespace named %s", ErrAdoption, a.Namespace)
+	}
+	return "", fmt.Errorf("%w: give as the predecessor one of the earlier namespaces named %s: %s", ErrAdoption, a.Namespace, strings.Join(choices, ", "))
 }

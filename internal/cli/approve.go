@@ -67,7 +67,7 @@ func (c *cluster) approve(ctx context.Context, name, reason string, yes bool) er
 	switch state := action.Status.State; state {
 	case ledgerv1.ApprovalExpired:
 		return fmt.Errorf("nothing was approved: %s has expired; the agent's next attempt asks again", name)
-	case ledgerv1.ApprovalDenied, ledgerv1.ApprovalRedeemed:
+	case ledgerv1.ApprovalDenied, ledgerv1.ApprovalRedeemed, ledgerv1.ApprovalVoid:
 		return fmt.Errorf("nothing was approved: %s is already %s", name, state)
 	}
 	if !yes {

@@ -34,15 +34,15 @@ func stopCommand(c *cluster) *cobra.Command {
 	var stop ledgerv1.Stop
 	cmd := &cobra.Command{
 		Use:   "stop" + stopUsage,
-		Short: "Refuse every further call of a run, user, service account, capability, Release or namespace",
-		Long: `Refuse every further call that the stop covers. Once this returns, none is allowed.
+		Short: "Hold every further call of a run, user, service account, capability, Release or namespace",
+		Long: `Hold every further call that the stop covers. Once this returns, none is allowed.
 Writes that were on their way already, or whose outcome is unknown, are listed.
 A stop outlasts restarts, promotions and restored backups, until it is resumed.`,
 		Example: `  kubectl writ stop capability payments.issue_refund -n shop --reason "The provider pays twice"
   kubectl get stops.ledger.writ.dev -n shop`,
 		Args: stopArgs,
 	}
-	cmd.Flags().StringVar(&stop.Spec.Reason, "reason", "", "why, for the record and for agents")
+	cmd.Flags().StringVar(&stop.Spec.Reason, "reason", "", "why, for the record")
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		stop.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Stop"))
 		stop.Spec.Scope, stop.Spec.Target = args[0], strings.Join(args[1:], "")

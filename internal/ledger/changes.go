@@ -35,11 +35,11 @@ func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
 
 // SaveOperation stores an operation, with what it holds and counts towards.
 func (tx *Tx) SaveOperation(tenant string, o authorize.Operation) error {
-	if err := tx.exec(`INSERT INTO operations (tenant, id, release_name, run_id, created_at, found_by, outcome, data, inquire_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+	if err := tx.exec(`INSERT INTO operations (tenant, id, release_name, run_id, created_at, found_by, outcome, data, inquire_at, compensates)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		ON CONFLICT (tenant, id) DO UPDATE SET run_id = excluded.run_id, outcome = excluded.outcome, data = excluded.data,
-			inquire_at = excluded.inquire_at`,
-		tenant, o.ID, o.Release, o.Run, o.CreatedAt.UnixMicro(), o.Key, string(o.Outcome), asJSON{o}, microsOrZero(o.Inquiries.Next)); err != nil {
+			inquire_at = excluded.inquire_at, compensates = excluded.compensates`,
+		tenant, o.ID, o.Release, o.Run, o.CreatedAt.UnixMicro(), o.Key, string(o.Outcome), asJSON{o}, microsOrZero(o.Inquiries.Next), o.Compensates); err != nil {
 		return err
 	}
 	if err := tx.saveUsage(tenant, o); err != nil {

@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 )
 
@@ -24,7 +25,11 @@ func (tx *Tx) Facts(run *Run, query authorize.Query) (facts authorize.Facts, err
 		return facts, err
 	}
 	if query.Compensated != "" {
-		if facts.Compensated, err = tx.Operation(run.Tenant, query.Compensated); err != nil && !errors.Is(err, ErrNotFound) {
+		if facts.Compensated, err = tx.Operation(run.Tenant, query.Compensated); err == nil {
+			err = tx.get(`SELECT data FROM operations WHERE tenant = $1 AND compensates = $2 AND compensates <> '' AND outcome <> $3 LIMIT 1`,
+				args{run.Tenant, query.Compensated, string(spec.NotApplied)}, asJSON{&facts.Compensation})
+		}
+		if err = ignoreNotFound(err); err != nil {
 			return facts, err
 		}
 	}
@@ -36,10 +41,14 @@ func (tx *Tx) Facts(run *Run, query authorize.Query) (facts authorize.Facts, err
 		err = tx.get(`SELECT data FROM operations WHERE tenant = $1 AND found_by = $2 ORDER BY created_at DESC LIMIT 1`,
 			args{run.Tenant, query.Operation}, asJSON{&facts.Operation})
 	}
+	return facts, ignoreNotFound(err)
+}
+
+func ignoreNotFound(err error) error {
 	if errors.Is(err, ErrNotFound) {
-		err = nil
+		return nil
 	}
-	return facts, err
+	return err
 }
 
 // Subjects returns the states of those subjects that a write has ever changed.

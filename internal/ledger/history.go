@@ -84,6 +84,9 @@ func (tx *Tx) follow(tenant, release string, event promotion.Event) error {
 			return err
 		}
 	}
+	if err := tx.followTrial(tenant, release, event); err != nil {
+		return err
+	}
 	isSignOff := func(approval authorize.Approval) bool { return approval.Promotes != "" }
 	switch event.Kind {
 	case promotion.Withdrawn:

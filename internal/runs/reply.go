@@ -78,7 +78,12 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 	answer.Decision, answer.Outcome = operation.Decision, operation.Outcome
 	var transcript authorize.Transcript
 	err := a.ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(a.Tenant, operation.Run, operation.Entry, &transcript) })
-	if transcript.Settlement.Verdict == spec.Allow {
+	// One owner's runs may have verified different customers, and a result is only for those of the same.
+	sameTies := true
+	for kind, id := range transcript.State.Progress.Subjects {
+		sameTies = sameTies && judgement.Request.Progress.Subjects[kind] == id
+	}
+	if settled := transcript.Settlement; sameTies && settled.Verdict == spec.Allow && settled.Outcome == operation.Outcome {
 		answer.Result, answer.EvidenceRef = &transcript.Result, authorize.EvidenceRef(operation.Capability, operation.Decision)
 	}
 	return answer, err

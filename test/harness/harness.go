@@ -30,8 +30,11 @@ type Cluster struct {
 	Admin   *User
 	Client  client.Client
 	Manager *Process
+	// Uplinks holds the address for gateways of Manager, and then that of each replica.
+	Uplinks []string
 
-	plane *envtest.Environment
+	plane      *envtest.Environment
+	managerEnv []string
 
 	mu       sync.Mutex
 	cleanups []func() error
@@ -40,12 +43,12 @@ type Cluster struct {
 
 // Start brings up a control plane and the manager, and returns once Writ
 // answers. If it fails, it leaves nothing behind but the logs.
-func Start(ctx context.Context, programs *Programs) (*Cluster, error) {
+func Start(ctx context.Context, programs *Programs, managerEnv ...string) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "writ-")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Programs: programs, Dir: dir}
+	c := &Cluster{Programs: programs, Dir: dir, managerEnv: managerEnv}
 	for _, step := range []func(context.Context) error{c.startControlPlane, c.install} {
 		if err := step(ctx); err != nil {
 			return nil, c.Stop(err)
@@ -86,6 +89,9 @@ func (c *Cluster) OnStop(cleanup func() error) {
 func (c *Cluster) path(elements ...string) string {
 	return filepath.Join(append([]string{c.Dir}, elements...)...)
 }
+
+// DataDir holds the ledger, if that is SQLite.
+func (c *Cluster) DataDir() string { return c.path("run", "ledger") }
 
 // LogFile is where the named program's output goes.
 func (c *Cluster) LogFile(name string) string { return c.path("logs", name+".log") }
@@ -137,3 +143,11 @@ func Prepare(ctx context.Context, progress io.Writer) (*Programs, error) {
 
 // Bin holds writ-manager, writ-gateway and kubectl-writ.
 func (p *Programs) Bin() string { return filepath.Join(p.Root, "bin") }
+
+// PostgreSQL returns the directory of initdb and postgres, and fetches them if they are lacking.
+func (p *Programs) PostgreSQL(ctx context.Context) (string, error) {
+	cmd := exec.CommandContext(ctx, filepath.Join(p.Root, "hack", "tools.sh"), "postgresql")
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	return strings.TrimSpace(string(out)), err
+}

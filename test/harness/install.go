@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -32,14 +33,41 @@ const (
 // managerAddresses are where the manager listens.
 type managerAddresses struct{ webhook, api, uplink, health *net.TCPAddr }
 
+func freeAddresses() (at managerAddresses, err error) {
+	for _, address := range []**net.TCPAddr{&at.webhook, &at.api, &at.uplink, &at.health} {
+		if *address, err = FreeAddress(); err != nil {
+			break
+		}
+	}
+	return at, err
+}
+
+func (at managerAddresses) flags() []string {
+	return []string{
+		"--webhook-bind-address=" + at.webhook.String(), "--api-bind-address=" + at.api.String(),
+		"--uplink-bind-address=" + at.uplink.String(), "--health-probe-bind-address=" + at.health.String(),
+	}
+}
+
+// AddReplica runs another manager on the same database. The API server goes on calling the first.
+func (c *Cluster) AddReplica(ctx context.Context) (*Process, error) {
+	at, err := freeAddresses()
+	if err != nil {
+		return nil, err
+	}
+	replica := c.Manager.Command
+	replica.Name = fmt.Sprintf("%s-%d", managerName, len(c.Uplinks))
+	replica.Args = slices.Concat(replica.Args, at.flags(), []string{"--cert-dir=" + c.path("run", replica.Name)})
+	replica.Ready = func(ctx context.Context) error { return c.managerAnswers(ctx, at.health) }
+	c.Uplinks = append(c.Uplinks, at.uplink.String())
+	return c.Run(ctx, replica)
+}
+
 // install applies config/, and runs the manager with no more rights than that gives it.
 func (c *Cluster) install(ctx context.Context) error {
-	var at managerAddresses
-	for _, address := range []**net.TCPAddr{&at.webhook, &at.api, &at.uplink, &at.health} {
-		var err error
-		if *address, err = FreeAddress(); err != nil {
-			return err
-		}
+	at, err := freeAddresses()
+	if err != nil {
+		return err
 	}
 	if err := c.applyConfig(ctx, at); err != nil {
 		return err
@@ -53,22 +81,20 @@ func (c *Cluster) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.Uplinks = []string{at.uplink.String()}
 	c.Manager, err = c.Run(ctx, Command{
 		Name: managerName,
 		Path: filepath.Join(c.Bin(), managerName),
-		Args: []string{
-			"--kubeconfig=" + account.Kubeconfig,
-			"--namespace=" + SystemNamespace,
-			"--data-dir=" + c.path("run", "ledger"),
-			"--cert-dir=" + c.path("run", "serving-cert"),
+		Env:  c.managerEnv,
+		Args: append(at.flags(),
+			"--kubeconfig="+account.Kubeconfig,
+			"--namespace="+SystemNamespace,
+			"--data-dir="+c.DataDir(),
+			"--cert-dir="+c.path("run", "serving-cert"),
 			"--gateway-image=writ-gateway:local",
-			"--uplink-url=https://" + at.uplink.String(),
-			"--webhook-bind-address=" + at.webhook.String(),
-			"--api-bind-address=" + at.api.String(),
-			"--uplink-bind-address=" + at.uplink.String(),
-			"--health-probe-bind-address=" + at.health.String(),
+			"--uplink-url=https://"+at.uplink.String(),
 			"--metrics-bind-address=0",
-		},
+		),
 		Ready: func(ctx context.Context) error { return c.managerAnswers(ctx, at.health) },
 	})
 	return err

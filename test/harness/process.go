@@ -181,3 +181,18 @@ func (p *Process) Restart(ctx context.Context, extraArgs ...string) error {
 	}
 	return p.Start(ctx, extraArgs...)
 }
+
+// PID is the id of the running program.
+func (p *Process) PID() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.current.pid
+}
+
+// Pause freezes the running program for a while, as a starved node would.
+func (p *Process) Pause(duration time.Duration) error {
+	pid := p.PID()
+	err := syscall.Kill(pid, syscall.SIGSTOP)
+	time.Sleep(duration)
+	return errors.Join(err, syscall.Kill(pid, syscall.SIGCONT))
+}

@@ -21,7 +21,7 @@ type Operation struct {
 // OperationStatus is what is known of a write's effect.
 type OperationStatus struct {
 	// outcome is in_flight, confirmed, not_applied, partial or unknown. Whatever
-	// is not proven is unknown, and is never sent again to find out.
+	// is not proven is unknown, and is sent again only to a provider that deduplicates.
 	Outcome string `json:"outcome"`
 
 	// attempts counts the times that the write was claimed.

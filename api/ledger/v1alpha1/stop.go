@@ -29,7 +29,7 @@ type StopSpec struct {
 	// +optional
 	Target string `json:"target,omitempty"`
 
-	// reason is recorded, and shown to agents whose calls are refused.
+	// reason is recorded. Agents are not shown it.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 }

@@ -111,6 +111,31 @@ func (a *Action) checkConstraints(constraints []pack.Constraint) ([]Demand, *fin
 	return waivers, nil
 }
 
+// reliedOn returns the run's subjects through which alone a write meets its evidence. The write
+// must hold and change those too, or two writes could rest on one reading. Who the run is for does not change.
+func (a *Action) reliedOn() (relied Subjects) {
+	if !a.tool.IsWrite() || a.tool.Binding.Decision == nil {
+		return nil
+	}
+	tied := a.Run.Tied(a.Progress)
+	for _, name := range a.tool.Binding.Decision.RequiredEvidence {
+		for _, yielder := range a.pack.Yielders(name) {
+			kinds := yielder.Binding.Subjects
+			if slices.ContainsFunc(kinds, func(kind pack.Named) bool {
+				return a.subjects[kind.Name] != "" || verifies(yielder, a.pack.Ties[kind.Name])
+			}) {
+				continue
+			}
+			for _, kind := range kinds {
+				if id, isTied := tied[kind.Name]; isTied {
+					relied = relied.with(Subjects{kind.Name: id})
+				}
+			}
+		}
+	}
+	return relied
+}
+
 // bind takes the call's subjects, context and amount from its arguments.
 func (a *Action) bind() *finding {
 	binding := a.tool.Binding
@@ -125,6 +150,7 @@ func (a *Action) bind() *finding {
 		}
 		a.subjects = a.subjects.with(Subjects{subject.Name: id})
 	}
+	a.subjects = a.subjects.with(a.reliedOn())
 	a.bound = map[string]any{}
 	for _, key := range binding.Context {
 		value, _ := canon.Get(a.args, key.Fields)
@@ -212,10 +238,6 @@ func (a *Action) identify() *finding {
 	a.actionKey, a.operationKey = Digest("action", a.tool.ID, substance), a.callKey
 	if a.key != "" {
 		a.operationKey = Digest("key", a.tool.ID, a.key)
-	}
-	if a.Call.Compensates != "" {
-		// A write is undone once, whatever key the agent gives.
-		a.key, a.operationKey = a.Call.Compensates, Digest("compensates", a.Call.Compensates)
 	}
 	return nil
 }

@@ -65,6 +65,8 @@ type Facts struct {
 	Evidence    []Evidence              `json:"evidence,omitempty"`
 	Approvals   []Approval              `json:"approvals,omitempty"`
 	Compensated *Operation              `json:"compensated,omitempty"`
+	// Compensation is an operation that undoes that one, or may yet.
+	Compensation *Operation `json:"compensation,omitempty"`
 	// Totals are keyed by their tallies' keys.
 	Totals map[string]Total `json:"totals,omitempty"`
 	// Gates are the namespace's ApprovalGates.

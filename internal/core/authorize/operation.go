@@ -50,6 +50,8 @@ type Operation struct {
 	Entry int64 `json:"entry,omitempty"`
 	// Versions are those that the write left its subjects at.
 	Versions map[string]int64 `json:"versions,omitempty"`
+	// Proven is an effect that an earlier attempt reported late, while this one was open.
+	Proven spec.Outcome `json:"proven,omitempty"`
 	// Method is how the outcome is known, if not from the call's own answer.
 	Method Method `json:"method,omitempty"`
 	// Inquiries says how far finding out an unknown outcome has got.
@@ -95,7 +97,7 @@ func (j *judge) checkOperation() *finding {
 		switch outcome := operation.OutcomeAt(j.Now); {
 		case outcome == spec.InFlight, outcome == spec.Unknown:
 			return j.hold(*operation, "This call")
-		case outcome != spec.NotApplied && (j.key != "" || j.isRecent(*operation)):
+		case outcome != spec.NotApplied && (j.key != "" || j.facts.Compensation != nil || j.isRecent(*operation)):
 			return j.repeat(*operation)
 		}
 	}

@@ -109,6 +109,8 @@ func (j *judge) checkCompensation() *finding {
 		return refuse(CodeCompensationInvalid, "", "%s is %s, so there is nothing certain to undo.", undone.ID, undone.OutcomeAt(j.Now))
 	case disagree(undone.Subjects, j.subjects):
 		return refuse(CodeCompensationInvalid, "", "%s is about %s, and this call is about %s.", undone.ID, undone.Subjects, j.subjects)
+	case j.facts.Compensation != nil && j.facts.Compensation.Key != j.operationKey:
+		return refuse(CodeCompensationInvalid, "", "%s is undone by %s already.", undone.ID, j.facts.Compensation.ID)
 	}
 	return nil
 }

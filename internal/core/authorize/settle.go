@@ -225,22 +225,29 @@ func (o *Observation) readVersions(state SettleState) map[string]int64 {
 }
 
 func (o *Observation) settleWrite(state SettleState, changes *Changes) map[string]int64 {
-	versions := map[string]int64{}
-	if o.outcome != spec.NotApplied {
+	versions, operation := map[string]int64{}, *state.Operation
+	supersedes, provesEffect := o.supersedes(operation), o.outcome == spec.Confirmed || o.outcome == spec.Partial
+	// A late report that adds nothing must not pass for another write, after which an equal one would be no repeat.
+	if provesEffect || (supersedes && o.outcome == spec.Unknown) {
 		changes.Subjects = map[string]SubjectState{}
 		for _, id := range o.subjects.IDs() {
 			versions[id] = state.Subjects[id].Version + 1
 			changes.Subjects[id] = SubjectState{Version: versions[id], ChangedAt: state.Now}
 		}
 	}
-	operation := *state.Operation
-	if !o.supersedes(operation) {
+	if !supersedes {
+		if provesEffect {
+			operation.Proven, operation.Versions, changes.Operation = o.outcome, maps.Clone(versions), &operation
+		}
 		return versions
 	}
 	operation.Outcome, operation.SettledAt, operation.Entry, operation.Versions = o.outcome, state.Now, state.Seq, maps.Clone(versions)
 	operation.Run, operation.Decision, operation.Method, operation.Inquiries = o.claim.Request.Run.ID, o.claim.Decision.ID, "", Inquiries{}
 	if o.resolution != nil {
 		operation.Method = o.resolution.Method
+	}
+	if o.outcome == spec.NotApplied && operation.Proven != "" {
+		operation.Outcome, operation.Versions = operation.Proven, state.Operation.Versions
 	}
 	if o.outcome == spec.Unknown {
 		operation.Inquiries.Next = state.Now

@@ -65,7 +65,7 @@ type Event struct {
 // Environment is all that shapes a Release's runs and that no gate judges.
 type Environment struct {
 	Release spec.Environment `json:"release"`
-	// Connections are keyed by capability.
+	// Connections are keyed by id@version.
 	Connections map[string]spec.Connection `json:"connections,omitempty"`
 }
 

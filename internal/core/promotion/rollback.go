@@ -9,14 +9,19 @@ import (
 
 // Find returns the Served event of the one pin that name stands for: the pin's
 // digest or a prefix of it, its pack as id@version, or just that version.
-func Find(history []Event, name string) (*Event, error) {
+func Find(history []Event, name string) (*Event, error) { return findAmong(history, name, Served) }
+
+// findAmong looks at the first event of each pin that is of one of some kinds.
+func findAmong(history []Event, name string, kinds ...EventKind) (*Event, error) {
 	const shortestPrefix = 8
 	var found []*Event
 	var known []string
+	seen := map[string]bool{}
 	for i, event := range history {
-		if event.Kind != Served || firstServed(history, event.Digest) != i {
+		if !slices.Contains(kinds, event.Kind) || seen[event.Digest] {
 			continue
 		}
+		seen[event.Digest] = true
 		pack, hex := Name(event.Pin), strings.TrimPrefix(event.Digest, "sha256:")
 		known = append(known, fmt.Sprintf("%s (%.12s)", pack, hex))
 		prefix := strings.TrimPrefix(name, "sha256:")
@@ -70,7 +75,8 @@ func RollBackTo(history []Event, name, by, reason string) ([]Event, error) {
 
 // Reinstate lifts a withdrawal. For a pin that is not withdrawn, it returns no event.
 func Reinstate(history []Event, name, by, reason string) ([]Event, error) {
-	pin, err := Find(history, name)
+	// A recovery withdraws pins that the restored history never saw serve.
+	pin, err := findAmong(history, name, Served, Withdrawn)
 	if err != nil || Withdrawal(history, pin.Digest) == nil {
 		return nil, err
 	}

@@ -31,7 +31,8 @@ func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (author
 	action := authorize.Prepare(l.pin, request)
 	// With no operations and no approvals among the facts, the answer is policy's alone.
 	facts := authorize.Facts{
-		Subjects: recorded.Facts.Subjects, Totals: recorded.Facts.Totals, Compensated: recorded.Facts.Compensated,
+		Subjects: recorded.Facts.Subjects, Totals: recorded.Facts.Totals,
+		Compensated: recorded.Facts.Compensated, Compensation: recorded.Facts.Compensation,
 		Evidence: l.evidence.find(action.Query().Evidence),
 	}
 	reads := request.Reads(action.Subjects())

@@ -130,6 +130,9 @@ func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 		if operation.Key == query.Operation {
 			facts.Operation = &operation
 		}
+		if query.Compensated != "" && operation.Compensates == query.Compensated && operation.Outcome != spec.NotApplied {
+			facts.Compensation = &operation
+		}
 		if slices.ContainsFunc(operation.Holds(), func(key string) bool { return slices.Contains(query.Holds, key) }) {
 			facts.Unsettled = append(facts.Unsettled, operation)
 		}

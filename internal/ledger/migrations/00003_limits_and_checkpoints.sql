@@ -18,6 +18,19 @@ CREATE INDEX usage_by_scope ON usage (tenant, scope, capability, settled_at);
 ALTER TABLE operations ADD COLUMN inquire_at BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX operations_by_inquiry ON operations (tenant, release_name, inquire_at) WHERE inquire_at <> 0;
 
+-- The operation that this one undoes.
+ALTER TABLE operations ADD COLUMN compensates TEXT NOT NULL DEFAULT '';
+CREATE INDEX operations_by_compensated ON operations (tenant, compensates) WHERE compensates <> '';
+
+-- The pin of each Release that is on trial and has not passed.
+CREATE TABLE trials (
+    tenant       TEXT NOT NULL,
+    release_name TEXT NOT NULL,
+    digest       TEXT NOT NULL,
+    pack         TEXT NOT NULL,
+    PRIMARY KEY (tenant, release_name)
+);
+
 -- Whether a gateway has reported on a claim. It may after the claim was given up on.
 ALTER TABLE decisions ADD COLUMN report_seq BIGINT NOT NULL DEFAULT 0;
 UPDATE decisions SET report_seq = last_seq WHERE last_seq <> first_seq;

@@ -1,0 +1,146 @@
+package runs_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/checkpoint"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack/packtest"
+	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+func wantHeld(t *testing.T, desk *runstest.Desk) {
+	t.Helper()
+	_, err := desk.Service.Open(t.Context(), desk.Gateway, uplink.OpenRequest{})
+	wantRefusal(t, err, checkpoint.CodeBehind)
+}
+
+func TestALostLedgerHoldsCallsAndKeepsItsStops(t *testing.T) {
+	desk := runstest.New(t)
+	pay(desk, "u1", "o1", 10, "a", spec.Allow)
+	must(desk.Service.Stop(t.Context(), runs.Halt{Tenant: desk.Gateway.Tenant, Scope: "capability", Name: "money.refund", By: "admin"}))
+
+	empty := ledgertest.Empty(t)
+	desk.Options.Path, desk.Options.URL = empty.Path, empty.URL
+	desk.Restart()
+	wantHeld(t, desk)
+	desk.Restart()
+	wantHeld(t, desk)
+
+	if recovery := must(desk.Guard.Recover(t.Context(), "admin", "the volume was lost")); recovery.Gap == "" || recovery.Stops != 1 {
+		t.Errorf("got %+v, want a gap and one stop put back", recovery)
+	}
+	desk.Serve(packtest.Pin(t))
+	desk.Restart()
+	wantCode(t, pay(desk, "u1", "o2", 10, "b", spec.Hold), authorize.CodeStopped)
+	must(desk.Ledger.Verify(t.Context()))
+}
+
+func TestADeletedRunIsNoticed(t *testing.T) {
+	desk := runstest.New(t)
+	run := pay(desk, "u1", "o1", 10, "a", spec.Allow).RunID
+	must(0, desk.Guard.Publish(t.Context()))
+	must(0, desk.Guard.Audit(t.Context()))
+	ledgertest.Alter(t, desk.Options, `DELETE FROM entries WHERE chain = '`+run+`' AND seq > 2`)
+	must(0, desk.Guard.Audit(t.Context()))
+	wantHeld(t, desk)
+}
+
+func TestACheckpointThatWasEditedHoldsCalls(t *testing.T) {
+	desk := runstest.New(t)
+	desk.Checkpoint.Data = []byte(`{}`)
+	desk.Restart()
+	wantHeld(t, desk)
+}
+
+func TestARecreatedNamespaceAdoptsItsPredecessor(t *testing.T) {
+	desk := runstest.New(t)
+	ctx, old := t.Context(), must(desk.Ledger.Tenant(t.Context(), desk.Gateway.Tenant, "shop"))
+	pay(desk, "u1", "o1", 10, "a", spec.Allow)
+	pay(desk, "u1", "o2", 4200, "b", spec.Pending)
+
+	other := checkpoint.Adoption{Tenant: must(desk.Ledger.Tenant(ctx, "uid-9", "other")), Namespace: "other", Predecessor: old, By: "admin"}
+	if _, _, err := desk.Guard.Adopt(ctx, other); !errors.Is(err, checkpoint.ErrAdoption) {
+		t.Fatalf("a namespace of another name adopting: got %v", err)
+	}
+	heir := checkpoint.Adoption{Tenant: must(desk.Ledger.Tenant(ctx, "uid-2", "shop")), Namespace: "shop", By: "admin"}
+	must(desk.Service.Stop(ctx, runs.Halt{Tenant: heir.Tenant, Scope: "capability", Name: "money.note", By: "admin"}))
+	if closed, voided, err := desk.Guard.Adopt(ctx, heir); err != nil || closed != 2 || voided != 1 {
+		t.Fatalf("closed %d runs and voided %d approvals (%v), want 2 and 1", closed, voided, err)
+	}
+	desk.Gateway.Tenant = must(desk.Ledger.Tenant(ctx, "uid-2", "shop"))
+	pay(desk, "u1", "o1", 10, "a", spec.Repeat)
+	desk.Open("u1").Call("money.note", `{"order":"o1"}`, ``, spec.Hold)
+}
+
+// storedLedger holds the calls of work, in the first released format. It must never be written again.
+const storedLedger = "testdata/ledger-v1"
+
+func TestAStoredLedgerOpensWhole(t *testing.T) {
+	desk := runstest.New(t)
+	options := ledger.Options{Path: filepath.Join(t.TempDir(), "ledger.db"), Clock: desk.Clock}
+	options.Keys = must(ledger.ParseKeys(storedKeys()))
+	must(0, os.WriteFile(options.Path, gunzip(storedLedger+".db.gz"), 0o600))
+	target := desk.Options
+	desk.Options, desk.Checkpoint.Data = options, nil
+	desk.Restart()
+
+	if target.URL != "" {
+		target = ledgertest.Empty(t)
+		target.Keys, target.Clock = options.Keys, desk.Clock
+		moved := must(ledger.Open(t.Context(), target))
+		must(0, errors.Join(desk.Ledger.MoveTo(t.Context(), moved), moved.Close()))
+		desk.Options = target
+		desk.Restart()
+	}
+	if entries, decisions := must(desk.Ledger.Verify(t.Context())), replayAll(t, desk); len(decisions) != 13 || entries < 13 {
+		t.Errorf("found %d entries and %d decisions, want 13 decisions", entries, len(decisions))
+	}
+	must(desk.Guard.Recover(t.Context(), "admin", "its checkpoint was not stored with it"))
+	pay(desk, "u1", "new", 10, "new", spec.Allow)
+}
+
+// storedKeys protect nothing, so they are made of zeros.
+func storedKeys() map[string][]byte {
+	der := must(x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+	return map[string][]byte{ledger.SigningKeyName: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), ledger.EncryptionKeyName: make([]byte, 32)}
+}
+
+func gunzip(path string) []byte {
+	return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(path)))))))
+}
+
+func TestAPinOnTrialIsNoFirstPinAfterALoss(t *testing.T) {
+	desk := runstest.New(t)
+	ctx, tenant, pin := t.Context(), desk.Gateway.Tenant, packtest.Pin(t, "pack_version: 1.0.0", "pack_version: 1.1.0")
+	history := func() []promotion.Event { return must(desk.Ledger.History(ctx, tenant, "desk")) }
+	proposed, known := promotion.Event{Kind: promotion.Proposed, Pin: pin.Exact(), Digest: pin.Digest, Rules: &promotion.Rules{}}, len(history())
+	must(0, desk.Ledger.Update(ctx, func(tx *ledger.Tx) error { return tx.AppendHistory(tenant, "desk", known, []promotion.Event{proposed}) }))
+	must(0, desk.Guard.Publish(ctx))
+
+	empty := ledgertest.Empty(t)
+	desk.Options.Path, desk.Options.URL = empty.Path, empty.URL
+	desk.Restart()
+	must(desk.Guard.Recover(ctx, "admin", "the volume was lost"))
+	if desk.Serve(pin); promotion.Serving(history()) != nil {
+		t.Error("a pin that had not passed serves")
+	}
+	if events := must(promotion.Reinstate(history(), "1.1.0", "admin", "")); len(events) != 1 {
+		t.Errorf("reinstating it gave %v", events)
+	}
+}

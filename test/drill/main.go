@@ -1,0 +1,85 @@
+// Command drill has many agents refund overlapping orders while processes die and
+// messages go astray, and then compares the provider's books with the ledger.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/writ-dev/writ/test/harness"
+)
+
+// plan is what a drill is to do. The seed fixes the faults and the refunds on offer, but not how they interleave.
+type plan struct {
+	seed            uint64
+	effects, faults int
+	database        string
+}
+
+func main() {
+	var p plan
+	flag.Uint64Var(&p.seed, "seed", 1, "chooses the faults and the refunds")
+	flag.IntVar(&p.effects, "effects", 300, "how many refunds the provider is to pay, at least")
+	flag.IntVar(&p.faults, "faults", 24, "how many faults to cause")
+	flag.StringVar(&p.database, "database", sqlite, "sqlite, with one manager, or postgresql, with three")
+	flag.Parse()
+	if err := run(p); err != nil {
+		fmt.Fprintln(os.Stderr, "The drill failed:", err)
+		os.Exit(1)
+	}
+}
+
+func run(p plan) (err error) {
+	if p.database != sqlite && p.database != postgresql {
+		return errors.New("-database must be sqlite or postgresql")
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	programs, err := harness.Prepare(ctx, os.Stderr)
+	if err != nil {
+		return err
+	}
+	fmt.Println("Starting a control plane, and Writ on", p.database)
+	r, err := startRig(ctx, programs, p.database)
+	if err != nil {
+		return err
+	}
+	defer func() { err = r.Stop(err) }()
+	s, err := r.openStore(ctx, "drill", 3, orderLimit)
+	if err != nil {
+		return err
+	}
+
+	began := time.Now()
+	faults, err := p.work(ctx, s)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("The agents worked for %s. Waiting for unknown outcomes to be found out.\n", time.Since(began).Round(time.Second))
+	found, err := s.reconcile(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nseed %d on %s\nfaults                 %s\n%s", p.seed, p.database, faults, found)
+	return found.err()
+}
+
+// work runs the agents until the schedule has ended.
+func (p plan) work(ctx context.Context, s *store) (tally, error) {
+	const agents = 8
+	working, finish := context.WithCancel(ctx)
+	var all sync.WaitGroup
+	defer all.Wait()
+	defer finish()
+	for i := range agents {
+		all.Go(func() { newAgent(s, p.seed, i).work(working) })
+	}
+	return p.causeFaults(ctx, s)
+}
