@@ -61,7 +61,7 @@ func (i *Issuer) ServeDiscovery() *httptest.Server {
 	return server
 }
 
-// Token returns a token that lasts a week. claims is a struct or a map, whose
+// Token returns a token that lasts a week. claims is a struct or a map[string]any, whose
 // members win over the standard ones.
 func (i *Issuer) Token(claims any) string {
 	token, err := jwt.Signed(i.signer).Claims(jwt.Claims{

@@ -64,7 +64,8 @@ func TestADenialIsFinal(t *testing.T) {
 	_, err := f.FinanceLead.Kubectl(t.Context(), "writ", "approve", request, "--yes")
 	wantError(t, err, "denied")
 	for range 20 {
-		wantText(t, f.call(run, refund, spec.Refuse).Error, authorize.CodeApprovalDenied, "the chair has not come back")
+		result := f.call(run, refund, spec.Refuse)
+		wantText(t, result.Metadata.Code+": "+result.Error, authorize.CodeApprovalDenied, "the chair has not come back")
 	}
 	if approvals := f.approvals(); len(approvals) != 1 || approvals[0].Status.State != ledgerv1.ApprovalDenied {
 		t.Errorf("the requests are %+v, want the one that was denied", approvals)

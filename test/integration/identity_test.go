@@ -28,7 +28,7 @@ func TestTokensAreVerifiedThroughOIDCDiscovery(t *testing.T) {
 	must(t, err)
 	for name, token := range map[string]string{
 		"another key":      otherKey.Token(harness.SupportRep()),
-		"another audience": f.Issuer.Token(map[string]string{"sub": "support-rep", "aud": "another-app"}),
+		"another audience": f.Issuer.Token(map[string]any{"sub": "support-rep", "aud": "another-app"}),
 		"expired":          f.Issuer.Token(map[string]any{"sub": "support-rep", "exp": time.Now().Add(-time.Hour).Unix()}),
 		"not a token":      "hello",
 	} {
