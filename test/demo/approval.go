@@ -59,7 +59,7 @@ func (s *story) cannotApprove(user *harness.User, request, code string) {
 			return errors.Join(fmt.Errorf("expected that %s is refused with %s", user.Name, code), err)
 		}
 		s.print("     ", failure.Stderr)
-		s.observe(user.Name+" cannot approve", true)
+		s.confirm(user.Name + " cannot approve")
 		return nil
 	})
 }

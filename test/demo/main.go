@@ -44,7 +44,7 @@ func run(scenes []func(*story)) error {
 	if s.cluster, err = harness.Start(ctx, programs); err != nil {
 		return err
 	}
-	s.observe("the webhooks and the ledger API answer", true)
+	s.confirm("the webhooks and the ledger API answer")
 	if s.Refund, s.err = s.cluster.NewRefund(ctx, "shop"); s.err == nil {
 		for _, scene := range scenes {
 			scene(s)

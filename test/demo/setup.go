@@ -19,7 +19,7 @@ func setUp(s *story) {
 	})
 	s.do(func() error { return s.cluster.AwaitReady(s.ctx, s.Pack, s.Gate, s.Release) })
 	s.kubectl(s.Admin, "writ", "status")
-	s.observe("the Release is Ready", true)
+	s.confirm("the Release is Ready")
 
 	s.scene("Create the agent's Pod")
 	s.say("There is no kubelet here, so the demo runs the injected gateway itself, as the Pod's spec says.")
@@ -30,7 +30,7 @@ func setUp(s *story) {
 	s.kubectl(s.Admin, "get", "pod", s.Pod.Name, "-o",
 		"custom-columns=POD:.metadata.name,CONTAINERS:.spec.containers[*].name,SIDECARS:.spec.initContainers[*].name")
 	s.do(func() error {
-		s.observe("the manager accepted the gateway's pod-bound token", true)
+		s.confirm("the manager accepted the gateway's pod-bound token")
 		s.observe("the agent's container does not mount that token", !slices.ContainsFunc(s.Gateway.Pod.Spec.Containers[0].VolumeMounts,
 			func(mount corev1.VolumeMount) bool { return strings.HasPrefix(mount.Name, "writ-") }))
 		return s.err

@@ -54,9 +54,14 @@ func (s *story) observe(claim string, holds bool) {
 		if !holds {
 			return fmt.Errorf("expected that %s", claim)
 		}
-		s.observed++
 		return nil
 	})
+	s.confirm(claim)
+}
+
+// confirm reports what the steps so far have shown by succeeding.
+func (s *story) confirm(claim string) {
+	s.observed++
 	s.print("   ok  ", claim)
 }
 
