@@ -4,7 +4,7 @@ SHELL := bash
 # Go compiles everything again for each set of flags, so all targets share one.
 export CGO_ENABLED := 0
 
-.PHONY: help demo dev build test test-unit test-integration test-race generate lint verify
+.PHONY: help demo dev gitops build test test-unit test-integration test-race generate lint verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -14,6 +14,10 @@ demo: bin/demo ## Govern a refund on a local control plane, step by step (no Doc
 
 dev: bin/demo ## Start the same set-up and leave it running, with an approval to try
 	@bin/demo -dev
+
+gitops: ## Promote and roll back through real Argo CD and git, step by step (Linux)
+	@hack/build.sh ./test/gitops
+	@bin/gitops
 
 build: ## Build the manager, the gateway and the kubectl plugin into bin/
 	@hack/build.sh

@@ -5,6 +5,8 @@
 #   hack/tools.sh postgresql       the directory of initdb and postgres
 #   hack/tools.sh controller-gen   the program
 #   hack/tools.sh golangci-lint    the program
+#   hack/tools.sh argocd           the directory of argocd, redis-server and kustomize
+#   hack/tools.sh helm             the program
 set -euo pipefail
 
 kubernetes_version=1.34
@@ -12,6 +14,8 @@ postgresql_version=18
 setup_envtest_version=v0.25.3
 controller_gen_version=v0.23.0
 golangci_lint_version=2.12.2
+argocd_version=3.4.3
+helm_version=4.2.0
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/writ
 
@@ -90,13 +94,34 @@ golangci_lint() {
   echo "$prefix/bin/golangci-lint"
 }
 
+has_argocd() { [[ -x $1/argocd && -x $1/redis-server && -x $1/kustomize ]]; }
+
+argocd() {
+  local prefix=$cache/argocd-$argocd_version
+  if ! has_argocd "$prefix/bin" && ! from_conda "$prefix" "argocd-cli=$argocd_version" redis-server kustomize; then
+    say "Cannot fetch argocd, redis-server and kustomize. Install micromamba, or link them into $prefix/bin."
+    return 1
+  fi
+  echo "$prefix/bin"
+}
+
+helm() {
+  local prefix=$cache/helm-$helm_version
+  [[ -x $prefix/bin/helm ]] ||
+    from_conda "$prefix" "kubernetes-helm=$helm_version" ||
+    from_go "$prefix" "helm.sh/helm/v4/cmd/helm@v$helm_version"
+  echo "$prefix/bin/helm"
+}
+
 case ${1:-} in
 control-plane) control_plane ;;
 postgresql) postgresql ;;
 controller-gen) controller_gen ;;
 golangci-lint) golangci_lint ;;
+argocd) argocd ;;
+helm) helm ;;
 *)
-  say "usage: $0 control-plane | postgresql | controller-gen | golangci-lint"
+  say "usage: $0 control-plane | postgresql | controller-gen | golangci-lint | argocd | helm"
   exit 2
   ;;
 esac

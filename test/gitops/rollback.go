@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/test/harness"
+)
+
+const rollbackReason = "Refund fraud is up"
+
+func rollBack(s *story) {
+	s.Scene("On call rolls back with one command")
+	stale := s.newRun(nextPack, "ord_rug")
+	request := s.refund(stale, "ord_rug", 6000, spec.Pending)
+	s.Observe("the pack 1.0.0 is not in the cluster", !mentions(s.quietly("get", "contextpacks"), "refunds-1.0.0"))
+
+	s.Kubectl(s.onCall, "writ", "rollback", release, "--reason", rollbackReason)
+	s.refund(s.newRun(firstPack, "ord_rug"), "ord_rug", 4200, spec.Pending)
+
+	s.Say("What 1.1.0 had begun goes no further.")
+	var approval ledgerv1.Approval
+	s.Do(func() error { return s.Admin.JSON(s.Ctx, &approval, "get", "approval", request) })
+	s.Observe("its pending approval is void", approval.Status.State == ledgerv1.ApprovalVoid)
+	refusal := s.refused(s.FinanceLead, "writ", "approve", request, "--yes").Stderr
+	s.Print("     ", refusal)
+	s.Observe("nobody can approve it", mentions(refusal, authorize.CodeApprovalClosed))
+	s.refund(stale, "ord_rug", 1000, spec.Fail)
+	s.paid("ord_rug")
+
+	s.awaitRolledBack()
+	s.Kubectl(s.Admin, "get", "applications", "-n", "argocd")
+}
+
+func (s *story) awaitRolledBack() {
+	app := s.awaitApplication(prod, "Argo CD shows Synced and Degraded, with who and why", func(app application) bool {
+		return app.settled(s.promotion, harness.Degraded) && mentions(app.releaseHealth().Message, s.onCall.Name, rollbackReason)
+	})
+	s.Print("     ", app.releaseHealth().Message)
+}
+
+func syncAgain(s *story) {
+	const syncs = 10
+	s.Scene("Ten more syncs change nothing")
+	before := s.quietly("writ", "history", release)
+	for i := range syncs {
+		s.sync(prod, s.promotion, fmt.Sprintf("sync %d of %d", i+1, syncs))
+	}
+	s.Observe("all ten succeeded, and added nothing to the Release's history", s.quietly("writ", "history", release) == before)
+	s.awaitRolledBack()
+	s.newRun(firstPack)
+}
+
+func revert(s *story) {
+	s.Scene("git revert makes it Healthy")
+	s.Print("   ", fmt.Sprintf("developer$ git revert %.7s", s.promotion))
+	s.git("revert", "--no-edit", s.promotion)
+	s.refresh()
+	s.awaitHealthy(prod, s.git("rev-parse", "HEAD"))
+	s.newRun(firstPack)
+	history := s.Kubectl(s.onCall, "writ", "history", release)
+	s.Observe("the history names who signed off and who rolled back",
+		mentions(history, s.FinanceLead.Name, s.onCall.Name) && strings.Count(history, rollbackReason) == 1)
+}
