@@ -4,7 +4,7 @@ SHELL := bash
 # Go compiles everything again for each set of flags, so all targets share one.
 export CGO_ENABLED := 0
 
-.PHONY: help demo dev drill build test test-unit test-integration test-race generate lint verify
+.PHONY: help demo dev drill gitops build test test-unit test-integration test-race generate lint verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -18,6 +18,9 @@ dev: bin/demo ## Start the same set-up and leave it running, with an approval to
 drill: ## Refund under seeded faults, then compare the books: make drill SEED=7 EFFECTS=10000 FAULTS=200 DATABASE=postgresql
 	@hack/build.sh ./test/drill
 	@bin/drill -seed $(or $(SEED),1) -effects $(or $(EFFECTS),300) -faults $(or $(FAULTS),24) -database $(or $(DATABASE),sqlite)
+gitops: ## Promote and roll back through real Argo CD and git, step by step (Linux)
+	@hack/build.sh ./test/gitops
+	@bin/gitops
 
 build: ## Build the manager, the gateway and the kubectl plugin into bin/
 	@hack/build.sh
