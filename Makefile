@@ -18,6 +18,7 @@ dev: bin/demo ## Start the same set-up and leave it running, with an approval to
 drill: ## Refund under seeded faults, then compare the books: make drill SEED=7 EFFECTS=10000 FAULTS=200 DATABASE=postgresql
 	@hack/build.sh ./test/drill
 	@bin/drill -seed $(or $(SEED),1) -effects $(or $(EFFECTS),300) -faults $(or $(FAULTS),24) -database $(or $(DATABASE),sqlite)
+
 gitops: ## Promote and roll back through real Argo CD and git, step by step (Linux)
 	@hack/build.sh ./test/gitops
 	@bin/gitops
