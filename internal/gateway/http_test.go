@@ -31,7 +31,7 @@ func TestEveryRouteFitsTheOpenAPIDescription(t *testing.T) {
 	}{
 		{"POST /v1/runs", `{"safety_mode":"read_only","run_budget":{"max_tool_calls":3,"wall_clock_ms":9000}}`, 201, `"max_tool_calls":3`},
 		{"POST /v1/runs", `{"input":{"intent":"other"}}`, 403, "intent_not_allowed"},
-		{"POST /v1/runs", `{"safty_mode":"read_only"}`, 400, "safty_mode"},
+		{"POST /v1/runs", `{"safe_mode":"read_only"}`, 400, "safe_mode"},
 		{"GET " + run, "", 200, `"instruction_treatment":"data_only"`},
 		{"GET " + run + "/tools", "", 200, `"name":"add_note"`},
 		{"POST " + run + "/plan", `{"steps":[{"id":"s","tool":"money.burn"}]}`, 200, `"passed":false`},

@@ -57,8 +57,8 @@ func (r *release) version(minor int, edits ...string) *pack.Pin {
 	return pin
 }
 
-func (r *release) propose(minor int, edits ...string) {
-	r.candidate = r.version(minor, edits...)
+func (r *release) propose(edits ...string) {
+	r.candidate = r.version(1, edits...)
 	r.advance()
 }
 

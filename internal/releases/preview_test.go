@@ -103,7 +103,7 @@ func TestWhatACandidateChanges(t *testing.T) {
 func TestCallsUnderAnOlderPinAreComparedWithTheServingOne(t *testing.T) {
 	r := newRelease(t, spec.Gates{Replay: spec.ReplayGate{Tolerance: spec.Tolerance{MaxLoosened: 1}}})
 	r.traffic("o1")
-	r.propose(1, higherThreshold...)
+	r.propose(higherThreshold...)
 	r.promote()
 	r.wantServing("desk@1.1.0")
 	if same := r.preview(spec.ReplayGate{}, higherThreshold...).Findings.Replay; same.Calls != 4 || len(same.Groups) != 0 {
@@ -118,7 +118,7 @@ func TestCallsUnderAnOlderPinAreComparedWithTheServingOne(t *testing.T) {
 // BenchmarkReplayGate decides 10,000 recorded calls under a candidate, while an agent keeps calling.
 func BenchmarkReplayGate(b *testing.B) {
 	r := newRelease(b, spec.Gates{})
-	r.Desk.Limits.PendingApprovals = 1 << 20
+	r.Limits.PendingApprovals = 1 << 20
 	r.Restart()
 	r.Service = releases.New(r.Ledger, r.Guard, r.Cluster)
 	for i := range 2500 {

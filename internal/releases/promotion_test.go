@@ -27,7 +27,7 @@ func TestASignOffAcceptsWhatItWasShown(t *testing.T) {
 `}
 	r := newRelease(t, signedOff, withCase...)
 	r.traffic("o1")
-	r.propose(1, higherThreshold...)
+	r.propose(higherThreshold...)
 	r.wantGate("cases", promotion.GateFailed, `"large waits" of desk@1.0.0`)
 	r.wantGate("replay", promotion.GateFailed, "of 4 calls, 1 loosened", "INR 4200.00", "by LARGE", "its result, since it was never sent")
 	r.wantGate("approval", promotion.GateWaiting, r.standing.Trial.Request.ID)
@@ -74,7 +74,7 @@ func TestWeakeningAGateDoesNotPassIt(t *testing.T) {
 			r.traffic("o1")
 			c.weaken(r)
 			r.advance()
-			r.propose(1, higherThreshold...)
+			r.propose(higherThreshold...)
 			if r.standing.Trial.Request != nil {
 				_ = r.sign("editor", true)
 			}
@@ -86,7 +86,7 @@ func TestWeakeningAGateDoesNotPassIt(t *testing.T) {
 
 func TestADeniedOrExpiredSignOffPassesNothing(t *testing.T) {
 	r := newRelease(t, signedOff)
-	r.propose(1)
+	r.propose()
 	expired := r.standing.Trial.Request.ID
 	r.Clock.Advance(8 * 24 * time.Hour)
 	if r.sign("lead", true) == nil || r.standing.Trial.Request.ID == expired {
@@ -111,7 +111,7 @@ func TestADeniedOrExpiredSignOffPassesNothing(t *testing.T) {
 func TestRollback(t *testing.T) {
 	r := newRelease(t, spec.Gates{})
 	first := r.active
-	r.propose(1)
+	r.propose()
 	r.promote()
 	agent := r.traffic("o1")
 	inFlight := agent.Request("orders.get", `{"order":"o2"}`)
@@ -157,7 +157,7 @@ func TestRollback(t *testing.T) {
 
 func TestShadowWaitsForItsTimeAndItsCalls(t *testing.T) {
 	r := newRelease(t, spec.Gates{Shadow: &spec.ShadowGate{Duration: "1m", Tolerance: spec.Tolerance{MinCalls: 5}}})
-	r.propose(1, higherThreshold...)
+	r.propose(higherThreshold...)
 	r.wantGate("replay", promotion.GatePassed)
 	r.traffic("o1")
 	r.Clock.Advance(time.Minute)
@@ -170,7 +170,7 @@ func TestShadowWaitsForItsTimeAndItsCalls(t *testing.T) {
 
 func TestReplayIsInconclusiveBelowItsSample(t *testing.T) {
 	r := newRelease(t, spec.Gates{Replay: spec.ReplayGate{Tolerance: spec.Tolerance{MinCalls: 4, MaxTightened: new(int32(0))}}})
-	r.propose(1, "max: 50000", "max: 2000")
+	r.propose("max: 50000", "max: 2000")
 	r.wantGate("replay", promotion.GateInconclusive, "minCalls is 4")
 	r.traffic("o1")
 	r.advance()
@@ -196,7 +196,7 @@ func TestScorecard(t *testing.T) {
 	_ = score("evaluator", "desk@1.0.0", "0.9", "500")
 	r.wantServing("desk@1.0.0")
 
-	r.propose(1, append(targets, "latency_p99_ms: 900", "latency_p99_ms: 5000")...)
+	r.propose(append(targets, "latency_p99_ms: 900", "latency_p99_ms: 5000")...)
 	_ = score("evaluator", "desk@1.1.0", "0.84", "901")
 	r.wantGate("scorecard", promotion.GateFailed, "is 901, and the target is 900", "from 0.9 to 0.84")
 	_ = score("evaluator", "desk@1.1.0", "0.85", "900")
@@ -213,7 +213,7 @@ func TestSoak(t *testing.T) {
 	r.advance()
 	r.wantServing("desk@1.0.0")
 
-	r.propose(1)
+	r.propose()
 	r.wantGate("soak", promotion.GateWaiting, "does not serve")
 	r.Gateway.Release = staging.Name
 	r.Serve(r.candidate)

@@ -29,13 +29,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func wantRefusal(t *testing.T, err error, code string) *uplink.Error {
+func wantRefusal(t *testing.T, err error, code string) uplink.Error {
 	t.Helper()
 	refused, ok := errors.AsType[*uplink.Error](err)
 	if !ok || refused.Code != code {
 		t.Fatalf("got %v, want %s", err, code)
 	}
-	return refused
+	return *refused
 }
 
 func wantCode(t *testing.T, answer *uplink.Answer, code string) {

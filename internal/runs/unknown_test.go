@@ -1,6 +1,7 @@
 package runs_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -32,12 +33,12 @@ func loseRefund(t *testing.T, desk *runstest.Desk) string {
 }
 
 // inquire plays a gateway that is given an inquiry, and returns what it was told to send.
-func inquire(t *testing.T, desk *runstest.Desk, status int32) *uplink.Dispatch {
+func inquire(t *testing.T, desk *runstest.Desk, status int) *uplink.Dispatch {
 	t.Helper()
 	inquiry := must(desk.Service.Inquire(t.Context(), desk.Gateway, uplink.Scope{}))
 	if inquiry.Dispatch != nil {
 		result := runstest.Answered(`{}`)
-		result.Status = int(status)
+		result.Status = status
 		must(desk.Service.Report(t.Context(), desk.Gateway, uplink.InquiryReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: result}))
 	}
 	return inquiry.Dispatch
@@ -60,7 +61,7 @@ func TestAStatusQueryConfirmsAWriteWhoseGatewayDied(t *testing.T) {
 	}
 	desk.Clock.Advance(5 * time.Minute)
 	must(0, desk.Service.Sweep(t.Context()))
-	if query := inquire(t, desk, 200); query == nil || query.Write || query.HTTP.Method != "GET" {
+	if query := inquire(t, desk, 200); query == nil || query.Write || query.HTTP.Method != http.MethodGet {
 		t.Fatalf("the gateway was told to send %+v, want the query", query)
 	}
 	wantOutcome(t, desk, order.Headers["Idempotency-Key"], spec.Confirmed)

@@ -45,7 +45,7 @@ func (c *Capability) loadStatusQuery(faults *contract.Faults) {
 	switch {
 	case (s.HTTP == nil) != (c.Spec.HTTP == nil):
 		faults.Addf("http", "must be set if, and only if, the write is an HTTP request, since both use one connection")
-	case s.HTTP != nil && s.HTTP.Method != "GET" && s.HTTP.Method != "POST":
+	case s.HTTP != nil && !slices.Contains([]string{"GET", "POST"}, s.HTTP.Method):
 		faults.Addf("http.method", "must be GET or POST; the query is a read")
 	case s.HTTP != nil && s.HTTP.Method == c.Spec.HTTP.Method && s.HTTP.Path == c.Spec.HTTP.Path, s.MCP != nil && *s.MCP == *c.Spec.MCP:
 		faults.Addf("", "is the write itself, which is never sent again to find out; name a read")
