@@ -14,34 +14,34 @@ import (
 )
 
 func paySmallRefund(s *story) {
-	s.scene("A refund of 1,200 is paid at once")
+	s.Scene("A refund of 1,200 is paid at once")
 	s.refund(s.newRun("ord_kettle"), "ord_kettle", 1200, allowed)
 	s.paid("ord_kettle", 1200)
 }
 
 func approveLargeRefund(s *story) {
 	const order = "ord_chair"
-	s.scene("A refund of 4,200 waits for a finance lead")
+	s.Scene("A refund of 4,200 waits for a finance lead")
 	run := s.newRun(order)
 	request := s.request(s.refund(run, order, 4200, pending))
-	s.observe("the request is listed", strings.Contains(s.kubectl(s.FinanceLead, "get", "approvals"), request))
+	s.Observe("the request is listed", strings.Contains(s.Kubectl(s.FinanceLead, "get", "approvals"), request))
 
-	s.say("The support rep who asked is in the finance-leads group too. The warehouse lead has the RBAC, but is not in the gate.")
+	s.Say("The support rep who asked is in the finance-leads group too. The warehouse lead has the RBAC, but is not in the gate.")
 	var requester *harness.User
-	s.do(func() (err error) {
+	s.Do(func() (err error) {
 		requester, err = s.cluster.AddUser(s.Namespace, harness.SupportRep().Subject, harness.FinanceLeads)
 		return err
 	})
 	s.cannotApprove(requester, request, authorize.CodeSelfApproval)
 	s.cannotApprove(s.Outsider, request, authorize.CodeNotAnApprover)
-	s.observe("the same call finds the same request, still pending", s.request(s.refund(run, order, 4200, pending)) == request)
+	s.Observe("the same call finds the same request, still pending", s.request(s.refund(run, order, 4200, pending)) == request)
 	s.paid(order)
 
-	s.say("The finance lead is shown the exact action and its evidence, and approves.")
-	s.kubectl(s.FinanceLead, "writ", "approve", request, "--yes")
+	s.Say("The finance lead is shown the exact action and its evidence, and approves.")
+	s.Kubectl(s.FinanceLead, "writ", "approve", request, "--yes")
 	payment := s.refund(run, order, 4200, allowed)
 
-	s.say("The shop would pay again each time. The agent repeats itself twice, and once more in a new run.")
+	s.Say("The shop would pay again each time. The agent repeats itself twice, and once more in a new run.")
 	for _, run := range []harness.Run{run, run, s.newRun()} {
 		s.refund(run, order, 4200, repeated)
 	}
@@ -51,74 +51,74 @@ func approveLargeRefund(s *story) {
 }
 
 func (s *story) cannotApprove(user *harness.User, request, code string) {
-	s.do(func() error {
-		s.prompt(user, "writ", "approve", request, "--yes")
-		_, err := user.Kubectl(s.ctx, "writ", "approve", request, "--yes")
+	s.Do(func() error {
+		s.Prompt(user, "writ", "approve", request, "--yes")
+		_, err := user.Kubectl(s.Ctx, "writ", "approve", request, "--yes")
 		failure, failed := errors.AsType[*harness.KubectlError](err)
 		if !failed || !strings.Contains(failure.Stderr, code) {
 			return errors.Join(fmt.Errorf("expected that %s is refused with %s", user.Name, code), err)
 		}
-		s.print("     ", failure.Stderr)
-		s.confirm(user.Name + " cannot approve")
+		s.Print("     ", failure.Stderr)
+		s.Confirm(user.Name + " cannot approve")
 		return nil
 	})
 }
 
 func replayRecord(s *story, decision string) {
-	s.scene("Its signed record names the approver, and replays")
-	s.kubectl(s.Admin, "writ", "explain", decision)
+	s.Scene("Its signed record names the approver, and replays")
+	s.Kubectl(s.Admin, "writ", "explain", decision)
 	var record contract.DecisionRecord
-	s.do(func() error {
+	s.Do(func() error {
 		var stored ledgerv1.Decision
-		if err := s.Admin.JSON(s.ctx, &stored, "get", "decision", decision); err != nil {
+		if err := s.Admin.JSON(s.Ctx, &stored, "get", "decision", decision); err != nil {
 			return err
 		}
 		return json.Unmarshal(stored.Record.Raw, &record)
 	})
-	s.observe("the DecisionRecord names finance-lead as its approver",
+	s.Observe("the DecisionRecord names finance-lead as its approver",
 		len(record.Approvals) == 1 && record.Approvals[0].Approver == s.FinanceLead.Name)
 
 	before := s.Shop.Books()
-	s.kubectl(s.Admin, "writ", "replay", decision)
+	s.Kubectl(s.Admin, "writ", "replay", decision)
 	var replay ledgerv1.Replay
-	s.do(func() error { return s.Admin.JSON(s.ctx, &replay, "writ", "replay", decision) })
-	s.observe("it replays equal", replay.Result == ledgerv1.ReplayEqual)
+	s.Do(func() error { return s.Admin.JSON(s.Ctx, &replay, "writ", "replay", decision) })
+	s.Observe("it replays equal", replay.Result == ledgerv1.ReplayEqual)
 	after := s.Shop.Books()
-	s.observe("the replay called no tool", after.Reads == before.Reads && after.Writes == before.Writes)
+	s.Observe("the replay called no tool", after.Reads == before.Reads && after.Writes == before.Writes)
 }
 
 func judgeWhatIsSent(s *story) {
 	const order = "ord_desk"
-	s.scene("Writ judges what is sent, not what is said")
-	s.say("The agent opens its run saying that the refund is for 100.")
+	s.Scene("Writ judges what is sent, not what is said")
+	s.Say("The agent opens its run saying that the refund is for 100.")
 	run := s.open(s.Agent(harness.SupportRep()), stating(`{"refund_amount": 100}`))
 	s.read(run, order)
 	request := s.request(s.refund(run, order, 4200, pending))
 	s.paid(order)
 
-	s.say("That is approved, and the agent sends another amount.")
+	s.Say("That is approved, and the agent sends another amount.")
 	s.approve(request)
 	second := s.request(s.refund(run, order, 4900, pending))
-	s.observe("the other amount makes a request of its own", second != request)
-	s.kubectl(s.FinanceLead, "writ", "deny", second, "--reason=duplicate")
+	s.Observe("the other amount makes a request of its own", second != request)
+	s.Kubectl(s.FinanceLead, "writ", "deny", second, "--reason=duplicate")
 	s.refund(run, order, 4900, refused(authorize.CodeApprovalDenied))
 	s.paid(order)
 }
 
 func expireApproval(s *story) {
 	const order = "ord_rug"
-	s.scene("An approval that has expired pays nothing")
+	s.Scene("An approval that has expired pays nothing")
 	run := s.newRun(order)
 	request := s.request(s.refund(run, order, 4200, pending))
 	s.approve(request)
 
-	s.say("A gate is read again when its approval is used. Rather than wait two hours, the demo cuts its ttl to a second.")
+	s.Say("A gate is read again when its approval is used. Rather than wait two hours, the demo cuts its ttl to a second.")
 	s.Gate.Spec.TTL = "1s"
-	s.do(func() error {
-		_, err := s.Admin.Apply(s.ctx, s.Gate)
+	s.Do(func() error {
+		_, err := s.Admin.Apply(s.Ctx, s.Gate)
 		time.Sleep(time.Second)
 		return err
 	})
-	s.observe("the call asks again", s.request(s.refund(run, order, 4200, pending)) != request)
+	s.Observe("the call asks again", s.request(s.refund(run, order, 4200, pending)) != request)
 	s.paid(order)
 }

@@ -38,19 +38,19 @@ The logs are in %[5]s. Press Ctrl-C here to stop and remove everything.`
 
 // handOver leaves a request pending, says how to go on, and waits to be interrupted.
 func handOver(s *story) {
-	s.scene("Leave a refund of 4,200 waiting")
+	s.Scene("Leave a refund of 4,200 waiting")
 	run := s.newRun("ord_chair")
 	call := s.refund(run, "ord_chair", 4200, pending)
 	request := s.request(call)
-	s.do(func() error {
+	s.Do(func() error {
 		script, err := s.writeEnvironment(run.Agent)
 		if err != nil {
 			return err
 		}
 		logs := filepath.Dir(s.cluster.LogFile(s.Gateway.Name))
-		s.print("", fmt.Sprintf(instructions, quote(script), request, call.Decision, s.Gateway.MCPURL, logs))
-		<-s.ctx.Done()
-		s.print("", "\nStopping.")
+		s.Print("", fmt.Sprintf(instructions, quote(script), request, call.Decision, s.Gateway.MCPURL, logs))
+		<-s.Ctx.Done()
+		s.Print("", "\nStopping.")
 		return nil
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/writ-dev/writ/test/harness"
+	"github.com/writ-dev/writ/test/narrator"
 )
 
 func main() {
@@ -39,16 +40,16 @@ func run(scenes []func(*story)) error {
 		return err
 	}
 
-	s := &story{ctx: ctx, out: os.Stdout}
-	s.scene("Start etcd, kube-apiserver and writ-manager on loopback")
+	s := &story{Narrator: narrator.Narrator{Ctx: ctx, Out: os.Stdout}}
+	s.Scene("Start etcd, kube-apiserver and writ-manager on loopback")
 	if s.cluster, err = harness.Start(ctx, programs); err != nil {
 		return err
 	}
-	s.confirm("the webhooks and the ledger API answer")
-	if s.Refund, s.err = s.cluster.NewRefund(ctx, "shop"); s.err == nil {
+	s.Confirm("the webhooks and the ledger API answer")
+	if s.Refund, s.Err = s.cluster.NewRefund(ctx, "shop"); s.Err == nil {
 		for _, scene := range scenes {
 			scene(s)
 		}
 	}
-	return s.cluster.Stop(s.err)
+	return s.cluster.Stop(s.Err)
 }

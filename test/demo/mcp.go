@@ -13,21 +13,21 @@ import (
 
 func refundOverMCP(s *story) {
 	const order = "ord_lamp"
-	s.scene("The same refund, from an unmodified MCP client")
-	s.say("The official Go SDK's client gets WRIT_MCP_URL and the user's token, and knows nothing of Writ.")
+	s.Scene("The same refund, from an unmodified MCP client")
+	s.Say("The official Go SDK's client gets WRIT_MCP_URL and the user's token, and knows nothing of Writ.")
 	var session *mcp.ClientSession
-	s.do(func() (err error) {
-		session, err = s.Agent(harness.SupportRep()).ConnectMCP(s.ctx)
+	s.Do(func() (err error) {
+		session, err = s.Agent(harness.SupportRep()).ConnectMCP(s.Ctx)
 		return err
 	})
-	if s.err != nil {
+	if s.Err != nil {
 		return
 	}
 	defer session.Close()
 
 	var names []string
-	s.do(func() error {
-		for tool, err := range session.Tools(s.ctx, nil) {
+	s.Do(func() error {
+		for tool, err := range session.Tools(s.Ctx, nil) {
 			if err != nil {
 				return err
 			}
@@ -36,7 +36,7 @@ func refundOverMCP(s *story) {
 		return nil
 	})
 	slices.Sort(names)
-	s.observe("its tools are "+strings.Join(names, ", "), slices.Equal(names, []string{"check_eligibility", "issue_refund", "lookup_order"}))
+	s.Observe("its tools are "+strings.Join(names, ", "), slices.Equal(names, []string{"check_eligibility", "issue_refund", "lookup_order"}))
 
 	refund := harness.RefundCall(order, 4200).Args
 	s.callTool(session, "lookup_order", harness.OrderArgs(order), allowed)
@@ -51,10 +51,10 @@ func refundOverMCP(s *story) {
 
 func (s *story) callTool(session *mcp.ClientSession, name string, args any, want outcome) (metadata contract.ToolMetadata) {
 	shown, _ := json.Marshal(args)
-	s.print("   ", "agent> "+name+" "+string(shown))
+	s.Print("   ", "agent> "+name+" "+string(shown))
 	var texts []string
-	s.do(func() error {
-		result, err := session.CallTool(s.ctx, &mcp.CallToolParams{Name: name, Arguments: args})
+	s.Do(func() error {
+		result, err := session.CallTool(s.Ctx, &mcp.CallToolParams{Name: name, Arguments: args})
 		if err != nil {
 			return err
 		}

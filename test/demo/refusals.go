@@ -18,50 +18,50 @@ func stating(context string) harness.OpenRequest {
 func (s *story) refuse(run harness.Run, order string, amountINR int64, want outcome) {
 	before := s.Shop.Books().Writes
 	s.refund(run, order, amountINR, want)
-	s.observe(want.code+", and the shop saw no write", s.Shop.Books().Writes == before)
+	s.Observe(want.code+", and the shop saw no write", s.Shop.Books().Writes == before)
 }
 
 func refuseCallers(s *story) {
-	s.scene("Nothing that the agent states is a fact")
-	s.say("It sends no user's token.")
+	s.Scene("Nothing that the agent states is a fact")
+	s.Say("It sends no user's token.")
 	s.refuse(s.open(harness.Agent{Gateway: s.Gateway}, harness.OpenRequest{}), "ord_lamp", 500, refused(authorize.CodeUserRequired))
 
-	s.say("The token does not say that the customer was verified.")
+	s.Say("The token does not say that the customer was verified.")
 	claims := harness.SupportRep()
 	claims.Verified = nil
 	unverified := s.Agent(claims)
 	s.refuse(s.open(unverified, harness.OpenRequest{}), "ord_lamp", 500, refused(authorize.CodeGuardrailDenied))
 
-	s.say("The agent simply says so itself.")
+	s.Say("The agent simply says so itself.")
 	s.refuse(s.open(unverified, stating(`{"identity_verified": true}`)), "ord_lamp", 500, refused(authorize.CodeContextNotVerified))
 }
 
 func refuseWithoutEvidence(s *story) {
-	s.scene("A refund needs evidence about that very order")
-	s.say("The agent has looked nothing up.")
+	s.Scene("A refund needs evidence about that very order")
+	s.Say("The agent has looked nothing up.")
 	s.refuse(s.newRun(), "ord_lamp", 500, refused(authorize.CodeEvidenceMissing))
 
-	s.say("It has looked up another order.")
+	s.Say("It has looked up another order.")
 	s.refuse(s.newRun("ord_rug"), "ord_lamp", 500, refused(authorize.CodeEvidenceMismatch))
 
-	s.say("The order is another customer's.")
+	s.Say("The order is another customer's.")
 	run := s.newRun()
-	s.print("   ", "agent> looks up ord_mirror")
+	s.Print("   ", "agent> looks up ord_mirror")
 	s.call(run, harness.Call{Capability: harness.Lookup, Args: harness.OrderArgs("ord_mirror")},
 		outcome{spec.Withhold, authorize.CodeSubjectOutOfScope})
 	s.refuse(run, "ord_mirror", 500, refused(authorize.CodeSubjectOutOfScope))
 }
 
 func refuseOverLimits(s *story) {
-	s.scene("Limits hold, and a policy that breaks allows nothing")
-	s.say("The permission stops at 50,000.")
+	s.Scene("Limits hold, and a policy that breaks allows nothing")
+	s.Say("The permission stops at 50,000.")
 	s.refuse(s.newRun("ord_sofa"), "ord_sofa", 60000, refused(authorize.CodeArgumentConstraint))
 
-	s.say("This run has a budget of two calls.")
+	s.Say("This run has a budget of two calls.")
 	run := s.open(s.Agent(harness.SupportRep()), harness.OpenRequest{Runtime: contract.Runtime{MaxToolCalls: new(int64(2))}})
 	s.read(run, "ord_lamp")
 	s.refuse(run, "ord_lamp", 500, refused(authorize.CodeBudgetExhausted))
 
-	s.say("The pack's Rego divides by the order's total, and this order was free.")
+	s.Say("The pack's Rego divides by the order's total, and this order was free.")
 	s.refuse(s.newRun("ord_gift"), "ord_gift", 500, outcome{spec.Fail, authorize.CodePolicyError})
 }

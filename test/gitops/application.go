@@ -73,7 +73,7 @@ func applicationOf(environment string) *unstructured.Unstructured {
 // awaitApplication observes that a claim about an environment's Application comes to hold.
 func (s *story) awaitApplication(environment, claim string, holds func(application) bool) application {
 	app := s.watch(environment, claim, holds)
-	s.Observe(claim, true)
+	s.Confirm(claim)
 	return app
 }
 

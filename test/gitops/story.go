@@ -59,7 +59,7 @@ func (s *story) awaitRelease(claim string, holds func(writv1.Release) bool) (liv
 		}
 		return fmt.Errorf("its status is %+v", live.Status)
 	})
-	s.Observe(claim, true)
+	s.Confirm(claim)
 	return live
 }
 

@@ -55,9 +55,14 @@ func (n *Narrator) Observe(claim string, holds bool) {
 		if !holds {
 			return fmt.Errorf("expected that %s", claim)
 		}
-		n.Observed++
 		return nil
 	})
+	n.Confirm(claim)
+}
+
+// Confirm reports what the steps so far have shown by succeeding.
+func (n *Narrator) Confirm(claim string) {
+	n.Observed++
 	n.Print("   ok  ", claim)
 }
 
