@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -56,6 +55,13 @@ func Run(ctx context.Context, config *rest.Config, options *Options) (err error)
 	if err := p.connect(ctx, config); err != nil {
 		return err
 	}
+	if p.DatabaseURL == "" {
+		unlock, err := lockDataDir(ctx, p.DataDir)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
 	if p.ledger, err = ledger.Open(ctx, p.Options.ledger(p.keys.ledger)); err != nil {
 		return err
 	}
@@ -85,11 +91,6 @@ func (p *process) connect(ctx context.Context, config *rest.Config) (err error) 
 	kinds := runtime.NewScheme()
 	if err := errors.Join(p.complete(), scheme.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)); err != nil {
 		return err
-	}
-	if p.DatabaseURL == "" {
-		if err := os.MkdirAll(p.DataDir, 0o700); err != nil {
-			return fmt.Errorf("--data-dir: %w", err)
-		}
 	}
 	p.manager, err = ctrl.NewManager(config, ctrl.Options{
 		Scheme: kinds, HealthProbeBindAddress: p.HealthAddress, Metrics: metricsserver.Options{BindAddress: p.MetricsAddress},
