@@ -13,6 +13,13 @@ webhooks:
       path: /mutate-pod
   failurePolicy: Fail
   name: pods.writ.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - writ-system
   objectSelector:
     matchExpressions:
     - key: writ.dev/release
@@ -143,6 +150,13 @@ webhooks:
       != oldObject.spec.?initContainers || object.spec.?ephemeralContainers != oldObject.spec.?ephemeralContainers
     name: governance-changes
   name: pods.writ.dev
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - writ-system
   objectSelector:
     matchExpressions:
     - key: writ.dev/release
