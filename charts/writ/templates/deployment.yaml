@@ -1,0 +1,123 @@
+{{- $postgresql := .Values.postgresql.secretName }}
+{{- if and (gt (int .Values.replicas) 1) (not $postgresql) }}
+{{- fail "replicas: SQLite has one manager at a time; set postgresql.secretName to run more" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: writ-manager
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    app.kubernetes.io/name: writ-manager
+spec:
+  replicas: {{ int .Values.replicas }}
+  strategy:
+    {{- if $postgresql }}
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- else }}
+    type: Recreate
+    {{- end }}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: writ-manager
+  template:
+    metadata:
+      labels: {{- merge (dict "app.kubernetes.io/name" "writ-manager") (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: writ-manager
+      {{- range $field := list "nodeSelector" "priorityClassName" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      containers:
+        - name: manager
+          image: {{ include "writ.image" (list . .Values.image.manager) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --gateway-image=$(GATEWAY_IMAGE)
+            - --gateway-image-pull-policy={{ .Values.image.pullPolicy }}
+            {{- range .Values.image.pullSecrets }}
+            - --gateway-image-pull-secret={{ . }}
+            {{- end }}
+            - --log-level={{ .Values.logLevel }}
+            {{- range $limit, $value := .Values.limits }}
+            - --max-{{ kebabcase $limit }}={{ int $value }}
+            {{- end }}
+          env:
+            - name: GATEWAY_IMAGE
+              value: {{ include "writ.image" (list . .Values.image.gateway) | quote }}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            {{- if $postgresql }}
+            - name: WRIT_DATABASE_URL
+              valueFrom:
+                secretKeyRef: {name: {{ quote $postgresql }}, key: {{ quote .Values.postgresql.secretKey }}}
+            {{- end }}
+            {{- with (.Values.tracing).endpoint }}
+            - name: OTEL_EXPORTER_OTLP_ENDPOINT
+              value: {{ quote . }}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: webhooks, containerPort: 9443}
+            - {name: ledger-api, containerPort: 8443}
+            - {name: uplink, containerPort: 8444}
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          # A start may wait for the previous manager, and then migrate the ledger.
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 1
+            failureThreshold: 600
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          {{- if $postgresql }}
+          # It serves on while the Service turns to the other replicas.
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
+          {{- end }}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            {{- if not $postgresql }}
+            - {name: ledger, mountPath: /var/lib/writ}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: tmp
+          emptyDir: {}
+        {{- if not $postgresql }}
+        - name: ledger
+          persistentVolumeClaim:
+            claimName: {{ .Values.storage.existingClaim | default "writ-ledger" | quote }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

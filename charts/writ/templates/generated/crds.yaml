@@ -1,0 +1,2271 @@
+{{- /* Generated from config/ by hack/generate-chart.sh. Do not edit. */}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: approvalgates.writ.dev
+spec:
+  group: writ.dev
+  names:
+    categories:
+    - writ
+    kind: ApprovalGate
+    listKind: ApprovalGateList
+    plural: approvalgates
+    shortNames:
+    - wgate
+    singular: approvalgate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.id
+      name: Gate
+      type: string
+    - jsonPath: .spec.role
+      name: Role
+      type: string
+    - jsonPath: .status.quorum
+      name: Quorum
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.users
+      name: Users
+      priority: 1
+      type: string
+    - jsonPath: .spec.groups
+      name: Groups
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: ApprovalGate says who may approve the actions that packs put
+          behind a gate id.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec names the approvers. A change also applies to requests
+              that are pending.
+            properties:
+              groups:
+                description: groups are Kubernetes groups whose members may approve.
+                items:
+                  maxLength: 256
+                  minLength: 1
+                  type: string
+                maxItems: 128
+                type: array
+              id:
+                description: |-
+                  id is the gate_id that packs name. Omitted, it is the object's name. Two
+                  gates with one id in a namespace approve nothing.
+                maxLength: 256
+                type: string
+              quorum:
+                description: quorum is how many different people must approve. Omitted,
+                  it is 1.
+                format: int32
+                maximum: 128
+                minimum: 1
+                type: integer
+              role:
+                description: |-
+                  role is the role that these approvers hold. It must be the pack's
+                  required_approver_role.
+                maxLength: 256
+                minLength: 1
+                type: string
+              ttl:
+                description: |-
+                  ttl is how long a request and its answer last, from when it was made. The
+                  shorter of this and the pack's ttl_seconds holds; with neither, it is 1h.
+                maxLength: 32
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+              users:
+                description: users are Kubernetes usernames that may approve.
+                items:
+                  maxLength: 256
+                  minLength: 1
+                  type: string
+                maxItems: 128
+                type: array
+            required:
+            - role
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status is what the manager last found.
+            properties:
+              conditions:
+                description: |-
+                  conditions holds Ready. An object that is not Ready also has Reconciling,
+                  if it waits for something else, or Stalled, if it needs an edit.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              id:
+                description: 'id is the gate_id in force: spec.id, or else the object''s
+                  name.'
+                maxLength: 256
+                type: string
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation that this status describes. It is -1
+                  until the manager has seen the object.
+                format: int64
+                type: integer
+              problems:
+                description: problems lists what keeps the object from being Ready,
+                  up to 256 things.
+                items:
+                  description: Problem is one thing that keeps an object from being
+                    Ready.
+                  properties:
+                    message:
+                      description: message says what is wrong, and what to do.
+                      maxLength: 1024
+                      type: string
+                    path:
+                      description: path is the field that it concerns, such as spec.active.pack.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is the kind of problem, as a condition would
+                        name it.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - path
+                  - reason
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              quorum:
+                description: quorum is how many different people must approve.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: capabilities.writ.dev
+spec:
+  group: writ.dev
+  names:
+    categories:
+    - writ
+    kind: Capability
+    listKind: CapabilityList
+    plural: capabilities
+    shortNames:
+    - wcap
+    singular: capability
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.id
+      name: ID
+      type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .spec.risk.effect
+      name: Effect
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.connection.url
+      name: URL
+      priority: 1
+      type: string
+    - jsonPath: .status.digest
+      name: Digest
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Capability is one version of one tool, and how to reach it in this
+          environment. Agents can call it once a Release pins it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              spec is the tool. Only connection may change; for anything else, create
+              another object with a higher version.
+            properties:
+              compensatedBy:
+                description: |-
+                  compensatedBy is the id of the capability that undoes this write. It runs
+                  only when an agent calls it, as a governed write of its own.
+                maxLength: 160
+                type: string
+              connection:
+                description: |-
+                  connection says where the tool is in this environment. It is the only
+                  part that may change without a new version.
+                properties:
+                  caBundle:
+                    description: caBundle holds the PEM certificates to trust. Omitted,
+                      the public roots are.
+                    maxLength: 65536
+                    type: string
+                  credential:
+                    description: |-
+                      credential is sent with each call. The agent never sees it. Omitted, none
+                      is sent, which a Release with Credentials containment refuses for a write.
+                    properties:
+                      header:
+                        description: |-
+                          header carries the Secret's value as it is. Omitted, the value is sent as
+                          "Authorization: Bearer VALUE".
+                        maxLength: 256
+                        type: string
+                      secretRef:
+                        description: |-
+                          secretRef is a key of a Secret in this namespace. The Secret's annotation
+                          writ.dev/allowed-origins must list the origin of connection.url.
+                        properties:
+                          key:
+                            description: key is the key in its data.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
+                  timeout:
+                    description: |-
+                      timeout bounds one call. A write that exceeds it has an unknown outcome.
+                      Omitted, it is 30s; the most is 10m.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  url:
+                    description: url is the base URL of an HTTP API, or the endpoint
+                      of an MCP server.
+                    maxLength: 2048
+                    type: string
+                required:
+                - url
+                type: object
+              description:
+                description: description tells the agent what the tool does.
+                maxLength: 16384
+                type: string
+              http:
+                description: http makes the tool an HTTP request. Set exactly one
+                  of http and mcp.
+                properties:
+                  headers:
+                    additionalProperties:
+                      type: string
+                    description: headers map header names to the arguments to send
+                      in them.
+                    maxProperties: 32
+                    type: object
+                  method:
+                    description: method is the request's method.
+                    enum:
+                    - GET
+                    - POST
+                    - PUT
+                    - PATCH
+                    - DELETE
+                    type: string
+                  path:
+                    description: |-
+                      path is appended to connection.url. {name} stands for that argument,
+                      escaped so that it stays within its segment.
+                    maxLength: 1024
+                    type: string
+                  query:
+                    description: query lists arguments to send in the query string.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 64
+                    type: array
+                required:
+                - method
+                - path
+                type: object
+              id:
+                description: id is adapter_id.capability, as in a pack's tooling layer.
+                maxLength: 160
+                type: string
+              idempotency:
+                description: idempotency says how to recognise a write that was made
+                  before.
+                properties:
+                  deduplicates:
+                    description: |-
+                      deduplicates declares that the provider applies a write once however often
+                      it gets the same key, and for how long it remembers one. Within that time,
+                      a write whose outcome is unknown is sent again. Omitted, none ever is.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  header:
+                    description: |-
+                      header names an HTTP header, such as Idempotency-Key, in which the
+                      upstream gets the operation's id. Omitted, none is sent.
+                    maxLength: 256
+                    type: string
+                  keyArgument:
+                    description: |-
+                      keyArgument names the argument that holds the idempotency key. Omitted,
+                      the key is the one that the agent sends beside the arguments, if any.
+                    maxLength: 256
+                    type: string
+                  window:
+                    description: |-
+                      window is how long a write with no key counts as a repeat of an equal
+                      one. Omitted, it is 24h.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                type: object
+              inputSchema:
+                description: inputSchema is the JSON Schema that arguments must fit.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              mcp:
+                description: mcp makes the tool a call to an MCP server. Set exactly
+                  one of http and mcp.
+                properties:
+                  tool:
+                    description: tool is the tool's name on the server.
+                    maxLength: 128
+                    minLength: 1
+                    type: string
+                required:
+                - tool
+                type: object
+              outcome:
+                description: outcome says how to tell from an answer whether the call
+                  took effect.
+                properties:
+                  applied:
+                    description: |-
+                      applied matches answers that prove the effect. Omitted, these are HTTP
+                      200, 201 and 204, and MCP results that are not errors.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    type: array
+                  notApplied:
+                    description: |-
+                      notApplied matches answers that prove that nothing was done, so that the
+                      call may be tried again. Omitted, these are HTTP 400, 401, 403, 404, 405,
+                      413, 415, 422 and 429.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    type: array
+                  partial:
+                    description: partial matches answers that say that some of the
+                      work was done.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    type: array
+                type: object
+              outputSchema:
+                description: |-
+                  outputSchema is the JSON Schema that a successful result must fit after
+                  redaction, or be withheld. Omitted, any result passes.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              reconcile:
+                description: |-
+                  reconcile finds out what became of a write whose outcome is unknown.
+                  Omitted, that takes a person, unless the provider deduplicates.
+                properties:
+                  applied:
+                    description: |-
+                      applied matches answers that prove that the write took effect. In when,
+                      args are those of the write.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  args:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      args map the query's arguments to those of the write, as "args.FIELD", or
+                      to "operation", the id that was sent in idempotency.header.
+                    maxProperties: 16
+                    minProperties: 1
+                    type: object
+                  http:
+                    description: http makes the query an HTTP GET or POST. Set exactly
+                      one of http and mcp.
+                    properties:
+                      headers:
+                        additionalProperties:
+                          type: string
+                        description: headers map header names to the arguments to
+                          send in them.
+                        maxProperties: 32
+                        type: object
+                      method:
+                        description: method is the request's method.
+                        enum:
+                        - GET
+                        - POST
+                        - PUT
+                        - PATCH
+                        - DELETE
+                        type: string
+                      path:
+                        description: |-
+                          path is appended to connection.url. {name} stands for that argument,
+                          escaped so that it stays within its segment.
+                        maxLength: 1024
+                        type: string
+                      query:
+                        description: query lists arguments to send in the query string.
+                        items:
+                          maxLength: 256
+                          type: string
+                        maxItems: 64
+                        type: array
+                    required:
+                    - method
+                    - path
+                    type: object
+                  mcp:
+                    description: mcp makes the query a call to another tool of the
+                      MCP server.
+                    properties:
+                      tool:
+                        description: tool is the tool's name on the server.
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                    required:
+                    - tool
+                    type: object
+                  notFound:
+                    description: |-
+                      notFound matches answers that say that the provider has no such write.
+                      Omitted, only a person can decide that a write was not applied.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    type: array
+                  notFoundAfter:
+                    description: |-
+                      notFoundAfter is the longest that the provider can take to apply a write
+                      and to show it. An earlier "not found" proves nothing. notFound needs it.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                required:
+                - applied
+                - args
+                type: object
+              risk:
+                description: risk is what a call can do. A pack may not understate
+                  it.
+                properties:
+                  authority:
+                    description: |-
+                      authority is on whose behalf the call acts. "user_delegated" needs a
+                      verified user, and "human_approved" needs an approval for every call.
+                    enum:
+                    - agent
+                    - service
+                    - user_delegated
+                    - human_approved
+                    type: string
+                  data_scope:
+                    description: data_scope is the most sensitive class of data that
+                      the call handles.
+                    enum:
+                    - PUBLIC
+                    - INTERNAL
+                    - CONFIDENTIAL
+                    - RESTRICTED
+                    type: string
+                  decision_ttl_seconds:
+                    description: |-
+                      decision_ttl_seconds is how long an authorization may wait before it is
+                      sent. Omitted, or above 30, it is 30 seconds.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  effect:
+                    description: effect is what the call changes. Anything but "none"
+                      makes it a write.
+                    enum:
+                    - none
+                    - local_state
+                    - external_state
+                    - physical_world
+                    type: string
+                  interaction:
+                    description: interaction is how the tool reaches the world.
+                    enum:
+                    - api
+                    - browser
+                    - computer
+                    - agent_to_agent
+                    - human_handoff
+                    type: string
+                  reversibility:
+                    description: reversibility is how the effect can be undone.
+                    enum:
+                    - read_only
+                    - reversible
+                    - compensatable
+                    - irreversible
+                    type: string
+                required:
+                - authority
+                - data_scope
+                - effect
+                - interaction
+                - reversibility
+                type: object
+              scopes:
+                description: scopes must all be in the user's token. Omitted, none
+                  is needed.
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 64
+                type: array
+              tool:
+                description: |-
+                  tool is the name that MCP clients see. Omitted, it is mcp.tool, or else
+                  the part of id after the last dot. A name that is not unique in a Release,
+                  or that model APIs would refuse, is replaced by one made from id.
+                maxLength: 128
+                type: string
+              version:
+                description: version is major.minor.patch. It means one content for
+                  ever in a namespace.
+                maxLength: 24
+                type: string
+            required:
+            - connection
+            - id
+            - inputSchema
+            - risk
+            - version
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status is what the manager last found.
+            properties:
+              conditions:
+                description: |-
+                  conditions holds Ready. An object that is not Ready also has Reconciling,
+                  if it waits for something else, or Stalled, if it needs an edit.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: digest identifies the content. A pin may add it, as id@version@digest.
+                maxLength: 71
+                type: string
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation that this status describes. It is -1
+                  until the manager has seen the object.
+                format: int64
+                type: integer
+              problems:
+                description: problems lists what keeps the object from being Ready,
+                  up to 256 things.
+                items:
+                  description: Problem is one thing that keeps an object from being
+                    Ready.
+                  properties:
+                    message:
+                      description: message says what is wrong, and what to do.
+                      maxLength: 1024
+                      type: string
+                    path:
+                      description: path is the field that it concerns, such as spec.active.pack.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is the kind of problem, as a condition would
+                        name it.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - path
+                  - reason
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              ref:
+                description: |-
+                  ref is the id@version by which a Release pins this content. It is absent
+                  until the content is published.
+                maxLength: 256
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .status.ref
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: contextpacks.writ.dev
+spec:
+  group: writ.dev
+  names:
+    categories:
+    - writ
+    kind: ContextPack
+    listKind: ContextPackList
+    plural: contextpacks
+    shortNames:
+    - wpack
+    singular: contextpack
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.ref
+      name: Pack
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.digest
+      name: Digest
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ContextPack is one version of a workflow's policy. It is immutable, and the
+          same object in every environment. It takes effect once a Release pins it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              spec is the policy. To change it, create another object with a higher
+              document.pack_meta.pack_version.
+            properties:
+              bindings:
+                description: |-
+                  bindings say what each capability's calls are about, what evidence they
+                  yield and which decision they make. A read needs none; a write does.
+                items:
+                  description: |-
+                    Binding ties one capability of the document to its arguments and results.
+                    A path is "args." or "result." followed by field names or list indexes,
+                    joined by dots.
+                  properties:
+                    amount:
+                      description: amount is the money that the call moves, shown
+                        to approvers and recorded.
+                      properties:
+                        currency:
+                          description: currency is an ISO 4217 code, or the argument
+                            path of one.
+                          maxLength: 256
+                          type: string
+                        from:
+                          description: from is the path of the number.
+                          maxLength: 256
+                          type: string
+                        minorUnits:
+                          description: |-
+                            minorUnits says that the number counts paise or cents. Omitted, it counts
+                            rupees or dollars, and may have no more decimals than the currency has.
+                          type: boolean
+                      required:
+                      - currency
+                      - from
+                      type: object
+                    capability:
+                      description: capability is adapter_id.capability, as in the
+                        document's tooling layer.
+                      maxLength: 256
+                      type: string
+                    context:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        context maps request.context keys to argument paths. These keys come
+                        from the arguments alone, whatever the agent states.
+                      maxProperties: 64
+                      type: object
+                    decision:
+                      description: decision is the document's decision that a call
+                        makes. Every write needs one.
+                      properties:
+                        allowed:
+                          description: allowed is the outcome recorded when the call
+                            goes out.
+                          maxLength: 256
+                          type: string
+                        escalated:
+                          description: |-
+                            escalated is the outcome recorded when a guardrail escalates. Omitted,
+                            such a record has the status ESCALATED and no outcome.
+                          maxLength: 256
+                          type: string
+                        key:
+                          description: key is the decision_key.
+                          maxLength: 256
+                          type: string
+                        refused:
+                          description: refused is the outcome recorded when policy
+                            or an approver says no.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - allowed
+                      - key
+                      - refused
+                      type: object
+                    evidence:
+                      description: evidence lists what a successful result proves.
+                      items:
+                        description: Evidence is a named fact that a tool's result
+                          establishes.
+                        properties:
+                          fields:
+                            description: |-
+                              fields are the result paths that an approval binds. Omitted, it binds the
+                              whole result, so a timestamp in it would void the approval at the next read.
+                            items:
+                              maxLength: 256
+                              type: string
+                            maxItems: 64
+                            type: array
+                          maxAge:
+                            description: maxAge is how long the evidence stays current.
+                              Omitted, it is 10m.
+                            maxLength: 32
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            type: string
+                          name:
+                            description: name is what required_evidence and a rule's
+                              requires call it.
+                            maxLength: 256
+                            type: string
+                          when:
+                            description: |-
+                              when is JsonLogic over args and result that must hold for the result to
+                              count. Omitted, every successful result does.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        type: object
+                      maxItems: 16
+                      type: array
+                    subjects:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        subjects map each type of thing that the call is about, such as "order",
+                        to the path of its id. Evidence counts only for calls about the same subjects.
+                      maxProperties: 8
+                      type: object
+                    task:
+                      description: |-
+                        task is the name by which a rule's applies_to.task selects these calls.
+                        Omitted, it is the capability.
+                      maxLength: 256
+                      type: string
+                  required:
+                  - capability
+                  type: object
+                maxItems: 512
+                type: array
+              cases:
+                description: |-
+                  cases are example runs with the verdicts expected. The pack is not Ready
+                  while one fails.
+                items:
+                  description: 'Case is one example run: who calls what, what comes
+                    back, and the verdicts expected.'
+                  properties:
+                    context:
+                      description: context is what the agent states when it opens
+                        the run.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    intent:
+                      description: intent is the run's intent. Omitted, it is the
+                        pack's default.
+                      maxLength: 256
+                      type: string
+                    name:
+                      description: name identifies the case in reports.
+                      maxLength: 256
+                      type: string
+                    steps:
+                      description: steps are the calls, in order.
+                      items:
+                        description: CaseStep is one call of a case.
+                        properties:
+                          after:
+                            description: after is the time that passes before the
+                              call. Omitted, none does.
+                            maxLength: 32
+                            pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                            type: string
+                          approver:
+                            description: |-
+                              approver is what people answer, before this call, to the requests that
+                              earlier steps left pending. Omitted, nobody answers.
+                            enum:
+                            - approves
+                            - denies
+                            type: string
+                          args:
+                            description: args are the call's arguments.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          call:
+                            description: call is the capability.
+                            maxLength: 256
+                            type: string
+                          code:
+                            description: code is the reason code that it must get.
+                              Omitted, any will do.
+                            maxLength: 64
+                            type: string
+                          expect:
+                            description: expect is the verdict that the call must
+                              get.
+                            enum:
+                            - allow
+                            - refuse
+                            - escalate
+                            - pending
+                            - repeat
+                            - hold
+                            - fail
+                            - withhold
+                            type: string
+                          result:
+                            description: result is what the tool returns if the call
+                              goes out. Omitted, it is {}.
+                            x-kubernetes-preserve-unknown-fields: true
+                          rule:
+                            description: rule is the rule, guardrail or permission
+                              that must decide it. Omitted, any will do.
+                            maxLength: 256
+                            type: string
+                        required:
+                        - call
+                        - expect
+                        type: object
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    time:
+                      description: time is when the run opens, in RFC 3339. Omitted,
+                        it is the document's created_at.
+                      maxLength: 64
+                      type: string
+                    user:
+                      description: user stands for a verified token. Omitted, the
+                        run has no user.
+                      properties:
+                        claims:
+                          description: claims are the values of the context keys and
+                            run subjects whose source is the token.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        id:
+                          description: id is the user's id.
+                          maxLength: 256
+                          type: string
+                        role:
+                          description: role is the user's role. Omitted, there is
+                            none.
+                          maxLength: 256
+                          type: string
+                        scopes:
+                          description: scopes are the user's scopes.
+                          items:
+                            maxLength: 256
+                            type: string
+                          maxItems: 128
+                          type: array
+                      required:
+                      - id
+                      type: object
+                  required:
+                  - name
+                  - steps
+                  type: object
+                maxItems: 512
+                type: array
+              context:
+                additionalProperties:
+                  type: string
+                description: |-
+                  context names the source of each request.context key that no binding
+                  takes from arguments: "token" (a claim of the user's verified token),
+                  "evidence.NAME.FIELD" (a field of current evidence), or "caller" (the
+                  agent may simply state it). A key with no source never reaches a rule.
+                maxProperties: 256
+                type: object
+              document:
+                description: |-
+                  document is a ContextOS context pack, whole. Its pack_meta.pack_id and
+                  pack_meta.pack_version are what a Release pins.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              guardrails:
+                description: |-
+                  guardrails define the document's must_refuse and must_escalate names in
+                  JsonLogic. A name that Rego triggers needs no entry here.
+                items:
+                  description: Guardrail says when one of the document's named guardrails
+                    is triggered.
+                  properties:
+                    capabilities:
+                      description: capabilities limits the guardrail to these calls.
+                        Omitted, it judges all.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 512
+                      type: array
+                    name:
+                      description: name is an entry of must_refuse or must_escalate.
+                      maxLength: 256
+                      type: string
+                    unenforced:
+                      description: unenforced admits that nothing checks this guardrail.
+                        Every record shows it.
+                      type: boolean
+                    when:
+                      description: when is JsonLogic over the rule data that triggers
+                        the guardrail.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+              limits:
+                description: limits bound the count or amount of writes over all runs.
+                items:
+                  description: Limit bounds the writes of all runs together. Set calls,
+                    amount or both.
+                  properties:
+                    amount:
+                      additionalProperties:
+                        format: int64
+                        type: integer
+                      description: |-
+                        amount maps currencies to the most that the writes may move, in whole
+                        rupees or dollars. An amount in any other currency is over the limit.
+                      maxProperties: 32
+                      type: object
+                    calls:
+                      description: calls is how many writes there may be.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    capabilities:
+                      description: capabilities are the writes that count, together.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    gate:
+                      description: gate is the gate whose approval lets a write past
+                        the limit. Omitted, it is refused.
+                      maxLength: 256
+                      type: string
+                    name:
+                      description: name is how refusals and records cite the limit.
+                      maxLength: 256
+                      type: string
+                    per:
+                      description: |-
+                        per says whose writes are added up: "release", "user", or "subject.TYPE",
+                        such as subject.order. Users and subjects are counted across the namespace.
+                      maxLength: 80
+                      type: string
+                    window:
+                      description: window is how far back writes count. Omitted, they
+                        count for ever.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                  required:
+                  - capabilities
+                  - name
+                  - per
+                  type: object
+                maxItems: 64
+                type: array
+              redactions:
+                description: |-
+                  redactions define the document's redaction_rules beyond the built-in
+                  "credit_card" and "pan". Every entry applies to every result.
+                items:
+                  description: |-
+                    Redaction removes text from results before policy, agent or ledger sees
+                    them. Set exactly one of detector, pattern, paths and unenforced.
+                  properties:
+                    detector:
+                      description: detector gives a built-in detector another name.
+                      enum:
+                      - credit_card
+                      - pan
+                      type: string
+                    name:
+                      description: name is an entry of redaction_rules, and appears
+                        in the replacement text.
+                      maxLength: 256
+                      type: string
+                    paths:
+                      description: paths are result paths whose values are removed.
+                        "*" stands for any field or index.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 64
+                      type: array
+                    pattern:
+                      description: pattern is an RE2 expression whose matches are
+                        removed.
+                      maxLength: 1024
+                      type: string
+                    unenforced:
+                      description: unenforced admits that nothing performs this redaction.
+                        Every record shows it.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+              rego:
+                additionalProperties:
+                  type: string
+                description: |-
+                  rego maps file names to Rego modules of package writ. They can deny a
+                  call, demand a gate or trigger a guardrail; they can never allow one.
+                maxProperties: 64
+                type: object
+              runs:
+                description: runs sets the intent, ceilings and grouping of runs.
+                properties:
+                  approvalWait:
+                    description: |-
+                      approvalWait is how long a call waits for an approver before it answers
+                      "pending". Omitted, it is 5s; the most is 30s.
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                    type: string
+                  budget:
+                    description: budget is the most that one run may use. An agent
+                      may lower it.
+                    properties:
+                      bucketTokens:
+                        additionalProperties:
+                          format: int64
+                          type: integer
+                        description: |-
+                          bucketTokens caps each part of the compiled context: business, policy,
+                          tool, evidence, memory and session. Omitted, each gets a share of tokens.
+                        maxProperties: 6
+                        type: object
+                      costCents:
+                        description: costCents is how much cost the agent may report,
+                          in US cents. Omitted, it is 1000.
+                        format: int64
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                      replans:
+                        description: replans is how many plans may be checked after
+                          the first. Omitted, it is 10.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      tokens:
+                        description: tokens is how many model tokens the agent may
+                          report. Omitted, it is 1000000.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      toolCalls:
+                        description: |-
+                          toolCalls is how many calls may be sent. Refused, pending and repeated
+                          calls do not count. Omitted, it is 100.
+                        format: int64
+                        maximum: 10000
+                        minimum: 0
+                        type: integer
+                      wallClock:
+                        description: |-
+                          wallClock is how long the run lasts, not counting waits for an approver.
+                          Omitted, it is 30m.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    type: object
+                  defaultIntent:
+                    description: |-
+                      defaultIntent is the intent of a run that names none, such as one opened
+                      for an MCP client. Omitted, it is the one intent that the rules name.
+                    maxLength: 256
+                    type: string
+                  groupBy:
+                    description: |-
+                      groupBy says which MCP calls that name no run share one: those of a user,
+                      a trace or a session. The agent chooses traces and sessions, and each
+                      gets a new budget. Omitted, it is user.
+                    enum:
+                    - user
+                    - trace
+                    - session
+                    type: string
+                  intents:
+                    description: |-
+                      intents are the other intents that an agent may choose. Omitted, there
+                      are none, since choosing an intent chooses which rules apply.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 64
+                    type: array
+                  safetyMode:
+                    description: |-
+                      safetyMode hides adapters whose approval_mode outranks it. An agent may
+                      lower it. Omitted, it is destructive, which hides none.
+                    enum:
+                    - read_only
+                    - local_write
+                    - network
+                    - delegated
+                    - destructive
+                    type: string
+                  subjects:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      subjects tie each run to one subject of a type, such as its customer. The
+                      source is "token.CLAIM", or "evidence.NAME" for a verifying tool. A call
+                      or result about another subject of that type is refused or withheld, and
+                      so is one about any subject of that type until the run is tied.
+                    maxProperties: 8
+                    type: object
+                type: object
+            required:
+            - document
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status is what the manager last found.
+            properties:
+              conditions:
+                description: |-
+                  conditions holds Ready. An object that is not Ready also has Reconciling,
+                  if it waits for something else, or Stalled, if it needs an edit.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: digest identifies the content. A pin may add it, as id@version@digest.
+                maxLength: 71
+                type: string
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation that this status describes. It is -1
+                  until the manager has seen the object.
+                format: int64
+                type: integer
+              problems:
+                description: problems lists what keeps the object from being Ready,
+                  up to 256 things.
+                items:
+                  description: Problem is one thing that keeps an object from being
+                    Ready.
+                  properties:
+                    message:
+                      description: message says what is wrong, and what to do.
+                      maxLength: 1024
+                      type: string
+                    path:
+                      description: path is the field that it concerns, such as spec.active.pack.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is the kind of problem, as a condition would
+                        name it.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - path
+                  - reason
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              ref:
+                description: |-
+                  ref is the id@version by which a Release pins this content. It is absent
+                  until the content is published.
+                maxLength: 256
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .status.ref
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: releases.writ.dev
+spec:
+  group: writ.dev
+  names:
+    categories:
+    - writ
+    kind: Release
+    listKind: ReleaseList
+    plural: releases
+    shortNames:
+    - wrel
+    singular: release
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.serving.pack
+      name: Serving
+      type: string
+    - jsonPath: .status.candidate.pack
+      name: Candidate
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.active.pack
+      name: Active
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Release is what one workflow runs in one namespace: exact versions of a pack
+          and its capabilities. A pod joins it with the label writ.dev/release: NAME.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is the pin that should serve, and who may use it.
+            properties:
+              active:
+                description: active is the pin that should serve.
+                properties:
+                  capabilities:
+                    description: |-
+                      capabilities are the Capabilities, each as id@version: one for every
+                      capability that the pack permits.
+                    items:
+                      description: |-
+                        Ref pins one version of a pack or capability: id@major.minor.patch,
+                        optionally followed by @sha256:<digest>. Ranges and "latest" are refused.
+                      maxLength: 256
+                      type: string
+                    maxItems: 512
+                    type: array
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                required:
+                - pack
+                type: object
+              allowedHosts:
+                description: |-
+                  allowedHosts are what the agent may reach under Network containment, such as
+                  its model's API, each as HOST or HOST:PORT. The port is 443 unless given.
+                  A pod keeps the list that it was created with.
+                items:
+                  maxLength: 259
+                  type: string
+                maxItems: 64
+                type: array
+              candidate:
+                description: |-
+                  candidate is a pin to judge by the gates while active serves. Once it has
+                  passed, active may move to it.
+                properties:
+                  capabilities:
+                    description: |-
+                      capabilities are the Capabilities, each as id@version: one for every
+                      capability that the pack permits.
+                    items:
+                      description: |-
+                        Ref pins one version of a pack or capability: id@major.minor.patch,
+                        optionally followed by @sha256:<digest>. Ranges and "latest" are refused.
+                      maxLength: 256
+                      type: string
+                    maxItems: 512
+                    type: array
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                required:
+                - pack
+                type: object
+              containment:
+                description: |-
+                  containment is what stops the agent from going round the gateway. With
+                  Credentials, every write needs a credential that the agent lacks. With Network,
+                  the agent can connect to nothing but allowedHosts. None is for development.
+                  Omitted, it is Credentials.
+                enum:
+                - Credentials
+                - Network
+                - None
+                type: string
+              gates:
+                description: gates judge a pin before it may replace the one that
+                  serves.
+                properties:
+                  approval:
+                    description: |-
+                      approval is the id of the ApprovalGate that signs off each promotion. A
+                      sign-off also accepts the differences that it was shown. Omitted, nobody
+                      is asked, and only an override can accept a difference.
+                    maxLength: 256
+                    type: string
+                  disabled:
+                    description: |-
+                      disabled lets active change freely. It is for development. Like any
+                      weakening, it holds only once a pin has been promoted with it set.
+                    type: boolean
+                  replay:
+                    description: replay sets how recorded calls are decided again
+                      under the candidate.
+                    properties:
+                      maxCalls:
+                        description: maxCalls is how many of the newest calls are
+                          taken. Omitted, it is 10000.
+                        format: int32
+                        maximum: 1000000
+                        minimum: 1
+                        type: integer
+                      maxLoosened:
+                        description: maxLoosened is how many calls may get through
+                          more easily. Omitted, none may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxMissing:
+                        description: |-
+                          maxMissing is how many calls may be impossible to decide, for lack of
+                          something that was never recorded or because a rule fails. Omitted, none may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxTightened:
+                        description: maxTightened is how many calls may be held back
+                          more. Omitted, any number may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      minCalls:
+                        description: minCalls is how many calls must be compared for
+                          a verdict. Omitted, even none will do.
+                        format: int32
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                      window:
+                        description: window is how far back calls are taken from.
+                          Omitted, it is 720h.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                    type: object
+                  scorecard:
+                    description: |-
+                      scorecard holds the candidate to its pack's eval_targets and
+                      release_gates. Write {} to turn it on. Omitted, no scores are needed.
+                    properties:
+                      evaluators:
+                        description: |-
+                          evaluators are the Kubernetes usernames whose scores count. Omitted, they
+                          are all whom RBAC lets post scores, but never the Release's service accounts.
+                        items:
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        maxItems: 32
+                        type: array
+                    type: object
+                  shadow:
+                    description: |-
+                      shadow does the same over the calls made since the candidate appeared.
+                      Omitted, promotion does not wait for any.
+                    properties:
+                      duration:
+                        description: duration is the least time to watch for.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      maxLoosened:
+                        description: maxLoosened is how many calls may get through
+                          more easily. Omitted, none may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxMissing:
+                        description: |-
+                          maxMissing is how many calls may be impossible to decide, for lack of
+                          something that was never recorded or because a rule fails. Omitted, none may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxTightened:
+                        description: maxTightened is how many calls may be held back
+                          more. Omitted, any number may.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      minCalls:
+                        description: minCalls is how many calls must be compared for
+                          a verdict. Omitted, even none will do.
+                        format: int32
+                        maximum: 1000000
+                        minimum: 0
+                        type: integer
+                    required:
+                    - duration
+                    type: object
+                  soak:
+                    description: soak asks that the candidate's pack has served elsewhere
+                      first.
+                    properties:
+                      duration:
+                        description: duration is how long the pack must have served
+                          there without a break.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      namespace:
+                        description: namespace is the other Release's namespace. Omitted,
+                          it is this one.
+                        maxLength: 63
+                        type: string
+                      release:
+                        description: release is the other Release's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - duration
+                    - release
+                    type: object
+                type: object
+              identity:
+                description: |-
+                  identity verifies the end user's bearer token. Omitted, runs have no
+                  user, and user_delegated capabilities are refused.
+                properties:
+                  audience:
+                    description: audience is the aud that tokens must carry.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  caBundle:
+                    description: |-
+                      caBundle holds the PEM certificates to trust for discovery. Omitted, the
+                      public roots are.
+                    maxLength: 65536
+                    type: string
+                  claims:
+                    description: claims say which claim holds what.
+                    properties:
+                      context:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          context maps the names that a pack reads from the token to claims.
+                          A name that is not listed is read from the claim of the same name.
+                        maxProperties: 256
+                        type: object
+                      kubernetesUser:
+                        description: |-
+                          kubernetesUser holds the user's Kubernetes username, so that nobody
+                          approves their own run. The user's id, sub, issuer#sub and email are
+                          always taken to be theirs as well.
+                        maxLength: 256
+                        type: string
+                      kubernetesUserPrefix:
+                        description: kubernetesUserPrefix is what the API server puts
+                          before those names, such as "oidc:".
+                        maxLength: 256
+                        type: string
+                      role:
+                        description: role holds the user's role. Omitted, it is "role".
+                          There is no default role.
+                        maxLength: 256
+                        type: string
+                      scopes:
+                        description: scopes holds the user's scopes, as a list or
+                          separated by spaces. Omitted, it is "scope".
+                        maxLength: 256
+                        type: string
+                      user:
+                        description: user holds the user's id. Omitted, it is "sub".
+                        maxLength: 256
+                        type: string
+                    type: object
+                  issuer:
+                    description: |-
+                      issuer is the iss that tokens must carry. Without jwks, it must be an
+                      https URL that serves OIDC discovery.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  jwks:
+                    description: |-
+                      jwks is the issuer's public JSON Web Key Set, as text. Omitted, the keys
+                      come from OIDC discovery.
+                    maxLength: 65536
+                    type: string
+                required:
+                - audience
+                - issuer
+                type: object
+              promotion:
+                description: |-
+                  promotion is Staged, where active may move only to a pin that has passed
+                  as candidate, or OnPass, where active moves first and the old pin serves
+                  until the new one has passed. Omitted, it is Staged.
+                enum:
+                - Staged
+                - OnPass
+                type: string
+              serviceAccounts:
+                description: serviceAccounts are those whose pods may join this Release.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 128
+                minItems: 1
+                type: array
+            required:
+            - active
+            - serviceAccounts
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: status is what the manager last found.
+            properties:
+              candidate:
+                description: candidate is the pin that the gates are judging.
+                properties:
+                  capabilities:
+                    description: capabilities are the Capabilities, each as id@version.
+                    items:
+                      description: |-
+                        Ref pins one version of a pack or capability: id@major.minor.patch,
+                        optionally followed by @sha256:<digest>. Ranges and "latest" are refused.
+                      maxLength: 256
+                      type: string
+                    maxItems: 512
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  digest:
+                    description: digest covers the content of them all. Records name
+                      the pin by it.
+                    maxLength: 71
+                    type: string
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                  since:
+                    description: since is when the pin began to serve, or to be judged.
+                    format: date-time
+                    type: string
+                required:
+                - digest
+                - pack
+                - since
+                type: object
+              conditions:
+                description: |-
+                  conditions holds Ready. An object that is not Ready also has Reconciling,
+                  if it waits for something else, or Stalled, if it needs an edit.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              gates:
+                description: gates says where each gate stands on that pin.
+                items:
+                  description: GateStatus is where one gate stands.
+                  properties:
+                    message:
+                      description: message says why.
+                      maxLength: 1024
+                      type: string
+                    name:
+                      description: name is cases, replay, shadow, scorecard, soak
+                        or approval.
+                      maxLength: 64
+                      type: string
+                    verdict:
+                      description: verdict is passed, failed, waiting or inconclusive.
+                        Only passed lets a pin through.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - name
+                  - verdict
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              history:
+                description: history holds the last 10 events of the Release, newest
+                  first.
+                items:
+                  description: HistoryEvent is one thing that happened to a Release.
+                  properties:
+                    by:
+                      description: by is the person who did it. It is absent for what
+                        follows from the spec.
+                      maxLength: 1024
+                      type: string
+                    digest:
+                      description: digest is the digest of that pin.
+                      maxLength: 71
+                      type: string
+                    event:
+                      description: event says what happened, such as proposed, passed,
+                        served or withdrawn.
+                      maxLength: 64
+                      type: string
+                    message:
+                      description: message gives the reason, or what was found.
+                      maxLength: 1024
+                      type: string
+                    pack:
+                      description: pack is the pack of the pin that it happened to.
+                      maxLength: 256
+                      type: string
+                    time:
+                      description: time is when the ledger recorded it.
+                      format: date-time
+                      type: string
+                  required:
+                  - event
+                  - time
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation that this status describes. It is -1
+                  until the manager has seen the object.
+                format: int64
+                type: integer
+              problems:
+                description: problems lists what keeps the object from being Ready,
+                  up to 256 things.
+                items:
+                  description: Problem is one thing that keeps an object from being
+                    Ready.
+                  properties:
+                    message:
+                      description: message says what is wrong, and what to do.
+                      maxLength: 1024
+                      type: string
+                    path:
+                      description: path is the field that it concerns, such as spec.active.pack.
+                      maxLength: 1024
+                      type: string
+                    reason:
+                      description: reason is the kind of problem, as a condition would
+                        name it.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - message
+                  - path
+                  - reason
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              rollbackTarget:
+                description: rollbackTarget is what would serve after "kubectl writ
+                  rollback".
+                properties:
+                  digest:
+                    description: digest is the pin's.
+                    maxLength: 71
+                    type: string
+                  message:
+                    description: message says what it lacks.
+                    maxLength: 1024
+                    type: string
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                  ready:
+                    description: ready says that the ApprovalGates and Secrets which
+                      it needs are still there.
+                    type: boolean
+                required:
+                - digest
+                - pack
+                - ready
+                type: object
+              serving:
+                description: serving is the pin that new runs get. Absent, agents
+                  can make no calls.
+                properties:
+                  capabilities:
+                    description: capabilities are the Capabilities, each as id@version.
+                    items:
+                      description: |-
+                        Ref pins one version of a pack or capability: id@major.minor.patch,
+                        optionally followed by @sha256:<digest>. Ranges and "latest" are refused.
+                      maxLength: 256
+                      type: string
+                    maxItems: 512
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  digest:
+                    description: digest covers the content of them all. Records name
+                      the pin by it.
+                    maxLength: 71
+                    type: string
+                  pack:
+                    description: pack is the ContextPack, as pack_id@pack_version.
+                    maxLength: 256
+                    type: string
+                  since:
+                    description: since is when the pin began to serve, or to be judged.
+                    format: date-time
+                    type: string
+                required:
+                - digest
+                - pack
+                - since
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,74 @@
+{{- /* Generated from config/ by hack/generate-chart.sh. Do not edit. */}}
+---
+# Sees requests and answers them. Whether an answer counts is up to the ApprovalGate.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-approver
+rules:
+  - apiGroups: [ledger.writ.dev]
+    resources: [approvals]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [approvals/action]
+    verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [approvals/approve, approvals/deny]
+    verbs: [create]
+---
+# Reads everything, payloads included, and changes nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-auditor
+rules:
+  - apiGroups: [writ.dev]
+    resources: [contextpacks, capabilities, approvalgates, releases]
+    verbs: [get, list, watch]
+  - apiGroups: [ledger.writ.dev]
+    resources: [runs, decisions, operations, approvals, stops]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [histories]
+    verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [decisions/explain, decisions/replay, approvals/action]
+    verbs: [get]
+---
+# Publishes, promotes, rolls back and stops. It can neither edit an ApprovalGate nor override one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-release-manager
+rules:
+  - apiGroups: [writ.dev]
+    resources: [contextpacks, capabilities, approvalgates, releases]
+    verbs: [get, list, watch]
+  - apiGroups: [ledger.writ.dev]
+    resources: [runs, decisions, operations, approvals, stops]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [histories]
+    verbs: [get]
+  - apiGroups: [writ.dev]
+    resources: [contextpacks, capabilities, releases]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [ledger.writ.dev]
+    resources: [histories/diff, histories/scores, histories/rollback, histories/reinstate, stops, stops/resume]
+    verbs: [create]
+---
+# Sees what is configured and what happened, but no arguments, evidence or results.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-viewer
+rules:
+  - apiGroups: [writ.dev]
+    resources: [contextpacks, capabilities, approvalgates, releases]
+    verbs: [get, list, watch]
+  - apiGroups: [ledger.writ.dev]
+    resources: [runs, decisions, operations, approvals, stops]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [histories]
+    verbs: [get]

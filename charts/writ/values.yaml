@@ -1,0 +1,65 @@
+image:
+  # Goes in front of both names: a host, and any path under it.
+  registry: ""
+  # Empty, it is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets. Each must be in Writ's namespace and in every namespace with governed pods.
+  pullSecrets: []
+  # A digest (sha256:...) pins the image, whatever the tag.
+  manager: {name: writ-manager, digest: ""}
+  gateway: {name: writ-gateway, digest: ""}
+
+# The volume of the SQLite ledger. It outlives the release.
+storage:
+  size: 10Gi
+  # Empty, it is the cluster's default class.
+  className: ""
+  # A PersistentVolumeClaim to use, instead of one that the chart makes.
+  existingClaim: ""
+
+# A Secret that holds a PostgreSQL URL. With one, the ledger is there and no volume is made.
+postgresql:
+  secretName: ""
+  secretKey: url
+
+# More than one needs PostgreSQL.
+replicas: 1
+
+# For each namespace: openRuns, pendingApprovals and callsPerSecond. Omitted, the manager's defaults hold.
+limits: {}
+
+# debug, info or error.
+logLevel: info
+
+tracing:
+  # Where to send traces, as OTLP over HTTP. Empty, none are sent.
+  endpoint: ""
+
+metrics:
+  # Needs the Prometheus Operator.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+
+# The rest goes into the manager's pod as it is.
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+podSecurityContext:
+  runAsNonRoot: true
+  # Set this to null on OpenShift, which chooses its own.
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+nodeSelector:
+  kubernetes.io/os: linux
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - service.yaml
+  - volume.yaml
+  - deployment.yaml
+configurations:
+  - images.yaml

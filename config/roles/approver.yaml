@@ -1,0 +1,15 @@
+# Sees requests and answers them. Whether an answer counts is up to the ApprovalGate.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-approver
+rules:
+  - apiGroups: [ledger.writ.dev]
+    resources: [approvals]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [approvals/action]
+    verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [approvals/approve, approvals/deny]
+    verbs: [create]

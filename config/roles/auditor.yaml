@@ -1,0 +1,18 @@
+# Reads everything, payloads included, and changes nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-auditor
+rules:
+  - apiGroups: [writ.dev]
+    resources: [contextpacks, capabilities, approvalgates, releases]
+    verbs: [get, list, watch]
+  - apiGroups: [ledger.writ.dev]
+    resources: [runs, decisions, operations, approvals, stops]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [histories]
+    verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [decisions/explain, decisions/replay, approvals/action]
+    verbs: [get]

@@ -1,0 +1,15 @@
+# Sees what is configured and what happened, but no arguments, evidence or results.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-viewer
+rules:
+  - apiGroups: [writ.dev]
+    resources: [contextpacks, capabilities, approvalgates, releases]
+    verbs: [get, list, watch]
+  - apiGroups: [ledger.writ.dev]
+    resources: [runs, decisions, operations, approvals, stops]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [histories]
+    verbs: [get]

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Regenerates the chart's templates that no value changes, from config/.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export LC_ALL=C
+
+out=charts/writ/templates/generated
+rm -rf "$out"
+mkdir -p "$out"
+
+# template NAME FILE... joins manifests, and puts them in the release's namespace.
+template() {
+  local name=$1 file
+  shift
+  {
+    echo '{{- /* Generated from config/ by hack/generate-chart.sh. Do not edit. */}}'
+    for file; do
+      [[ $file != */kustomization.yaml ]] || continue
+      echo ---
+      sed -e '1{/^---$/d;}' -e 's/{{/{{ "{{" }}/g' -e 's/writ-system/{{ quote .Release.Namespace }}/' "$file"
+    done
+  } >"$out/$name.yaml"
+}
+
+template crds config/crd/*.yaml
+template rbac config/rbac/*.yaml
+template roles config/roles/*.yaml
+template webhooks config/webhook/*.yaml
+template apiservice config/apiservice/*.yaml
+template service config/manager/service.yaml
+
+# The CRDs are templates so that Helm upgrades them. Deleting one would delete its objects, so Helm must not.
+awk '{ print } /^  annotations:$/ { print "    helm.sh/resource-policy: keep" }' "$out/crds.yaml" >"$out/crds.new"
+mv "$out/crds.new" "$out/crds.yaml"
