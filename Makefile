@@ -4,6 +4,20 @@ SHELL := bash
 # Go compiles everything again for each set of flags, so all targets share one.
 export CGO_ENABLED := 0
 
+# The images' tag, and what the programs in them report.
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/writ/Chart.yaml)
+# What goes in front of the images' names. With one, images are pushed; without, they are tarballs in DIST.
+REGISTRY ?=
+DIST ?= dist
+# Each further platform, and each set of flags, compiles everything again. Only a release asks for them.
+PLATFORMS ?= linux/$(shell go env GOARCH)
+BUILD_FLAGS ?=
+dist: PLATFORMS = linux/amd64 linux/arm64
+dist: PLUGIN_PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+dist: BUILD_FLAGS = -trimpath
+release = go run ./hack/release -registry '$(REGISTRY)' -out '$(DIST)' -platforms '$(PLATFORMS)' -build-flags '$(BUILD_FLAGS)'
+
+.PHONY: install image example-images dist e2e footprint
 .PHONY: help demo dev drill gitops build test test-unit test-integration test-race generate lint verify
 
 help: ## List the targets
@@ -26,6 +40,21 @@ gitops: ## Promote and roll back through real Argo CD and git, step by step (Lin
 build: ## Build the manager, the gateway and the kubectl plugin into bin/
 	@hack/build.sh
 
+install: ## Install the kubectl plugin where go install puts programs
+	go install -ldflags '-X github.com/writ-dev/writ/internal/version.version=$(VERSION)' ./cmd/kubectl-writ
+	@dir=$$(dirname "$$(go list -f '{{.Target}}' ./cmd/kubectl-writ)") && echo "Installed kubectl-writ in $$dir." && \
+		case ":$$PATH:" in *":$$dir:"*) ;; *) echo "kubectl will not find it until you run: export PATH=\"$$dir:\$$PATH\"" ;; esac
+
+image: ## Build the manager's and the gateway's images into dist/, or push them to REGISTRY
+	@$(release) -version '$(VERSION)' images writ-manager=./cmd/writ-manager writ-gateway=./cmd/writ-gateway
+
+example-images: ## The same for the refund example's shop and agent
+	@$(release) -version example images refund-shop=./examples/refund/cmd/shop refund-agent=./examples/refund/cmd/agent
+
+dist: ## Build a release into dist/: images, chart, install.yaml, plugin archives and checksums
+	@assets=$$(hack/tools.sh control-plane) && \
+		$(release) -version '$(VERSION)' -plugin-platforms '$(PLUGIN_PLATFORMS)' -kubectl "$$assets/kubectl" dist
+
 # Go knows when a program is out of date; make does not.
 .PHONY: bin/demo
 bin/demo:
@@ -44,9 +73,15 @@ test-integration: build ## Run the real programs together against a real API ser
 test-race: ## Run the gateway's concurrent packages under the race detector (needs a C compiler)
 	CGO_ENABLED=1 go test -race -timeout 30m ./internal/gateway/... ./internal/upstream/... ./internal/uplink/...
 
-generate: ## Regenerate deep copies, CRDs, RBAC, webhook configurations and OpenAPI
+e2e: ## Install the chart and check it with real pods, on the cluster that E2E_CONTEXT names
+	@REGISTRY='$(REGISTRY)' PLATFORMS='$(PLATFORMS)' hack/e2e.sh
+
+footprint: ## Measure the gateway's memory and what it adds to a pod's start, on such a cluster
+	@REGISTRY='$(REGISTRY)' PLATFORMS='$(PLATFORMS)' hack/e2e.sh -test.run '^$$' -test.bench . -test.benchtime 10x
+
+generate: ## Regenerate deep copies, CRDs, RBAC, webhook configurations, OpenAPI and the chart
 	generator=$$(hack/tools.sh controller-gen) && \
-		for script in hack/generate*.sh; do PATH="$$(dirname "$$generator"):$$PATH" "$$script" || exit; done
+		for script in hack/generate.sh hack/generate-*.sh; do PATH="$$(dirname "$$generator"):$$PATH" "$$script" || exit; done
 
 lint: ## Run go vet and golangci-lint
 	go vet ./...

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Runs test/e2e, to which it passes its arguments. The tests install Writ, stop it
+# and uninstall it, so they never take a cluster that was not named for them.
+#
+#   E2E_CONTEXT  the kubeconfig context of a cluster without Writ. It also needs one of:
+#   REGISTRY       where to push the images, which that cluster can pull from
+#   E2E_LOAD       a command that loads an image tarball, such as "kind load image-archive"
+#
+# Without E2E_CONTEXT, it starts and stops $WRIT_SHARED/tools/minicluster, if that exists.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export CGO_ENABLED=0
+
+minicluster=${WRIT_SHARED:-../shared}/tools/minicluster
+die() { echo "$*" >&2; exit 1; }
+
+if [[ -n ${E2E_CONTEXT:-} ]]; then
+  [[ -n ${REGISTRY:-}${E2E_LOAD:-} ]] || die "The cluster needs the images: set REGISTRY, or E2E_LOAD='kind load image-archive'."
+elif [[ -x $minicluster ]]; then
+  REGISTRY=
+else
+  die "Name a cluster to test on: make e2e E2E_CONTEXT=NAME REGISTRY=HOST/PATH. The current context is never assumed."
+fi
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+assets=$(hack/tools.sh control-plane)
+helm=$(hack/tools.sh helm)
+hack/build.sh ./hack/login
+go test -c -o bin/e2e.test ./test/e2e
+# A node keeps an image by its tag, so another build needs another tag.
+version=e2e
+[[ -z ${E2E_CONTEXT:-} ]] || version=e2e-$(date +%s)
+go run ./hack/release -version "$version" -registry "${REGISTRY:-}" -out "$work" -platforms "${PLATFORMS:-linux/$(go env GOARCH)}" images \
+  writ-manager=./cmd/writ-manager writ-gateway=./cmd/writ-gateway \
+  refund-shop=./examples/refund/cmd/shop refund-agent=./examples/refund/cmd/agent writ-probe=./test/e2e/probe
+
+tests=(env PATH="$PWD/bin:$(dirname "$helm"):$assets:$PATH" bin/e2e.test -test.v -test.timeout 30m -test.parallel 4 -registry "${REGISTRY:-}" -tag "$version")
+
+if [[ -n ${E2E_CONTEXT:-} ]]; then
+  "$assets/kubectl" config view --context "$E2E_CONTEXT" --minify --flatten >"$work/kubeconfig"
+  if [[ -z ${REGISTRY:-} ]]; then
+    for image in "$work"/*.tar; do $E2E_LOAD "$image"; done
+  fi
+  "${tests[@]}" -cluster "$work/kubeconfig" "$@"
+  exit
+fi
+
+export MINICLUSTER_STATE=$work/cluster
+"$minicluster" install
+trap '"$minicluster" down; rm -rf "$work"' EXIT
+"$minicluster" up
+for image in "$work"/*.tar; do "$minicluster" load "$image"; done
+"$minicluster" exec "${tests[@]}" -cluster "$("$minicluster" exec printenv KUBECONFIG)" "$@"
