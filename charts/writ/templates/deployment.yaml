@@ -18,6 +18,8 @@ spec:
     {{- else }}
     type: Recreate
     {{- end }}
+  # The API server finds the ledger API a moment after the pod is ready. This has a wait for the Deployment cover that.
+  minReadySeconds: 10
   selector:
     matchLabels:
       app.kubernetes.io/name: writ-manager
