@@ -35,7 +35,9 @@ var agentEnv = []corev1.EnvVar{{Name: "WRIT_URL", Value: "http://" + gatewayAddr
 // containers returns the init containers that go in front of a pod's own, in order.
 func (s Sidecar) containers(name string, release spec.Release) []corev1.Container {
 	gateway := s.container(v1alpha1.GatewayContainer, contain.GatewayUser, "512Mi")
-	asSidecar(&gateway, "probe")
+	gateway.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	// The containers after it wait for this hook as they would for a startup probe, and start a second or two sooner.
+	gateway.Lifecycle = &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{gatewayProgram, "probe"}}}}
 	gateway.VolumeMounts = []corev1.VolumeMount{{Name: v1alpha1.TokenVolume, MountPath: tokenDir, ReadOnly: true}}
 	gateway.Env = []corev1.EnvVar{
 		{Name: v1alpha1.EnvRelease, Value: name}, {Name: "WRIT_LISTEN", Value: gatewayAddress}, {Name: "WRIT_TOKEN_FILE", Value: tokenDir + "/token"},
@@ -48,7 +50,12 @@ func (s Sidecar) containers(name string, release spec.Release) []corev1.Containe
 	network.Args, network.SecurityContext.Capabilities.Add = []string{"contain"}, []corev1.Capability{"NET_ADMIN"}
 	if len(release.AllowedHosts) > 0 {
 		// It stays, since the addresses behind a name change.
-		asSidecar(&network, "contained")
+		network.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+		// A kubelet that restarts forgets a hook, but not a probe, and nothing may run before the rules are set.
+		network.StartupProbe = &corev1.Probe{
+			ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{gatewayProgram, "contained"}}},
+			PeriodSeconds: 1, TimeoutSeconds: 5, SuccessThreshold: 1, FailureThreshold: 120,
+		}
 		network.Env = []corev1.EnvVar{{Name: v1alpha1.EnvAllowedHosts, Value: strings.Join(release.AllowedHosts, ",")}}
 	}
 	return []corev1.Container{network, gateway}
@@ -68,15 +75,6 @@ func (s Sidecar) container(name string, user int64, memory string) corev1.Contai
 			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
-	}
-}
-
-// asSidecar has a container run for as long as the pod, and the containers after it wait for a probe.
-func asSidecar(container *corev1.Container, probe string) {
-	container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
-	container.StartupProbe = &corev1.Probe{
-		ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{gatewayProgram, probe}}},
-		PeriodSeconds: 1, TimeoutSeconds: 5, SuccessThreshold: 1, FailureThreshold: 120,
 	}
 }
 

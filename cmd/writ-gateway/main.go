@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/writ-dev/writ/internal/contain"
 	"github.com/writ-dev/writ/internal/gateway"
@@ -30,7 +31,7 @@ Writ injects it into pods with the label writ.dev/release, and sets these:
 
 Usage:
   writ-gateway            serve
-  writ-gateway probe      exit 0 once the manager has accepted the gateway
+  writ-gateway probe      wait up to 30 seconds for the manager to accept the gateway
   writ-gateway contain    let the pod's other users reach only WRIT_ALLOWED_HOSTS (needs NET_ADMIN)
   writ-gateway contained  exit 0 once that is so
   writ-gateway --version
@@ -89,14 +90,17 @@ func containNetwork(log *slog.Logger) error {
 	return contain.Run(ctx, strings.FieldsFunc(os.Getenv("WRIT_ALLOWED_HOSTS"), func(r rune) bool { return r == ',' }), log)
 }
 
+// probe waits for the gateway beside it to listen, and to be accepted. If it
+// gives up, the kubelet starts the gateway again, and the pod's events say why.
 func probe(address string) error {
-	response, err := (&http.Client{Transport: &http.Transport{}}).Get("http://" + address + "/readyz")
-	if err != nil {
-		return err
+	const patience, pause = 30 * time.Second, 20 * time.Millisecond
+	client := &http.Client{Transport: &http.Transport{}, Timeout: patience}
+	for giveUp := time.Now().Add(patience); time.Now().Before(giveUp); time.Sleep(pause) {
+		if response, err := client.Get("http://" + address + "/readyz"); err == nil {
+			if response.Body.Close(); response.StatusCode == http.StatusOK {
+				return nil
+			}
+		}
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return errors.New("the manager has not accepted the gateway; see the log of the container writ-gateway")
-	}
-	return nil
+	return errors.New("the manager has not accepted the gateway; see the log of the container writ-gateway")
 }

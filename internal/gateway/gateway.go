@@ -81,7 +81,7 @@ func (g *Gateway) greet(ctx context.Context) {
 	}
 }
 
-// ready waits a moment, so that a pod does not lose a whole period of its probe.
+// ready waits a moment, so that a pod goes on as soon as its gateway is accepted.
 func (g *Gateway) ready(w http.ResponseWriter, r *http.Request) {
 	select {
 	case <-g.accepted:

@@ -25,7 +25,7 @@ type Gateway struct {
 
 // RunPod creates a Pod and does a kubelet's work for the gateway that was
 // injected: it projects the token, starts the program with the container's
-// arguments and environment, and runs the startup probe. With no container
+// arguments and environment, and runs its postStart hook. With no container
 // around it, the gateway gets a port and a root directory of its own.
 func (c *Cluster) RunPod(ctx context.Context, pod *corev1.Pod) (*Gateway, error) {
 	pod = pod.DeepCopy()
@@ -33,8 +33,8 @@ func (c *Cluster) RunPod(ctx context.Context, pod *corev1.Pod) (*Gateway, error)
 		return nil, err
 	}
 	at := slices.IndexFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == "writ-gateway" })
-	if at < 0 || pod.Spec.InitContainers[at].StartupProbe == nil {
-		return nil, fmt.Errorf("pod %s was admitted without a gateway that has a startup probe", pod.Name)
+	if at < 0 || pod.Spec.InitContainers[at].Lifecycle == nil {
+		return nil, fmt.Errorf("pod %s was admitted without a gateway that has a postStart hook", pod.Name)
 	}
 	sidecar := pod.Spec.InitContainers[at]
 
@@ -58,10 +58,10 @@ func (c *Cluster) RunPod(ctx context.Context, pod *corev1.Pod) (*Gateway, error)
 		command.Env = append(command.Env, variable.Name+"="+local.Replace(variable.Value))
 	}
 	command.Ready = func(ctx context.Context) error {
-		probe := exec.CommandContext(ctx, command.Path, sidecar.StartupProbe.Exec.Command[1:]...)
+		probe := exec.CommandContext(ctx, command.Path, sidecar.Lifecycle.PostStart.Exec.Command[1:]...)
 		probe.Env = command.Env
 		if out, err := probe.CombinedOutput(); err != nil {
-			return fmt.Errorf("startup probe: %w: %s", err, out)
+			return fmt.Errorf("postStart hook: %w: %s", err, out)
 		}
 		return nil
 	}
