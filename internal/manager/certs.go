@@ -33,7 +33,7 @@ func addServingCert(manager ctrl.Manager, kube client.Client, o *Options) (*serv
 		manager.Add(every(time.Second, "Copying the serving certificate", c.copy)),
 		rotator.AddRotator(manager, &rotator.CertRotator{
 			SecretKey: c.secret, CertDir: c.dir, IsReady: c.ready,
-			CAName: "writ-ca", CAOrganization: "Writ", DNSName: o.dnsName(), ExtraDNSNames: o.ExtraDNSNames, FieldOwner: "writ-manager",
+			CAName: "writ-ca", CAOrganization: "Writ", DNSName: o.dnsName(), FieldOwner: "writ-manager",
 			Webhooks: []rotator.WebhookInfo{
 				{Name: "writ", Type: rotator.Validating}, {Name: "writ", Type: rotator.Mutating}, {Name: "v1alpha1.ledger.writ.dev", Type: rotator.APIService},
 			},

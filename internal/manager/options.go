@@ -25,7 +25,6 @@ type Options struct {
 	Namespace, Service string
 	DataDir, CertDir   string
 	DatabaseURL        string
-	ExtraDNSNames      []string
 	Sidecar            webhooks.Sidecar
 	Limits             runs.Limits
 
@@ -34,19 +33,16 @@ type Options struct {
 
 // Bind adds the flags to a set.
 func (o *Options) Bind(flags *flag.FlagSet) {
-	appendTo := func(list *[]string) func(string) error {
-		return func(value string) error { *list = append(*list, value); return nil }
-	}
 	o.DatabaseURL = strings.TrimSpace(os.Getenv(EnvDatabaseURL))
 	flags.StringVar(&o.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "writ-system"), "the manager's own namespace, which holds its keys")
 	flags.StringVar(&o.Service, "service", "writ-manager", "the Service in front of the manager")
 	flags.StringVar(&o.DataDir, "data-dir", "/var/lib/writ", "where the SQLite ledger is, unless "+EnvDatabaseURL+" is set")
 	flags.StringVar(&o.CertDir, "cert-dir", filepath.Join(os.TempDir(), "writ-serving-cert"), "a directory to which the manager may copy its serving certificate")
-	flags.Func("extra-dns-name", "another `name` for the serving certificate; may be repeated", appendTo(&o.ExtraDNSNames))
 
 	flags.StringVar(&o.Sidecar.Image, "gateway-image", "", "the image of the gateway to inject (required)")
 	flags.StringVar((*string)(&o.Sidecar.PullPolicy), "gateway-image-pull-policy", string(corev1.PullIfNotPresent), "Always, IfNotPresent or Never")
-	flags.Func("gateway-image-pull-secret", "a Secret's `name` to add to each governed pod's imagePullSecrets; may be repeated", appendTo(&o.Sidecar.PullSecrets))
+	flags.Func("gateway-image-pull-secret", "a Secret's `name` to add to each governed pod's imagePullSecrets; may be repeated",
+		func(name string) error { o.Sidecar.PullSecrets = append(o.Sidecar.PullSecrets, name); return nil })
 	flags.StringVar(&o.Sidecar.UplinkURL, "uplink-url", "", "where gateways reach the manager (default https://SERVICE.NAMESPACE.svc:8444)")
 
 	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "where to serve the admission webhooks")
