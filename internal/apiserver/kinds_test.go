@@ -11,6 +11,7 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -71,8 +72,9 @@ func TestEachKindTellsItsPartOfAPayment(t *testing.T) {
 func TestNoResourceShowsAPayload(t *testing.T) {
 	f := newFixture(t)
 	paidAfterApproval(f)
-	for route := range f.routes {
-		if strings.Contains(route, "/") {
+	must(f.runs.Stop(t.Context(), runs.Halt{Tenant: must(f.routes["stops"].(stopStore).tenants.named(t.Context(), "accounts"))(t).uid, Scope: "release", Name: "payouts"}))(t)
+	for route, storage := range f.routes {
+		if _, lists := storage.(rest.Lister); !lists {
 			continue
 		}
 		encoded := string(must(json.Marshal(must(f.list("accounts", route, internalversion.ListOptions{}))(t)))(t))
