@@ -168,6 +168,9 @@ func TestServer(t *testing.T) {
 	equal(t, "verbs, and no category", offered, map[string]string{
 		"runs": "get list", "approvals": "get list", "operations": "get list", "decisions": "get list",
 		"approvals/action": "get", "approvals/approve": "create", "approvals/deny": "create", "decisions/explain": "get", "decisions/replay": "get",
+		"operations/resolve": "create", "stops": "create get list", "stops/resume": "create", "recoveries": "create",
+		"histories": "get", "histories/diff": "create", "histories/scores": "create",
+		"histories/override": "create", "histories/rollback": "create", "histories/reinstate": "create",
 	})
 
 	s.issueCertificate()

@@ -38,7 +38,7 @@ func TestTheCommandsOfThePromotionGuideAndTheRunbook(t *testing.T) {
 	wantText(t, f.writ(wait...), "Rolls back to:", firstPack)
 	f.wantServing(pin.Pack)
 
-	wantText(t, f.writ("rollback", "refunds", "--to=1.0.0", "--reason=too generous"), "shop.refunds@1.1.0 is withdrawn")
+	wantText(t, f.writ("rollback", "refunds", "--to=1.0.0", "--reason=too generous"), "shop.refunds@1.1.0", "is withdrawn")
 	wantText(t, f.writ("rollback", "refunds"), "nothing has changed")
 	f.awaitReason(writv1.ReasonRolledBack)
 	f.wantVerbRefused("withdrawn by admin (too generous)", wait...)
