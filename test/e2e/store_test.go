@@ -99,7 +99,7 @@ func fromOutside(args ...string) (string, error) {
 	return run("", "kubectl", append([]string{"-n", outside, "exec", "bystander", "--", "/probe"}, args...)...)
 }
 
-// store is examples/refund in a namespace of its own, set up as docs/install.md says.
+// store is examples/refund in a namespace of its own, set up as the README says.
 type store struct {
 	namespace
 	credential string
