@@ -175,10 +175,17 @@ func (p *page) release(release v1alpha1.Release) {
 	if release.Status.ObservedGeneration != release.Generation {
 		p.row(2, "The manager has not looked at the latest change yet.")
 	}
+	said := map[string]bool{}
 	for _, condition := range release.Status.Conditions {
-		p.row(2, condition.Type+"="+string(condition.Status), condition.Reason, condition.Message)
+		message := condition.Message
+		if said[message] {
+			message = ""
+		}
+		said[message] = true
+		p.row(2, condition.Type+"="+string(condition.Status), condition.Reason, message)
 	}
-	if problems := release.Status.Problems; len(problems) > 0 {
+	// The conditions give the foremost one.
+	if problems := release.Status.Problems; len(problems) > 1 {
 		p.row(1, "Problems:")
 		for _, problem := range problems {
 			p.row(2, problem.Path+": "+problem.Message)
