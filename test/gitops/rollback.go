@@ -6,7 +6,6 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -27,7 +26,7 @@ func rollBack(s *story) {
 	s.Observe("its pending approval is void", approval.Status.State == ledgerv1.ApprovalVoid)
 	refusal := s.refused(s.FinanceLead, "writ", "approve", request, "--yes").Stderr
 	s.Print("     ", refusal)
-	s.Observe("nobody can approve it", mentions(refusal, authorize.CodeApprovalClosed))
+	s.Observe("nobody can approve it", mentions(refusal, "nothing was approved", ledgerv1.ApprovalVoid))
 	s.refund(stale, "ord_rug", 1000, spec.Fail)
 	s.paid("ord_rug")
 
