@@ -119,7 +119,8 @@ func newStore(t testing.TB, podSecurity string) *store {
 		s.kubectl("delete", "namespace", s.name, "--wait=false", "--ignore-not-found")
 	})
 	s.kubectl("apply", "-f", "examples/refund")
-	s.setCredential()
+	// It keeps the example's credential, since the manager takes a few seconds to see another.
+	s.credential = s.kubectl("get", "secret/shop", "-o", "go-template={{.data.credential | base64decode}}")
 	login := t.TempDir()
 	_, err := run("", "login", login)
 	must(t, err)
