@@ -74,8 +74,10 @@ type Result struct {
 	Redacted map[string]int `json:"redacted,omitempty"`
 	// Problem says why the call was not sent or was lost, or why an answer's
 	// body was dropped: too large, malformed, or not redactable.
-	Problem   *Reason `json:"problem,omitempty"`
-	LatencyMS int64   `json:"latencyMs"`
+	Problem *Reason `json:"problem,omitempty"`
+	// Sighting is for the Capability's status. It is neither recorded nor shown to the agent.
+	Sighting  *Sighting `json:"sighting,omitempty"`
+	LatencyMS int64     `json:"latencyMs"`
 }
 
 // Money is an exact amount.

@@ -109,14 +109,25 @@ type HTTPOperation struct {
 	// +kubebuilder:validation:MaxProperties=32
 	// +optional
 	Headers map[string]string `json:"headers,omitempty"`
-}
 
-// MCPOperation names a tool of a Streamable HTTP MCP server.
-type MCPOperation struct {
-	// tool is the tool's name on the server.
-	// +kubebuilder:validation:MinLength=1
+	// joined lists arguments whose lists go in the query or a form as one value,
+	// with commas between the items. Other lists repeat the name.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Joined []string `json:"joined,omitempty"`
+
+	// body names the argument that is the whole body. Omitted, the body is an
+	// object of the arguments that path, query and headers do not use.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Body string `json:"body,omitempty"`
+
+	// contentType is the body's media type: application/x-www-form-urlencoded,
+	// or one of JSON, such as application/merge-patch+json. Omitted, it is application/json.
 	// +kubebuilder:validation:MaxLength=128
-	Tool string `json:"tool"`
+	// +optional
+	ContentType string `json:"contentType,omitempty"`
 }
 
 // Idempotency identifies a write across runs, pods and versions.

@@ -18,7 +18,8 @@ func (g *Gateway) inquire(ctx context.Context) {
 		if err != nil {
 			pause = pauseAfterFailure
 		} else if inquiry.Dispatch != nil {
-			report := uplink.InquiryReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: g.send(ctx, inquiry.Dispatch, asked, inquiry.Args, uplink.Trace{})}
+			result := g.send(ctx, outgoing{order: inquiry.Dispatch, asked: asked, args: inquiry.Args})
+			report := uplink.InquiryReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: result}
 			// If the report is lost, the manager orders another inquiry.
 			_, err = g.manager.Do(context.WithoutCancel(ctx), uplink.Request{Verb: uplink.VerbReport, Body: report, Reply: new(struct{}), Patience: askPatience})
 			g.log.Info("Inquired about an unknown outcome", "operation", inquiry.Operation, "delivery", report.Result.Delivery, "reported", err == nil)

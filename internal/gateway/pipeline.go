@@ -4,12 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/canon"
-	"github.com/writ-dev/writ/internal/core/redact"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/internal/upstream"
 )
@@ -38,7 +35,7 @@ func (g *Gateway) call(agent context.Context, request uplink.AuthorizeRequest, t
 
 	result := upstream.NotSent(codeNotSent, "The agent left before the call was sent.")
 	if agent.Err() == nil {
-		result = g.send(agent, order, asked, request.Args, trace)
+		result = g.send(agent, outgoing{order: order, asked: asked, args: request.Args, trace: trace, userToken: request.UserToken})
 	}
 	select {
 	case answer := <-g.settle(ctx, request.Attempt, result, trace):
@@ -50,37 +47,6 @@ func (g *Gateway) call(agent context.Context, request uplink.AuthorizeRequest, t
 	failure := refuse(http.StatusServiceUnavailable, uplink.CodeUnavailable, "The call may have been carried out, but the manager has not recorded its result.")
 	failure.Fix = "This is not a denial. Repeat the identical call later: it gets the result, and nothing is done twice."
 	return nil, failure
-}
-
-// send carries out an order that was asked for at a given time, and redacts its result. ctx cannot end a write.
-func (g *Gateway) send(ctx context.Context, order *uplink.Dispatch, asked time.Time, args []byte, trace uplink.Trace) spec.Result {
-	sendBy := asked.Add(time.Duration(order.SendWithinMS) * time.Millisecond)
-	if !time.Now().Before(sendBy) {
-		return upstream.NotSent(codeNotSent, "The authorization ran out before the call could be sent.")
-	}
-	if order.Write {
-		ctx = context.WithoutCancel(ctx)
-	}
-	redactor, err := redact.New(order.Redactions, order.Secrets)
-	if err != nil {
-		return upstream.NotSent(codeRedactionFailed, "The result could not have been redacted: %v.", err)
-	}
-	header := http.Header{}
-	trace.Inject(header)
-	for name, value := range order.Headers {
-		header.Set(name, value)
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(order.TimeoutMS)*time.Millisecond)
-	defer cancel()
-	result, err := redactor.Result(g.sender.Send(ctx, upstream.Call{
-		URL: order.URL, CABundle: order.CABundle, HTTP: order.HTTP, MCP: order.MCP, Header: header, Args: args, Write: order.Write, SendBy: sendBy,
-		// A stateful server must not carry anything from one run, or one credential, to another.
-		Session: canon.DigestText(strings.Join(append([]string{order.RunID, order.URL}, order.Secrets...), "\n")),
-	}))
-	if err != nil {
-		result.Problem = &spec.Reason{Code: codeRedactionFailed, Message: "The result could not be redacted: " + err.Error() + "."}
-	}
-	return result
 }
 
 // settle reports a result until the manager takes it, whether or not anyone

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/mcpwire"
 )
@@ -14,7 +16,23 @@ import (
 // turnedAway are the statuses with which an MCP transport refuses a request before any tool runs.
 var turnedAway = []int{400, 401, 403, 404, 405, 406, 413, 415, 429}
 
-func (s *Sender) callTool(ctx context.Context, transport *http.Transport, call Call) spec.Result {
+// Progress is how far a tool has got. A server's message is left out, since nothing has redacted or recorded it.
+type Progress struct {
+	Progress json.Number `json:"progress"`
+	Total    json.Number `json:"total,omitempty"`
+}
+
+// mcpClient holds what is known of MCP servers between calls.
+type mcpClient struct {
+	sessions *lru.Cache[string, mcpSession]
+}
+
+func newMCPClient() *mcpClient {
+	sessions, _ := lru.New[string, mcpSession](256) // It fails only for a size below 1.
+	return &mcpClient{sessions: sessions}
+}
+
+func (s *mcpClient) callTool(ctx context.Context, transport *http.Transport, call Call) spec.Result {
 	for {
 		session, known := s.sessions.Get(call.Session)
 		peer := mcpPeer{transport: transport, call: call, mcpSession: session}

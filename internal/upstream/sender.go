@@ -31,12 +31,14 @@ type Call struct {
 	Write   bool
 	// SendBy, if it is set, is when a write may no longer leave, however long connecting took.
 	SendBy time.Time
+	// Progress, if it is set, is told how far an MCP tool has got.
+	Progress func(Progress)
 }
 
 // Sender is safe for concurrent use.
 type Sender struct {
 	transports *lru.Cache[transportKey, *http.Transport]
-	sessions   *lru.Cache[string, mcpSession]
+	mcp        *mcpClient
 }
 
 type transportKey struct {
@@ -46,10 +48,9 @@ type transportKey struct {
 
 // NewSender returns a Sender.
 func NewSender() *Sender {
-	// These fail only for a size below 1.
+	// This fails only for a size below 1.
 	transports, _ := lru.NewWithEvict(32, func(_ transportKey, transport *http.Transport) { transport.CloseIdleConnections() })
-	sessions, _ := lru.New[string, mcpSession](256)
-	return &Sender{transports: transports, sessions: sessions}
+	return &Sender{transports: transports, mcp: newMCPClient()}
 }
 
 // Send makes the call. ctx bounds it, and must not end just because the agent has left.
@@ -61,7 +62,7 @@ func (s *Sender) Send(ctx context.Context, call Call) spec.Result {
 	case err != nil:
 		result = NotSent(CodeUnavailable, "%v.", err)
 	case call.MCP != nil:
-		result = s.callTool(ctx, transport, call)
+		result = s.mcp.callTool(ctx, transport, call)
 	default:
 		result = callHTTP(ctx, transport, call)
 	}

@@ -25,19 +25,22 @@ type Kind string
 
 // The kinds of entry.
 const (
-	KindOpen     Kind = "open"     // a run opens
-	KindDecision Kind = "decision" // a call is answered without being sent
-	KindClaim    Kind = "claim"    // a call is about to be sent
-	KindSettle   Kind = "settle"   // what became of a claimed call
-	KindVote     Kind = "vote"     // a person approves or denies
-	KindPlan     Kind = "plan"     // a plan is checked
-	KindUsage    Kind = "usage"    // the agent reports tokens and cost
-	KindClose    Kind = "close"    // a run closes
-	KindResend   Kind = "resend"   // a write is about to be sent again, to a provider that deduplicates
-	KindStop     Kind = "stop"     // something is stopped or resumed
-	KindAnchor   Kind = "anchor"   // the ends of chains, for a checkpoint
-	KindRecovery Kind = "recovery" // a gap is acknowledged, or a tenant adopted
-	KindRelease  Kind = "release"  // an event in a Release's history
+	KindOpen       Kind = "open"       // a run opens
+	KindDecision   Kind = "decision"   // a call is answered without being sent
+	KindClaim      Kind = "claim"      // a call is about to be sent
+	KindSettle     Kind = "settle"     // what became of a claimed call
+	KindVote       Kind = "vote"       // a person approves or denies
+	KindPlan       Kind = "plan"       // a plan is checked
+	KindUsage      Kind = "usage"      // the agent reports tokens and cost
+	KindClose      Kind = "close"      // a run closes
+	KindResend     Kind = "resend"     // a write is about to be sent again, to a provider that deduplicates
+	KindStop       Kind = "stop"       // something is stopped or resumed
+	KindAnchor     Kind = "anchor"     // the ends of chains, for a checkpoint
+	KindRecovery   Kind = "recovery"   // a gap is acknowledged, or a tenant adopted
+	KindConclusion Kind = "conclusion" // an agent makes a decision of its own
+	KindLink       Kind = "link"       // something is added to what is known of a decision
+	KindErasure    Kind = "erasure"    // payloads of the chain are erased
+	KindRelease    Kind = "release"    // an event in a Release's history
 )
 
 // Entry is one link of a chain. Its body is kept in the clear and for ever;

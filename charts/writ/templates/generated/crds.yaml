@@ -396,6 +396,18 @@ spec:
                 description: http makes the tool an HTTP request. Set exactly one
                   of http and mcp.
                 properties:
+                  body:
+                    description: |-
+                      body names the argument that is the whole body. Omitted, the body is an
+                      object of the arguments that path, query and headers do not use.
+                    maxLength: 256
+                    type: string
+                  contentType:
+                    description: |-
+                      contentType is the body's media type: application/x-www-form-urlencoded,
+                      or one of JSON, such as application/merge-patch+json. Omitted, it is application/json.
+                    maxLength: 128
+                    type: string
                   headers:
                     additionalProperties:
                       type: string
@@ -403,6 +415,15 @@ spec:
                       in them.
                     maxProperties: 32
                     type: object
+                  joined:
+                    description: |-
+                      joined lists arguments whose lists go in the query or a form as one value,
+                      with commas between the items. Other lists repeat the name.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 64
+                    type: array
                   method:
                     description: method is the request's method.
                     enum:
@@ -473,6 +494,31 @@ spec:
                 description: mcp makes the tool a call to an MCP server. Set exactly
                   one of http and mcp.
                 properties:
+                  fingerprint:
+                    description: |-
+                      fingerprint is how the server must define the tool. While it defines it
+                      otherwise, calls are refused. kubectl writ import writes it. Omitted, it
+                      is what the server says when this version is first called.
+                    properties:
+                      annotations:
+                        description: annotations digests its hints, such as readOnlyHint.
+                        maxLength: 80
+                        type: string
+                      description:
+                        description: description digests the tool's title and description.
+                        maxLength: 80
+                        type: string
+                      inputSchema:
+                        description: inputSchema digests the schema of its arguments.
+                        maxLength: 80
+                        type: string
+                      outputSchema:
+                        description: outputSchema digests the schema of its results.
+                        maxLength: 80
+                        type: string
+                    required:
+                    - inputSchema
+                    type: object
                   tool:
                     description: tool is the tool's name on the server.
                     maxLength: 128
@@ -627,6 +673,18 @@ spec:
                     description: http makes the query an HTTP GET or POST. Set exactly
                       one of http and mcp.
                     properties:
+                      body:
+                        description: |-
+                          body names the argument that is the whole body. Omitted, the body is an
+                          object of the arguments that path, query and headers do not use.
+                        maxLength: 256
+                        type: string
+                      contentType:
+                        description: |-
+                          contentType is the body's media type: application/x-www-form-urlencoded,
+                          or one of JSON, such as application/merge-patch+json. Omitted, it is application/json.
+                        maxLength: 128
+                        type: string
                       headers:
                         additionalProperties:
                           type: string
@@ -634,6 +692,15 @@ spec:
                           send in them.
                         maxProperties: 32
                         type: object
+                      joined:
+                        description: |-
+                          joined lists arguments whose lists go in the query or a form as one value,
+                          with commas between the items. Other lists repeat the name.
+                        items:
+                          maxLength: 256
+                          type: string
+                        maxItems: 64
+                        type: array
                       method:
                         description: method is the request's method.
                         enum:
@@ -664,6 +731,32 @@ spec:
                     description: mcp makes the query a call to another tool of the
                       MCP server.
                     properties:
+                      fingerprint:
+                        description: |-
+                          fingerprint is how the server must define the tool. While it defines it
+                          otherwise, calls are refused. kubectl writ import writes it. Omitted, it
+                          is what the server says when this version is first called.
+                        properties:
+                          annotations:
+                            description: annotations digests its hints, such as readOnlyHint.
+                            maxLength: 80
+                            type: string
+                          description:
+                            description: description digests the tool's title and
+                              description.
+                            maxLength: 80
+                            type: string
+                          inputSchema:
+                            description: inputSchema digests the schema of its arguments.
+                            maxLength: 80
+                            type: string
+                          outputSchema:
+                            description: outputSchema digests the schema of its results.
+                            maxLength: 80
+                            type: string
+                        required:
+                        - inputSchema
+                        type: object
                       tool:
                         description: tool is the tool's name on the server.
                         maxLength: 128
