@@ -7,6 +7,8 @@
 #   hack/tools.sh golangci-lint    the program
 #   hack/tools.sh argocd           the directory of argocd, redis-server and kustomize
 #   hack/tools.sh helm             the program
+#   hack/tools.sh node             the directory of node and npm
+#   hack/tools.sh mcp              a directory whose node_modules has MCP's SDK, reference server and conformance suite
 set -euo pipefail
 
 kubernetes_version=1.34
@@ -16,6 +18,10 @@ controller_gen_version=v0.23.0
 golangci_lint_version=2.12.2
 argocd_version=3.4.3
 helm_version=4.2.0
+node_version=22
+mcp_sdk_version=1.32.3
+mcp_everything_version=2026.8.31
+mcp_conformance_version=0.2.0-alpha.11
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/writ
 
@@ -113,6 +119,38 @@ helm() {
   echo "$prefix/bin/helm"
 }
 
+has_node() { [[ -x $1/node && -x $1/npm ]] && (($("$1/node" --print 'parseInt(process.versions.node)') >= node_version)); }
+
+nodejs() {
+  local prefix=$cache/node-$node_version dir
+  for dir in "$(dirname "$(command -v node || echo /)")" "$prefix/bin"; do
+    if has_node "$dir"; then
+      echo "$dir"
+      return
+    fi
+  done
+  if ! from_conda "$prefix" "nodejs=$node_version"; then
+    say "Cannot fetch Node.js. Install version $node_version or later, or micromamba."
+    return 1
+  fi
+  echo "$prefix/bin"
+}
+
+mcp() {
+  local prefix=$cache/mcp-$mcp_sdk_version-$mcp_everything_version-$mcp_conformance_version node_dir
+  if [[ ! -e $prefix/complete ]]; then
+    node_dir=$(nodejs)
+    say "Fetching MCP's packages from npm into $prefix"
+    mkdir -p "$prefix"
+    PATH=$node_dir:$PATH npm install --prefix "$prefix" --save-exact --ignore-scripts --no-audit --no-fund \
+      "@modelcontextprotocol/sdk@$mcp_sdk_version" \
+      "@modelcontextprotocol/server-everything@$mcp_everything_version" \
+      "@modelcontextprotocol/conformance@$mcp_conformance_version" >&2
+    touch "$prefix/complete"
+  fi
+  echo "$prefix"
+}
+
 case ${1:-} in
 control-plane) control_plane ;;
 postgresql) postgresql ;;
@@ -120,8 +158,10 @@ controller-gen) controller_gen ;;
 golangci-lint) golangci_lint ;;
 argocd) argocd ;;
 helm) helm ;;
+node) nodejs ;;
+mcp) mcp ;;
 *)
-  say "usage: $0 control-plane | postgresql | controller-gen | golangci-lint | argocd | helm"
+  say "usage: $0 control-plane | postgresql | controller-gen | golangci-lint | argocd | helm | node | mcp"
   exit 2
   ;;
 esac
