@@ -41,5 +41,13 @@ func (c *Controllers) observeCapability(ctx context.Context, tenant string, obje
 			found.add(v1alpha1.ReasonCredentialUnavailable, "spec.connection.credential", "%v", err)
 		}
 	}
+	if !published || object.Spec.MCP == nil {
+		return found, err
+	}
+	sighted, err := c.Ledger.Sighted(ctx, tenant, capability.Version)
+	if sighted.Drift != "" {
+		found.add(v1alpha1.ReasonDrifted, "spec.mcp", "calls to the tool %q are refused: %s. Restore it on the server, "+
+			"or review the change and pin a new version (kubectl writ import mcp)", object.Spec.MCP.Tool, sighted.Drift)
+	}
 	return found, err
 }

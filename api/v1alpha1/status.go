@@ -49,6 +49,7 @@ const (
 	ReasonCasesFailed  = "CasesFailed"
 	ReasonPinMismatch  = "PinMismatch"
 	ReasonGateFailed   = "GateFailed"
+	ReasonDrifted      = "Drifted"
 	ReasonRolledBack   = "RolledBack"
 )
 

@@ -33,6 +33,7 @@ func (l *Ledger) PublishPack(ctx context.Context, tenant string, p *pack.Pack) e
 
 // PublishCapability does so for a capability, and notes its connection.
 func (l *Ledger) PublishCapability(ctx context.Context, tenant string, c *pack.Capability, connection spec.Connection) error {
+	defer l.caches.endpoints.forget()
 	return l.publish(ctx, tenant, KindCapability, c.Version, c.Spec, &connection)
 }
 
@@ -70,12 +71,26 @@ func (tx *Tx) published(tenant string, kind Kind, v spec.Version) (digest string
 	return digest, err
 }
 
+// endpoint is the part of a published capability that changes.
+type endpoint struct {
+	connection spec.Connection
+	sighted    Sighted
+}
+
+func (l *Ledger) endpoint(ctx context.Context, tenant string, v spec.Version) (endpoint, error) {
+	return l.caches.endpoints.get(cacheKey{tenant, v.String()}, func() (endpoint, error) {
+		return view(ctx, l, func(tx *Tx) (found endpoint, err error) {
+			err = tx.get(`SELECT connection, sighted FROM versions`+whereVersion, versionArgs(tenant, KindCapability, v),
+				asJSON{&found.connection}, asJSON{&found.sighted})
+			return found, err
+		})
+	})
+}
+
 // Connection returns a capability's connection as it was last seen.
 func (l *Ledger) Connection(ctx context.Context, tenant string, v spec.Version) (spec.Connection, error) {
-	return view(ctx, l, func(tx *Tx) (connection spec.Connection, err error) {
-		err = tx.get(`SELECT connection FROM versions`+whereVersion, versionArgs(tenant, KindCapability, v), asJSON{&connection})
-		return connection, err
-	})
+	found, err := l.endpoint(ctx, tenant, v)
+	return found.connection, err
 }
 
 // Resolution is what a Release's references come to.

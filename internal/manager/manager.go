@@ -94,6 +94,7 @@ func (p *process) connect(ctx context.Context, config *rest.Config) (err error) 
 	}
 	p.manager, err = ctrl.NewManager(config, ctrl.Options{
 		Scheme: kinds, HealthProbeBindAddress: p.HealthAddress, Metrics: metricsserver.Options{BindAddress: p.MetricsAddress},
+		PprofBindAddress: p.ProfileAddress,
 		// Only the controllers need a leader, and only PostgreSQL allows a second replica.
 		LeaderElection: p.DatabaseURL != "", LeaderElectionID: "writ-manager", LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,
 	})

@@ -28,7 +28,7 @@ type Options struct {
 	Sidecar            webhooks.Sidecar
 	Limits             runs.Limits
 
-	WebhookAddress, APIAddress, UplinkAddress, HealthAddress, MetricsAddress string
+	WebhookAddress, APIAddress, UplinkAddress, HealthAddress, MetricsAddress, ProfileAddress string
 }
 
 // Bind adds the flags to a set.
@@ -51,6 +51,7 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.StringVar(&o.HealthAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz")
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics, or 0 for nowhere")
 
+	flags.StringVar(&o.ProfileAddress, "pprof-address", "", "where to serve Go's profiles, with no authentication (default nowhere)")
 	limits := runs.DefaultLimits()
 	flags.IntVar(&o.Limits.OpenRuns, "max-open-runs", limits.OpenRuns, "the most open runs of one namespace")
 	flags.IntVar(&o.Limits.PendingApprovals, "max-pending-approvals", limits.PendingApprovals, "the most pending approvals of one namespace")

@@ -121,6 +121,9 @@ func (a *attempt) decide(ctx context.Context) (*authorize.Judgement, uplink.Auth
 	} else {
 		authorization.Answer, err = a.answer(ctx, *judgement)
 	}
+	if err == nil && authorization.Dispatch != nil {
+		err = a.expect(ctx, authorization.Dispatch)
+	}
 	if err == nil {
 		err = a.commit(ctx, read, *judgement, changes)
 	}
@@ -227,6 +230,9 @@ func (a *attempt) again(ctx context.Context, call ledger.Call) (authorization up
 		err = invalid("attempt was used for another call.")
 	default:
 		authorization.Dispatch, err = a.dispatch(ctx, account.Judgement, now)
+	}
+	if err == nil && authorization.Dispatch != nil {
+		err = a.expect(ctx, authorization.Dispatch)
 	}
 	return authorization, err
 }

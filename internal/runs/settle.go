@@ -29,6 +29,9 @@ func (s *Service) Settle(ctx context.Context, gateway Gateway, request uplink.Se
 	if err != nil {
 		return nil, err
 	}
+	if err := s.sight(ctx, account, request.Result.Sighting); err != nil {
+		return nil, err
+	}
 	err = s.conclude(ctx, account, authorize.Transcript{Result: request.Result, State: authorize.SettleState{Revoked: revoked}}, nil)
 	if errors.Is(err, ledger.ErrConflict) {
 		// Another copy of this report, or a resolution, came first.
@@ -92,7 +95,7 @@ func (s *Service) conclude(ctx context.Context, account *Account, transcript aut
 	if err != nil {
 		return err
 	}
-	transcript.Claim = account.First
+	transcript.Claim, transcript.Result.Sighting = account.First, nil
 	c := conclusion{account, pin, authorize.Examine(pin, account.Judgement, transcript.Result, transcript.Resolution), transcript, allowed}
 	done, err := s.turns.take(ctx, account.Run.ID)
 	if err != nil {
