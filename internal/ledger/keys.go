@@ -95,3 +95,26 @@ func random(size int) []byte {
 	_, _ = rand.Read(bytes) // It never returns an error.
 	return bytes
 }
+
+// identify reads the ledger's id, and refuses keys other than those that it was made with, which could read and verify none of it.
+func (l *Ledger) identify(tx *Tx) error {
+	for _, meta := range []struct{ name, value, key string }{
+		{"signing_key", record.KeyID(l.keys.public()), SigningKeyName},
+		{"encryption_key", l.keys.encryptionID, EncryptionKeyName},
+		{"id", rand.Text(), ""},
+	} {
+		var stored string
+		if err := tx.exec(`INSERT INTO meta (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING`, meta.name, meta.value); err != nil {
+			return err
+		}
+		if err := tx.get(`SELECT value FROM meta WHERE name = $1`, args{meta.name}, &stored); err != nil {
+			return err
+		}
+		if meta.key == "" {
+			l.id = stored
+		} else if stored != meta.value {
+			return fmt.Errorf("it was made with another %s (%s); restore the Secret that holds its keys", meta.key, stored)
+		}
+	}
+	return nil
+}

@@ -5,7 +5,6 @@ package ledger
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"embed"
 	"errors"
@@ -15,8 +14,6 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
-
-	"github.com/writ-dev/writ/internal/core/record"
 )
 
 var (
@@ -111,29 +108,6 @@ func (l *Ledger) migrate(ctx context.Context) error {
 		return fmt.Errorf("its schema is version %d, and this release knows only up to %d; run a later release of Writ", stored, known)
 	}
 	return err
-}
-
-// identify reads the ledger's id, and refuses keys other than those that it was made with, which could read and verify none of it.
-func (l *Ledger) identify(tx *Tx) error {
-	for _, meta := range []struct{ name, value, key string }{
-		{"signing_key", record.KeyID(l.keys.public()), SigningKeyName},
-		{"encryption_key", l.keys.encryptionID, EncryptionKeyName},
-		{"id", rand.Text(), ""},
-	} {
-		var stored string
-		if err := tx.exec(`INSERT INTO meta (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING`, meta.name, meta.value); err != nil {
-			return err
-		}
-		if err := tx.get(`SELECT value FROM meta WHERE name = $1`, args{meta.name}, &stored); err != nil {
-			return err
-		}
-		if meta.key == "" {
-			l.id = stored
-		} else if stored != meta.value {
-			return fmt.Errorf("it was made with another %s (%s); restore the Secret that holds its keys", meta.key, stored)
-		}
-	}
-	return nil
 }
 
 // ID tells this ledger from any other, and is the same in its backups.
