@@ -33,8 +33,8 @@ type Cluster struct {
 	// Uplinks holds the address for gateways of Manager, and then that of each replica.
 	Uplinks []string
 
-	plane      *envtest.Environment
-	managerEnv []string
+	plane   *envtest.Environment
+	manager ManagerOptions
 
 	mu       sync.Mutex
 	cleanups []func() error
@@ -44,11 +44,19 @@ type Cluster struct {
 // Start brings up a control plane and the manager, and returns once Writ
 // answers. If it fails, it leaves nothing behind but the logs.
 func Start(ctx context.Context, programs *Programs, managerEnv ...string) (*Cluster, error) {
+	return StartWith(ctx, programs, ManagerOptions{Env: managerEnv})
+}
+
+// ManagerOptions are the manager's environment, and flags beyond those that the harness sets.
+type ManagerOptions struct{ Env, Flags []string }
+
+// StartWith is Start with a choice of the manager's flags.
+func StartWith(ctx context.Context, programs *Programs, manager ManagerOptions) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "writ-")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Programs: programs, Dir: dir, managerEnv: managerEnv}
+	c := &Cluster{Programs: programs, Dir: dir, manager: manager}
 	for _, step := range []func(context.Context) error{c.startControlPlane, c.install} {
 		if err := step(ctx); err != nil {
 			return nil, c.Stop(err)

@@ -85,16 +85,16 @@ func (c *Cluster) install(ctx context.Context) error {
 	c.Manager, err = c.Run(ctx, Command{
 		Name: managerName,
 		Path: filepath.Join(c.Bin(), managerName),
-		Env:  c.managerEnv,
-		Args: append(at.flags(),
-			"--kubeconfig="+account.Kubeconfig,
-			"--namespace="+SystemNamespace,
-			"--data-dir="+c.DataDir(),
-			"--cert-dir="+c.path("run", "serving-cert"),
+		Env:  c.manager.Env,
+		Args: slices.Concat(at.flags(), []string{
+			"--kubeconfig=" + account.Kubeconfig,
+			"--namespace=" + SystemNamespace,
+			"--data-dir=" + c.DataDir(),
+			"--cert-dir=" + c.path("run", "serving-cert"),
 			"--gateway-image=writ-gateway:local",
-			"--uplink-url=https://"+at.uplink.String(),
+			"--uplink-url=https://" + at.uplink.String(),
 			"--metrics-bind-address=0",
-		),
+		}, c.manager.Flags),
 		Ready: func(ctx context.Context) error { return c.managerAnswers(ctx, at.health) },
 	})
 	return err

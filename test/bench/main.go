@@ -1,0 +1,149 @@
+// Command bench measures what Writ costs, beside what cannot be avoided and what a team would
+// build instead. It prints each figure with its target, and keeps them in bench.json. It needs Linux.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/writ-dev/writ/test/harness"
+)
+
+const usage = `Usage: bench [MODE] [FLAGS]
+
+  calls     direct, floor, diy and Writ side by side (the default)
+
+`
+
+// bench is one run of the program.
+type bench struct {
+	*harness.Programs
+	settings
+	out io.Writer
+}
+
+var modes = map[string]func(*bench, context.Context, string) (findings, error){
+	"calls": (*bench).compare,
+}
+
+// settings are the flags. They are kept with the figures.
+type settings struct {
+	Mode         string        `json:"-"`
+	File         string        `json:"-"`
+	ProfileDir   string        `json:"-"`
+	Databases    []string      `json:"databases"`
+	Targets      []string      `json:"targets"`
+	Kinds        []string      `json:"kinds"`
+	Clients      []int         `json:"clients"`
+	Rounds       int           `json:"rounds"`
+	Slices       int           `json:"slices"`
+	Slice        time.Duration `json:"slice_ns"`
+	ManagerFlags []string      `json:"manager_flags,omitempty"`
+}
+
+func parse(args []string) (settings, error) {
+	s := settings{Mode: callsMode, Clients: []int{1, manyClients}}
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		s.Mode, args = args[0], args[1:]
+	}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.Usage = func() { fmt.Fprint(flags.Output(), usage); flags.PrintDefaults() }
+	subset(flags, &s.Databases, "database", sqlite, postgres)
+	subset(flags, &s.Targets, "target", direct, floor, diy, writ, writMCP)
+	subset(flags, &s.Kinds, "kind", read, write)
+	flags.Func("clients", "how many clients call at once, as a `list` (default 1,64)", func(list string) error {
+		s.Clients = nil
+		for item := range strings.SplitSeq(list, ",") {
+			count, err := strconv.Atoi(item)
+			if err != nil || count < 1 {
+				return fmt.Errorf("%q is not a number above 0", item)
+			}
+			s.Clients = append(s.Clients, count)
+		}
+		return nil
+	})
+	flags.IntVar(&s.Rounds, "rounds", 3, "how many rounds each median is of")
+	flags.IntVar(&s.Slices, "slices", 4, "how many turns each target has in a round")
+	flags.DurationVar(&s.Slice, "slice", 200*time.Millisecond, "about how long a turn is")
+	flags.StringVar(&s.File, "out", "bench.json", "the `file` of figures, in which this mode's are replaced")
+	flags.StringVar(&s.ProfileDir, "profile", "", "calls: a `directory` for CPU profiles of the manager and the gateway, taken after the rounds")
+	flags.Func("manager-flag", "a further `flag` for the manager; may be repeated",
+		func(value string) error { s.ManagerFlags = append(s.ManagerFlags, value); return nil })
+	switch err := flags.Parse(args); {
+	case err != nil:
+		return s, err
+	case modes[s.Mode] == nil || flags.NArg() > 0:
+		return s, fmt.Errorf("unexpected %q; see bench -help", cmp.Or(flags.Arg(0), s.Mode))
+	case min(s.Rounds, s.Slices) < 1 || s.Slice <= 0:
+		return s, errors.New("each count and duration must be above 0")
+	}
+	return s, nil
+}
+
+// subset adds a flag that picks some of the choices. By default all are picked.
+func subset(flags *flag.FlagSet, into *[]string, name string, choices ...string) {
+	*into = choices
+	all := strings.Join(choices, ",")
+	flags.Func(name, "a `list` out of "+all+" (default all)", func(list string) error {
+		*into = strings.Split(list, ",")
+		if slices.ContainsFunc(*into, func(item string) bool { return !slices.Contains(choices, item) }) {
+			return errors.New("choose among " + all)
+		}
+		return nil
+	})
+}
+
+func main() {
+	playRole()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, os.Args[1:], os.Stdout)
+	stop()
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "The benchmark failed:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, out io.Writer) (err error) {
+	b := &bench{out: out}
+	if b.settings, err = parse(args); err != nil {
+		return err
+	}
+	kept, err := readReport(b.File)
+	if err != nil {
+		return err
+	}
+	result := section{Began: time.Now().UTC(), Settings: b.settings}
+	if result.Hardware, err = describeHardware(); err != nil {
+		return err
+	}
+	if b.Programs, err = harness.Prepare(ctx, os.Stderr); err != nil {
+		return err
+	}
+	// The harness's agents use this transport, which by default keeps two connections.
+	http.DefaultTransport = pooledTransport()
+	for _, database := range b.Databases {
+		fmt.Fprintf(out, "Measuring %s on %s\n", b.Mode, database)
+		found, err := modes[b.Mode](b, ctx, database)
+		if err != nil {
+			return err
+		}
+		found.print(out)
+		result.add(found)
+	}
+	fmt.Fprintf(out, "%s. The figures are in %s.\n", result.Hardware, b.File)
+	kept.put(b.Mode, result)
+	return kept.write(b.File)
+}
