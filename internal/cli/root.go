@@ -70,7 +70,8 @@ func newRoot(e env) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	addGroup(root, "offline", "On files, with no cluster:", initCommand(e), lintCommand(e), testCommand(e), compileCommand(e), pinCommand(e))
+	addGroup(root, "offline", "On files, with no cluster:",
+		importCommand(e), initCommand(e), lintCommand(e), testCommand(e), compileCommand(e), pinCommand(e))
 	c := &cluster{env: e}
 	addGroup(root, "calls", "On an agent's calls:", statusCommand(c), approveCommand(c), denyCommand(c), explainCommand(c), replayCommand(c))
 	addGroup(root, "releases", "On a Release:",

@@ -52,7 +52,8 @@ func ReadValue(name string, r io.Reader, v any) error {
 	return nil
 }
 
-func readDocuments(r io.Reader) ([]document, error) {
+// ReadText returns a file's text as UTF-8, without a byte order mark.
+func ReadText(r io.Reader) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxFileBytes+1))
 	switch {
 	case err != nil:
@@ -61,7 +62,16 @@ func readDocuments(r io.Reader) ([]document, error) {
 		return nil, fmt.Errorf("is larger than the limit of %d MiB; split it", MaxFileBytes>>20)
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		return nil, errors.New("is not UTF-8 text; save it as UTF-8")
-	case !utilyaml.IsJSONBuffer(text):
+	}
+	return text, nil
+}
+
+func readDocuments(r io.Reader) ([]document, error) {
+	text, err := ReadText(r)
+	if err != nil {
+		return nil, err
+	}
+	if !utilyaml.IsJSONBuffer(text) {
 		return splitYAML(text)
 	}
 	documents, err := splitJSON(text)

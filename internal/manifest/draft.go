@@ -29,7 +29,7 @@ func Draft(bare Object) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout, err := template.New("draft").Funcs(template.FuncMap{"q": scalar}).Parse(draftTemplate)
+	layout, err := template.New("draft").Funcs(template.FuncMap{"q": Scalar}).Parse(draftTemplate)
 	if err != nil {
 		return nil, err
 	}

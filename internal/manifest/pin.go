@@ -93,16 +93,17 @@ func findKeys(file []byte, field string) (active, existing *yaml.Node) {
 		if decoder.Decode(&document) != nil {
 			return nil, nil
 		}
-		_, kind := member(document.Content[0], "kind")
-		if _, release := member(document.Content[0], "spec"); kind != nil && kind.Value == "Release" && release != nil {
-			active, _ = member(release, FieldActive)
-			existing, _ = member(release, field)
+		_, kind := Member(document.Content[0], "kind")
+		if _, release := Member(document.Content[0], "spec"); kind != nil && kind.Value == "Release" && release != nil {
+			active, _ = Member(release, FieldActive)
+			existing, _ = Member(release, field)
 			return active, existing
 		}
 	}
 }
 
-func member(mapping *yaml.Node, name string) (key, value *yaml.Node) {
+// Member returns a key of a mapping and its value, or nil for both.
+func Member(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
 		if mapping.Content[i].Value == name {
 			return mapping.Content[i], mapping.Content[i+1]

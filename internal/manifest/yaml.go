@@ -19,8 +19,8 @@ var (
 
 func isPlain(text string) bool { return plainText.MatchString(text) && !reservedWord.MatchString(text) }
 
-// scalar writes text so that it stays one string on one line, even in a comment.
-func scalar(text string) string {
+// Scalar writes text so that it stays one string on one line, even in a comment.
+func Scalar(text string) string {
 	if isPlain(text) {
 		return text
 	}
@@ -29,19 +29,28 @@ func scalar(text string) string {
 
 // toYAML rewrites JSON as indented YAML, keeping the order of its keys.
 func toYAML(data []byte, indent string) (string, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	node, err := readNode(decoder)
+	node, err := Node(data)
 	if err != nil {
 		return "", err
 	}
+	text, err := Format(node)
+	return indent + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+indent), err
+}
+
+// Node turns JSON into YAML that kubectl reads as the same value.
+func Node(data []byte) (*yamlnode.Node, error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return readNode(decoder)
+}
+
+// Format writes one YAML document.
+func Format(node *yamlnode.Node) (string, error) {
 	var out strings.Builder
 	encoder := yamlnode.NewEncoder(&out)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(node); err != nil {
-		return "", err
-	}
-	return indent + strings.ReplaceAll(strings.TrimSpace(out.String()), "\n", "\n"+indent), nil
+	err := encoder.Encode(node)
+	return out.String(), err
 }
 
 func readNode(decoder *json.Decoder) (*yamlnode.Node, error) {

@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+
+	"github.com/writ-dev/writ/internal/importer"
+)
+
+func importCommand(e env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import",
+		Short: "Write all that governs an MCP server or an OpenAPI service",
+		Long: `Write Capabilities, a starter pack with cases, a gate and a Release into a directory.
+What is not known to be a read waits for an approver.
+
+Importing into the same directory again shows what changed, raises those versions,
+and keeps your edits. It remembers the flags, and writes nothing if anything is wrong.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(importMCPCommand(e), importOpenAPICommand(e))
+	return cmd
+}
+
+func importMCPCommand(e env) *cobra.Command {
+	return bindImport(e, &cobra.Command{
+		Use:   "mcp URL DIR",
+		Short: "Import the tools of a Streamable HTTP MCP server",
+		Long: `Import the tools of a Streamable HTTP MCP server. It lists them, and calls none.
+Every tool waits for an approver unless --read names it, whatever the server says of it.`,
+		Example: `  kubectl writ import mcp https://tickets.example.com/mcp tickets --credential-env TICKETS_TOKEN
+  kubectl writ import mcp http://127.0.0.1:3001/mcp tickets --url http://tickets:3001/mcp --read search,show`,
+	}, func(ctx context.Context, address string, s importer.Settings) (importer.Source, error) {
+		return importer.MCP(ctx, address, strings.TrimSpace(os.Getenv(s.CredentialEnv)), s)
+	})
+}
+
+func importOpenAPICommand(e env) *cobra.Command {
+	var refRoot string
+	cmd := &cobra.Command{
+		Use:   "openapi FILE|URL DIR",
+		Short: "Import the operations of an OpenAPI 3.0 or 3.1 document",
+		Long: `Import the operations of an OpenAPI 3.0 or 3.1 document, in YAML or JSON.
+A GET is a read, unless --write names it. All else waits for an approver, unless --read names it.`,
+		Example: `  kubectl writ import openapi openapi.yaml billing --url http://billing:8080
+  kubectl writ import openapi https://billing.example.com/openapi.json billing --include 'tag:invoices'`,
+	}
+	cmd.Flags().StringVar(&refRoot, "ref-root", "", "the directory or URL under which $refs may name files (default: a FILE's directory; for a URL, none)")
+	return bindImport(e, cmd, func(ctx context.Context, location string, s importer.Settings) (importer.Source, error) {
+		return importer.OpenAPI(ctx, location, refRoot, s)
+	})
+}
+
+// importing is one run of either import.
+type importing struct {
+	env
+	importer.Request
+	kube   *genericclioptions.ConfigFlags
+	caFile string
+	dryRun bool
+}
+
+func bindImport(e env, cmd *cobra.Command, open func(context.Context, string, importer.Settings) (importer.Source, error)) *cobra.Command {
+	i := &importing{env: e, kube: &genericclioptions.ConfigFlags{KubeConfig: new(""), Context: new("")}}
+	flags, s := cmd.Flags(), &i.Settings
+	flags.StringVar(&s.Name, "name", "", "the name of the Release and the pack (default: DIR's name)")
+	flags.StringVar(&s.URL, "url", "", "where pods reach the service (default: as the source says)")
+	flags.StringSliceVar(&i.Read, "read", nil, "tools that you know to change nothing, which then need no approval")
+	flags.StringSliceVar(&i.Write, "write", nil, "tools that need approval, whatever was said of them before")
+	flags.StringSliceVar(&s.Include, "include", nil, "import only tools whose name, /path or tag:TAG matches; * stands for any text")
+	flags.StringSliceVar(&s.Exclude, "exclude", nil, "leave out the tools that match")
+	flags.StringVar(&s.CredentialEnv, "credential-env", "", "the environment variable that holds the service's credential, which is never written down")
+	flags.StringVar(&s.CredentialHeader, "credential-header", "", "the header that carries the credential as it is (default: it is a bearer token)")
+	flags.StringVar(&i.caFile, "ca-file", "", "PEM certificates to trust for the service, in place of the public roots")
+	flags.StringArrayVar(&s.Approvers, "approver", nil, "a Kubernetes user who may approve (default: you, as the cluster knows you)")
+	flags.StringArrayVar(&s.ApproverGroups, "approver-group", nil, "a Kubernetes group whose members may approve")
+	flags.StringVar(&s.ServiceAccount, "service-account", "", "the agent's service account (default: a new one, NAME-agent)")
+	flags.StringVar((*string)(&s.Containment), "containment", "", "Credentials, Network or None (default: Credentials if every write has one, or else Network)")
+	flags.StringSliceVar(&s.AllowedHosts, "allow-host", nil, "a HOST[:PORT] that the agent may reach under Network containment, such as its model's API")
+	flags.BoolVar(&i.dryRun, "dry-run", false, "show what would change, and write nothing")
+	i.kube.AddFlags(flags)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 2 {
+			return fmt.Errorf("name the source, and the directory to write; see %s --help", cmd.CommandPath())
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		i.Dir, i.Now = args[1], e.now()
+		if err := i.completeSettings(cmd.Context()); err != nil {
+			return err
+		}
+		source, err := open(cmd.Context(), args[0], i.Settings)
+		if err != nil {
+			return err
+		}
+		return i.run(cmd.Context(), source)
+	}
+	return cmd
+}
+
+// completeSettings takes what the flags leave out from the last import, and then from the defaults.
+func (i *importing) completeSettings(ctx context.Context) error {
+	if i.caFile != "" {
+		bundle, err := os.ReadFile(i.caFile)
+		if err != nil {
+			return fmt.Errorf("--ca-file: %w", err)
+		}
+		if i.Settings.CABundle, err = importer.Certificates(bundle); err != nil {
+			return fmt.Errorf("--ca-file: %w", err)
+		}
+	}
+	last, err := importer.LastSettings(i.Dir)
+	if err != nil {
+		return err
+	}
+	dir, err := filepath.Abs(i.Dir)
+	if err != nil {
+		return err
+	}
+	s := &i.Settings
+	*s = s.Or(last)
+	s.Name = cmp.Or(s.Name, filepath.Base(dir))
+	if err := s.Check(); err != nil || len(s.Approvers)+len(s.ApproverGroups) > 0 {
+		return err
+	}
+	user, err := i.whoAmI(ctx)
+	if err != nil {
+		return fmt.Errorf("asking the cluster who you are, to make you the approver: %w\nName one with --approver or --approver-group, and no cluster is needed", err)
+	}
+	s.Approvers = []string{user}
+	return nil
+}
+
+// whoAmI asks the API server, since a kubeconfig's name for a user is only a label.
+func (i *importing) whoAmI(ctx context.Context) (string, error) {
+	c := &cluster{env: i.env}
+	if err := c.connect(i.kube); err != nil {
+		return "", err
+	}
+	body, err := c.client.Post().AbsPath("/apis/authentication.k8s.io/v1/selfsubjectreviews").Timeout(30*time.Second).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).
+		Body([]byte(`{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}`)).DoRaw(ctx)
+	if err != nil {
+		return "", err
+	}
+	var review authenticationv1.SelfSubjectReview
+	err = json.Unmarshal(body, &review)
+	return review.Status.UserInfo.Username, err
+}
+
+func (i *importing) run(ctx context.Context, source importer.Source) error {
+	plan, err := importer.NewPlan(ctx, source, i.Request)
+	if err != nil {
+		return fmt.Errorf("%w\nNothing was written", err)
+	}
+	if !i.dryRun {
+		if err := plan.Write(); err != nil {
+			return err
+		}
+	}
+	i.report(plan)
+	return nil
+}

@@ -1,0 +1,2 @@
+parameters:
+  id: {name: id, in: path, required: true, schema: {type: integer}}

@@ -1,0 +1,274 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/replay"
+)
+
+const (
+	kindCapability = "Capability"
+	kindPack       = "ContextPack"
+	kindRelease    = "Release"
+)
+
+// Request is one import into a directory.
+type Request struct {
+	Dir      string
+	Settings Settings
+	// Read and Write name the tools that the user knows to be such.
+	Read, Write []string
+	Now         time.Time
+}
+
+// Plan is an import that has been worked out and checked, and not yet written.
+type Plan struct {
+	Settings Settings
+	// First says that the directory held no import.
+	First   bool
+	Changes []Change
+	// Skipped are the operations that Writ cannot call.
+	Skipped, Notes []Remark
+	// Hinted are the new or changed writes that their server calls reads.
+	Hinted []string
+
+	// Release and Capabilities are as the files will have them.
+	Release      spec.Release
+	Capabilities []spec.Capability
+	// PinField is the field of the Release that gets a new pin, if one does, and ReleaseFile is where.
+	PinField, ReleaseFile string
+	// ServerSide says that the pack is too large for client-side apply.
+	ServerSide bool
+
+	last, next lock
+	dir        *directory
+	index      map[string]*document
+	pinned     *pack.Pin
+	files      map[string]string
+}
+
+// Remark is something to know about a tool or an object. Both parts may hold the source's text.
+type Remark struct{ About, Text string }
+
+// Change is what happens to one object.
+type Change struct {
+	// Action is added, changed or removed.
+	Action     string
+	Kind, Name string
+	// From and To are versions, for the kinds that have them.
+	From, To string
+	Write    bool
+	Details  []string
+}
+
+// NewPlan works out an import. It writes nothing.
+func NewPlan(ctx context.Context, source Source, request Request) (*Plan, error) {
+	last, err := readLock(request.Dir)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{Settings: request.Settings, First: last.Type == "", last: last}
+	p.next = lock{
+		Settings: p.Settings, Type: source.adapterType(), Created: cmp.Or(last.Created, request.Now.UTC().Truncate(time.Second)),
+		Objects: map[string]json.RawMessage{}, Tools: map[string]lockedTool{},
+	}
+	if err := p.checkRequest(request); err != nil {
+		return nil, err
+	}
+	tools, err := p.chooseTools(source, request)
+	if err != nil {
+		return nil, err
+	}
+	if p.dir, err = readDirectory(request.Dir); err != nil {
+		return nil, err
+	}
+	p.index = indexDocuments(p.dir.documents)
+	if err := p.updateTools(tools); err != nil {
+		return nil, err
+	}
+	if err := p.updateStarter(newStarter(p.next, tools)); err != nil {
+		return nil, err
+	}
+	if err := p.pin(); err != nil {
+		return nil, err
+	}
+	p.runCases(ctx)
+	return p, p.stage()
+}
+
+func (p *Plan) runCases(ctx context.Context) {
+	results := replay.Cases(ctx, p.pinned)
+	if len(results) == 0 && p.First {
+		p.Notes = append(p.Notes, Remark{"the pack has no cases", "no arguments could be made up that fit a tool's schema; write one for kubectl writ test"})
+	}
+	for _, result := range results {
+		for _, failure := range result.Failures {
+			p.Notes = append(p.Notes, Remark{fmt.Sprintf("the case %q fails", result.Name), failure})
+		}
+	}
+}
+
+func (p *Plan) checkRequest(request Request) error {
+	if !p.First && (p.last.Type != p.next.Type || p.last.Settings.Name != p.Settings.Name) {
+		return fmt.Errorf("%s holds the %s import %s; give another source a directory of its own", request.Dir, p.last.Type, p.last.Settings.Name)
+	}
+	for _, name := range request.Read {
+		if slices.Contains(request.Write, name) {
+			return fmt.Errorf("%q is given to both --read and --write", name)
+		}
+	}
+	return p.Settings.Check()
+}
+
+func (p *Plan) stage() error {
+	text, err := json.MarshalIndent(p.next, "", " ")
+	if err != nil {
+		return err
+	}
+	p.files = p.dir.changedFiles(string(text) + "\n")
+	for _, name := range p.Files() {
+		if _, exists := p.dir.before[filepath.Base(name)]; exists && p.First {
+			return fmt.Errorf("%s exists, and %s is not beside it; import into another directory", name, lockFile)
+		}
+	}
+	return nil
+}
+
+// Files returns the paths that Write will write.
+func (p *Plan) Files() []string {
+	var paths []string
+	for _, name := range slices.Sorted(maps.Keys(p.files)) {
+		paths = append(paths, filepath.Join(p.dir.path, name))
+	}
+	return paths
+}
+
+// Write puts the plan on disk.
+func (p *Plan) Write() error { return p.dir.write(p.files) }
+
+func baseOf(d *document) (json.RawMessage, error) { return canon.Marshal(valueOf(find(d.node))) }
+
+func (p *Plan) updateTools(tools []*tool) error {
+	for _, t := range tools {
+		next, err := t.document()
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.key, err)
+		}
+		locked, last := lockedTool{Key: t.key, Declared: t.declared}, p.last.Tools[t.name]
+		if locked.Base, err = baseOf(next); err != nil {
+			return err
+		}
+		p.next.Tools[t.name] = locked
+		if last.Retired != "" {
+			if err := next.setVersion(raise(last.Retired)); err != nil {
+				return err
+			}
+		}
+		if last.Base != nil && same(last.Base, locked.Base) {
+			continue
+		}
+		if err := p.update(last.Base, next); err != nil {
+			return err
+		}
+		p.remark(t, last)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.last.Tools)) {
+		if _, kept := p.next.Tools[name]; !kept {
+			p.retire(name)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) remark(t *tool, last lockedTool) {
+	for _, note := range t.notes {
+		p.Notes = append(p.Notes, Remark{t.name, note})
+	}
+	switch {
+	case t.hinted && t.declared == "":
+		p.Hinted = append(p.Hinted, t.name)
+	case t.declared == declaredRead && last.Declared == declaredRead:
+		p.Notes = append(p.Notes, Remark{t.name, "it has changed since you called it a read; if it no longer is one, import again with --write " + t.name})
+	}
+}
+
+func (p *Plan) retire(name string) {
+	last := p.last.Tools[name]
+	retired := lockedTool{Key: last.Key, Retired: cmp.Or(last.Retired, firstVersion)}
+	if d := p.index[kindCapability+" "+p.Settings.Name+"."+name]; d != nil && last.Base != nil {
+		id, version := d.identity()
+		retired.Retired = version
+		p.dir.remove(d)
+		p.Changes = append(p.Changes, Change{Action: "removed", Kind: kindCapability, Name: id, From: version, Write: d.isWrite()})
+	}
+	p.next.Tools[name] = retired
+}
+
+func (p *Plan) updateStarter(s starter) error {
+	documents, err := s.documents()
+	if err != nil {
+		return err
+	}
+	for _, next := range documents {
+		kind := next.object.Kind
+		if p.next.Objects[kind], err = baseOf(next); err != nil {
+			return err
+		}
+		if err := p.update(p.last.Objects[kind], next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// update adds an object that was not generated before, or else carries what has changed into the user's copy.
+func (p *Plan) update(base json.RawMessage, next *document) error {
+	user := p.index[next.indexKey()]
+	change := Change{Action: "added", Kind: next.object.Kind, Write: next.isWrite()}
+	change.Name, change.To = next.identity()
+	switch {
+	case base == nil && user != nil:
+		return fmt.Errorf("%s has a %s %s that import did not write; remove it, or import into another directory",
+			filepath.Join(p.dir.path, user.file), change.Kind, change.Name)
+	case base == nil:
+		p.dir.documents, p.Changes = append(p.dir.documents, next), append(p.Changes, change)
+		return nil
+	case user == nil:
+		// The user has deleted it.
+		return nil
+	}
+	_, change.From = user.identity()
+	before := user.versioned()
+	var m merger
+	changed, err := m.update(base, next, user)
+	if err != nil {
+		return err
+	}
+	if change.To = change.From; changed && !same(before, user.versioned()) {
+		change.To = raise(change.From)
+		if err := user.setVersion(change.To); err != nil {
+			return err
+		}
+	}
+	if change.Action, change.Write = "changed", user.isWrite(); change.Kind != kindPack {
+		// The pack's changes only repeat those of the Capabilities.
+		change.Details = m.applied
+	}
+	if changed {
+		p.Changes = append(p.Changes, change)
+	}
+	for _, conflict := range m.conflicts {
+		p.Notes = append(p.Notes, Remark{change.Kind + " " + change.Name, conflict})
+	}
+	return nil
+}

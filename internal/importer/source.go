@@ -1,0 +1,214 @@
+// Package importer turns an MCP server's tools or an OpenAPI document into a
+// directory of Writ's resources, and brings that directory up to date later.
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+const (
+	maxTools       = 512
+	maxToolName    = 64
+	maxDescription = 16384
+	// With more, a Capability would not fit in the annotation that kubectl apply keeps.
+	maxSchemaBytes = pack.ClientSideApplyBytes
+)
+
+var errSchemaSize = fmt.Errorf("its schemas hold more than the limit of %d KiB", maxSchemaBytes>>10)
+
+// Source is where tools come from.
+type Source interface {
+	// adapterType is the source's type in a pack's tooling layer.
+	adapterType() string
+	offers() []offer
+	// define fills in a tool's description, schemas, operation and connection, or says why Writ cannot call it.
+	define(t *tool, s Settings) error
+}
+
+// offer is what is cheaply known of a tool, which is enough to name it and to leave it out.
+type offer struct {
+	// key is the MCP tool's name, or the operation's method and path.
+	key   string
+	title string
+	// labels are what filters match, besides the tool's name.
+	labels []string
+	// safe says that the protocol makes it a read. hinted is only the server's word for that.
+	safe, hinted bool
+}
+
+// tool is an offer on its way to being a Capability.
+type tool struct {
+	offer
+	spec.Capability
+	name     string
+	declared declaration
+	notes    []string
+	loaded   *pack.Capability
+}
+
+// declaration is the user's word on a tool.
+type declaration string
+
+const (
+	declaredRead  declaration = "read"
+	declaredWrite declaration = "write"
+)
+
+func (t *tool) isRead() bool { return t.declared == declaredRead || (t.safe && t.declared != declaredWrite) }
+
+func (t *tool) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(t.notes, note) {
+		t.notes = append(t.notes, note)
+	}
+}
+
+func (t *tool) describe(text string) {
+	if runes := []rune(text); len(runes) > maxDescription {
+		text = string(runes[:maxDescription])
+		t.notef("its description is cut to %d characters", maxDescription)
+	}
+	t.Description = text
+}
+
+var (
+	notInToolName   = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+	notInObjectName = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// fold gives the part of an object's name that stands for a tool.
+func fold(name string) string {
+	return strings.Trim(notInObjectName.ReplaceAllString(strings.ToLower(name), "-"), "-")
+}
+
+// nameTools gives each offer a name that model APIs accept, and that is unique
+// even when folded. A tool keeps the name it had, whatever has been added since.
+func nameTools(offers []offer, known map[string]lockedTool) []*tool {
+	byKey := map[string]string{}
+	for name, locked := range known {
+		if locked.Base != nil {
+			byKey[locked.Key] = name
+		}
+	}
+	tools, taken := make([]*tool, len(offers)), map[string]bool{"": true}
+	claim := func(t *tool, name string) {
+		if t.name == "" && !taken[fold(name)] && len(name) <= maxToolName {
+			t.name, taken[fold(name)] = name, true
+		}
+	}
+	for i, o := range offers {
+		tools[i] = &tool{offer: o}
+		claim(tools[i], byKey[o.key])
+	}
+	slices.SortFunc(tools, func(a, b *tool) int { return cmp.Compare(a.key, b.key) })
+	for _, t := range tools {
+		if !notInToolName.MatchString(t.title) {
+			claim(t, t.title)
+		}
+	}
+	for _, t := range tools {
+		name := strings.Trim(notInToolName.ReplaceAllString(t.title, "_"), "_")
+		claim(t, name)
+		for digest := canon.DigestText(t.key); t.name == ""; digest = canon.DigestText(digest) {
+			suffix := "_" + digest[len(digest)-8:]
+			claim(t, cmp.Or(name[:min(len(name), maxToolName-len(suffix))], "tool")+suffix)
+		}
+		// That one operation was a read says nothing of another that took its name.
+		if locked := known[t.name]; locked.Base != nil && (locked.Key == t.key || locked.Declared == declaredWrite) {
+			t.declared = locked.Declared
+		}
+	}
+	slices.SortFunc(tools, func(a, b *tool) int { return cmp.Compare(a.name, b.name) })
+	return tools
+}
+
+// declare records --read or --write. They take no patterns, which a server could name a write to match.
+func declare(tools []*tool, names []string, word declaration) error {
+	for _, name := range names {
+		i := slices.IndexFunc(tools, func(t *tool) bool { return t.name == name })
+		if i < 0 {
+			i = slices.IndexFunc(tools, func(t *tool) bool { return t.key == name })
+		}
+		if i < 0 {
+			return fmt.Errorf("--%s: there is no tool %q; give each name in full", word, name)
+		}
+		tools[i].declared = word
+	}
+	return nil
+}
+
+// matcher reports whether any of the patterns, in which * stands for any text, matches a tool.
+func matcher(patterns []string) func(*tool) bool {
+	quoted := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		quoted[i] = strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?")), `\*`, ".*")
+	}
+	expression := regexp.MustCompile("(?s)^(?:" + strings.Join(quoted, "|") + ")$")
+	return func(t *tool) bool {
+		return len(patterns) > 0 && (expression.MatchString(t.name) || slices.ContainsFunc(t.labels, expression.MatchString))
+	}
+}
+
+// chooseTools defines the tools that the settings ask for, and reports those that Writ cannot call.
+func (p *Plan) chooseTools(source Source, request Request) ([]*tool, error) {
+	all := nameTools(source.offers(), p.last.Tools)
+	if err := errors.Join(declare(all, request.Read, declaredRead), declare(all, request.Write, declaredWrite)); err != nil {
+		return nil, err
+	}
+	included, excluded := matcher(p.Settings.Include), matcher(p.Settings.Exclude)
+	var tools []*tool
+	for _, t := range all {
+		if excluded(t) || (len(p.Settings.Include) > 0 && !included(t)) {
+			continue
+		}
+		switch err := t.load(source, p.Settings); {
+		case errors.Is(err, errNoURL):
+			return nil, err
+		case err != nil && p.last.Tools[t.name].Base != nil:
+			return nil, fmt.Errorf("%s was imported before, and now cannot be: %w\nMend that, or remove the tool with --exclude %s", t.key, err, t.name)
+		case err != nil:
+			p.Skipped = append(p.Skipped, Remark{t.key, err.Error()})
+		case len(tools) == maxTools:
+			return nil, fmt.Errorf("the source has %d tools, and a Release holds at most %d; choose some with --include or --exclude", len(all), maxTools)
+		default:
+			tools = append(tools, t)
+		}
+	}
+	if len(tools) == 0 {
+		lines := []string{fmt.Sprintf("there is nothing to import: of the source's %d tools, --include and --exclude leave %d", len(all), len(p.Skipped))}
+		for _, skipped := range p.Skipped {
+			lines = append(lines, skipped.About+": "+skipped.Text)
+		}
+		return nil, errors.New(strings.Join(lines, "\n"))
+	}
+	return tools, nil
+}
+
+func (t *tool) load(source Source, s Settings) error {
+	if err := source.define(t, s); err != nil {
+		return err
+	}
+	if len(t.InputSchema)+len(t.OutputSchema) > maxSchemaBytes {
+		return errSchemaSize
+	}
+	t.ID, t.Version, t.Tool = s.Name+"."+t.name, firstVersion, t.name
+	t.Risk = spec.ActionRisk{Effect: "external_state", Authority: "service", Reversibility: "irreversible", Interaction: "api", DataScope: "CONFIDENTIAL"}
+	if t.isRead() {
+		t.Risk.Effect, t.Risk.Reversibility = spec.EffectNone, "read_only"
+	}
+	loaded, faults := pack.LoadCapability(t.Definition)
+	if faults = append(faults, pack.CheckConnection(t.Connection)...); len(faults) > 0 {
+		return faults
+	}
+	t.loaded = loaded
+	t.noteRounding()
+	return nil
+}
