@@ -49,3 +49,17 @@ type Sighting struct {
 	InputSchema  json.RawMessage `json:"inputSchema,omitempty"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 }
+
+// Differences names the parts in which two fingerprints differ.
+func (f Fingerprint) Differences(other Fingerprint) (parts []string) {
+	compare := func(part, ours, theirs string) {
+		if ours != theirs {
+			parts = append(parts, part)
+		}
+	}
+	compare("description", f.Description, other.Description)
+	compare("inputSchema", f.InputSchema, other.InputSchema)
+	compare("outputSchema", f.OutputSchema, other.OutputSchema)
+	compare("annotations", f.Annotations, other.Annotations)
+	return parts
+}

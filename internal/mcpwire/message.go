@@ -32,7 +32,17 @@ const (
 	CodeInvalidParams      = -32602
 	CodeInternal           = -32603
 	CodeHeaderMismatch     = -32020
+	CodeMissingCapability  = -32021
 	CodeUnsupportedVersion = -32022
+)
+
+// The methods that the gateway both sends and receives.
+const (
+	MethodList        = "tools/list"
+	MethodCall        = "tools/call"
+	MethodProgress    = "notifications/progress"
+	MethodCancelled   = "notifications/cancelled"
+	MethodListChanged = "notifications/tools/list_changed"
 )
 
 // Message is a request, a notification or a response.
@@ -54,7 +64,7 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (%d)", e.Message, e.Code) }
 
-// Params are those of every request that the gateway sends or serves.
+// Params are those of every request and notification that the gateway sends or serves.
 type Params struct {
 	Meta Meta `json:"_meta,omitzero"`
 
@@ -62,16 +72,30 @@ type Params struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Cursor    *string         `json:"cursor,omitempty"`
 
+	RequestID     json.RawMessage `json:"requestId,omitempty"`
+	ProgressToken json.RawMessage `json:"progressToken,omitempty"`
+	Progress      json.RawMessage `json:"progress,omitempty"`
+	Total         json.RawMessage `json:"total,omitempty"`
+	Notifications *Subscription   `json:"notifications,omitempty"`
+
 	ProtocolVersion string          `json:"protocolVersion,omitempty"`
 	Capabilities    json.RawMessage `json:"capabilities,omitempty"`
 	ClientInfo      Implementation  `json:"clientInfo,omitzero"`
 }
 
-// Meta is the _meta of a request.
+// Subscription is what a client listens for, as far as the gateway has it to offer.
+type Subscription struct {
+	ToolsListChanged bool `json:"toolsListChanged,omitempty"`
+}
+
+// Meta is the _meta of a request or a notification.
 type Meta struct {
 	ProtocolVersion    string          `json:"io.modelcontextprotocol/protocolVersion,omitempty"`
 	ClientCapabilities json.RawMessage `json:"io.modelcontextprotocol/clientCapabilities,omitempty"`
 	ClientInfo         Implementation  `json:"io.modelcontextprotocol/clientInfo,omitzero"`
+
+	ProgressToken  json.RawMessage `json:"progressToken,omitempty"`
+	SubscriptionID json.RawMessage `json:"io.modelcontextprotocol/subscriptionId,omitempty"`
 
 	Traceparent string `json:"traceparent,omitempty"`
 	Tracestate  string `json:"tracestate,omitempty"`
@@ -96,9 +120,9 @@ type TextBlock struct {
 
 const encodedPrefix, encodedSuffix = "=?base64?", "?="
 
-// EncodeHeader makes any text safe as the value of Mcp-Name.
+// EncodeHeader makes any text safe as the value of Mcp-Name or of a mirrored argument.
 func EncodeHeader(text string) string {
-	if strings.HasPrefix(text, encodedPrefix) || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if text == "" || strings.HasPrefix(text, encodedPrefix) || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return encodedPrefix + base64.StdEncoding.EncodeToString([]byte(text)) + encodedSuffix
 	}
 	return text

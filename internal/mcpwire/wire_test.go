@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/writ-dev/writ/internal/mcpwire"
 )
@@ -17,7 +18,7 @@ func TestEvents(t *testing.T) {
 		"data: " + strings.Repeat("x", 99):                                       {"too large"},
 	} {
 		var got []string
-		for data, err := range mcpwire.Events(strings.NewReader(stream), 8) {
+		for data, err := range new(mcpwire.Position).Events(strings.NewReader(stream), 8) {
 			if errors.Is(err, mcpwire.ErrTooLarge) {
 				data = []byte("too large")
 			}
@@ -29,10 +30,23 @@ func TestEvents(t *testing.T) {
 	}
 }
 
+func TestThePositionIsThatOfTheLastWholeEvent(t *testing.T) {
+	var position mcpwire.Position
+	const stream = "id: 1\nretry: 250\ndata:\n\nid: 2\nretry: soon\ndata: a\n\nid: 3\ndata: cut off"
+	for data := range position.Events(strings.NewReader(stream), 16) {
+		if string(data) != "a" {
+			t.Errorf("got %q", data)
+		}
+	}
+	if want := (mcpwire.Position{LastID: "2", Retry: 250 * time.Millisecond}); position != want {
+		t.Errorf("got %+v", position)
+	}
+}
+
 func FuzzEvents(f *testing.F) {
 	f.Add("data: a\ndata: b\n\n: c\n\n")
 	f.Fuzz(func(t *testing.T, stream string) {
-		for data, err := range mcpwire.Events(strings.NewReader(stream), 16) {
+		for data, err := range new(mcpwire.Position).Events(strings.NewReader(stream), 16) {
 			if (err == nil) == (len(data) == 0) || len(data) > 16 {
 				t.Fatalf("got %q and %v", data, err)
 			}

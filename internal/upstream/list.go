@@ -17,8 +17,8 @@ func (s *Sender) ListTools(ctx context.Context, call Call) ([]mcpwire.Tool, erro
 	if err != nil {
 		return nil, err
 	}
-	call.MCP = &spec.MCPOperation{}
-	peer := mcpPeer{transport: transport, call: call}
+	peer := &mcpPeer{transport: transport, call: call, session: newMCPSession()}
+	defer peer.leave(ctx)
 	var tools []mcpwire.Tool
 	failure := peer.negotiate(ctx)
 	if failure == nil {
@@ -35,7 +35,7 @@ func (p *mcpPeer) list(ctx context.Context) ([]mcpwire.Tool, *spec.Reason) {
 	var cursor *string
 	size := 0
 	for range maxListPages {
-		reply := p.request(ctx, "tools/list", mcpwire.Params{Cursor: cursor})
+		reply := p.request(ctx, mcpwire.MethodList, mcpwire.Params{Cursor: cursor})
 		if reply.Result == nil {
 			return nil, reply.refusal()
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -12,9 +11,6 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/mcpwire"
 )
-
-// turnedAway are the statuses with which an MCP transport refuses a request before any tool runs.
-var turnedAway = []int{400, 401, 403, 404, 405, 406, 413, 415, 429}
 
 // Progress is how far a tool has got. A server's message is left out, since nothing has redacted or recorded it.
 type Progress struct {
@@ -24,33 +20,44 @@ type Progress struct {
 
 // mcpClient holds what is known of MCP servers between calls.
 type mcpClient struct {
-	sessions *lru.Cache[string, mcpSession]
+	sessions *lru.Cache[string, *mcpSession]
 }
 
 func newMCPClient() *mcpClient {
-	sessions, _ := lru.New[string, mcpSession](256) // It fails only for a size below 1.
+	sessions, _ := lru.New[string, *mcpSession](256) // It fails only for a size below 1.
 	return &mcpClient{sessions: sessions}
 }
 
-func (s *mcpClient) callTool(ctx context.Context, transport *http.Transport, call Call) spec.Result {
-	for {
-		session, known := s.sessions.Get(call.Session)
-		peer := mcpPeer{transport: transport, call: call, mcpSession: session}
-		if !known {
-			if failure := peer.negotiate(ctx); failure != nil {
-				return spec.Result{Delivery: spec.NotSent, Problem: failure}
-			}
-		}
-		reply := peer.request(ctx, "tools/call", mcpwire.Params{Name: call.MCP.Tool, Arguments: call.Args})
-		// A server that has restarted has forgotten the session, or speaks another revision.
-		if reply.status != http.StatusNotFound && reply.status != http.StatusBadRequest {
-			s.sessions.Add(call.Session, peer.mcpSession)
-			return reply.result()
-		}
-		if s.sessions.Remove(call.Session); !known {
-			return reply.result()
-		}
+func (s *mcpClient) session(key string) *mcpSession {
+	if session, known := s.sessions.Get(key); known {
+		return session
 	}
+	session := newMCPSession()
+	if other, known, _ := s.sessions.PeekOrAdd(key, session); known {
+		return other
+	}
+	return session
+}
+
+func (s *mcpClient) callTool(ctx context.Context, transport *http.Transport, call Call) spec.Result {
+	peer := &mcpPeer{transport: transport, call: call, session: s.session(call.Session)}
+	result := peer.callTool(ctx)
+	// A server that has restarted has forgotten the session, or speaks another revision.
+	if peer.forgotten && result.Delivery == spec.NotSent {
+		result = peer.callTool(ctx)
+	}
+	return result
+}
+
+func (p *mcpPeer) callTool(ctx context.Context) spec.Result {
+	tool, refusal := p.prepare(ctx)
+	if refusal != nil {
+		return *refusal
+	}
+	p.mirrored = tool.mirrors.Header(p.call.Args)
+	result := p.request(ctx, mcpwire.MethodCall, mcpwire.Params{Name: p.call.MCP.Tool, Arguments: p.call.Args}).result()
+	result.Sighting = &spec.Sighting{Fingerprint: &tool.fingerprint}
+	return result
 }
 
 // toolResult is the result of tools/call.
@@ -63,7 +70,7 @@ type toolResult struct {
 
 func (r mcpReply) result() spec.Result {
 	switch {
-	case slices.Contains(turnedAway, r.status), r.Error != nil && r.Error.Code == mcpwire.CodeMethodNotFound:
+	case r.turnedAway(), r.Error != nil && r.Error.Code == mcpwire.CodeMethodNotFound:
 		return spec.Result{Delivery: spec.NotSent, Problem: r.refusal()}
 	case r.failure != nil:
 		return *r.failure

@@ -1,48 +1,35 @@
 package upstream
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/mcpwire"
 	"github.com/writ-dev/writ/internal/version"
 )
 
-// mcpSession is what was agreed with a server.
-type mcpSession struct{ revision, id string }
+// partingPatience bounds a message that is sent when nobody needs the server any more.
+const partingPatience = 2 * time.Second
+
+// mcpTerms are what was agreed with a server.
+type mcpTerms struct{ revision, id string }
 
 // mcpPeer talks to one MCP server for one call.
 type mcpPeer struct {
-	mcpSession
+	mcpTerms
+	session   *mcpSession
 	transport *http.Transport
 	call      Call
-}
-
-// mcpReply is the response to a request, or else why there is none.
-type mcpReply struct {
-	mcpwire.Message
-	status  int
-	session string
-	failure *spec.Result
-}
-
-func (r mcpReply) refusal() *spec.Reason {
-	switch {
-	case r.Error != nil:
-		return problem(CodeRefused, "The MCP server refused the request: %.300s.", r.Error.Error())
-	case r.status >= http.StatusMultipleChoices || r.failure == nil:
-		return problem(CodeRefused, "The MCP server answered with HTTP %d.", r.status)
-	}
-	return r.failure.Problem
+	// mirrored holds the arguments that the tool wants in headers as well.
+	mirrored http.Header
+	// inherited says that an earlier call agreed the terms, and forgotten that the server then turned them down.
+	inherited, forgotten bool
 }
 
 // The gateway offers a server no sampling, roots or elicitation.
@@ -58,7 +45,7 @@ func (p *mcpPeer) negotiate(ctx context.Context) *spec.Reason {
 		SupportedVersions []string `json:"supportedVersions"`
 		ProtocolVersion   string   `json:"protocolVersion"`
 	}
-	p.revision = mcpwire.Modern
+	p.mcpTerms = mcpTerms{revision: mcpwire.Modern}
 	reply := p.request(ctx, "server/discover", mcpwire.Params{})
 	if reply.failure != nil && reply.failure.Delivery == spec.NotSent {
 		return reply.refusal()
@@ -82,82 +69,92 @@ func (p *mcpPeer) negotiate(ctx context.Context) *spec.Reason {
 	return nil
 }
 
+// leave ends the session, so that the server can free what it holds for it.
+func (p *mcpPeer) leave(ctx context.Context) {
+	if p.id == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, partingPatience)
+	defer cancel()
+	if response, _ := p.send(ctx, http.MethodDelete, nil, nil, false); response != nil {
+		_ = response.Body.Close()
+	}
+}
+
 func (p *mcpPeer) request(ctx context.Context, method string, params mcpwire.Params) mcpReply {
+	id, isCall := json.RawMessage(`"`+rand.Text()+`"`), method == mcpwire.MethodCall
 	params.Meta.Traceparent, params.Meta.Tracestate = p.call.Header.Get("Traceparent"), p.call.Header.Get("Tracestate")
 	if p.revision == mcpwire.Modern {
 		params.Meta.ProtocolVersion, params.Meta.ClientCapabilities, params.Meta.ClientInfo = p.revision, noCapabilities, clientInfo()
+	}
+	if isCall && p.call.Progress != nil {
+		params.Meta.ProgressToken = id
 	}
 	encoded, err := mcpwire.Encode(params)
 	if err != nil {
 		return mcpReply{failure: new(NotSent(CodeArgumentsUnusable, "The arguments are not JSON."))}
 	}
-	return p.post(ctx, mcpwire.Message{ID: json.RawMessage(`"` + rand.Text() + `"`), Method: method, Params: encoded})
-}
-
-func (p *mcpPeer) post(ctx context.Context, message mcpwire.Message) mcpReply {
-	message.JSONRPC = "2.0"
-	isCall := message.Method == "tools/call"
-	body, _ := mcpwire.Encode(message) // Its raw parts were encoded just now.
-	request, err := newRequest(ctx, http.MethodPost, p.call.URL, p.call.Header, body)
-	if err != nil {
-		return mcpReply{failure: new(NotSent(CodeUnavailable, "The call cannot be sent: %v.", err))}
+	reply := p.post(ctx, mcpwire.Message{ID: id, Method: method, Params: encoded})
+	if p.inherited && reply.turnedAway() && (reply.status == http.StatusNotFound || reply.status == http.StatusBadRequest) {
+		p.forgotten = true
 	}
-	set := func(name, value string, wanted bool) {
-		if wanted {
-			request.Header.Set(name, value)
-		}
-	}
-	set("Accept", "application/json, text/event-stream", true)
-	set(mcpwire.HeaderVersion, p.revision, p.revision != "")
-	set(mcpwire.HeaderSession, p.id, p.id != "")
-	set(mcpwire.HeaderMethod, message.Method, p.revision == mcpwire.Modern)
-	set(mcpwire.HeaderName, mcpwire.EncodeHeader(p.call.MCP.Tool), p.revision == mcpwire.Modern && isCall)
-	response, failure := roundTrip(p.transport, request, Call{Write: p.call.Write && isCall, SendBy: p.call.SendBy})
-	if response == nil {
-		return mcpReply{failure: &failure}
-	}
-	defer response.Body.Close()
-	reply := mcpReply{status: response.StatusCode, session: response.Header.Get(mcpwire.HeaderSession)}
-	if message.ID != nil {
-		reply.read(response, message.ID)
+	// In the stateless revision, closing the stream has said as much.
+	if isCall && !p.call.Write && ctx.Err() != nil && reply.failure != nil && p.revision != mcpwire.Modern {
+		p.cancel(ctx, id)
 	}
 	return reply
 }
 
-// read finds the response with this id, in a JSON body or among server-sent events.
-func (r *mcpReply) read(response *http.Response, id json.RawMessage) {
-	messages := mcpwire.Events(response.Body, MaxResultBytes)
-	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		messages = func(yield func([]byte, error) bool) { yield(readBody(response)) }
-	}
-	for data, err := range messages {
-		if r.failure = r.take(data, err); r.failure != nil {
-			return
-		}
-		// A refusal of the request as a whole has no id.
-		if r.Method == "" && (bytes.Equal(r.ID, id) || (r.Error != nil && r.status != http.StatusOK)) {
-			return
-		}
-	}
-	r.Message, r.failure = mcpwire.Message{}, new(failed(spec.Lost, io.ErrUnexpectedEOF))
+func (p *mcpPeer) cancel(ctx context.Context, id json.RawMessage) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
+	defer cancel()
+	params, _ := mcpwire.Encode(mcpwire.Params{RequestID: id})
+	p.post(ctx, mcpwire.Message{Method: mcpwire.MethodCancelled, Params: params})
 }
 
-func (r *mcpReply) take(data []byte, err error) *spec.Result {
-	r.Message = mcpwire.Message{}
-	switch {
-	case errors.Is(err, errTooLarge), errors.Is(err, mcpwire.ErrTooLarge):
-		return new(unusable(tooLarge()))
-	case err != nil:
-		return new(failed(spec.Lost, err))
+// post sends a message, and reads the response if it is a request.
+func (p *mcpPeer) post(ctx context.Context, message mcpwire.Message) mcpReply {
+	message.JSONRPC = "2.0"
+	isCall := message.Method == mcpwire.MethodCall
+	body, _ := mcpwire.Encode(message) // Its raw parts were encoded or checked just now.
+	header := http.Header{}
+	if p.revision == mcpwire.Modern {
+		if isCall {
+			header = p.mirrored.Clone()
+			header.Set(mcpwire.HeaderName, mcpwire.EncodeHeader(p.call.MCP.Tool))
+		}
+		header.Set(mcpwire.HeaderMethod, message.Method)
 	}
-	if err = canon.Check(data); err == nil {
-		err = mcpwire.Decode(data, &r.Message)
+	response, failure := p.send(ctx, http.MethodPost, header, body, p.call.Write && isCall)
+	if response == nil {
+		return mcpReply{failure: &failure}
 	}
-	switch {
-	case err == nil:
-		return nil
-	case r.status != http.StatusOK:
-		return &spec.Result{Delivery: spec.Lost, Problem: problem(CodeUnavailable, "The MCP server answered with HTTP %d.", r.status)}
+	reply := mcpReply{status: response.StatusCode, session: response.Header.Get(mcpwire.HeaderSession), modern: p.revision == mcpwire.Modern}
+	if message.ID == nil || message.Method == "" {
+		_ = response.Body.Close()
+		return reply
 	}
-	return new(unusable(invalidResult(err)))
+	reply.Message, reply.failure = p.await(ctx, response, message.ID)
+	return reply
+}
+
+// send makes one HTTP request under the terms. No header replaces one of the call's own.
+func (p *mcpPeer) send(ctx context.Context, method string, header http.Header, body []byte, write bool) (*http.Response, spec.Result) {
+	request, err := newRequest(ctx, method, p.call.URL, p.call.Header, body)
+	if err != nil {
+		return nil, NotSent(CodeUnavailable, "The call cannot be sent: %v.", err)
+	}
+	for name, values := range header {
+		if request.Header[name] == nil {
+			request.Header[name] = values
+		}
+	}
+	request.Header.Set("Accept", "application/json, "+mcpwire.EventStream)
+	if p.revision != "" {
+		request.Header.Set(mcpwire.HeaderVersion, p.revision)
+	}
+	if p.id != "" {
+		request.Header.Set(mcpwire.HeaderSession, p.id)
+	}
+	return roundTrip(p.transport, request, Call{Write: write, SendBy: p.call.SendBy})
 }
