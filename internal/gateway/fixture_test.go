@@ -25,6 +25,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/gateway"
 	"github.com/writ-dev/writ/internal/runs/runstest"
@@ -53,14 +54,13 @@ type pod struct {
 	lose sync.Map
 }
 
-func newPod(t testing.TB) *pod {
-	p := &pod{Desk: runstest.New(t), t: t}
+// newPod serves the desk pack, after packtest's edits.
+func newPod(t testing.TB, edits ...string) *pod {
+	p := &pod{Desk: runstest.New(t, edits...), t: t}
 	p.token = p.Token("u1")
 	shop := httptest.NewServer(http.HandlerFunc(p.shop))
 	t.Cleanup(shop.Close)
-	for _, capability := range packtest.Pin(t).Capabilities {
-		must(0, p.Ledger.PublishCapability(t.Context(), p.Gateway.Tenant, capability, spec.Connection{URL: shop.URL, Credential: &spec.Credential{}}))
-	}
+	p.connect(packtest.Pin(t, edits...), shop.URL)
 	tokenFile := filepath.Join(t.TempDir(), "token")
 	must(0, os.WriteFile(tokenFile, []byte("pod\n"), 0o600))
 	url, ca := p.startManager()
@@ -75,6 +75,13 @@ func newPod(t testing.TB) *pod {
 	p.stop = func() { cancel(); serving.Wait() }
 	t.Cleanup(p.stop)
 	return p
+}
+
+// connect points a pin's capabilities at an upstream.
+func (p *pod) connect(pin *pack.Pin, url string) {
+	for _, capability := range pin.Capabilities {
+		must(0, p.Ledger.PublishCapability(p.t.Context(), p.Gateway.Tenant, capability, spec.Connection{URL: url, Credential: &spec.Credential{}}))
+	}
 }
 
 func (p *pod) startManager() (url, ca string) {
@@ -127,7 +134,11 @@ func (p *pod) send(ctx context.Context, route, body string, headers ...string) (
 		return request, 0, nil
 	}
 	defer response.Body.Close()
-	return request, response.StatusCode, must(io.ReadAll(response.Body))
+	reply, err := io.ReadAll(response.Body)
+	if err != nil {
+		return request, 0, nil
+	}
+	return request, response.StatusCode, reply
 }
 
 // open returns the route for calls of a new run that has looked at order o1.

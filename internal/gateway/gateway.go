@@ -1,6 +1,6 @@
 // Package gateway is the sidecar that an agent calls. It asks the manager about
 // each call, sends what is allowed, redacts the answer and reports back. It has
-// no policy of its own, and keeps nothing.
+// no policy of its own, and keeps nothing that a restart would miss.
 package gateway
 
 import (
@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/writ-dev/writ/internal/uplink"
@@ -32,11 +33,17 @@ type Gateway struct {
 	accepted chan struct{}
 	// settling counts the work whose result the manager has not taken yet.
 	settling sync.WaitGroup
+	// stopping is closed when the gateway begins to stop, and ends the streams that only listen.
+	stopping chan struct{}
+
+	changes     listChanges
+	cancellable cancellable
+	mirrors     atomic.Pointer[knownMirrors]
 }
 
 // New returns a Gateway that asks this manager.
 func New(manager *uplink.Client, log *slog.Logger) *Gateway {
-	return &Gateway{manager: manager, sender: upstream.NewSender(), log: log, accepted: make(chan struct{})}
+	return &Gateway{manager: manager, sender: upstream.NewSender(), log: log, accepted: make(chan struct{}), stopping: make(chan struct{})}
 }
 
 // Serve serves both fronts until ctx ends, and then returns once every call in flight has settled.
@@ -50,12 +57,14 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		g.greet(ctx)
 		g.inquire(ctx)
 	})
+	g.settling.Go(func() { g.watchPin(ctx) })
 	var err error
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
 	stop()
+	close(g.stopping)
 	g.log.Info("Stopping once the calls in flight have settled")
 	err = errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)))
 	g.settling.Wait()
@@ -69,6 +78,7 @@ func (g *Gateway) greet(ctx context.Context) {
 		_, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbHello, Body: uplink.Scope{}, Reply: &hello})
 		if err == nil {
 			g.log.Info("The manager accepted this gateway", "release", hello.Release, "pin", hello.Pin)
+			g.changes.observe(hello.Pin)
 			close(g.accepted)
 			return
 		}

@@ -55,7 +55,7 @@ func TestTheOfficialClientOnEachRevision(t *testing.T) {
 }
 
 func TestMCPRequestsThatAreRefused(t *testing.T) {
-	p := newPod(t)
+	p := newPod(t, overMCP()...)
 	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
 	modern := func(method string, more ...string) []string {
 		return append([]string{mcpwire.HeaderVersion, mcpwire.Modern, mcpwire.HeaderMethod, method}, more...)
@@ -73,12 +73,31 @@ func TestMCPRequestsThatAreRefused(t *testing.T) {
 		{`"method":"tools/list"`, modern("tools/list"), 400, "-32602"},
 		{`"method":"tools/list"`, []string{mcpwire.HeaderVersion, "2099-01-01"}, 400, `"supported":["2026-07-28"`},
 		{`"method":"prompts/list","params":{` + meta + `}`, modern("prompts/list"), 404, "-32601"},
+		{`"method":"initialize","params":{` + meta + `}`, modern("initialize"), 404, "-32601"},
+		{`"method":"subscriptions/listen","params":{` + meta + `}`, modern("subscriptions/listen"), 200, "notifications is required"},
+		{`"method":"subscriptions/listen","params":{"notifications":{},` + meta + `}`, modern("subscriptions/listen"), 200, "Accept must list"},
+		{`"method":"tools/call","params":{"name":"get","arguments":{"order":"a"},` + meta + `}`, modern("tools/call", mcpwire.HeaderName, "get", "Mcp-Param-Order", "b"), 400, "Mcp-Param-Order"},
+		{`"method":"tools/list","params":{"cursor":"200"}`, nil, 200, "-32602"},
+		{`"method":"tasks/get"`, nil, 200, "-32601"},
 		{`"method":"resources/list"`, nil, 200, "-32601"},
 		{`"method":"tools/call","params":{"name":"get"}`, []string{"Writ-Run", "absent"}, 200, "There is no run"},
 	} {
 		_, status, body := p.send(t.Context(), "POST /mcp", `{"jsonrpc":"2.0","id":1,`+c.rest+`}`, c.headers...)
 		if status != c.status || !bytes.Contains(body, []byte(c.holds)) {
 			t.Errorf("%s gave %d: %s", c.rest, status, body)
+		}
+	}
+}
+
+func TestOnlyASessionHasAStreamOfItsOwn(t *testing.T) {
+	p := newPod(t)
+	for route, headers := range map[string][]string{
+		"GET /mcp":        {"Accept", mcpwire.EventStream},
+		"GET /mcp?modern": {"Accept", mcpwire.EventStream, mcpwire.HeaderSession, "s", mcpwire.HeaderVersion, mcpwire.Modern},
+		"DELETE /mcp":     {mcpwire.HeaderSession, "s"},
+	} {
+		if _, status, body := p.send(t.Context(), route, "", headers...); status != http.StatusMethodNotAllowed {
+			t.Errorf("%s gave %d: %s", route, status, body)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"net/http"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -11,44 +12,8 @@ import (
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-type listedTool struct {
-	Name         string          `json:"name"`
-	Description  string          `json:"description,omitempty"`
-	InputSchema  json.RawMessage `json:"inputSchema"`
-	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
-	Annotations  struct {
-		ReadOnly bool `json:"readOnlyHint"`
-	} `json:"annotations"`
-}
-
 func (c *rpc) trace() uplink.Trace {
 	return cmp.Or(uplink.ParseTrace(c.params.Meta.Traceparent, c.params.Meta.Tracestate), uplink.TraceOf(c.Header))
-}
-
-func (c *rpc) listTools() (any, error) {
-	if cursor := c.params.Cursor; cursor != nil && *cursor != "" {
-		return nil, rpcError(mcpwire.CodeInvalidParams, "The list has one page, so no cursor is valid.")
-	}
-	var manifest uplink.Tools
-	if _, err := c.manager.Do(c.Context(), uplink.Request{Verb: uplink.VerbTools, Body: c.scope, Reply: &manifest, Trace: c.trace(), Patience: askPatience}); err != nil {
-		return nil, err
-	}
-	tools := make([]listedTool, len(manifest.Tools))
-	for i, tool := range manifest.Tools {
-		tools[i] = listedTool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
-		tools[i].Annotations.ReadOnly = !tool.Risk.IsWrite()
-		// Older revisions know only schemas of objects, and their clients refuse a list with any other.
-		var output struct {
-			Type string `json:"type"`
-		}
-		if mcpwire.Decode(tool.OutputSchema, &output) == nil && output.Type == "object" {
-			tools[i].OutputSchema = tool.OutputSchema
-		}
-	}
-	return struct {
-		common
-		Tools []listedTool `json:"tools"`
-	}{c.common(true), tools}, nil
 }
 
 type toolResult struct {
@@ -72,11 +37,10 @@ func (c *rpc) callTool() (any, error) {
 	if c.params.Name == "" {
 		return nil, rpcError(mcpwire.CodeInvalidParams, "name is required.")
 	}
-	meta := c.params.Meta
-	answer, err := c.call(c.Context(), uplink.AuthorizeRequest{
-		Scope: c.scope, Tool: c.params.Name, Args: orEmptyObject(c.params.Arguments), IdempotencyKey: meta.IdempotencyKey,
-		Compensates: meta.Compensates, SessionID: cmp.Or(meta.Session, c.Header.Get(mcpwire.HeaderSession)),
-	}, c.trace())
+	answer, err := c.ask()
+	if _, isRPC := errors.AsType[*mcpwire.Error](err); isRPC || errors.Is(err, errNoResponse) {
+		return nil, err
+	}
 	if err != nil {
 		refused := asRefusal(err)
 		if refused.Status == http.StatusUnauthorized {
@@ -99,8 +63,28 @@ func (c *rpc) callTool() (any, error) {
 	return result, nil
 }
 
+func (c *rpc) ask() (*uplink.Answer, error) {
+	if err := c.checkMirrors(); err != nil {
+		return nil, err
+	}
+	agent, release := c.agentContext()
+	defer release()
+	progress, stop := c.out.accompany(c.params.Meta.ProgressToken)
+	defer stop()
+	meta := c.params.Meta
+	answer, err := c.govern(agent, uplink.AuthorizeRequest{
+		Scope: c.scope, Tool: c.params.Name, Args: orEmptyObject(c.params.Arguments), IdempotencyKey: meta.IdempotencyKey,
+		Compensates: meta.Compensates, SessionID: cmp.Or(meta.Session, c.Header.Get(mcpwire.HeaderSession)),
+	}, c.trace(), progress)
+	if agent.Err() != nil && c.out.mayStream {
+		return nil, errNoResponse
+	}
+	return answer, err
+}
+
 func (r *toolResult) show(result spec.Result, modern bool) {
-	if !r.IsError && (isObject(result.Value) || (modern && result.Structured)) {
+	// What an HTTP upstream answers is structured too, since its tool may list a schema for it.
+	if !r.IsError && (isObject(result.Value) || (modern && (result.Structured || result.Status != 0))) {
 		r.Structured = result.Value
 	}
 	if mcpwire.Decode(result.Content, &r.Content) == nil && len(r.Content) > 0 {

@@ -14,12 +14,18 @@ import (
 // The codes of what goes wrong in the gateway itself.
 const (
 	codeNotSent         = "not_sent"
+	codeCancelled       = "cancelled"
 	codeRedactionFailed = "redaction_failed"
 )
 
-// call is the one pipeline behind both fronts. agent ends when the agent hangs up,
-// which stops a call that has not been sent, and never a write that has.
+// call makes a call whose progress nobody follows.
 func (g *Gateway) call(agent context.Context, request uplink.AuthorizeRequest, trace uplink.Trace) (*uplink.Answer, error) {
+	return g.govern(agent, request, trace, nil)
+}
+
+// govern is the one pipeline behind both fronts. agent ends when the agent gives up,
+// which stops a read, and a write that has not been sent, but never one that has.
+func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest, trace uplink.Trace, progress func(upstream.Progress)) (*uplink.Answer, error) {
 	ctx := context.WithoutCancel(agent)
 	request.Attempt, request.TraceID = rand.Text(), trace.ID()
 	var authorization uplink.Authorization
@@ -35,7 +41,10 @@ func (g *Gateway) call(agent context.Context, request uplink.AuthorizeRequest, t
 
 	result := upstream.NotSent(codeNotSent, "The agent left before the call was sent.")
 	if agent.Err() == nil {
-		result = g.send(agent, outgoing{order: order, asked: asked, args: request.Args, trace: trace, userToken: request.UserToken})
+		result = g.send(agent, outgoing{order: order, asked: asked, args: request.Args, trace: trace, userToken: request.UserToken, progress: progress})
+		if !order.Write && agent.Err() != nil && result.Delivery != spec.Answered {
+			result.Problem = &spec.Reason{Code: codeCancelled, Message: "The agent cancelled the call."}
+		}
 	}
 	select {
 	case answer := <-g.settle(ctx, request.Attempt, result, trace):

@@ -1,0 +1,111 @@
+package gateway
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/internal/mcpwire"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+const (
+	// toolsPerPage is high, because some clients read only the first page.
+	toolsPerPage = 200
+	// mirrorsMaxAge spares the manager a question for each call.
+	mirrorsMaxAge = 5 * time.Second
+)
+
+type listedTool struct {
+	Name         string          `json:"name"`
+	Description  string          `json:"description,omitempty"`
+	InputSchema  json.RawMessage `json:"inputSchema"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
+	Annotations  struct {
+		ReadOnly bool `json:"readOnlyHint"`
+	} `json:"annotations"`
+}
+
+// knownMirrors holds, by tool, the arguments that the latest manifest wants in headers.
+type knownMirrors struct {
+	byTool map[string]mcpwire.Mirrors
+	at     time.Time
+}
+
+func (c *rpc) manifest() (uplink.Tools, error) {
+	var manifest uplink.Tools
+	_, err := c.manager.Do(c.Context(), uplink.Request{Verb: uplink.VerbTools, Body: c.scope, Reply: &manifest, Trace: c.trace(), Patience: askPatience})
+	// A run that is named may be under a pin that no longer serves.
+	if err == nil && c.scope.RunID == "" {
+		c.changes.observe(manifest.Pin)
+	}
+	return manifest, err
+}
+
+func (c *rpc) listTools() (any, error) {
+	manifest, err := c.manifest()
+	if err != nil {
+		return nil, err
+	}
+	// A cursor names its pin, so that no list is made of the pages of two.
+	prefix, from := manifest.Pin+"/", 0
+	if cursor := c.params.Cursor; cursor != nil && *cursor != "" {
+		offset, samePin := strings.CutPrefix(*cursor, prefix)
+		if from, err = strconv.Atoi(offset); !samePin || err != nil || from < 0 || from >= len(manifest.Tools) {
+			return nil, rpcError(mcpwire.CodeInvalidParams, "The cursor is not of the list as it is now. List the tools again from the start.")
+		}
+	}
+	page := struct {
+		common
+		Tools      []listedTool `json:"tools"`
+		NextCursor string       `json:"nextCursor,omitempty"`
+	}{common: c.common(true), Tools: []listedTool{}}
+	to := min(from+toolsPerPage, len(manifest.Tools))
+	for _, tool := range manifest.Tools[from:to] {
+		page.Tools = append(page.Tools, c.listed(tool))
+	}
+	if to < len(manifest.Tools) {
+		page.NextCursor = prefix + strconv.Itoa(to)
+	}
+	return page, nil
+}
+
+func (c *rpc) listed(tool uplink.Tool) listedTool {
+	listed := listedTool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
+	listed.Annotations.ReadOnly = !tool.Risk.IsWrite()
+	// Older revisions know only schemas of objects, and their clients refuse a list with any other.
+	var output struct {
+		Type string `json:"type"`
+	}
+	if c.modern || (mcpwire.Decode(tool.OutputSchema, &output) == nil && output.Type == "object") {
+		listed.OutputSchema = tool.OutputSchema
+	}
+	return listed
+}
+
+// checkMirrors refuses a call whose Mcp-Param headers differ from its arguments. Only a fresh manifest can refuse one.
+func (c *rpc) checkMirrors() error {
+	if !c.modern {
+		return nil
+	}
+	if known := c.mirrors.Load(); known != nil && time.Since(known.at) < mirrorsMaxAge {
+		if mirrors, listed := known.byTool[c.params.Name]; listed && mirrors.Mismatch(c.Header, c.params.Arguments) == "" {
+			return nil
+		}
+	}
+	manifest, err := c.manifest()
+	if err != nil && asRefusal(err).Code == uplink.CodeUnavailable {
+		return err
+	}
+	// After any other refusal the manifest is empty, and the call itself gets the manager's answer.
+	known := &knownMirrors{byTool: map[string]mcpwire.Mirrors{}, at: time.Now()}
+	for _, tool := range manifest.Tools {
+		known.byTool[tool.Name] = mcpwire.MirrorsOf(tool.InputSchema)
+	}
+	c.mirrors.Store(known)
+	if header := known.byTool[c.params.Name].Mismatch(c.Header, c.params.Arguments); header != "" {
+		return rpcError(mcpwire.CodeHeaderMismatch, "%s differs from the argument that it mirrors.", header)
+	}
+	return nil
+}
