@@ -36,7 +36,7 @@ func (c *Controllers) observeCapability(ctx context.Context, tenant string, obje
 		}
 	}
 	published, err := found.addPublication(&object.Status.Publication, capability.Version, c.Ledger.PublishCapability(ctx, tenant, capability, connection))
-	if published && connection.Credential != nil {
+	if published && connection.HasCredential() {
 		if _, err := c.Cluster.Credential(ctx, object.Namespace, connection); err != nil {
 			found.add(v1alpha1.ReasonCredentialUnavailable, "spec.connection.credential", "%v", err)
 		}

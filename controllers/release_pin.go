@@ -59,7 +59,10 @@ func (o *observation) assessEnvironment(ctx context.Context, path string, pin *p
 		if err != nil {
 			return err
 		}
-		if connection.Credential != nil {
+		if connection.ActsAsUser() && o.release.Spec.Identity == nil {
+			found.add(v1alpha1.ReasonCredentialUnavailable, "spec.identity", "%s acts as the user, so users must be verified; set it", tool.ID)
+		}
+		if connection.HasCredential() {
 			if _, err := o.Cluster.Credential(ctx, o.key.Namespace, connection); err != nil {
 				found.add(v1alpha1.ReasonCredentialUnavailable, path, "%s: %v", tool.Capability.Version, err)
 			}

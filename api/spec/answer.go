@@ -61,6 +61,8 @@ type Result struct {
 	Delivery Delivery `json:"delivery"`
 	// Status is the status code of an HTTP upstream's answer.
 	Status int `json:"status,omitempty"`
+	// RetryAfterSeconds is how long an HTTP upstream asked its caller to wait, if it did.
+	RetryAfterSeconds int64 `json:"retryAfterSeconds,omitempty"`
 	// IsError is the flag of an MCP upstream's result.
 	IsError bool `json:"isError,omitempty"`
 	// Value is what bindings call "result": the JSON body or structured

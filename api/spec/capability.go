@@ -1,9 +1,6 @@
 package spec
 
-import (
-	"encoding/json"
-	"time"
-)
+import "encoding/json"
 
 // Capability is one tool in one environment.
 type Capability struct {
@@ -88,7 +85,7 @@ type Definition struct {
 }
 
 // HTTPOperation maps arguments to an HTTP request. Arguments that path, query
-// and headers do not use go in a JSON body, or for GET and DELETE in the query.
+// and headers do not use go in the body, or for GET and DELETE in the query.
 type HTTPOperation struct {
 	// method is the request's method.
 	// +kubebuilder:validation:Enum=GET;POST;PUT;PATCH;DELETE
@@ -99,7 +96,7 @@ type HTTPOperation struct {
 	// +kubebuilder:validation:MaxLength=1024
 	Path string `json:"path"`
 
-	// query lists arguments to send in the query string.
+	// query lists arguments to send in the query string. An object goes as name[field]=value.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
@@ -128,6 +125,14 @@ type HTTPOperation struct {
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	ContentType string `json:"contentType,omitempty"`
+}
+
+// FormContentType is the contentType of a form.
+const FormContentType = "application/x-www-form-urlencoded"
+
+// HasBody reports whether the request has one. A DELETE does only if body names it.
+func (o HTTPOperation) HasBody() bool {
+	return o.Method != "GET" && (o.Method != "DELETE" || o.Body != "")
 }
 
 // Idempotency identifies a write across runs, pods and versions.
@@ -200,55 +205,4 @@ type AnswerMatch struct {
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Text string `json:"text,omitempty"`
-}
-
-// Connection says how to reach a tool.
-type Connection struct {
-	// url is the base URL of an HTTP API, or the endpoint of an MCP server.
-	// +kubebuilder:validation:MaxLength=2048
-	URL string `json:"url"`
-
-	// credential is sent with each call. The agent never sees it. Omitted, none
-	// is sent, which a Release with Credentials containment refuses for a write.
-	// +optional
-	Credential *Credential `json:"credential,omitempty"`
-
-	// caBundle holds the PEM certificates to trust. Omitted, the public roots are.
-	// +kubebuilder:validation:MaxLength=65536
-	// +optional
-	CABundle string `json:"caBundle,omitempty"`
-
-	// timeout bounds one call. A write that exceeds it has an unknown outcome.
-	// Omitted, it is 30s; the most is 10m.
-	// +optional
-	Timeout Duration `json:"timeout,omitempty"`
-}
-
-// CallTimeout returns the timeout, or its default.
-func (c Connection) CallTimeout() time.Duration { return c.Timeout.Or(30 * time.Second) }
-
-// Credential names the Secret that proves Writ to an upstream.
-type Credential struct {
-	// secretRef is a key of a Secret in this namespace. The Secret's annotation
-	// writ.dev/allowed-origins must list the origin of connection.url.
-	SecretRef SecretKeyRef `json:"secretRef"`
-
-	// header carries the Secret's value as it is. Omitted, the value is sent as
-	// "Authorization: Bearer VALUE".
-	// +kubebuilder:validation:MaxLength=256
-	// +optional
-	Header string `json:"header,omitempty"`
-}
-
-// SecretKeyRef selects one value of a Secret.
-type SecretKeyRef struct {
-	// name is the Secret's name.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=253
-	Name string `json:"name"`
-
-	// key is the key in its data.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=253
-	Key string `json:"key"`
 }

@@ -92,8 +92,8 @@ func (f *fixture) Gates(context.Context, string, bool) ([]spec.Gate, error) {
 	return []spec.Gate{f.gate}, nil
 }
 
-func (f *fixture) Credential(context.Context, string, spec.Connection) (string, error) {
-	return "", nil
+func (f *fixture) Credential(context.Context, string, spec.Connection) (runs.Credential, error) {
+	return runs.Credential{Value: ""}, nil
 }
 
 // agent is one run of an agent.

@@ -86,7 +86,10 @@ func (c *checked) findReleaseGaps(index versionIndex, all []*checked) {
 		c.checkGateExists(gate, all)
 	}
 	for _, tool := range pin.Tools() {
-		if c.Release.Containment.Effective() == spec.ContainmentCredentials && tool.IsWrite() && connections[tool.ID].Credential == nil {
+		if connections[tool.ID].ActsAsUser() && c.Release.Identity == nil {
+			c.addf(severityWarning, "spec.identity", "%s acts as the user, so users must be verified; set it", tool.ID)
+		}
+		if c.Release.Containment.Effective() == spec.ContainmentCredentials && tool.IsWrite() && !connections[tool.ID].HasCredential() {
 			c.addf(severityWarning, "spec.containment",
 				"%s is a write with no credential, so the agent could call it directly; set its connection.credential", tool.ID)
 		}

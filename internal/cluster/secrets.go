@@ -79,8 +79,7 @@ func (c *Cluster) IsCredential(ctx context.Context, namespace, name string) (boo
 		return false, err
 	}
 	if slices.ContainsFunc(capabilities.Items, func(capability v1alpha1.Capability) bool {
-		credential := capability.Spec.Connection.Credential
-		return credential != nil && credential.SecretRef.Name == name
+		return slices.Contains(capability.Spec.Connection.SecretNames(), name)
 	}) {
 		return true, nil
 	}

@@ -18,6 +18,8 @@ import (
 // idlePause is how long a gateway waits before it asks for an inquiry again.
 const idlePause = 5 * time.Second
 
+var errNeedsUser = errors.New("an inquiry has no user's token to exchange")
+
 // inquiryDelay is the wait after an inquiry that settled nothing.
 func inquiryDelay(count int64) time.Duration { return min(time.Second<<min(count, 10), 10*time.Minute) }
 
@@ -66,6 +68,10 @@ func (c *session) inquire(ctx context.Context, operation authorize.Operation, no
 		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, nil)
 	}
 	order, err := c.inquiryOrder(ctx, account, *plan, now)
+	if errors.Is(err, errNeedsUser) {
+		next.Next, next.Note = time.Time{}, "Its Capability acts as the user, whose token is not kept, so a person must find out."
+		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, nil)
+	}
 	if refused, ok := errors.AsType[*uplink.Error](err); ok {
 		next.Next, next.Note = now.Add(inquiryDelay(next.Count)), refused.Message
 		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, nil)
@@ -98,6 +104,9 @@ func (c *session) inquiryOrder(ctx context.Context, account *Account, plan autho
 	}
 	if sentTo := account.Judgement.Request.Destination; a.connection.URL != sentTo {
 		return nil, invalid("It was sent to %s, and its Capability now points elsewhere, where nothing can be learnt of it.", sentTo)
+	}
+	if a.connection.ActsAsUser() {
+		return nil, errNeedsUser
 	}
 	claim := account.Judgement
 	claim.Decision.SendBy = plan.SendBy

@@ -3,8 +3,6 @@ package runs
 import (
 	"cmp"
 	"context"
-	"net/http"
-	"slices"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -29,29 +27,8 @@ func (a *attempt) dispatch(ctx context.Context, judgement authorize.Judgement, n
 	if header := definition.Idempotency.Header; header != "" {
 		order.Headers[header] = decision.Operation
 	}
-	const fix = "Nothing was sent. An admin must correct the Capability's connection or its Secret."
-	credential := a.connection.Credential
-	if credential == nil {
-		if decision.Write && a.release.Containment.Effective() == spec.ContainmentCredentials {
-			return nil, failure(http.StatusFailedDependency, CodeCredentialUnavailable, fix,
-				"%s is a write with no credential, which Credentials containment does not allow.", definition.ID)
-		}
-		return order, nil
-	}
-	// Admission cannot know of a Secret that becomes a credential only later.
-	if name := credential.SecretRef.Name; slices.Contains(a.Secrets, name) {
-		return nil, failure(http.StatusFailedDependency, CodeCredentialUnavailable, "Nothing was sent. An admin must remove the Secret from the pod, and replace its content.",
-			"The pod %s can read the Secret %s, which is the credential of %s.", a.Pod, name, definition.ID)
-	}
-	secret, err := a.cluster.Credential(ctx, a.Namespace, a.connection)
-	if err != nil {
-		return nil, failure(http.StatusFailedDependency, CodeCredentialUnavailable, fix, "%s has no usable credential: %v.", definition.ID, err)
-	}
-	order.Secrets = []string{secret}
-	if credential.Header == "" {
-		order.Headers["Authorization"] = "Bearer " + secret
-	} else {
-		order.Headers[credential.Header] = secret
+	if err := a.addCredential(ctx, order); err != nil {
+		return nil, err
 	}
 	return order, nil
 }
@@ -91,7 +68,7 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 
 func settledAnswer(judgement authorize.Judgement, transcript authorize.Transcript) *uplink.Answer {
 	answer, settlement := newAnswer(judgement), transcript.Settlement
-	answer.Verdict, answer.Reason, answer.Outcome, answer.Evidence = settlement.Verdict, settlement.Reason, settlement.Outcome, settlement.Evidence
+	answer.Verdict, answer.Reason, answer.Outcome, answer.Evidence = settlement.Verdict, transcript.Advice(answer.Write), settlement.Outcome, settlement.Evidence
 	if settlement.Verdict == spec.Allow {
 		answer.Result, answer.EvidenceRef = &transcript.Result, authorize.EvidenceRef(answer.Capability, answer.Decision)
 	}

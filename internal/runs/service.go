@@ -37,8 +37,8 @@ type Cluster interface {
 	Release(ctx context.Context, namespace, name string) (spec.Release, error)
 	// Gates returns a namespace's ApprovalGates with their ids filled in. live bypasses any cache.
 	Gates(ctx context.Context, namespace string, live bool) ([]spec.Gate, error)
-	// Credential returns a connection's secret, if the Secret allows its origin.
-	Credential(ctx context.Context, namespace string, connection spec.Connection) (string, error)
+	// Credential returns what a connection's Secrets hold, if they allow its origins.
+	Credential(ctx context.Context, namespace string, connection spec.Connection) (Credential, error)
 }
 
 // Options are what a Service works with.

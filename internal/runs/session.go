@@ -37,11 +37,23 @@ func (g Gateway) supports(pin *pack.Pin) error {
 		} else {
 			needed = append(needed, uplink.FeatureMCP)
 		}
+		if reconcile := capability.Spec.Reconcile; setsEncoding(capability.Spec.HTTP) || reconcile != nil && setsEncoding(reconcile.HTTP) {
+			needed = append(needed, uplink.FeatureHTTPEncoding)
+		}
 	}
+	return g.has(pin.Pack.Version.String(), needed)
+}
+
+func setsEncoding(operation *spec.HTTPOperation) bool {
+	return operation != nil && (len(operation.Joined) > 0 || operation.Body != "" || operation.ContentType != "")
+}
+
+// has refuses a gateway that lacks a feature which something needs.
+func (g Gateway) has(needer string, needed []string) error {
 	for _, feature := range needed {
 		if !slices.Contains(g.Features, feature) {
 			return failure(http.StatusForbidden, CodeGatewayTooOld, "Restart the pod, so that it gets the current gateway.",
-				"%s needs the feature %q, which this pod's gateway lacks.", pin.Pack.Version, feature)
+				"%s needs the feature %q, which this pod's gateway lacks.", needer, feature)
 		}
 	}
 	return nil

@@ -30,10 +30,16 @@ const (
 	FeatureHTTP   = "http"
 	FeatureMCP    = "mcp"
 	FeatureRedact = "redact"
+	// FeatureHTTPEncoding is an HTTP operation's joined, body and contentType.
+	FeatureHTTPEncoding      = "http-encoding"
+	FeatureOAuth             = "oauth"
+	FeatureClientCertificate = "client-certificate"
 )
 
 // Features lists the features of this build.
-func Features() []string { return []string{FeatureHTTP, FeatureMCP, FeatureRedact} }
+func Features() []string {
+	return []string{FeatureHTTP, FeatureMCP, FeatureRedact, FeatureHTTPEncoding, FeatureOAuth, FeatureClientCertificate}
+}
 
 // The verbs, each with its request and reply.
 const (
@@ -175,9 +181,26 @@ type Dispatch struct {
 	MCP          *spec.MCPOperation  `json:"mcp,omitempty"`
 	// Headers carry the credential and the idempotency header.
 	Headers map[string]string `json:"headers,omitempty"`
+	// OAuth is set if the gateway must get a token to send.
+	OAuth       *OAuth       `json:"oauth,omitempty"`
+	Certificate *Certificate `json:"certificate,omitempty"`
 	// Secrets are removed from the answer wherever the upstream echoes them.
 	Secrets    []string         `json:"secrets,omitempty"`
 	Redactions []spec.Redaction `json:"redactions,omitempty"`
+}
+
+// OAuth is a client of an authorization server.
+type OAuth struct {
+	spec.OAuth
+	ClientSecret string `json:"clientSecret"`
+	// Header is that of the spec.Credential.
+	Header string `json:"header,omitempty"`
+}
+
+// Certificate is a client's certificate chain and private key, in PEM.
+type Certificate struct {
+	Chain string `json:"chain"`
+	Key   string `json:"key"`
 }
 
 // SettleRequest reports what became of a dispatch. It needs no user token,

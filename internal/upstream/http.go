@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -28,7 +31,7 @@ func callHTTP(ctx context.Context, transport *http.Transport, call Call) spec.Re
 	}
 	defer response.Body.Close()
 	// The status has arrived, whatever becomes of the body.
-	result = spec.Result{Delivery: spec.Answered, Status: response.StatusCode}
+	result = spec.Result{Delivery: spec.Answered, Status: response.StatusCode, RetryAfterSeconds: retryAfter(response)}
 	switch body, err := readBody(response); {
 	case errors.Is(err, errTooLarge):
 		result.Problem = tooLarge()
@@ -41,6 +44,26 @@ func callHTTP(ctx context.Context, transport *http.Transport, call Call) spec.Re
 	return result
 }
 
+// retryAfter returns the seconds that an answer which is not a success asks its caller to wait, or 0.
+func retryAfter(response *http.Response) int64 {
+	const most = 7 * 24 * 60 * 60
+	if response.StatusCode < http.StatusBadRequest && response.StatusCode != http.StatusAccepted {
+		return 0
+	}
+	text := response.Header.Get("Retry-After")
+	seconds, _ := strconv.ParseInt(text, 10, 64)
+	if until, err := http.ParseTime(text); err == nil {
+		seconds = int64(math.Ceil(time.Until(until).Seconds()))
+	}
+	return min(max(seconds, 0), most)
+}
+
+// routingHeaders are those by which proxies and frameworks let a request pass for another.
+var routingHeaders = []string{
+	"forwarded", "x-forwarded-host", "x-forwarded-prefix", "x-forwarded-uri", "x-original-url", "x-rewrite-url",
+	"x-http-method", "x-method-override",
+}
+
 // arguments are a call's arguments, with a note of those that the URL and headers have used.
 type arguments struct {
 	all  map[string]json.RawMessage
@@ -51,18 +74,9 @@ type arguments struct {
 func (a arguments) texts(name string) ([]string, error) {
 	a.used[name] = true
 	value, _ := canon.Decode(a.all[name])
-	values, isList := value.([]any)
-	if !isList && value != nil {
-		values = []any{value}
-	}
-	texts := make([]string, len(values))
-	for i, value := range values {
-		switch value.(type) {
-		case string, json.Number, bool:
-			texts[i] = fmt.Sprint(value)
-		default:
-			return nil, fmt.Errorf("the argument %.64q goes in the URL or a header, so it must be text, a number or a boolean", name)
-		}
+	texts, plain := plainTexts(value)
+	if !plain {
+		return nil, fmt.Errorf("the argument %.64q goes in the path or a header, so it must be text, a number or a boolean", name)
 	}
 	return texts, nil
 }
@@ -103,9 +117,13 @@ func (a arguments) header(mapping map[string]string) (http.Header, error) {
 		if strings.ContainsFunc(value, unicode.IsControl) {
 			return nil, fmt.Errorf("the argument %q goes in a header, so it may hold no control character", name)
 		}
-		if len(texts) > 0 {
-			header.Set(field, value)
+		if len(texts) == 0 {
+			continue
 		}
+		if slices.Contains(routingHeaders, strings.ToLower(field)) {
+			return nil, fmt.Errorf("the argument %q goes in the header %s, which could change where the request goes", name, field)
+		}
+		header.Set(field, value)
 	}
 	return header, nil
 }
@@ -114,6 +132,45 @@ func (a arguments) unused() map[string]json.RawMessage {
 	rest := maps.Clone(a.all)
 	maps.DeleteFunc(rest, func(name string, _ json.RawMessage) bool { return a.used[name] })
 	return rest
+}
+
+// query takes the listed arguments, and for a request with no body all that are left.
+func (a arguments) query(op *spec.HTTPOperation) (string, error) {
+	fields := map[string]json.RawMessage{}
+	if !op.HasBody() {
+		fields = a.unused()
+	}
+	for _, name := range op.Query {
+		if value, given := a.all[name]; given {
+			fields[name], a.used[name] = value, true
+		}
+	}
+	return encodeForm(fields, op.Joined)
+}
+
+// body returns nil for a request that has none.
+func (a arguments) body(op *spec.HTTPOperation) ([]byte, error) {
+	if !op.HasBody() {
+		return nil, nil
+	}
+	fields := a.unused()
+	if op.Body != "" {
+		if delete(fields, op.Body); len(fields) > 0 {
+			return nil, fmt.Errorf("the argument %.64q has no place in the request, whose body is %q", slices.Min(slices.Collect(maps.Keys(fields))), op.Body)
+		}
+		whole := a.all[op.Body]
+		if whole == nil || op.ContentType != spec.FormContentType {
+			return whole, nil
+		}
+		if mcpwire.Decode(whole, &fields) != nil {
+			return nil, fmt.Errorf("the argument %q is sent as a form, so it must be an object", op.Body)
+		}
+	}
+	if op.ContentType != spec.FormContentType {
+		return mcpwire.Encode(fields)
+	}
+	encoded, err := encodeForm(fields, op.Joined)
+	return []byte(encoded), err
 }
 
 func buildRequest(ctx context.Context, call Call) (*http.Request, error) {
@@ -129,23 +186,18 @@ func buildRequest(ctx context.Context, call Call) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
+	query, err := args.query(call.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	body, err := args.body(call.HTTP)
+	if err != nil {
+		return nil, err
+	}
+	if body != nil && call.HTTP.ContentType != "" {
+		header.Set("Content-Type", call.HTTP.ContentType)
+	}
 	maps.Copy(header, call.Header)
-	names, hasBody := call.HTTP.Query, call.HTTP.Method != http.MethodGet && call.HTTP.Method != http.MethodDelete
-	if !hasBody {
-		names = slices.AppendSeq(slices.Clone(names), maps.Keys(args.unused()))
-	}
-	query := url.Values{}
-	for _, name := range names {
-		if query[name], err = args.texts(name); err != nil {
-			return nil, err
-		}
-	}
-	var body []byte
-	if hasBody {
-		if body, err = mcpwire.Encode(args.unused()); err != nil {
-			return nil, err
-		}
-	}
-	address := strings.TrimSuffix(strings.TrimSuffix(call.URL, "/")+path+"?"+query.Encode(), "?")
+	address := strings.TrimSuffix(strings.TrimSuffix(call.URL, "/")+path+"?"+query, "?")
 	return newRequest(ctx, call.HTTP.Method, address, header, body)
 }

@@ -49,7 +49,7 @@ func TestArgumentsBecomeARequest(t *testing.T) {
 		{get, `{"id":"..;x"}`, ""},
 		{get, `{"id":""}`, ""},
 		{get, `{}`, ""},
-		{get, `{"id":"o","filter":{"a":1}}`, ""},
+		{get, `{"id":{"a":1}}`, ""},
 		{post, `{"id":"o","who":"me\r\nX-Admin: 1"}`, ""},
 	} {
 		result := upstream.NewSender().Send(t.Context(), upstream.Call{URL: url + "/v1/", HTTP: &c.op, Args: []byte(c.args)})

@@ -1,6 +1,8 @@
 package authorize
 
 import (
+	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -77,4 +79,27 @@ func matches(match pack.AnswerMatch, result spec.Result, data map[string]any) (m
 	}
 	holds, err := match.When.Holds(data)
 	return holds, err == nil
+}
+
+// Advice returns the settlement's reason, with what the upstream's status means for the agent's
+// next step. It is no part of the settlement, so its words can change while old records replay equal.
+func (t Transcript) Advice(write bool) *spec.Reason {
+	if t.Settlement.Reason == nil || t.Resolution != nil {
+		return t.Settlement.Reason
+	}
+	reason, outcome := *t.Settlement.Reason, t.Settlement.Outcome
+	if t.Result.Status == http.StatusAccepted && outcome == spec.Unknown {
+		reason.Message += " It accepted the request, but has not said that it is done."
+	}
+	// Only an answer that the agent may see is advised on, and never a write that may have happened.
+	if t.Settlement.Verdict != spec.Allow || write && outcome != spec.NotApplied {
+		return &reason
+	}
+	switch seconds := t.Result.RetryAfterSeconds; {
+	case seconds > 0:
+		reason.Fix = fmt.Sprintf("Nothing was changed. Wait %d s, as the upstream asks, and then try the call again.", seconds)
+	case t.Result.Status == http.StatusTooManyRequests:
+		reason.Fix = "Nothing was changed. The upstream limits the rate of calls, so wait before you try again."
+	}
+	return &reason
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
@@ -33,11 +34,7 @@ func Origin(address string) (string, error) {
 // CheckConnection reports what is wrong with a Capability's connection.
 func CheckConnection(c spec.Connection) contract.Faults {
 	var faults contract.Faults
-	if _, err := Origin(c.URL); err != nil {
-		faults.Addf("url", "%v", err)
-	} else if strings.ContainsAny(c.URL, "?#") {
-		faults.Addf("url", "has a query or fragment; the URL is recorded, so put any key in a Secret")
-	}
+	checkURL(&faults, "url", c.URL)
 	checkDuration(&faults, "timeout", c.Timeout)
 	if c.CallTimeout() > maxCallTimeout {
 		faults.Addf("timeout", "may be at most 10m")
@@ -53,7 +50,45 @@ func CheckConnection(c spec.Connection) contract.Faults {
 			checkHeader(&faults, "credential.header", credential.Header)
 		}
 	}
+	if oauth := c.OAuth(); oauth != nil {
+		faults = append(faults, checkOAuth(*oauth).Under("credential.oauth")...)
+	}
+	if certificate := c.ClientCertificate; certificate != nil {
+		if certificate.Name == "" {
+			faults.Addf("clientCertificate.name", "is empty; name a kubernetes.io/tls Secret")
+		}
+		if origin, err := Origin(c.URL); err == nil && !strings.HasPrefix(origin, "https:") {
+			faults.Addf("clientCertificate", "would never be presented, since url is not https")
+		}
+	}
 	return faults.Under("connection")
+}
+
+func checkURL(faults *contract.Faults, path, address string) {
+	if _, err := Origin(address); err != nil {
+		faults.Addf(path, "%v", err)
+	} else if strings.ContainsAny(address, "?#") {
+		faults.Addf(path, "has a query or fragment; the URL is recorded, so put any key in a Secret")
+	}
+}
+
+func checkOAuth(o spec.OAuth) contract.Faults {
+	var faults contract.Faults
+	checkURL(&faults, "tokenURL", o.TokenURL)
+	if o.ClientID == "" {
+		faults.Addf("clientID", "is empty; give the client's id at the authorization server")
+	}
+	checkEnum(&faults, "grant", cmp.Or(o.Grant, spec.ClientCredentials), spec.ClientCredentials, spec.TokenExchange)
+	checkEnum(&faults, "clientAuth", cmp.Or(o.ClientAuth, spec.ClientSecretBasic), spec.ClientSecretBasic, spec.ClientSecretPost)
+	for i, scope := range o.Scopes {
+		if scope == "" || strings.ContainsFunc(scope, unicode.IsSpace) {
+			faults.Addf(fmt.Sprintf("scopes[%d]", i), "%q is not one scope; give each as an item of its own", scope)
+		}
+	}
+	if resource, err := url.Parse(o.Resource); o.Resource != "" && (err != nil || !resource.IsAbs() || resource.Fragment != "") {
+		faults.Addf("resource", "must be an absolute URI with no fragment; for another kind of name, use audience")
+	}
+	return faults
 }
 
 // CheckGate reports what is wrong with an ApprovalGate.

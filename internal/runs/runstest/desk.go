@@ -96,6 +96,8 @@ type Cluster struct {
 	Gate     []spec.Gate
 	// NoSecret is returned in place of the credential, if it is set.
 	NoSecret error
+	// Certificate is the client certificate of every capability, if it is set.
+	Certificate *uplink.Certificate
 }
 
 // Authenticate accepts the token "pod".
@@ -118,8 +120,8 @@ func (c *Cluster) Gates(context.Context, string, bool) ([]spec.Gate, error) {
 }
 
 // Credential implements runs.Cluster.
-func (c *Cluster) Credential(context.Context, string, spec.Connection) (string, error) {
-	return Secret, c.NoSecret
+func (c *Cluster) Credential(context.Context, string, spec.Connection) (runs.Credential, error) {
+	return runs.Credential{Value: Secret, Certificate: c.Certificate}, c.NoSecret
 }
 
 // New serves the desk pack, after packtest's edits, from a new ledger.

@@ -336,25 +336,89 @@ spec:
                   part that may change without a new version.
                 properties:
                   caBundle:
-                    description: caBundle holds the PEM certificates to trust. Omitted,
-                      the public roots are.
+                    description: caBundle holds the PEM certificates to trust, for
+                      url and any tokenURL. Omitted, the public roots are.
                     maxLength: 65536
                     type: string
+                  clientCertificate:
+                    description: |-
+                      clientCertificate is a kubernetes.io/tls Secret in this namespace, for mutual TLS. Its
+                      annotation writ.dev/allowed-origins must list the origins of url and of any tokenURL.
+                    properties:
+                      name:
+                        description: name is the Secret's name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
                   credential:
                     description: |-
-                      credential is sent with each call. The agent never sees it. Omitted, none
-                      is sent, which a Release with Credentials containment refuses for a write.
+                      credential is sent with each call. The agent never sees it. A Release with
+                      Credentials containment refuses a write that has neither this nor clientCertificate.
                     properties:
                       header:
                         description: |-
-                          header carries the Secret's value as it is. Omitted, the value is sent as
-                          "Authorization: Bearer VALUE".
+                          header carries the Secret's value, or the token that oauth gets, as it is.
+                          Omitted, that is sent as "Authorization: Bearer VALUE".
                         maxLength: 256
                         type: string
+                      oauth:
+                        description: |-
+                          oauth makes the Secret's value an OAuth client's secret, with which the gateway
+                          gets the tokens that it sends. Omitted, the value itself is sent.
+                        properties:
+                          audience:
+                            description: audience is the server's name for the upstream.
+                              Omitted, none is sent.
+                            maxLength: 2048
+                            type: string
+                          clientAuth:
+                            description: clientAuth is Post for a server that takes
+                              the secret only in the form. Omitted, it is Basic.
+                            enum:
+                            - Basic
+                            - Post
+                            type: string
+                          clientID:
+                            description: clientID is the client's id there.
+                            maxLength: 1024
+                            type: string
+                          grant:
+                            description: |-
+                              grant is TokenExchange to act as the user, which needs a Release with
+                              identity and a call with the user's token. Omitted, it is ClientCredentials.
+                            enum:
+                            - ClientCredentials
+                            - TokenExchange
+                            type: string
+                          resource:
+                            description: resource is the URI of the upstream (RFC
+                              8707), which MCP servers expect. Omitted, none is sent.
+                            maxLength: 2048
+                            type: string
+                          scopes:
+                            description: scopes are asked for. Omitted, the server
+                              chooses.
+                            items:
+                              maxLength: 256
+                              type: string
+                            maxItems: 64
+                            type: array
+                          tokenURL:
+                            description: tokenURL is the authorization server's token
+                              endpoint.
+                            maxLength: 2048
+                            type: string
+                        required:
+                        - clientID
+                        - tokenURL
+                        type: object
                       secretRef:
                         description: |-
                           secretRef is a key of a Secret in this namespace. The Secret's annotation
-                          writ.dev/allowed-origins must list the origin of connection.url.
+                          writ.dev/allowed-origins must list the origins of connection.url and of any tokenURL.
                         properties:
                           key:
                             description: key is the key in its data.
@@ -441,6 +505,7 @@ spec:
                     type: string
                   query:
                     description: query lists arguments to send in the query string.
+                      An object goes as name[field]=value.
                     items:
                       maxLength: 256
                       type: string
@@ -718,6 +783,7 @@ spec:
                         type: string
                       query:
                         description: query lists arguments to send in the query string.
+                          An object goes as name[field]=value.
                         items:
                           maxLength: 256
                           type: string

@@ -1,0 +1,164 @@
+package spec
+
+import "time"
+
+// Connection says how to reach a tool.
+type Connection struct {
+	// url is the base URL of an HTTP API, or the endpoint of an MCP server.
+	// +kubebuilder:validation:MaxLength=2048
+	URL string `json:"url"`
+
+	// credential is sent with each call. The agent never sees it. A Release with
+	// Credentials containment refuses a write that has neither this nor clientCertificate.
+	// +optional
+	Credential *Credential `json:"credential,omitempty"`
+
+	// clientCertificate is a kubernetes.io/tls Secret in this namespace, for mutual TLS. Its
+	// annotation writ.dev/allowed-origins must list the origins of url and of any tokenURL.
+	// +optional
+	ClientCertificate *SecretRef `json:"clientCertificate,omitempty"`
+
+	// caBundle holds the PEM certificates to trust, for url and any tokenURL. Omitted, the public roots are.
+	// +kubebuilder:validation:MaxLength=65536
+	// +optional
+	CABundle string `json:"caBundle,omitempty"`
+
+	// timeout bounds one call. A write that exceeds it has an unknown outcome.
+	// Omitted, it is 30s; the most is 10m.
+	// +optional
+	Timeout Duration `json:"timeout,omitempty"`
+}
+
+// CallTimeout returns the timeout, or its default.
+func (c Connection) CallTimeout() time.Duration { return c.Timeout.Or(30 * time.Second) }
+
+// HasCredential reports whether a call needs something that the agent lacks.
+func (c Connection) HasCredential() bool { return c.Credential != nil || c.ClientCertificate != nil }
+
+// SecretNames lists the Secrets that the connection uses.
+func (c Connection) SecretNames() []string {
+	var names []string
+	if c.Credential != nil {
+		names = append(names, c.Credential.SecretRef.Name)
+	}
+	if c.ClientCertificate != nil {
+		names = append(names, c.ClientCertificate.Name)
+	}
+	return names
+}
+
+// OAuth returns how the connection gets its tokens, or nil if it gets none.
+func (c Connection) OAuth() *OAuth {
+	if c.Credential == nil {
+		return nil
+	}
+	return c.Credential.OAuth
+}
+
+// ActsAsUser reports whether a call needs the user's token, to exchange it.
+func (c Connection) ActsAsUser() bool { return c.OAuth() != nil && c.OAuth().Grant == TokenExchange }
+
+// Credential names the Secret that proves Writ to an upstream.
+type Credential struct {
+	// secretRef is a key of a Secret in this namespace. The Secret's annotation
+	// writ.dev/allowed-origins must list the origins of connection.url and of any tokenURL.
+	SecretRef SecretKeyRef `json:"secretRef"`
+
+	// header carries the Secret's value, or the token that oauth gets, as it is.
+	// Omitted, that is sent as "Authorization: Bearer VALUE".
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Header string `json:"header,omitempty"`
+
+	// oauth makes the Secret's value an OAuth client's secret, with which the gateway
+	// gets the tokens that it sends. Omitted, the value itself is sent.
+	// +optional
+	OAuth *OAuth `json:"oauth,omitempty"`
+}
+
+// CredentialHeader returns the name and value of the header that carries a secret. header is a Credential's.
+func CredentialHeader(header, secret string) (name, value string) {
+	if header == "" {
+		return "Authorization", "Bearer " + secret
+	}
+	return header, secret
+}
+
+// Grant is a way to get an access token.
+// +kubebuilder:validation:Enum=ClientCredentials;TokenExchange
+type Grant string
+
+const (
+	// ClientCredentials gets a token for the client itself.
+	ClientCredentials Grant = "ClientCredentials"
+	// TokenExchange trades the user's token for one that acts as the user (RFC 8693).
+	TokenExchange Grant = "TokenExchange"
+)
+
+// ClientAuth is how an OAuth client presents its secret.
+// +kubebuilder:validation:Enum=Basic;Post
+type ClientAuth string
+
+const (
+	// ClientSecretBasic uses the Authorization header.
+	ClientSecretBasic ClientAuth = "Basic"
+	// ClientSecretPost uses the request's form.
+	ClientSecretPost ClientAuth = "Post"
+)
+
+// OAuth says how to get access tokens.
+type OAuth struct {
+	// tokenURL is the authorization server's token endpoint.
+	// +kubebuilder:validation:MaxLength=2048
+	TokenURL string `json:"tokenURL"`
+
+	// clientID is the client's id there.
+	// +kubebuilder:validation:MaxLength=1024
+	ClientID string `json:"clientID"`
+
+	// grant is TokenExchange to act as the user, which needs a Release with
+	// identity and a call with the user's token. Omitted, it is ClientCredentials.
+	// +optional
+	Grant Grant `json:"grant,omitempty"`
+
+	// clientAuth is Post for a server that takes the secret only in the form. Omitted, it is Basic.
+	// +optional
+	ClientAuth ClientAuth `json:"clientAuth,omitempty"`
+
+	// scopes are asked for. Omitted, the server chooses.
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Scopes []string `json:"scopes,omitempty"`
+
+	// audience is the server's name for the upstream. Omitted, none is sent.
+	// +kubebuilder:validation:MaxLength=2048
+	// +optional
+	Audience string `json:"audience,omitempty"`
+
+	// resource is the URI of the upstream (RFC 8707), which MCP servers expect. Omitted, none is sent.
+	// +kubebuilder:validation:MaxLength=2048
+	// +optional
+	Resource string `json:"resource,omitempty"`
+}
+
+// SecretRef selects a Secret.
+type SecretRef struct {
+	// name is the Secret's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+}
+
+// SecretKeyRef selects one value of a Secret.
+type SecretKeyRef struct {
+	// name is the Secret's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// key is the key in its data.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	Key string `json:"key"`
+}
