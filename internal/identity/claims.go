@@ -20,26 +20,27 @@ const clockSkew = time.Minute
 // claims are those of a verified token, with numbers as written.
 type claims map[string]any
 
-func readClaims(payload []byte, cfg spec.Identity, now time.Time) (claims, error) {
+// readClaims returns the claims of a token that is good now, and when it expires.
+func readClaims(payload []byte, cfg spec.Identity, now time.Time) (_ claims, expiry time.Time, _ error) {
 	var all claims
 	var registered jwt.Claims
 	// go-jose's decoder, unlike the standard one, does not take "EXP" for "exp".
 	if canon.Unmarshal(payload, &all) != nil || josejson.Unmarshal(payload, &registered) != nil {
-		return nil, invalidf("its claims are malformed")
+		return nil, expiry, invalidf("its claims are malformed")
 	}
 	switch {
 	case registered.Issuer == "" || registered.Issuer != cfg.Issuer:
-		return nil, invalidf("its iss is not %q", cfg.Issuer)
+		return nil, expiry, invalidf("its iss is not %q", cfg.Issuer)
 	case !registered.Audience.Contains(cfg.Audience):
-		return nil, invalidf("its aud does not include %q", cfg.Audience)
+		return nil, expiry, invalidf("its aud does not include %q", cfg.Audience)
 	case registered.Expiry == nil:
-		return nil, invalidf("it has no exp, and a token must expire")
+		return nil, expiry, invalidf("it has no exp, and a token must expire")
 	case !now.Before(registered.Expiry.Time()):
-		return nil, invalidf("it expired at %s", registered.Expiry.Time().UTC().Format(time.RFC3339))
+		return nil, expiry, invalidf("it expired at %s", registered.Expiry.Time().UTC().Format(time.RFC3339))
 	case now.Add(clockSkew).Before(registered.NotBefore.Time()):
-		return nil, invalidf("it is not valid before %s", registered.NotBefore.Time().UTC().Format(time.RFC3339))
+		return nil, expiry, invalidf("it is not valid before %s", registered.NotBefore.Time().UTC().Format(time.RFC3339))
 	}
-	return all, nil
+	return all, registered.Expiry.Time(), nil
 }
 
 // get returns a top-level claim, or else the one at a dotted path, or else nil.

@@ -3,8 +3,11 @@ package identity
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -36,6 +39,18 @@ func invalidf(format string, args ...any) error {
 type Verifier struct {
 	inline  *lru.Cache[string, keySet]
 	issuers *lru.Cache[issuerID, *issuer]
+	proofs  *lru.Cache[[sha256.Size]byte, proof]
+}
+
+// proofLifetime is how long a signature that was checked is believed, and so how long a key outlasts its removal.
+const proofLifetime = 10 * time.Second
+
+// proof is what one token was found to prove, and under what.
+type proof struct {
+	cfg   spec.Identity
+	names []string
+	user  *spec.User
+	until time.Time
 }
 
 // issuerID includes the CA, so that keys fetched under one Release's trust never serve another's.
@@ -46,14 +61,20 @@ func NewVerifier() *Verifier {
 	// New fails only for a size that is not positive.
 	inline, _ := lru.New[string, keySet](maxKeySources)
 	issuers, _ := lru.New[issuerID, *issuer](maxKeySources)
-	return &Verifier{inline, issuers}
+	proofs, _ := lru.New[[sha256.Size]byte, proof](4096)
+	return &Verifier{inline, issuers, proofs}
 }
 
 // Verify returns the user whom a token proves. names are what the pack reads
 // from the token; no other claim is kept. An error is ErrInvalid or ErrUnavailable.
+// The caller must not change the user.
 func (v *Verifier) Verify(ctx context.Context, cfg spec.Identity, token string, names []string) (*spec.User, error) {
 	if len(token) > maxTokenBytes {
 		return nil, invalidf("it exceeds the limit of %d KiB", maxTokenBytes>>10)
+	}
+	key, now := sha256.Sum256([]byte(token)), time.Now()
+	if known, ok := v.proofs.Get(key); ok && now.Before(known.until) && slices.Equal(known.names, names) && reflect.DeepEqual(known.cfg, cfg) {
+		return known.user, nil
 	}
 	signed, err := jose.ParseSignedCompact(token, algorithms)
 	if err != nil {
@@ -63,11 +84,15 @@ func (v *Verifier) Verify(ctx context.Context, cfg spec.Identity, token string, 
 	if err != nil {
 		return nil, err
 	}
-	claims, err := readClaims(payload, cfg, time.Now())
+	claims, expiry, err := readClaims(payload, cfg, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	return claims.user(cfg, names)
+	user, err := claims.user(cfg, names)
+	if err == nil {
+		v.proofs.Add(key, proof{cfg, names, user, now.Add(min(proofLifetime, expiry.Sub(now)))})
+	}
+	return user, err
 }
 
 func (v *Verifier) payload(ctx context.Context, cfg spec.Identity, token *jose.JSONWebSignature) ([]byte, error) {
