@@ -16,6 +16,7 @@ type caches struct {
 	pins         *lru.Cache[cacheKey, *pack.Pin]
 	histories    *lru.Cache[cacheKey, history]
 	endpoints    *recent[endpoint]
+	tenants      *recent[string]
 }
 
 type cacheKey struct{ tenant, name string }
@@ -24,7 +25,7 @@ func newCaches() caches {
 	return caches{
 		packs: newCache[*pack.Pack](512), capabilities: newCache[*pack.Capability](8192),
 		pins: newCache[*pack.Pin](512), histories: newCache[history](4096),
-		endpoints: newRecent[endpoint](),
+		endpoints: newRecent[endpoint](), tenants: newRecent[string](),
 	}
 }
 

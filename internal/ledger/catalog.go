@@ -28,6 +28,11 @@ const (
 
 // PublishPack fixes what a pack's version means in a tenant, for ever.
 func (l *Ledger) PublishPack(ctx context.Context, tenant string, p *pack.Pack) error {
+	if len(p.Spec.Limits) > 0 {
+		if err := l.startTallying(ctx, tenant); err != nil {
+			return err
+		}
+	}
 	return l.publish(ctx, tenant, KindPack, p.Version, p.Spec, nil)
 }
 

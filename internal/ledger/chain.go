@@ -65,9 +65,11 @@ func (tx *Tx) appendEntry(tenant, chain, traceID string, head record.Head, conte
 	return e.Head(), err
 }
 
+const selectHead = `SELECT seq, hash FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1`
+
 // head returns the end of a chain that has no row of its own to say so.
 func (tx *Tx) head(tenant, chain string) (head record.Head, err error) {
-	err = tx.get(`SELECT seq, hash FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1`, args{tenant, chain}, &head.Seq, &head.Hash)
+	err = tx.get(selectHead, args{tenant, chain}, &head.Seq, &head.Hash)
 	if errors.Is(err, ErrNotFound) {
 		return head, nil
 	}

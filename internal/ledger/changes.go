@@ -14,6 +14,7 @@ func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
 		}
 	}
 	for id, state := range changes.Subjects {
+		tx.changes(run.Tenant, id)
 		if err := tx.exec(`INSERT INTO subjects (tenant, id, version, changed_at) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (tenant, id) DO UPDATE SET version = excluded.version, changed_at = excluded.changed_at`,
 			run.Tenant, id, state.Version, state.ChangedAt.UnixMicro()); err != nil {
@@ -35,6 +36,7 @@ func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
 
 // SaveOperation stores an operation, with what it holds and counts towards.
 func (tx *Tx) SaveOperation(tenant string, o authorize.Operation) error {
+	tx.changes(tenant, append(o.Subjects.IDs(), o.ID, o.Key, o.Action, o.Compensates)...)
 	if err := tx.exec(`INSERT INTO operations (tenant, id, release_name, run_id, created_at, found_by, outcome, data, inquire_at, compensates)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		ON CONFLICT (tenant, id) DO UPDATE SET run_id = excluded.run_id, outcome = excluded.outcome, data = excluded.data,
@@ -59,6 +61,7 @@ func (tx *Tx) SaveOperation(tenant string, o authorize.Operation) error {
 
 // SaveApproval stores a request for approval, or replaces the one with its ID.
 func (tx *Tx) SaveApproval(tenant string, a authorize.Approval) error {
+	tx.changes(tenant, a.Scope, anyApproval)
 	return tx.exec(`INSERT INTO approvals (tenant, id, release_name, run_id, created_at, expires_at, scope, state, data)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		ON CONFLICT (tenant, id) DO UPDATE SET expires_at = excluded.expires_at, state = excluded.state, data = excluded.data`,

@@ -36,6 +36,7 @@ func (tx *Tx) AddCall(run *Run, id string, claim *Claim) error {
 	if claim != nil {
 		attempt, due = claim.Attempt, claim.Due.UnixMicro()
 	}
+	tx.changes(run.Tenant, attempt)
 	return tx.exec(`INSERT INTO decisions (tenant, id, release_name, run_id, created_at, first_seq, last_seq, attempt, due_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $6, $7, $8)`, run.Tenant, id, run.Owner.Release, run.ID, tx.Now.UnixMicro(), run.Head.Seq, attempt, due)
 }
@@ -55,11 +56,18 @@ func (tx *Tx) Call(tenant, decision string) (call Call, err error) {
 	return call, err
 }
 
-// Attempt returns the call that was claimed for a gateway's attempt, or ErrNotFound.
-func (tx *Tx) Attempt(tenant, attempt string) (call Call, err error) {
-	err = tx.get(`SELECT `+callColumns+` FROM decisions d WHERE d.tenant = $1 AND d.attempt = $2 AND d.attempt <> ''`,
-		args{tenant, attempt}, callFields(&call)...)
-	return call, err
+// LastEntry asks for the Last of a call.
+func (r Reader) LastEntry(call Call, last *int64) {
+	*last = 0
+	r.one(`SELECT last_seq FROM decisions WHERE tenant = $1 AND id = $2`, args{call.Tenant, call.ID}, last)
+}
+
+// Attempt asks for the call that was claimed for a gateway's attempt, which has no ID if there is none.
+func (r Reader) Attempt(tenant, attempt string, call *Call) {
+	*call = Call{}
+	r.tx.reads(tenant, attempt)
+	r.one(`SELECT `+callColumns+` FROM decisions d WHERE d.tenant = $1 AND d.attempt = $2 AND d.attempt <> ''`,
+		args{tenant, attempt}, callFields(call)...)
 }
 
 // Decision is a call with its latest DecisionRecord.

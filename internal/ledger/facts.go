@@ -1,47 +1,61 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/record"
 )
 
 // Facts answers a query in a run. Evidence lacks its Content, and Gates are not the ledger's to give.
 func (tx *Tx) Facts(run *Run, query authorize.Query) (facts authorize.Facts, err error) {
-	if facts.Stops, err = tx.Stops(run.Tenant, query.Stops); err != nil {
-		return facts, err
+	err = tx.Read(func(r Reader) { r.Facts(run, query, tx.Now, &facts) })
+	return facts, err
+}
+
+// Facts asks for the answer to a query, as it stands at a given time.
+func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *authorize.Facts) {
+	tenant := run.Tenant
+	*facts = authorize.Facts{}
+	r.Stops(tenant, query.Stops, &facts.Stops)
+	r.Subjects(tenant, query.Subjects, &facts.Subjects)
+	r.totals(tenant, query.Tallies, now, &facts.Totals)
+	r.tx.reads(tenant, query.Holds...)
+	r.tx.reads(tenant, query.ApprovalScope, query.Operation)
+	if len(query.Evidence) > 0 {
+		arguments := args{tenant, run.ID}
+		text := `SELECT DISTINCT name, claim_seq, data FROM evidence WHERE tenant = $1 AND run_id = $2 AND found_by IN ` +
+			arguments.list(query.Evidence) + ` ORDER BY name, claim_seq`
+		each(r, text, arguments, func(e *authorize.Evidence) []any { return []any{&e.Name, &e.Claim, asJSON{e}} },
+			func(e authorize.Evidence) { facts.Evidence = append(facts.Evidence, e) })
 	}
-	if facts.Subjects, err = tx.Subjects(run.Tenant, query.Subjects); err != nil {
-		return facts, err
-	}
-	if facts.Evidence, err = tx.evidence(run, query.Evidence); err != nil {
-		return facts, err
-	}
-	if facts.Unsettled, err = tx.holders(run.Tenant, query.Holds); err != nil {
-		return facts, err
-	}
-	if facts.Totals, err = tx.totals(run.Tenant, query.Tallies); err != nil {
-		return facts, err
+	if len(query.Holds) > 0 {
+		arguments := args{tenant}
+		text := `SELECT (SELECT data FROM operations o WHERE o.tenant = h.tenant AND o.id = h.operation_id) FROM holds h
+			WHERE tenant = $1 AND held IN ` + arguments.list(query.Holds)
+		each(r, text, arguments, dataColumn[authorize.Operation], func(o authorize.Operation) {
+			if i, found := slices.BinarySearchFunc(facts.Unsettled, o, func(a, b authorize.Operation) int { return cmp.Compare(a.ID, b.ID) }); !found {
+				facts.Unsettled = slices.Insert(facts.Unsettled, i, o)
+			}
+		})
 	}
 	if query.Compensated != "" {
-		if facts.Compensated, err = tx.Operation(run.Tenant, query.Compensated); err == nil {
-			err = tx.get(`SELECT data FROM operations WHERE tenant = $1 AND compensates = $2 AND compensates <> '' AND outcome <> $3 LIMIT 1`,
-				args{run.Tenant, query.Compensated, string(spec.NotApplied)}, asJSON{&facts.Compensation})
-		}
-		if err = ignoreNotFound(err); err != nil {
-			return facts, err
-		}
+		r.Operation(tenant, query.Compensated, &facts.Compensated)
+		r.one(`SELECT data FROM operations WHERE tenant = $1 AND compensates = $2 AND compensates <> '' AND outcome <> $3 LIMIT 1`,
+			args{tenant, query.Compensated, string(spec.NotApplied)}, asJSON{&facts.Compensation})
 	}
 	if query.ApprovalScope != "" {
-		facts.Approvals, err = all(tx, `SELECT data FROM approvals WHERE tenant = $1 AND scope = $2 AND expires_at > $3 ORDER BY created_at, id`,
-			args{run.Tenant, query.ApprovalScope, tx.Now.UnixMicro()}, dataColumn[authorize.Approval])
+		gather(r, `SELECT data FROM approvals WHERE tenant = $1 AND scope = $2 AND expires_at > $3 ORDER BY created_at, id`,
+			args{tenant, query.ApprovalScope, now.UnixMicro()}, &facts.Approvals)
 	}
-	if err == nil && query.Operation != "" {
-		err = tx.get(`SELECT data FROM operations WHERE tenant = $1 AND found_by = $2 ORDER BY created_at DESC LIMIT 1`,
-			args{run.Tenant, query.Operation}, asJSON{&facts.Operation})
+	if query.Operation != "" {
+		r.one(`SELECT data FROM operations WHERE tenant = $1 AND found_by = $2 ORDER BY created_at DESC LIMIT 1`,
+			args{tenant, query.Operation}, asJSON{&facts.Operation})
 	}
-	return facts, ignoreNotFound(err)
 }
 
 func ignoreNotFound(err error) error {
@@ -51,48 +65,38 @@ func ignoreNotFound(err error) error {
 	return err
 }
 
-// Subjects returns the states of those subjects that a write has ever changed.
-func (tx *Tx) Subjects(tenant string, ids []string) (map[string]authorize.SubjectState, error) {
-	if len(ids) == 0 {
-		return nil, nil
+// Subjects asks for the states of those subjects that a write has ever changed. With none, the map is nil.
+func (r Reader) Subjects(tenant string, ids []string, states *map[string]authorize.SubjectState) {
+	if *states = nil; len(ids) == 0 {
+		return
 	}
 	type subject struct {
 		id string
 		authorize.SubjectState
 	}
+	r.tx.reads(tenant, ids...)
 	arguments := args{tenant}
 	query := `SELECT id, version, changed_at FROM subjects WHERE tenant = $1 AND id IN ` + arguments.list(ids)
-	rows, err := all(tx, query, arguments, func(s *subject) []any { return []any{&s.id, &s.Version, asTime{&s.ChangedAt}} })
-	states := make(map[string]authorize.SubjectState, len(rows))
-	for _, row := range rows {
-		states[row.id] = row.SubjectState
-	}
-	return states, err
+	each(r, query, arguments, func(s *subject) []any { return []any{&s.id, &s.Version, asTime{&s.ChangedAt}} }, func(s subject) {
+		if *states == nil {
+			*states = map[string]authorize.SubjectState{}
+		}
+		(*states)[s.id] = s.SubjectState
+	})
 }
 
-func (tx *Tx) evidence(run *Run, keys []string) ([]authorize.Evidence, error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
-	arguments := args{run.Tenant, run.ID}
-	query := `SELECT DISTINCT name, claim_seq, data FROM evidence WHERE tenant = $1 AND run_id = $2 AND found_by IN ` +
-		arguments.list(keys) + ` ORDER BY name, claim_seq`
-	return all(tx, query, arguments, func(e *authorize.Evidence) []any { return []any{&e.Name, &e.Claim, asJSON{e}} })
-}
-
-func (tx *Tx) holders(tenant string, held []string) ([]authorize.Operation, error) {
-	if len(held) == 0 {
-		return nil, nil
-	}
-	arguments := args{tenant}
-	query := `SELECT data FROM operations WHERE tenant = $1 AND id IN (SELECT operation_id FROM holds WHERE tenant = $1 AND held IN ` +
-		arguments.list(held) + `) ORDER BY id`
-	return all(tx, query, arguments, dataColumn[authorize.Operation])
+// Operation asks for an operation, which is nil if there is none.
+func (r Reader) Operation(tenant, id string, operation **authorize.Operation) {
+	*operation = nil
+	r.tx.reads(tenant, id)
+	r.one(`SELECT data FROM operations WHERE tenant = $1 AND id = $2`, args{tenant, id}, asJSON{operation})
 }
 
 // Operation returns an operation, or ErrNotFound.
 func (tx *Tx) Operation(tenant, id string) (operation *authorize.Operation, err error) {
-	err = tx.get(`SELECT data FROM operations WHERE tenant = $1 AND id = $2`, args{tenant, id}, asJSON{&operation})
+	if err = tx.Read(func(r Reader) { r.Operation(tenant, id, &operation) }); err == nil && operation == nil {
+		err = ErrNotFound
+	}
 	return operation, err
 }
 
@@ -102,9 +106,19 @@ func (tx *Tx) Approval(tenant, id string) (approval authorize.Approval, err erro
 	return approval, err
 }
 
-// PendingApprovals counts the tenant's requests that await an answer.
-func (tx *Tx) PendingApprovals(tenant string) (count int, err error) {
-	err = tx.get(`SELECT count(*) FROM approvals WHERE tenant = $1 AND state = $2 AND expires_at > $3`,
-		args{tenant, string(authorize.ApprovalPending), tx.Now.UnixMicro()}, &count)
-	return count, err
+// anyApproval is what steps call a tenant's requests as a whole.
+const anyApproval = "approvals"
+
+// PendingApprovals asks how many of the tenant's requests await an answer at a given time.
+func (r Reader) PendingApprovals(tenant string, now time.Time, count *int) {
+	r.tx.reads(tenant, anyApproval)
+	r.one(`SELECT count(*) FROM approvals WHERE tenant = $1 AND state = $2 AND expires_at > $3`,
+		args{tenant, string(authorize.ApprovalPending), now.UnixMicro()}, count)
+}
+
+// Reaches asks whether the anchor chain has this entry.
+func (r Reader) Reaches(head record.Head, reaches *bool) {
+	*reaches = head == record.Head{}
+	each(r, `SELECT hash FROM entries WHERE tenant = $1 AND chain = $2 AND seq = $3`, args{noTenant, anchorChain, head.Seq},
+		func(hash *string) []any { return []any{hash} }, func(hash string) { *reaches = hash == head.Hash })
 }

@@ -25,7 +25,8 @@ func historyChain(release string) string { return "release/" + release }
 func (l *Ledger) History(ctx context.Context, tenant, release string) ([]promotion.Event, error) {
 	key := cacheKey{tenant, release}
 	known, _ := l.caches.histories.Get(key)
-	head, err := view(ctx, l, func(tx *Tx) (record.Head, error) { return tx.head(tenant, historyChain(release)) })
+	var head record.Head
+	err := l.Peek(ctx, func(r Reader) { r.one(selectHead, args{tenant, historyChain(release)}, &head.Seq, &head.Hash) })
 	if err != nil || head == known.head {
 		return known.events, err
 	}

@@ -10,7 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
+	"sync/atomic"
 
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
@@ -26,9 +26,6 @@ var (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-// Clock tells the time by which things expire.
-type Clock interface{ Now() time.Time }
-
 // Options say where a ledger is.
 type Options struct {
 	// URL is that of a PostgreSQL database. Without one, Path is a SQLite file, which is created if need be.
@@ -40,22 +37,34 @@ type Options struct {
 
 // database holds all that differs between SQLite and PostgreSQL.
 type database struct {
-	dialect          goose.Dialect
-	writer, readers  *sql.DB
-	writing, reading sql.TxOptions
+	dialect goose.Dialect
+	engine  engine
+	// batches is where steps are committed, which for SQLite is the one writer.
+	writer, batches, readers *sql.DB
+	writing, reading         sql.TxOptions
 	// clockQuery is empty for a database in this process.
 	clockQuery string
 }
 
-func (db *database) close() error { return errors.Join(db.readers.Close(), db.writer.Close()) }
+func pool(db *sql.DB, connections int) *sql.DB {
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db
+}
+
+func (db *database) close() error {
+	return errors.Join(db.readers.Close(), db.batches.Close(), db.writer.Close())
+}
 
 // Ledger is safe for concurrent use.
 type Ledger struct {
-	db     *database
-	id     string
-	keys   *Keys
-	clock  Clock
-	caches caches
+	db        *database
+	id        string
+	keys      *Keys
+	clock     Clock
+	caches    caches
+	batcher   batcher
+	lastClock atomic.Pointer[clockReading]
 }
 
 // Open opens a ledger, and brings its schema up to date.
@@ -123,8 +132,3 @@ func (l *Ledger) Ping(ctx context.Context) error {
 
 // Close waits for queries that have started, and closes the database.
 func (l *Ledger) Close() error { return l.db.close() }
-
-// Now returns the database's time.
-func (l *Ledger) Now(ctx context.Context) (time.Time, error) {
-	return view(ctx, l, func(tx *Tx) (time.Time, error) { return tx.Now, nil })
-}

@@ -11,6 +11,10 @@ import (
 
 // Tenant returns whose records a namespace uses: its own UID's, unless it has adopted those of an earlier namespace.
 func (l *Ledger) Tenant(ctx context.Context, uid, name string) (string, error) {
+	return l.caches.tenants.get(cacheKey{uid, name}, func() (string, error) { return l.tenant(ctx, uid, name) })
+}
+
+func (l *Ledger) tenant(ctx context.Context, uid, name string) (string, error) {
 	tenant, err := view(ctx, l, func(tx *Tx) (tenant string, err error) {
 		err = tx.get(`SELECT tenant FROM namespaces WHERE uid = $1`, args{uid}, &tenant)
 		return tenant, err
@@ -56,6 +60,7 @@ func (tx *Tx) Adopt(tenant, predecessor, by, reason string) error {
 	if err := tx.appendTo(predecessor, "adoptions", record.KindRecovery, adoption{tenant, by, reason}); err != nil {
 		return err
 	}
+	tx.adopts = true
 	return tx.exec(`UPDATE namespaces SET tenant = $2 WHERE tenant = $1`, tenant, predecessor)
 }
 

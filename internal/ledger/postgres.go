@@ -29,22 +29,24 @@ func openPostgres(url string) (*database, error) {
 		"idle_in_transaction_session_timeout": "10s",
 		// A scan would make a transaction conflict with every write to its table.
 		"enable_seqscan": "off",
+		// With that, a cost can look high enough to be worth compiling for, which takes longer than any query here.
+		"jit": "off",
 	})
 	// A claim must be on the disk before its call is sent, whatever the server's default. Stronger settings stay.
 	durable := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
 		return err
 	})
-	open := func(connections int) *sql.DB {
-		db := stdlib.OpenDB(*config, durable)
-		db.SetMaxOpenConns(connections)
-		db.SetMaxIdleConns(connections)
-		return db
-	}
+	// A step's statements all look up keys, so they are planned once, and in no other way.
+	steps := config.Copy()
+	maps.Copy(steps.RuntimeParams, map[string]string{
+		"plan_cache_mode": "force_generic_plan", "enable_hashjoin": "off", "enable_mergejoin": "off", "enable_bitmapscan": "off", "enable_material": "off",
+	})
 	return &database{
-		dialect: goose.DialectPostgres, writer: open(writers), readers: open(readers),
+		dialect: goose.DialectPostgres, engine: &postgresEngine{},
+		writer: pool(stdlib.OpenDB(*config, durable), writers), batches: pool(stdlib.OpenDB(*steps, durable), 1), readers: pool(stdlib.OpenDB(*config), readers),
 		writing: sql.TxOptions{Isolation: sql.LevelSerializable}, reading: sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true},
-		clockQuery: `SELECT clock_timestamp()`,
+		clockQuery: postgresClock,
 	}, nil
 }
 

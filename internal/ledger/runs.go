@@ -26,11 +26,25 @@ func (tx *Tx) Run(tenant, id string) (*Run, error) {
 	return run, tx.get(selectRuns+` WHERE tenant = $1 AND id = $2`, args{tenant, id}, runFields(run)...)
 }
 
+// State asks for the parts of a run that change. Its Head is empty if the run is gone.
+func (r Reader) State(run *Run) {
+	run.Progress, run.Head = authorize.Progress{}, record.Head{}
+	r.tx.reads(run.Tenant, run.ID)
+	r.one(`SELECT progress, head_seq, head_hash FROM runs WHERE tenant = $1 AND id = $2`, args{run.Tenant, run.ID},
+		asJSON{&run.Progress}, &run.Head.Seq, &run.Head.Hash)
+}
+
+// GroupRun asks for the ID and Progress of the latest run that was opened for a group, if it has had one.
+func (r Reader) GroupRun(tenant, group string, run *Run) {
+	r.one(`SELECT id, progress FROM runs`+whereGroup, args{tenant, group}, &run.ID, asJSON{&run.Progress})
+}
+
+const whereGroup = ` WHERE tenant = $1 AND group_key = $2 AND group_key <> '' ORDER BY created_at DESC LIMIT 1`
+
 // GroupRun returns the latest run that was opened for a group, or ErrNotFound.
 func (tx *Tx) GroupRun(tenant, group string) (*Run, error) {
 	run := &Run{}
-	return run, tx.get(selectRuns+` WHERE tenant = $1 AND group_key = $2 AND group_key <> '' ORDER BY created_at DESC LIMIT 1`,
-		args{tenant, group}, runFields(run)...)
+	return run, tx.get(selectRuns+whereGroup, args{tenant, group}, runFields(run)...)
 }
 
 // OpenRuns counts the tenant's runs that have neither closed nor expired.
@@ -55,14 +69,21 @@ func (tx *Tx) Append(run *Run, content Content, changes authorize.Changes) (err 
 	if run.Head, err = tx.appendEntry(run.Tenant, run.ID, run.TraceID, run.Head, content); err != nil {
 		return err
 	}
+	before := run.Progress
 	run.Progress = changes.Progress
-	if err := tx.saveRun(run); err != nil {
+	tx.changes(run.Tenant, run.ID)
+	if err := tx.saveRun(run, before); err != nil {
 		return err
 	}
 	return tx.apply(run, changes)
 }
 
-func (tx *Tx) saveRun(run *Run) error {
+func (tx *Tx) saveRun(run *Run, before authorize.Progress) error {
+	if after := run.Progress; after.Closed == before.Closed && after.Waiting == before.Waiting && after.Waited == before.Waited {
+		// Setting an indexed column rewrites its index, even to the same value.
+		return tx.exec(`UPDATE runs SET head_seq = $3, head_hash = $4, progress = $5 WHERE tenant = $1 AND id = $2`,
+			run.Tenant, run.ID, run.Head.Seq, run.Head.Hash, asJSON{run.Progress})
+	}
 	var expires int64
 	if !run.Progress.Closed {
 		expires = run.Deadline(run.Progress).UnixMicro()
@@ -78,8 +99,9 @@ func (tx *Tx) EndWaits(tenant, approval string) error {
 		return err
 	}
 	for _, run := range waiting {
-		run.Progress = run.Progress.StopWaiting(tx.Now)
-		if err := tx.saveRun(&run); err != nil {
+		before := run.Progress
+		run.Progress = before.StopWaiting(tx.Now)
+		if err := tx.saveRun(&run, before); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // The driver, which needs no cgo.
+	"modernc.org/sqlite"
 )
 
 // openSQLite returns a database whose writers queue for one connection, rather than spin on SQLite's one lock.
@@ -30,18 +30,20 @@ func openSQLite(path string) (*database, error) {
 	}
 	open := func(query url.Values, connections int) (*sql.DB, error) {
 		query["_pragma"] = append([]string{"busy_timeout(10000)"}, query["_pragma"]...)
-		db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
-		if err == nil {
-			db.SetMaxOpenConns(connections)
-			db.SetMaxIdleConns(connections)
+		connector, err := sqlite.NewConnector((&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
+		if err != nil {
+			return nil, err
 		}
-		return db, err
+		return pool(sql.OpenDB(preparing{connector}), connections), nil
 	}
-	db := &database{dialect: goose.DialectSQLite3}
-	// With synchronous=FULL, a commit is on the disk when it returns.
-	if db.writer, err = open(url.Values{"_txlock": {"immediate"}, "_pragma": {"journal_mode(WAL)", "synchronous(FULL)"}}, 1); err != nil {
+	db := &database{dialect: goose.DialectSQLite3, engine: sqliteEngine{}}
+	// With synchronous=FULL, a commit is on the disk when it returns. A long log is folded
+	// into the file less often, and a page that many commits have changed is then written once.
+	writing := []string{"journal_mode(WAL)", "synchronous(FULL)", "wal_autocheckpoint(8192)", "cache_size(-32768)"}
+	if db.writer, err = open(url.Values{"_txlock": {"immediate"}, "_pragma": writing}, 1); err != nil {
 		return nil, err
 	}
+	db.batches = db.writer
 	db.readers, err = open(url.Values{"_pragma": {"query_only(1)"}}, readers)
 	return db, err
 }

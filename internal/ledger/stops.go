@@ -21,13 +21,18 @@ type Stop struct {
 func (s Stop) Name() string { return authorize.Name("stop", s.Key) }
 
 // Stops returns the stops that have any of these keys.
-func (tx *Tx) Stops(tenant string, keys []string) ([]authorize.Stop, error) {
-	if len(keys) == 0 {
-		return nil, nil
+func (tx *Tx) Stops(tenant string, keys []string) (stops []authorize.Stop, err error) {
+	err = tx.Read(func(r Reader) { r.Stops(tenant, keys, &stops) })
+	return stops, err
+}
+
+// Stops asks for them.
+func (r Reader) Stops(tenant string, keys []string, stops *[]authorize.Stop) {
+	if *stops = nil; len(keys) > 0 {
+		arguments := args{tenant}
+		query := `SELECT data FROM stops WHERE tenant = $1 AND covers IN ` + arguments.list(keys) + ` ORDER BY covers`
+		gather(r, query, arguments, stops)
 	}
-	arguments := args{tenant}
-	query := `SELECT data FROM stops WHERE tenant = $1 AND covers IN ` + arguments.list(keys) + ` ORDER BY covers`
-	return all(tx, query, arguments, dataColumn[authorize.Stop])
 }
 
 // AllStops returns a tenant's stops and withdrawals, or with no tenant those of all.

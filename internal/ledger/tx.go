@@ -20,6 +20,13 @@ type Tx struct {
 	sql    *sql.Tx
 	// Now is the database's time when the transaction began.
 	Now time.Time
+
+	// queued are the statements that have not been sent. The Tx of a Step sends none itself.
+	queued        []statement
+	read, changed []cacheKey
+	untallied     bool
+	// adopts says that the transaction changes whose records a namespace uses.
+	adopts bool
 }
 
 // View runs read on one consistent snapshot.
@@ -30,9 +37,14 @@ func (l *Ledger) View(ctx context.Context, read func(*Tx) error) error {
 // Update runs write as if nothing else were writing, which may take several
 // tries of it. If it returns nil, the changes of the last one are durable.
 func (l *Ledger) Update(ctx context.Context, write func(*Tx) error) error {
+	return retry(func() error { return l.transact(ctx, l.db.writer, l.db.writing, write) })
+}
+
+// retry runs a transaction until it does not lose a race with another.
+func retry(transaction func() error) error {
 	const mostTries, longestPause = 40, 100 * time.Millisecond
 	for try, pause := 1, time.Millisecond; ; try, pause = try+1, min(2*pause, longestPause) {
-		if err := l.transact(ctx, l.db.writer, l.db.writing, write); !lostRace(err) || try == mostTries {
+		if err := transaction(); !lostRace(err) || try == mostTries {
 			return err
 		}
 		time.Sleep(rand.N(pause))
@@ -46,16 +58,17 @@ func (l *Ledger) transact(ctx context.Context, db *sql.DB, options sql.TxOptions
 	}
 	defer func() { _ = begun.Rollback() }()
 	tx, now := &Tx{ledger: l, ctx: ctx, sql: begun}, time.Now()
-	if l.clock != nil {
-		now = l.clock.Now()
-	} else if l.db.clockQuery != "" {
+	if l.db.clockQuery != "" {
 		if err := tx.get(l.db.clockQuery, nil, &now); err != nil {
 			return err
 		}
 	}
-	tx.Now = now.UTC().Truncate(time.Microsecond)
+	tx.Now = l.observe(now)
 	if err := work(tx); err != nil {
 		return err
+	}
+	if tx.adopts {
+		defer l.caches.tenants.forget()
 	}
 	return begun.Commit()
 }
@@ -97,8 +110,12 @@ func (a args) searchable() args {
 	return a
 }
 
-func (tx *Tx) exec(statement string, arguments ...any) error {
-	_, err := tx.sql.ExecContext(tx.ctx, statement, arguments...)
+func (tx *Tx) exec(text string, arguments ...any) error {
+	if tx.sql == nil {
+		tx.queued = append(tx.queued, statement{text: text, args: arguments})
+		return nil
+	}
+	_, err := tx.sql.ExecContext(tx.ctx, text, arguments...)
 	return err
 }
 

@@ -9,8 +9,6 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
-	"github.com/writ-dev/writ/internal/core/record"
-	"github.com/writ-dev/writ/internal/core/rego"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -24,6 +22,8 @@ type attempt struct {
 	id         string
 	call       authorize.Call
 	connection spec.Connection
+	// waited says that what the call waited for has come about, of which no guess knows.
+	waited bool
 }
 
 // Authorize decides a call and records the decision. If the call is allowed,
@@ -40,6 +40,7 @@ func (s *Service) Authorize(ctx context.Context, gateway Gateway, request uplink
 		if err != nil || !a.await(patience, judgement) {
 			return authorization, err
 		}
+		a.waited = true
 	}
 }
 
@@ -77,45 +78,60 @@ func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplin
 }
 
 func (a *attempt) decideInTurn(ctx context.Context) (*authorize.Judgement, uplink.Authorization, error) {
+	leave, err := a.limiter.working.enter(ctx, a.Tenant)
+	if err != nil {
+		return nil, uplink.Authorization{}, err
+	}
+	defer leave()
 	done, err := a.turns.take(ctx, a.run.ID)
 	if err != nil {
 		return nil, uplink.Authorization{}, err
 	}
 	defer done()
+	if guessed, ok := a.guess(ctx); ok {
+		// Even a failure may rest on a wrong guess.
+		if judgement, authorization, err := a.decide(ctx, guessed); err == nil || isOverload(err) {
+			return judgement, authorization, err
+		}
+	}
 	for races := 0; ; races++ {
-		judgement, authorization, err := a.decide(ctx)
+		read, err := a.read(ctx)
+		if err != nil {
+			return nil, uplink.Authorization{}, err
+		}
+		judgement, authorization, err := a.decide(ctx, read)
 		if !errors.Is(err, ledger.ErrConflict) || races == maxRaces {
 			return judgement, authorization, err
 		}
 	}
 }
 
-// reading is all that one decision read from the ledger.
+// reading is all that one decision takes from the ledger.
 type reading struct {
 	action *authorize.Action
+	query  authorize.Query
 	// stored are the facts as the ledger gave them, and facts as the decision uses them.
 	stored, facts authorize.Facts
+	// guessedAt is when they were recalled, if they were not read.
+	guessedAt time.Time
 	// claimed is set instead if this attempt was claimed before, and its reply was lost.
-	claimed *ledger.Call
+	claimed ledger.Call
 }
 
-// decide reads, decides outside any transaction, and commits only if nothing that it read has changed.
-func (a *attempt) decide(ctx context.Context) (*authorize.Judgement, uplink.Authorization, error) {
-	read, err := a.read(ctx)
-	if err != nil {
-		return nil, uplink.Authorization{}, err
-	}
-	if read.claimed != nil {
-		authorization, err := a.again(ctx, *read.claimed)
+// decide decides outside any transaction, and commits only if nothing that it went by has changed.
+func (a *attempt) decide(ctx context.Context, read reading) (_ *authorize.Judgement, authorization uplink.Authorization, err error) {
+	if read.claimed.ID != "" {
+		authorization, err = a.again(ctx, read.claimed)
 		return nil, authorization, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, rego.Deadline)
-	decision, changes := read.action.Decide(bounded, read.facts)
-	cancel()
+	var decision authorize.Decision
+	var changes authorize.Changes
+	if err := a.evaluate(ctx, func(bounded context.Context) { decision, changes = read.action.Decide(bounded, read.facts) }); err != nil {
+		return nil, authorization, err
+	}
 	judgement := &authorize.Judgement{Request: read.action.Request, Facts: read.facts, Decision: decision}
 
 	// The reply is made first: a call whose credential is missing must not be claimed.
-	var authorization uplink.Authorization
 	if decision.Verdict == spec.Allow {
 		authorization.Dispatch, err = a.dispatch(ctx, *judgement, judgement.Request.Now)
 	} else {
@@ -134,78 +150,68 @@ func (a *attempt) decide(ctx context.Context) (*authorize.Judgement, uplink.Auth
 	return judgement, authorization, nil
 }
 
+func (a *attempt) prepare(now time.Time) reading {
+	request := a.request(now)
+	request.Call, request.Destination, request.Timeout = a.call, a.connection.URL, a.connection.CallTimeout()
+	action := authorize.Prepare(a.pin, request)
+	return reading{action: action, query: action.Query()}
+}
+
+// guess stands in for read, from what this manager recalls. Most calls need no more.
+func (a *attempt) guess(ctx context.Context) (read reading, ok bool) {
+	run, _ := a.recall.run(a.Tenant, a.run.ID)
+	if run == nil || a.waited || checkCallLimit(run.Progress) != nil {
+		return read, false
+	}
+	a.run = run
+	read = a.prepare(a.ledger.GuessNow())
+	read.guessedAt = time.Now()
+	if read.stored, ok = a.recall.guess(run, read.query); !ok {
+		return read, false
+	}
+	read.facts = read.stored
+	err := read.loadContent(func(seq int64, into any) error {
+		return a.ledger.View(ctx, func(tx *ledger.Tx) error { return payloads(tx, run)(seq, into) })
+	})
+	return read, err == nil && a.addGates(ctx, &read) == nil
+}
+
 func (a *attempt) read(ctx context.Context) (read reading, err error) {
 	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
-		if err := cmp.Or(a.guard.Check(tx), a.reload(tx)); err != nil {
-			return err
-		}
-		if call, err := tx.Attempt(a.Tenant, a.id); !errors.Is(err, ledger.ErrNotFound) {
-			read.claimed = &call
+		var behind func() error
+		err := tx.Read(func(r ledger.Reader) {
+			behind = a.guard.Watch(r)
+			r.Attempt(a.Tenant, a.id, &read.claimed)
+		})
+		if err = cmp.Or(err, behind(), a.reload(tx)); err != nil || read.claimed.ID != "" {
 			return err
 		}
 		if err := checkCallLimit(a.run.Progress); err != nil {
 			return err
 		}
-		request := a.request(tx)
-		request.Call, request.Destination, request.Timeout = a.call, a.connection.URL, a.connection.CallTimeout()
-		read.action = authorize.Prepare(a.pin, request)
-		if read.stored, err = tx.Facts(a.run, read.action.Query()); err != nil {
+		read = a.prepare(tx.Now)
+		if read.stored, err = tx.Facts(a.run, read.query); err != nil {
 			return err
 		}
 		read.facts = read.stored
-		read.facts.Evidence = slices.Clone(read.stored.Evidence)
-		return authorize.LoadContent(read.facts.Evidence, request.Reads(read.action.Subjects()), payloads(tx, a.run))
+		return read.loadContent(payloads(tx, a.run))
 	})
-	if err != nil || read.claimed != nil {
+	if err != nil || read.claimed.ID != "" {
 		return read, err
 	}
+	return read, a.addGates(ctx, &read)
+}
+
+func (r *reading) loadContent(payload func(int64, any) error) error {
+	bears := r.action.Reads(r.action.Subjects())
+	return authorize.LoadContent(r.facts.Evidence, func(e authorize.Evidence) bool { return e.Content == nil && bears(e) }, payload)
+}
+
+func (a *attempt) addGates(ctx context.Context, read *reading) (err error) {
 	// Votes are counted under the gate as it is now, not as a cache last saw it.
 	voted := slices.ContainsFunc(read.facts.Approvals, func(approval authorize.Approval) bool { return len(approval.Votes) > 0 })
 	read.facts.Gates, err = a.cluster.Gates(ctx, a.Namespace, voted)
 	read.facts = read.action.Relevant(read.facts)
-	return read, err
-}
-
-func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.Judgement, changes authorize.Changes) error {
-	kind := record.KindDecision
-	var claim *ledger.Claim
-	if judgement.Decision.Verdict == spec.Allow {
-		kind, claim = record.KindClaim, &ledger.Claim{Attempt: a.id, Due: judgement.Due()}
-	}
-	content, err := ledger.NewContent(kind, authorize.Record(a.pin, judgement, nil), judgement)
-	if err != nil {
-		return err
-	}
-	return a.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		run, err := tx.Run(a.Tenant, a.run.ID)
-		if err != nil {
-			return err
-		}
-		stored, err := tx.Facts(run, read.action.Query())
-		if err != nil {
-			return err
-		}
-		if run.Head != a.run.Head || run.Progress.Waiting != a.run.Progress.Waiting || !read.action.Unchanged(read.stored, stored) {
-			return ledger.ErrConflict
-		}
-		if err := a.checkPendingLimit(tx, judgement.Decision.ID, changes); err != nil {
-			return err
-		}
-		if err := tx.Append(run, content, changes); err != nil {
-			return err
-		}
-		return tx.AddCall(run, judgement.Decision.ID, claim)
-	})
-}
-
-func (a *attempt) checkPendingLimit(tx *ledger.Tx, decision string, changes authorize.Changes) error {
-	if !slices.ContainsFunc(changes.Approvals, func(approval authorize.Approval) bool { return approval.Decision == decision }) {
-		return nil
-	}
-	pending, err := tx.PendingApprovals(a.Tenant)
-	if err == nil && pending >= a.limiter.PendingApprovals {
-		return overLimit("pending_approvals", a.limiter.PendingApprovals, "pending approvals", "Call again when approvers have answered some.")
-	}
 	return err
 }
 

@@ -17,6 +17,7 @@ const (
 	CodeTokenInvalid          = "token_invalid"
 	CodeNotFound              = "not_found"
 	CodeLimitExceeded         = "limit_exceeded"
+	CodeOverloaded            = "overloaded"
 	CodeCredentialUnavailable = "credential_unavailable"
 	CodePayloadErased         = "payload_erased"
 )

@@ -2,8 +2,14 @@ package runs
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"net/http"
+	"runtime"
 	"sync"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/rego"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
@@ -30,17 +36,58 @@ type limiter struct {
 	Limits
 	mutex sync.Mutex
 	rates *lru.Cache[string, *rate.Limiter]
+	// working bounds a tenant's calls that are being decided, and evaluating those whose policy is running.
+	working, evaluating share
+}
+
+// share is one tenant's part of the manager. Its other calls wait a while, and are then turned away.
+type share struct {
+	turns
+	patience time.Duration
+}
+
+func (s *share) enter(ctx context.Context, tenant string) (leave func(), err error) {
+	bounded, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	if leave, err = s.take(bounded, tenant); err != nil && ctx.Err() == nil {
+		err = failure(http.StatusTooManyRequests, CodeOverloaded, "This is not a denial, and nothing was sent. Wait a second, and call again.",
+			"The namespace's calls arrive faster than they can be decided.")
+	}
+	return leave, err
+}
+
+func isOverload(err error) bool {
+	refused, ok := errors.AsType[*uplink.Error](err)
+	return ok && refused.Code == CodeOverloaded
+}
+
+// evaluate runs policy under its deadline. A tenant gets at most half the cores for that.
+func (c *session) evaluate(ctx context.Context, policy func(context.Context)) error {
+	leave, err := c.limiter.evaluating.enter(ctx, c.Tenant)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	bounded, cancel := context.WithTimeout(ctx, rego.Deadline)
+	defer cancel()
+	policy(bounded)
+	return nil
 }
 
 func newLimiter(limits Limits) *limiter {
 	const tenants = 4096
 	defaults := DefaultLimits()
 	rates, _ := lru.New[string, *rate.Limiter](tenants) // It fails only for a size below 1.
-	return &limiter{rates: rates, Limits: Limits{
-		OpenRuns:         cmp.Or(limits.OpenRuns, defaults.OpenRuns),
-		PendingApprovals: cmp.Or(limits.PendingApprovals, defaults.PendingApprovals),
-		CallsPerSecond:   cmp.Or(limits.CallsPerSecond, defaults.CallsPerSecond),
-	}}
+	return &limiter{
+		rates:      rates,
+		working:    share{turns{extra: 127}, time.Second},
+		evaluating: share{turns{extra: max(0, runtime.GOMAXPROCS(0)/2-1)}, rego.Deadline + time.Second},
+		Limits: Limits{
+			OpenRuns:         cmp.Or(limits.OpenRuns, defaults.OpenRuns),
+			PendingApprovals: cmp.Or(limits.PendingApprovals, defaults.PendingApprovals),
+			CallsPerSecond:   cmp.Or(limits.CallsPerSecond, defaults.CallsPerSecond),
+		},
+	}
 }
 
 func (l *limiter) admit(tenant string) error {

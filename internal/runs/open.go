@@ -75,7 +75,7 @@ func (c *session) create(ctx context.Context, group string) error {
 	if err != nil {
 		return err
 	}
-	return c.ledger.Update(ctx, func(tx *ledger.Tx) error {
+	err = c.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		if joined, err := c.joinGroup(tx, group); joined || err != nil {
 			return err
 		}
@@ -88,6 +88,10 @@ func (c *session) create(ctx context.Context, group string) error {
 		}
 		return tx.CreateRun(c.run, group, content)
 	})
+	if err == nil {
+		c.recall.add(c.run, c.opening)
+	}
+	return err
 }
 
 // joinGroup joins the group's run, if it has one that is open under the serving pin. A spent budget does not end it.
@@ -116,13 +120,17 @@ func (c *session) join(ctx context.Context, call uplink.AuthorizeRequest) error 
 		request.SessionID = call.SessionID
 	}
 	group := authorize.Digest(c.owner().For(c.pin.Pack, c.user).Key(), request.Trace.TraceID, request.SessionID)
-	var joined bool
-	err := c.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
-		joined, err = c.joinGroup(tx, group)
+	var latest ledger.Run
+	if err := c.ledger.Peek(ctx, func(r ledger.Reader) { r.GroupRun(c.Tenant, group, &latest) }); err != nil {
 		return err
-	})
-	if joined || err != nil {
-		return err
+	}
+	if latest.ID != "" && !latest.Progress.Closed {
+		if err := c.recallRun(ctx, latest.ID); err != nil {
+			return err
+		}
+		if c.opening != nil && c.run.Pin == c.pin.Digest && c.run.State(latest.Progress, c.ledger.GuessNow()) == authorize.RunOpen {
+			return nil
+		}
 	}
 	if _, err := c.draft(ctx, authorize.Proposal{Request: request}); err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/record"
-	"github.com/writ-dev/writ/internal/core/rego"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -41,7 +40,10 @@ func (s *Service) Get(ctx context.Context, gateway Gateway, scope uplink.Scope) 
 // newestEvidence returns the run's newest evidence of each name, with the states of its subjects.
 func (c *session) newestEvidence(ctx context.Context) (request authorize.Request, facts authorize.Facts, err error) {
 	err = c.ledger.View(ctx, func(tx *ledger.Tx) error {
-		request = c.request(tx)
+		if err := c.reload(tx); err != nil {
+			return err
+		}
+		request = c.request(tx.Now)
 		if facts, err = tx.Facts(c.run, authorize.Query{Evidence: []string{authorize.AnySubject}}); err != nil {
 			return err
 		}
@@ -49,7 +51,7 @@ func (c *session) newestEvidence(ctx context.Context) (request authorize.Request
 		for _, e := range facts.Evidence {
 			subjects = append(subjects, e.Subjects.IDs()...)
 		}
-		if facts.Subjects, err = tx.Subjects(c.Tenant, subjects); err != nil {
+		if err = tx.Read(func(r ledger.Reader) { r.Subjects(c.Tenant, subjects, &facts.Subjects) }); err != nil {
 			return err
 		}
 		return authorize.LoadContent(facts.Evidence, func(authorize.Evidence) bool { return true }, payloads(tx, c.run))
@@ -67,9 +69,12 @@ func (s *Service) Plan(ctx context.Context, gateway Gateway, asked uplink.PlanRe
 	if err != nil {
 		return contract.PlanReport{}, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, rego.Deadline)
-	defer cancel()
-	report := authorize.CheckPlan(bounded, c.pin, request, facts, asked.Plan)
+	var report contract.PlanReport
+	if err := c.evaluate(ctx, func(bounded context.Context) {
+		report = authorize.CheckPlan(bounded, c.pin, request, facts, asked.Plan)
+	}); err != nil {
+		return report, err
+	}
 	type outcome struct {
 		Passed bool `json:"passed"`
 	}
@@ -134,14 +139,24 @@ func (s *Service) Close(ctx context.Context, gateway Gateway, scope uplink.Scope
 
 // update runs change on the run's current progress, and returns the run as that leaves it.
 func (c *session) update(ctx context.Context, change func(*ledger.Tx, authorize.Progress) error) (uplink.Run, error) {
+	done, err := c.turns.take(ctx, c.run.ID)
+	if err != nil {
+		return uplink.Run{}, err
+	}
+	defer done()
 	var now time.Time
-	err := c.ledger.Update(ctx, func(tx *ledger.Tx) error {
+	var before record.Head
+	err = c.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		now = tx.Now
 		if err := c.reload(tx); err != nil {
 			return err
 		}
+		before = c.run.Head
 		return change(tx, c.run.Progress)
 	})
+	if err == nil {
+		c.recall.advance(before, c.run, nil, authorize.Changes{})
+	}
 	return c.view(now, nil), err
 }
 

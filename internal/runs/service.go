@@ -61,13 +61,16 @@ type Service struct {
 	log      logr.Logger
 	metrics  *metrics
 	limiter  *limiter
-	turns    turns
+	// turns has one call of a run decided at a time. The ledger would catch a race
+	// anyway; this keeps parallel calls from retrying against each other.
+	turns  turns
+	recall *recall
 }
 
 // New returns a Service.
 func New(options Options) *Service {
 	return &Service{
 		ledger: options.Ledger, guard: options.Guard, cluster: options.Cluster, verifier: options.Verifier, log: options.Log,
-		limiter: newLimiter(options.Limits), metrics: newMetrics(),
+		limiter: newLimiter(options.Limits), metrics: newMetrics(), recall: newRecall(),
 	}
 }

@@ -1,15 +1,18 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/identity"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -144,10 +147,7 @@ func (c *session) verify(ctx context.Context, token string) (err error) {
 
 // enter joins a run that exists. One that belongs to someone else is answered just as one that does not.
 func (c *session) enter(ctx context.Context, scope uplink.Scope) error {
-	err := c.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
-		c.run, err = tx.Run(c.Tenant, scope.RunID)
-		return err
-	})
+	err := c.recallRun(ctx, scope.RunID)
 	if err == nil {
 		c.pin, err = c.ledger.Pin(ctx, c.Tenant, c.run.Pin)
 	} else if errors.Is(err, ledger.ErrNotFound) {
@@ -162,23 +162,60 @@ func (c *session) enter(ctx context.Context, scope uplink.Scope) error {
 	if c.pin == nil || c.run.Owner.Key() != c.owner().For(c.pin.Pack, c.user).Key() {
 		return notFound("run", scope.RunID)
 	}
-	return c.ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(c.Tenant, c.run.ID, 1, &c.opening) })
+	return c.checkOpening()
 }
 
-// request describes the run as tx sees it, for the entry that will come next.
-func (c *session) request(tx *ledger.Tx) authorize.Request {
+// recallRun joins a run, whose Progress and Head may be out of date. It has no opening if that was erased.
+func (c *session) recallRun(ctx context.Context, id string) error {
+	if c.run, c.opening = c.recall.run(c.Tenant, id); c.run != nil {
+		return nil
+	}
+	err := c.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+		if c.run, err = tx.Run(c.Tenant, id); err != nil {
+			return err
+		}
+		return c.readOpening(tx)
+	})
+	if err == nil && c.opening != nil {
+		c.recall.add(c.run, c.opening)
+	}
+	return err
+}
+
+func (c *session) readOpening(tx *ledger.Tx) error {
+	c.opening = nil
+	if err := tx.Payload(c.Tenant, c.run.ID, 1, &c.opening); !errors.Is(err, replay.ErrMissing) {
+		return err
+	}
+	return nil
+}
+
+func (c *session) checkOpening() error {
+	if c.opening == nil {
+		return failure(http.StatusGone, CodePayloadErased, "Open a new run.", "What run %s held has been erased.", c.run.ID)
+	}
+	return nil
+}
+
+// request describes the run at a given time, for the entry that will come next.
+func (c *session) request(now time.Time) authorize.Request {
 	return authorize.Request{
-		Run: &c.run.Run, Opening: c.opening, Progress: c.run.Progress, Seq: c.run.Head.Seq + 1, Now: tx.Now, User: c.user,
+		Run: &c.run.Run, Opening: c.opening, Progress: c.run.Progress, Seq: c.run.Head.Seq + 1, Now: now, User: c.user,
 	}
 }
 
 // reload reads the run again, as it is in tx.
 func (c *session) reload(tx *ledger.Tx) error {
 	run, err := tx.Run(c.Tenant, c.run.ID)
-	if err == nil {
-		c.run = run
+	if err != nil {
+		return err
 	}
-	return err
+	if c.run = run; !run.Progress.Closed {
+		return nil
+	}
+	// An erasure closes its runs, perhaps through another manager.
+	c.recall.forget(c.Tenant, run.ID)
+	return cmp.Or(c.readOpening(tx), c.checkOpening())
 }
 
 // payloads decodes the payloads of a run's entries.

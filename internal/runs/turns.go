@@ -5,11 +5,12 @@ import (
 	"sync"
 )
 
-// turns lets the calls of one run be decided one at a time. The ledger would
-// catch a race anyway; this keeps parallel calls from retrying against each other.
+// turns lets only so many go on at once under each name.
 type turns struct {
-	mutex sync.Mutex
-	byRun map[string]*turn
+	// extra is how many may besides the first.
+	extra  int
+	mutex  sync.Mutex
+	byName map[string]*turn
 }
 
 type turn struct {
@@ -17,16 +18,16 @@ type turn struct {
 	waiting int
 }
 
-// take waits for the run's turn, and returns the function that ends it.
-func (t *turns) take(ctx context.Context, run string) (func(), error) {
+// take waits for a turn, and returns the function that ends it.
+func (t *turns) take(ctx context.Context, name string) (func(), error) {
 	t.mutex.Lock()
-	if t.byRun == nil {
-		t.byRun = map[string]*turn{}
+	if t.byName == nil {
+		t.byName = map[string]*turn{}
 	}
-	mine := t.byRun[run]
+	mine := t.byName[name]
 	if mine == nil {
-		mine = &turn{held: make(chan struct{}, 1)}
-		t.byRun[run] = mine
+		mine = &turn{held: make(chan struct{}, 1+t.extra)}
+		t.byName[name] = mine
 	}
 	mine.waiting++
 	t.mutex.Unlock()
@@ -35,7 +36,7 @@ func (t *turns) take(ctx context.Context, run string) (func(), error) {
 		t.mutex.Lock()
 		defer t.mutex.Unlock()
 		if mine.waiting--; mine.waiting == 0 {
-			delete(t.byRun, run)
+			delete(t.byName, name)
 		}
 	}
 	select {

@@ -1,0 +1,99 @@
+package runs
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/ledger"
+)
+
+// decisionStep records a decision, if all that it was made from still holds.
+type decisionStep struct {
+	*attempt
+	reading
+	judgement authorize.Judgement
+	changes   authorize.Changes
+	content   ledger.Content
+	claim     *ledger.Claim
+
+	// The rest is as the step finds it.
+	behind  func() error
+	current ledger.Run
+	found   authorize.Facts
+	earlier ledger.Call
+	pending int
+}
+
+func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.Judgement, changes authorize.Changes) (err error) {
+	step, kind := &decisionStep{attempt: a, reading: read, judgement: judgement, changes: changes, current: *a.run}, record.KindDecision
+	if judgement.Decision.Verdict == spec.Allow {
+		kind, step.claim = record.KindClaim, &ledger.Claim{Attempt: a.id, Due: judgement.Due()}
+	}
+	if step.content, err = ledger.NewContent(kind, authorize.Record(a.pin, judgement, nil), judgement); err != nil {
+		return err
+	}
+	if err := a.ledger.Commit(ctx, step); err != nil {
+		return err
+	}
+	run := new(step.current)
+	a.recall.advance(a.run.Head, run, step.found.Subjects, changes)
+	if a.run = run; step.claim != nil {
+		call := ledger.Call{Tenant: a.Tenant, ID: judgement.Decision.ID, Release: a.Release, Run: run.ID, First: run.Head.Seq, Last: run.Head.Seq}
+		a.recall.addClaim(a.id, &Account{Call: call, Run: run, Judgement: judgement})
+	}
+	return nil
+}
+
+// Durable is false for the claim of a read that no gate holds. Its settlement
+// is durable, and the agent sees no result before then.
+func (s *decisionStep) Durable() bool {
+	return s.claim == nil || s.judgement.Decision.Write || len(s.judgement.Decision.Gates) > 0
+}
+
+func (s *decisionStep) asksForApproval() bool {
+	return slices.ContainsFunc(s.changes.Approvals, func(approval authorize.Approval) bool { return approval.Decision == s.judgement.Decision.ID })
+}
+
+func (s *decisionStep) Read(r ledger.Reader) {
+	now, query := s.ledger.GuessNow(), s.query
+	// Evidence changes only with the run's head.
+	query.Evidence = nil
+	s.behind = s.guard.Watch(r)
+	r.State(&s.current)
+	r.Attempt(s.Tenant, s.id, &s.earlier)
+	r.Facts(&s.current, query, now, &s.found)
+	if s.changes.Operation != nil {
+		r.Tallied(s.Tenant)
+	}
+	if s.asksForApproval() {
+		r.PendingApprovals(s.Tenant, now, &s.pending)
+	}
+}
+
+func (s *decisionStep) Write(tx *ledger.Tx) error {
+	if err := s.behind(); err != nil {
+		return err
+	}
+	assumed := s.stored
+	assumed.Evidence = nil
+	switch {
+	case s.current.Head != s.run.Head, s.current.Progress.Waiting != s.run.Progress.Waiting, s.earlier.ID != "",
+		!s.action.Unchanged(assumed, s.found), s.guessedWrongTime(tx.Now):
+		return ledger.ErrConflict
+	case s.pending >= s.limiter.PendingApprovals:
+		return overLimit("pending_approvals", s.limiter.PendingApprovals, "pending approvals", "Call again when approvers have answered some.")
+	}
+	if err := tx.Append(&s.current, s.content, s.changes); err != nil {
+		return err
+	}
+	return tx.AddCall(&s.current, s.judgement.Decision.ID, s.claim)
+}
+
+func (s *decisionStep) guessedWrongTime(now time.Time) bool {
+	early := now.Sub(s.judgement.Request.Now)
+	return !s.guessedAt.IsZero() && (early < 0 || early > time.Since(s.guessedAt)+time.Second)
+}

@@ -1,0 +1,95 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/ledger"
+)
+
+// settleStep is a result on its way into the ledger.
+type settleStep struct {
+	*Account
+	pin         *pack.Pin
+	observation *authorize.Observation
+	given       authorize.Transcript
+	// allowed, if it is set, says in the transaction why the write's operation cannot take it.
+	allowed func(authorize.Operation, time.Time) error
+
+	// The rest is as the step finds and leaves it.
+	last       int64
+	before     record.Head
+	current    ledger.Run
+	stops      []authorize.Stop
+	transcript authorize.Transcript
+	changes    authorize.Changes
+}
+
+// conclude settles an account with a transcript that has its result, or returns
+// ledger.ErrConflict if something else has settled it since it was read.
+func (s *Service) conclude(ctx context.Context, account *Account, transcript authorize.Transcript, allowed func(authorize.Operation, time.Time) error) error {
+	pin, err := s.ledger.Pin(ctx, account.Tenant, account.Run.Pin)
+	if err != nil {
+		return err
+	}
+	transcript.Claim, transcript.Result.Sighting = account.First, nil
+	step := &settleStep{
+		Account: account, pin: pin, given: transcript, allowed: allowed, current: *account.Run,
+		observation: authorize.Examine(pin, account.Judgement, transcript.Result, transcript.Resolution),
+	}
+	done, err := s.turns.take(ctx, account.Run.ID)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if err := s.ledger.Commit(ctx, step); err != nil {
+		return err
+	}
+	account.Transcript = &step.transcript
+	s.recall.advance(step.before, &step.current, step.transcript.State.Subjects, step.changes)
+	return nil
+}
+
+func (*settleStep) Durable() bool { return true }
+
+func (s *settleStep) Read(r ledger.Reader) {
+	s.transcript = s.given
+	r.LastEntry(s.Call, &s.last)
+	r.State(&s.current)
+	r.Subjects(s.Tenant, s.observation.Subjects(), &s.transcript.State.Subjects)
+	r.Stops(s.Tenant, s.Run.StopKeys(s.Judgement.Request.Call.Capability), &s.stops)
+	if id := s.Judgement.Decision.Operation; id != "" {
+		r.Operation(s.Tenant, id, &s.transcript.State.Operation)
+		r.Tallied(s.Tenant)
+	}
+}
+
+// Write completes the transcript from what was read, and appends it with the call's new record.
+func (s *settleStep) Write(tx *ledger.Tx) error {
+	run, state := &s.current, &s.transcript.State
+	switch {
+	case s.last != s.Last:
+		return ledger.ErrConflict
+	case run.Head.Seq == 0, state.Operation == nil && s.Judgement.Decision.Operation != "":
+		return ledger.ErrNotFound
+	case state.Operation != nil && s.allowed != nil:
+		if err := s.allowed(*state.Operation, tx.Now); err != nil {
+			return err
+		}
+	}
+	s.before = run.Head
+	state.Seq, state.Now, state.Progress, state.Revoked = run.Head.Seq+1, tx.Now, run.Progress, cmp.Or(state.Revoked, run.Stopped(s.stops))
+	s.transcript.Settlement, s.changes = s.observation.Settle(*state)
+	content, err := ledger.NewContent(record.KindSettle, authorize.Record(s.pin, s.Judgement, &s.transcript), &s.transcript)
+	if err != nil {
+		return err
+	}
+	if err := tx.Append(run, content, s.changes); err != nil {
+		return err
+	}
+	return tx.SettleCall(run, s.ID, s.transcript.Resolution == nil)
+}
