@@ -131,7 +131,7 @@ func (f *writFront) prepare(ctx context.Context, client int, kind string) (call,
 	}
 	runs.calls += len(evidence) + 1
 	order := newOrder()
-	return call{kind: kind, order: order, request: f.request(runs.current, kind, order)}, gather(ctx, runs.current, evidence, order)
+	return call{kind: kind, order: order, request: f.request(runs.current, kind, order)}, callAll(ctx, runs.current, evidenceCalls(evidence, order))
 }
 
 func (f *writFront) open(ctx context.Context, runs *clientRuns) (err error) {
@@ -140,7 +140,7 @@ func (f *writFront) open(ctx context.Context, runs *clientRuns) (err error) {
 	}
 	runs.current, err = f.agent.Open(ctx, harness.OpenRequest{})
 	for runs.calls = 0; err == nil && runs.calls < f.depth; runs.calls += len(f.evidence) + 1 {
-		err = refundOrder(ctx, runs.current, f.evidence)
+		err = callAll(ctx, runs.current, refundCalls(f.evidence))
 	}
 	return err
 }
@@ -209,22 +209,26 @@ func callOnce(ctx context.Context, run harness.Run, asked harness.Call) error {
 	return nil
 }
 
-func gather(ctx context.Context, run harness.Run, evidence []string, order string) error {
+func evidenceCalls(evidence []string, order string) (calls []harness.Call) {
 	for _, capability := range evidence {
-		if err := callOnce(ctx, run, harness.Call{Capability: capability, Args: harness.OrderArgs(order)}); err != nil {
+		calls = append(calls, harness.Call{Capability: capability, Args: harness.OrderArgs(order)})
+	}
+	return calls
+}
+
+// refundCalls gather the evidence about a new order, and refund it.
+func refundCalls(evidence []string) []harness.Call {
+	order := newOrder()
+	return append(evidenceCalls(evidence, order), toolCall(write, order))
+}
+
+func callAll(ctx context.Context, run harness.Run, calls []harness.Call) error {
+	for _, asked := range calls {
+		if err := callOnce(ctx, run, asked); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// refundOrder gathers the evidence about a new order, and refunds it.
-func refundOrder(ctx context.Context, run harness.Run, evidence []string) error {
-	order := newOrder()
-	if err := gather(ctx, run, evidence, order); err != nil {
-		return err
-	}
-	return callOnce(ctx, run, toolCall(write, order))
 }
 
 func closeRun(ctx context.Context, run harness.Run) error {

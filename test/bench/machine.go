@@ -42,6 +42,19 @@ func cpuTimes(processes []process) (map[string]time.Duration, error) {
 	return used, nil
 }
 
+// resident returns a process's resident memory in MiB: now, and at its highest.
+func resident(pid int) (now, peak float64, err error) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, 0, err
+	}
+	status, err := proc.NewStatus()
+	if err == nil && status.VmRSS == 0 {
+		err = fmt.Errorf("process %d has ended", pid)
+	}
+	return float64(status.VmRSS) / mebibyte, float64(status.VmHWM) / mebibyte, err
+}
+
 type hardware struct {
 	CPU       string  `json:"cpu"`
 	Cores     int     `json:"cores"`

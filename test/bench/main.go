@@ -24,6 +24,10 @@ import (
 const usage = `Usage: bench [MODE] [FLAGS]
 
   calls     direct, floor, diy and Writ side by side (the default)
+  flat      a call in a long run and under a large pack, against one with neither
+  fleet     one manager's memory with many Releases and gateways, which all reconnect at once
+  soak      the memory of a manager and a busy gateway over time
+  overload  one namespace's calls and a webhook, beside another's flood or slow Rego
 
 `
 
@@ -35,8 +39,10 @@ type bench struct {
 }
 
 var modes = map[string]func(*bench, context.Context, string) (findings, error){
-	"calls": (*bench).compare,
+	callsMode: (*bench).compare, "flat": (*bench).flat, "fleet": (*bench).fleet, "soak": (*bench).soak, "overload": (*bench).overload,
 }
+
+var defaultDurations = map[string]time.Duration{"fleet": time.Minute, "soak": 10 * time.Minute, "overload": 10 * time.Second}
 
 // settings are the flags. They are kept with the figures.
 type settings struct {
@@ -51,6 +57,14 @@ type settings struct {
 	Slices       int           `json:"slices"`
 	Slice        time.Duration `json:"slice_ns"`
 	ManagerFlags []string      `json:"manager_flags,omitempty"`
+
+	Depth    int           `json:"depth"`
+	Rules    int           `json:"rules"`
+	Tools    int           `json:"tools"`
+	Releases int           `json:"releases"`
+	Gateways int           `json:"gateways"`
+	Flood    int           `json:"flood"`
+	Duration time.Duration `json:"duration_ns,omitempty"`
 }
 
 func parse(args []string) (settings, error) {
@@ -63,7 +77,7 @@ func parse(args []string) (settings, error) {
 	subset(flags, &s.Databases, "database", sqlite, postgres)
 	subset(flags, &s.Targets, "target", direct, floor, diy, writ, writMCP)
 	subset(flags, &s.Kinds, "kind", read, write)
-	flags.Func("clients", "how many clients call at once, as a `list` (default 1,64)", func(list string) error {
+	flags.Func("clients", "calls: how many clients call at once, as a `list` (default 1,64); a soak takes the most", func(list string) error {
 		s.Clients = nil
 		for item := range strings.SplitSeq(list, ",") {
 			count, err := strconv.Atoi(item)
@@ -81,13 +95,22 @@ func parse(args []string) (settings, error) {
 	flags.StringVar(&s.ProfileDir, "profile", "", "calls: a `directory` for CPU profiles of the manager and the gateway, taken after the rounds")
 	flags.Func("manager-flag", "a further `flag` for the manager; may be repeated",
 		func(value string) error { s.ManagerFlags = append(s.ManagerFlags, value); return nil })
+	flags.IntVar(&s.Depth, "depth", 5000, "flat: how many calls the long run has made")
+	flags.IntVar(&s.Rules, "rules", 1000, "flat: the large pack's rules")
+	flags.IntVar(&s.Tools, "tools", 200, "flat: the large pack's tools")
+	flags.IntVar(&s.Releases, "releases", 200, "fleet: how many Releases, each with a namespace and a pack of its own")
+	flags.IntVar(&s.Gateways, "gateways", 2000, "fleet: how many gateways")
+	flags.IntVar(&s.Flood, "flood", 512, "overload: how many clients flood")
+	flags.DurationVar(&s.Duration, "duration", defaultDurations[s.Mode], "the length of a soak (10m), of a fleet's steady work (1m), or of each overload (10s)")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return s, err
 	case modes[s.Mode] == nil || flags.NArg() > 0:
 		return s, fmt.Errorf("unexpected %q; see bench -help", cmp.Or(flags.Arg(0), s.Mode))
-	case min(s.Rounds, s.Slices) < 1 || s.Slice <= 0:
+	case min(s.Rounds, s.Slices, s.Depth, s.Releases, s.Gateways, s.Flood) < 1 || s.Slice <= 0 || (s.Duration <= 0 && defaultDurations[s.Mode] > 0):
 		return s, errors.New("each count and duration must be above 0")
+	case s.Rules < smallRules || s.Tools < smallTools:
+		return s, fmt.Errorf("the large pack needs at least the small one's %d rules and %d tools", smallRules, smallTools)
 	}
 	return s, nil
 }

@@ -100,3 +100,11 @@ func TestAShortRunGivesEveryLatencyRatio(t *testing.T) {
 		t.Errorf("got %d rows, want one for each of 4 targets, 2 kinds and 2 numbers of clients", len(rows))
 	}
 }
+
+func TestGrowthLeavesOutTheWarmUp(t *testing.T) {
+	for want, readings := range map[float64][]float64{1: {5, 10, 20, 40, 40, 41, 40, 90, 39}, 1.6: {1, 2, 3, 4, 5, 6, 7, 8, 9}} {
+		if got := (&gauge{readings: readings}).growth(); got != want {
+			t.Errorf("%v grew by %v, want %v", readings, got, want)
+		}
+	}
+}

@@ -43,13 +43,15 @@ func (f figure) verdict() string {
 
 // findings are what a mode measured.
 type findings struct {
-	Ratios  []figure `json:"ratios,omitempty"`
-	Figures []figure `json:"figures,omitempty"`
-	Rows    []row    `json:"rows,omitempty"`
+	Ratios  []figure    `json:"ratios,omitempty"`
+	Figures []figure    `json:"figures,omitempty"`
+	Rows    []row       `json:"rows,omitempty"`
+	Memory  []footprint `json:"memory,omitempty"`
 }
 
 func (f *findings) add(more findings) {
 	f.Ratios, f.Figures, f.Rows = append(f.Ratios, more.Ratios...), append(f.Figures, more.Figures...), append(f.Rows, more.Rows...)
+	f.Memory = append(f.Memory, more.Memory...)
 }
 
 func (f *findings) find(target, kind string, clients int) *row {
