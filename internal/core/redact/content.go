@@ -1,10 +1,18 @@
 package redact
 
 import (
+	"bytes"
+	"encoding/base64"
+	"errors"
 	"slices"
+	"strings"
 	"sync"
+	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writ-dev/writ/api/spec"
 )
 
 // The words of MCP's content blocks, which must survive whatever a pattern matches.
@@ -21,6 +29,42 @@ type blockEditor struct {
 	*editor
 	// canonicalValue gives the result's value as it was before redaction.
 	canonicalValue func() string
+}
+
+// contentAndValue redacts the content of a result whose value, which was original, has been redacted.
+func (p *pass) contentAndValue(result spec.Result, original []byte) (content, value []byte) {
+	if len(p.paths) == 0 {
+		return p.content(result.Content, original), result.Value
+	}
+	if !p.checking {
+		// One block may quote what a path removes from a later one.
+		scout := newPass(&Redactor{paths: p.paths})
+		scout.removed = p.removed
+		scout.content(result.Content, original)
+	}
+	content, value = p.content(result.Content, original), result.Value
+	// Paths cannot follow a value that is the text of several blocks, so it is made of them again.
+	if !result.Structured && jsontext.Value(original).Kind() == '"' && unquote(original) == joinedText(result.Content) &&
+		!bytes.Equal(content, result.Content) {
+		value, _ = jsontext.AppendQuote(nil, joinedText(content))
+	}
+	return content, value
+}
+
+// joinedText returns the text blocks, one to a line.
+func joinedText(content []byte) string {
+	var blocks []struct {
+		Type string `json:"type"`
+		Text string `json:"text"`
+	}
+	_ = jsonv2.Unmarshal(content, &blocks) // Blocks of another shape have no text.
+	var texts []string
+	for _, block := range blocks {
+		if block.Type == "text" {
+			texts = append(texts, block.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
 }
 
 func (p *pass) content(content, value []byte) []byte {
@@ -50,8 +94,10 @@ func (e blockEditor) block(blockType string) {
 			e.key(raw, key, scope{literals: true}, renamed)
 		}
 		switch isString := e.decoder.PeekKind() == '"'; {
-		case key == "type" && slices.Contains(blockTypes, blockType), isString && isMedia(blockType, key):
+		case key == "type" && slices.Contains(blockTypes, blockType):
 			e.read()
+		case isString && isMedia(blockType, key):
+			e.media()
 		case key == "resource":
 			e.block(embedded)
 		case key == "text" && isString:
@@ -67,6 +113,22 @@ const embedded = "embedded"
 
 func isMedia(blockType, key string) bool {
 	return key == "data" && (blockType == "image" || blockType == "audio") || key == "blob" && blockType == embedded
+}
+
+// media redacts base64 data that is text, as a CSV or JSON file is. Other data cannot be edited.
+func (e blockEditor) media() {
+	raw := e.read()
+	encoded := unquote(raw)
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+	if err == nil && utf8.Valid(data) {
+		if redacted := e.text(string(data), scope{paths: e.paths, literals: true}); redacted != string(data) {
+			encoded = base64.StdEncoding.EncodeToString([]byte(redacted))
+			e.replace(raw, encoded)
+		}
+	}
+	if e.err == nil && e.holdsSecret(encoded) {
+		e.err = errors.New("an image, audio or binary resource holds a credential")
+	}
 }
 
 // blockText redacts a copy of the value just as the value was. Any other text

@@ -29,6 +29,9 @@ type Redactor struct {
 	// quotedSecrets hold a quotation mark, so can span the tokens of a JSON text.
 	quotedSecrets []string
 	markers       []string
+	secrets       []string
+	// secretsAlone is this Redactor without its rules, or nil if it has no secrets.
+	secretsAlone *Redactor
 }
 
 // path is what is left to follow of a redaction's path.
@@ -44,14 +47,18 @@ func Check(rule spec.Redaction) error { return new(Redactor).add(rule) }
 func New(rules []spec.Redaction, secrets []string) (*Redactor, error) {
 	r := &Redactor{}
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); secret == "" {
+		if secret = strings.TrimSpace(secret); secret == "" || slices.Contains(r.secrets, secret) {
 			continue
 		}
+		r.secrets = append(r.secrets, secret)
 		r.detectors = append(r.detectors, detector{secretName, secretFinder(secret)})
 		r.markers = append(r.markers, marker(secretName))
 		if strings.Contains(secret, `"`) {
 			r.quotedSecrets = append(r.quotedSecrets, secret)
 		}
+	}
+	if len(r.secrets) > 0 {
+		r.secretsAlone = new(*r)
 	}
 	for _, rule := range rules {
 		if err := r.add(rule); err != nil {
@@ -111,6 +118,9 @@ func (r *Redactor) Result(result spec.Result) (spec.Result, error) {
 	if len(r.detectors) == 0 && len(r.paths) == 0 {
 		return result, nil
 	}
+	if result.Sighting != nil && r.secretsAlone != nil {
+		result.Sighting = r.sighting(*result.Sighting)
+	}
 	first := newPass(r)
 	redacted, err := first.result(result)
 	if err == nil && len(first.counts) > 0 {
@@ -160,15 +170,15 @@ func (p *pass) result(result spec.Result) (spec.Result, error) {
 	inValue := p.counts
 	p.counts = map[string]int{}
 	if len(result.Content) > 0 {
-		result.Content = p.content(result.Content, value)
+		result.Content, result.Value = p.contentAndValue(result, value)
 	}
 	for name, count := range inValue {
 		p.counts[name] = max(p.counts[name], count)
 	}
 	if result.Problem != nil {
 		problem := *result.Problem
-		problem.Message = p.text(problem.Message, scope{literals: true})
-		problem.Fix = p.text(problem.Fix, scope{literals: true})
+		problem.Message = p.message(problem.Message)
+		problem.Fix = p.message(problem.Fix)
 		result.Problem = &problem
 	}
 	return result, errors.Join(p.err, p.removed.err())

@@ -39,7 +39,11 @@ func (p *pass) text(text string, in scope) string {
 		in.layer++
 		return string(p.json([]byte(text), in))
 	}
-	spans := p.find(text, in.literals, maxLayers)
+	return p.cut(text, p.find(text, in.literals, maxLayers))
+}
+
+// cut puts markers in place of spans, which are in order and without overlap.
+func (p *pass) cut(text string, spans []span) string {
 	if len(spans) == 0 {
 		return text
 	}
