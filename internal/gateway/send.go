@@ -2,7 +2,9 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,25 +37,53 @@ func (g *Gateway) send(ctx context.Context, out outgoing) spec.Result {
 	if order.Write {
 		ctx = context.WithoutCancel(ctx)
 	}
-	redactor, err := redact.New(order.Redactions, order.Secrets)
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(order.TimeoutMS)*time.Millisecond)
+	defer cancel()
+	call, secrets := out.call(sendBy), order.Secrets
+	if order.OAuth != nil {
+		grant := out.grant()
+		token, failure := g.sender.Token(ctx, call.TLS(), grant)
+		if failure != nil {
+			return spec.Result{Delivery: spec.NotSent, Problem: failure}
+		}
+		call.Token, secrets = token, slices.Concat(secrets, grant.Secrets(), []string{token.Value})
+		call.Header.Set(spec.CredentialHeader(order.OAuth.Header, token.Value))
+		call.Session = canon.DigestText(fmt.Sprintf("%s %#v", call.Session, grant))
+	}
+	redactor, err := redact.New(order.Redactions, secrets)
 	if err != nil {
 		return upstream.NotSent(codeRedactionFailed, "The result could not have been redacted: %v.", err)
 	}
-	header := http.Header{}
-	out.trace.Inject(header)
-	for name, value := range order.Headers {
-		header.Set(name, value)
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(order.TimeoutMS)*time.Millisecond)
-	defer cancel()
-	result, err := redactor.Result(g.sender.Send(ctx, upstream.Call{
-		URL: order.URL, CABundle: order.CABundle, HTTP: order.HTTP, MCP: order.MCP, Header: header, Args: out.args, Write: order.Write, SendBy: sendBy,
-		Progress: out.progress,
-		// A stateful server must not carry anything from one run, or one credential, to another.
-		Session: canon.DigestText(strings.Join(append([]string{order.RunID, order.URL}, order.Secrets...), "\n")),
-	}))
+	result, err := redactor.Result(g.sender.Send(ctx, call))
 	if err != nil {
 		result.Problem = &spec.Reason{Code: codeRedactionFailed, Message: "The result could not be redacted: " + err.Error() + "."}
 	}
 	return result
+}
+
+// call returns all of the call but its access token.
+func (out outgoing) call(sendBy time.Time) upstream.Call {
+	order := out.order
+	call := upstream.Call{
+		URL: order.URL, CABundle: order.CABundle, HTTP: order.HTTP, MCP: order.MCP, Header: http.Header{},
+		Args: out.args, Write: order.Write, SendBy: sendBy, Progress: out.progress,
+	}
+	out.trace.Inject(call.Header)
+	for name, value := range order.Headers {
+		call.Header.Set(name, value)
+	}
+	if order.Certificate != nil {
+		call.CertificateChain, call.PrivateKey = order.Certificate.Chain, order.Certificate.Key
+	}
+	// A stateful server must not carry anything from one run, or one credential, to another.
+	call.Session = canon.DigestText(strings.Join(append([]string{order.RunID, order.URL, call.CertificateChain}, order.Secrets...), "\n"))
+	return call
+}
+
+func (out outgoing) grant() upstream.Grant {
+	grant := upstream.Grant{OAuth: out.order.OAuth.OAuth, ClientSecret: out.order.OAuth.ClientSecret}
+	if grant.Grant == spec.TokenExchange {
+		grant.UserToken = out.userToken
+	}
+	return grant
 }

@@ -3,6 +3,7 @@ package upstream
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
@@ -49,12 +51,29 @@ func failed(delivery spec.Delivery, err error) spec.Result {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return spec.Result{Delivery: delivery, Problem: problem(CodeTimeout, "The upstream did not answer within the Capability's timeout.")}
 	}
-	// An error about a malformed answer quotes it, and only one about connecting is sure to hold nothing of the upstream's.
-	cause := "the connection broke"
-	if _, isNetwork := errors.AsType[*net.OpError](err); isNetwork || delivery == spec.NotSent {
+	cause := quotableCause(err)
+	if delivery == spec.NotSent {
 		cause = err.Error()
 	}
 	return spec.Result{Delivery: delivery, Problem: problem(CodeUnavailable, "The upstream is unavailable: %s.", cause)}
+}
+
+// quotableCause words an error. One about a malformed answer quotes it, and
+// only one about connecting is sure to hold nothing of the server's.
+func quotableCause(err error) string {
+	_, isNetwork := errors.AsType[*net.OpError](err)
+	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if isNetwork || isUntrusted || errors.Is(err, context.DeadlineExceeded) {
+		return err.Error()
+	}
+	return "the connection broke"
+}
+
+// refusedCertificate reports whether the server ended the handshake over the client's certificate. In TLS 1.3 the
+// client learns that only after it has begun to send, but the server has read none of it. crypto/tls exports no alerts.
+func refusedCertificate(err error) bool {
+	alert, ok := errors.AsType[*net.OpError](err)
+	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
 }
 
 func newRequest(ctx context.Context, method, url string, header http.Header, body []byte) (*http.Request, error) {
@@ -74,7 +93,7 @@ func newRequest(ctx context.Context, method, url string, header http.Header, bod
 
 // roundTrip returns a response, or else the result of a call that has none.
 func roundTrip(transport *http.Transport, request *http.Request, call Call) (*http.Response, spec.Result) {
-	var connected, late atomic.Bool
+	var connected, reused, late atomic.Bool
 	request = request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
 		GotConn: func(got httptrace.GotConnInfo) {
 			// This is the last moment before any byte leaves. A process that was paused until now must not send.
@@ -83,6 +102,7 @@ func roundTrip(transport *http.Transport, request *http.Request, call Call) (*ht
 				_ = got.Conn.Close()
 			}
 			connected.Store(true)
+			reused.Store(got.Reused)
 		},
 	}))
 	if call.Write {
@@ -93,10 +113,11 @@ func roundTrip(transport *http.Transport, request *http.Request, call Call) (*ht
 	response, err := transport.RoundTrip(request)
 	switch {
 	case err == nil:
+		hear(request.Context(), response)
 		return response, spec.Result{}
 	case late.Load():
 		return nil, NotSent(CodeTimeout, "The authorization ran out while the gateway was connecting.")
-	case connected.Load():
+	case connected.Load() && (reused.Load() || !refusedCertificate(err)):
 		return nil, failed(spec.Lost, err)
 	}
 	return nil, failed(spec.NotSent, err)

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -31,7 +28,7 @@ func callHTTP(ctx context.Context, transport *http.Transport, call Call) spec.Re
 	}
 	defer response.Body.Close()
 	// The status has arrived, whatever becomes of the body.
-	result = spec.Result{Delivery: spec.Answered, Status: response.StatusCode, RetryAfterSeconds: retryAfter(response)}
+	result = spec.Result{Delivery: spec.Answered, Status: response.StatusCode}
 	switch body, err := readBody(response); {
 	case errors.Is(err, errTooLarge):
 		result.Problem = tooLarge()
@@ -42,20 +39,6 @@ func callHTTP(ctx context.Context, transport *http.Transport, call Call) spec.Re
 		result.Value, result.Problem = valueOf(body, strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json"))
 	}
 	return result
-}
-
-// retryAfter returns the seconds that an answer which is not a success asks its caller to wait, or 0.
-func retryAfter(response *http.Response) int64 {
-	const most = 7 * 24 * 60 * 60
-	if response.StatusCode < http.StatusBadRequest && response.StatusCode != http.StatusAccepted {
-		return 0
-	}
-	text := response.Header.Get("Retry-After")
-	seconds, _ := strconv.ParseInt(text, 10, 64)
-	if until, err := http.ParseTime(text); err == nil {
-		seconds = int64(math.Ceil(time.Until(until).Seconds()))
-	}
-	return min(max(seconds, 0), most)
 }
 
 // routingHeaders are those by which proxies and frameworks let a request pass for another.

@@ -13,7 +13,7 @@ const maxListPages = 1000
 
 // ListTools returns every tool of the MCP server at call.URL, in the server's order. call.MCP need not be set.
 func (s *Sender) ListTools(ctx context.Context, call Call) ([]mcpwire.Tool, error) {
-	transport, err := s.transport(transportKey{caBundle: call.CABundle})
+	transport, err := s.transport(transportKey{TLS: call.TLS()})
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/writ-dev/writ/api/spec"
 )
@@ -20,6 +21,10 @@ import (
 // Call is one call to send.
 type Call struct {
 	URL, CABundle string
+	// CertificateChain and PrivateKey, in PEM, are set for mutual TLS.
+	CertificateChain, PrivateKey string
+	// Token is the access token in Header, if there is one. An answer of 401 ends its use.
+	Token *Token
 	// Exactly one of HTTP and MCP is set.
 	HTTP *spec.HTTPOperation
 	MCP  *spec.MCPOperation
@@ -35,28 +40,38 @@ type Call struct {
 	Progress func(Progress)
 }
 
+// TLS is whom a connection trusts, and who it says it is.
+type TLS struct{ caBundle, chain, key string }
+
+// TLS returns that of the call's connections.
+func (c Call) TLS() TLS { return TLS{c.CABundle, c.CertificateChain, c.PrivateKey} }
+
 // Sender is safe for concurrent use.
 type Sender struct {
 	transports *lru.Cache[transportKey, *http.Transport]
 	mcp        *mcpClient
+	tokens     *lru.Cache[string, *Token]
+	fetches    singleflight.Group
 }
 
 type transportKey struct {
-	caBundle string
-	write    bool
+	TLS
+	write bool
 }
 
 // NewSender returns a Sender.
 func NewSender() *Sender {
-	// This fails only for a size below 1.
+	// These fail only for a size below 1.
 	transports, _ := lru.NewWithEvict(32, func(_ transportKey, transport *http.Transport) { transport.CloseIdleConnections() })
-	return &Sender{transports: transports, mcp: newMCPClient()}
+	tokens, _ := lru.New[string, *Token](4096)
+	return &Sender{transports: transports, tokens: tokens, mcp: newMCPClient()}
 }
 
 // Send makes the call. ctx bounds it, and must not end just because the agent has left.
 func (s *Sender) Send(ctx context.Context, call Call) spec.Result {
 	began := time.Now()
-	transport, err := s.transport(transportKey{call.CABundle, call.Write})
+	transport, err := s.transport(transportKey{call.TLS(), call.Write})
+	ctx, heard := listen(ctx)
 	var result spec.Result
 	switch {
 	case err != nil:
@@ -66,6 +81,10 @@ func (s *Sender) Send(ctx context.Context, call Call) spec.Result {
 	default:
 		result = callHTTP(ctx, transport, call)
 	}
+	if call.Token != nil && heard.unauthorized.Load() {
+		s.forget(call.Token)
+	}
+	result.RetryAfterSeconds = heard.retryAfterSeconds.Load()
 	result.LatencyMS = time.Since(began).Milliseconds()
 	return result
 }
@@ -90,6 +109,13 @@ func (s *Sender) transport(key transportKey) (*http.Transport, error) {
 		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(key.caBundle)) {
 			return nil, errors.New("the Capability's caBundle holds no usable certificate")
 		}
+	}
+	if key.chain != "" {
+		certificate, err := tls.X509KeyPair([]byte(key.chain), []byte(key.key))
+		if err != nil {
+			return nil, errors.New("the Capability's clientCertificate is not a certificate with its key")
+		}
+		transport.TLSClientConfig.Certificates = []tls.Certificate{certificate}
 	}
 	s.transports.Add(key, transport)
 	return transport, nil

@@ -81,7 +81,7 @@ func matches(match pack.AnswerMatch, result spec.Result, data map[string]any) (m
 	return holds, err == nil
 }
 
-// Advice returns the settlement's reason, with what the upstream's status means for the agent's
+// Advice returns the settlement's reason, with what the gateway's account means for the agent's
 // next step. It is no part of the settlement, so its words can change while old records replay equal.
 func (t Transcript) Advice(write bool) *spec.Reason {
 	if t.Settlement.Reason == nil || t.Resolution != nil {
@@ -91,11 +91,13 @@ func (t Transcript) Advice(write bool) *spec.Reason {
 	if t.Result.Status == http.StatusAccepted && outcome == spec.Unknown {
 		reason.Message += " It accepted the request, but has not said that it is done."
 	}
-	// Only an answer that the agent may see is advised on, and never a write that may have happened.
-	if t.Settlement.Verdict != spec.Allow || write && outcome != spec.NotApplied {
+	// Nothing may suggest trying again for a write that could have happened.
+	if t.Settlement.Verdict == spec.Withhold || write && outcome != spec.NotApplied {
 		return &reason
 	}
 	switch seconds := t.Result.RetryAfterSeconds; {
+	case t.Result.Problem != nil && t.Result.Problem.Fix != "":
+		reason.Fix = t.Result.Problem.Fix
 	case seconds > 0:
 		reason.Fix = fmt.Sprintf("Nothing was changed. Wait %d s, as the upstream asks, and then try the call again.", seconds)
 	case t.Result.Status == http.StatusTooManyRequests:

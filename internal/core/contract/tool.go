@@ -85,6 +85,8 @@ type ToolMetadata struct {
 	Rule    string       `json:"rule,omitempty"`
 	Fix     string       `json:"fix,omitempty"`
 	Outcome spec.Outcome `json:"outcome,omitempty"`
+	// RetryAfterSeconds is how long the upstream asked its caller to wait.
+	RetryAfterSeconds int64 `json:"retry_after_seconds,omitempty"`
 	// Repeat says that this is the stored result of an earlier call.
 	Repeat bool `json:"repeat,omitempty"`
 	// Decision, Operation and Approvals are names in the ledger API.
