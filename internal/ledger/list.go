@@ -3,11 +3,10 @@ package ledger
 import (
 	"context"
 	"errors"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/graph"
 )
 
 // MaxPage is the most items that one page holds.
@@ -24,6 +23,17 @@ type Query struct {
 	// Limit is at most MaxPage, which is also its default.
 	Limit int
 	After string
+
+	// Terms select the decisions that have them all. From and Until select those made in that time, Until left out.
+	Terms       []graph.Term
+	From, Until time.Time
+}
+
+func (q Query) limited() Query {
+	if q.Limit < 1 || q.Limit > MaxPage {
+		q.Limit = MaxPage
+	}
+	return q
 }
 
 // Page is part of a list.
@@ -83,6 +93,9 @@ func (l *Ledger) Operations(ctx context.Context, q Query) (Page[Operation], erro
 
 // Decisions lists calls with their records.
 func (l *Ledger) Decisions(ctx context.Context, q Query) (Page[Decision], error) {
+	if len(q.Terms) > 0 || !q.From.IsZero() || !q.Until.IsZero() {
+		return l.searchDecisions(ctx, q)
+	}
 	return list(ctx, l, q, listing[Decision]{
 		query: selectDecisions, runColumn: "run_id", fields: decisionFields,
 		position: func(d Decision) (time.Time, string) { return d.CreatedAt, d.ID },
@@ -100,16 +113,13 @@ func list[T any](ctx context.Context, l *Ledger, q Query, table listing[T]) (Pag
 		}
 	}
 	if q.After != "" {
-		text, id, _ := strings.Cut(q.After, "/")
-		micros, err := strconv.ParseInt(text, 10, 64)
+		after, err := parseCursor(q.After)
 		if err != nil {
-			return Page[T]{}, ErrBadCursor
+			return Page[T]{}, err
 		}
-		query += ` AND (d.created_at, d.id) > (` + arguments.add(micros) + `, ` + arguments.add(id) + `)`
+		query += ` AND (d.created_at, d.id) > (` + arguments.add(after.micros) + `, ` + arguments.add(after.id) + `)`
 	}
-	if q.Limit < 1 || q.Limit > MaxPage {
-		q.Limit = MaxPage
-	}
+	q = q.limited()
 	query += ` ORDER BY d.created_at, d.id LIMIT ` + arguments.add(q.Limit+1)
 	return view(ctx, l, func(tx *Tx) (Page[T], error) {
 		items, err := all(tx, query, arguments, table.fields)
@@ -117,7 +127,7 @@ func list[T any](ctx context.Context, l *Ledger, q Query, table listing[T]) (Pag
 		if len(items) > q.Limit {
 			page.Items = items[:q.Limit]
 			at, id := table.position(items[q.Limit-1])
-			page.Next = strconv.FormatInt(at.UnixMicro(), 10) + "/" + id
+			page.Next = spot{at.UnixMicro(), id}.cursor()
 		}
 		return page, err
 	})

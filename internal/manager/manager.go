@@ -16,6 +16,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
@@ -35,6 +36,7 @@ import (
 const (
 	checkpointPeriod = 2 * time.Second
 	sweepPeriod      = 2 * time.Second
+	graphPeriod      = time.Second
 	auditPeriod      = time.Hour
 )
 
@@ -147,6 +149,8 @@ func (p *process) assemble(ctx context.Context) error {
 		p.manager.Add(every(checkpointPeriod, "Keeping the checkpoint", p.keepCheckpoint)),
 		p.manager.Add(every(auditPeriod, "Auditing the ledger", p.guard.Audit)),
 		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", calls.Sweep)),
+		// On the leader alone, to do the work once. A query on any replica catches up by itself.
+		p.manager.Add(manager.RunnableFunc(every(graphPeriod, "Projecting the context graph", p.ledger.Project))),
 		p.manager.AddHealthzCheck("ping", healthz.Ping),
 		p.manager.AddReadyzCheck("webhooks", admission.StartedChecker()), p.manager.AddReadyzCheck("ledger-api", api.Ready))
 }

@@ -1,0 +1,212 @@
+// Package graph is the context graph: a projection of the clear bodies of
+// signed entries into decisions, their nodes and edges, their precedents and
+// the audit report. It never sees a payload.
+package graph
+
+import (
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+// Decision is what the graph knows of one decision. The fields with JSON names are stored together.
+type Decision struct {
+	ID  string `json:"-"`
+	Run string `json:"-"`
+	// At is when it was first recorded.
+	At    time.Time `json:"-"`
+	Shape *Shape    `json:"-"`
+
+	Trace string `json:"trace"`
+	// Snapshot digests the content of the evidence that it relied on.
+	Snapshot string   `json:"snapshot,omitempty"`
+	Subjects []string `json:"subjects,omitempty"`
+	// Evidence holds the references of that evidence.
+	Evidence    []string    `json:"evidence,omitempty"`
+	Amount      *spec.Money `json:"amount,omitempty"`
+	Operation   string      `json:"operation,omitempty"`
+	Compensates string      `json:"compensates,omitempty"`
+	// Requests name the requests for approval that it depended on.
+	Requests []string `json:"requests,omitempty"`
+	// Approvals are the votes that it counted, and Votes those cast on its requests afterwards.
+	Approvals []Vote `json:"approvals,omitempty"`
+	Votes     []Vote `json:"votes,omitempty"`
+	Links     []Link `json:"links,omitempty"`
+}
+
+// Shape is how a decision was reached and what came of it, with nothing of whom
+// it was about. A namespace has few shapes however many decisions it has, so each is stored once.
+type Shape struct {
+	Release string `json:"release,omitempty"`
+	Intent  string `json:"intent,omitempty"`
+	// Key and Capability are empty for a call of a tool that the pin lacks, whose name is the agent's invention.
+	Key        string `json:"key,omitempty"`
+	Capability string `json:"capability,omitempty"`
+	Pack       string `json:"pack,omitempty"`
+	// Conclusion marks an agent's own decision, and Write a call that made, repeated or waited for a write.
+	Conclusion bool `json:"conclusion,omitempty"`
+	Write      bool `json:"write,omitempty"`
+	// Contained is whether something kept the agent from going round its gateway.
+	Contained bool `json:"contained,omitempty"`
+
+	Rules []Rule `json:"rules,omitempty"`
+	// EvidenceKinds name the evidence that was required, and Unmet the part of it that was lacking.
+	EvidenceKinds []string `json:"evidence_kinds,omitempty"`
+	Unmet         []string `json:"unmet,omitempty"`
+	Gates         []string `json:"gates,omitempty"`
+
+	Verdict spec.Verdict `json:"verdict,omitempty"`
+	// Code and Rule give the reason for a verdict other than allow.
+	Code string `json:"code,omitempty"`
+	Rule string `json:"rule,omitempty"`
+	// Outcome is one of the DecisionSpec's, and Effect what is known of a call that was sent.
+	Outcome string       `json:"outcome,omitempty"`
+	Effect  spec.Outcome `json:"effect,omitempty"`
+}
+
+// Rule is what one rule said.
+type Rule struct {
+	Bundle  string `json:"bundle,omitempty"`
+	ID      string `json:"id"`
+	Verdict string `json:"verdict,omitempty"`
+}
+
+// Vote is one person's answer at a gate.
+type Vote struct {
+	Gate   string    `json:"gate"`
+	By     string    `json:"by"`
+	Denied bool      `json:"denied,omitempty"`
+	At     time.Time `json:"at"`
+}
+
+// Link is something that was added to a decision later.
+type Link struct {
+	Type       record.LinkType `json:"type"`
+	Target     string          `json:"target"`
+	Assessment string          `json:"assessment,omitempty"`
+	By         string          `json:"by,omitempty"`
+	At         time.Time       `json:"at"`
+	// Entry is its place in the run's chain.
+	Entry int64 `json:"entry"`
+}
+
+// The assessments of a later outcome.
+const (
+	Positive = "positive"
+	Neutral  = "neutral"
+	Negative = "negative"
+)
+
+// NeedlessEscalation is the later outcome which says that no person need have been asked.
+const NeedlessEscalation = "needless_escalation"
+
+// WentAhead reports whether the call was sent, or the agent's conclusion accepted.
+func (s *Shape) WentAhead() bool { return s.Effect != "" || s.Verdict == spec.Allow }
+
+// Escalated reports whether the call was put to a person.
+func (s *Shape) Escalated() bool { return s.Verdict == spec.Escalate || s.Verdict == spec.Pending }
+
+// Consequential tells a decision from a look-up that simply went through.
+func (s *Shape) Consequential() bool {
+	return s.Write || s.Conclusion || s.Outcome != "" || !s.WentAhead()
+}
+
+// RuleIDs returns the rules that had a say, with the one behind the reason.
+func (s *Shape) RuleIDs() []string {
+	ids := []string{s.Rule}
+	for _, rule := range s.Rules {
+		ids = append(ids, rule.ID)
+	}
+	return set(ids)
+}
+
+// Exception is a departure from a rule.
+type Exception struct {
+	// Rule is the rule's id. Where a gate waived a limit that is no rule, it is the gate's.
+	Rule   string
+	Bundle string
+	// How is Approved, Outranked or Declared.
+	How string
+	// By and At say who declared it, and when.
+	By string
+	At time.Time
+}
+
+// How an exception comes about.
+const (
+	// Approved means that a call went ahead because people agreed.
+	Approved = "approved"
+	// Outranked means that a rule denied a call, and one of higher priority allowed it.
+	Outranked = "outranked"
+	// Declared means that someone linked the exception to the decision.
+	Declared = "declared"
+)
+
+// exceptions returns the departures that the record itself shows.
+func (s *Shape) exceptions() (found []Exception) {
+	if !s.WentAhead() {
+		return nil
+	}
+	gated := false
+	for _, rule := range s.Rules {
+		switch rule.Verdict {
+		case authorize.RuleRequireApproval:
+			found, gated = append(found, Exception{Rule: rule.ID, Bundle: rule.Bundle, How: Approved}), true
+		case authorize.RuleDeny:
+			found = append(found, Exception{Rule: rule.ID, Bundle: rule.Bundle, How: Outranked})
+		}
+	}
+	if !gated {
+		for _, gate := range s.Gates {
+			found = append(found, Exception{Rule: gate, How: Approved})
+		}
+	}
+	return found
+}
+
+// Exceptions returns the decision's departures, one for each rule.
+func (d *Decision) Exceptions() []Exception {
+	found := d.Shape.exceptions()
+	for _, link := range d.Links {
+		if link.Type != record.LinkException || slices.ContainsFunc(found, func(e Exception) bool { return e.Rule == link.Target }) {
+			continue
+		}
+		declared := Exception{Rule: link.Target, How: Declared, By: link.By, At: link.At}
+		if i := slices.IndexFunc(d.Shape.Rules, func(r Rule) bool { return r.ID == link.Target }); i >= 0 {
+			declared.Bundle = d.Shape.Rules[i].Bundle
+		}
+		found = append(found, declared)
+	}
+	return found
+}
+
+// Approvers returns the people whose approval counted, sorted.
+func (d *Decision) Approvers() []string {
+	var names []string
+	for _, vote := range d.Approvals {
+		names = append(names, vote.By)
+	}
+	return set(names)
+}
+
+// Outcomes returns what came of the decision later. Of two links that name one outcome, the later stands.
+func (d *Decision) Outcomes() (found []Link) {
+	for _, link := range d.Links {
+		if link.Type == record.LinkOutcome {
+			found = append(slices.DeleteFunc(found, func(earlier Link) bool { return earlier.Target == link.Target }), link)
+		}
+	}
+	return found
+}
+
+// set sorts texts in place, and drops repeats and the empty one.
+func set(texts []string) []string {
+	slices.Sort(texts)
+	if texts = slices.DeleteFunc(slices.Compact(texts), func(text string) bool { return text == "" }); len(texts) == 0 {
+		return nil
+	}
+	return texts
+}

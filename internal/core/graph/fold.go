@@ -1,0 +1,120 @@
+package graph
+
+import (
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+// Needs says which of a chain's earlier decisions its next events may change: some by name, or all.
+func Needs(events []Event) (ids []string, all bool) {
+	made := map[string]bool{}
+	for _, event := range events {
+		switch {
+		case event.vote != nil, event.erasure != nil && event.erasure.Subject != "":
+			return nil, true
+		case event.decision != nil && event.kind != record.KindSettle:
+			made[event.decision.ID] = true
+		case event.decision != nil && !made[event.decision.ID]:
+			ids = append(ids, event.decision.ID)
+		case event.link != nil && !made[event.link.Decision]:
+			ids = append(ids, event.link.Decision)
+		}
+	}
+	return set(ids), false
+}
+
+// Change is a decision as it was, or nil if it is new, and as it is now.
+type Change struct{ Before, After *Decision }
+
+// Consultation is a run's use of precedent: it was offered some, perhaps none, or it cited one.
+type Consultation struct {
+	Entry   int64
+	At      time.Time
+	Cited   bool
+	Offered int
+}
+
+// Fold applies the next events of one chain to the earlier decisions that Needs named, which it leaves
+// as they are. However a chain is cut into steps, the decisions come out the same.
+func Fold(earlier []*Decision, events []Event) (changes []Change, consultations []Consultation) {
+	f := folder{earlier: map[string]*Decision{}, changed: map[string]*Decision{}}
+	for _, d := range earlier {
+		f.earlier[d.ID], f.order = d, append(f.order, d.ID)
+	}
+	for _, event := range events {
+		switch {
+		case event.decision != nil:
+			f.record(*event.decision)
+		case event.vote != nil:
+			f.vote(event.vote, event.at)
+		case event.erasure != nil:
+			f.erase(event.erasure.Subject)
+		case event.link != nil:
+			f.link(event)
+			if cited := event.link.Type == record.LinkPrecedent; cited || event.link.Type == record.LinkOffer {
+				consultations = append(consultations, Consultation{Entry: event.seq, At: event.at, Cited: cited, Offered: len(event.link.Offered)})
+			}
+		}
+	}
+	for _, id := range f.order {
+		if after := f.changed[id]; after != nil {
+			changes = append(changes, Change{Before: f.earlier[id], After: after})
+		}
+	}
+	return changes, consultations
+}
+
+type folder struct {
+	earlier, changed map[string]*Decision
+	order            []string
+}
+
+// current returns a copy of a decision, whose slices must be replaced rather than written to.
+func (f *folder) current(id string) (Decision, bool) {
+	for _, known := range []*Decision{f.changed[id], f.earlier[id]} {
+		if known != nil {
+			return *known, true
+		}
+	}
+	return Decision{}, false
+}
+
+func (f *folder) record(d Decision) {
+	if claim, settles := f.current(d.ID); settles {
+		d.At, d.Votes, d.Links, d.Subjects = claim.At, claim.Votes, claim.Links, set(slices.Concat(claim.Subjects, d.Subjects))
+	} else {
+		f.order = append(f.order, d.ID)
+	}
+	f.changed[d.ID] = &d
+}
+
+// vote goes to the call that made the request, rather than to each that asked again while it waited.
+func (f *folder) vote(cast *VoteBody, at time.Time) {
+	for _, id := range f.order {
+		if d, _ := f.current(id); slices.Contains(d.Requests, cast.Approval) {
+			d.Votes = append(slices.Clip(d.Votes), Vote{Gate: cast.Gate, By: cast.User, Denied: !cast.Approve, At: at})
+			f.changed[id] = &d
+			return
+		}
+	}
+}
+
+func (f *folder) erase(subject string) {
+	for _, id := range f.order {
+		if d, _ := f.current(id); slices.Contains(d.Subjects, subject) {
+			d.Subjects = set(slices.DeleteFunc(slices.Clone(d.Subjects), func(other string) bool { return other == subject }))
+			f.changed[id] = &d
+		}
+	}
+}
+
+func (f *folder) link(event Event) {
+	if d, known := f.current(event.link.Decision); known {
+		d.Links = append(slices.Clip(d.Links), Link{
+			Type: event.link.Type, Target: event.link.Target, Assessment: event.link.Assessment, By: event.link.By, At: event.at, Entry: event.seq,
+		})
+		f.changed[d.ID] = &d
+	}
+}

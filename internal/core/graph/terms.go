@@ -1,0 +1,118 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+// Field is something that decisions can be found by.
+type Field string
+
+// The fields of a decision itself.
+const (
+	BySubject  Field = "subject"
+	ByApprover Field = "approver"
+	BySnapshot Field = "snapshot"
+	// ByException is a rule that was departed from.
+	ByException Field = "exception"
+	// ByLaterOutcome is the name or the assessment of a later outcome.
+	ByLaterOutcome Field = "laterOutcome"
+	// ByPrecedent is a decision that was cited.
+	ByPrecedent Field = "precedent"
+)
+
+// The fields of a decision's shape.
+const (
+	ByRule    Field = "rule"
+	ByBundle  Field = "bundle"
+	ByPack    Field = "pack"
+	ByIntent  Field = "intent"
+	ByKey     Field = "decisionKey"
+	ByVerdict Field = "verdict"
+	// ByOutcome is the effect, or the DecisionSpec's outcome.
+	ByOutcome Field = "outcome"
+	ByRelease Field = "release"
+)
+
+// byNotable finds the decisions that a Tally must see one by one.
+const byNotable Field = "notable"
+
+// Notable is the term of the decisions that have an exception, a vote or a link.
+var Notable = Term{byNotable, "true"}
+
+// ownFields are in the order in which they narrow a search most.
+var ownFields = []Field{ByPrecedent, BySubject, BySnapshot, ByApprover, ByException, ByLaterOutcome, byNotable}
+
+// Term is one value of a field.
+type Term struct {
+	Field Field
+	Value string
+}
+
+// Split parts terms into a decision's own, the narrowest first, and those of its shape.
+func Split(terms []Term) (own, ofShape []Term) {
+	for _, field := range ownFields {
+		for _, term := range terms {
+			if term.Field == field {
+				own = append(own, term)
+			}
+		}
+	}
+	return own, slices.DeleteFunc(slices.Clone(terms), func(term Term) bool { return slices.Contains(ownFields, term.Field) })
+}
+
+type termSet []Term
+
+func (s *termSet) add(field Field, values ...string) {
+	for _, value := range values {
+		if term := (Term{field, value}); value != "" && !slices.Contains(*s, term) {
+			*s = append(*s, term)
+		}
+	}
+}
+
+// Terms returns what the decision is found by, apart from its shape. A nil one has none.
+func (d *Decision) Terms() []Term {
+	if d == nil {
+		return nil
+	}
+	var terms termSet
+	terms.add(BySubject, d.Subjects...)
+	terms.add(ByApprover, d.Approvers()...)
+	if len(d.Evidence) > 0 {
+		terms.add(BySnapshot, d.Snapshot)
+	}
+	exceptions := d.Exceptions()
+	for _, exception := range exceptions {
+		terms.add(ByException, exception.Rule)
+	}
+	for _, outcome := range d.Outcomes() {
+		terms.add(ByLaterOutcome, outcome.Target, outcome.Assessment)
+	}
+	for _, link := range d.Links {
+		if link.Type == record.LinkPrecedent {
+			terms.add(ByPrecedent, link.Target)
+		}
+	}
+	if len(exceptions)+len(d.Votes)+len(d.Links) > 0 {
+		terms = append(terms, Notable)
+	}
+	return terms
+}
+
+// Terms returns what the shape is found by.
+func (s *Shape) Terms() []Term {
+	var terms termSet
+	terms.add(ByRule, s.RuleIDs()...)
+	for _, rule := range s.Rules {
+		terms.add(ByBundle, rule.Bundle)
+	}
+	terms.add(ByPack, s.Pack)
+	terms.add(ByIntent, s.Intent)
+	terms.add(ByKey, s.Key)
+	terms.add(ByVerdict, string(s.Verdict))
+	terms.add(ByOutcome, string(s.Effect), s.Outcome)
+	terms.add(ByRelease, s.Release)
+	return terms
+}

@@ -1,0 +1,165 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"iter"
+	"math/bits"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/writ-dev/writ/internal/core/graph"
+)
+
+// graphKey is a narrow key for a text, which no other tenant shares and which does not hold the text.
+func graphKey(tenant string, field graph.Field, text string) int64 {
+	sum := sha256.Sum256([]byte(tenant + "\x00" + string(field) + "\x00" + text))
+	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
+}
+
+func termKey(tenant string, term graph.Term) int64 { return graphKey(tenant, term.Field, term.Value) }
+
+// inChunks cuts rows into powers of two, so that there are few statements to prepare.
+func inChunks[T any](rows []T) iter.Seq[[]T] {
+	// SQLite takes time to bind by the square of a statement's arguments.
+	const most = 32
+	return func(yield func([]T) bool) {
+		for len(rows) > 0 {
+			size := min(most, 1<<(bits.Len(uint(len(rows)))-1))
+			if !yield(rows[:size]) {
+				return
+			}
+			rows = rows[size:]
+		}
+	}
+}
+
+// row appends values, and returns their placeholders in brackets.
+func (a *args) row(values args) string {
+	placeholders := make([]string, len(values))
+	for i, value := range values {
+		placeholders[i] = a.add(value)
+	}
+	return "(" + strings.Join(placeholders, ", ") + ")"
+}
+
+// insertAll inserts many rows with few statements.
+func (tx *Tx) insertAll(into, onConflict string, rows []args) error {
+	for chunk := range inChunks(rows) {
+		var arguments args
+		values := make([]string, len(chunk))
+		for i, row := range chunk {
+			values[i] = arguments.row(row)
+		}
+		if err := tx.exec(`INSERT INTO `+into+` VALUES `+strings.Join(values, ", ")+` ON CONFLICT `+onConflict, arguments...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// allIn runs a query of a tenant, $1, that ends in IN for some keys.
+func allIn[K, T any](tx *Tx, query, tenant string, keys []K, columns func(*T) []any) (found []T, err error) {
+	for chunk := range inChunks(keys) {
+		arguments, values := args{tenant}, make(args, len(chunk))
+		for i, key := range chunk {
+			values[i] = key
+		}
+		list := arguments.row(values)
+		rows, err := all(tx, query+` `+list, arguments, columns)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, rows...)
+	}
+	return found, nil
+}
+
+// graphReader reads one tenant's graph, and each of its shapes once.
+type graphReader struct {
+	*Tx
+	tenant string
+	shapes map[int64]*graph.Shape
+}
+
+func (tx *Tx) graph(tenant string) *graphReader {
+	return &graphReader{Tx: tx, tenant: tenant, shapes: map[int64]*graph.Shape{}}
+}
+
+// graphRow is a row of graph_decisions, which queries call g.
+type graphRow struct {
+	graph.Decision
+	shape int64
+	data  []byte
+}
+
+const graphColumns = `g.created_at, g.id, g.shape, g.run_id, g.data`
+
+func graphFields(r *graphRow) []any { return []any{asTime{&r.At}, &r.ID, &r.shape, &r.Run, &r.data} }
+
+// byCall finds rows through their calls, d, which spares the graph indexes by name and by run.
+const byCall = ` FROM decisions d CROSS JOIN entries e CROSS JOIN graph_decisions g
+	WHERE e.tenant = d.tenant AND e.chain = d.run_id AND e.seq = d.first_seq
+	AND g.tenant = d.tenant AND g.created_at = e.created_at AND g.id = d.id AND d.tenant = $1`
+
+func (r *graphReader) named(ids ...string) ([]*graph.Decision, error) {
+	return r.decode(allIn(r.Tx, `SELECT `+graphColumns+byCall+` AND d.id IN`, r.tenant, ids, graphFields))
+}
+
+func (r *graphReader) ofRun(run string) ([]*graph.Decision, error) {
+	return r.decode(all(r.Tx, `SELECT `+graphColumns+byCall+` AND d.run_id = $2 ORDER BY d.first_seq`, args{r.tenant, run}, graphFields))
+}
+
+// decode completes the rows that a query returned.
+func (r *graphReader) decode(rows []graphRow, err error) ([]*graph.Decision, error) {
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]int64, len(rows))
+	for i, row := range rows {
+		ids[i] = row.shape
+	}
+	if err := r.loadShapes(ids); err != nil {
+		return nil, err
+	}
+	decisions := make([]*graph.Decision, len(rows))
+	for i := range rows {
+		d := &rows[i].Decision
+		if err := json.Unmarshal(rows[i].data, d); err != nil {
+			return nil, errors.Join(errGraphDamaged, err)
+		}
+		d.Shape, decisions[i] = r.shapes[rows[i].shape], d
+	}
+	return decisions, nil
+}
+
+var errGraphDamaged = errors.New("the context graph is damaged; have an admin run writ-manager rebuild-graph")
+
+func (r *graphReader) loadShapes(ids []int64) error {
+	var missing []int64
+	for _, id := range ids {
+		if r.shapes[id] == nil {
+			r.shapes[id], missing = &graph.Shape{}, append(missing, id)
+		}
+	}
+	type row struct {
+		id   int64
+		data []byte
+	}
+	rows, err := allIn(r.Tx, `SELECT id, data FROM graph_shapes WHERE tenant = $1 AND id IN`, r.tenant, missing,
+		func(s *row) []any { return []any{&s.id, &s.data} })
+	if err != nil {
+		return err
+	}
+	for _, stored := range rows {
+		if err := json.Unmarshal(stored.data, r.shapes[stored.id]); err != nil {
+			return errors.Join(errGraphDamaged, err)
+		}
+	}
+	if len(rows) < len(missing) {
+		return errGraphDamaged
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package ledgertest
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/ledger"
+)
+
+// Bulk is a made-up history of a returns desk. Its chains are signed and its payloads
+// encrypted, but no pack decided its calls, so they verify and do not replay.
+type Bulk struct {
+	Tenant string
+	// Runs and Decisions count what was written.
+	Runs, Decisions int
+}
+
+// HotSubject is what a quarter of a Bulk's decisions are about.
+const HotSubject = "customer:c0"
+
+// BulkStart is when a Bulk's first run opens. The others follow a minute apart.
+var BulkStart = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Order returns the subject that only one run is about.
+func (Bulk) Order(run int) string { return fmt.Sprintf("order:o%d", run) }
+
+// Refund returns the name of a run's first answer to a refund.
+func (b Bulk) Refund(run int) string { return authorize.DecisionID(b.runID(run), firstRefundEntry) }
+
+func (b Bulk) runID(run int) string { return authorize.Name("run", b.Tenant, fmt.Sprint(run)) }
+
+// Fill writes at least so many decisions for a tenant that has none, anchors them, and projects them.
+func Fill(ctx context.Context, l *ledger.Ledger, tenant string, decisions int) (Bulk, error) {
+	bulk, err := Write(ctx, l, tenant, decisions)
+	if err != nil {
+		return bulk, err
+	}
+	return bulk, l.Project(ctx)
+}
+
+// Write is Fill without the projection.
+func Write(ctx context.Context, l *ledger.Ledger, tenant string, decisions int) (Bulk, error) {
+	const runsPerBatch = 2000
+	bulk, written := Bulk{Tenant: tenant}, make(chan error, 1)
+	written <- nil
+	// One batch is made up while the one before is written.
+	for bulk.Decisions < decisions {
+		var stories batch
+		for len(stories) < runsPerBatch && bulk.Decisions < decisions {
+			s := newStory(bulk, bulk.Runs)
+			stories, bulk.Runs, bulk.Decisions = append(stories, s), bulk.Runs+1, bulk.Decisions+s.decisions
+		}
+		if err := <-written; err != nil {
+			return bulk, err
+		}
+		go func() { written <- stories.store(ctx, l) }()
+	}
+	return bulk, <-written
+}
+
+type batch []*story
+
+func (b batch) store(ctx context.Context, l *ledger.Ledger) error {
+	if err := l.Update(ctx, b.Write); err != nil {
+		return err
+	}
+	return l.Anchor(ctx)
+}
+
+func (b batch) Write(tx *ledger.Tx) error {
+	for _, s := range b {
+		if s.err != nil {
+			return s.err
+		}
+		run := s.run
+		for _, e := range s.entries {
+			if err := e.write(tx, &run); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// bulkEntry is one entry of a story. decision is empty unless it is a DecisionRecord.
+type bulkEntry struct {
+	kind     record.Kind
+	at       time.Time
+	decision string
+	content  ledger.Content
+}
+
+func (e bulkEntry) write(tx *ledger.Tx, run *ledger.Run) error {
+	tx.Now = e.at
+	if e.kind == record.KindOpen {
+		return tx.CreateRun(run, "", e.content)
+	}
+	err := tx.Append(run, e.content, authorize.Changes{Progress: run.Progress})
+	switch {
+	case err != nil || e.decision == "":
+		return err
+	case e.kind == record.KindSettle:
+		return tx.SettleCall(run, e.decision, true)
+	}
+	return tx.AddCall(run, e.decision, nil)
+}
