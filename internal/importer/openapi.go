@@ -108,7 +108,7 @@ func newOpenAPI(ctx context.Context, d *documents, root located) (*openAPI, erro
 	d.gather(ctx, root)
 	o := &openAPI{
 		root: root, documents: d, operations: map[string]operationAt{},
-		schemas: &schemas{documents: d, legacy: strings.HasPrefix(fmt.Sprint(version), "3.0"), converted: map[string]*definition{}, names: map[string]string{}},
+		schemas: &schemas{documents: d, main: root.in, legacy: strings.HasPrefix(fmt.Sprint(version), "3.0"), converted: map[string]*definition{}},
 	}
 	paths, _ := root.member("paths").value.(map[string]any)
 	for path, item := range paths {

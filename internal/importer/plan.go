@@ -156,62 +156,82 @@ func (p *Plan) Files() []string {
 // Write puts the plan on disk.
 func (p *Plan) Write() error { return p.dir.write(p.files) }
 
-func baseOf(d *document) (json.RawMessage, error) { return canon.Marshal(valueOf(find(d.node))) }
+func definitionIn(base json.RawMessage) spec.Definition {
+	var capability struct{ Spec spec.Definition }
+	_ = json.Unmarshal(base, &capability) // The merge has read it already.
+	return capability.Spec
+}
 
 func (p *Plan) updateTools(tools []*tool) error {
+	retired := p.retireOthers(tools)
 	for _, t := range tools {
-		next, err := t.document()
+		object, err := t.object()
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.key, err)
 		}
 		locked, last := lockedTool{Key: t.key, Declared: t.declared}, p.last.Tools[t.name]
-		if locked.Base, err = baseOf(next); err != nil {
-			return err
+		if locked.Base, err = canon.Marshal(object); err != nil {
+			return fmt.Errorf("%s: %w", t.key, err)
 		}
-		p.next.Tools[t.name] = locked
-		if last.Retired != "" {
-			if err := next.setVersion(raise(last.Retired)); err != nil {
+		if p.next.Tools[t.name] = locked; last.Base != nil && same(last.Base, locked.Base) {
+			continue
+		}
+		next, err := capabilityDocument(object)
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.key, err)
+		}
+		if version := retired[fold(t.name)]; version != "" && last.Base == nil {
+			if err := next.setVersion(raise(version)); err != nil {
 				return err
 			}
-		}
-		if last.Base != nil && same(last.Base, locked.Base) {
-			continue
 		}
 		if err := p.update(last.Base, next); err != nil {
 			return err
 		}
-		p.remark(t, last)
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.last.Tools)) {
-		if _, kept := p.next.Tools[name]; !kept {
-			p.retire(name)
-		}
+		p.remark(t, last.Base != nil && t.declared == last.Declared && !same(definitionIn(last.Base), definitionIn(locked.Base)))
 	}
 	return nil
 }
 
-func (p *Plan) remark(t *tool, last lockedTool) {
+// retireOthers removes the tools that are gone. It returns the last versions of
+// all that have ever gone, by the part of an object's name that stands for them.
+func (p *Plan) retireOthers(tools []*tool) map[string]string {
+	versions := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(p.last.Tools)) {
+		version := p.last.Tools[name].Retired
+		if !slices.ContainsFunc(tools, func(t *tool) bool { return t.name == name }) {
+			version = p.retire(name)
+		}
+		if slices.Compare(numbersOf(version), numbersOf(versions[fold(name)])) > 0 {
+			versions[fold(name)] = version
+		}
+	}
+	return versions
+}
+
+// remark says what to know of a tool that is new, or that has changed and which the user has said nothing new of.
+func (p *Plan) remark(t *tool, changed bool) {
 	for _, note := range t.notes {
 		p.Notes = append(p.Notes, Remark{t.name, note})
 	}
-	switch {
+	switch user := p.index[kindCapability+" "+t.ID]; {
+	case changed && !t.safe && user != nil && !user.isWrite():
+		p.Notes = append(p.Notes, Remark{t.name, "it has changed since you called it a read, and still needs no approval; check that it is one"})
 	case t.hinted && t.declared == "":
 		p.Hinted = append(p.Hinted, t.name)
-	case t.declared == declaredRead && last.Declared == declaredRead:
-		p.Notes = append(p.Notes, Remark{t.name, "it has changed since you called it a read; if it no longer is one, import again with --write " + t.name})
 	}
 }
 
-func (p *Plan) retire(name string) {
+func (p *Plan) retire(name string) (version string) {
 	last := p.last.Tools[name]
-	retired := lockedTool{Key: last.Key, Retired: cmp.Or(last.Retired, firstVersion)}
+	retired := lockedTool{Key: last.Key, Declared: last.Declared, Retired: cmp.Or(last.Retired, firstVersion)}
 	if d := p.index[kindCapability+" "+p.Settings.Name+"."+name]; d != nil && last.Base != nil {
-		id, version := d.identity()
-		retired.Retired = version
+		_, retired.Retired = d.identity()
 		p.dir.remove(d)
-		p.Changes = append(p.Changes, Change{Action: "removed", Kind: kindCapability, Name: id, From: version, Write: d.isWrite()})
+		p.Changes = append(p.Changes, Change{Action: "removed", Kind: kindCapability, Name: d.object.Capability.ID, From: retired.Retired, Write: d.isWrite()})
 	}
 	p.next.Tools[name] = retired
+	return retired.Retired
 }
 
 func (p *Plan) updateStarter(s starter) error {
@@ -221,7 +241,7 @@ func (p *Plan) updateStarter(s starter) error {
 	}
 	for _, next := range documents {
 		kind := next.object.Kind
-		if p.next.Objects[kind], err = baseOf(next); err != nil {
+		if p.next.Objects[kind], err = canon.Marshal(valueOf(find(next.node))); err != nil {
 			return err
 		}
 		if err := p.update(p.last.Objects[kind], next); err != nil {

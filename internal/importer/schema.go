@@ -1,12 +1,13 @@
 package importer
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,9 +19,9 @@ type schemas struct {
 	documents *documents
 	// legacy is set for OpenAPI 3.0, where what stands beside a $ref does not constrain.
 	legacy bool
-	// converted holds the targets of $refs by address, and names their addresses by name.
+	main   *url.URL
+	// converted holds the targets of $refs by address.
 	converted map[string]*definition
-	names     map[string]string
 }
 
 // definition is the target of a $ref. It is converted when a tool first needs it.
@@ -119,7 +120,7 @@ func (c *conversion) convertRef(l located, ref string, out map[string]any, readO
 	}
 	d := c.converted[address]
 	if d == nil {
-		d = &definition{conversion: conversion{schemas: c.schemas}, name: c.nameDefinition(ref, address), source: target}
+		d = &definition{conversion: conversion{schemas: c.schemas}, name: c.nameDefinition(address), source: target}
 		c.converted[address] = d
 	}
 	c.refs, out["$ref"] = append(c.refs, d), "#/$defs/"+d.name
@@ -134,14 +135,20 @@ func withReadOnly(schema any, names []string) any {
 	return map[string]any{"properties": properties, "allOf": []any{schema}}
 }
 
-func (s *schemas) nameDefinition(ref, address string) string {
-	base := cmp.Or(notInToolName.ReplaceAllString(path.Base(ref), "_"), "schema")
-	name := base
-	for n := 2; s.names[name] != ""; n++ {
-		name = fmt.Sprintf("%s_%d", base, n)
+// nameDefinition goes by the address alone, so that adding one tool never changes the schema of another.
+func (s *schemas) nameDefinition(address string) string {
+	if name := strings.TrimPrefix(address, s.main.String()+"#/components/schemas/"); !notInToolName.MatchString(name) {
+		return name
 	}
-	s.names[name] = address
-	return name
+	file, pointer, _ := strings.Cut(address, "#")
+	if file == s.main.String() {
+		file = ""
+	} else if relative, err := filepath.Rel(s.main.JoinPath("..").String(), file); err == nil {
+		file = filepath.ToSlash(relative)
+	}
+	target, _, _ := strings.Cut(pointer, "#")
+	digest := canon.DigestText(file + "#" + pointer)
+	return notInToolName.ReplaceAllString(path.Base(file+target), "_") + "." + digest[len(digest)-12:]
 }
 
 // definitions returns all that the schemas converted so far can reach.

@@ -63,7 +63,9 @@ const (
 	declaredWrite declaration = "write"
 )
 
-func (t *tool) isRead() bool { return t.declared == declaredRead || (t.safe && t.declared != declaredWrite) }
+func (t *tool) isRead() bool {
+	return t.declared == declaredRead || (t.safe && t.declared != declaredWrite)
+}
 
 func (t *tool) notef(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(t.notes, note) {
@@ -122,7 +124,7 @@ func nameTools(offers []offer, known map[string]lockedTool) []*tool {
 			claim(t, cmp.Or(name[:min(len(name), maxToolName-len(suffix))], "tool")+suffix)
 		}
 		// That one operation was a read says nothing of another that took its name.
-		if locked := known[t.name]; locked.Base != nil && (locked.Key == t.key || locked.Declared == declaredWrite) {
+		if locked := known[t.name]; (locked.Base != nil && locked.Key == t.key) || locked.Declared == declaredWrite {
 			t.declared = locked.Declared
 		}
 	}

@@ -94,13 +94,15 @@ func (s starter) documents() ([]*document, error) {
 	return all, nil
 }
 
-func (t *tool) document() (*document, error) {
-	definition, err := json.Marshal(t.Capability)
-	if err != nil {
-		return nil, err
-	}
-	node, err := manifest.Node(fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q}, "spec": %s}`,
-		v1alpha1.GroupVersion, kindCapability, fold(t.ID)+"-"+firstVersion, definition))
+// object returns the tool's Capability as a whole resource.
+func (t *tool) object() (json.RawMessage, error) {
+	capability, err := json.Marshal(t.Capability)
+	name := strings.TrimSuffix(t.ID, t.name) + fold(t.name) + "-" + firstVersion
+	return fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q}, "spec": %s}`, v1alpha1.GroupVersion, kindCapability, name, capability), err
+}
+
+func capabilityDocument(object json.RawMessage) (*document, error) {
+	node, err := manifest.Node(object)
 	if err != nil {
 		return nil, err
 	}
