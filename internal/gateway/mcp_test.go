@@ -78,6 +78,7 @@ func TestMCPRequestsThatAreRefused(t *testing.T) {
 		{`"method":"subscriptions/listen","params":{"notifications":{},` + meta + `}`, modern("subscriptions/listen"), 200, "Accept must list"},
 		{`"method":"tools/call","params":{"name":"get","arguments":{"order":"a"},` + meta + `}`, modern("tools/call", mcpwire.HeaderName, "get", "Mcp-Param-Order", "b"), 400, "Mcp-Param-Order"},
 		{`"method":"tools/list","params":{"cursor":"200"}`, nil, 200, "-32602"},
+		{`"method":"tools/call","params":{"name":"get","requestState":"s"}`, nil, 200, "asks for no input"},
 		{`"method":"tasks/get"`, nil, 200, "-32601"},
 		{`"method":"resources/list"`, nil, 200, "-32601"},
 		{`"method":"tools/call","params":{"name":"get"}`, []string{"Writ-Run", "absent"}, 200, "There is no run"},

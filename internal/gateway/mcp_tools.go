@@ -37,6 +37,9 @@ func (c *rpc) callTool() (any, error) {
 	if c.params.Name == "" {
 		return nil, rpcError(mcpwire.CodeInvalidParams, "name is required.")
 	}
+	if c.params.InputResponses != nil || c.params.RequestState != nil {
+		return nil, rpcError(mcpwire.CodeInvalidParams, "The gateway asks for no input, so it takes no inputResponses or requestState.")
+	}
 	answer, err := c.ask()
 	if _, isRPC := errors.AsType[*mcpwire.Error](err); isRPC || errors.Is(err, errNoResponse) {
 		return nil, err

@@ -72,6 +72,9 @@ type Params struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Cursor    *string         `json:"cursor,omitempty"`
 
+	InputResponses json.RawMessage `json:"inputResponses,omitempty"`
+	RequestState   json.RawMessage `json:"requestState,omitempty"`
+
 	RequestID     json.RawMessage `json:"requestId,omitempty"`
 	ProgressToken json.RawMessage `json:"progressToken,omitempty"`
 	Progress      json.RawMessage `json:"progress,omitempty"`
