@@ -122,6 +122,19 @@ type Evidence struct {
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
 	Fields []string `json:"fields,omitempty"`
+
+	// facts name result paths on which this read must agree with every other
+	// read that has a fact of the same name. While two current results about one
+	// subject differ, a write that requires either is refused. Omitted, the
+	// fields are compared with those of other reads that yield this evidence.
+	// +kubebuilder:validation:MaxProperties=64
+	// +optional
+	Facts map[string]string `json:"facts,omitempty"`
+
+	// keepOnError leaves older evidence in place when a call is proven not
+	// applied. Omitted, such a result displaces it, like any other.
+	// +optional
+	KeepOnError bool `json:"keepOnError,omitempty"`
 }
 
 // Amount locates the money in a call's arguments.

@@ -148,6 +148,16 @@ spec:
                         description: Evidence is a named fact that a tool's result
                           establishes.
                         properties:
+                          facts:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              facts name result paths on which this read must agree with every other
+                              read that has a fact of the same name. While two current results about one
+                              subject differ, a write that requires either is refused. Omitted, the
+                              fields are compared with those of other reads that yield this evidence.
+                            maxProperties: 64
+                            type: object
                           fields:
                             description: |-
                               fields are the result paths that an approval binds. Omitted, it binds the
@@ -157,6 +167,11 @@ spec:
                               type: string
                             maxItems: 64
                             type: array
+                          keepOnError:
+                            description: |-
+                              keepOnError leaves older evidence in place when a call is proven not
+                              applied. Omitted, such a result displaces it, like any other.
+                            type: boolean
                           maxAge:
                             description: maxAge is how long the evidence stays current.
                               Omitted, it is 10m.

@@ -27,6 +27,8 @@ type Action struct {
 	amount   *spec.Money
 	// waivers are the gates that must lift a broken constraint.
 	waivers []Demand
+	// consulted is the evidence that Rego reads, and that only the run's subjects connect with this write.
+	consulted []string
 
 	key, argsDigest, callKey, operationKey, actionKey string
 }
@@ -111,31 +113,6 @@ func (a *Action) checkConstraints(constraints []pack.Constraint) ([]Demand, *fin
 	return waivers, nil
 }
 
-// reliedOn returns the run's subjects through which alone a write meets its evidence. The write
-// must hold and change those too, or two writes could rest on one reading. Who the run is for does not change.
-func (a *Action) reliedOn() (relied Subjects) {
-	if !a.tool.IsWrite() || a.tool.Binding.Decision == nil {
-		return nil
-	}
-	tied := a.Run.Tied(a.Progress)
-	for _, name := range a.tool.Binding.Decision.RequiredEvidence {
-		for _, yielder := range a.pack.Yielders(name) {
-			kinds := yielder.Binding.Subjects
-			if slices.ContainsFunc(kinds, func(kind pack.Named) bool {
-				return a.subjects[kind.Name] != "" || verifies(yielder, a.pack.Ties[kind.Name])
-			}) {
-				continue
-			}
-			for _, kind := range kinds {
-				if id, isTied := tied[kind.Name]; isTied {
-					relied = relied.with(Subjects{kind.Name: id})
-				}
-			}
-		}
-	}
-	return relied
-}
-
 // bind takes the call's subjects, context and amount from its arguments.
 func (a *Action) bind() *finding {
 	binding := a.tool.Binding
@@ -214,7 +191,7 @@ func (a *Action) identify() *finding {
 	const maxKey = 256
 	var err error
 	if a.argsDigest, err = canon.Digest(a.args); err != nil {
-		return refuse(CodeArgumentsInvalid, "", "The arguments cannot be read: %v.", err)
+		return refuse(CodeArgumentsInvalid, "", "The arguments cannot be read: %v.", err).fix("Correct the arguments, and call again.")
 	}
 	a.callKey = Digest("call", a.Run.Owner.Key(), a.tool.ID, a.argsDigest)
 	if !a.tool.IsWrite() {

@@ -153,14 +153,15 @@ func (a Approval) refuseVote(gate spec.Gate, vote Vote, shown string) *finding {
 		return refuse(CodeNotAnApprover, a.Gate, "%s is not among the users or groups of the gate %s.", vote.User, a.Gate).
 			fix("Ask a %s, or an admin to add you to the ApprovalGate.", a.Role)
 	case a.State == ApprovalRedeemed || a.State == ApprovalVoid || state == ApprovalDenied:
-		return refuse(CodeApprovalClosed, a.Gate, "%s is already %s.", a.ID, a.State)
+		return refuse(CodeApprovalClosed, a.Gate, "%s is already %s.", a.ID, a.State).fix("It takes no more answers.")
 	case !a.lasts(gate, vote.At):
 		return refuse(CodeApprovalExpired, a.Gate, "%s has expired.", a.ID).fix("The agent's next attempt asks again.")
 	case shown != a.Digest && (vote.Approve || shown != ""):
 		return refuse(CodeApprovalMismatch, a.Gate, "The action that was shown is not the one that %s asks for.", a.ID).
 			fix("Look at it again with: kubectl writ approve %s", a.ID)
 	case vote.Approve && slices.ContainsFunc(a.Votes, func(earlier Vote) bool { return earlier.User == vote.User }):
-		return refuse(CodeDuplicateVote, a.Gate, "%s has approved %s already, and one person counts once.", vote.User, a.ID)
+		return refuse(CodeDuplicateVote, a.Gate, "%s has approved %s already, and one person counts once.", vote.User, a.ID).
+			fix("Ask another %s.", a.Role)
 	}
 	return nil
 }

@@ -41,6 +41,7 @@ const (
 	CodeEvidenceNotMet   = "evidence_not_met"
 	CodeEvidenceMismatch = "evidence_subject_mismatch"
 	CodeEvidenceStale    = "evidence_stale"
+	CodeEvidenceConflict = "evidence_conflict"
 	CodeBudgetExhausted  = "budget_exhausted"
 
 	CodeLimitExceeded       = "shared_limit_exceeded"

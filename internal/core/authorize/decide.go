@@ -43,7 +43,9 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 	if found == nil {
 		j.claim()
 	} else {
+		found = new(*found) // An Action's refusal is reused if it is decided again.
 		j.blameStatedContext(found)
+		j.nameTools(&found.reason)
 		j.decision.Verdict, j.decision.Reason = found.verdict, &found.reason
 	}
 	return j.decision, j.changes
@@ -78,6 +80,21 @@ func (j *judge) blameStatedContext(found *finding) {
 	found.reason.Message = "The run stated " + strings.Join(unverified, " and ") +
 		", but what an agent states is not a fact. " + found.reason.Message
 	found.reason.Fix = howToEstablish(j.pack, unverified[0])
+}
+
+// nameTools adds what MCP clients call the capabilities that a next step mentions.
+func (j *judge) nameTools(reason *spec.Reason) {
+	var names []string
+	for word := range strings.FieldsSeq(reason.Fix) {
+		if tool := j.pin.Tool(strings.TrimRight(word, ".,;:")); tool != nil && tool.Name != tool.ID {
+			if name := tool.ID + " is the tool " + tool.Name; !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	if len(names) > 0 {
+		reason.Fix += " Over MCP, " + strings.Join(names, " and ") + "."
+	}
 }
 
 func howToEstablish(p *pack.Pack, key string) string {

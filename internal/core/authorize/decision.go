@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -33,6 +34,8 @@ type Decision struct {
 	Ignored      []string      `json:"ignored,omitempty"`
 	Rules        []RuleOutcome `json:"rules,omitempty"`
 	Requirements []Requirement `json:"requirements,omitempty"`
+	// Conflicts are the disagreements over required evidence.
+	Conflicts []contract.EvidenceConflict `json:"conflicts,omitempty"`
 	// Evidence holds the Refs of the evidence relied on, and Snapshot digests its content.
 	Evidence []string `json:"evidence,omitempty"`
 	Snapshot string   `json:"snapshot,omitempty"`

@@ -37,7 +37,8 @@ type Evidence struct {
 	ObservedAt time.Time        `json:"observed_at"`
 	ValidUntil time.Time        `json:"valid_until,omitzero"`
 	// Hash digests the part of the content that an approval binds.
-	Hash string `json:"hash,omitempty"`
+	Hash      string     `json:"hash,omitempty"`
+	Testimony *Testimony `json:"testimony,omitempty"`
 	// Content is the result. It is stored once, at Entry.
 	Content json.RawMessage `json:"-"`
 }
@@ -119,6 +120,7 @@ func (j *judge) requirements() []Requirement {
 	for _, rule := range j.active {
 		add(rule.RuleID, rule.branch.Requires)
 	}
+	add("rego", j.spent())
 	return required
 }
 
@@ -127,9 +129,16 @@ func (j *judge) checkEvidence() *finding {
 	if j.tool.IsWrite() || j.tool.Binding.Decision != nil {
 		j.decision.Requirements = j.requirements()
 	}
+	conflicts := j.disputes()
 	for i := range j.decision.Requirements {
 		requirement := &j.decision.Requirements[i]
 		unmet := j.meet(requirement)
+		if disputed := j.contest(*requirement, conflicts); disputed != nil {
+			if unmet == nil {
+				requirement.Ref = ""
+			}
+			unmet = disputed
+		}
 		requirement.Met = unmet == nil
 		if found == nil {
 			found = unmet
@@ -160,7 +169,7 @@ func (j *judge) meet(requirement *Requirement) *finding {
 			fix("%s again, check what it says, then repeat this call.", lookUp)
 	case isHeld:
 		return refuse(CodeEvidenceNotMet, requirement.Rule, "The latest result of %s for %s does not establish %s.",
-			held.Capability, j.topic(), name).fix("Tell the user. If things have changed, call it again.")
+			held.Capability, j.topic(), name).fix("Tell the user. If things have changed: %s again, then repeat this call.", lookUp)
 	}
 	for _, other := range j.facts.Evidence {
 		if other.Name == name && other.Met {

@@ -123,7 +123,7 @@ func (r Request) Reads(subjects Subjects) func(Evidence) bool {
 func LoadContent(evidence []Evidence, wanted func(Evidence) bool, payload func(entry int64, into any) error) error {
 	loaded := map[int64]json.RawMessage{}
 	for i, e := range evidence {
-		if !e.Met || !wanted(e) {
+		if (!e.Met && e.Testimony == nil) || !wanted(e) {
 			continue
 		}
 		if _, ok := loaded[e.Entry]; !ok {

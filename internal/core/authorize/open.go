@@ -36,6 +36,7 @@ func Open(pin *pack.Pin, run Run, user *spec.User, proposal Proposal) (*Run, *Op
 	if found := proposal.check(p, opening); found != nil {
 		return nil, nil, nil, &found.reason
 	}
+	run.Revision = revisionReliance
 	run.Owner, run.Pin, run.Pack = run.Owner.For(p, user), pin.Digest, p.Version.String()
 	run.TraceID = cmp.Or(request.Trace.TraceID, Digest("trace", run.ID)[len("sha256:"):][:32])
 	run.RequestID, run.SessionID = cmp.Or(request.RequestID, run.ID), request.SessionID
@@ -91,13 +92,13 @@ func (p Proposal) check(served *pack.Pack, opening *Opening) *finding {
 }
 
 // Compile returns a run's CompiledContext, from only what can be believed.
-func Compile(pin *pack.Pin, run *Run, opening *Opening, evidence []compile.Evidence) (*contract.CompiledContext, *spec.Reason) {
+func Compile(pin *pack.Pin, run *Run, opening *Opening, gathered *Gathered) (*contract.CompiledContext, *spec.Reason) {
 	doc := *pin.Pack.Doc
 	doc.PolicyLayer.PolicyBundles = slices.DeleteFunc(slices.Clone(doc.PolicyLayer.PolicyBundles), func(bundle contract.Bundle) bool {
 		return run.OpenedAt.Before(bundle.EffectiveFrom)
 	})
 	request := run.request(opening, runContext(pin.Pack, opening.User, opening))
-	compiled, err := compile.Compile(&doc, request, run.Context(opening.User, Progress{}, run.OpenedAt), compile.Deps{Evidence: evidence})
+	compiled, err := compile.Compile(&doc, request, run.Context(opening.User, Progress{}, run.OpenedAt), gathered.deps(pin.Pack))
 	if err != nil {
 		var rule string
 		if failure, ok := errors.AsType[*compile.PolicyError](err); ok {
@@ -106,26 +107,6 @@ func Compile(pin *pack.Pin, run *Run, opening *Opening, evidence []compile.Evide
 		return nil, policyError(rule, err).because()
 	}
 	return compiled, nil
-}
-
-// Candidates turns a run's evidence into what the compiler takes, stale or current as it is now.
-func Candidates(facts Facts, now time.Time) []compile.Evidence {
-	var candidates []compile.Evidence
-	for _, e := range facts.Evidence {
-		if !e.Met {
-			continue
-		}
-		freshness := contract.FreshnessStale
-		if e.isCurrent(facts, now) {
-			freshness = contract.FreshnessCurrent
-		}
-		candidates = append(candidates, compile.Evidence{
-			EvidenceRef: e.Ref, SourceID: e.Capability, Content: new(string(e.Content)), Satisfies: []string{e.Name},
-			Integrity: contract.IntegrityVerified, Freshness: freshness,
-			ObservedAt: e.ObservedAt.Format(time.RFC3339), ValidUntil: e.ValidUntil.Format(time.RFC3339),
-		})
-	}
-	return candidates
 }
 
 // isCurrent reports whether the evidence is young enough, and nothing that its call named has changed.

@@ -38,11 +38,16 @@ func (j *judge) checkPolicy(ctx context.Context) *finding {
 
 func (p *policy) note(outcome RuleOutcome) { p.decision.Rules = append(p.decision.Rules, outcome) }
 
+func (a *Action) inScope(rule *pack.Rule) bool {
+	scope := rule.AppliesTo
+	return !a.Now.Before(rule.EffectiveFrom) &&
+		(scope.Intent == "" || scope.Intent == a.Run.Intent) && (scope.Task == "" || scope.Task == a.tool.Binding.Task)
+}
+
 func (p *policy) evaluateRules() *finding {
 	for i := range p.pack.Rules {
 		rule := &p.pack.Rules[i]
-		if scope := rule.AppliesTo; p.Now.Before(rule.EffectiveFrom) ||
-			(scope.Intent != "" && scope.Intent != p.Run.Intent) || (scope.Task != "" && scope.Task != p.tool.Binding.Task) {
+		if !p.inScope(rule) {
 			continue
 		}
 		holds, err := rule.Condition.Holds(p.data)
@@ -163,7 +168,7 @@ func (p *policy) trigger(bundle string, guardrail rego.Finding) *finding {
 		p.escalations = append(p.escalations, found)
 	}
 	p.note(outcome)
-	return found
+	return found.fix("%s", cmp.Or(guardrail.Fix, found.reason.Fix))
 }
 
 func escalation(rule, message string) *finding {
@@ -193,7 +198,7 @@ func (p *policy) evaluateRego(ctx context.Context) *finding {
 	for _, denial := range findings.Deny {
 		p.note(RuleOutcome{Bundle: BundleRego, Rule: denial.Rule, Verdict: RuleDeny, Rationale: denial.Message})
 		p.refusals = append(p.refusals, refuse(CodePolicyDenied, denial.Rule, "Policy denies %s: %s",
-			p.tool.ID, cmp.Or(denial.Message, "(no rationale)")).fix(policyFix))
+			p.tool.ID, cmp.Or(denial.Message, "(no rationale)")).fix("%s", cmp.Or(denial.Fix, policyFix)))
 	}
 	for _, gate := range findings.Gates {
 		if p.tool.IsWrite() {

@@ -134,7 +134,7 @@ func (r recorder) status(settled bool) contract.RecordStatus {
 	case spec.Escalate:
 		return contract.RecordEscalated
 	case spec.Refuse:
-		if !slices.Contains([]string{CodeEvidenceMissing, CodeEvidenceMismatch, CodeEvidenceStale}, r.reason.Code) {
+		if !slices.Contains([]string{CodeEvidenceMissing, CodeEvidenceMismatch, CodeEvidenceStale, CodeEvidenceConflict}, r.reason.Code) {
 			return contract.RecordRejected
 		}
 	}
@@ -220,14 +220,14 @@ func (r recorder) controls() contract.RuntimeControls {
 		controls.ApprovalGatesActive = append(controls.ApprovalGatesActive, gate.Gate)
 	}
 	if decision := r.binding().Decision; decision != nil && len(r.Decision.Requirements) > 0 {
-		controls.EvidenceGates = append(controls.EvidenceGates, evidenceGate(decision.DecisionKey, r.Decision.Requirements))
+		controls.EvidenceGates = append(controls.EvidenceGates, evidenceGate(decision.DecisionKey, r.Decision))
 	}
 	return controls
 }
 
-func evidenceGate(key string, requirements []Requirement) contract.EvidenceGate {
-	gate := contract.EvidenceGate{DecisionKey: key, Sufficiency: contract.Sufficient, CommitAllowed: true}
-	for _, requirement := range requirements {
+func evidenceGate(key string, decision Decision) contract.EvidenceGate {
+	gate := contract.EvidenceGate{DecisionKey: key, Sufficiency: contract.Sufficient, CommitAllowed: true, Conflicts: decision.Conflicts}
+	for _, requirement := range decision.Requirements {
 		gate.Required = append(gate.Required, requirement.Name)
 		if requirement.Met {
 			gate.Satisfied = append(gate.Satisfied, requirement.Name)
@@ -240,5 +240,25 @@ func evidenceGate(key string, requirements []Requirement) contract.EvidenceGate 
 			})
 		}
 	}
+	for _, conflict := range decision.Conflicts {
+		rejectDisputed(&gate, conflict)
+	}
 	return gate
+}
+
+// rejectDisputed lists both sides of a conflict as rejected, merged by ref.
+func rejectDisputed(gate *contract.EvidenceGate, conflict contract.EvidenceConflict) {
+	for _, ref := range conflict.EvidenceRefs {
+		i := slices.IndexFunc(gate.RejectedEvidence, func(e contract.RejectedEvidence) bool { return e.EvidenceRef == ref })
+		if i < 0 {
+			i, gate.RejectedEvidence = len(gate.RejectedEvidence), append(gate.RejectedEvidence, contract.RejectedEvidence{EvidenceRef: ref})
+		}
+		rejected := &gate.RejectedEvidence[i]
+		rejected.Reasons = slices.Compact(append(rejected.Reasons, "unresolved_conflict"))
+		for _, name := range conflict.Requirements {
+			if slices.Contains(gate.Required, name) && !slices.Contains(rejected.Requirements, name) {
+				rejected.Requirements = append(rejected.Requirements, name)
+			}
+		}
+	}
 }

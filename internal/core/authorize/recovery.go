@@ -102,15 +102,27 @@ func (j *judge) checkCompensation() *finding {
 	}
 	switch undone := j.facts.Compensated; {
 	case undone == nil || undone.Owner != j.Run.Owner.Key():
-		return refuse(CodeCompensationInvalid, "", "This run's owner made no operation %q.", j.Call.Compensates)
+		return refuse(CodeCompensationInvalid, "", "This run's owner made no operation %q.", j.Call.Compensates).
+			fix("Name the operation that the write's answer gave.")
 	case undone.CompensatedBy != j.tool.ID || !j.tool.IsWrite():
-		return refuse(CodeCompensationInvalid, "", "%s does not undo %s.", j.tool.ID, undone.Capability)
+		return refuse(CodeCompensationInvalid, "", "%s does not undo %s.", j.tool.ID, undone.Capability).
+			fix("%s", howToUndo(undone))
 	case undone.Outcome != spec.Confirmed && undone.Outcome != spec.Partial:
-		return refuse(CodeCompensationInvalid, "", "%s is %s, so there is nothing certain to undo.", undone.ID, undone.OutcomeAt(j.Now))
+		return refuse(CodeCompensationInvalid, "", "%s is %s, so there is nothing certain to undo.", undone.ID, undone.OutcomeAt(j.Now)).
+			fix("Undo it only once it is known to have taken effect.")
 	case disagree(undone.Subjects, j.subjects):
-		return refuse(CodeCompensationInvalid, "", "%s is about %s, and this call is about %s.", undone.ID, undone.Subjects, j.subjects)
+		return refuse(CodeCompensationInvalid, "", "%s is about %s, and this call is about %s.", undone.ID, undone.Subjects, j.subjects).
+			fix("Call again for %s.", undone.Subjects)
 	case j.facts.Compensation != nil && j.facts.Compensation.Key != j.operationKey:
-		return refuse(CodeCompensationInvalid, "", "%s is undone by %s already.", undone.ID, j.facts.Compensation.ID)
+		return refuse(CodeCompensationInvalid, "", "%s is undone by %s already.", undone.ID, j.facts.Compensation.ID).
+			fix("Do not undo it again; tell the user.")
 	}
 	return nil
+}
+
+func howToUndo(operation *Operation) string {
+	if operation.CompensatedBy == "" {
+		return "No tool undoes it. Tell the user."
+	}
+	return "Call " + operation.CompensatedBy + " instead."
 }

@@ -32,7 +32,13 @@ type Run struct {
 	Budget      Budget            `json:"budget"`
 	OpenedAt    time.Time         `json:"opened_at"`
 	ContextHash string            `json:"compiled_context_hash"`
+
+	// Revision is that of the rules by which its calls are decided, so that they replay as they were.
+	Revision int `json:"revision,omitempty"`
 }
+
+// From revisionReliance on, a write also uses up readings that its rules require or Rego reads.
+const revisionReliance = 1
 
 // Owner is whom a run belongs to. To anyone else it does not exist.
 type Owner struct {

@@ -167,6 +167,7 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 		// The agent has long had its answer, and what a status query returns is not the call's result.
 		settlement.Verdict, settlement.Reason = spec.Withhold, &spec.Reason{
 			Code: CodeResolved, Rule: string(o.resolution.Method), Message: "The write was found to be " + string(o.outcome) + "; its result is lost.",
+			Fix: "Tell the user that outcome. Look the subject up if you need its state.",
 		}
 		return settlement, changes
 	}
@@ -194,7 +195,7 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 		return settlement, changes
 	}
 	settlement.Reason = o.shortfall().because()
-	changes.Evidence = o.evidence(state, o.hashes, versions)
+	changes.Evidence = append(o.evidence(state, o.hashes, versions), o.testimony(state, versions)...)
 	for _, e := range changes.Evidence {
 		if e.Met {
 			settlement.Evidence = append(settlement.Evidence, e.Name)
@@ -273,6 +274,9 @@ func (o *Observation) supersedes(operation Operation) bool {
 func (o *Observation) evidence(state SettleState, hashes map[string]string, versions map[string]int64) []Evidence {
 	var all []Evidence
 	for _, yield := range o.tool.Binding.Evidence {
+		if yield.KeepOnError && o.outcome == spec.NotApplied {
+			continue
+		}
 		e := o.newEvidence(state, yield.Name, o.claim.Decision.Subjects)
 		if e.Hash, e.Met = hashes[yield.Name]; e.Met {
 			e.Subjects, e.Versions, e.ValidUntil, e.Content = o.subjects, versions, e.ObservedAt.Add(yield.MaxAge), o.result.Value

@@ -29,7 +29,7 @@ type Path struct {
 
 func (p Path) String() string { return strings.Join(append([]string{p.Root}, p.Fields...), ".") }
 
-// Named is a path with the subject type or context key that it gives.
+// Named is a path with the subject type, context key or fact that it gives.
 type Named struct {
 	Name string
 	Path
@@ -55,6 +55,9 @@ type Yield struct {
 	MaxAge time.Duration
 	When   *jsonlogic.Expr
 	Fields []Path
+	// Facts are what another read can contradict.
+	Facts       []Named
+	KeepOnError bool
 }
 
 // Amount locates the money in a call's arguments.
@@ -133,9 +136,12 @@ func (l *loader) path(at, text string, roots ...string) Path {
 
 func (l *loader) yield(path string, s spec.Evidence) Yield {
 	checkDuration(&l.faults, path+".maxAge", s.MaxAge)
-	yield := Yield{Name: s.Name, MaxAge: s.MaxAge.Or(defaultMaxAge), When: resultLogic(&l.faults, path+".when", s.When)}
+	yield := Yield{Name: s.Name, KeepOnError: s.KeepOnError, MaxAge: s.MaxAge.Or(defaultMaxAge), When: resultLogic(&l.faults, path+".when", s.When)}
 	for i, field := range s.Fields {
 		yield.Fields = append(yield.Fields, l.path(fmt.Sprintf("%s.fields[%d]", path, i), field, RootResult))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Facts)) {
+		yield.Facts = append(yield.Facts, Named{name, l.path(path+".facts."+name, s.Facts[name], RootResult)})
 	}
 	return yield
 }

@@ -37,13 +37,13 @@ type Input struct {
 func (in Input) document() map[string]any {
 	return map[string]any{
 		"intent": in.Intent, "capability": in.Capability, "user": in.User, "agent": in.Agent,
-		"args": in.Args, fieldContext: in.Context, "subjects": in.Subjects, "evidence": in.Evidence,
+		"args": in.Args, fieldContext: in.Context, "subjects": in.Subjects, fieldEvidence: in.Evidence,
 		"now": in.Now.UTC().Format(time.RFC3339Nano), "now_ns": in.Now.UnixNano(),
 	}
 }
 
-// Finding is one element of deny, gate or guardrail. A denial has no Name.
-type Finding struct{ Rule, Name, Message string }
+// Finding is one element of deny, gate or guardrail. A denial has no Name, and a gate no Fix.
+type Finding struct{ Rule, Name, Message, Fix string }
 
 // Findings are what the modules hold against a call, each list sorted.
 type Findings struct{ Deny, Gates, Guardrails []Finding }
@@ -96,10 +96,11 @@ func collect(rule string, bindings opa.Vars) ([]Finding, error) {
 		}
 		finding.Rule = fmt.Sprintf("%.*s", maxFindingText, finding.Rule)
 		finding.Message = fmt.Sprintf("%.*s", maxFindingText, finding.Message)
+		finding.Fix = fmt.Sprintf("%.*s", maxFindingText, finding.Fix)
 		findings = append(findings, finding)
 	}
 	slices.SortFunc(findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Fix, b.Fix))
 	})
 	return slices.Compact(findings), nil
 }

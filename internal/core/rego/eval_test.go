@@ -44,7 +44,7 @@ func TestFindingsAreSortedAndSeparateForEachCall(t *testing.T) {
 			message := fmt.Sprint(n, " for clerk")
 			want := Findings{
 				Deny:       []Finding{{Rule: "A", Message: message}, {Rule: "Z", Message: message}},
-				Gates:      []Finding{{"G", "finance", "refund pay 2030-01-02T10:00:00Z"}},
+				Gates:      []Finding{{Rule: "G", Name: "finance", Message: "refund pay 2030-01-02T10:00:00Z"}},
 				Guardrails: []Finding{{Rule: "F", Name: "fraud"}},
 			}
 			if diff := cmp.Diff(want, got); err != nil || diff != "" {

@@ -36,6 +36,8 @@ type Program struct {
 	mentions    map[string][]Mention
 	fields      map[string]bool
 	contextKeys map[string]bool
+	// evidence holds the names that are read, and "" if one is computed.
+	evidence map[string]bool
 }
 
 // Gates lists the gates that the modules can demand.
@@ -47,6 +49,9 @@ func (p *Program) Guardrails() []Mention { return slices.Clone(p.mentions[ruleGu
 // ContextKeys lists the keys of input.context that the modules read by name.
 func (p *Program) ContextKeys() []string { return slices.Sorted(maps.Keys(p.contextKeys)) }
 
+// ReadsEvidence reports whether the modules can read the evidence of this name.
+func (p *Program) ReadsEvidence(name string) bool { return p.evidence[name] || p.evidence[""] }
+
 // Compile prepares modules, given by file name, and returns nil for none. Beside
 // problems the Program still lists what it mentions, but its Eval fails.
 func Compile(sources map[string]string) (*Program, []Problem) {
@@ -54,7 +59,7 @@ func Compile(sources map[string]string) (*Program, []Problem) {
 		return nil, nil
 	}
 	c := &checker{
-		Program: &Program{mentions: map[string][]Mention{}, fields: map[string]bool{}, contextKeys: map[string]bool{}},
+		Program: &Program{mentions: map[string][]Mention{}, fields: map[string]bool{}, contextKeys: map[string]bool{}, evidence: map[string]bool{}},
 		defined: map[string]bool{}, aliases: aliases{},
 	}
 	files := slices.Sorted(maps.Keys(sources))

@@ -8,7 +8,10 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 )
 
-const fieldContext = "context"
+const (
+	fieldContext  = "context"
+	fieldEvidence = "evidence"
+)
 
 var contextRef = ast.InputRootRef.Append(ast.StringTerm(fieldContext))
 
@@ -134,7 +137,10 @@ func (r reader) checkInput(ref ast.Ref, at *ast.Location) {
 		r.problemf(at, "input has no field %.80q; read one of: %s", field, strings.Join(fields, ", "))
 	default:
 		r.fields[field] = true
-		if key, named := step(ref, 2); named && field == fieldContext {
+		switch key, named := step(ref, 2); {
+		case field == fieldEvidence:
+			r.evidence[key] = true
+		case field == fieldContext && named:
 			r.contextKeys[key] = true
 		}
 	}

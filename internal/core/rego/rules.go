@@ -118,6 +118,9 @@ func readFinding(rule string, element *ast.Term) (Finding, error) {
 	if rule != ruleDeny {
 		fields["name"] = &finding.Name
 	}
+	if rule != ruleGate {
+		fields["fix"] = &finding.Fix
+	}
 	for _, key := range object.Keys() {
 		name, _ := key.Value.(ast.String)
 		field, value := fields[name], object.Get(key)
@@ -127,7 +130,7 @@ func readFinding(rule string, element *ast.Term) (Finding, error) {
 			return wrong("has the unknown field %.80q", string(name))
 		case !isText && !isComputed(value) && !isComputedText(value):
 			return wrong("needs a string for %s", name)
-		case isText && text == "" && name != "message":
+		case isText && text == "" && name != "message" && name != "fix":
 			return wrong("has an empty %s", name)
 		}
 		*field = string(text)
