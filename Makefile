@@ -18,7 +18,7 @@ dist: BUILD_FLAGS = -trimpath
 release = go run ./hack/release -registry '$(REGISTRY)' -out '$(DIST)' -platforms '$(PLATFORMS)' -build-flags '$(BUILD_FLAGS)'
 
 .PHONY: install image example-images dist e2e footprint
-.PHONY: help demo dev drill gitops build test test-unit test-integration test-race generate lint verify
+.PHONY: help demo dev drill airline gitops build test test-unit test-integration test-race generate lint verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -32,6 +32,10 @@ dev: bin/demo ## Start the same set-up and leave it running, with an approval to
 drill: ## Refund under seeded faults, then compare the books: make drill SEED=7 EFFECTS=10000 FAULTS=200 DATABASE=postgresql
 	@hack/build.sh ./test/drill
 	@bin/drill -seed $(or $(SEED),1) -effects $(or $(EFFECTS),300) -faults $(or $(FAULTS),24) -database $(or $(DATABASE),sqlite)
+
+airline: ## Play recorded airline conversations through Writ, a verdict a line: make airline CASES=FILE OUT=FILE
+	@hack/build.sh ./test/airline
+	@bin/airline -cases "$$CASES" -out "$$OUT"
 
 gitops: ## Promote and roll back through real Argo CD and git, step by step (Linux)
 	@hack/build.sh ./test/gitops

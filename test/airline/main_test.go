@@ -1,0 +1,52 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/writ-dev/writ/internal/testshared"
+	"github.com/writ-dev/writ/test/airline/player"
+)
+
+func TestEveryCallGetsTheExpectedVerdictAndRule(t *testing.T) {
+	recorded, err := player.Read(testshared.Path(t, "data/airline/conversations.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// These are what the recordings lack: repeats, unseen reservations, and calls that are wrong in themselves.
+	awkward, err := player.Read("testdata/awkward.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	lines, err := play(append(recorded, awkward...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const calls = 572
+	var said strings.Builder
+	if err := report(&said, recorded, lines[:calls]); err != nil || !strings.Contains(said.String(), "572 of 572") {
+		t.Errorf("%s%v", &said, err)
+	}
+	if err := report(&said, awkward, lines[calls:]); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestTheCasesAreNeverOverwritten(t *testing.T) {
+	const cases = "testdata/awkward.jsonl"
+	if err := checkOutput(cases, "./"+cases); err == nil {
+		t.Error("the file of cases was accepted as OUT")
+	}
+}
+
+func TestOutputHasOneLineAStep(t *testing.T) {
+	out := filepath.Join(t.TempDir(), "out.jsonl")
+	if err := write(out, []player.Line{{Task: []byte("3"), Trial: []byte("1"), Verdict: player.Refuse, Rule: "PAYMENT_MIX"}}); err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := os.ReadFile(out); string(got) != `{"task":3,"trial":1,"step":0,"verdict":"refuse","rule":"PAYMENT_MIX"}`+"\n" {
+		t.Errorf("got %s", got)
+	}
+}
