@@ -25,7 +25,7 @@ func newGroup(storage map[string]rest.Storage) (*genericapiserver.APIGroupInfo, 
 	// The library decodes a body to the group's internal version. With one version, the types are the same.
 	scheme.AddKnownTypes(schema.GroupVersion{Group: ledgerv1.GroupVersion.Group, Version: runtime.APIVersionInternal},
 		&ledgerv1.Vote{}, &ledgerv1.Resolution{}, &ledgerv1.PinCommand{}, &ledgerv1.Scores{}, &ledgerv1.DiffRequest{},
-		&ledgerv1.Stop{}, &ledgerv1.Resumption{}, &ledgerv1.Recovery{})
+		&ledgerv1.Stop{}, &ledgerv1.Resumption{}, &ledgerv1.Recovery{}, &ledgerv1.TrailRequest{})
 	metav1.AddToGroupVersion(scheme, metav1.Unversioned)
 
 	group := genericapiserver.NewDefaultAPIGroupInfo(ledgerv1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs(scheme))

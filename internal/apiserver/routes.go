@@ -11,6 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/audit"
 )
 
 // routes lists every resource and subresource. The library offers the verbs
@@ -22,6 +23,7 @@ func routes(options Options) map[string]rest.Storage {
 	ofHistory := func(empty runtime.Object) subresource {
 		return subresource{historiesResource, empty, newTenants(options)}
 	}
+	trail := newTrails(options)
 	return map[string]rest.Storage{
 		"runs": newStore(runKind, options),
 
@@ -48,6 +50,11 @@ func routes(options Options) map[string]rest.Storage {
 		"stops/resume": verb[*ledgerv1.Resumption]{stops.subresource(&ledgerv1.Resumption{}), h.resume},
 
 		"recoveries": recoveries{options.Guard, newTenants(options)},
+
+		"trails":          trail.resource(),
+		"trails/verify":   trail.pages(audit.Nothing),
+		"trails/export":   trail.pages(audit.Records),
+		"trails/payloads": trail.pages(audit.Payloads),
 	}
 }
 

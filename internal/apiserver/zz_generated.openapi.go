@@ -69,6 +69,9 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.StopList{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_StopList(ref),
 		v1alpha1.StopSpec{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_StopSpec(ref),
 		v1alpha1.StopStatus{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_StopStatus(ref),
+		v1alpha1.Trail{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Trail(ref),
+		v1alpha1.TrailPage{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_TrailPage(ref),
+		v1alpha1.TrailRequest{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_TrailRequest(ref),
 		v1alpha1.Usage{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Usage(ref),
 		v1alpha1.Vote{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Vote(ref),
 		v1.APIGroup{}.OpenAPIModelName():                  schema_pkg_apis_meta_v1_APIGroup(ref),
@@ -3324,6 +3327,224 @@ func schema_writ_api_ledger_v1alpha1_StopStatus(ref common.ReferenceCallback) co
 		},
 		Dependencies: []string{
 			v1alpha1.Operation{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Trail(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Trail is all that the ledger holds of a namespace, and has that namespace's name. Use \"kubectl writ verify\", \"kubectl writ export\" and \"kubectl writ keys\".",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata names the namespace.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"ledger": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ledger tells this ledger from any other, and is the same in its backups.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"publicKeys": {
+						SchemaProps: spec.SchemaProps{
+							Description: "publicKeys are all the keys that have signed the ledger, in PEM.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"ledger", "publicKeys"},
+			},
+		},
+		Dependencies: []string{
+			v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_TrailPage(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "TrailPage is the next part of a Trail, which the manager has verified.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata names the namespace.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"problem": {
+						SchemaProps: spec.SchemaProps{
+							Description: "problem says what is not as it was signed. Then there is nothing else, and no further page.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"data": {
+						SchemaProps: spec.SchemaProps{
+							Description: "data is the next lines of the audit pack. trails/verify returns none.",
+							Type:        []string{"string"},
+							Format:      "byte",
+						},
+					},
+					"runs": {
+						SchemaProps: spec.SchemaProps{
+							Description: "runs counts the runs verified so far.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"entries": {
+						SchemaProps: spec.SchemaProps{
+							Description: "entries counts the signed entries verified so far.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"records": {
+						SchemaProps: spec.SchemaProps{
+							Description: "records counts the DecisionRecords among those.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"erased": {
+						SchemaProps: spec.SchemaProps{
+							Description: "erased counts those whose payloads were erased.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"recovered": {
+						SchemaProps: spec.SchemaProps{
+							Description: "recovered is when an admin last accepted that the ledger had lost records. Only the last page has it.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"continue": {
+						SchemaProps: spec.SchemaProps{
+							Description: "continue asks for the next page. It is left out of the last.",
+							Type:        []string{"string"},
+							Format:      "byte",
+						},
+					},
+				},
+				Required: []string{"runs", "entries", "records", "erased"},
+			},
+		},
+		Dependencies: []string{
+			v1.ObjectMeta{}.OpenAPIModelName(), v1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_TrailRequest(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "TrailRequest asks for a page of a Trail. It is posted to trails/verify, trails/export or trails/payloads.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is not used.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"since": {
+						SchemaProps: spec.SchemaProps{
+							Description: "since leaves out the runs that opened before it.",
+							Ref:         ref(v1.MicroTime{}.OpenAPIModelName()),
+						},
+					},
+					"until": {
+						SchemaProps: spec.SchemaProps{
+							Description: "until leaves out the runs that opened at it or later.",
+							Ref:         ref(v1.MicroTime{}.OpenAPIModelName()),
+						},
+					},
+					"run": {
+						SchemaProps: spec.SchemaProps{
+							Description: "run leaves out all but the Run of this name.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"trace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "trace leaves out all but the runs of this trace.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"continue": {
+						SchemaProps: spec.SchemaProps{
+							Description: "continue is that of the page before, and goes with no other field. Omitted, the first page is returned.",
+							Type:        []string{"string"},
+							Format:      "byte",
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1.MicroTime{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 

@@ -117,6 +117,19 @@ func (g *Guard) Publish(ctx context.Context) error {
 	return g.update(ctx, func(stored Checkpoint) (Checkpoint, error) { return g.advance(ctx, stored) })
 }
 
+// Cover brings the checkpoint up to date, and returns the end of the anchor chain that it
+// vouches for. A gap is a *record.TamperError that names nothing, since it may be any tenant's.
+func (g *Guard) Cover(ctx context.Context) (record.Head, error) {
+	if err := g.Publish(ctx); err != nil {
+		return record.Head{}, err
+	}
+	known := g.known.Load()
+	if known.Gap != "" {
+		return record.Head{}, &record.TamperError{Problem: "the ledger is behind its checkpoint, so records have been lost or removed (an admin sees how with kubectl writ recover)"}
+	}
+	return known.Head, nil
+}
+
 // Audit looks for chains that were deleted or cut, which takes as long as the ledger is large.
 func (g *Guard) Audit(ctx context.Context) error {
 	err := g.ledger.CheckAnchors(ctx)
@@ -162,7 +175,7 @@ func (g *Guard) update(ctx context.Context, change func(Checkpoint) (Checkpoint,
 }
 
 func (g *Guard) save(ctx context.Context, checkpoint Checkpoint, revision string) error {
-	signed, err := g.ledger.Keys().Sign(checkpoint)
+	signed, err := g.ledger.Keys().Sign(record.ForCheckpoint, checkpoint)
 	if err != nil {
 		return err
 	}
@@ -188,6 +201,10 @@ func (g *Guard) judge(ctx context.Context, data []byte) (stored, judged Checkpoi
 		}
 		return err
 	})
+	var keys record.PublicKeys
+	if err == nil {
+		keys, err = g.ledger.PublicKeys(ctx)
+	}
 	switch judged = stored; {
 	case err != nil, stored.Gap != "":
 	case data == nil && head.Seq == 0:
@@ -198,7 +215,7 @@ func (g *Guard) judge(ctx context.Context, data []byte) (stored, judged Checkpoi
 			return stored, judged, ErrStale
 		}
 		judged.Gap = "the ledger has had a checkpoint, which is gone, so it may be an old copy"
-	case !readable || !signed.Genuine(g.ledger.Keys().Public()):
+	case !readable || !signed.Genuine(record.ForCheckpoint, keys):
 		judged.Gap = "the checkpoint is not signed with this ledger's key"
 	case stored.Ledger != g.ledger.ID():
 		judged.Gap = "the checkpoint is that of another ledger, whose records are not here"

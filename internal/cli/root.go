@@ -74,6 +74,7 @@ func newRoot(e env) *cobra.Command {
 		importCommand(e), initCommand(e), lintCommand(e), testCommand(e), compileCommand(e), pinCommand(e))
 	c := &cluster{env: e}
 	addGroup(root, "calls", "On an agent's calls:", statusCommand(c), approveCommand(c), denyCommand(c), explainCommand(c), replayCommand(c))
+	addGroup(root, "audits", "For an audit:", exportCommand(c), verifyCommand(c), keysCommand(c))
 	addGroup(root, "releases", "On a Release:",
 		diffCommand(c), proposeCommand(c), promoteCommand(c), scoreCommand(c), historyCommand(c), rollbackCommand(c), reinstateCommand(c))
 	addGroup(root, "incidents", "When something is wrong:", stopCommand(c), resumeCommand(c), resolveCommand(c), recoverCommand(c), doctorCommand(c))

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 
 	"github.com/writ-dev/writ/internal/core/record"
@@ -80,53 +79,4 @@ func (tx *Tx) has(anchor Anchor) (bool, error) {
 // RecordRecovery adds what an admin did about a gap, or a recreated namespace, to the anchor chain.
 func (tx *Tx) RecordRecovery(body any) error {
 	return tx.appendTo(noTenant, anchorChain, record.KindRecovery, body)
-}
-
-// CheckAnchors verifies the anchor chain, and that every chain still reaches as
-// far as it says: a deleted chain or a cut tail is a *record.TamperError. What
-// was anchored before the last acknowledged gap is not held against the ledger.
-func (l *Ledger) CheckAnchors(ctx context.Context) error {
-	var head record.Head
-	var acknowledged int64
-	err := l.View(ctx, func(tx *Tx) (err error) {
-		if head, err = tx.AnchorHead(); err != nil {
-			return err
-		}
-		return tx.get(`SELECT coalesce(max(seq), 0) FROM entries WHERE tenant = $1 AND chain = $2 AND kind = $3`,
-			args{noTenant, anchorChain, string(record.KindRecovery)}, &acknowledged)
-	})
-	if err != nil {
-		return err
-	}
-	verifier := record.Verifier{Keys: l.keys.Public(), Tenant: noTenant, Chain: anchorChain}
-	for entry, err := range l.chain(ctx, noTenant, anchorChain, max(0, acknowledged-1), head.Seq) {
-		if entry.Seq == acknowledged {
-			verifier.Head = record.Head{Seq: entry.Seq - 1, Hash: entry.Prev}
-		}
-		if err == nil {
-			err = verifier.Next(entry)
-		}
-		if err == nil {
-			err = l.View(ctx, func(tx *Tx) error { return tx.checkAnchors(entry) })
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (tx *Tx) checkAnchors(entry record.Entry) error {
-	var body anchorEntry
-	if err := json.Unmarshal(entry.Body, &body); err != nil {
-		return err
-	}
-	for _, anchor := range body.Anchors {
-		if present, err := tx.has(anchor); err != nil {
-			return err
-		} else if !present {
-			return &record.TamperError{Chain: anchor.Chain, Seq: anchor.Seq, Problem: "was covered by a checkpoint, and is gone or replaced"}
-		}
-	}
-	return nil
 }

@@ -65,15 +65,24 @@ func ParseKeys(data map[string][]byte) (*Keys, error) {
 // Data returns the keys as the data of a Secret.
 func (k *Keys) Data() map[string][]byte { return maps.Clone(k.data) }
 
-// Public returns the keys that verify entries.
+// Public returns the key that the ledger was made with. Ledger.PublicKeys adds those that followed it.
 func (k *Keys) Public() record.PublicKeys {
-	return record.PublicKeys{record.KeyID(k.public()): k.public()}
+	return record.PublicKeys{record.KeyID(k.First()): k.First()}
 }
 
 // Sign signs a document that is to be kept outside the ledger.
-func (k *Keys) Sign(document any) (record.Signed, error) { return record.Sign(document, k.signing) }
+func (k *Keys) Sign(purpose record.Purpose, document any) (record.Signed, error) {
+	return record.Sign(purpose, document, k.signing)
+}
 
-func (k *Keys) public() ed25519.PublicKey { return k.signing.Public().(ed25519.PublicKey) }
+// Conceal makes a token that its holder can neither read nor change, and that is good for one use alone.
+func (k *Keys) Conceal(plain []byte, use string) []byte { return k.encrypt(plain, "token "+use) }
+
+// Reveal returns what Conceal was given, if the token is genuine.
+func (k *Keys) Reveal(token []byte, use string) ([]byte, bool) { return k.decrypt(token, "token "+use) }
+
+// First returns the public key that the ledger was made with.
+func (k *Keys) First() ed25519.PublicKey { return k.signing.Public().(ed25519.PublicKey) }
 
 // encrypt binds the ciphertext to its place, so that it cannot be moved to another.
 func (k *Keys) encrypt(plain []byte, place string) []byte {
@@ -99,7 +108,7 @@ func random(size int) []byte {
 // identify reads the ledger's id, and refuses keys other than those that it was made with, which could read and verify none of it.
 func (l *Ledger) identify(tx *Tx) error {
 	for _, meta := range []struct{ name, value, key string }{
-		{"signing_key", record.KeyID(l.keys.public()), SigningKeyName},
+		{"signing_key", record.KeyID(l.keys.First()), SigningKeyName},
 		{"encryption_key", l.keys.encryptionID, EncryptionKeyName},
 		{"id", rand.Text(), ""},
 	} {

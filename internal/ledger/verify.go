@@ -3,17 +3,24 @@ package ledger
 import (
 	"context"
 	"errors"
-	"math"
 
 	"github.com/writ-dev/writ/internal/core/record"
-	"github.com/writ-dev/writ/internal/core/replay"
 )
 
-// Verify checks every entry and payload of every chain, and the anchors. It returns how many entries there are.
+// Verify checks every entry and payload of every chain, the indexes of runs and
+// decisions, and the anchors. It returns how many entries there are.
 func (l *Ledger) Verify(ctx context.Context) (entries int64, err error) {
-	for tenant, chain := noTenant, ""; ; {
+	for tenant := noTenant; ; {
+		walk := &record.Walk{Tenant: tenant}
+		for more := true; more; {
+			var page []record.Stored
+			if page, more, err = l.Scan(ctx, walk, false); err != nil {
+				return entries, err
+			}
+			entries += int64(len(page))
+		}
 		err = l.View(ctx, func(tx *Tx) error {
-			return tx.get(`SELECT tenant, chain FROM entries WHERE (tenant, chain) > ($1, $2) ORDER BY tenant, chain LIMIT 1`, args{tenant, chain}, &tenant, &chain)
+			return tx.get(`SELECT tenant FROM entries WHERE tenant > $1 ORDER BY tenant LIMIT 1`, args{tenant}, &tenant)
 		})
 		if errors.Is(err, ErrNotFound) {
 			return entries, l.CheckAnchors(ctx)
@@ -21,29 +28,95 @@ func (l *Ledger) Verify(ctx context.Context) (entries int64, err error) {
 		if err != nil {
 			return entries, err
 		}
-		verifier := record.Verifier{Keys: l.keys.Public(), Tenant: tenant, Chain: chain}
-		for entry, err := range l.chain(ctx, tenant, chain, 0, math.MaxInt64) {
-			if err == nil {
-				err = errors.Join(verifier.Next(entry), l.verifyPayload(ctx, entry))
-			}
-			if err != nil {
-				return entries, err
-			}
-			entries++
-		}
 	}
 }
 
-func (l *Ledger) verifyPayload(ctx context.Context, entry record.Entry) error {
-	if entry.PayloadHash == "" {
+// Scan verifies and returns the entries that follow a walk, with their payloads,
+// and moves it on. With oneChain, it keeps to the chain that the walk is in.
+func (l *Ledger) Scan(ctx context.Context, walk *record.Walk, oneChain bool) (entries []record.Stored, more bool, err error) {
+	page := &scanned{from: *walk, oneChain: oneChain}
+	var misindexed error
+	err = l.View(ctx, func(tx *Tx) error {
+		if err := page.read(tx); err != nil {
+			return err
+		}
+		misindexed = page.checkIndexes(tx)
 		return nil
+	})
+	// What is wrong with a chain explains what is wrong with its index, so it comes first.
+	if err == nil {
+		err = l.verifyNext(ctx, walk, page.entries)
 	}
-	salted, err := view(ctx, l, func(tx *Tx) ([]byte, error) { return tx.saltedPayload(entry.Tenant, entry.Chain, entry.Seq) })
-	if errors.Is(err, replay.ErrMissing) {
-		return nil
+	if err == nil && !page.more {
+		err = walk.End()
 	}
 	if err == nil {
-		_, err = entry.Payload(salted)
+		err = misindexed
 	}
-	return err
+	return page.entries, page.more, err
+}
+
+func (l *Ledger) verifyNext(ctx context.Context, walk *record.Walk, entries []record.Stored) error {
+	keys, err := l.PublicKeys(ctx)
+	if err != nil {
+		return err
+	}
+	return walk.Next(keys, entries)
+}
+
+// Openings verifies and returns the first entries of the next few chains of a tenant, without payloads.
+func (l *Ledger) Openings(ctx context.Context, tenant, afterChain string) ([]record.Stored, error) {
+	openings, err := view(ctx, l, func(tx *Tx) ([]record.Stored, error) {
+		return all(tx, `SELECT `+entryColumns+` FROM entries WHERE tenant = $1 AND (chain, seq) IN
+			(SELECT chain, min(seq) FROM entries WHERE tenant = $1 AND chain > $2 GROUP BY chain ORDER BY chain LIMIT $3) ORDER BY chain`,
+			args{tenant, afterChain, entriesPerPage}, func(s *record.Stored) []any { return entryFields(&s.Entry) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	return openings, l.verifyNext(ctx, &record.Walk{Tenant: tenant}, openings)
+}
+
+// scanned is one page of a tenant's entries, from one snapshot.
+type scanned struct {
+	from     record.Walk
+	oneChain bool
+
+	entries []record.Stored
+	// more says that entries follow, and cut that the next is of the same chain as the last.
+	more, cut bool
+}
+
+func (s *scanned) read(tx *Tx) error {
+	const pageBytes = 2 << 20
+	after := `(chain, seq) > ($2, $3)`
+	if s.oneChain {
+		after = `chain = $2 AND seq > $3`
+	}
+	rows, err := tx.sql.QueryContext(tx.ctx, `SELECT `+entryColumns+`,
+		(SELECT ciphertext FROM payloads p WHERE p.tenant = e.tenant AND p.chain = e.chain AND p.seq = e.seq)
+		FROM entries e WHERE tenant = $1 AND `+after+` ORDER BY chain, seq LIMIT $4`,
+		args{s.from.Tenant, s.from.Chain, s.from.Head.Seq, entriesPerPage + 1}.searchable()...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for size := 0; rows.Next(); {
+		var e record.Stored
+		var ciphertext []byte
+		if err := rows.Scan(append(entryFields(&e.Entry), &ciphertext)...); err != nil {
+			return err
+		}
+		if s.more = size >= pageBytes || len(s.entries) == entriesPerPage; s.more {
+			s.cut = e.Chain == s.entries[len(s.entries)-1].Chain
+			break
+		}
+		if e.Gone = ciphertext == nil && e.PayloadHash != ""; ciphertext != nil {
+			if e.Salted, err = tx.decrypt(ciphertext, e.Tenant, e.Chain, e.Seq); err != nil {
+				return err
+			}
+		}
+		s.entries, size = append(s.entries, e), size+len(e.Body)+len(ciphertext)
+	}
+	return rows.Err()
 }

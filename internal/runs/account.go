@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
-	"github.com/writ-dev/writ/internal/core/rego"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -73,10 +71,11 @@ func (s *Service) Replay(ctx context.Context, tenant, decision string) (replay.R
 	if err != nil {
 		return replay.Report{}, err
 	}
-	// Verifying a long chain comes first, and a busy manager must not turn a genuine record into a mismatch.
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second+rego.Deadline)
-	defer cancel()
+	keys, err := s.ledger.PublicKeys(ctx)
+	if err != nil {
+		return replay.Report{}, err
+	}
 	return replay.Decision(ctx, s.ledger.Source(run), replay.Target{
-		Keys: s.ledger.Keys().Public(), Tenant: tenant, Run: run.ID, Head: run.Head, Seq: call.Last, Decision: decision,
+		Keys: keys, Tenant: tenant, Run: run.ID, Head: run.Head, Seq: call.Last, Decision: decision,
 	})
 }

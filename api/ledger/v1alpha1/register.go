@@ -34,6 +34,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Decision{}, &DecisionList{}, &Explanation{}, &Replay{},
 		&History{}, &PinCommand{}, &Scores{}, &DiffRequest{}, &Diff{},
 		&Stop{}, &StopList{}, &Resumption{}, &Recovery{},
+		&Trail{}, &TrailRequest{}, &TrailPage{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

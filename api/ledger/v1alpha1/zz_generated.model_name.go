@@ -271,6 +271,21 @@ func (in StopStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Trail) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Trail"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in TrailPage) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.TrailPage"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in TrailRequest) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.TrailRequest"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Usage) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Usage"
 }

@@ -43,6 +43,16 @@ const (
 	KindRelease    Kind = "release"    // an event in a Release's history
 )
 
+// IsRecord reports whether the body of such an entry is a DecisionRecord.
+func (k Kind) IsRecord() bool {
+	return k == KindDecision || k == KindClaim || k == KindSettle || k == KindConclusion
+}
+
+// InRun reports whether such an entry belongs to the chain of a run.
+func (k Kind) InRun() bool {
+	return k != KindStop && k != KindAnchor && k != KindRecovery && k != KindRelease
+}
+
 // Entry is one link of a chain. Its body is kept in the clear and for ever;
 // its payload is kept beside it, encrypted, and can be erased.
 type Entry struct {
@@ -71,6 +81,17 @@ type Head struct {
 
 // Head returns the end of a chain whose last entry is e.
 func (e Entry) Head() Head { return Head{Seq: e.Seq, Hash: e.Hash} }
+
+// RecordID returns the id of the DecisionRecord in e, or "" if it holds none.
+func (e Entry) RecordID() string {
+	var body struct {
+		ID string `json:"record_id"`
+	}
+	if !e.Kind.IsRecord() || json.Unmarshal(e.Body, &body) != nil {
+		return ""
+	}
+	return body.ID
+}
 
 // KeyID names a public key by its hash.
 func KeyID(key ed25519.PublicKey) string {

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"fmt"
 )
@@ -34,7 +35,11 @@ type Verifier struct {
 
 // Next checks that e is the genuine next entry, and moves on to it.
 func (v *Verifier) Next(e Entry) error {
-	if problem := v.problem(e); problem != "" {
+	return v.step(e, e.forgery(v.Keys))
+}
+
+func (v *Verifier) step(e Entry, forgery string) error {
+	if problem := cmp.Or(v.misplacement(e), forgery); problem != "" {
 		return &TamperError{Chain: v.Chain, Seq: v.Head.Seq + 1, Problem: problem}
 	}
 	v.Head = e.Head()
@@ -50,9 +55,7 @@ func (v *Verifier) End(want Head) error {
 	return nil
 }
 
-func (v *Verifier) problem(e Entry) string {
-	key, trusted := v.Keys[e.KeyID]
-	hash, err := e.digest()
+func (v *Verifier) misplacement(e Entry) string {
 	switch {
 	case e.Tenant != v.Tenant || e.Chain != v.Chain:
 		return "belongs to another chain"
@@ -60,6 +63,15 @@ func (v *Verifier) problem(e Entry) string {
 		return "is missing or out of order"
 	case e.Prev != v.Head.Hash:
 		return "does not follow the entry before it"
+	}
+	return ""
+}
+
+// forgery says why e is not what one of the keys signed, or returns "".
+func (e Entry) forgery(keys PublicKeys) string {
+	key, trusted := keys[e.KeyID]
+	hash, err := e.digest()
+	switch {
 	case err != nil || hash != e.Hash:
 		return "does not match its hash"
 	case !trusted:

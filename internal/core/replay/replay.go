@@ -3,17 +3,20 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/core/rego"
 )
 
 // ErrMissing is what a Source wraps for a payload or pin that it does not have.
@@ -36,7 +39,7 @@ type Target struct {
 	Run    string
 	// Head is where the chain should end.
 	Head record.Head
-	// Seq is the place of the record in the chain, and Decision its id.
+	// Seq is the place of the record in the chain, and Decision its id. Records needs neither.
 	Seq      int64
 	Decision string
 }
@@ -54,7 +57,10 @@ const (
 
 // Report is the result of replaying one record.
 type Report struct {
-	Status Status `json:"status"`
+	// Decision and Seq are empty if a whole run was to be replayed, and its chain does not verify.
+	Decision string `json:"decision,omitempty"`
+	Seq      int64  `json:"seq,omitempty"`
+	Status   Status `json:"status"`
 	// Problem says what was tampered with, or what is missing.
 	Problem     string       `json:"problem,omitempty"`
 	Differences []Difference `json:"differences,omitempty"`
@@ -68,44 +74,66 @@ type Report struct {
 // calls again, and compares the record that results with the one that was signed.
 func Decision(ctx context.Context, source Source, target Target) (Report, error) {
 	c := &chain{source: source}
-	err := c.verify(ctx, target)
-	report := Report{Status: Equal, Entries: int64(len(c.entries))}
-	if err == nil {
-		report.Packet = c.packet()
-		report.Differences, err = c.replay(ctx)
+	err := c.verify(ctx, target, func(entry record.Entry) bool { return entry.Seq == target.Seq })
+	if err == nil && (target.Seq < 1 || target.Seq > target.Head.Seq || c.entries[target.Seq-1].RecordID() != target.Decision) {
+		err = &record.TamperError{Chain: target.Run, Seq: target.Seq, Problem: "is not the record of " + target.Decision}
 	}
+	if err != nil {
+		return Report{Decision: target.Decision, Seq: target.Seq, Entries: int64(len(c.entries))}.conclude(err)
+	}
+	return c.report(ctx, c.entries[target.Seq-1])
+}
+
+// Records replays every record of a run, and verifies its chain once. If that fails, there is one report.
+func Records(ctx context.Context, source Source, target Target) iter.Seq2[Report, error] {
+	return func(yield func(Report, error) bool) {
+		c := &chain{source: source}
+		if err := c.verify(ctx, target, func(entry record.Entry) bool { return entry.Kind.IsRecord() }); err != nil {
+			yield(Report{Entries: int64(len(c.entries))}.conclude(err))
+			return
+		}
+		for _, entry := range c.entries {
+			if entry.Kind.IsRecord() && !yield(c.report(ctx, entry)) {
+				return
+			}
+		}
+	}
+}
+
+// conclude gives a report the status that its differences, or the error that ended the replay, amount to.
+func (r Report) conclude(err error) (Report, error) {
 	result := &contract.ReplayResult{Status: "replay_equal"}
 	_, tampered := errors.AsType[*record.TamperError](err)
-	switch {
+	switch r.Status = Equal; {
 	case tampered:
-		report.Status, report.Problem, result.Status = TamperDetected, err.Error(), "invalid"
+		r.Status, r.Problem, result.Status = TamperDetected, err.Error(), "invalid"
 	case errors.Is(err, ErrMissing):
-		report.Status, report.Problem, result.Status = Incomplete, err.Error(), "invalid"
+		r.Status, r.Problem, result.Status = Incomplete, err.Error(), "invalid"
 	case err != nil:
 		return Report{}, err
-	case len(report.Differences) > 0:
-		report.Status, result.Status = Mismatch, "replay_mismatch"
-		for _, difference := range report.Differences {
+	case len(r.Differences) > 0:
+		r.Status, result.Status = Mismatch, "replay_mismatch"
+		for _, difference := range r.Differences {
 			result.DiffRefs = append(result.DiffRefs, difference.Path)
 		}
 	}
-	if report.Packet != nil {
-		report.Packet.LatestResult = result
+	if r.Packet != nil {
+		r.Packet.LatestResult = result
 	}
-	return report, nil
+	return r, nil
 }
 
 // chain is a run's chain that has been verified.
 type chain struct {
 	source Source
-	// entries lack their bodies, but for the first and the target.
+	// entries lack their bodies, but for the first and those to be replayed.
 	entries []record.Entry
-	target  record.Entry
 	run     authorize.Run
-	record  contract.DecisionRecord
+	// compiled is the hash of the context as it compiles now, once that has been tried.
+	compiled string
 }
 
-func (c *chain) verify(ctx context.Context, target Target) error {
+func (c *chain) verify(ctx context.Context, target Target, wanted func(record.Entry) bool) error {
 	verifier := record.Verifier{Keys: target.Keys, Tenant: target.Tenant, Chain: target.Run}
 	for entry, err := range c.source.Entries(ctx) {
 		if err != nil {
@@ -114,9 +142,7 @@ func (c *chain) verify(ctx context.Context, target Target) error {
 		if err := verifier.Next(entry); err != nil {
 			return err
 		}
-		if entry.Seq == target.Seq {
-			c.target = entry
-		} else if entry.Seq > 1 {
+		if entry.Seq > 1 && !wanted(entry) {
 			entry.Body = nil
 		}
 		c.entries = append(c.entries, entry)
@@ -124,10 +150,23 @@ func (c *chain) verify(ctx context.Context, target Target) error {
 	if err := verifier.End(target.Head); err != nil {
 		return err
 	}
-	if json.Unmarshal(c.target.Body, &c.record) != nil || c.record.RecordID != target.Decision {
-		return &record.TamperError{Chain: target.Run, Seq: target.Seq, Problem: "is not the record of " + target.Decision}
+	if len(c.entries) == 0 {
+		return &record.TamperError{Chain: target.Run, Seq: 1, Problem: "is missing"}
 	}
 	return json.Unmarshal(c.entries[0].Body, &c.run)
+}
+
+func (c *chain) report(ctx context.Context, entry record.Entry) (Report, error) {
+	packet, err := Packet(&c.run, entry)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Decision: packet.SourceRef, Seq: entry.Seq, Entries: int64(len(c.entries)), Packet: packet}
+	// A busy machine must not make a rule look as if it failed.
+	deciding, cancel := context.WithTimeout(ctx, 30*time.Second+rego.Deadline)
+	defer cancel()
+	report.Differences, err = c.replay(deciding, entry)
+	return report.conclude(cmp.Or(ctx.Err(), err))
 }
 
 func (c *chain) payload(ctx context.Context, seq int64, into any) error {
@@ -145,15 +184,15 @@ func (c *chain) payload(ctx context.Context, seq int64, into any) error {
 	return json.Unmarshal(payload, into)
 }
 
-func (c *chain) replay(ctx context.Context) ([]Difference, error) {
+func (c *chain) replay(ctx context.Context, entry record.Entry) ([]Difference, error) {
 	pin, err := c.source.Pin(ctx, c.run.Pin)
 	if err != nil {
 		return nil, err
 	}
 	var transcript *authorize.Transcript
-	claim := c.target.Seq
-	if c.target.Kind == record.KindSettle {
-		if err := c.payload(ctx, c.target.Seq, &transcript); err != nil {
+	claim := entry.Seq
+	if entry.Kind == record.KindSettle {
+		if err := c.payload(ctx, entry.Seq, &transcript); err != nil {
 			return nil, err
 		}
 		claim = transcript.Claim
@@ -167,7 +206,7 @@ func (c *chain) replay(ctx context.Context) ([]Difference, error) {
 	if err != nil {
 		return nil, err
 	}
-	return append(differences, compare(c.target.Body, replayed)...), nil
+	return append(differences, compare(entry.Body, replayed)...), nil
 }
 
 // judgement loads a call with the parts of it that are stored elsewhere in the chain.
@@ -185,17 +224,17 @@ func (c *chain) judgement(ctx context.Context, seq int64) (authorize.Judgement, 
 }
 
 func (c *chain) recompile(pin *pack.Pin, opening *authorize.Opening) []Difference {
-	compiled, reason := authorize.Compile(pin, &c.run, opening, nil)
-	difference := Difference{Path: "compiled_context_hash", Recorded: c.run.ContextHash}
-	if reason != nil {
-		difference.Replayed = reason.String()
-	} else {
-		difference.Replayed = compiled.ContextLedger.CompiledContextHash
+	if c.compiled == "" {
+		if compiled, reason := authorize.Compile(pin, &c.run, opening, nil); reason != nil {
+			c.compiled = reason.String()
+		} else {
+			c.compiled = compiled.ContextLedger.CompiledContextHash
+		}
 	}
-	if difference.Replayed == difference.Recorded {
+	if c.compiled == c.run.ContextHash {
 		return nil
 	}
-	return []Difference{difference}
+	return []Difference{{Path: "compiled_context_hash", Recorded: c.run.ContextHash, Replayed: c.compiled}}
 }
 
 // redecide uses the recorded inputs, and none of the recorded conclusions.
@@ -208,12 +247,21 @@ func redecide(ctx context.Context, pin *pack.Pin, judgement authorize.Judgement,
 	return authorize.Record(pin, judgement, transcript)
 }
 
-func (c *chain) packet() *contract.ReplayPacket {
-	return &contract.ReplayPacket{
-		ReplayPacketID: authorize.ReplayPacketID(c.record.RecordID), TraceID: c.run.TraceID, SessionID: c.run.SessionID,
-		SourceKind: "decision_record", SourceRef: c.record.RecordID, ContextPackRef: c.run.Pack,
-		RunContextRef: "run-context:" + c.run.ID, KnowledgeSnapshotRef: c.record.Lineage.SnapshotVersion,
-		CompiledContextHash: c.run.ContextHash, ToolTranscriptChainHash: c.target.Hash, SideEffectPolicy: "transcript_only",
-		Expected: contract.ReplayExpected{Status: string(c.record.Status), DecisionRecordHash: canon.DigestText(string(c.target.Body))},
+// Packet returns the ReplayPacket of the record in an entry of a run.
+func Packet(run *authorize.Run, entry record.Entry) (*contract.ReplayPacket, error) {
+	var signed struct {
+		ID      string           `json:"record_id"`
+		Status  string           `json:"status"`
+		Lineage contract.Lineage `json:"lineage"`
 	}
+	if err := json.Unmarshal(entry.Body, &signed); err != nil {
+		return nil, fmt.Errorf("reading entry %d of %s: %w", entry.Seq, entry.Chain, err)
+	}
+	return &contract.ReplayPacket{
+		ReplayPacketID: authorize.ReplayPacketID(signed.ID), TraceID: run.TraceID, SessionID: run.SessionID,
+		SourceKind: "decision_record", SourceRef: signed.ID, ContextPackRef: run.Pack,
+		RunContextRef: "run-context:" + run.ID, KnowledgeSnapshotRef: signed.Lineage.SnapshotVersion,
+		CompiledContextHash: run.ContextHash, ToolTranscriptChainHash: entry.Hash, SideEffectPolicy: "transcript_only",
+		Expected: contract.ReplayExpected{Status: signed.Status, DecisionRecordHash: canon.DigestText(string(entry.Body))},
+	}, nil
 }

@@ -29,11 +29,14 @@ rules:
     resources: [runs, decisions, operations, approvals, stops]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
-    resources: [histories]
+    resources: [histories, trails]
     verbs: [get]
   - apiGroups: [ledger.writ.dev]
     resources: [decisions/explain, decisions/replay, approvals/action]
     verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [trails/verify, trails/export, trails/payloads]
+    verbs: [create]
 ---
 # Publishes, promotes, rolls back and stops. It can neither edit an ApprovalGate nor override one.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ-dev/writ/internal/audit"
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+const formatPack, formatJSONLines, formatCSV = "pack", "jsonl", "csv"
+
+type exportOptions struct {
+	filter   audit.Filter
+	format   string
+	payloads bool
+}
+
+func exportCommand(c *cluster) *cobra.Command {
+	var o exportOptions
+	cmd := &cobra.Command{
+		Use:   "export FILE",
+		Short: "Write a namespace's records as an audit pack, JSON Lines or CSV",
+		Long: `Write a namespace's records to a new file, or with - to standard output. The
+manager verifies them as it goes, and if any is not as it was signed there is
+no file.
+
+An audit pack can be verified with no cluster, and with --payloads replayed too.
+JSON Lines and CSV hold the latest record of each decision, and prove nothing.`,
+		Example: `  kubectl writ export q3.pack.gz --payloads --since 2026-07-01 --until 2026-10-01
+  kubectl writ export decisions.csv`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("export takes the name of one file to write, or - for standard output")
+			}
+			return o.complete(args[0])
+		},
+	}
+	addFilterFlags(cmd, &o.filter)
+	cmd.Flags().StringVar(&o.format, "format", "", "pack, jsonl or csv (default: jsonl or csv if the file's name ends so, or else pack)")
+	cmd.Flags().BoolVar(&o.payloads, "payloads", false, "include arguments, evidence and results, in the clear, which replay needs")
+	return c.bind(cmd, func(ctx context.Context, args []string) error { return c.export(ctx, args[0], o) })
+}
+
+func (o *exportOptions) complete(path string) error {
+	if o.format == "" {
+		if o.format = strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")); o.format != formatJSONLines && o.format != formatCSV {
+			o.format = formatPack
+		}
+	}
+	if !slices.Contains([]string{formatPack, formatJSONLines, formatCSV}, o.format) {
+		return fmt.Errorf("--format is %q, and must be pack, jsonl or csv", o.format)
+	}
+	if o.payloads && o.format != formatPack {
+		return errors.New("only an audit pack holds payloads; leave out --payloads, or use --format pack")
+	}
+	return nil
+}
+
+func (c *cluster) export(ctx context.Context, path string, o exportOptions) error {
+	if c.output != "" {
+		return errors.New("export takes --format, not -o")
+	}
+	subresource := trailExport
+	if o.payloads {
+		subresource = trailPayloads
+	}
+	source := c.openTrail(ctx, subresource, o.filter)
+	err := c.writeWhole(path, func(to io.Writer) error {
+		if err := source.writeAs(o.format, to); err != nil {
+			return err
+		}
+		return checkFound(o.filter, source.counts.Runs)
+	})
+	if err != nil {
+		return describeTampering(err)
+	}
+	c.notice("Exported %s from %s.", recordsAndRuns(source.counts), c.namespace)
+	if o.format == formatPack && !o.payloads {
+		c.notice("The pack verifies, but its records replay as incomplete; --payloads adds what they were decided from.")
+	}
+	return nil
+}
+
+func describeTampering(err error) error {
+	if _, tampered := errors.AsType[*record.TamperError](err); tampered {
+		return fmt.Errorf("tamper_detected: %w\n%s", err, tamperAdvice)
+	}
+	return err
+}
+
+func (t *trail) writeAs(format string, to io.Writer) error {
+	if format == formatPack {
+		compressed, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // It fails only for a level that there is not.
+		if _, err := io.Copy(compressed, t); err != nil {
+			return err
+		}
+		return compressed.Close()
+	}
+	reader, err := t.reader()
+	if err != nil {
+		return err
+	}
+	if format == formatCSV {
+		return reader.WriteCSV(to)
+	}
+	return reader.WriteJSONLines(to)
+}
+
+// writeWhole makes a file that only its owner can read, and that has its name only once it is complete.
+func (e env) writeWhole(path string, write func(io.Writer) error) error {
+	buffered := func(to io.Writer) error {
+		buffer := bufio.NewWriterSize(to, 64<<10)
+		if err := write(buffer); err != nil {
+			return err
+		}
+		return buffer.Flush()
+	}
+	if path == stdinArg {
+		return buffered(e.out)
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s exists, and may be the only copy of what it holds; remove it, or choose another name", path)
+	}
+	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(partial.Name())
+	if err := errors.Join(buffered(partial), partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	return os.Rename(partial.Name(), path)
+}
