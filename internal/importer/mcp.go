@@ -37,10 +37,8 @@ func MCP(ctx context.Context, address, credential string, s Settings) (Source, e
 	case s.CredentialEnv == "":
 	case credential == "":
 		return nil, errors.New("the variable that --credential-env names is empty; export the server's credential in it")
-	case s.CredentialHeader == "":
-		call.Header.Set("Authorization", "Bearer "+credential)
 	default:
-		call.Header.Set(s.CredentialHeader, credential)
+		call.Header.Set(spec.CredentialHeader(s.CredentialHeader, credential))
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

@@ -128,8 +128,10 @@ func (o *openAPI) listPath(path string, item located) error {
 	if err != nil {
 		return err
 	}
-	for _, method := range []string{"get", "post", "put", "patch", "delete", "head", "options", "trace"} {
-		if item.member(method).value == nil {
+	members, _ := item.value.(map[string]any)
+	for method := range members {
+		// Whatever else a path holds is taken for an operation, so that a misspelt one is reported.
+		if strings.HasPrefix(method, "x-") || slices.Contains([]string{"summary", "description", "servers", "parameters"}, method) {
 			continue
 		}
 		at := operationAt{method: strings.ToUpper(method), path: path, item: item}
@@ -137,6 +139,9 @@ func (o *openAPI) listPath(path string, item located) error {
 			return err
 		}
 		key := at.method + " " + path
+		if _, twice := o.operations[key]; twice {
+			return fmt.Errorf("has %s twice", at.method)
+		}
 		listed := offer{key: key, labels: []string{key, path}, safe: at.method == http.MethodGet}
 		if listed.title, _ = at.operation.member("operationId").value.(string); fold(listed.title) == "" {
 			listed.title = method + strings.NewReplacer("{", "", "}", "").Replace(path)
@@ -155,7 +160,7 @@ func (o *openAPI) offers() []offer { return o.listed }
 
 func (o *openAPI) define(t *tool, s Settings) error {
 	at := o.operations[t.key]
-	if slices.Contains([]string{http.MethodHead, http.MethodOptions, http.MethodTrace}, at.method) {
+	if !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, at.method) {
 		return fmt.Errorf("the gateway does not send %s", at.method)
 	}
 	var op operation

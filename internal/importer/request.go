@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	formType = "application/x-www-form-urlencoded"
 	jsonType = "application/json"
 
 	// The limits of a Capability's http.
@@ -32,10 +31,20 @@ type parameter struct {
 	at located
 }
 
+// isJoined reports whether a list is written as one value, with commas.
+func (p parameter) isJoined() bool {
+	return cmp.Or(p.Style, "form") == "form" && p.Explode != nil && !*p.Explode
+}
+
 type requestBody struct {
-	Description string              `json:"description"`
-	Required    bool                `json:"required"`
-	Content     map[string]struct{} `json:"content"`
+	Description string             `json:"description"`
+	Required    bool               `json:"required"`
+	Content     map[string]content `json:"content"`
+}
+
+type content struct {
+	// Encoding says how a form writes its fields.
+	Encoding map[string]parameter `json:"encoding"`
 }
 
 // inputSchema is closed, since an argument that it does not name would be sent all the same.
@@ -143,7 +152,7 @@ func (m *mapping) addParameter(p parameter) error {
 		}
 		op.Headers[p.Name] = name
 	default:
-		if op.Query = append(op.Query, name); p.Explode != nil && !*p.Explode && m.schemas.hasType(schema, "array") {
+		if op.Query = append(op.Query, name); p.isJoined() && m.schemas.hasType(schema, "array") {
 			op.Joined = append(op.Joined, name)
 		}
 	}
@@ -160,11 +169,12 @@ func (m *mapping) unsendable(p parameter, schema located) string {
 		return "the gateway sends no cookies"
 	case !slices.Contains([]string{"query", "path", "header"}, p.In), p.Name == "", len(p.Name) > maxArgument:
 		return "its name or location is not valid"
+	case p.In == "query" && p.Style == "deepObject":
 	case p.at.member("content").value != nil, m.schemas.hasType(schema, "object"), isList && m.schemas.hasType(target.member("items"), "object"):
-		return "only a body can hold an object"
+		return "outside a body, the gateway sends an object only in the style deepObject"
 	case isList && p.In == "path":
 		return "a path cannot hold a list"
-	case p.Style == "matrix", p.Style == "label", isList && (p.Style == "deepObject" || (strings.HasSuffix(p.Style, "Delimited") && !exploded)):
+	case p.Style == "matrix", p.Style == "label", isList && strings.HasSuffix(p.Style, "Delimited") && !exploded:
 		return "the gateway does not write the style " + p.Style
 	}
 	return ""
@@ -218,6 +228,11 @@ func (m *mapping) addBody(at located) error {
 	if mediaType := bareType(chosen); mediaType != jsonType && !strings.Contains(mediaType, "*") {
 		op.ContentType = mediaType
 	}
+	for _, field := range slices.Sorted(maps.Keys(body.Content[chosen].Encoding)) {
+		if encoding := body.Content[chosen].Encoding[field]; op.ContentType == spec.FormContentType && encoding.isJoined() {
+			op.Joined = append(op.Joined, field)
+		}
+	}
 	schema := at.member("content").member(chosen).member("schema")
 	if schema.value == nil {
 		schema.value = map[string]any{}
@@ -240,7 +255,7 @@ func preference(mediaType string) int {
 		return 3
 	case strings.HasPrefix(bare, "application/") && strings.HasSuffix(bare, "+json"), bare == "*/*":
 		return 2
-	case bare == formType:
+	case bare == spec.FormContentType:
 		return 1
 	}
 	return 0
