@@ -24,7 +24,7 @@ func (b *bench) flat(ctx context.Context, database string) (found findings, err 
 		return found, err
 	}
 	defer func() { err = r.stop(err) }()
-	for _, arrange := range []func(context.Context, *rig) (contrast, error){b.longRun, b.largePack} {
+	for _, arrange := range []func(context.Context, *rig) (contrast, error){b.fullLedger, b.longRun, b.largePack} {
 		c, err := arrange(ctx, r)
 		if err != nil {
 			return found, err

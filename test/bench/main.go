@@ -24,7 +24,7 @@ import (
 const usage = `Usage: bench [MODE] [FLAGS]
 
   calls     direct, floor, diy and Writ side by side (the default)
-  flat      a call in a long run and under a large pack, against one with neither
+  flat      what a full ledger, a long run and a large pack each add to a call
   fleet     one manager's memory with many Releases and gateways, which all reconnect at once
   soak      the memory of a manager and a busy gateway over time
   overload  one namespace's calls and a webhook, beside another's flood or slow Rego
@@ -58,6 +58,7 @@ type settings struct {
 	Slice        time.Duration `json:"slice_ns"`
 	ManagerFlags []string      `json:"manager_flags,omitempty"`
 
+	Records  int           `json:"records"`
 	Depth    int           `json:"depth"`
 	Rules    int           `json:"rules"`
 	Tools    int           `json:"tools"`
@@ -95,6 +96,7 @@ func parse(args []string) (settings, error) {
 	flags.StringVar(&s.ProfileDir, "profile", "", "calls: a `directory` for CPU profiles of the manager and the gateway, taken after the rounds")
 	flags.Func("manager-flag", "a further `flag` for the manager; may be repeated",
 		func(value string) error { s.ManagerFlags = append(s.ManagerFlags, value); return nil })
+	flags.IntVar(&s.Records, "records", 1_000_000, "flat: how many decisions the full ledger holds")
 	flags.IntVar(&s.Depth, "depth", 5000, "flat: how many calls the long run has made")
 	flags.IntVar(&s.Rules, "rules", 1000, "flat: the large pack's rules")
 	flags.IntVar(&s.Tools, "tools", 200, "flat: the large pack's tools")
@@ -107,7 +109,7 @@ func parse(args []string) (settings, error) {
 		return s, err
 	case modes[s.Mode] == nil || flags.NArg() > 0:
 		return s, fmt.Errorf("unexpected %q; see bench -help", cmp.Or(flags.Arg(0), s.Mode))
-	case min(s.Rounds, s.Slices, s.Depth, s.Releases, s.Gateways, s.Flood) < 1 || s.Slice <= 0 || (s.Duration <= 0 && defaultDurations[s.Mode] > 0):
+	case min(s.Rounds, s.Slices, s.Records, s.Depth, s.Releases, s.Gateways, s.Flood) < 1 || s.Slice <= 0 || (s.Duration <= 0 && defaultDurations[s.Mode] > 0):
 		return s, errors.New("each count and duration must be above 0")
 	case s.Rules < smallRules || s.Tools < smallTools:
 		return s, fmt.Errorf("the large pack needs at least the small one's %d rules and %d tools", smallRules, smallTools)

@@ -31,6 +31,8 @@ type rig struct {
 	postgres          *ledgertest.Postgres
 	ledgerURL         string
 	databaseProcesses []process
+	// twin is another rig, if any, that stops with this one.
+	twin *rig
 }
 
 func (b *bench) startRig(ctx context.Context, database string, managerFlags ...string) (_ *rig, err error) {
@@ -82,6 +84,9 @@ func (r *rig) startPostgres(ctx context.Context, programs *harness.Programs) err
 
 // stop ends the manager before its database.
 func (r *rig) stop(failure error) error {
+	if r.twin != nil {
+		failure = r.twin.stop(failure)
+	}
 	if r.Cluster != nil {
 		failure = r.Stop(failure)
 	}

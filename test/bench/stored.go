@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/test/harness"
+)
+
+// fullLedger sets a second Writ, whose namespace has a long history, against one that has none yet.
+func (b *bench) fullLedger(ctx context.Context, empty *rig) (contrast, error) {
+	const namespace = "stored"
+	full, err := b.startRig(ctx, empty.database, unlimitedRate)
+	if err != nil {
+		return contrast{}, err
+	}
+	empty.twin = full
+	light, err := empty.serveRefund(ctx, namespace)
+	if err != nil {
+		return contrast{}, err
+	}
+	heavy, err := full.serveRefund(ctx, namespace)
+	if err != nil {
+		return contrast{}, err
+	}
+	if err := full.Manager.Stop(); err != nil {
+		return contrast{}, err
+	}
+	fmt.Fprintf(b.out, "Storing %d records\n", b.Records)
+	if err := full.fill(ctx, namespace, b.Records); err != nil {
+		return contrast{}, err
+	}
+	if err := full.Manager.Start(ctx); err != nil {
+		return contrast{}, err
+	}
+	err = harness.Eventually(ctx, "the manager to finish checking its ledger", full.idle)
+	return contrast{"full_ledger", empty.writTarget("empty-ledger", newWritFront(light)), full.writTarget("full-ledger", newWritFront(heavy)), flatBound}, err
+}
+
+// fill writes decisions straight into the ledger, under the manager's keys.
+func (r *rig) fill(ctx context.Context, name string, decisions int) error {
+	var secret corev1.Secret
+	var namespace corev1.Namespace
+	if err := errors.Join(
+		r.Client.Get(ctx, client.ObjectKey{Namespace: harness.SystemNamespace, Name: "writ-keys"}, &secret),
+		r.Client.Get(ctx, client.ObjectKey{Name: name}, &namespace)); err != nil {
+		return err
+	}
+	keys, err := ledger.ParseKeys(secret.Data)
+	if err != nil {
+		return err
+	}
+	l, err := ledger.Open(ctx, ledger.Options{URL: r.ledgerURL, Path: filepath.Join(r.DataDir(), "ledger.db"), Keys: keys})
+	if err != nil {
+		return err
+	}
+	_, err = ledgertest.Fill(ctx, l, string(namespace.UID), decisions)
+	return errors.Join(err, l.Close())
+}
+
+// idle fails while the manager and its database use more than a tenth of a core.
+func (r *rig) idle(ctx context.Context) error {
+	const window = 2 * time.Second
+	processes := append([]process{{name: "manager", pid: r.Manager.PID()}}, r.databaseProcesses...)
+	before, err := cpuTimes(processes)
+	if err != nil {
+		return err
+	}
+	if err := pause(ctx, window); err != nil {
+		return err
+	}
+	after, err := cpuTimes(processes)
+	var used time.Duration
+	for name := range after {
+		used += after[name] - before[name]
+	}
+	if used > window/10 {
+		return fmt.Errorf("it used %s of CPU in %s", used, window)
+	}
+	return err
+}
