@@ -148,7 +148,7 @@ func (a agent) call(tool, args, code string) (meta contract.ToolMetadata) {
 }
 
 // rpc sends one request as a client of a revision would. params are members of an object.
-func (p *pod) rpc(ctx context.Context, revision, method, tool, params string, headers ...string) string {
+func (p *pod) rpc(ctx context.Context, revision, method, tool, params string) string {
 	members := []string{`"_meta":{"progressToken":9007199254740993}`}
 	if revision == mcpwire.Modern {
 		members[0] = strings.Replace(members[0], "{", `{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},`, 1)
@@ -159,10 +159,10 @@ func (p *pod) rpc(ctx context.Context, revision, method, tool, params string, he
 	if params != "" {
 		members = append(members, params)
 	}
-	headers = append([]string{
+	headers := []string{
 		"Accept", "application/json, text/event-stream", mcpwire.HeaderVersion, revision, mcpwire.HeaderSession, "s1",
 		mcpwire.HeaderMethod, method, mcpwire.HeaderName, tool, "Mcp-Param-Order", "o1",
-	}, headers...)
+	}
 	_, _, body := p.send(ctx, "POST /mcp", `{"jsonrpc":"2.0","id":7,"method":"`+method+`","params":{`+strings.Join(members, ",")+`}}`, headers...)
 	return string(body)
 }

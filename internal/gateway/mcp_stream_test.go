@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/mcpwire"
 )
 
@@ -88,6 +89,26 @@ func TestCancellation(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAWriteThatIsCancelledWhileItWaitsIsNotSentOnApproval(t *testing.T) {
+	p := newMCPPod(t, mcpwire.Legacy, false, "  runs:\n", "  runs:\n    approvalWait: 30s\n")
+	p.agent(mcpwire.Legacy, nil).call("get", orderArgs, "")
+	reply := make(chan string, 1)
+	go func() {
+		reply <- p.rpc(t.Context(), mcpwire.Legacy, "tools/call", "refund", `"arguments":`+largeRefund)
+	}()
+	for len(reply) == 0 {
+		if asked := must(p.Ledger.Approvals(t.Context(), ledger.Query{})).Items; len(asked) > 0 {
+			held{mcpPod: p}.notifyCancelled("s1")
+			p.Approve(asked[0].ID, "finance-lead")
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	if got := receive(t, "the request to end", reply); strings.Contains(got, "jsonrpc") || p.refunds.Load() != 0 {
+		t.Errorf("after %d refunds, got %s", p.refunds.Load(), got)
 	}
 }
 
