@@ -24,6 +24,9 @@ func asStatus(err error, resource schema.GroupResource, name string) error {
 	if tampered, ok := errors.AsType[*record.TamperError](err); ok {
 		return fmt.Errorf("the ledger is not as it was signed: %w; tell whoever runs Writ", tampered)
 	}
+	if errors.Is(err, ledger.ErrGraphBehind) {
+		return apierrors.NewTooManyRequests(err.Error(), 1)
+	}
 	if errors.Is(err, ledger.ErrBadCursor) {
 		return apierrors.NewBadRequest(err.Error())
 	}

@@ -27,7 +27,11 @@ func (s *store[Row, T]) List(ctx context.Context, options *internalversion.ListO
 	if options.Limit > 0 {
 		limit = int(min(options.Limit, maxListItems))
 	}
-	items, next, err := s.collect(ctx, newSelector(options), options.Continue, limit)
+	selector, err := newSelector(options)
+	if err != nil {
+		return nil, err
+	}
+	items, next, err := s.collect(ctx, selector, options.Continue, limit)
 	if err != nil {
 		return nil, asStatus(err, s.groupResource(), "")
 	}
@@ -94,23 +98,34 @@ func parsePosition(token string) (position, error) {
 // selector is a list's label and field selectors.
 type selector struct {
 	labels labels.Selector
+	// fields are those of the metadata, and search holds the rest, which only Decisions have.
 	fields fields.Selector
+	search ledger.Query
 }
 
-func newSelector(options *internalversion.ListOptions) selector {
-	s := selector{labels.Everything(), fields.Everything()}
+func newSelector(options *internalversion.ListOptions) (s selector, err error) {
+	s = selector{labels: labels.Everything(), fields: fields.Everything()}
 	if options.LabelSelector != nil {
 		s.labels = options.LabelSelector
 	}
-	if options.FieldSelector != nil {
-		s.fields = options.FieldSelector
+	if options.FieldSelector == nil {
+		return s, nil
 	}
-	return s
+	if s.search, err = searchFor(options.FieldSelector); err != nil {
+		return s, err
+	}
+	s.fields, err = options.FieldSelector.Transform(func(field, value string) (string, string, error) {
+		if isMetadata(field) {
+			return field, value, nil
+		}
+		return "", "", nil // This drops it.
+	})
+	return s, err
 }
 
 // query has the database do what it can of the selecting. It may find too much, never too little.
 func (s selector) query(lapsed string) ledger.Query {
-	var query ledger.Query
+	query := s.search
 	query.Name, _ = s.fields.RequiresExactMatch("metadata.name")
 	query.Release, _ = s.labels.RequiresExactMatch(ledgerv1.LabelRelease)
 	query.Run, _ = s.labels.RequiresExactMatch(ledgerv1.LabelRun)

@@ -20,6 +20,7 @@ func routes(options Options) map[string]rest.Storage {
 	approvals, decisions, operations := newStore(approvalKind, options), newStore(decisionKind, options), newStore(operationKind, options)
 	stops := newStore(stopKind, options)
 	h := handlers{runs: options.Runs, releases: options.Releases, approvals: approvals, decisions: decisions, operations: operations, stops: stops}
+	g := graphHandlers{options}
 	ofHistory := func(empty runtime.Object) subresource {
 		return subresource{historiesResource, empty, newTenants(options)}
 	}
@@ -38,6 +39,13 @@ func routes(options Options) map[string]rest.Storage {
 		"decisions":         decisions,
 		"decisions/explain": view{decisions.subresource(&ledgerv1.Explanation{}), h.explain},
 		"decisions/replay":  view{decisions.subresource(&ledgerv1.Replay{}), h.replay},
+
+		"decisions/lineage":    view{decisions.subresource(&ledgerv1.Lineage{}), g.lineage},
+		"decisions/precedents": view{decisions.subresource(&ledgerv1.Precedents{}), g.precedents},
+		"decisions/notes":      view{decisions.subresource(&ledgerv1.Notes{}), g.notes},
+		"decisions/link":       verb[*ledgerv1.Link]{decisions.subresource(&ledgerv1.Link{}), g.link},
+		"auditreports":         newAuditReports(options),
+		"graphrebuilds":        graphRebuilds{options.Ledger},
 
 		"histories":           histories{view{ofHistory(&ledgerv1.History{}), h.history}},
 		"histories/rollback":  verb[*ledgerv1.PinCommand]{ofHistory(&ledgerv1.PinCommand{}), h.rollback},

@@ -158,6 +158,18 @@ func TestServer(t *testing.T) {
 	expect("a vote", 201, `"state":"pending"`)(proxy("treasurer", "treasury", "POST", approve, body))
 	equal(t, "approvers", get[approval](s.fixture, "approvals", request).Status.Approvers(), []string{"treasurer"})
 
+	inAccounts, typed := groupPath+"/namespaces/accounts/", `{"apiVersion":"ledger.writ.dev/v1alpha1","kind":`
+	admin := func(method, path, body string) (int, string) { return proxy("admin", "system:masters", method, path, body) }
+	asking := inAccounts + "decisions/" + get[approval](s.fixture, "approvals", request).Spec.Decision
+	link := typed + `"Link","spec":{"type":"outcome","target":"audit","assessment":"neutral"}}`
+	expect("a link without its own grant", 403, "decisions/link")(proxy("treasurer", "treasury", "POST", asking+"/link", link))
+	expect("a link", 201, `"by":"admin"`)(admin("POST", asking+"/link", link))
+	expect("a rebuild", 201, "GraphRebuild")(admin("POST", groupPath+"/graphrebuilds", typed+`"GraphRebuild"}`))
+	expect("a search", 200, request)(admin("GET", inAccounts+"decisions?fieldSelector=laterOutcome=audit,subject=invoice:inv-7,since=2020-01-01", ""))
+	expect("an unknown field", 400, "approver")(admin("GET", inAccounts+"decisions?fieldSelector=colour=red", ""))
+	expect("a search of runs", 400, "subject")(admin("GET", inAccounts+"runs?fieldSelector=subject=invoice:inv-7", ""))
+	expect("a report", 201, `"decisions":2`)(admin("POST", inAccounts+"auditreports", typed+`"AuditReport"}`))
+
 	_, reply := proxy("admin", "system:masters", "GET", groupPath, "")
 	var discovery metav1.APIResourceList
 	check(t, json.Unmarshal([]byte(reply), &discovery))
@@ -168,6 +180,8 @@ func TestServer(t *testing.T) {
 	equal(t, "verbs, and no category", offered, map[string]string{
 		"runs": "get list", "approvals": "get list", "operations": "get list", "decisions": "get list",
 		"approvals/action": "get", "approvals/approve": "create", "approvals/deny": "create", "decisions/explain": "get", "decisions/replay": "get",
+		"decisions/lineage": "get", "decisions/precedents": "get", "decisions/notes": "get", "decisions/link": "create",
+		"auditreports": "create", "graphrebuilds": "create",
 		"operations/resolve": "create", "stops": "create get list", "stops/resume": "create", "recoveries": "create",
 		"histories": "get", "histories/diff": "create", "histories/scores": "create",
 		"histories/override": "create", "histories/rollback": "create", "histories/reinstate": "create",

@@ -22,6 +22,9 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.ApprovalList{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ApprovalList(ref),
 		v1alpha1.ApprovalSpec{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ApprovalSpec(ref),
 		v1alpha1.ApprovalStatus{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref),
+		v1alpha1.AuditReport{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_AuditReport(ref),
+		v1alpha1.AuditReportSpec{}.OpenAPIModelName():     schema_writ_api_ledger_v1alpha1_AuditReportSpec(ref),
+		v1alpha1.AuditReportStatus{}.OpenAPIModelName():   schema_writ_api_ledger_v1alpha1_AuditReportStatus(ref),
 		v1alpha1.Call{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Call(ref),
 		v1alpha1.CallChange{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_CallChange(ref),
 		v1alpha1.CastVote{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_CastVote(ref),
@@ -35,20 +38,35 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.Diff{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Diff(ref),
 		v1alpha1.DiffRequest{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_DiffRequest(ref),
 		v1alpha1.Difference{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Difference(ref),
+		v1alpha1.Edge{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Edge(ref),
 		v1alpha1.Edit{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Edit(ref),
 		v1alpha1.Evidence{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Evidence(ref),
+		v1alpha1.ExceptionApprover{}.OpenAPIModelName():   schema_writ_api_ledger_v1alpha1_ExceptionApprover(ref),
+		v1alpha1.ExceptionOutcomes{}.OpenAPIModelName():   schema_writ_api_ledger_v1alpha1_ExceptionOutcomes(ref),
 		v1alpha1.Explanation{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_Explanation(ref),
 		v1alpha1.FailedCase{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_FailedCase(ref),
 		v1alpha1.GateOutcome{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_GateOutcome(ref),
 		v1alpha1.GateVerdict{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_GateVerdict(ref),
+		v1alpha1.GateVotes{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_GateVotes(ref),
+		v1alpha1.GraphRebuild{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_GraphRebuild(ref),
 		v1alpha1.Grounds{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Grounds(ref),
 		v1alpha1.History{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_History(ref),
 		v1alpha1.HistoryEvent{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_HistoryEvent(ref),
+		v1alpha1.Lineage{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Lineage(ref),
+		v1alpha1.Link{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Link(ref),
+		v1alpha1.LinkSpec{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_LinkSpec(ref),
+		v1alpha1.Match{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Match(ref),
+		v1alpha1.Node{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Node(ref),
+		v1alpha1.Notes{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Notes(ref),
 		v1alpha1.Operation{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_Operation(ref),
 		v1alpha1.OperationList{}.OpenAPIModelName():       schema_writ_api_ledger_v1alpha1_OperationList(ref),
 		v1alpha1.OperationStatus{}.OpenAPIModelName():     schema_writ_api_ledger_v1alpha1_OperationStatus(ref),
 		v1alpha1.Pin{}.OpenAPIModelName():                 schema_writ_api_ledger_v1alpha1_Pin(ref),
 		v1alpha1.PinCommand{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_PinCommand(ref),
+		v1alpha1.Precedent{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_Precedent(ref),
+		v1alpha1.Precedents{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Precedents(ref),
+		v1alpha1.QualityMetric{}.OpenAPIModelName():       schema_writ_api_ledger_v1alpha1_QualityMetric(ref),
+		v1alpha1.Ratio{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Ratio(ref),
 		v1alpha1.Reason{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Reason(ref),
 		v1alpha1.Recovery{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Recovery(ref),
 		v1alpha1.RecoverySpec{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_RecoverySpec(ref),
@@ -74,6 +92,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.TrailRequest{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_TrailRequest(ref),
 		v1alpha1.Usage{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Usage(ref),
 		v1alpha1.Vote{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Vote(ref),
+		v1alpha1.WorkflowExceptions{}.OpenAPIModelName():  schema_writ_api_ledger_v1alpha1_WorkflowExceptions(ref),
 		v1.APIGroup{}.OpenAPIModelName():                  schema_pkg_apis_meta_v1_APIGroup(ref),
 		v1.APIGroupList{}.OpenAPIModelName():              schema_pkg_apis_meta_v1_APIGroupList(ref),
 		v1.APIResource{}.OpenAPIModelName():               schema_pkg_apis_meta_v1_APIResource(ref),
@@ -582,6 +601,180 @@ func schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref common.ReferenceCallback
 		},
 		Dependencies: []string{
 			v1alpha1.CastVote{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_AuditReport(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "AuditReport answers an auditor's questions about a namespace's decisions. Creating one stores nothing: the reply holds the answers.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata holds the namespace.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec says which decisions to report on. Omitted, it is all of them.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.AuditReportSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is the report.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.AuditReportStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.AuditReportSpec{}.OpenAPIModelName(), v1alpha1.AuditReportStatus{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_AuditReportSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "AuditReportSpec says which decisions to report on.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"since": {
+						SchemaProps: spec.SchemaProps{
+							Description: "since leaves out earlier decisions. It is a date, which is in UTC, or an RFC 3339 time.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"until": {
+						SchemaProps: spec.SchemaProps{
+							Description: "until leaves out the decisions made at that time and after.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"bundle": {
+						SchemaProps: spec.SchemaProps{
+							Description: "bundle counts only the exceptions to one policy bundle's rules. Omitted, all count.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_AuditReportStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "AuditReportStatus is the report.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"decisions": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decisions counts those in the span of time.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"approvers": {
+						SchemaProps: spec.SchemaProps{
+							Description: "approvers says who approved deviations from policy.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.ExceptionApprover{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"exceptions": {
+						SchemaProps: spec.SchemaProps{
+							Description: "exceptions says which exceptions were followed by negative outcomes.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.ExceptionOutcomes{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"baseline": {
+						SchemaProps: spec.SchemaProps{
+							Description: "baseline is what to compare them with: of the decisions that went ahead with no exception and have a later outcome, those with a negative one.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Ratio{}.OpenAPIModelName()),
+						},
+					},
+					"workflows": {
+						SchemaProps: spec.SchemaProps{
+							Description: "workflows says which workflows are heavy with exceptions.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.WorkflowExceptions{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"metrics": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metrics are the measures of quality.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.QualityMetric{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"truncated": {
+						SchemaProps: spec.SchemaProps{
+							Description: "truncated is set if a table lacks rows, since each holds at most 1,000.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"decisions", "baseline"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.ExceptionApprover{}.OpenAPIModelName(), v1alpha1.ExceptionOutcomes{}.OpenAPIModelName(), v1alpha1.QualityMetric{}.OpenAPIModelName(), v1alpha1.Ratio{}.OpenAPIModelName(), v1alpha1.WorkflowExceptions{}.OpenAPIModelName()},
 	}
 }
 
@@ -1385,6 +1578,82 @@ func schema_writ_api_ledger_v1alpha1_Difference(ref common.ReferenceCallback) co
 	}
 }
 
+func schema_writ_api_ledger_v1alpha1_Edge(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Edge joins two nodes, and names what wrote it.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"type": {
+						SchemaProps: spec.SchemaProps{
+							Description: "type is USED_EVIDENCE, APPLIED_POLICY, INVOKED_EXCEPTION, APPROVED_BY, BASED_ON_PRECEDENT, WROTE_STATE_TO, RESULTED_IN, ABOUT, MADE_IN, DENIED_BY or PRODUCED_BY.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"from": {
+						SchemaProps: spec.SchemaProps{
+							Description: "from is the id of the node that it leaves.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"to": {
+						SchemaProps: spec.SchemaProps{
+							Description: "to is the id of the node that it reaches.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"detail": {
+						SchemaProps: spec.SchemaProps{
+							Description: "detail is a few words on it, such as the rules that were applied.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"record": {
+						SchemaProps: spec.SchemaProps{
+							Description: "record is the name of the Decision that it comes from.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"trace": {
+						SchemaProps: spec.SchemaProps{
+							Description: "trace is that Decision's trace id.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"time": {
+						SchemaProps: spec.SchemaProps{
+							Description: "time is when the decision, vote or link was recorded.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"snapshot": {
+						SchemaProps: spec.SchemaProps{
+							Description: "snapshot digests the evidence that the Decision relied on. Omitted, it got no further than policy.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"type", "from", "to", "record", "trace", "time"},
+			},
+		},
+		Dependencies: []string{
+			v1.Time{}.OpenAPIModelName()},
+	}
+}
+
 func schema_writ_api_ledger_v1alpha1_Edit(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -1492,6 +1761,90 @@ func schema_writ_api_ledger_v1alpha1_Evidence(ref common.ReferenceCallback) comm
 		},
 		Dependencies: []string{
 			v1.Time{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ExceptionApprover(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ExceptionApprover is one person's part in the exceptions to one rule.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"user": {
+						SchemaProps: spec.SchemaProps{
+							Description: "user is the approver.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"bundle": {
+						SchemaProps: spec.SchemaProps{
+							Description: "bundle is the rule's, if it is in one.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"rule": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rule is the rule that was departed from.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"decisions": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decisions counts those that they approved.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+				},
+				Required: []string{"user", "rule", "decisions"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ExceptionOutcomes(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ExceptionOutcomes is how the exceptions to one rule turned out.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"rule": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rule is the rule that was departed from.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"decisions": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decisions counts those that departed from it.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"negative": {
+						SchemaProps: spec.SchemaProps{
+							Description: "negative is, of those with a later outcome, those with a negative one.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Ratio{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"rule", "decisions", "negative"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Ratio{}.OpenAPIModelName()},
 	}
 }
 
@@ -1791,6 +2144,80 @@ func schema_writ_api_ledger_v1alpha1_GateVerdict(ref common.ReferenceCallback) c
 	}
 }
 
+func schema_writ_api_ledger_v1alpha1_GateVotes(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "GateVotes counts how people answered at one gate.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"gate": {
+						SchemaProps: spec.SchemaProps{
+							Description: "gate is the gate's id.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"approved": {
+						SchemaProps: spec.SchemaProps{
+							Description: "approved counts the votes for.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"denied": {
+						SchemaProps: spec.SchemaProps{
+							Description: "denied counts the votes against.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"gate", "approved", "denied"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_GraphRebuild(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "GraphRebuild deletes the context graph of every namespace, which the manager then makes again from the signed records. It is cluster-scoped, and only created.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is not used.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
 func schema_writ_api_ledger_v1alpha1_Grounds(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -1993,6 +2420,309 @@ func schema_writ_api_ledger_v1alpha1_HistoryEvent(ref common.ReferenceCallback) 
 		},
 		Dependencies: []string{
 			v1alpha1.Pin{}.OpenAPIModelName(), v1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Lineage(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Lineage is the part of the context graph that a Decision wrote or rests on. The subresource decisions/lineage returns it.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata names the Decision.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"nodes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "nodes start with the Decision's own.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Node{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"edges": {
+						SchemaProps: spec.SchemaProps{
+							Description: "edges join the nodes.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Edge{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"truncated": {
+						SchemaProps: spec.SchemaProps{
+							Description: "truncated is set if the farthest decisions rest on others that are left out.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"nodes", "edges"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Edge{}.OpenAPIModelName(), v1alpha1.Node{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Link(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Link adds to a Decision, which is never edited. Post one to the subresource decisions/link.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata names the Decision, and in a reply says when the link was recorded.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is what is added.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.LinkSpec{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.LinkSpec{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_LinkSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "LinkSpec is what a Link adds.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"type": {
+						SchemaProps: spec.SchemaProps{
+							Description: "type is outcome, exception or precedent.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"target": {
+						SchemaProps: spec.SchemaProps{
+							Description: "target names the outcome, the rule that was departed from, or the earlier Decision that was relied on. It is kept in the clear for ever.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"assessment": {
+						SchemaProps: spec.SchemaProps{
+							Description: "assessment is positive, neutral or negative. An outcome needs it, and nothing else has it.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"note": {
+						SchemaProps: spec.SchemaProps{
+							Description: "note is in the author's own words, and an exception needs it. It is kept as a payload, which can be erased.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"by": {
+						SchemaProps: spec.SchemaProps{
+							Description: "by is who added it. The server sets it.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"type", "target"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Match(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Match is one reason why a precedent is alike.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"on": {
+						SchemaProps: spec.SchemaProps{
+							Description: "on is decision_key, rules, evidence_kinds, pack_version, amount or subject.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"shared": {
+						SchemaProps: spec.SchemaProps{
+							Description: "shared is what the two decisions have in common.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"points": {
+						SchemaProps: spec.SchemaProps{
+							Description: "points is what it adds to the score.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+				},
+				Required: []string{"on", "points"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Node(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Node is one thing in the context graph.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"id": {
+						SchemaProps: spec.SchemaProps{
+							Description: "id is what edges call it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"type": {
+						SchemaProps: spec.SchemaProps{
+							Description: "type is Decision, AgentRun, PolicyVersion, EvidenceArtifact, Approval, Exception, Commit or Outcome, or else the type of a subject.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name tells it from others of its type. An Approval's is who gave it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"detail": {
+						SchemaProps: spec.SchemaProps{
+							Description: "detail sums up a Decision.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"id", "type", "name"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Notes(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Notes are a Decision's links with their notes. The subresource decisions/notes returns them.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata names the Decision.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"links": {
+						SchemaProps: spec.SchemaProps{
+							Description: "links has the oldest first. One whose note was erased has none.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Link{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Link{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -2248,6 +2978,317 @@ func schema_writ_api_ledger_v1alpha1_PinCommand(ref common.ReferenceCallback) co
 						},
 					},
 				},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Precedent(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Precedent is an earlier decision, and why it matches.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"decision": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decision is its name.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"decidedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decidedAt is when it was made.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"score": {
+						SchemaProps: spec.SchemaProps{
+							Description: "score is the sum of the matches' points, at most 100.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"matches": {
+						SchemaProps: spec.SchemaProps{
+							Description: "matches say why it is alike.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Match{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"release": {
+						SchemaProps: spec.SchemaProps{
+							Description: "release is the Release under which the call was made.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"run": {
+						SchemaProps: spec.SchemaProps{
+							Description: "run is the name of the Run that made the call.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capability": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capability is the id of the tool that was called.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"subjects": {
+						SchemaProps: spec.SchemaProps{
+							Description: "subjects are what the call is about, each as type:id.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"amount": {
+						SchemaProps: spec.SchemaProps{
+							Description: "amount is the money that the call moves, if its binding names any.",
+							Ref:         ref(v1alpha1.Amount{}.OpenAPIModelName()),
+						},
+					},
+					"decisionKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decisionKey is its DecisionSpec's, or else its capability.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"pack": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pack is the pack that decided it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"verdict": {
+						SchemaProps: spec.SchemaProps{
+							Description: "verdict is what became of the call.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"code": {
+						SchemaProps: spec.SchemaProps{
+							Description: "code names the reason, unless the call was allowed and succeeded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"decisionOutcome": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decisionOutcome is one of its DecisionSpec's allowed outcomes.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"outcome": {
+						SchemaProps: spec.SchemaProps{
+							Description: "outcome is what is known of its effect.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"gates": {
+						SchemaProps: spec.SchemaProps{
+							Description: "gates are its approval pattern.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.GateVotes{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"approvers": {
+						SchemaProps: spec.SchemaProps{
+							Description: "approvers are the people whose approval counted.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"exceptions": {
+						SchemaProps: spec.SchemaProps{
+							Description: "exceptions are the rules that it departed from.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"laterOutcomes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "laterOutcomes are what people have said came of it.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.LinkSpec{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"decision", "decidedAt", "score", "release", "run", "capability", "decisionKey", "pack", "verdict"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Amount{}.OpenAPIModelName(), v1alpha1.GateVotes{}.OpenAPIModelName(), v1alpha1.LinkSpec{}.OpenAPIModelName(), v1alpha1.Match{}.OpenAPIModelName(), v1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Precedents(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Precedents are the earlier decisions of the same intent that are most like a Decision. The subresource decisions/precedents returns them.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata names the Decision.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"precedents": {
+						SchemaProps: spec.SchemaProps{
+							Description: "precedents has the best match first.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Precedent{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Precedent{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_QualityMetric(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "QualityMetric is one measure of quality.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is such as verified_completion.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"value": {
+						SchemaProps: spec.SchemaProps{
+							Description: "value is omitted for what records cannot show.",
+							Ref:         ref(v1alpha1.Ratio{}.OpenAPIModelName()),
+						},
+					},
+					"meaning": {
+						SchemaProps: spec.SchemaProps{
+							Description: "meaning says what was counted, or where to look instead.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"name", "meaning"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Ratio{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Ratio(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Ratio is a count out of a total.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"count": {
+						SchemaProps: spec.SchemaProps{
+							Description: "count is the part.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"total": {
+						SchemaProps: spec.SchemaProps{
+							Description: "total is the whole. If it is 0, there was nothing to measure.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+				},
+				Required: []string{"count", "total"},
 			},
 		},
 	}
@@ -3632,6 +4673,45 @@ func schema_writ_api_ledger_v1alpha1_Vote(ref common.ReferenceCallback) common.O
 				},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_WorkflowExceptions(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "WorkflowExceptions is how often one kind of decision needs an exception.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"intent": {
+						SchemaProps: spec.SchemaProps{
+							Description: "intent is that of the runs.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"decisionKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decisionKey is the kind of decision.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"exceptions": {
+						SchemaProps: spec.SchemaProps{
+							Description: "exceptions is, of its decisions, those with an exception.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Ratio{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"intent", "decisionKey", "exceptions"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Ratio{}.OpenAPIModelName()},
 	}
 }
 

@@ -75,6 +75,8 @@ func newRoot(e env) *cobra.Command {
 	c := &cluster{env: e}
 	addGroup(root, "calls", "On an agent's calls:", statusCommand(c), approveCommand(c), denyCommand(c), explainCommand(c), replayCommand(c))
 	addGroup(root, "audits", "For an audit:", exportCommand(c), verifyCommand(c), keysCommand(c))
+	addGroup(root, "graph", "On the context graph:",
+		decisionsCommand(c), lineageCommand(c), precedentsCommand(c), reportCommand(c), linkCommand(c), notesCommand(c), rebuildGraphCommand(c))
 	addGroup(root, "releases", "On a Release:",
 		diffCommand(c), proposeCommand(c), promoteCommand(c), scoreCommand(c), historyCommand(c), rollbackCommand(c), reinstateCommand(c))
 	addGroup(root, "incidents", "When something is wrong:", stopCommand(c), resumeCommand(c), resolveCommand(c), recoverCommand(c), doctorCommand(c))

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,57 +28,78 @@ type backlog struct {
 }
 
 // Project brings the graph up to the end of the anchor chain. Any number of replicas may call it at once.
-func (l *Ledger) Project(ctx context.Context) error { return l.follow(ctx, noTenant, math.MaxInt64) }
+func (l *Ledger) Project(ctx context.Context) error { return l.CatchUp(ctx, noTenant) }
 
 // CatchUp puts all that a tenant has recorded so far in the graph, however long that takes.
 func (l *Ledger) CatchUp(ctx context.Context, tenant string) error {
-	return l.follow(ctx, tenant, math.MaxInt64)
+	_, err := l.follow(ctx, tenant, math.MaxInt64)
+	return err
 }
 
 // viewGraph has read see all that a tenant had recorded when it was called, or returns ErrGraphBehind.
 func viewGraph[T any](ctx context.Context, l *Ledger, tenant string, read func(*graphReader) (T, error)) (found T, err error) {
-	if err := l.follow(ctx, tenant, queryBacklog); err != nil {
+	generation, err := l.follow(ctx, tenant, queryBacklog)
+	if err != nil {
 		return found, err
 	}
-	return view(ctx, l, func(tx *Tx) (T, error) { return read(tx.graph(tenant)) })
+	return view(ctx, l, func(tx *Tx) (T, error) {
+		if now, err := tx.graphProgress(); err != nil || now.generation != generation {
+			return found, cmp.Or(err, ErrGraphBehind)
+		}
+		return read(tx.graph(tenant))
+	})
 }
 
-// follow projects the anchored entries of every tenant, and then the unanchored ones of one.
-func (l *Ledger) follow(ctx context.Context, tenant string, budget int64) error {
+// follow projects the anchored entries of every tenant, and then the unanchored
+// ones of one. It returns the generation of the graph that has them all.
+func (l *Ledger) follow(ctx context.Context, tenant string, budget int64) (int64, error) {
 	for {
 		next, err := view(ctx, l, func(tx *Tx) (backlog, error) { return tx.backlog(tenant) })
 		if err != nil {
-			return err
+			return 0, err
 		}
-		byTenant := map[string]map[string]int64{}
-		for _, end := range next.ends {
-			if byTenant[end.Tenant] == nil {
-				byTenant[end.Tenant] = map[string]int64{}
-			}
-			byTenant[end.Tenant][end.Chain] = max(end.Seq, byTenant[end.Tenant][end.Chain])
-		}
-		for owner, ends := range byTenant {
+		for owner, ends := range next.byTenant() {
 			if err := l.projectChains(ctx, owner, ends, &budget); err != nil {
-				return err
+				return 0, err
 			}
 		}
 		if next.through == 0 {
-			return nil
+			return next.from.generation, nil
 		}
-		// After a rebuild, what was projected before it does not count.
+		// What was projected before a reset does not count after it.
 		err = l.Update(ctx, func(tx *Tx) error {
 			return tx.exec(`UPDATE graph_progress SET anchor_seq = $2 WHERE generation = $1 AND anchor_seq < $2`, next.from.generation, next.through)
 		})
 		if err != nil {
-			return err
+			return 0, err
 		}
 	}
+}
+
+// byTenant returns where each chain of each tenant ends.
+func (b backlog) byTenant() map[string]map[string]int64 {
+	ends := map[string]map[string]int64{}
+	for _, end := range b.ends {
+		if ends[end.Tenant] == nil {
+			ends[end.Tenant] = map[string]int64{}
+		}
+		ends[end.Tenant][end.Chain] = max(end.Seq, ends[end.Tenant][end.Chain])
+	}
+	return ends
+}
+
+func (tx *Tx) graphProgress() (progress graphProgress, err error) {
+	err = tx.get(`SELECT generation, anchor_seq FROM graph_progress WHERE id = 1`, nil, &progress.generation, &progress.anchor)
+	if errors.Is(err, ErrNotFound) {
+		err = errGraphDamaged
+	}
+	return progress, err
 }
 
 // backlog relies on a chain being anchored before it leaves unanchored, so that one snapshot finds it in one or the other.
 func (tx *Tx) backlog(tenant string) (next backlog, err error) {
 	const anchorEntries = 4
-	if err := tx.get(`SELECT generation, anchor_seq FROM graph_progress WHERE id = 1`, nil, &next.from.generation, &next.from.anchor); err != nil {
+	if next.from, err = tx.graphProgress(); err != nil {
 		return next, err
 	}
 	entries, err := all(tx, `SELECT seq, kind, body FROM entries WHERE tenant = $1 AND chain = $2 AND seq > $3 ORDER BY seq LIMIT $4`,
@@ -98,13 +120,9 @@ func (tx *Tx) backlog(tenant string) (next backlog, err error) {
 	return next, err
 }
 
-// RebuildGraph deletes the graph and projects every entry again. Managers may be running.
-func (l *Ledger) RebuildGraph(ctx context.Context) error {
-	// The graph is made from the anchor chain, which must not lack what only a query had projected.
-	if err := l.Anchor(ctx); err != nil {
-		return err
-	}
-	err := l.Update(ctx, func(tx *Tx) error {
+// ResetGraph deletes the graph, which Project and queries then make again.
+func (l *Ledger) ResetGraph(ctx context.Context) error {
+	return l.Update(ctx, func(tx *Tx) error {
 		for _, table := range []string{"cursors", "edges", "decisions", "shape_terms", "shapes", "consultations"} {
 			if err := tx.exec(`DELETE FROM graph_` + table); err != nil {
 				return err
@@ -113,8 +131,4 @@ func (l *Ledger) RebuildGraph(ctx context.Context) error {
 		return tx.exec(`INSERT INTO graph_progress (id, generation, anchor_seq) VALUES (1, 0, 0)
 			ON CONFLICT (id) DO UPDATE SET generation = graph_progress.generation + 1, anchor_seq = 0`)
 	})
-	if err != nil {
-		return err
-	}
-	return l.Project(ctx)
 }

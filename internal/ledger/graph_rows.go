@@ -135,7 +135,7 @@ func (r *graphReader) decode(rows []graphRow, err error) ([]*graph.Decision, err
 	return decisions, nil
 }
 
-var errGraphDamaged = errors.New("the context graph is damaged; have an admin run writ-manager rebuild-graph")
+var errGraphDamaged = errors.New("the context graph is damaged; have an admin run kubectl writ rebuild-graph")
 
 func (r *graphReader) loadShapes(ids []int64) error {
 	var missing []int64

@@ -208,7 +208,7 @@ func TestARebuiltGraphEqualsTheLiveOne(t *testing.T) {
 		[]graph.Ratio{live.Report.Hits, live.Report.Accepted, live.Report.Granted})
 
 	ledgertest.Alter(t, desk.Options, `UPDATE graph_decisions SET data = '{}'`)
-	noError(t, desk.Ledger.RebuildGraph(t.Context()))
+	noError(t, desk.Ledger.ResetGraph(t.Context()))
 	wantSame(t, "the rebuilt graph", live, readEverything(t, desk.Ledger, tenant, gone...))
 }
 

@@ -32,6 +32,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Approval{}, &ApprovalList{}, &ApprovalAction{}, &Vote{},
 		&Operation{}, &OperationList{}, &Resolution{},
 		&Decision{}, &DecisionList{}, &Explanation{}, &Replay{},
+		&Lineage{}, &Precedents{}, &Link{}, &Notes{}, &AuditReport{}, &GraphRebuild{},
 		&History{}, &PinCommand{}, &Scores{}, &DiffRequest{}, &Diff{},
 		&Stop{}, &StopList{}, &Resumption{}, &Recovery{},
 		&Trail{}, &TrailRequest{}, &TrailPage{},

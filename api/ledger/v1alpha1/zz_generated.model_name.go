@@ -36,6 +36,21 @@ func (in ApprovalStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in AuditReport) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.AuditReport"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in AuditReportSpec) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.AuditReportSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in AuditReportStatus) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.AuditReportStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Call) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Call"
 }
@@ -101,6 +116,11 @@ func (in Difference) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Edge) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Edge"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Edit) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Edit"
 }
@@ -108,6 +128,16 @@ func (in Edit) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Evidence) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Evidence"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ExceptionApprover) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ExceptionApprover"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ExceptionOutcomes) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ExceptionOutcomes"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -131,6 +161,16 @@ func (in GateVerdict) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in GateVotes) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.GateVotes"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in GraphRebuild) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.GraphRebuild"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Grounds) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Grounds"
 }
@@ -143,6 +183,36 @@ func (in History) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in HistoryEvent) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.HistoryEvent"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Lineage) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Lineage"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Link) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Link"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in LinkSpec) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.LinkSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Match) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Match"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Node) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Node"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Notes) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Notes"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -168,6 +238,26 @@ func (in Pin) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in PinCommand) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.PinCommand"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Precedent) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Precedent"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Precedents) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Precedents"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in QualityMetric) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.QualityMetric"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Ratio) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Ratio"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -293,4 +383,9 @@ func (in Usage) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Vote) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Vote"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in WorkflowExceptions) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.WorkflowExceptions"
 }

@@ -35,6 +35,14 @@ const (
 	ByRelease Field = "release"
 )
 
+// Fields returns the fields that people can search by.
+func Fields() []Field {
+	return []Field{
+		BySubject, ByRule, ByBundle, ByPack, ByApprover, ByVerdict, ByOutcome, BySnapshot,
+		ByIntent, ByKey, ByRelease, ByException, ByLaterOutcome, ByPrecedent,
+	}
+}
+
 // byNotable finds the decisions that a Tally must see one by one.
 const byNotable Field = "notable"
 

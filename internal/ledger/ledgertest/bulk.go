@@ -3,6 +3,7 @@ package ledgertest
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
@@ -63,23 +64,33 @@ func Write(ctx context.Context, l *ledger.Ledger, tenant string, decisions int) 
 
 type batch []*story
 
+// store writes every run's first entry, then every run's second, and so on, since the writes of one step may not depend on each other.
 func (b batch) store(ctx context.Context, l *ledger.Ledger) error {
-	if err := l.Update(ctx, b.Write); err != nil {
-		return err
-	}
-	return l.Anchor(ctx)
-}
-
-func (b batch) Write(tx *ledger.Tx) error {
 	for _, s := range b {
 		if s.err != nil {
 			return s.err
 		}
-		run := s.run
-		for _, e := range s.entries {
-			if err := e.write(tx, &run); err != nil {
-				return err
-			}
+	}
+	for len(b) > 0 {
+		if err := l.Commit(ctx, b); err != nil {
+			return err
+		}
+		b = slices.DeleteFunc(b, func(s *story) bool {
+			s.run, s.entries = s.written, s.entries[1:]
+			return len(s.entries) == 0
+		})
+	}
+	return l.Anchor(ctx)
+}
+
+func (batch) Read(ledger.Reader) {}
+func (batch) Durable() bool      { return false }
+
+func (b batch) Write(tx *ledger.Tx) error {
+	for _, s := range b {
+		s.written = s.run
+		if err := s.entries[0].write(tx, &s.written); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -25,7 +25,8 @@ const runsPerPack = 14 * 24 * 60
 
 // story is one run: a look-up, and a refund that is paid, refused, escalated, or paid once it is approved.
 type story struct {
-	run       ledger.Run
+	// written is the run as it will be if the entry that is being written is committed.
+	run, written ledger.Run
 	subjects  []string
 	random    *rand.Rand
 	entries   []bulkEntry

@@ -37,6 +37,12 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [trails/verify, trails/export, trails/payloads]
     verbs: [create]
+  - apiGroups: [ledger.writ.dev]
+    resources: [decisions/lineage, decisions/precedents, decisions/notes]
+    verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [auditreports]
+    verbs: [create]
 ---
 # Publishes, promotes, rolls back and stops. It can neither edit an ApprovalGate nor override one.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -59,6 +65,12 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [histories/diff, histories/scores, histories/rollback, histories/reinstate, stops, stops/resume]
     verbs: [create]
+  - apiGroups: [ledger.writ.dev]
+    resources: [decisions/lineage, decisions/precedents]
+    verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [auditreports, decisions/link]
+    verbs: [create]
 ---
 # Sees what is configured and what happened, but no arguments, evidence or results.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -75,3 +87,9 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [histories]
     verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [decisions/lineage, decisions/precedents]
+    verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [auditreports]
+    verbs: [create]

@@ -1,0 +1,129 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// AuditReport answers an auditor's questions about a namespace's decisions.
+// Creating one stores nothing: the reply holds the answers.
+//
+// +kubebuilder:object:root=true
+type AuditReport struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata holds the namespace.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec says which decisions to report on. Omitted, it is all of them.
+	// +optional
+	Spec AuditReportSpec `json:"spec,omitzero"`
+
+	// status is the report.
+	// +optional
+	Status AuditReportStatus `json:"status,omitzero"`
+}
+
+// AuditReportSpec says which decisions to report on.
+type AuditReportSpec struct {
+	// since leaves out earlier decisions. It is a date, which is in UTC, or an RFC 3339 time.
+	// +optional
+	Since string `json:"since,omitempty"`
+
+	// until leaves out the decisions made at that time and after.
+	// +optional
+	Until string `json:"until,omitempty"`
+
+	// bundle counts only the exceptions to one policy bundle's rules. Omitted, all count.
+	// +optional
+	Bundle string `json:"bundle,omitempty"`
+}
+
+// AuditReportStatus is the report.
+type AuditReportStatus struct {
+	// decisions counts those in the span of time.
+	Decisions int64 `json:"decisions"`
+
+	// approvers says who approved deviations from policy.
+	// +optional
+	Approvers []ExceptionApprover `json:"approvers,omitempty"`
+
+	// exceptions says which exceptions were followed by negative outcomes.
+	// +optional
+	Exceptions []ExceptionOutcomes `json:"exceptions,omitempty"`
+
+	// baseline is what to compare them with: of the decisions that went ahead with
+	// no exception and have a later outcome, those with a negative one.
+	Baseline Ratio `json:"baseline"`
+
+	// workflows says which workflows are heavy with exceptions.
+	// +optional
+	Workflows []WorkflowExceptions `json:"workflows,omitempty"`
+
+	// metrics are the measures of quality.
+	// +optional
+	Metrics []QualityMetric `json:"metrics,omitempty"`
+
+	// truncated is set if a table lacks rows, since each holds at most 1,000.
+	// +optional
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// Ratio is a count out of a total.
+type Ratio struct {
+	// count is the part.
+	Count int64 `json:"count"`
+
+	// total is the whole. If it is 0, there was nothing to measure.
+	Total int64 `json:"total"`
+}
+
+// ExceptionApprover is one person's part in the exceptions to one rule.
+type ExceptionApprover struct {
+	// user is the approver.
+	User string `json:"user"`
+
+	// bundle is the rule's, if it is in one.
+	// +optional
+	Bundle string `json:"bundle,omitempty"`
+
+	// rule is the rule that was departed from.
+	Rule string `json:"rule"`
+
+	// decisions counts those that they approved.
+	Decisions int64 `json:"decisions"`
+}
+
+// ExceptionOutcomes is how the exceptions to one rule turned out.
+type ExceptionOutcomes struct {
+	// rule is the rule that was departed from.
+	Rule string `json:"rule"`
+
+	// decisions counts those that departed from it.
+	Decisions int64 `json:"decisions"`
+
+	// negative is, of those with a later outcome, those with a negative one.
+	Negative Ratio `json:"negative"`
+}
+
+// WorkflowExceptions is how often one kind of decision needs an exception.
+type WorkflowExceptions struct {
+	// intent is that of the runs.
+	Intent string `json:"intent"`
+
+	// decisionKey is the kind of decision.
+	DecisionKey string `json:"decisionKey"`
+
+	// exceptions is, of its decisions, those with an exception.
+	Exceptions Ratio `json:"exceptions"`
+}
+
+// QualityMetric is one measure of quality.
+type QualityMetric struct {
+	// name is such as verified_completion.
+	Name string `json:"name"`
+
+	// value is omitted for what records cannot show.
+	// +optional
+	Value *Ratio `json:"value,omitempty"`
+
+	// meaning says what was counted, or where to look instead.
+	Meaning string `json:"meaning"`
+}

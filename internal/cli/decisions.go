@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/fields"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/core/graph"
+)
+
+// moreFormats is -o for a command that has text forms of its own.
+type moreFormats struct {
+	*outputFormat
+	allowed []string
+}
+
+func (f moreFormats) Set(value string) error {
+	if !slices.Contains(f.allowed, value) {
+		return errors.New("use one of " + strings.Join(f.allowed, ", "))
+	}
+	*f.outputFormat = outputFormat(value)
+	return nil
+}
+
+// offer adds formats to the -o of a command that is bound.
+func (c *cluster) offer(cmd *cobra.Command, formats ...string) *cobra.Command {
+	flag := cmd.Flags().Lookup("output")
+	formats = append(formats, "json", "yaml")
+	flag.Value, flag.Usage = moreFormats{&c.output, formats}, "print "+strings.Join(formats, ", ")
+	return cmd
+}
+
+// spanFlags adds --since and --until.
+func spanFlags(cmd *cobra.Command, since, until *string) {
+	cmd.Flags().StringVar(since, "since", "", "leave out decisions before this date (UTC), RFC 3339 time, or time ago such as 24h")
+	cmd.Flags().StringVar(until, "until", "", "leave out decisions from this date, time or time ago onwards")
+}
+
+// moment turns a time ago into a time, and leaves other text for the server to read.
+func (c *cluster) moment(text string) string {
+	if ago, err := time.ParseDuration(text); err == nil {
+		return c.now().Add(-ago).UTC().Format(time.RFC3339)
+	}
+	return text
+}
+
+// decisionFilter is a flag that selects by a field of the context graph.
+type decisionFilter struct {
+	flag   string
+	field  graph.Field
+	usage  string
+	values []string
+}
+
+func decisionFilters() []*decisionFilter {
+	return []*decisionFilter{
+		{flag: "subject", field: graph.BySubject, usage: "about this subject, as type:id"},
+		{flag: "rule", field: graph.ByRule, usage: "in which this rule had a say"},
+		{flag: "bundle", field: graph.ByBundle, usage: "in which this policy bundle had a say"},
+		{flag: "pack", field: graph.ByPack, usage: "under this pack, as id@version"},
+		{flag: "approver", field: graph.ByApprover, usage: "that this user approved"},
+		{flag: "verdict", field: graph.ByVerdict, usage: "with this verdict, such as refuse"},
+		{flag: "outcome", field: graph.ByOutcome, usage: "with this effect, such as unknown, or this outcome of their DecisionSpec"},
+		{flag: "snapshot", field: graph.BySnapshot, usage: "whose evidence has this digest"},
+		{flag: "intent", field: graph.ByIntent, usage: "in runs with this intent"},
+		{flag: "key", field: graph.ByKey, usage: "with this decision key"},
+		{flag: "release", field: graph.ByRelease, usage: "under this Release"},
+		{flag: "exception", field: graph.ByException, usage: "that departed from this rule"},
+		{flag: "later-outcome", field: graph.ByLaterOutcome, usage: "with a later outcome of this name or assessment"},
+		{flag: "precedent", field: graph.ByPrecedent, usage: "that cite this decision"},
+	}
+}
+
+func decisionsCommand(c *cluster) *cobra.Command {
+	const most = 5000
+	var since, until, token string
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "decisions",
+		Short: "Find decisions by subject, rule, policy, approver, outcome, evidence and time",
+		Long:  "List the decisions that match every flag, oldest first. A flag may be repeated, and each value must then match.",
+		Example: `  kubectl writ decisions --subject order:881
+  kubectl writ decisions --bundle POLICY_RETURNS_V4 --approver finance-lead --since 2026-02-01 --until 2026-03-01`,
+		Args: cobra.NoArgs,
+	}
+	filters := decisionFilters()
+	for _, filter := range filters {
+		cmd.Flags().StringArrayVar(&filter.values, filter.flag, nil, "only those "+filter.usage)
+	}
+	spanFlags(cmd, &since, &until)
+	cmd.Flags().IntVar(&limit, "limit", 500, "the size of a page")
+	cmd.Flags().StringVar(&token, "continue", "", "go on from the page that printed this token")
+	return c.offer(c.bind(cmd, func(ctx context.Context, _ []string) error {
+		if limit < 1 || limit > most {
+			return fmt.Errorf("--limit must be from 1 to %d; go on to the next page with --continue", most)
+		}
+		var selectors []fields.Selector
+		for _, filter := range filters {
+			for _, value := range filter.values {
+				selectors = append(selectors, fields.OneTermEqualSelector(string(filter.field), value))
+			}
+		}
+		for _, bound := range [][2]string{{ledgerv1.FieldSince, since}, {ledgerv1.FieldUntil, until}} {
+			if bound[1] != "" {
+				selectors = append(selectors, fields.OneTermEqualSelector(bound[0], c.moment(bound[1])))
+			}
+		}
+		var list ledgerv1.DecisionList
+		t := target{GroupVersionResource: decisionsResource}
+		request := c.request("GET", t).Param("fieldSelector", fields.AndSelectors(selectors...).String()).Param("limit", strconv.Itoa(limit)).Param("continue", token)
+		if err := c.send(ctx, request, t, &list); err != nil {
+			return err
+		}
+		return c.printDecisions(list)
+	}), "wide", "name")
+}
+
+func (c *cluster) printDecisions(list ledgerv1.DecisionList) error {
+	if list.Continue != "" {
+		defer c.notice("There are more. Repeat the command with --continue %s", list.Continue)
+	} else if len(list.Items) == 0 {
+		c.notice("No decision in %s matches.", c.namespace)
+	}
+	switch c.output {
+	case "name":
+		return c.show(c.out, func(p *page) {
+			for _, d := range list.Items {
+				p.line("decision.%s/%s", decisionsResource.Group, d.Name)
+			}
+		})
+	case "wide":
+		return c.show(c.out, func(p *page) { p.decisions(list.Items, true) })
+	}
+	return c.print(list, func(p *page) { p.decisions(list.Items, false) })
+}
+
+func (p *page) decisions(items []ledgerv1.Decision, wide bool) {
+	const narrow = 8
+	row := func(cells ...string) {
+		if !wide {
+			cells = cells[:narrow]
+		}
+		p.filledRow(0, cells...)
+	}
+	if len(items) > 0 {
+		row("NAME", "TIME", "VERDICT", "CAPABILITY", "AMOUNT", "SUBJECTS", "REASON", "OUTCOME", "RULE", "APPROVERS", "USER", "PACK", "RUN")
+	}
+	for _, d := range items {
+		row(d.Name, d.CreationTimestamp.UTC().Format(time.RFC3339), d.Status.Verdict, d.Spec.Capability, d.Spec.Amount.String(),
+			strings.Join(d.Spec.Subjects, ","), d.Status.Code, d.Status.Outcome,
+			d.Status.Rule, strings.Join(d.Status.Approvers, ","), d.Spec.User, d.Spec.Pack, d.Spec.Run)
+	}
+}
+
+// filledRow marks the empty cells of a table, so that its columns can be counted.
+func (p *page) filledRow(indent int, cells ...string) {
+	for i, cell := range cells {
+		cells[i] = cmp.Or(cell, "<none>")
+	}
+	p.row(indent, cells...)
+}
