@@ -1,6 +1,9 @@
 package spec
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+)
 
 // Pack is a workflow's policy. It is immutable, and the same in every environment.
 type Pack struct {
@@ -52,12 +55,29 @@ type Pack struct {
 	// +optional
 	Limits []Limit `json:"limits,omitempty"`
 
+	// precedents lets agents ask how similar cases were decided. Write {} to
+	// allow it. Omitted, they cannot.
+	// +optional
+	Precedents *Precedents `json:"precedents,omitempty"`
+
 	// cases are example runs with the verdicts expected. The pack is not Ready
 	// while one fails.
 	// +kubebuilder:validation:MaxItems=512
 	// +optional
 	Cases []Case `json:"cases,omitempty"`
 }
+
+// Precedents sets what an agent is told of earlier decisions.
+type Precedents struct {
+	// limit is the most that one query returns. Omitted, it is 5.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=20
+	// +optional
+	Limit int32 `json:"limit,omitempty"`
+}
+
+// Most returns the limit, or its default.
+func (p Precedents) Most() int { return int(cmp.Or(p.Limit, 5)) }
 
 // Binding ties one capability of the document to its arguments and results.
 // A path is "args." or "result." followed by field names or list indexes,

@@ -40,6 +40,9 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.Difference{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Difference(ref),
 		v1alpha1.Edge{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Edge(ref),
 		v1alpha1.Edit{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Edit(ref),
+		v1alpha1.Erasure{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Erasure(ref),
+		v1alpha1.ErasureSpec{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_ErasureSpec(ref),
+		v1alpha1.ErasureStatus{}.OpenAPIModelName():       schema_writ_api_ledger_v1alpha1_ErasureStatus(ref),
 		v1alpha1.Evidence{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Evidence(ref),
 		v1alpha1.ExceptionApprover{}.OpenAPIModelName():   schema_writ_api_ledger_v1alpha1_ExceptionApprover(ref),
 		v1alpha1.ExceptionOutcomes{}.OpenAPIModelName():   schema_writ_api_ledger_v1alpha1_ExceptionOutcomes(ref),
@@ -1687,6 +1690,161 @@ func schema_writ_api_ledger_v1alpha1_Edit(ref common.ReferenceCallback) common.O
 				Required: []string{"path"},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Erasure(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Erasure removes the payloads about a subject for good, and is answered with a receipt. It can only be created. A dry run counts what names the subject. Use \"kubectl writ erase\".",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata holds the receipt's name.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is what to erase.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.ErasureSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is the receipt.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.ErasureStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.ErasureSpec{}.OpenAPIModelName(), v1alpha1.ErasureStatus{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ErasureSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ErasureSpec is what to erase.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"subject": {
+						SchemaProps: spec.SchemaProps{
+							Description: "subject is TYPE:ID, such as customer:cus_100.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is recorded, and is never erased. It is required, except in a dry run.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"subject"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ErasureStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ErasureStatus is what an Erasure did.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"by": {
+						SchemaProps: spec.SchemaProps{
+							Description: "by is the Kubernetes username of whoever asked.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"runs": {
+						SchemaProps: spec.SchemaProps{
+							Description: "runs counts the runs that lost payloads. They are closed.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"decisions": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decisions counts the decisions that lost theirs.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"payloads": {
+						SchemaProps: spec.SchemaProps{
+							Description: "payloads counts all that were removed.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"pending": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pending are runs that were left whole, since a call of theirs is in flight or unknown.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"more": {
+						SchemaProps: spec.SchemaProps{
+							Description: "more says that time ran out, and that another Erasure must go on.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"entry": {
+						SchemaProps: spec.SchemaProps{
+							Description: "entry is the receipt as it is signed in the ledger.",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"by", "runs", "decisions", "payloads"},
+			},
+		},
+		Dependencies: []string{
+			runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 

@@ -29,6 +29,14 @@ func (g *Gateway) routeRuns(mux *http.ServeMux) {
 			return x.ask(http.StatusOK, verb, x.scope, askPatience)
 		}
 	}
+	// Each of these is recorded, so it is not sent twice.
+	pass := func(verb string) func(exchange, json.RawMessage) (int, any, error) {
+		return func(x exchange, body json.RawMessage) (int, any, error) {
+			return x.ask(http.StatusOK, verb, uplink.Posted{Scope: x.scope, Body: orEmptyObject(body)}, 0)
+		}
+	}
+	route(mux, g, "POST /v1/runs/{run}/decisions", pass(uplink.VerbDecide))
+	route(mux, g, "POST /v1/runs/{run}/precedents", pass(uplink.VerbPrecedents))
 	route(mux, g, "POST /v1/runs", exchange.open)
 	route(mux, g, "GET /v1/runs/{run}", relay(uplink.VerbGet))
 	route(mux, g, "GET /v1/runs/{run}/tools", relay(uplink.VerbTools))

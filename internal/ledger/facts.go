@@ -33,15 +33,23 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 		each(r, text, arguments, func(e *authorize.Evidence) []any { return []any{&e.Name, &e.Claim, asJSON{e}} },
 			func(e authorize.Evidence) { facts.Evidence = append(facts.Evidence, e) })
 	}
+	const selectHolders = `SELECT (SELECT data FROM operations o WHERE o.tenant = h.tenant AND o.id = h.operation_id) FROM holds h WHERE tenant = $1 AND `
+	addUnsettled := func(o authorize.Operation) {
+		if i, found := slices.BinarySearchFunc(facts.Unsettled, o, func(a, b authorize.Operation) int { return cmp.Compare(a.ID, b.ID) }); !found {
+			facts.Unsettled = slices.Insert(facts.Unsettled, i, o)
+		}
+	}
 	if len(query.Holds) > 0 {
 		arguments := args{tenant}
-		text := `SELECT (SELECT data FROM operations o WHERE o.tenant = h.tenant AND o.id = h.operation_id) FROM holds h
-			WHERE tenant = $1 AND held IN ` + arguments.list(query.Holds)
-		each(r, text, arguments, dataColumn[authorize.Operation], func(o authorize.Operation) {
-			if i, found := slices.BinarySearchFunc(facts.Unsettled, o, func(a, b authorize.Operation) int { return cmp.Compare(a.ID, b.ID) }); !found {
-				facts.Unsettled = slices.Insert(facts.Unsettled, i, o)
-			}
-		})
+		text := selectHolders + `held IN ` + arguments.list(query.Holds)
+		each(r, text, arguments, dataColumn[authorize.Operation], addUnsettled)
+	}
+	if query.OpenIn != "" {
+		each(r, selectHolders+`(SELECT run_id FROM operations o WHERE o.tenant = h.tenant AND o.id = h.operation_id) = $2`,
+			args{tenant, query.OpenIn}, dataColumn[authorize.Operation], addUnsettled)
+	}
+	if query.Cited != "" {
+		r.Operation(tenant, query.Cited, &facts.Cited)
 	}
 	if query.Compensated != "" {
 		r.Operation(tenant, query.Compensated, &facts.Compensated)

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"cmp"
+
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/record"
 )
@@ -69,6 +71,12 @@ func (tx *Tx) Append(run *Run, content Content, changes authorize.Changes) (err 
 	if run.Head, err = tx.appendEntry(run.Tenant, run.ID, run.TraceID, run.Head, content); err != nil {
 		return err
 	}
+	if content.kind == record.KindLink && content.salted != nil {
+		// A note may come after the run's other payloads have expired.
+		if err := tx.retain(run, true); err != nil {
+			return err
+		}
+	}
 	before := run.Progress
 	run.Progress = changes.Progress
 	tx.changes(run.Tenant, run.ID)
@@ -78,10 +86,18 @@ func (tx *Tx) Append(run *Run, content Content, changes authorize.Changes) (err 
 	return tx.apply(run, changes)
 }
 
+// AppendAll adds entries that change nothing to the chain of a run that this transaction read.
+func (tx *Tx) AppendAll(run *Run, contents []Content) (err error) {
+	for _, content := range contents {
+		err = cmp.Or(err, tx.Append(run, content, authorize.Changes{Progress: run.Progress}))
+	}
+	return err
+}
+
 func (tx *Tx) saveRun(run *Run, before authorize.Progress) error {
 	if after := run.Progress; after.Closed == before.Closed && after.Waiting == before.Waiting && after.Waited == before.Waited {
 		// Setting an indexed column rewrites its index, even to the same value.
-		return tx.exec(`UPDATE runs SET head_seq = $3, head_hash = $4, progress = $5 WHERE tenant = $1 AND id = $2`,
+		return tx.execOnce(`UPDATE runs SET head_seq = $3, head_hash = $4, progress = $5 WHERE tenant = $1 AND id = $2`,
 			run.Tenant, run.ID, run.Head.Seq, run.Head.Hash, asJSON{run.Progress})
 	}
 	var expires int64

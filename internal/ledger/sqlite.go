@@ -39,7 +39,7 @@ func openSQLite(path string) (*database, error) {
 	db := &database{dialect: goose.DialectSQLite3, engine: sqliteEngine{}}
 	// With synchronous=FULL, a commit is on the disk when it returns. A long log is folded
 	// into the file less often, and a page that many commits have changed is then written once.
-	writing := []string{"journal_mode(WAL)", "synchronous(FULL)", "wal_autocheckpoint(8192)", "cache_size(-32768)"}
+	writing := []string{"journal_mode(WAL)", "synchronous(FULL)", "wal_autocheckpoint(8192)", "cache_size(-32768)", "secure_delete(1)"}
 	if db.writer, err = open(url.Values{"_txlock": {"immediate"}, "_pragma": writing}, 1); err != nil {
 		return nil, err
 	}

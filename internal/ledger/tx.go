@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -117,6 +118,12 @@ func (tx *Tx) exec(text string, arguments ...any) error {
 	}
 	_, err := tx.sql.ExecContext(tx.ctx, text, arguments...)
 	return err
+}
+
+// execOnce is exec for a statement that sets one row, in which $1 and $2 are the key. A step sends only its last for each.
+func (tx *Tx) execOnce(text string, arguments ...any) error {
+	tx.queued = slices.DeleteFunc(tx.queued, func(s statement) bool { return s.text == text && slices.Equal(s.args[:2], arguments[:2]) })
+	return tx.exec(text, arguments...)
 }
 
 // get scans one row, or returns ErrNotFound.

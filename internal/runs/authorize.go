@@ -33,6 +33,9 @@ func (s *Service) Authorize(ctx context.Context, gateway Gateway, request uplink
 	if err != nil {
 		return uplink.Authorization{}, err
 	}
+	if answer, err := a.callBuiltin(ctx); answer != nil || err != nil {
+		return uplink.Authorization{Answer: answer}, err
+	}
 	patience, cancel := context.WithTimeout(ctx, a.patience(request.WaitMS))
 	defer cancel()
 	for {
@@ -132,9 +135,11 @@ func (a *attempt) decide(ctx context.Context, read reading) (_ *authorize.Judgem
 	judgement := &authorize.Judgement{Request: read.action.Request, Facts: read.facts, Decision: decision}
 
 	// The reply is made first: a call whose credential is missing must not be claimed.
-	if decision.Verdict == spec.Allow {
+	switch {
+	case a.call.Statement != nil:
+	case decision.Verdict == spec.Allow:
 		authorization.Dispatch, err = a.dispatch(ctx, *judgement, judgement.Request.Now)
-	} else {
+	default:
 		authorization.Answer, err = a.answer(ctx, *judgement)
 	}
 	if err == nil && authorization.Dispatch != nil {

@@ -18,6 +18,7 @@ type decisionStep struct {
 	judgement authorize.Judgement
 	changes   authorize.Changes
 	content   ledger.Content
+	links     []ledger.Content
 	claim     *ledger.Claim
 
 	// The rest is as the step finds it.
@@ -30,10 +31,15 @@ type decisionStep struct {
 
 func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.Judgement, changes authorize.Changes) (err error) {
 	step, kind := &decisionStep{attempt: a, reading: read, judgement: judgement, changes: changes, current: *a.run}, record.KindDecision
-	if judgement.Decision.Verdict == spec.Allow {
+	if a.call.Statement != nil {
+		kind = record.KindConclusion
+	} else if judgement.Decision.Verdict == spec.Allow {
 		kind, step.claim = record.KindClaim, &ledger.Claim{Attempt: a.id, Due: judgement.Due()}
 	}
 	if step.content, err = ledger.NewContent(kind, authorize.Record(a.pin, judgement, nil), judgement); err != nil {
+		return err
+	}
+	if step.links, err = statedLinks(judgement); err != nil {
 		return err
 	}
 	if err := a.ledger.Commit(ctx, step); err != nil {
@@ -90,7 +96,10 @@ func (s *decisionStep) Write(tx *ledger.Tx) error {
 	if err := tx.Append(&s.current, s.content, s.changes); err != nil {
 		return err
 	}
-	return tx.AddCall(&s.current, s.judgement.Decision.ID, s.claim)
+	if err := tx.AddCall(&s.current, s.judgement.Decision.ID, s.claim); err != nil {
+		return err
+	}
+	return tx.AppendAll(&s.current, s.links)
 }
 
 func (s *decisionStep) guessedWrongTime(now time.Time) bool {

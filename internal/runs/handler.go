@@ -21,6 +21,8 @@ func (s *Service) Handler() http.Handler {
 	route(mux, s, uplink.VerbGet, requestBytes, s.Get)
 	route(mux, s, uplink.VerbPlan, requestBytes, s.Plan)
 	route(mux, s, uplink.VerbUsage, requestBytes, s.Usage)
+	route(mux, s, uplink.VerbDecide, requestBytes, s.Decide)
+	route(mux, s, uplink.VerbPrecedents, requestBytes, s.overHTTP(precedentsTool, "precedents"))
 	route(mux, s, uplink.VerbClose, requestBytes, s.Close)
 	route(mux, s, uplink.VerbAuthorize, requestBytes, s.observedAuthorize)
 	route(mux, s, uplink.VerbSettle, uplink.MaxMessageBytes, s.observedSettle)

@@ -9,13 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/rego"
-
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/rego"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -36,8 +35,9 @@ type limiter struct {
 	Limits
 	mutex sync.Mutex
 	rates *lru.Cache[string, *rate.Limiter]
-	// working bounds a tenant's calls that are being decided, and evaluating those whose policy is running.
-	working, evaluating share
+	// working bounds a tenant's calls that are being decided, evaluating those
+	// whose policy is running, and searching its agents' queries of the graph.
+	working, evaluating, searching share
 }
 
 // share is one tenant's part of the manager. Its other calls wait a while, and are then turned away.
@@ -82,6 +82,7 @@ func newLimiter(limits Limits) *limiter {
 		rates:      rates,
 		working:    share{turns{extra: 127}, time.Second},
 		evaluating: share{turns{extra: max(0, runtime.GOMAXPROCS(0)/2-1)}, rego.Deadline + time.Second},
+		searching:  share{turns{}, time.Second},
 		Limits: Limits{
 			OpenRuns:         cmp.Or(limits.OpenRuns, defaults.OpenRuns),
 			PendingApprovals: cmp.Or(limits.PendingApprovals, defaults.PendingApprovals),

@@ -163,5 +163,10 @@ func (s *Service) Tools(ctx context.Context, gateway Gateway, scope uplink.Scope
 			InputSchema: definition.InputSchema, OutputSchema: definition.OutputSchema, Risk: definition.Risk,
 		})
 	}
+	for _, b := range builtins() {
+		if tool := b.offered(c.pin); tool != nil {
+			tools.Tools = append(tools.Tools, *tool)
+		}
+	}
 	return tools, nil
 }

@@ -99,7 +99,7 @@ func (r *recall) guess(run *ledger.Run, query authorize.Query) (facts authorize.
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	recalled, ok := r.runs.Get(tenantName{run.Tenant, run.ID})
-	if !ok || recalled.evidence == nil || recalled.run.Head != run.Head || len(query.Tallies) > 0 || query.Compensated != "" {
+	if !ok || recalled.evidence == nil || recalled.run.Head != run.Head || len(query.Tallies) > 0 || query.Compensated != "" || query.Cited != "" {
 		return facts, false
 	}
 	facts.Evidence = recalled.evidence.Find(query.Evidence)

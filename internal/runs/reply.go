@@ -3,10 +3,12 @@ package runs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -55,6 +57,11 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 	answer.Decision, answer.Outcome = operation.Decision, operation.Outcome
 	var transcript authorize.Transcript
 	err := a.ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(a.Tenant, operation.Run, operation.Entry, &transcript) })
+	if errors.Is(err, replay.ErrMissing) {
+		reason := *answer.Reason
+		reason.Message, answer.Reason = reason.Message+" Its result has been erased.", &reason
+		return answer, nil
+	}
 	// One owner's runs may have verified different customers, and a result is only for those of the same.
 	sameTies := true
 	for kind, id := range transcript.State.Progress.Subjects {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -58,7 +59,7 @@ func (s *Service) claimOf(ctx context.Context, gateway Gateway, attempt string) 
 			return err
 		})
 	}
-	if err == nil && (account == nil || account.Run.Owner.Release != gateway.Release || account.Run.Owner.ServiceAccount != gateway.ServiceAccount) {
+	if errors.Is(err, replay.ErrMissing) || err == nil && (account == nil || account.Run.Owner.Release != gateway.Release || account.Run.Owner.ServiceAccount != gateway.ServiceAccount) {
 		return nil, notFound("claim for the attempt", attempt)
 	}
 	return account, err

@@ -126,6 +126,21 @@ func (in Edit) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Erasure) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Erasure"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ErasureSpec) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ErasureSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ErasureStatus) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ErasureStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Evidence) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Evidence"
 }

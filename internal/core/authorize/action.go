@@ -20,6 +20,8 @@ type Action struct {
 	// tool is nil if those checks refused the call, and refusal says why.
 	tool    *pack.Pinned
 	refusal *finding
+	// stated is the decision of a Statement, which has no tool.
+	stated *pack.Decision
 
 	args     map[string]any
 	subjects Subjects
@@ -36,6 +38,10 @@ type Action struct {
 // Prepare checks that the run may make this call, and reads its arguments.
 func Prepare(pin *pack.Pin, request Request) *Action {
 	a := &Action{Request: request, pin: pin, pack: pin.Pack, tool: pin.Tool(request.Call.Capability)}
+	if request.Call.Statement != nil {
+		a.refusal = first(a.checkRun, a.checkStatement)
+		return a
+	}
 	a.refusal = first(a.checkRun, a.checkManifest, a.checkUser, a.checkArguments, a.bind, a.checkScope, a.identify)
 	if a.refusal != nil {
 		a.tool = nil
@@ -221,6 +227,9 @@ func (a *Action) identify() *finding {
 
 // Query says which facts Decide needs.
 func (a *Action) Query() Query {
+	if a.stated != nil && a.refusal == nil {
+		return a.statementQuery()
+	}
 	if a.tool == nil {
 		return Query{}
 	}

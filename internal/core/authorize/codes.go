@@ -44,6 +44,8 @@ const (
 	CodeEvidenceConflict = "evidence_conflict"
 	CodeBudgetExhausted  = "budget_exhausted"
 
+	CodeOutcomeNotAllowed   = "outcome_not_allowed"
+	CodeEffectUnproven      = "effect_unproven"
 	CodeLimitExceeded       = "shared_limit_exceeded"
 	CodeCompensationInvalid = "compensation_invalid"
 

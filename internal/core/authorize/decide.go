@@ -34,15 +34,20 @@ type judge struct {
 func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 	j := a.newJudge(facts)
 	found := a.refusal
-	if found == nil {
+	if found == nil && a.stated != nil {
+		found = j.judgeStatement()
+	} else if found == nil {
 		found = first(
 			j.checkStops, j.checkCompensation, j.checkOperation, j.gather, func() *finding { return j.checkPolicy(ctx) },
 			j.checkEvidence, j.checkHolds, j.checkBudget, j.checkLimits, j.checkApprovals,
 		)
 	}
-	if found == nil {
+	switch {
+	case found == nil && a.stated != nil:
+		j.decision.Verdict = spec.Allow
+	case found == nil:
 		j.claim()
-	} else {
+	default:
 		found = new(*found) // An Action's refusal is reused if it is decided again.
 		j.blameStatedContext(found)
 		j.nameTools(&found.reason)

@@ -1,6 +1,7 @@
 package authorize
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -104,6 +105,13 @@ func (j *judge) outdated(e Evidence) string {
 	return ""
 }
 
+func (a *Action) decisionSpec() *pack.Decision {
+	if a.stated != nil {
+		return a.stated
+	}
+	return a.tool.Binding.Decision
+}
+
 // requirements lists what a write needs: its decision's evidence, then that of its active rules.
 func (j *judge) requirements() []Requirement {
 	var required []Requirement
@@ -114,7 +122,7 @@ func (j *judge) requirements() []Requirement {
 			}
 		}
 	}
-	if decision := j.tool.Binding.Decision; decision != nil {
+	if decision := j.decisionSpec(); decision != nil {
 		add(decision.DecisionKey, decision.RequiredEvidence)
 	}
 	for _, rule := range j.active {
@@ -126,7 +134,7 @@ func (j *judge) requirements() []Requirement {
 
 func (j *judge) checkEvidence() *finding {
 	var found *finding
-	if j.tool.IsWrite() || j.tool.Binding.Decision != nil {
+	if j.decisionSpec() != nil || j.tool.IsWrite() {
 		j.decision.Requirements = j.requirements()
 	}
 	conflicts := j.disputes()
@@ -177,7 +185,7 @@ func (j *judge) meet(requirement *Requirement) *finding {
 				name, other.Subjects, j.topic()).fix("%s, then repeat this call.", lookUp)
 		}
 	}
-	return refuse(CodeEvidenceMissing, requirement.Rule, "%s needs the evidence %s, and this run has none.", j.tool.ID, name).
+	return refuse(CodeEvidenceMissing, requirement.Rule, "%s needs the evidence %s, and this run has none.", cmp.Or(j.Call.Capability, requirement.Rule), name).
 		fix("%s first, then repeat this call.", lookUp)
 }
 

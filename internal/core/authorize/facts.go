@@ -35,6 +35,8 @@ type Call struct {
 	Key string `json:"key,omitempty"`
 	// Compensates is the operation that the call undoes.
 	Compensates string `json:"compensates,omitempty"`
+	// Statement is set, and nothing else, for a decision that calls no tool.
+	Statement *Statement `json:"statement,omitempty"`
 }
 
 // Query says which facts a decision needs. An empty field asks for nothing.
@@ -53,7 +55,9 @@ type Query struct {
 	ApprovalScope string
 	// Compensated is the ID of an operation to find.
 	Compensated string
-	Tallies     []Tally
+	// Cited is the ID of another, and OpenIn a run whose unsettled operations are needed too.
+	Cited, OpenIn string
+	Tallies       []Tally
 }
 
 // Facts answer a Query.
@@ -67,6 +71,7 @@ type Facts struct {
 	Compensated *Operation              `json:"compensated,omitempty"`
 	// Compensation is an operation that undoes that one, or may yet.
 	Compensation *Operation `json:"compensation,omitempty"`
+	Cited        *Operation `json:"cited,omitempty"`
 	// Totals are keyed by their tallies' keys.
 	Totals map[string]Total `json:"totals,omitempty"`
 	// Gates are the namespace's ApprovalGates.
@@ -88,6 +93,10 @@ type Changes struct {
 // Relevant drops the facts that cannot bear on this call, so that what is
 // stored with a decision does not grow with what else is going on.
 func (a *Action) Relevant(facts Facts) Facts {
+	if a.Call.Statement != nil {
+		facts.Gates = nil
+		return facts
+	}
 	if a.tool == nil {
 		return Facts{}
 	}

@@ -31,6 +31,12 @@ func FormatMoney(money spec.Money) string {
 	return money.Currency + " " + new(big.Rat).SetFrac(big.NewInt(money.MinorUnits), unit).FloatString(places)
 }
 
+// ParseMoney reads an amount in rupees or dollars. It returns nil for one that the currency cannot have.
+func ParseMoney(amount json.Number, currency string) *spec.Money {
+	money, _ := readAmount(pack.Amount{Currency: strings.ToUpper(currency), From: pack.Path{Fields: []string{"amount"}}}, map[string]any{"amount": amount})
+	return money
+}
+
 func readAmount(amount pack.Amount, args map[string]any) (*spec.Money, *finding) {
 	money := &spec.Money{Currency: amount.Currency}
 	if from := amount.CurrencyFrom; from != nil {

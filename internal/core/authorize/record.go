@@ -55,11 +55,11 @@ func Record(pin *pack.Pin, judgement Judgement, transcript *Transcript) contract
 		if resolution := transcript.Resolution; resolution != nil {
 			outputs.Method, outputs.ResolvedBy = resolution.Method, resolution.By
 		}
-	case decision.Verdict == spec.Allow:
+	case decision.Verdict == spec.Allow && request.Call.Statement == nil:
 		outputs.Effect = spec.InFlight
 		r.progress.Sent++
 	}
-	status := r.status(transcript != nil)
+	status := r.status(transcript != nil || request.Call.Statement != nil)
 	outputs.Verdict, outputs.Outcome = r.verdict, r.outcome(status)
 	record := contract.DecisionRecord{
 		RecordID: decision.ID, Timestamp: r.at, Status: status, TraceID: run.TraceID, IntentRef: run.Intent,
@@ -99,6 +99,11 @@ type recorder struct {
 }
 
 func (r recorder) binding() pack.Binding {
+	if statement := r.Request.Call.Statement; statement != nil {
+		binding := pack.Binding{Decision: r.pin.Pack.Decisions[statement.Key]}
+		binding.Outcomes = &spec.Decision{Allowed: statement.Outcome, Escalated: statement.Outcome}
+		return binding
+	}
 	if tool := r.pin.Tool(r.Request.Call.Capability); tool != nil {
 		return tool.Binding
 	}
@@ -134,7 +139,7 @@ func (r recorder) status(settled bool) contract.RecordStatus {
 	case spec.Escalate:
 		return contract.RecordEscalated
 	case spec.Refuse:
-		if !slices.Contains([]string{CodeEvidenceMissing, CodeEvidenceMismatch, CodeEvidenceStale, CodeEvidenceConflict}, r.reason.Code) {
+		if !slices.Contains([]string{CodeEvidenceMissing, CodeEvidenceMismatch, CodeEvidenceStale, CodeEvidenceConflict, CodeEffectUnproven}, r.reason.Code) {
 			return contract.RecordRejected
 		}
 	}

@@ -181,3 +181,13 @@ func (p *Pack) Yielders(name string) []*Tool {
 		return !slices.ContainsFunc(tool.Binding.Evidence, func(yield Yield) bool { return yield.Name == name })
 	})
 }
+
+// HasSubject reports whether any binding names subjects of this type.
+func (p *Pack) HasSubject(kind string) bool {
+	for _, tool := range p.Tools {
+		if slices.ContainsFunc(tool.Binding.Subjects, func(subject Named) bool { return subject.Name == kind }) {
+			return true
+		}
+	}
+	return false
+}

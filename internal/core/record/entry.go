@@ -50,7 +50,7 @@ func (k Kind) IsRecord() bool {
 
 // InRun reports whether such an entry belongs to the chain of a run.
 func (k Kind) InRun() bool {
-	return k != KindStop && k != KindAnchor && k != KindRecovery && k != KindRelease
+	return k != KindStop && k != KindAnchor && k != KindRecovery && k != KindRelease && k != KindReceipt
 }
 
 // Entry is one link of a chain. Its body is kept in the clear and for ever;

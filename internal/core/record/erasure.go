@@ -10,3 +10,6 @@ type Erasure struct {
 	Entries []int64 `json:"entries"`
 	By      string  `json:"by,omitempty"`
 }
+
+// KindReceipt is the kind of the entry that sums up an erasure, in a chain of its tenant's own.
+const KindReceipt Kind = "receipt"

@@ -15,13 +15,13 @@ type lane struct {
 	run       *authorize.Run
 	opening   *authorize.Opening
 	recording Recording
-	evidence  evidenceIndex
+	evidence  authorize.EvidenceIndex
 	tied      authorize.Subjects
 }
 
 func (w *walk) newLane(pin *pack.Pin, opening *authorize.Opening) *lane {
 	return &lane{
-		pin: pin, run: w.run.Under(w.recorded.Pack, pin.Pack, opening.User), opening: opening, recording: w.recording, evidence: evidenceIndex{},
+		pin: pin, run: w.run.Under(w.recorded.Pack, pin.Pack, opening.User), opening: opening, recording: w.recording, evidence: authorize.EvidenceIndex{},
 	}
 }
 
@@ -33,7 +33,7 @@ func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (author
 	facts := authorize.Facts{
 		Subjects: recorded.Facts.Subjects, Totals: recorded.Facts.Totals,
 		Compensated: recorded.Facts.Compensated, Compensation: recorded.Facts.Compensation,
-		Evidence: l.evidence.find(action.Query().Evidence),
+		Evidence: l.evidence.Find(action.Query().Evidence),
 	}
 	reads := request.Reads(action.Subjects())
 	err := authorize.LoadContent(facts.Evidence, func(e authorize.Evidence) bool { return e.Content == nil && reads(e) },
@@ -61,7 +61,7 @@ func (l *lane) settle(claim authorize.Judgement, recorded authorize.Transcript) 
 		if len(e.Content) > keptBytes {
 			e.Content = nil
 		}
-		l.evidence.add(e)
+		l.evidence.Add(e)
 	}
 	l.tied = changes.Progress.Subjects
 	return settlement

@@ -28,39 +28,12 @@ type Run struct {
 	opening  *authorize.Opening
 	progress authorize.Progress
 	seq      int64
-	evidence evidenceIndex
-}
-
-// evidenceIndex holds a run's newest evidence by name, then by each of its keys.
-type evidenceIndex map[string]map[string]authorize.Evidence
-
-func (index evidenceIndex) add(e authorize.Evidence) {
-	if index[e.Name] == nil {
-		index[e.Name] = map[string]authorize.Evidence{}
-	}
-	for _, key := range e.Keys() {
-		if e.Claim > index[e.Name][key].Claim {
-			index[e.Name][key] = e
-		}
-	}
-}
-
-func (index evidenceIndex) find(keys []string) []authorize.Evidence {
-	var found []authorize.Evidence
-	for _, name := range slices.Sorted(maps.Keys(index)) {
-		for _, key := range keys {
-			e, held := index[name][key]
-			if held && !slices.ContainsFunc(found, func(other authorize.Evidence) bool { return other.Name == name && other.Claim == e.Claim }) {
-				found = append(found, e)
-			}
-		}
-	}
-	return found
+	evidence authorize.EvidenceIndex
 }
 
 // Join adds a run that authorize.Open returned.
 func (w *World) Join(pin *pack.Pin, run *authorize.Run, opening *authorize.Opening) *Run {
-	return &Run{world: w, pin: pin, run: run, opening: opening, seq: 1, evidence: evidenceIndex{}}
+	return &Run{world: w, pin: pin, run: run, opening: opening, seq: 1, evidence: authorize.EvidenceIndex{}}
 }
 
 // Call decides a call, and claims it if it is allowed.
@@ -125,7 +98,7 @@ func (w *World) totals(tallies []authorize.Tally, now time.Time) map[string]auth
 
 func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 	w := r.world
-	facts := authorize.Facts{Subjects: w.states(query.Subjects), Evidence: r.evidence.find(query.Evidence), Gates: w.Gates}
+	facts := authorize.Facts{Subjects: w.states(query.Subjects), Evidence: r.evidence.Find(query.Evidence), Gates: w.Gates}
 	for _, operation := range w.operations {
 		if operation.Key == query.Operation {
 			facts.Operation = &operation
@@ -164,7 +137,7 @@ func (r *Run) apply(changes authorize.Changes) {
 	}
 	maps.Copy(w.subjects, changes.Subjects)
 	for _, e := range changes.Evidence {
-		r.evidence.add(e)
+		r.evidence.Add(e)
 	}
 }
 

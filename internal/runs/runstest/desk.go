@@ -191,11 +191,14 @@ func (d *Desk) Serve(pin *pack.Pin) {
 }
 
 // Token returns the token of a verified buyer who is customer c1.
-func (d *Desk) Token(user string) string {
+func (d *Desk) Token(user string) string { return d.TokenFor(user, "c1") }
+
+// TokenFor returns that of another customer.
+func (d *Desk) TokenFor(user, customer string) string {
 	d.t.Helper()
 	token, err := jwt.Signed(d.signer).
 		Claims(jwt.Claims{Issuer: issuer, Audience: jwt.Audience{audience}, Subject: user, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}).
-		Claims(map[string]any{"scope": "refund", "verified": true, "customer": "c1"}).Serialize()
+		Claims(map[string]any{"scope": "refund", "verified": true, "customer": customer}).Serialize()
 	must(d.t, err)
 	return token
 }

@@ -1525,6 +1525,19 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              precedents:
+                description: |-
+                  precedents lets agents ask how similar cases were decided. Write {} to
+                  allow it. Omitted, they cannot.
+                properties:
+                  limit:
+                    description: limit is the most that one query returns. Omitted,
+                      it is 5.
+                    format: int32
+                    maximum: 20
+                    minimum: 1
+                    type: integer
+                type: object
               redactions:
                 description: |-
                   redactions define the document's redaction_rules beyond the built-in

@@ -10,3 +10,7 @@ CREATE TABLE tallied (
     complete BIGINT NOT NULL
 );
 INSERT INTO tallied (tenant, complete) SELECT DISTINCT tenant, 1 FROM versions WHERE kind = 'pack' AND data LIKE '%"limits":%';
+
+-- 0 once a run's payloads have gone for their age.
+ALTER TABLE runs ADD COLUMN retained BIGINT NOT NULL DEFAULT 1;
+CREATE INDEX runs_by_retention ON runs (tenant, created_at, id) WHERE retained = 1;

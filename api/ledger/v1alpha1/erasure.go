@@ -1,0 +1,53 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Erasure removes the payloads about a subject for good, and is answered with a receipt.
+// It can only be created. A dry run counts what names the subject. Use "kubectl writ erase".
+//
+// +kubebuilder:object:root=true
+type Erasure struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata holds the receipt's name.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is what to erase.
+	Spec ErasureSpec `json:"spec"`
+	// status is the receipt.
+	// +optional
+	Status ErasureStatus `json:"status,omitzero"`
+}
+
+// ErasureSpec is what to erase.
+type ErasureSpec struct {
+	// subject is TYPE:ID, such as customer:cus_100.
+	Subject string `json:"subject"`
+	// reason is recorded, and is never erased. It is required, except in a dry run.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+}
+
+// ErasureStatus is what an Erasure did.
+type ErasureStatus struct {
+	// by is the Kubernetes username of whoever asked.
+	By string `json:"by"`
+	// runs counts the runs that lost payloads. They are closed.
+	Runs int `json:"runs"`
+	// decisions counts the decisions that lost theirs.
+	Decisions int `json:"decisions"`
+	// payloads counts all that were removed.
+	Payloads int `json:"payloads"`
+	// pending are runs that were left whole, since a call of theirs is in flight or unknown.
+	// +optional
+	Pending []string `json:"pending,omitempty"`
+	// more says that time ran out, and that another Erasure must go on.
+	// +optional
+	More bool `json:"more,omitempty"`
+	// entry is the receipt as it is signed in the ledger.
+	// +optional
+	Entry runtime.RawExtension `json:"entry,omitzero"`
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+)
+
+var erasuresResource = ledgerv1.GroupVersion.WithResource("erasures")
+
+func eraseCommand(c *cluster) *cobra.Command {
+	var asked ledgerv1.Erasure
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "erase TYPE:ID --reason TEXT",
+		Short: "Remove a subject's payloads from the ledger and the graph, for good",
+		Long: `Remove the arguments, results and messages of the calls about a subject, and the
+subject from the context graph. The runs that held them are closed. Signed records
+stay, with the subject's id: chains still verify, and no write can be made twice.
+What was erased replays as incomplete. The exit status is 1 if anything is left.`,
+		Example: `  kubectl writ erase customer:cus_100 -n shop --reason "Request 4471" -o json > receipt.json`,
+		Args:    cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&asked.Spec.Reason, "reason", "", "why, for the record, which is never erased (required)")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	_ = cmd.MarkFlagRequired("reason") // It fails only for a flag that does not exist.
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
+		asked.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Erasure"))
+		asked.Spec.Subject = args[0]
+		var found, done ledgerv1.Erasure
+		erasures := target{GroupVersionResource: erasuresResource}
+		if !yes {
+			if err := c.rehearse(ctx, erasures, asked, &found); err != nil {
+				return err
+			}
+			c.notice("%s is named by %s in %s.", args[0], count(found.Status.Decisions, "decision"), count(found.Status.Runs, "run"))
+			if err := c.confirm("Erase their payloads? This cannot be undone."); err != nil {
+				return err
+			}
+		}
+		if err := c.post(ctx, erasures, asked, &done); err != nil {
+			return err
+		}
+		if err := c.print(done, func(p *page) { p.receipt(done) }); err != nil || (!done.Status.More && len(done.Status.Pending) == 0) {
+			return err
+		}
+		return fmt.Errorf("not all of %s is erased; run this again once any unknown outcome is resolved", args[0])
+	})
+}
+
+func (p *page) receipt(erasure ledgerv1.Erasure) {
+	status := erasure.Status
+	p.field("Receipt", erasure.Name)
+	p.field("Subject", erasure.Spec.Subject)
+	p.field("By", status.By+", "+p.when(erasure.CreationTimestamp))
+	p.field("Erased", fmt.Sprintf("%s of %s in %s", count(status.Payloads, "payload"), count(status.Decisions, "decision"), count(status.Runs, "run")))
+	for _, run := range status.Pending {
+		p.field("Pending", run+", in which a call is in flight or unknown")
+	}
+	p.field("Kept", "signed records, with ids and amounts, and idempotency keys")
+	p.field("Out of reach", "backups, exports, and whatever the agent and the tools hold")
+}

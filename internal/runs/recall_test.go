@@ -1,0 +1,78 @@
+package runs_test
+
+import (
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack/packtest"
+	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/runs/runstest"
+)
+
+// elsewhere returns the agent as another manager serves it.
+func elsewhere(agent *runstest.Agent) *runstest.Agent {
+	desk := *agent.Desk
+	desk.Service = runs.New(runs.Options{Ledger: desk.Ledger, Guard: desk.Guard, Cluster: desk.Cluster, Verifier: identity.NewVerifier(), Limits: desk.Limits})
+	return &runstest.Agent{Desk: &desk, Scope: agent.Scope}
+}
+
+func TestWhatAManagerRecallsIsNeverBelieved(t *testing.T) {
+	desk := runstest.New(t)
+	agent := desk.Open("u1")
+	agent.Look("o1")
+	elsewhere(agent).Call("orders.get", `{"order":"o1"}`, `{"customer":"c1","closed":true}`, spec.Allow)
+	wantCode(t, agent.Refund("o1", 100, "a", spec.Refuse), authorize.CodeEvidenceNotMet)
+
+	agent = desk.Open("u1")
+	agent.Look("o2")
+	pay(elsewhere(agent).Desk, "u2", "o2", 100, "b", spec.Allow)
+	wantCode(t, agent.Refund("o2", 100, "c", spec.Refuse), authorize.CodeEvidenceStale)
+
+	agent.Look("o3")
+	must(elsewhere(agent).Service.Stop(t.Context(), runs.Halt{Tenant: desk.Gateway.Tenant, Scope: authorize.StopUser, Name: "u1"}))
+	wantCode(t, agent.Refund("o3", 100, "d", spec.Hold), authorize.CodeStopped)
+	replayAll(t, desk)
+}
+
+func TestStepsThatShareATransactionActAsIfAlone(t *testing.T) {
+	const agents, orders = 48, 6
+	desk := runstest.New(t)
+	var all []*runstest.Agent
+	for i := range agents {
+		all = append(all, desk.Open("u"+strconv.Itoa(i)))
+		all[i].Look("o" + strconv.Itoa(i%orders))
+	}
+	verdicts := make([]spec.Verdict, agents)
+	var racing sync.WaitGroup
+	for i, agent := range all {
+		racing.Go(func() {
+			args := runstest.RefundArgs("o"+strconv.Itoa(i%orders), 100, "k"+strconv.Itoa(i))
+			verdicts[i] = must(agent.Try(agent.Request("money.refund", args), runstest.Answered(`{}`))).Verdict
+		})
+	}
+	racing.Wait()
+	paid := make([]int, orders)
+	for i, verdict := range verdicts {
+		if verdict == spec.Allow {
+			paid[i%orders]++
+		}
+	}
+	for order, times := range paid {
+		if times != 1 {
+			t.Errorf("order %d was refunded %d times on one reading", order, times)
+		}
+	}
+	must(desk.Ledger.Verify(t.Context()))
+}
+
+func TestANamespacesFirstLimitCountsEarlierWrites(t *testing.T) {
+	desk := runstest.New(t)
+	pay(desk, "u1", "o1", 800, "a", spec.Allow)
+	desk.Serve(packtest.Pin(t, append(withLimit("per: user, amount: {INR: 1000}"), "pack_version: 1.0.0", "pack_version: 1.1.0")...))
+	wantCode(t, pay(desk, "u1", "o2", 201, "b", spec.Refuse), authorize.CodeLimitExceeded)
+	pay(desk, "u1", "o2", 200, "c", spec.Allow)
+}
