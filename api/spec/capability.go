@@ -132,7 +132,7 @@ const FormContentType = "application/x-www-form-urlencoded"
 
 // HasBody reports whether the request has one. A DELETE does only if body names it.
 func (o HTTPOperation) HasBody() bool {
-	return o.Method != "GET" && (o.Method != "DELETE" || o.Body != "")
+	return o.Method != "GET" && (o.Method != "DELETE" || o.Body != "") //nolint:usestdlibvars // The core may not import net/http.
 }
 
 // Idempotency identifies a write across runs, pods and versions.

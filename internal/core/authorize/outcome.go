@@ -2,12 +2,13 @@ package authorize
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
+
+const statusAccepted, statusTooManyRequests = 202, 429
 
 var (
 	appliedStatuses = []int{200, 201, 204}
@@ -88,7 +89,7 @@ func (t Transcript) Advice(write bool) *spec.Reason {
 		return t.Settlement.Reason
 	}
 	reason, outcome := *t.Settlement.Reason, t.Settlement.Outcome
-	if t.Result.Status == http.StatusAccepted && outcome == spec.Unknown {
+	if t.Result.Status == statusAccepted && outcome == spec.Unknown {
 		reason.Message += " It accepted the request, but has not said that it is done."
 	}
 	// Nothing may suggest trying again for a write that could have happened.
@@ -100,7 +101,7 @@ func (t Transcript) Advice(write bool) *spec.Reason {
 		reason.Fix = t.Result.Problem.Fix
 	case seconds > 0:
 		reason.Fix = fmt.Sprintf("Nothing was changed. Wait %d s, as the upstream asks, and then try the call again.", seconds)
-	case t.Result.Status == http.StatusTooManyRequests:
+	case t.Result.Status == statusTooManyRequests:
 		reason.Fix = "Nothing was changed. The upstream limits the rate of calls, so wait before you try again."
 	}
 	return &reason
