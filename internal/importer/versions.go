@@ -28,7 +28,9 @@ func (d *document) indexKey() string {
 	return d.object.Kind + " " + id
 }
 
-func (d *document) isWrite() bool { return d.object.Capability != nil && d.object.Capability.Risk.IsWrite() }
+func (d *document) isWrite() bool {
+	return d.object.Capability != nil && d.object.Capability.Risk.IsWrite()
+}
 
 // versioned returns what may not change without a new version.
 func (d *document) versioned() any {

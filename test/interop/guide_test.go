@@ -119,17 +119,29 @@ func TestGuideWithAnOpenAPIService(t *testing.T) {
 			r.expect("/body/sequel/price")
 			library.want(t, "GET /books "+query, `POST /books {"title":"Ulysses"}`)
 
-			// The serving pack's cases call addBook, and fail without it. The sign-off accepts that.
-			r.run("sed s/addBook/donateBook/ openapi.yaml > renamed.yaml")
-			r.run("sed s,/books:,/shelves:, renamed.yaml > openapi.yaml")
-			for _, line := range []string{
-				"kubectl writ import openapi openapi.yaml tools", "kubectl apply -f tools", "kubectl writ approve " + guideRequest,
-				"kubectl writ status tools --wait", "node agent.mts listBooks",
-			} {
-				r.run(line)
-			}
+			promoteChangedService(r, version == "3.1")
+			r.run("node agent.mts listBooks")
 			r.expect("tools: donateBook listBooks")
 			library.want(t, "GET /books "+query, `POST /books {"title":"Ulysses"}`, "GET /shelves")
 		})
 	}
+}
+
+// promoteChangedService imports a new document, and runs the commands that import prints.
+// The serving pack's cases call addBook, and fail without it. The sign-off accepts that.
+func promoteChangedService(r *guideReader, staged bool) {
+	r.t.Helper()
+	r.run("sed -e s/addBook/donateBook/ -e s,/books:,/shelves:, openapi.yaml > changed.yaml")
+	if staged {
+		r.run("sed s/OnPass/Staged/ tools/release.yaml > release.yaml && mv release.yaml tools")
+	}
+	r.printed = ""
+	r.run("kubectl writ import openapi changed.yaml tools")
+	_, next, _ := strings.Cut(r.printed, "Next:\n")
+	for line := range strings.Lines(next) {
+		if r.run(strings.TrimSpace(line)); strings.Contains(line, "sign-off") {
+			r.run("kubectl writ approve " + guideRequest)
+		}
+	}
+	r.run("kubectl writ status tools --wait")
 }
