@@ -24,7 +24,7 @@ const (
 // layers lists the module's directories, lowest first. A package may not import
 // one from a later row.
 var layers = [][]string{
-	{"api/spec", "internal/version", "internal/testshared"},
+	{"api/spec", "internal/version", "internal/testshared", "internal/visible"},
 	{"api/v1alpha1", "api/ledger"},
 	{"internal/core/canon", "internal/core/jsonlogic", "internal/core/rego"},
 	{"internal/core/contract", "internal/core/redact"},
@@ -38,7 +38,7 @@ var layers = [][]string{
 	{"internal/checkpoint", "internal/audit", "internal/importer"},
 	{"internal/runs"},
 	{"internal/releases"},
-	{"internal/gateway", "internal/apiserver", "internal/cluster"},
+	{"internal/gateway", "internal/apiserver", "internal/cluster", "internal/console"},
 	{"internal/cli"},
 	{"controllers", "webhooks"},
 	{"internal/manager"},
