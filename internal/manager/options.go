@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/webhooks"
@@ -27,6 +28,8 @@ type Options struct {
 	DatabaseURL        string
 	Sidecar            webhooks.Sidecar
 	Limits             runs.Limits
+	// ConsoleURL is where people reach the console, with no final slash. It may be empty.
+	ConsoleURL string
 
 	WebhookAddress, APIAddress, UplinkAddress, HealthAddress, MetricsAddress, ProfileAddress string
 }
@@ -45,6 +48,8 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 		func(name string) error { o.Sidecar.PullSecrets = append(o.Sidecar.PullSecrets, name); return nil })
 	flags.StringVar(&o.Sidecar.UplinkURL, "uplink-url", "", "where gateways reach the manager (default https://SERVICE.NAMESPACE.svc:8444)")
 
+	flags.Func("console-url", "the `URL` at which people reach the console, such as https://writ.example.com", o.setConsoleURL)
+
 	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "where to serve the admission webhooks")
 	flags.StringVar(&o.APIAddress, "api-bind-address", ":8443", "where to serve ledger.writ.dev")
 	flags.StringVar(&o.UplinkAddress, "uplink-bind-address", ":8444", "where to serve gateways")
@@ -56,6 +61,17 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.IntVar(&o.Limits.OpenRuns, "max-open-runs", limits.OpenRuns, "the most open runs of one namespace")
 	flags.IntVar(&o.Limits.PendingApprovals, "max-pending-approvals", limits.PendingApprovals, "the most pending approvals of one namespace")
 	flags.IntVar(&o.Limits.CallsPerSecond, "max-calls-per-second", limits.CallsPerSecond, "the most requests of one namespace's agents to one manager")
+}
+
+func (o *Options) setConsoleURL(address string) error {
+	if _, err := pack.Origin(address); err != nil {
+		return fmt.Errorf("it %w", err)
+	}
+	if strings.ContainsAny(address, "?#<>| ") {
+		return errors.New("it may have no query or fragment, no space, and none of < > |")
+	}
+	o.ConsoleURL = strings.TrimRight(address, "/")
+	return nil
 }
 
 // complete checks what serving needs, and fills in what follows from other flags.
