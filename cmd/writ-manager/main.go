@@ -20,11 +20,12 @@ import (
 const usage = `writ-manager is Writ's controllers, webhooks and ledger.
 
 Usage:
-  writ-manager [flags]           serve
-  writ-manager backup [flags]    write a copy of the SQLite ledger, even one in use, to standard output
-  writ-manager restore [flags]   read such a copy from standard input into an empty --data-dir
-  writ-manager verify [flags]    check the hashes and signatures of every chain
-  writ-manager move [flags]      copy the SQLite ledger to PostgreSQL, and verify it there
+  writ-manager [flags]             serve
+  writ-manager backup [flags]      write a copy of the SQLite ledger, even one in use, to standard output
+  writ-manager restore [flags]     read such a copy from standard input into an empty --data-dir
+  writ-manager verify [flags]      check the hashes, signatures and indexes of every chain
+  writ-manager move [flags]        copy the SQLite ledger to PostgreSQL, and verify it there
+  writ-manager rotate-key [flags]  make a new signing key, which every manager takes up
   writ-manager --version
 
 Environment:
@@ -70,7 +71,7 @@ func run(ctx context.Context, verb string, options *manager.Options) error {
 		return manager.Backup(ctx, options, os.Stdout)
 	case verb == "restore":
 		return manager.Restore(options, os.Stdin)
-	case verb != "" && verb != "verify" && verb != "move":
+	case verb != "" && verb != "verify" && verb != "move" && verb != "rotate-key":
 		return fmt.Errorf("%q is no command; see writ-manager --help", verb)
 	}
 	config, err := ctrl.GetConfig()
@@ -80,6 +81,13 @@ func run(ctx context.Context, verb string, options *manager.Options) error {
 	if verb == "" {
 		ctrl.Log.Info("Starting", "version", version.String())
 		return manager.Run(ctx, config, options)
+	}
+	if verb == "rotate-key" {
+		id, secret, err := manager.RotateKey(ctx, config, options)
+		if err == nil {
+			fmt.Printf("The Secret %s holds the new signing key %s. Every manager signs with it within seconds.\n", secret, id)
+		}
+		return err
 	}
 	check := manager.Verify
 	if verb == "move" {

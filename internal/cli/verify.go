@@ -19,7 +19,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
-const tamperAdvice = "What is stored is not what was signed. Keep a copy of it, and find out who could write to it."
+const tamperAdvice = "What is stored is not what was signed. Keep a copy of the ledger, and find out who could write to it."
 
 // packFlags name an audit pack, and the keys to hold it against.
 type packFlags struct{ pack, key string }
@@ -90,8 +90,9 @@ func (i interruptible) Read(into []byte) (int, error) {
 // verification is what verify prints.
 type verification struct {
 	// Result is verified or tamper_detected.
-	Result    string `json:"result"`
-	Problem   string `json:"problem,omitempty"`
+	Result  string `json:"result"`
+	Problem string `json:"problem,omitempty"`
+	// Namespace is left out for a pack that does not verify.
 	Namespace string `json:"namespace,omitempty"`
 	audit.Counts
 	Recovered time.Time `json:"recovered,omitzero"`
@@ -154,7 +155,9 @@ func (c *cluster) verify(ctx context.Context, files packFlags, filter audit.Filt
 func (p *page) verification(found verification) {
 	if found.Problem != "" {
 		p.line("%s: %s", found.Result, found.Problem)
-		p.row(1, tamperAdvice)
+		if found.Namespace != "" {
+			p.row(1, tamperAdvice)
+		}
 		return
 	}
 	p.line("%s: %s in %s", found.Result, recordsAndRuns(found.Counts), found.Namespace)

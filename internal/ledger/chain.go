@@ -48,7 +48,7 @@ func (tx *Tx) appendEntry(tenant, chain, traceID string, head record.Head, conte
 	keys := tx.ledger.keys
 	e, err := record.Seal(record.Entry{
 		Tenant: tenant, Chain: chain, TraceID: traceID, Kind: content.kind, Time: tx.Now, Body: content.body, PayloadHash: content.payloadHash,
-	}, head, keys.signing)
+	}, head, keys.signer())
 	if err != nil {
 		return head, err
 	}

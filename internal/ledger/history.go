@@ -38,7 +38,11 @@ func (l *Ledger) History(ctx context.Context, tenant, release string) ([]promoti
 	if !continues {
 		known = history{}
 	}
-	verifier := record.Verifier{Keys: l.keys.Public(), Tenant: tenant, Chain: historyChain(release), Head: known.head}
+	keys, err := l.PublicKeys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	verifier := record.Verifier{Keys: keys, Tenant: tenant, Chain: historyChain(release), Head: known.head}
 	events := known.events
 	for entry, err := range l.chain(ctx, tenant, verifier.Chain, known.head.Seq, head.Seq) {
 		event := promotion.Event{Time: entry.Time}

@@ -10,6 +10,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"maps"
+	"sync/atomic"
 
 	"golang.org/x/crypto/chacha20poly1305"
 
@@ -24,36 +25,50 @@ const (
 
 // Keys sign a ledger's entries and encrypt its payloads.
 type Keys struct {
-	data         map[string][]byte
-	signing      ed25519.PrivateKey
+	data  map[string][]byte
+	first ed25519.PublicKey
+	// signing starts as the private half of first, and Ledger.UseKey moves it on.
+	signing      atomic.Pointer[ed25519.PrivateKey]
 	encryption   cipher.AEAD
 	encryptionID string
 }
 
 // NewKeys makes the keys of a new ledger.
 func NewKeys() (*Keys, error) {
-	der, err := x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(random(ed25519.SeedSize)))
+	signing, err := encodeSigningKey(newSigningKey())
 	if err != nil {
 		return nil, err
 	}
-	return ParseKeys(map[string][]byte{
-		SigningKeyName:    pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}),
-		EncryptionKeyName: random(chacha20poly1305.KeySize),
-	})
+	return ParseKeys(map[string][]byte{SigningKeyName: signing, EncryptionKeyName: random(chacha20poly1305.KeySize)})
+}
+
+func newSigningKey() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(random(ed25519.SeedSize)) }
+
+func encodeSigningKey(key ed25519.PrivateKey) ([]byte, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
+}
+
+func parseSigningKey(data map[string][]byte) (ed25519.PrivateKey, error) {
+	if block, _ := pem.Decode(data[SigningKeyName]); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, ok := parsed.(ed25519.PrivateKey); ok {
+			return key, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not an Ed25519 private key in PKCS #8 PEM; restore it from a backup", SigningKeyName)
 }
 
 // ParseKeys reads what Data returned. Other names are ignored.
 func ParseKeys(data map[string][]byte) (*Keys, error) {
 	keys := &Keys{data: map[string][]byte{SigningKeyName: data[SigningKeyName], EncryptionKeyName: data[EncryptionKeyName]}}
-	if block, _ := pem.Decode(data[SigningKeyName]); block != nil {
-		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		keys.signing, _ = parsed.(ed25519.PrivateKey)
+	signing, err := parseSigningKey(data)
+	if err != nil {
+		return nil, err
 	}
-	if keys.signing == nil {
-		return nil, fmt.Errorf("%s is not an Ed25519 private key in PKCS #8 PEM; restore it from a backup", SigningKeyName)
-	}
+	keys.first = signing.Public().(ed25519.PublicKey)
+	keys.signing.Store(&signing)
 	// XChaCha's nonces are long enough to be random for any number of payloads.
-	var err error
 	if keys.encryption, err = chacha20poly1305.NewX(data[EncryptionKeyName]); err != nil {
 		return nil, fmt.Errorf("%s is not %d bytes; restore it from a backup", EncryptionKeyName, chacha20poly1305.KeySize)
 	}
@@ -72,7 +87,7 @@ func (k *Keys) Public() record.PublicKeys {
 
 // Sign signs a document that is to be kept outside the ledger.
 func (k *Keys) Sign(purpose record.Purpose, document any) (record.Signed, error) {
-	return record.Sign(purpose, document, k.signing)
+	return record.Sign(purpose, document, k.signer())
 }
 
 // Conceal makes a token that its holder can neither read nor change, and that is good for one use alone.
@@ -82,7 +97,9 @@ func (k *Keys) Conceal(plain []byte, use string) []byte { return k.encrypt(plain
 func (k *Keys) Reveal(token []byte, use string) ([]byte, bool) { return k.decrypt(token, "token "+use) }
 
 // First returns the public key that the ledger was made with.
-func (k *Keys) First() ed25519.PublicKey { return k.signing.Public().(ed25519.PublicKey) }
+func (k *Keys) First() ed25519.PublicKey { return k.first }
+
+func (k *Keys) signer() ed25519.PrivateKey { return *k.signing.Load() }
 
 // encrypt binds the ciphertext to its place, so that it cannot be moved to another.
 func (k *Keys) encrypt(plain []byte, place string) []byte {

@@ -68,6 +68,9 @@ func Run(ctx context.Context, config *rest.Config, options *Options) (err error)
 		return err
 	}
 	defer func() { err = errors.Join(err, p.ledger.Close()) }()
+	if err := p.followKeys(ctx); err != nil {
+		return err
+	}
 	p.guard = checkpoint.NewGuard(p.ledger, cluster.CheckpointStore{Client: p.kube, Namespace: p.Namespace})
 	if err := p.guard.Publish(ctx); err != nil {
 		return fmt.Errorf("comparing the ledger with its checkpoint: %w", err)
@@ -147,6 +150,7 @@ func (p *process) assemble(ctx context.Context) error {
 		p.manager.Add(cert.then(admission.Start)), p.manager.Add(cert.then(api.Start)),
 		p.manager.Add(serveUplink(uplink, p.keys.uplink, calls.Handler())),
 		p.manager.Add(every(checkpointPeriod, "Keeping the checkpoint", p.keepCheckpoint)),
+		p.manager.Add(every(keyPeriod, "Looking for a new signing key", p.followKeys)),
 		p.manager.Add(every(auditPeriod, "Auditing the ledger", p.guard.Audit)),
 		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", calls.Sweep)),
 		// On the leader alone, to do the work once. A query on any replica catches up by itself.
