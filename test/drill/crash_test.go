@@ -49,6 +49,7 @@ func TestACrashAtAnyStepOfAnApprovedWritePaysOnce(t *testing.T) {
 			s.insist(t, order)
 		}
 		s.wantAgreement(t, len(orders))
+		must(s.rig.StopAndReplay(ctx, s.Admin))
 	})
 }
 

@@ -68,7 +68,14 @@ func run(p plan) (err error) {
 		return err
 	}
 	fmt.Printf("\nseed %d on %s\nfaults                 %s\n%s", p.seed, p.database, faults, found)
-	return found.err()
+	if err := found.err(); err != nil {
+		return err
+	}
+	records, err := r.StopAndReplay(ctx, s.Admin)
+	if err == nil {
+		fmt.Printf("\nWith the cluster stopped, all %d records replay equal from an audit pack.\n", records)
+	}
+	return err
 }
 
 // work runs the agents until the schedule has ended.

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/test/harness"
+)
+
+func TestEveryRecordOfADrillReplaysFromItsPack(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, database string) {
+		s, ctx := newStore(t, database, 3, orderLimit), t.Context()
+		run := s.lookUp(t, 0, s.order(0))
+		paid := wantVerdict(t, run, harness.RefundCall(s.order(0), 1200), spec.Allow)
+		key := regexp.MustCompile(`ed25519:\w+`).Find(s.rig.maintain(t, "rotate-key", nil))
+		must(plan{seed: 1, effects: 30, faults: 6}.work(ctx, s))
+		must(0, must(s.reconcile(ctx)).err())
+		must(0, harness.Eventually(ctx, "a record signed by the new key", func(ctx context.Context) error {
+			s.lookUp(t, 0, s.order(0))
+			if out, err := s.Admin.Kubectl(ctx, "writ", "export", "-", "--format=jsonl"); !strings.Contains(out, `"signed_by":"`+string(key)+`"`) {
+				return errors.Join(err, errors.New("there is none yet"))
+			}
+			return nil
+		}))
+		s.kubectl(t, "verified: ", "writ", "verify", "--since=2001-01-01")
+		s.kubectl(t, "Result: equal", "writ", "replay", "--all")
+		s.kubectl(t, "1 calls are decided as before", "writ", "replay", paid.Decision, "--under=shop.refunds@1.0.0")
+		s.wantPayloadsGuarded(t)
+		s.wantTamperingNoticed(t)
+		if records := must(s.rig.StopAndReplay(ctx, s.Admin)); records < 60 {
+			t.Errorf("30 effects left only %d records", records)
+		}
+	})
+}
+
+// wantExport has a user export to a new directory, and checks that a failure says why and leaves nothing there.
+func wantExport(t *testing.T, user *harness.User, refusal string, args ...string) {
+	t.Helper()
+	dir := t.TempDir()
+	_, err := user.Kubectl(t.Context(), append([]string{"writ", "export", filepath.Join(dir, "pack.gz")}, args...)...)
+	files := len(must(os.ReadDir(dir)))
+	if files != count(refusal == "") || (err == nil) != (refusal == "") || (err != nil && !strings.Contains(err.Error(), refusal)) {
+		t.Errorf("export %v: got %d files and %v, want the refusal %q", args, files, err, refusal)
+	}
+}
+
+func (s *store) wantPayloadsGuarded(t *testing.T) {
+	t.Helper()
+	s.kubectl(t, "", "create", "role", "exporter", "--verb=create", "--resource=trails.ledger.writ.dev/export")
+	s.kubectl(t, "", "create", "rolebinding", "exporter", "--role=exporter", "--user="+s.Outsider.Name)
+	must(0, harness.Eventually(t.Context(), "the role", func(ctx context.Context) error {
+		_, err := s.Outsider.Kubectl(ctx, "writ", "export", "-", "--format=csv")
+		return err
+	}))
+	wantExport(t, s.Outsider, "")
+	wantExport(t, s.Outsider, "trails/payloads", "--payloads")
+	wantExport(t, s.Outsider, "forbidden", "--namespace=default")
+	wantExport(t, s.Admin, "no run matches", "--run=run-mistyped")
+}
+
+// wantTamperingNoticed edits some records, and then puts them right.
+func (s *store) wantTamperingNoticed(t *testing.T) {
+	t.Helper()
+	database := ledger.Options{URL: s.rig.databaseURL, Path: filepath.Join(s.rig.DataDir(), "ledger.db") + "?_pragma=busy_timeout(60000)"}
+	ledgertest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"DECIDED"', '"status":"decided"') WHERE kind = 'settle'`)
+	wantExport(t, s.Admin, "tamper_detected")
+	for _, args := range [][]string{{"writ", "verify"}, {"writ", "replay", "--all"}} {
+		if out, err := s.Admin.Kubectl(t.Context(), args...); err == nil || !strings.Contains(out, "tamper_detected") {
+			t.Errorf("%v: got %v:\n%s", args, err, out)
+		}
+	}
+	ledgertest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"decided"', '"status":"DECIDED"') WHERE kind = 'settle'`)
+}
