@@ -41,6 +41,11 @@ func BenchmarkAudit(b *testing.B) {
 		must(io.Copy(io.Discard, source))
 		return source.last.Counts
 	})
+	measure("verify-live-by-time", func() audit.Counts {
+		source := open(b.Context(), desk, audit.Nothing, audit.Filter{Since: ledgertest.BulkStart})
+		must(io.Copy(io.Discard, source))
+		return source.last.Counts
+	})
 	measure("export", func() audit.Counts {
 		source, file := open(b.Context(), desk, audit.Payloads, audit.Filter{}), must(os.Create(path))
 		compressed := must(gzip.NewWriterLevel(file, gzip.BestSpeed))
