@@ -139,22 +139,23 @@ func TestAChangedPackVersionIsNotExported(t *testing.T) {
 	wantTampered(t, "exporting", err)
 }
 
-func TestAnErasureAccountsForAPayload(t *testing.T) {
+func TestAnErasureAccountsForItsOwnPayloadsAlone(t *testing.T) {
 	desk := runstest.New(t)
-	id, keys := work(desk, "o1"), desk.Ledger.Keys().Public()
-	must(0, desk.Ledger.Update(t.Context(), func(tx *ledger.Tx) error {
-		run := must(tx.Run(desk.Gateway.Tenant, id))
-		erasure := must(ledger.NewContent(record.KindErasure, record.Erasure{Receipt: "r", Entries: []int64{2}}, nil))
-		return tx.Append(run, erasure, authorize.Changes{Progress: run.Progress})
-	}))
-	ledgertest.Alter(t, desk.Options, `DELETE FROM payloads WHERE seq = 2`)
+	agent, keys := desk.Open("u1"), desk.Ledger.Keys().Public()
+	agent.Look("o1")
+	agent.Look("o2")
+	receipt, _, err := desk.Service.Erase(t.Context(), desk.Gateway.Tenant, ledger.Receipt{Subject: "order:o1", By: "privacy", Reason: "asked"}, false)
+	must(0, err)
 	pack := must(export(t, desk, audit.Payloads, audit.Filter{}))
-	if counts, err := verify(pack, keys); err != nil || counts.Erased != 1 {
-		t.Errorf("got %+v (%v), want one payload erased", counts, err)
+	if counts, err := verify(pack, keys); err != nil || counts.Erased == 0 || int(counts.Erased) != receipt.Payloads {
+		t.Errorf("got %+v (%v), want %d payloads erased", counts, err, receipt.Payloads)
 	}
-	if found := must(replays(t, pack, keys, audit.Selection{})); found[replay.Incomplete] != 1 || found[replay.Equal] != recordsOfWork-1 {
-		t.Errorf("got %v, want one record incomplete", found)
+	if found := must(replays(t, pack, keys, audit.Selection{})); found[replay.Incomplete] != 2 || found[replay.Equal] != 2 {
+		t.Errorf("got %v, want the records of one call incomplete, and those of the other equal", found)
 	}
+	ledgertest.Alter(t, desk.Options, `DELETE FROM payloads WHERE seq = 4`)
+	_, err = export(t, desk, audit.Records, audit.Filter{})
+	wantTampered(t, "a payload that went beside an erasure", err)
 }
 
 func TestNothingOfAnotherNamespaceIsRevealed(t *testing.T) {
