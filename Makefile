@@ -17,7 +17,7 @@ dist: PLUGIN_PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windo
 dist: BUILD_FLAGS = -trimpath
 release = go run ./hack/release -registry '$(REGISTRY)' -out '$(DIST)' -platforms '$(PLATFORMS)' -build-flags '$(BUILD_FLAGS)'
 
-.PHONY: install image example-images dist e2e footprint
+.PHONY: bench install image example-images dist e2e footprint
 .PHONY: help demo dev drill airline gitops build test test-unit test-integration test-race generate lint verify
 
 help: ## List the targets
@@ -40,6 +40,10 @@ airline: ## Play recorded airline conversations through Writ, a verdict a line: 
 gitops: ## Promote and roll back through real Argo CD and git, step by step (Linux)
 	@hack/build.sh ./test/gitops
 	@bin/gitops
+
+bench: ## Measure Writ beside a floor and a do-it-yourself proxy (Linux): make bench ARGS='soak -database sqlite'
+	@hack/build.sh ./test/bench
+	@bin/bench $(ARGS)
 
 build: ## Build the manager, the gateway and the kubectl plugin into bin/
 	@hack/build.sh

@@ -50,6 +50,10 @@ type Definition struct {
 	// risk is what a call can do. A pack may not understate it.
 	Risk ActionRisk `json:"risk"`
 
+	// destination says who gets the arguments, for a pack's dataFlow. Omitted, no clearance covers the tool.
+	// +optional
+	Destination Destination `json:"destination,omitzero"`
+
 	// scopes must all be in the user's token. Omitted, none is needed.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=256

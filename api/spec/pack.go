@@ -55,6 +55,21 @@ type Pack struct {
 	// +optional
 	Limits []Limit `json:"limits,omitempty"`
 
+	// escalationGate is the gate of the document whose approvers resolve escalations.
+	// Omitted, it is the ApprovalGate with the id "escalations", if there is one.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	EscalationGate string `json:"escalationGate,omitempty"`
+
+	// delegation lets a run open children for other agents. Omitted, none can.
+	// +optional
+	Delegation *Delegation `json:"delegation,omitempty"`
+
+	// dataFlow says where a run may still send once it has read data of a class. Omitted, anywhere.
+	// +kubebuilder:validation:MaxItems=4
+	// +optional
+	DataFlow []Clearance `json:"dataFlow,omitempty"`
+
 	// precedents lets agents ask how similar cases were decided. Write {} to
 	// allow it. Omitted, they cannot.
 	// +optional
@@ -117,7 +132,30 @@ type Binding struct {
 	// decision is the document's decision that a call makes. Every write needs one.
 	// +optional
 	Decision *Decision `json:"decision,omitempty"`
+
+	// relationships must be shown by current evidence before a write goes out.
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Relationships []Relationship `json:"relationships,omitempty"`
+
+	// onApproval is Execute to have a gateway carry out an approved write without
+	// waiting for the agent. Omitted, it is Wait: the agent must call again.
+	// +kubebuilder:validation:Enum=Wait;Execute
+	// +optional
+	OnApproval string `json:"onApproval,omitempty"`
+
+	// reviewGate is a gate of the document whose approvers must release each
+	// result before the agent sees it. Omitted, results are not held.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	ReviewGate string `json:"reviewGate,omitempty"`
 }
+
+// The values of Binding.OnApproval.
+const (
+	OnApprovalWait    = "Wait"
+	OnApprovalExecute = "Execute"
+)
 
 // Evidence is a named fact that a tool's result establishes.
 type Evidence struct {

@@ -42,6 +42,11 @@ type Runs struct {
 	// "pending". Omitted, it is 5s; the most is 30s.
 	// +optional
 	ApprovalWait Duration `json:"approvalWait,omitempty"`
+
+	// mandates lets owners grant standing mandates, and has every CronJob's pod
+	// need one. Omitted, none can be granted.
+	// +optional
+	Mandates *Mandates `json:"mandates,omitempty"`
 }
 
 // GroupBy says which calls share a run that Writ opens by itself.

@@ -210,6 +210,23 @@ spec:
                 description: description tells the agent what the tool does.
                 maxLength: 16384
                 type: string
+              destination:
+                description: destination says who gets the arguments, for a pack's
+                  dataFlow. Omitted, no clearance covers the tool.
+                properties:
+                  processor:
+                    description: processor is the party that handles it.
+                    maxLength: 256
+                    type: string
+                  recipient:
+                    description: recipient is the party that the data is for.
+                    maxLength: 256
+                    type: string
+                  region:
+                    description: region is where it is handled.
+                    maxLength: 256
+                    type: string
+                type: object
               http:
                 description: http makes the tool an HTTP request. Set exactly one
                   of http and mcp.

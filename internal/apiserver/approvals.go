@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -21,10 +22,10 @@ var approvalKind = kind[ledger.Approval, approval]{
 	columns: []column[approval]{
 		{"State", "Where the request stands.", always, func(a approval) string { return a.Status.State }},
 		{"Capability", "The tool that the agent wants to call, or the pack to promote.", always, func(a approval) string {
-			if a.Spec.Promotes != "" {
-				return "promote " + a.Spec.Promotes
+			doing := map[string]string{
+				ledgerv1.KindPromotion: "promote ", ledgerv1.KindEscalation: "escalated ", ledgerv1.KindOutput: "result of ", ledgerv1.KindMemory: "remember ",
 			}
-			return a.Spec.Capability
+			return doing[a.Spec.Kind] + cmp.Or(a.Spec.Promotes, a.Spec.Capability)
 		}},
 		{"Amount", "The money that the call moves.", always, func(a approval) string { return a.Spec.Amount.String() }},
 		{"Subjects", "What the call is about.", always, func(a approval) string { return strings.Join(a.Spec.Subjects, ",") }},
@@ -49,14 +50,22 @@ func convertApproval(a ledger.Approval, now time.Time) (approval, error) {
 
 func approvalAt(a authorize.Approval, now time.Time) approval {
 	state := string(a.StateAt(now))
-	return &ledgerv1.Approval{
+	converted := &ledgerv1.Approval{
 		ObjectMeta: objectMeta(a.ID, a.RequestedAt, a.Release, a.Run, state),
 		Spec: ledgerv1.ApprovalSpec{
 			Call:     ledgerv1.Call{Release: a.Release, Run: a.Run, Capability: a.Capability, Subjects: a.Subjects.IDs(), Amount: convertAmount(a.Amount)},
+			Kind:     cmp.Or(string(a.Kind), ledgerv1.KindAction),
 			Promotes: a.Promotes, Requester: a.Requester, Gate: a.Gate, Role: a.Role, Rule: a.Rule, Decision: a.Decision, ExpiresAt: metav1.NewTime(a.ExpiresAt),
 		},
 		Status: ledgerv1.ApprovalStatus{State: state, Quorum: int32(a.Quorum), Votes: convertVotes(a.Votes), RedeemedBy: a.RedeemedBy},
 	}
+	if a.Promotes != "" {
+		converted.Spec.Kind = ledgerv1.KindPromotion
+	}
+	if a.Execution != nil {
+		converted.Spec.OnApproval, converted.Status.Execution = spec.OnApprovalExecute, a.Execution.Note
+	}
+	return converted
 }
 
 func convertVotes(votes []authorize.Vote) []ledgerv1.CastVote {

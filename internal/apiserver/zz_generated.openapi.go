@@ -379,6 +379,12 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 							},
 						},
 					},
+					"output": {
+						SchemaProps: spec.SchemaProps{
+							Description: "output is the result that is held, exactly as it would be released. Only the kind Output has one.",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
 					"report": {
 						SchemaProps: spec.SchemaProps{
 							Description: "report is what a promotion would change. Only a sign-off has one.",
@@ -493,6 +499,21 @@ func schema_writ_api_ledger_v1alpha1_ApprovalSpec(ref common.ReferenceCallback) 
 							Ref:         ref(v1alpha1.Amount{}.OpenAPIModelName()),
 						},
 					},
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "kind is Action, Promotion, Escalation (to lift or uphold), Output (a held result, to release or withhold) or Memory (a fact, to keep or reject).",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"onApproval": {
+						SchemaProps: spec.SchemaProps{
+							Description: "onApproval is Execute if a gateway carries the action out without waiting for the agent.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"promotes": {
 						SchemaProps: spec.SchemaProps{
 							Description: "promotes is the pack of a promotion to sign off. Such a request has no call and no run.",
@@ -547,7 +568,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalSpec(ref common.ReferenceCallback) 
 						},
 					},
 				},
-				Required: []string{"release", "run", "capability", "requester", "gate", "role", "rule", "decision", "expiresAt"},
+				Required: []string{"release", "run", "capability", "kind", "requester", "gate", "role", "rule", "decision", "expiresAt"},
 			},
 		},
 		Dependencies: []string{
@@ -594,6 +615,13 @@ func schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref common.ReferenceCallback
 					"redeemedBy": {
 						SchemaProps: spec.SchemaProps{
 							Description: "redeemedBy is the Operation that used the approval, or the Decision of a read.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"execution": {
+						SchemaProps: spec.SchemaProps{
+							Description: "execution says what came of a gateway's last attempt, under onApproval: Execute.",
 							Type:        []string{"string"},
 							Format:      "",
 						},

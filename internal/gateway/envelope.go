@@ -52,6 +52,7 @@ func metadata(answer *uplink.Answer) contract.ToolMetadata {
 	}
 	if answer.Result != nil {
 		meta.Redacted, meta.InstructionTreatment = answer.Result.Redacted, contract.TreatmentDataOnly
+		meta.Source, meta.EvidenceRef = answer.Capability, answer.EvidenceRef
 		meta.RetryAfterSeconds = answer.Result.RetryAfterSeconds
 	}
 	return meta

@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
 
 // Approval is a request that people approve one exact action under one gate.
 // Answer it with "kubectl writ approve" or "kubectl writ deny".
@@ -22,6 +25,13 @@ type Approval struct {
 // ApprovalSpec is what an Approval asks.
 type ApprovalSpec struct {
 	Call `json:",inline"`
+
+	// kind is Action, Promotion, Escalation (to lift or uphold), Output (a held
+	// result, to release or withhold) or Memory (a fact, to keep or reject).
+	Kind string `json:"kind"`
+	// onApproval is Execute if a gateway carries the action out without waiting for the agent.
+	// +optional
+	OnApproval string `json:"onApproval,omitempty"`
 
 	// promotes is the pack of a promotion to sign off. Such a request has no call and no run.
 	// +optional
@@ -45,6 +55,15 @@ type ApprovalSpec struct {
 	// expiresAt is when the request, and any answer to it, lapses.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 }
+
+// The kinds of Approval.
+const (
+	KindAction     = "Action"
+	KindPromotion  = "Promotion"
+	KindEscalation = "Escalation"
+	KindOutput     = "Output"
+	KindMemory     = "Memory"
+)
 
 // The states of an Approval.
 const (
@@ -72,6 +91,10 @@ type ApprovalStatus struct {
 	// redeemedBy is the Operation that used the approval, or the Decision of a read.
 	// +optional
 	RedeemedBy string `json:"redeemedBy,omitempty"`
+
+	// execution says what came of a gateway's last attempt, under onApproval: Execute.
+	// +optional
+	Execution string `json:"execution,omitempty"`
 }
 
 // Approvers returns those who have approved.
@@ -134,6 +157,10 @@ type ApprovalAction struct {
 	Agent string `json:"agent"`
 
 	Grounds `json:",inline"`
+
+	// output is the result that is held, exactly as it would be released. Only the kind Output has one.
+	// +optional
+	Output runtime.RawExtension `json:"output,omitzero"`
 
 	// report is what a promotion would change. Only a sign-off has one.
 	// +optional

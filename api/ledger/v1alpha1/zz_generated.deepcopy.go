@@ -58,6 +58,7 @@ func (in *ApprovalAction) DeepCopyInto(out *ApprovalAction) {
 	in.Spec.DeepCopyInto(&out.Spec)
 	in.Status.DeepCopyInto(&out.Status)
 	in.Grounds.DeepCopyInto(&out.Grounds)
+	in.Output.DeepCopyInto(&out.Output)
 	if in.Report != nil {
 		in, out := &in.Report, &out.Report
 		*out = new(Report)

@@ -22,12 +22,23 @@ const (
 	ApprovalVoid ApprovalState = "void"
 )
 
+// RequestKind says what people are asked. It is empty for an action and for a promotion.
+type RequestKind string
+
+// The other kinds of request. An answer to one approves no action.
+const (
+	KindEscalation RequestKind = "Escalation"
+	KindOutput     RequestKind = "Output"
+	KindMemory     RequestKind = "Memory"
+)
+
 // Approval is a request that people approve one exact action under one gate.
 type Approval struct {
-	ID   string `json:"id"`
-	Gate string `json:"gate"`
-	Role string `json:"role"`
-	Rule string `json:"rule"`
+	ID   string      `json:"id"`
+	Kind RequestKind `json:"kind,omitempty"`
+	Gate string      `json:"gate"`
+	Role string      `json:"role"`
+	Rule string      `json:"rule"`
 	// Digest binds the whole action. Call covers its owner, capability and
 	// arguments, and Scope what all its variants have in common.
 	Digest string `json:"digest"`
@@ -56,6 +67,19 @@ type Approval struct {
 	Votes       []Vote        `json:"votes,omitempty"`
 	// RedeemedBy is the operation that used it, or the decision of a read.
 	RedeemedBy string `json:"redeemed_by,omitempty"`
+	// Execution is set if a gateway is to carry the action out once it is approved.
+	Execution *Execution `json:"execution,omitempty"`
+}
+
+// Execution is how far gateways have got with an approved action.
+type Execution struct {
+	Attempts int64 `json:"attempts,omitempty"`
+	// Run is that of the latest attempt, and Next when there may be another.
+	Run  string    `json:"run,omitempty"`
+	Next time.Time `json:"next,omitzero"`
+	// Ended says that there will be no other, and Note what came of the last.
+	Ended bool   `json:"ended,omitempty"`
+	Note  string `json:"note,omitempty"`
 }
 
 // Vote is one person's answer. User and Groups are as the API server authenticated them.

@@ -96,6 +96,9 @@ type ToolMetadata struct {
 	// Evidence names what the result proved.
 	Evidence []string `json:"evidence,omitempty"`
 	// Redacted counts what each redaction removed.
-	Redacted             map[string]int `json:"redacted,omitempty"`
-	InstructionTreatment string         `json:"instruction_treatment,omitempty"`
+	Redacted map[string]int `json:"redacted,omitempty"`
+	// Source and EvidenceRef say where a result came from, and how records cite it.
+	Source               string `json:"source_id,omitempty"`
+	EvidenceRef          string `json:"evidence_ref,omitempty"`
+	InstructionTreatment string `json:"instruction_treatment,omitempty"`
 }

@@ -456,6 +456,23 @@ spec:
                 description: description tells the agent what the tool does.
                 maxLength: 16384
                 type: string
+              destination:
+                description: destination says who gets the arguments, for a pack's
+                  dataFlow. Omitted, no clearance covers the tool.
+                properties:
+                  processor:
+                    description: processor is the party that handles it.
+                    maxLength: 256
+                    type: string
+                  recipient:
+                    description: recipient is the party that the data is for.
+                    maxLength: 256
+                    type: string
+                  region:
+                    description: region is where it is handled.
+                    maxLength: 256
+                    type: string
+                type: object
               http:
                 description: http makes the tool an HTTP request. Set exactly one
                   of http and mcp.
@@ -1279,6 +1296,54 @@ spec:
                         type: object
                       maxItems: 16
                       type: array
+                    onApproval:
+                      description: |-
+                        onApproval is Execute to have a gateway carry out an approved write without
+                        waiting for the agent. Omitted, it is Wait: the agent must call again.
+                      enum:
+                      - Wait
+                      - Execute
+                      type: string
+                    relationships:
+                      description: relationships must be shown by current evidence
+                        before a write goes out.
+                      items:
+                        description: Relationship is one that evidence must show between
+                          two of a call's subjects.
+                        properties:
+                          evidence:
+                            description: evidence is the name of the evidence that
+                              shows it, by being about both.
+                            maxLength: 256
+                            type: string
+                          from:
+                            description: from is the type of one subject, such as
+                              order.
+                            maxLength: 64
+                            type: string
+                          name:
+                            description: name is one of the ontology's relationship_types,
+                              such as placed_by.
+                            maxLength: 256
+                            type: string
+                          to:
+                            description: to is the type of the other, such as customer.
+                            maxLength: 64
+                            type: string
+                        required:
+                        - evidence
+                        - from
+                        - name
+                        - to
+                        type: object
+                      maxItems: 8
+                      type: array
+                    reviewGate:
+                      description: |-
+                        reviewGate is a gate of the document whose approvers must release each
+                        result before the agent sees it. Omitted, results are not held.
+                      maxLength: 256
+                      type: string
                     subjects:
                       additionalProperties:
                         type: string
@@ -1430,12 +1495,87 @@ spec:
                   agent may simply state it). A key with no source never reaches a rule.
                 maxProperties: 256
                 type: object
+              dataFlow:
+                description: dataFlow says where a run may still send once it has
+                  read data of a class. Omitted, anywhere.
+                items:
+                  description: |-
+                    Clearance lists the destinations that a run may still call once it has read data of a class.
+                    A destination must be in every list that is set.
+                  properties:
+                    class:
+                      description: class is a data_scope. The clearance binds every
+                        class from this one up.
+                      enum:
+                      - PUBLIC
+                      - INTERNAL
+                      - CONFIDENTIAL
+                      - RESTRICTED
+                      type: string
+                    processors:
+                      description: processors are those that are cleared. Omitted,
+                        any is.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 64
+                      type: array
+                    recipients:
+                      description: recipients are those that are cleared. Omitted,
+                        any is.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 64
+                      type: array
+                    regions:
+                      description: regions are those that are cleared. Omitted, any
+                        is.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 64
+                      type: array
+                  required:
+                  - class
+                  type: object
+                maxItems: 4
+                type: array
+              delegation:
+                description: delegation lets a run open children for other agents.
+                  Omitted, none can.
+                properties:
+                  maxDepth:
+                    description: maxDepth is how many generations of children there
+                      may be. Omitted, it is 1.
+                    format: int32
+                    maximum: 15
+                    minimum: 1
+                    type: integer
+                  serviceAccounts:
+                    description: serviceAccounts are the agents that may be given
+                      a child run. The Release must list them too.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                required:
+                - serviceAccounts
+                type: object
               document:
                 description: |-
                   document is a ContextOS context pack, whole. Its pack_meta.pack_id and
                   pack_meta.pack_version are what a Release pins.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              escalationGate:
+                description: |-
+                  escalationGate is the gate of the document whose approvers resolve escalations.
+                  Omitted, it is the ApprovalGate with the id "escalations", if there is one.
+                maxLength: 256
+                type: string
               guardrails:
                 description: |-
                   guardrails define the document's must_refuse and must_escalate names in
@@ -1671,6 +1811,33 @@ spec:
                       type: string
                     maxItems: 64
                     type: array
+                  mandates:
+                    description: |-
+                      mandates lets owners grant standing mandates, and has every CronJob's pod
+                      need one. Omitted, none can be granted.
+                    properties:
+                      capabilities:
+                        description: capabilities are those that may be granted.
+                        items:
+                          maxLength: 256
+                          type: string
+                        maxItems: 512
+                        minItems: 1
+                        type: array
+                      maxLifetime:
+                        description: maxLifetime is the longest that a mandate may
+                          last. Omitted, it is 2160h, which is 90 days.
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                        type: string
+                      role:
+                        description: role is the user's role in a wake, for rules
+                          to read. Omitted, there is none.
+                        maxLength: 256
+                        type: string
+                    required:
+                    - capabilities
+                    type: object
                   safetyMode:
                     description: |-
                       safetyMode hides adapters whose approval_mode outranks it. An agent may
