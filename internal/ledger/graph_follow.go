@@ -42,12 +42,15 @@ func viewGraph[T any](ctx context.Context, l *Ledger, tenant string, read func(*
 	if err != nil {
 		return found, err
 	}
-	return view(ctx, l, func(tx *Tx) (T, error) {
-		if now, err := tx.graphProgress(); err != nil || now.generation != generation {
-			return found, cmp.Or(err, ErrGraphBehind)
+	err = l.readGraph(ctx, func(tx *Tx) error {
+		now, err := tx.graphProgress()
+		if err != nil || now.generation != generation {
+			return cmp.Or(err, ErrGraphBehind)
 		}
-		return read(tx.graph(tenant))
+		found, err = read(tx.graph(tenant))
+		return err
 	})
+	return found, err
 }
 
 // follow projects the anchored entries of every tenant, and then the unanchored

@@ -16,7 +16,7 @@ const MaxPrecedents = 20
 // What bounds the decisions that are compared with a candidate, however many there are.
 const (
 	// The newest shapes of its intent, and as many again of its key, are scored.
-	shapesScored = 300
+	shapesScored = 150
 	// The best of them give their latest decisions.
 	shapesRead, perShape = 12, 25
 	// So do its first subjects.
@@ -33,7 +33,7 @@ func (l *Ledger) Precedents(ctx context.Context, tenant string, candidate graph.
 		before = candidate.Before.UnixMicro()
 	}
 	return viewGraph(ctx, l, tenant, func(r *graphReader) ([]graph.Precedent, error) {
-		shapes, err := r.likeliestShapes(candidate)
+		shapes, err := r.likeliestShapes(candidate, before)
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +44,7 @@ func (l *Ledger) Precedents(ctx context.Context, tenant string, candidate graph.
 			rows = append(rows, found...)
 			return err
 		}
-		// A shape with nothing early enough does not count, and rare shapes leave room for more.
+		// Rare shapes leave room for more.
 		for i := 0; i < len(shapes) && len(rows) < shapesRead*perShape; i++ {
 			if err := latest(` FROM graph_decisions g WHERE g.tenant = $1 AND g.shape = $2`, "g", shapes[i], perShape); err != nil {
 				return nil, err
@@ -61,19 +61,17 @@ func (l *Ledger) Precedents(ctx context.Context, tenant string, candidate graph.
 }
 
 // likeliestShapes returns the shapes whose decisions could be precedents, best first.
-func (r *graphReader) likeliestShapes(candidate graph.Candidate) ([]int64, error) {
+func (r *graphReader) likeliestShapes(candidate graph.Candidate, before int64) ([]int64, error) {
 	intent := graph.Term{Field: graph.ByIntent, Value: candidate.Intent}
 	var shapes []int64
 	for _, terms := range [][]graph.Term{{{Field: graph.ByKey, Value: candidate.Key}, intent}, {intent}} {
-		found, err := r.shapesWith(terms)
+		query, arguments := r.shapesWith(terms)
+		query += ` AND s.created_at < ` + arguments.add(before) + ` ORDER BY s.created_at DESC, s.id LIMIT ` + strconv.Itoa(shapesScored)
+		found, err := r.remember(all(r.Tx, query, arguments, shapeFields))
 		if err != nil {
 			return nil, err
 		}
-		found = slices.DeleteFunc(found, func(id int64) bool { return slices.Contains(shapes, id) })
-		shapes = append(shapes, found[:min(len(found), shapesScored)]...)
-	}
-	if err := r.loadShapes(shapes); err != nil {
-		return nil, err
+		shapes = append(shapes, found...)
 	}
 	scores := map[int64]int{}
 	shapes = slices.DeleteFunc(shapes, func(id int64) bool {

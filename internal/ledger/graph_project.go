@@ -44,7 +44,7 @@ func (l *Ledger) projectChains(ctx context.Context, tenant string, ends map[stri
 	for chains := slices.Sorted(maps.Keys(ends)); len(chains) > 0; {
 		s := &projection{tenant: tenant, shapes: map[int64]newShape{}}
 		var finished int
-		err := l.View(ctx, func(tx *Tx) (err error) {
+		err := l.readGraph(ctx, func(tx *Tx) (err error) {
 			if finished, err = s.plan(tx, chains[:min(len(chains), projectedChains)], ends); err != nil {
 				return err
 			}
@@ -187,7 +187,9 @@ func (s *projection) change(change graph.Change) error {
 		return err
 	}
 	id := graphKey(s.tenant, "shape", string(shape))
-	s.shapes[id] = newShape{d.Shape, string(shape), at}
+	if known, seen := s.shapes[id]; !seen || at < known.at {
+		s.shapes[id] = newShape{d.Shape, string(shape), at}
+	}
 	s.decisions = append(s.decisions, args{s.tenant, at, d.ID, id, d.Run, string(data)})
 	only := func(rows []args, in, notIn []graph.Term) []args {
 		for _, term := range in {
@@ -239,22 +241,23 @@ func (s *projection) write(tx *Tx) error {
 	return nil
 }
 
+// writeShapes keeps each shape's time at or before that of its first decision, in whatever order they are projected.
 func (s *projection) writeShapes(tx *Tx) error {
-	stored, err := allIn(tx, `SELECT id FROM graph_shapes WHERE tenant = $1 AND id IN`, s.tenant, slices.Collect(maps.Keys(s.shapes)),
-		func(id *int64) []any { return []any{id} })
+	stored, err := allIn(tx, `SELECT `+shapeColumns+` FROM graph_shapes s WHERE s.tenant = $1 AND s.id IN`,
+		s.tenant, slices.Collect(maps.Keys(s.shapes)), shapeFields)
 	if err != nil {
 		return err
 	}
 	var shapes, terms []args
 	for id, shape := range s.shapes {
-		if !slices.Contains(stored, id) {
+		if !slices.ContainsFunc(stored, func(row shapeRow) bool { return row.id == id && row.since <= shape.at }) {
 			shapes = append(shapes, args{s.tenant, id, shape.at, shape.data})
 			for _, term := range shape.Terms() {
 				terms = append(terms, args{termKey(s.tenant, term), id})
 			}
 		}
 	}
-	if err := tx.insertAll(`graph_shapes (tenant, id, created_at, data)`, `DO NOTHING`, shapes); err != nil {
+	if err := tx.insertAll(`graph_shapes (tenant, id, created_at, data)`, `(tenant, id) DO UPDATE SET created_at = excluded.created_at`, shapes); err != nil {
 		return err
 	}
 	return tx.insertAll(`graph_shape_terms (term, shape)`, `DO NOTHING`, terms)

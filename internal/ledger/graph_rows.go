@@ -1,14 +1,17 @@
 package ledger
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"iter"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/pressly/goose/v3"
 
 	"github.com/writ-dev/writ/internal/core/graph"
 )
@@ -77,6 +80,20 @@ func allIn[K, T any](tx *Tx, query, tenant string, keys []K, columns func(*T) []
 	return found, nil
 }
 
+// readGraph is View with every join a look-up by key, as it is in SQLite. PostgreSQL cannot
+// tell that a row's time and id go together, and would at times read all of a tenant's rows to find 50.
+func (l *Ledger) readGraph(ctx context.Context, read func(*Tx) error) error {
+	return l.View(ctx, func(tx *Tx) error {
+		if l.db.dialect == goose.DialectPostgres {
+			err := tx.exec(`SELECT set_config(name, 'off', true) FROM unnest(ARRAY['enable_hashjoin', 'enable_mergejoin', 'enable_bitmapscan', 'enable_material']) name`)
+			if err != nil {
+				return err
+			}
+		}
+		return read(tx)
+	})
+}
+
 // graphReader reads one tenant's graph, and each of its shapes once.
 type graphReader struct {
 	*Tx
@@ -137,29 +154,35 @@ func (r *graphReader) decode(rows []graphRow, err error) ([]*graph.Decision, err
 
 var errGraphDamaged = errors.New("the context graph is damaged; have an admin run kubectl writ rebuild-graph")
 
+// shapeRow is a row of graph_shapes, which queries call s.
+type shapeRow struct {
+	id, since int64
+	data      []byte
+}
+
+const shapeColumns = `s.id, s.created_at, s.data`
+
+func shapeFields(s *shapeRow) []any { return []any{&s.id, &s.since, &s.data} }
+
+// remember decodes the shapes that a query returned, and returns those that are new to the reader.
+func (r *graphReader) remember(rows []shapeRow, err error) ([]int64, error) {
+	var added []int64
+	for _, row := range rows {
+		if r.shapes[row.id] == nil {
+			r.shapes[row.id], added = &graph.Shape{}, append(added, row.id)
+			if err := json.Unmarshal(row.data, r.shapes[row.id]); err != nil {
+				return nil, errors.Join(errGraphDamaged, err)
+			}
+		}
+	}
+	return added, err
+}
+
 func (r *graphReader) loadShapes(ids []int64) error {
-	var missing []int64
-	for _, id := range ids {
-		if r.shapes[id] == nil {
-			r.shapes[id], missing = &graph.Shape{}, append(missing, id)
-		}
-	}
-	type row struct {
-		id   int64
-		data []byte
-	}
-	rows, err := allIn(r.Tx, `SELECT id, data FROM graph_shapes WHERE tenant = $1 AND id IN`, r.tenant, missing,
-		func(s *row) []any { return []any{&s.id, &s.data} })
-	if err != nil {
-		return err
-	}
-	for _, stored := range rows {
-		if err := json.Unmarshal(stored.data, r.shapes[stored.id]); err != nil {
-			return errors.Join(errGraphDamaged, err)
-		}
-	}
-	if len(rows) < len(missing) {
+	missing := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(ids))), func(id int64) bool { return r.shapes[id] != nil })
+	added, err := r.remember(allIn(r.Tx, `SELECT `+shapeColumns+` FROM graph_shapes s WHERE s.tenant = $1 AND s.id IN`, r.tenant, missing, shapeFields))
+	if err == nil && len(added) < len(missing) {
 		return errGraphDamaged
 	}
-	return nil
+	return err
 }

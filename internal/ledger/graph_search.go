@@ -31,7 +31,9 @@ func parseCursor(cursor string) (spot, error) {
 	return spot{micros, id}, nil
 }
 
-func compareSpots(a, b spot) int { return cmp.Or(cmp.Compare(a.micros, b.micros), strings.Compare(a.id, b.id)) }
+func compareSpots(a, b spot) int {
+	return cmp.Or(cmp.Compare(a.micros, b.micros), strings.Compare(a.id, b.id))
+}
 
 // search is a Query as the graph runs it: from the one index that narrows it most, in that index's order.
 type search struct {
@@ -101,12 +103,11 @@ func (s search) statement(columns string) (string, args) {
 	return `SELECT ` + columns + from, arguments
 }
 
-// shapesWith returns the shapes that have all of some terms, the newest first.
-func (r *graphReader) shapesWith(terms []graph.Term) ([]int64, error) {
+// shapesWith returns the start of a query for the shapes that have all of some terms.
+func (r *graphReader) shapesWith(terms []graph.Term) (string, args) {
 	arguments := args{r.tenant, termKey(r.tenant, terms[0])}
 	conditions := hasTerms(&arguments, r.tenant, "s.id", terms[1:])
-	return all(r.Tx, `SELECT s.id FROM graph_shape_terms f CROSS JOIN graph_shapes s WHERE f.term = $2 AND s.tenant = $1 AND s.id = f.shape`+
-		conditions+` ORDER BY s.created_at DESC, s.id`, arguments, func(id *int64) []any { return []any{id} })
+	return `SELECT ` + shapeColumns + ` FROM graph_shape_terms f CROSS JOIN graph_shapes s WHERE f.term = $2 AND s.tenant = $1 AND s.id = f.shape` + conditions, arguments
 }
 
 func (r *graphReader) find(s search) ([]spot, error) {
@@ -114,14 +115,18 @@ func (r *graphReader) find(s search) ([]spot, error) {
 		query, arguments := s.statement(`g.created_at, g.id`)
 		return all(r.Tx, query, arguments, spotFields)
 	}
-	shapes, err := r.shapesWith(s.ofShape)
+	query, arguments := r.shapesWith(s.ofShape)
+	shapes, err := all(r.Tx, query+` ORDER BY s.created_at`, arguments, shapeFields)
 	if err != nil {
 		return nil, err
 	}
 	// Each shape's decisions are in order. Once the page is full, the next shape is read only as far as the page's end.
 	var found []spot
-	for _, shape := range slices.Backward(shapes) {
-		arguments := args{r.tenant, shape}
+	for _, shape := range shapes {
+		if !s.Until.IsZero() && shape.since >= s.Until.UnixMicro() {
+			break
+		}
+		arguments := args{r.tenant, shape.id}
 		tail := s.tail(&arguments, "g")
 		more, err := all(r.Tx, `SELECT g.created_at, g.id FROM graph_decisions g WHERE g.tenant = $1 AND g.shape = $2`+tail, arguments, spotFields)
 		if err != nil {
