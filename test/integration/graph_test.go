@@ -28,5 +28,4 @@ func TestWhoApprovedAnExceptionAndWhatCameOfIt(t *testing.T) {
 	if writ("rebuild-graph"); writ("lineage", paid) != lineage {
 		t.Error("the rebuilt lineage differs")
 	}
-	t.Log(lineage, writ("precedents", paid), writ("report"))
 }
