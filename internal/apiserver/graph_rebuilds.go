@@ -23,5 +23,5 @@ func (r graphRebuilds) Create(ctx context.Context, posted runtime.Object, _ rest
 	if len(options.DryRun) > 0 {
 		return posted, nil
 	}
-	return posted, r.ledger.ResetGraph(ctx)
+	return posted, r.ledger.RebuildGraph(ctx)
 }

@@ -39,7 +39,7 @@ func (f *fixture) link(namespace, name string, link ledgerv1.LinkSpec) (runtime.
 }
 
 func (f *fixture) auditReport(namespace string, spec ledgerv1.AuditReportSpec) ledgerv1.AuditReportStatus {
-	report, err := f.routes["auditreports"].(rest.Creater).Create(f.in(namespace), &ledgerv1.AuditReport{Spec: spec}, nil, &metav1.CreateOptions{})
+	report, err := f.routes["auditreports"].(auditReports).Create(f.in(namespace), &ledgerv1.AuditReport{Spec: spec}, nil, &metav1.CreateOptions{})
 	return must(report, err)(f.t).(*ledgerv1.AuditReport).Status
 }
 

@@ -159,7 +159,9 @@ func TestServer(t *testing.T) {
 	equal(t, "approvers", get[approval](s.fixture, "approvals", request).Status.Approvers(), []string{"treasurer"})
 
 	inAccounts, typed := groupPath+"/namespaces/accounts/", `{"apiVersion":"ledger.writ.dev/v1alpha1","kind":`
-	admin := func(method, path, body string) (int, string) { return proxy("admin", "system:masters", method, path, body) }
+	admin := func(method, path, body string) (int, string) {
+		return proxy("admin", "system:masters", method, path, body)
+	}
 	asking := inAccounts + "decisions/" + get[approval](s.fixture, "approvals", request).Spec.Decision
 	link := typed + `"Link","spec":{"type":"outcome","target":"audit","assessment":"neutral"}}`
 	expect("a link without its own grant", 403, "decisions/link")(proxy("treasurer", "treasury", "POST", asking+"/link", link))

@@ -123,8 +123,8 @@ func (tx *Tx) backlog(tenant string) (next backlog, err error) {
 	return next, err
 }
 
-// ResetGraph deletes the graph, which Project and queries then make again.
-func (l *Ledger) ResetGraph(ctx context.Context) error {
+// RebuildGraph starts the graph afresh: it deletes it, and Project and queries make it again.
+func (l *Ledger) RebuildGraph(ctx context.Context) error {
 	return l.Update(ctx, func(tx *Tx) error {
 		for _, table := range []string{"cursors", "edges", "decisions", "shape_terms", "shapes", "consultations"} {
 			if err := tx.exec(`DELETE FROM graph_` + table); err != nil {

@@ -69,34 +69,34 @@ func addLink(t *testing.T, desk *runstest.Desk, link record.Link) {
 	noError(t, desk.Ledger.Update(t.Context(), func(tx *ledger.Tx) error { return tx.AddLink(desk.Gateway.Tenant, link, "in my own words") }))
 }
 
-// approvedRefund returns the look-up, the call that waited and the call that paid.
-func approvedRefund(agent *runstest.Agent, order string, amount int) (look, waited, paid string) {
+// approvedRefund returns the look-up and the call that paid.
+func approvedRefund(agent *runstest.Agent, order string, amount int) (look, paid string) {
 	look = agent.Look(order).Decision
 	pending := agent.Refund(order, amount, "k"+order, spec.Pending)
 	agent.Approve(pending.Approvals[0], "finance-lead")
-	return look, pending.Decision, agent.Refund(order, amount, "k"+order, spec.Allow).Decision
+	return look, agent.Refund(order, amount, "k"+order, spec.Allow).Decision
 }
 
-func smallRefund(desk *runstest.Desk, order string, amount int) string {
+func smallRefund(desk *runstest.Desk, order string) string {
 	agent := desk.Open("u-" + order)
 	agent.Look(order)
-	return agent.Refund(order, amount, "k"+order, spec.Allow).Decision
+	return agent.Refund(order, 100, "k"+order, spec.Allow).Decision
 }
 
 func TestTheArticlesQuery(t *testing.T) {
 	desk := runstest.New(t)
 	tenant := desk.Gateway.Tenant
-	smallRefund(desk, "march", 100)
+	smallRefund(desk, "march")
 	desk.Clock.Advance(35 * 24 * time.Hour)
-	wanted := smallRefund(desk, "april", 100)
+	wanted := smallRefund(desk, "april")
 	other := desk.Open("u2")
 	other.Call("orders.get", `{"order":"dear"}`, `{"customer":"c1","total":9500}`, spec.Allow)
 	other.Refund("dear", 100, "k", spec.Allow)
 	desk.Serve(packtest.Pin(t, "pack_version: 1.0.0", "pack_version: 1.1.0"))
-	smallRefund(desk, "newer-pack", 100)
+	smallRefund(desk, "newer-pack")
 	desk.Serve(packtest.Pin(t))
 	desk.Clock.Advance(35 * 24 * time.Hour)
-	smallRefund(desk, "may", 100)
+	smallRefund(desk, "may")
 
 	snapshot := must(desk.Ledger.Projected(t.Context(), tenant, wanted)).Snapshot
 	april := time.Date(2026, 4, 1, 0, 0, 0, 0, time.UTC)
@@ -112,8 +112,8 @@ func TestTheArticlesQuery(t *testing.T) {
 
 func TestLineageNamesWhatWroteEachEdge(t *testing.T) {
 	desk := runstest.New(t)
-	earlier, agent := smallRefund(desk, "o0", 100), desk.Open("u1")
-	look, _, paid := approvedRefund(agent, "o1", 4200)
+	earlier, agent := smallRefund(desk, "o0"), desk.Open("u1")
+	look, paid := approvedRefund(agent, "o1", 4200)
 	addLink(t, desk, record.Link{Type: record.LinkPrecedent, Decision: paid, Target: earlier, By: "auditor"})
 	addLink(t, desk, record.Link{Type: record.LinkOutcome, Decision: paid, Target: "chargeback", Assessment: graph.Negative, By: "auditor"})
 
@@ -208,7 +208,7 @@ func TestARebuiltGraphEqualsTheLiveOne(t *testing.T) {
 		[]graph.Ratio{live.Report.Hits, live.Report.Accepted, live.Report.Granted})
 
 	ledgertest.Alter(t, desk.Options, `UPDATE graph_decisions SET data = '{}'`)
-	noError(t, desk.Ledger.ResetGraph(t.Context()))
+	noError(t, desk.Ledger.RebuildGraph(t.Context()))
 	wantSame(t, "the rebuilt graph", live, readEverything(t, desk.Ledger, tenant, gone...))
 }
 
@@ -271,10 +271,10 @@ func TestQueriesAgreeWithAScan(t *testing.T) {
 
 func TestPrecedentsAreEarlierAndRanked(t *testing.T) {
 	desk := runstest.New(t)
-	tenant, small := desk.Gateway.Tenant, smallRefund(desk, "small", 100)
-	_, _, far := approvedRefund(desk.Open("u1"), "far", 8000)
-	_, _, near := approvedRefund(desk.Open("u2"), "near", 4000)
-	_, _, asked := approvedRefund(desk.Open("u3"), "asked", 4200)
+	tenant, small := desk.Gateway.Tenant, smallRefund(desk, "small")
+	_, far := approvedRefund(desk.Open("u1"), "far", 8000)
+	_, near := approvedRefund(desk.Open("u2"), "near", 4000)
+	_, asked := approvedRefund(desk.Open("u3"), "asked", 4200)
 	approvedRefund(desk.Open("u4"), "later", 4200)
 
 	candidate := must(desk.Ledger.Projected(t.Context(), tenant, asked)).Candidate()

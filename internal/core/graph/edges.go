@@ -66,7 +66,9 @@ func (d *Decision) Node() Node {
 	return n
 }
 
-func words(parts ...string) string { return strings.Join(strings.Fields(strings.Join(parts, " ")), " ") }
+func words(parts ...string) string {
+	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
+}
 
 // Sources returns the decisions that some rest on: the calls that gave their evidence, and their precedents.
 func Sources(decisions []*Decision) (ids []string) {

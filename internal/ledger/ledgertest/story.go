@@ -27,11 +27,11 @@ const runsPerPack = 14 * 24 * 60
 type story struct {
 	// written is the run as it will be if the entry that is being written is committed.
 	run, written ledger.Run
-	subjects  []string
-	random    *rand.Rand
-	entries   []bulkEntry
-	decisions int
-	err       error
+	subjects     []string
+	random       *rand.Rand
+	entries      []bulkEntry
+	decisions    int
+	err          error
 }
 
 func newStory(bulk Bulk, n int) *story {
