@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -75,6 +77,12 @@ func (c *cluster) export(ctx context.Context, path string, o exportOptions) erro
 	if o.payloads {
 		subresource = trailPayloads
 	}
+	if path != stdinArg {
+		// An interrupt must not leave part of the file behind.
+		var stop func()
+		ctx, stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+	}
 	source := c.openTrail(ctx, subresource, o.filter)
 	err := c.writeWhole(path, func(to io.Writer) error {
 		if err := source.writeAs(o.format, to); err != nil {
@@ -82,6 +90,9 @@ func (c *cluster) export(ctx context.Context, path string, o exportOptions) erro
 		}
 		return checkFound(o.filter, source.counts.Runs)
 	})
+	if err != nil && ctx.Err() != nil {
+		return errors.New("interrupted, so nothing was exported")
+	}
 	if err != nil {
 		return describeTampering(err)
 	}

@@ -92,7 +92,7 @@ func (c *cluster) replayPacked(ctx context.Context, o replayOptions) (found ledg
 	found.Name = o.Decision
 	found.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Replay"))
 	var report replay.Report
-	err = c.readAuditPack(ctx, o.files, func(reader *audit.Reader) error {
+	err = c.readAuditPack(o.files, func(reader *audit.Reader) error {
 		found.Namespace = reader.Header.Namespace
 		for replayed, err := range reader.Replay(ctx, o.Selection) {
 			if err != nil {

@@ -22,7 +22,7 @@ import (
 // readRecords calls read with the pack that the options name, or else with one that streams from the cluster.
 func (c *cluster) readRecords(ctx context.Context, o replayOptions, read func(*audit.Reader, func(audit.Counts)) error) error {
 	if o.files.pack != "" {
-		return c.readAuditPack(ctx, o.files, func(reader *audit.Reader) error { return read(reader, c.progress().report) })
+		return c.readAuditPack(o.files, func(reader *audit.Reader) error { return read(reader, c.progress().report) })
 	}
 	if o.Decision != "" {
 		var decision ledgerv1.Decision

@@ -2,6 +2,10 @@ package cli
 
 import (
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -14,5 +18,24 @@ func TestALongJobShowsProgressOnStandardError(t *testing.T) {
 	root.SetArgs(strings.Fields("replay --all --pack ../audit/testdata/pack-v1.gz --key ../audit/testdata/pack-v1.pem"))
 	if err := root.ExecuteContext(t.Context()); err != nil || strings.Count(notices.String(), "runs so far\n") != 11 {
 		t.Errorf("got %v, want a line for every other one of 22 records:\n%s", err, &notices)
+	}
+}
+
+func TestAnInterruptedExportLeavesNoFile(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), "continue") {
+			_, _ = io.WriteString(w, `{"data":"e30K","continue":"AA=="}`)
+			return
+		}
+		self, _ := os.FindProcess(os.Getpid())
+		_ = self.Signal(os.Interrupt)
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	t.Setenv("KUBECONFIG", "none")
+	dir := t.TempDir()
+	_, _, err := runInCluster(t, "export "+filepath.Join(dir, "pack.gz")+" --server "+server.URL, "")
+	if left, _ := os.ReadDir(dir); len(left) > 0 || err == nil || !strings.Contains(err.Error(), "interrupted") {
+		t.Errorf("got %v, and the files %v", err, left)
 	}
 }

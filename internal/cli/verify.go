@@ -43,7 +43,7 @@ func (c *cluster) bindPack(cmd *cobra.Command, files *packFlags, run func(ctx co
 	return cmd
 }
 
-func (e env) readAuditPack(ctx context.Context, files packFlags, read func(*audit.Reader) error) error {
+func (e env) readAuditPack(files packFlags, read func(*audit.Reader) error) error {
 	var keys record.PublicKeys
 	err := e.readFile(files.key, func(_ string, file io.Reader) error {
 		text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, 1<<20), unicode.BOMOverride(transform.Nop)))
@@ -56,7 +56,7 @@ func (e env) readAuditPack(ctx context.Context, files packFlags, read func(*audi
 		return fmt.Errorf("--key %s: %w", files.key, err)
 	}
 	return e.readFile(files.pack, func(name string, file io.Reader) error {
-		lines, err := gzip.NewReader(interruptible{ctx, file})
+		lines, err := gzip.NewReader(file)
 		if err != nil {
 			return fmt.Errorf("%s is not an audit pack, which is compressed with gzip (%w); make one with kubectl writ export", name, err)
 		}
@@ -72,19 +72,6 @@ func (e env) readAuditPack(ctx context.Context, files packFlags, read func(*audi
 		}
 		return nil
 	})
-}
-
-// interruptible lets Ctrl-C end the reading of a large file.
-type interruptible struct {
-	ctx  context.Context
-	file io.Reader
-}
-
-func (i interruptible) Read(into []byte) (int, error) {
-	if err := i.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return i.file.Read(into)
 }
 
 // verification is what verify prints.
@@ -137,7 +124,7 @@ The result is verified or tamper_detected, and only verified exits with 0.`,
 func (c *cluster) verify(ctx context.Context, files packFlags, filter audit.Filter) (verification, error) {
 	found := verification{Result: "verified", Namespace: c.namespace}
 	if files.pack != "" {
-		err := c.readAuditPack(ctx, files, func(reader *audit.Reader) error {
+		err := c.readAuditPack(files, func(reader *audit.Reader) error {
 			err := reader.Verify(c.progress().report)
 			found.Pack, found.Namespace, found.Counts, found.Recovered = &reader.Header, reader.Header.Namespace, reader.Counts, reader.Checkpoint.Recovered
 			return err
