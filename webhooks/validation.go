@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"context"
+	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -91,5 +92,12 @@ func (w *Webhooks) checkVersion(ctx context.Context, namespace string, kind ledg
 
 func (w *Webhooks) validateGate(_ context.Context, r *review[v1alpha1.ApprovalGate]) error {
 	r.faults = pack.CheckGate(r.object.Spec).Under("spec")
+	for i, recipient := range r.object.Spec.Notify {
+		if recipient.Webhook != nil && len(r.faults) == 0 {
+			if err := w.NotifyOrigins.Check(recipient.Webhook.URL); err != nil {
+				r.warnings.Addf(fmt.Sprintf("spec.notify[%d].webhook.url", i), "%v", err)
+			}
+		}
+	}
 	return nil
 }

@@ -41,6 +41,47 @@ type Gate struct {
 	// shorter of this and the pack's ttl_seconds holds; with neither, it is 1h.
 	// +optional
 	TTL Duration `json:"ttl,omitempty"`
+
+	// notify lists who is told of each new request. The cluster admin must allow
+	// the origin of each. Omitted, nobody is told.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Notify []Recipient `json:"notify,omitempty"`
+}
+
+// Recipient is one destination of a gate's messages. It has either webhook or slack.
+type Recipient struct {
+	// name tells it from the gate's others, in the status.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// webhook gets a CloudEvent, signed as Standard Webhooks says.
+	// +optional
+	Webhook *Webhook `json:"webhook,omitempty"`
+
+	// slack gets a message for people, in the form of Slack's incoming webhooks.
+	// +optional
+	Slack *SlackWebhook `json:"slack,omitempty"`
+}
+
+// Webhook is a receiver of signed events.
+type Webhook struct {
+	// url is where they are posted. It may have no query and no password.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	URL string `json:"url"`
+
+	// keySecretRef holds the signing key: whsec_ and then at least 24 bytes in base64.
+	KeySecretRef SecretKeyRef `json:"keySecretRef"`
+}
+
+// SlackWebhook is an incoming webhook of Slack, or of a service that takes the same messages.
+type SlackWebhook struct {
+	// urlSecretRef holds its URL, which lets anyone who knows it post.
+	URLSecretRef SecretKeyRef `json:"urlSecretRef"`
 }
 
 // Admits reports whether a person with this name and these groups may approve.

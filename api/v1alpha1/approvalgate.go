@@ -47,6 +47,16 @@ type ApprovalGateList struct {
 	Items           []ApprovalGate `json:"items"`
 }
 
+// ConditionNotifying is on a gate with spec.notify, and is False while a destination cannot be told.
+// The gate stays Ready meanwhile, since its people can still answer.
+const ConditionNotifying = "Notifying"
+
+// The reasons of Notifying, beside Accepted and CredentialUnavailable.
+const (
+	ReasonNotAllowed     = "NotAllowed"
+	ReasonDeliveryFailed = "DeliveryFailed"
+)
+
 // ApprovalGateStatus says whether a gate can approve anything.
 type ApprovalGateStatus struct {
 	Status `json:",inline"`
