@@ -21,6 +21,7 @@ import (
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/cluster"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/notify"
 	"github.com/writ-dev/writ/internal/releases"
 )
 
@@ -35,6 +36,7 @@ type Controllers struct {
 	Cluster  *cluster.Cluster
 	Ledger   *ledger.Ledger
 	Releases *releases.Service
+	Notifier *notify.Notifier
 
 	events events.EventRecorder
 }

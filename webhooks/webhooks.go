@@ -13,15 +13,17 @@ import (
 	"github.com/writ-dev/writ/internal/cluster"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/notify"
 	"github.com/writ-dev/writ/internal/releases"
 )
 
 // Webhooks holds what they all work with.
 type Webhooks struct {
-	Cluster  *cluster.Cluster
-	Ledger   *ledger.Ledger
-	Releases *releases.Service
-	Sidecar  Sidecar
+	NotifyOrigins notify.Origins
+	Cluster       *cluster.Cluster
+	Ledger        *ledger.Ledger
+	Releases      *releases.Service
+	Sidecar       Sidecar
 }
 
 // Register adds the webhooks to a server, at the paths that their markers name.

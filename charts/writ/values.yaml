@@ -29,6 +29,10 @@ replicas: 1
 # For each namespace: openRuns, pendingApprovals and callsPerSecond. Omitted, the manager's defaults hold.
 limits: {}
 
+notifications:
+  # The only origins to which ApprovalGates may send, such as https://hooks.slack.com.
+  allowedOrigins: []
+
 # debug, info or error.
 logLevel: info
 

@@ -90,6 +90,84 @@ spec:
                   gates with one id in a namespace approve nothing.
                 maxLength: 256
                 type: string
+              notify:
+                description: |-
+                  notify lists who is told of each new request. The cluster admin must allow
+                  the origin of each. Omitted, nobody is told.
+                items:
+                  description: Recipient is one destination of a gate's messages.
+                    It has either webhook or slack.
+                  properties:
+                    name:
+                      description: name tells it from the gate's others, in the status.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    slack:
+                      description: slack gets a message for people, in the form of
+                        Slack's incoming webhooks.
+                      properties:
+                        urlSecretRef:
+                          description: urlSecretRef holds its URL, which lets anyone
+                            who knows it post.
+                          properties:
+                            key:
+                              description: key is the key in its data.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      required:
+                      - urlSecretRef
+                      type: object
+                    webhook:
+                      description: webhook gets a CloudEvent, signed as Standard Webhooks
+                        says.
+                      properties:
+                        keySecretRef:
+                          description: 'keySecretRef holds the signing key: whsec_
+                            and then at least 24 bytes in base64.'
+                          properties:
+                            key:
+                              description: key is the key in its data.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        url:
+                          description: url is where they are posted. It may have no
+                            query and no password.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                      required:
+                      - keySecretRef
+                      - url
+                      type: object
+                  required:
+                  - name
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               quorum:
                 description: quorum is how many different people must approve. Omitted,
                   it is 1.

@@ -78,7 +78,8 @@ func (c *Cluster) Gates(ctx context.Context, namespace string, live bool) ([]spe
 	gates := make([]spec.Gate, len(list.Items))
 	for i, gate := range list.Items {
 		gates[i] = gate.Spec
-		gates[i].ID = gate.GateID()
+		// Gates go into records, and where one notifies decides nothing.
+		gates[i].ID, gates[i].Notify = gate.GateID(), nil
 	}
 	return gates, err
 }

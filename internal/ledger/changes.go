@@ -62,6 +62,9 @@ func (tx *Tx) SaveOperation(tenant string, o authorize.Operation) error {
 // SaveApproval stores a request for approval, or replaces the one with its ID.
 func (tx *Tx) SaveApproval(tenant string, a authorize.Approval) error {
 	tx.changes(tenant, a.Scope, anyApproval)
+	if err := tx.announce(tenant, a); err != nil {
+		return err
+	}
 	return tx.exec(`INSERT INTO approvals (tenant, id, release_name, run_id, created_at, expires_at, scope, state, data)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		ON CONFLICT (tenant, id) DO UPDATE SET expires_at = excluded.expires_at, state = excluded.state, data = excluded.data`,

@@ -27,6 +27,7 @@ import (
 	"github.com/writ-dev/writ/internal/cluster"
 	"github.com/writ-dev/writ/internal/identity"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/notify"
 	"github.com/writ-dev/writ/internal/releases"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/webhooks"
@@ -119,6 +120,7 @@ func (p *process) assemble(ctx context.Context) error {
 	calls := runs.New(runs.Options{
 		Ledger: p.ledger, Guard: p.guard, Cluster: kube, Verifier: identity.NewVerifier(), Limits: p.Limits, Log: ctrl.Log.WithName("runs"),
 	})
+	notifier := &notify.Notifier{Ledger: p.ledger, Cluster: kube, Origins: p.NotifyOrigins, ConsoleURL: p.ConsoleURL, Log: ctrl.Log.WithName("notify")}
 	registerMetrics(calls, p.guard)
 
 	cert, err := addServingCert(p.manager, p.kube, p.Options)
@@ -138,7 +140,7 @@ func (p *process) assemble(ctx context.Context) error {
 		return err
 	}
 	p.Sidecar.UplinkCA = p.keys.uplinkCA()
-	(&webhooks.Webhooks{Cluster: kube, Ledger: p.ledger, Releases: promotions, Sidecar: p.Sidecar}).Register(admission)
+	(&webhooks.Webhooks{Cluster: kube, Ledger: p.ledger, Releases: promotions, Sidecar: p.Sidecar, NotifyOrigins: p.NotifyOrigins}).Register(admission)
 	uplink, err := new(net.ListenConfig).Listen(ctx, "tcp", p.UplinkAddress)
 	if err != nil {
 		return fmt.Errorf("--uplink-bind-address: %w", err)
@@ -146,7 +148,7 @@ func (p *process) assemble(ctx context.Context) error {
 	// Readiness leaves out the database: without it, a manager can still tell agents that it has failed.
 	return errors.Join(
 		cert.copy(ctx),
-		(&controllers.Controllers{Cluster: kube, Ledger: p.ledger, Releases: promotions}).SetUp(p.manager),
+		(&controllers.Controllers{Notifier: notifier, Cluster: kube, Ledger: p.ledger, Releases: promotions}).SetUp(p.manager),
 		p.manager.Add(cert.then(admission.Start)), p.manager.Add(cert.then(api.Start)),
 		p.manager.Add(serveUplink(uplink, p.keys.uplink, calls.Handler())),
 		p.manager.Add(every(checkpointPeriod, "Keeping the checkpoint", p.keepCheckpoint)),
@@ -155,6 +157,7 @@ func (p *process) assemble(ctx context.Context) error {
 		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", calls.Sweep)),
 		// On the leader alone, to do the work once. A query on any replica catches up by itself.
 		p.manager.Add(manager.RunnableFunc(every(graphPeriod, "Projecting the context graph", p.ledger.Project))),
+		p.addNotifier(notifier),
 		p.manager.AddHealthzCheck("ping", healthz.Ping),
 		p.manager.AddReadyzCheck("webhooks", admission.StartedChecker()), p.manager.AddReadyzCheck("ledger-api", api.Ready))
 }

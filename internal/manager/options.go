@@ -14,6 +14,7 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/notify"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/webhooks"
 )
@@ -29,7 +30,8 @@ type Options struct {
 	Sidecar            webhooks.Sidecar
 	Limits             runs.Limits
 	// ConsoleURL is where people reach the console, with no final slash. It may be empty.
-	ConsoleURL string
+	ConsoleURL    string
+	NotifyOrigins notify.Origins
 
 	WebhookAddress, APIAddress, UplinkAddress, HealthAddress, MetricsAddress, ProfileAddress string
 }
@@ -49,6 +51,7 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.StringVar(&o.Sidecar.UplinkURL, "uplink-url", "", "where gateways reach the manager (default https://SERVICE.NAMESPACE.svc:8444)")
 
 	flags.Func("console-url", "the `URL` at which people reach the console, such as https://writ.example.com", o.setConsoleURL)
+	flags.Var(&o.NotifyOrigins, "notify-origin", "an `origin` to which ApprovalGates may send notifications, such as https://hooks.slack.com; may be repeated (default none)")
 
 	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "where to serve the admission webhooks")
 	flags.StringVar(&o.APIAddress, "api-bind-address", ":8443", "where to serve ledger.writ.dev")

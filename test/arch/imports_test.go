@@ -36,6 +36,7 @@ var layers = [][]string{
 	{"internal/mcpwire", "internal/contain"},
 	{"internal/uplink", "internal/identity", "internal/ledger", "internal/upstream", "internal/manifest"},
 	{"internal/checkpoint", "internal/audit", "internal/importer"},
+	{"internal/notify"},
 	{"internal/runs"},
 	{"internal/releases"},
 	{"internal/gateway", "internal/apiserver", "internal/cluster", "internal/console"},

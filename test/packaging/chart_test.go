@@ -102,6 +102,7 @@ func TestValuesTakeEffect(t *testing.T) {
 		"image.pullSecrets={pull},image.pullPolicy=Always,image.gateway.digest=" + digest: {has: []string{
 			"--gateway-image-pull-secret=pull", `"imagePullSecrets":[{"name":"pull"}]`, "pull-policy=Always", `"imagePullPolicy":"Always"`, "@" + digest,
 		}},
+		"notifications.allowedOrigins={https://a.example,http://b:81}": {has: []string{"--notify-origin=https://a.example", "--notify-origin=http://b:81"}},
 		"limits.openRuns=20000000,limits.pendingApprovals=2,limits.callsPerSecond=3,logLevel=debug": {has: []string{
 			"--max-open-runs=20000000", "--max-pending-approvals=2", "--max-calls-per-second=3", "--log-level=debug",
 		}},

@@ -53,6 +53,9 @@ spec:
             {{- range .Values.image.pullSecrets }}
             - --gateway-image-pull-secret={{ . }}
             {{- end }}
+            {{- range (.Values.notifications).allowedOrigins }}
+            - {{ printf "--notify-origin=%s" . | quote }}
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
             {{- range $limit, $value := .Values.limits }}
             - --max-{{ kebabcase $limit }}={{ int $value }}

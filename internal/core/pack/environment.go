@@ -107,6 +107,7 @@ func CheckGate(g spec.Gate) contract.Faults {
 		faults.Addf("quorum", "is %d, but users lists only %d; lower it or add approvers", g.Needs(), people)
 	}
 	checkDuration(&faults, "ttl", g.TTL)
+	checkRecipients(&faults, g.Notify)
 	return faults
 }
 
