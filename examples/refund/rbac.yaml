@@ -21,6 +21,13 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [approvals/approve, approvals/deny]
     verbs: [create]
+  # The console reads these, to say what waits for whom and how its like was answered.
+  - apiGroups: [writ.dev]
+    resources: [approvalgates]
+    verbs: [list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [decisions/precedents]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -31,6 +31,11 @@ func newGroup(storage map[string]rest.Storage) (*genericapiserver.APIGroupInfo, 
 	if err := scheme.AddFieldLabelConversionFunc(ledgerv1.GroupVersion.WithKind("Decision"), decisionField); err != nil {
 		return nil, err
 	}
+	for _, kind := range []string{"Run", "Approval", "Operation"} {
+		if err := scheme.AddFieldLabelConversionFunc(ledgerv1.GroupVersion.WithKind(kind), orderField); err != nil {
+			return nil, err
+		}
+	}
 
 	group := genericapiserver.NewDefaultAPIGroupInfo(ledgerv1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs(scheme))
 	group.NegotiatedSerializer = textOnly{group.NegotiatedSerializer}

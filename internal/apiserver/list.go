@@ -21,7 +21,7 @@ import (
 // maxListItems bounds one response, which is built in the manager's memory.
 const maxListItems = 5000
 
-// List returns objects by namespace, and within each, oldest first.
+// List returns objects by namespace, and within each, oldest first unless the selector says otherwise.
 func (s *store[Row, T]) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
 	limit := maxListItems
 	if options.Limit > 0 {

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
@@ -22,7 +23,7 @@ func isMetadata(field string) bool { return field == "metadata.name" || field ==
 
 // decisionField tells the library which fields Decisions can be selected by.
 func decisionField(field, value string) (string, string, error) {
-	known := []string{ledgerv1.FieldSince, ledgerv1.FieldUntil}
+	known := []string{ledgerv1.FieldOrder, ledgerv1.FieldSince, ledgerv1.FieldUntil}
 	for _, searchable := range graph.Fields() {
 		known = append(known, string(searchable))
 	}
@@ -32,6 +33,14 @@ func decisionField(field, value string) (string, string, error) {
 	return field, value, nil
 }
 
+// orderField is decisionField for the kinds that the context graph does not index.
+func orderField(field, value string) (string, string, error) {
+	if field == ledgerv1.FieldOrder {
+		return field, value, nil
+	}
+	return runtime.DefaultMetaV1FieldSelectorConversion(field, value)
+}
+
 // searchFor returns the part of a field selector that the context graph answers.
 func searchFor(selector fields.Selector) (search ledger.Query, err error) {
 	for _, wanted := range selector.Requirements() {
@@ -39,6 +48,10 @@ func searchFor(selector fields.Selector) (search ledger.Query, err error) {
 		case isMetadata(wanted.Field):
 		case wanted.Operator == selection.NotEquals || wanted.Value == "":
 			return search, apierrors.NewBadRequest(fmt.Sprintf("write the field selector as %s=VALUE; it cannot be empty or negated", wanted.Field))
+		case wanted.Field == ledgerv1.FieldOrder && wanted.Value == ledgerv1.OrderNewest:
+			search.NewestFirst = true
+		case wanted.Field == ledgerv1.FieldOrder:
+			err = apierrors.NewBadRequest("write order=newest, or leave it out to have the oldest first")
 		case wanted.Field == ledgerv1.FieldSince && search.From.IsZero():
 			search.From, err = parseTime(wanted.Field, wanted.Value)
 		case wanted.Field == ledgerv1.FieldUntil && search.Until.IsZero():

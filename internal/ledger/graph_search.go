@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,10 +49,13 @@ func newSearch(q Query) (s search, err error) {
 		q.Terms = append(slices.Clip(q.Terms), graph.Term{Field: graph.ByRelease, Value: q.Release})
 	}
 	s.own, s.ofShape = graph.Split(q.Terms)
+	if q.NewestFirst {
+		s.after.micros = math.MaxInt64
+	}
 	if q.After != "" {
 		s.after, err = parseCursor(q.After)
 	}
-	if from := (spot{micros: q.From.UnixMicro()}); !q.From.IsZero() && compareSpots(from, s.after) > 0 {
+	if from := (spot{micros: q.From.UnixMicro()}); !q.NewestFirst && !q.From.IsZero() && compareSpots(from, s.after) > 0 {
 		s.after = from
 	}
 	return s, err
@@ -70,14 +74,18 @@ const byEdge = ` FROM graph_edges x CROSS JOIN graph_decisions g WHERE x.term = 
 
 // tail ends a query whose order is that of one of its tables. It reads one row more than a page.
 func (s search) tail(arguments *args, table string) string {
-	order := table + `.created_at, ` + table + `.id`
+	later, order := s.order(table)
 	// The first condition is for planners that make no use of the second.
 	after := arguments.add(s.after.micros)
-	tail := ` AND ` + table + `.created_at >= ` + after + ` AND (` + order + `) > (` + after + `, ` + arguments.add(s.after.id) + `)`
+	tail := ` AND ` + table + `.created_at ` + later + `= ` + after +
+		` AND (` + table + `.created_at, ` + table + `.id) ` + later + ` (` + after + `, ` + arguments.add(s.after.id) + `)`
+	if s.NewestFirst && !s.From.IsZero() {
+		tail += ` AND ` + table + `.created_at >= ` + arguments.add(s.From.UnixMicro())
+	}
 	if !s.Until.IsZero() {
 		tail += ` AND ` + table + `.created_at < ` + arguments.add(s.Until.UnixMicro())
 	}
-	return tail + ` ORDER BY ` + order + ` LIMIT ` + strconv.Itoa(s.Limit+1)
+	return tail + order + ` LIMIT ` + strconv.Itoa(s.Limit+1)
 }
 
 // statement selects columns of g, unless only terms of shapes narrow the search.
@@ -134,9 +142,17 @@ func (r *graphReader) find(s search) ([]spot, error) {
 		}
 		found = append(found, more...)
 		slices.SortFunc(found, compareSpots)
-		if len(found) > s.Limit {
-			found = found[:s.Limit+1]
-			s.Until = time.UnixMicro(found[s.Limit].micros + 1)
+		if s.NewestFirst {
+			slices.Reverse(found)
+		}
+		if len(found) <= s.Limit {
+			continue
+		}
+		found = found[:s.Limit+1]
+		if end := found[s.Limit].micros; s.NewestFirst {
+			s.From = time.UnixMicro(end)
+		} else {
+			s.Until = time.UnixMicro(end + 1)
 		}
 	}
 	return found, nil

@@ -23,6 +23,8 @@ type Query struct {
 	// Limit is at most MaxPage, which is also its default.
 	Limit int
 	After string
+	// NewestFirst turns the order round.
+	NewestFirst bool
 
 	// Terms select the decisions that have them all. From and Until select those made in that time, Until left out.
 	Terms       []graph.Term
@@ -34,6 +36,14 @@ func (q Query) limited() Query {
 		q.Limit = MaxPage
 	}
 	return q
+}
+
+// order returns how a later row of a list compares with an earlier one, and the clause that sorts a table so.
+func (q Query) order(table string) (later, clause string) {
+	if q.NewestFirst {
+		return `<`, ` ORDER BY ` + table + `.created_at DESC, ` + table + `.id DESC`
+	}
+	return `>`, ` ORDER BY ` + table + `.created_at, ` + table + `.id`
 }
 
 // Page is part of a list.
@@ -112,15 +122,16 @@ func list[T any](ctx context.Context, l *Ledger, q Query, table listing[T]) (Pag
 			query += ` AND d.` + filter.column + ` = ` + arguments.add(filter.value)
 		}
 	}
+	later, order := q.order("d")
 	if q.After != "" {
 		after, err := parseCursor(q.After)
 		if err != nil {
 			return Page[T]{}, err
 		}
-		query += ` AND (d.created_at, d.id) > (` + arguments.add(after.micros) + `, ` + arguments.add(after.id) + `)`
+		query += ` AND (d.created_at, d.id) ` + later + ` (` + arguments.add(after.micros) + `, ` + arguments.add(after.id) + `)`
 	}
 	q = q.limited()
-	query += ` ORDER BY d.created_at, d.id LIMIT ` + arguments.add(q.Limit+1)
+	query += order + ` LIMIT ` + arguments.add(q.Limit+1)
 	return view(ctx, l, func(tx *Tx) (Page[T], error) {
 		items, err := all(tx, query, arguments, table.fields)
 		page := Page[T]{Items: items, Now: tx.Now}

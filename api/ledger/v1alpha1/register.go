@@ -19,6 +19,12 @@ const (
 	LabelState = "writ.dev/state"
 )
 
+// FieldOrder is a field selector that selects nothing. Given OrderNewest, a list has each namespace's newest object first.
+const (
+	FieldOrder  = "order"
+	OrderNewest = "newest"
+)
+
 // A name says which kind it belongs to.
 const (
 	ApprovalPrefix  = "apr-"
