@@ -62,6 +62,9 @@ func (o *observation) assessEnvironment(ctx context.Context, path string, pin *p
 		if connection.ActsAsUser() && o.release.Spec.Identity == nil {
 			found.add(v1alpha1.ReasonCredentialUnavailable, "spec.identity", "%s acts as the user, so users must be verified; set it", tool.ID)
 		}
+		if connection.ActsAsUser() && pin.Pack.MayExecute(tool.Tool) {
+			found.add(v1alpha1.ReasonCredentialUnavailable, path, "%s", pack.ExchangeAndExecute(tool.ID))
+		}
 		if connection.HasCredential() {
 			if _, err := o.Cluster.Credential(ctx, o.key.Namespace, connection); err != nil {
 				found.add(v1alpha1.ReasonCredentialUnavailable, path, "%s: %v", tool.Capability.Version, err)

@@ -5,3 +5,4 @@ resources:
   - approver.yaml
   - release_manager.yaml
   - auditor.yaml
+  - mandate_owner.yaml

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/releases"
@@ -48,10 +49,22 @@ func (h handlers) action(ctx context.Context, tenant tenant, name string) (runti
 	// What the digest does not bind could change before the call goes out, so it must not sway an approver.
 	grounds := convertGrounds(account.Judgement)
 	grounds.Evidence = slices.DeleteFunc(grounds.Evidence, func(e ledgerv1.Evidence) bool { return !e.Cited })
-	return &ledgerv1.ApprovalAction{
+	action := &ledgerv1.ApprovalAction{
 		ObjectMeta: approval.ObjectMeta, Spec: approval.Spec, Status: approval.Status,
 		ActionDigest: request.Digest, Agent: account.Run.Owner.Agent(), Grounds: grounds,
-	}, nil
+	}
+	if request.Kind == authorize.KindOutput {
+		action.Output.Raw, err = heldOutput(account.Transcript.Result)
+	}
+	return action, err
+}
+
+// heldOutput is all that an agent would get of a result: with an MCP server's, its content blocks too.
+func heldOutput(result spec.Result) ([]byte, error) {
+	if result.Content == nil {
+		return result.Value, nil
+	}
+	return json.Marshal(map[string]json.RawMessage{"value": result.Value, "content": result.Content})
 }
 
 func (h handlers) explain(ctx context.Context, tenant tenant, name string) (runtime.Object, error) {
@@ -106,6 +119,9 @@ func convertGrounds(judgement authorize.Judgement) ledgerv1.Grounds {
 	grounds := ledgerv1.Grounds{
 		Arguments: runtime.RawExtension{Raw: judgement.Request.Call.Args}, Destination: judgement.Request.Destination,
 		IgnoredContext: decided.Ignored, Evidence: convertEvidence(judgement),
+	}
+	if statement := judgement.Request.Call.Statement; statement != nil {
+		grounds.Arguments.Raw, _ = json.Marshal(statement) // It was read from JSON.
 	}
 	for _, rule := range decided.Rules {
 		grounds.Rules = append(grounds.Rules, ledgerv1.RuleOutcome{

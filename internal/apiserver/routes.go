@@ -3,6 +3,7 @@ package apiserver
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,7 +26,7 @@ func routes(options Options) map[string]rest.Storage {
 		return subresource{historiesResource, empty, newTenants(options)}
 	}
 	trail := newTrails(options)
-	return map[string]rest.Storage{
+	all := map[string]rest.Storage{
 		"runs": newStore(runKind, options),
 
 		"operations":         operations,
@@ -57,6 +58,7 @@ func routes(options Options) map[string]rest.Storage {
 		"stops":        stopStore{stops, options.Runs},
 		"stops/resume": verb[*ledgerv1.Resumption]{stops.subresource(&ledgerv1.Resumption{}), h.resume},
 
+		"erasures":   erasures{options.Runs, newTenants(options)},
 		"recoveries": recoveries{options.Guard, newTenants(options)},
 
 		"trails":          trail.resource(),
@@ -64,6 +66,8 @@ func routes(options Options) map[string]rest.Storage {
 		"trails/export":   trail.pages(audit.Records),
 		"trails/payloads": trail.pages(audit.Payloads),
 	}
+	maps.Copy(all, mandateRoutes(options))
+	return all
 }
 
 // subresource is what a view and a verb have in common.

@@ -58,6 +58,11 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.Lineage{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Lineage(ref),
 		v1alpha1.Link{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Link(ref),
 		v1alpha1.LinkSpec{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_LinkSpec(ref),
+		v1alpha1.Mandate{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Mandate(ref),
+		v1alpha1.MandateCommand{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_MandateCommand(ref),
+		v1alpha1.MandateList{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_MandateList(ref),
+		v1alpha1.MandateSpec{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_MandateSpec(ref),
+		v1alpha1.MandateStatus{}.OpenAPIModelName():       schema_writ_api_ledger_v1alpha1_MandateStatus(ref),
 		v1alpha1.Match{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Match(ref),
 		v1alpha1.Node{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Node(ref),
 		v1alpha1.Notes{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Notes(ref),
@@ -2771,6 +2776,274 @@ func schema_writ_api_ledger_v1alpha1_LinkSpec(ref common.ReferenceCallback) comm
 				Required: []string{"type", "target"},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Mandate(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Mandate lets the pods of one CronJob act as whoever created it, within its bounds. Use \"kubectl writ mandate\".",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata holds the name, which Writ chooses.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is what is granted. It never changes.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.MandateSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is where the mandate stands.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.MandateStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.MandateSpec{}.OpenAPIModelName(), v1alpha1.MandateStatus{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MandateCommand(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MandateCommand is what to post to mandates/pause, mandates/resume or mandates/revoke, which return the Mandate.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is recorded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MandateList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MandateList is a page of Mandates.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref(v1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Type: []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Mandate{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"metadata", "items"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Mandate{}.OpenAPIModelName(), v1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MandateSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MandateSpec is what a Mandate grants.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"release": {
+						SchemaProps: spec.SchemaProps{
+							Description: "release is the Release that the pods join.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"cronJob": {
+						SchemaProps: spec.SchemaProps{
+							Description: "cronJob is the name of a CronJob that exists. One that is deleted and made again has no mandate.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capabilities": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capabilities are all that a wake may call. The pack's runs.mandates must list them.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"subjects": {
+						SchemaProps: spec.SchemaProps{
+							Description: "subjects are the only ones of their types that a wake may touch.",
+							Type:        []string{"object"},
+							AdditionalProperties: &spec.SchemaOrBool{
+								Allows: true,
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"callsPerWake": {
+						SchemaProps: spec.SchemaProps{
+							Description: "callsPerWake is how many calls one Job may send.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"maxWakes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "maxWakes is how many Jobs may act. Omitted, only the lifetime bounds them.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"lifetime": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lifetime is how long the mandate lasts, such as 720h.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is recorded.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"release", "cronJob", "capabilities", "callsPerWake", "lifetime"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MandateStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MandateStatus is where a Mandate stands.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"state": {
+						SchemaProps: spec.SchemaProps{
+							Description: "state is active, paused, revoked, expired or spent.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"owner": {
+						SchemaProps: spec.SchemaProps{
+							Description: "owner is the Kubernetes username of whoever granted it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"wakes": {
+						SchemaProps: spec.SchemaProps{
+							Description: "wakes counts the Jobs that have come under it.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"expiresAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "expiresAt is when it lapses.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"state", "owner", "wakes", "expiresAt"},
+			},
+		},
+		Dependencies: []string{
+			v1.Time{}.OpenAPIModelName()},
 	}
 }
 

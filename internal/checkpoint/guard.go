@@ -77,23 +77,7 @@ func (g *Guard) Gap() string {
 	return ""
 }
 
-// Check returns an error unless the ledger, as tx sees it, has all that the checkpoint covers.
-func (g *Guard) Check(tx *ledger.Tx) error {
-	if g == nil {
-		return nil
-	}
-	known := g.known.Load()
-	if known == nil {
-		return errors.New("the checkpoint has not been read yet")
-	}
-	// A database can be restored under a running manager.
-	if reaches, err := tx.Reaches(known.Head); err != nil || (reaches && known.Gap == "") {
-		return err
-	}
-	return errBehind()
-}
-
-// Hold returns the error of Check if a gap is known already, and does not look for one.
+// Hold returns the error of Watch if a gap is known already, and does not look for one.
 func (g *Guard) Hold() error {
 	if g == nil || g.Gap() == "" {
 		return nil

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,7 +111,13 @@ func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error 
 			if approval.Spec.Promotes != "" {
 				return
 			}
-			p.line("It goes out once, when the agent calls again. The approval expires %s.", p.relative(approval.Spec.ExpiresAt))
+			next := map[string]string{
+				ledgerv1.KindEscalation: "The identical call goes on from there, if the agent makes it.", ledgerv1.KindOutput: "The agent gets it when it calls again.",
+			}[approval.Spec.Kind]
+			if approval.Spec.OnApproval != "" {
+				next = "A gateway now reads the evidence again, and sends it once if nothing has changed."
+			}
+			p.line("%s The approval expires %s.", cmp.Or(next, "It goes out once, when the agent calls again."), p.relative(approval.Spec.ExpiresAt))
 		case ledgerv1.ApprovalPending:
 			p.line("%s has your approval, and is still pending (%s): %s.", approval.Name, tally(status), what)
 		default:
@@ -134,6 +141,12 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 		return
 	}
 	p.call(request.Call, action.Grounds)
+	p.field("Approving", map[string]string{
+		ledgerv1.KindEscalation: "lifts this one escalation, and no refusal", ledgerv1.KindOutput: "releases the result below, and approves no action",
+	}[request.Kind])
+	if request.OnApproval != "" {
+		p.field("Execution", cmp.Or(action.Status.Execution, "once approved, it is sent without waiting for the agent"))
+	}
 	p.field("Requester", request.Requester)
 	p.field("Agent", action.Agent)
 	p.field("Release", request.Release)
@@ -148,6 +161,10 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 	p.rules(action.Rules)
 	p.context(action.Grounds)
 	p.evidence(action.Evidence)
+	if request.Kind == ledgerv1.KindOutput {
+		p.section("Held result")
+		p.json(1, action.Output.Raw)
+	}
 	p.row(0)
 }
 
@@ -156,7 +173,7 @@ func asked(request ledgerv1.ApprovalSpec) string {
 	if request.Promotes != "" {
 		return "the promotion of " + request.Promotes
 	}
-	return summary(request.Call)
+	return map[string]string{ledgerv1.KindEscalation: "the escalation of ", ledgerv1.KindOutput: "the release of the result of "}[request.Kind] + summary(request.Call)
 }
 
 // summary names a call in a few words.

@@ -89,6 +89,9 @@ func (c *checked) findReleaseGaps(index versionIndex, all []*checked) {
 		if connections[tool.ID].ActsAsUser() && c.Release.Identity == nil {
 			c.addf(severityWarning, "spec.identity", "%s acts as the user, so users must be verified; set it", tool.ID)
 		}
+		if connections[tool.ID].ActsAsUser() && pin.Pack.MayExecute(tool.Tool) {
+			c.addf(severityWarning, "spec", "%s", pack.ExchangeAndExecute(tool.ID))
+		}
 		if c.Release.Containment.Effective() == spec.ContainmentCredentials && tool.IsWrite() && !connections[tool.ID].HasCredential() {
 			c.addf(severityWarning, "spec.containment",
 				"%s is a write with no credential, so the agent could call it directly; set its connection.credential", tool.ID)

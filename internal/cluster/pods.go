@@ -62,7 +62,8 @@ func (c *Cluster) prove(ctx context.Context, token string) (provenPod, error) {
 	for _, use := range SecretUses(pod) {
 		proven.Secrets = append(proven.Secrets, use.Name)
 	}
-	return proven, nil
+	proven.Job, err = c.jobOf(ctx, pod)
+	return proven, err
 }
 
 func (c *Cluster) podOf(ctx context.Context, token string) (*corev1.Pod, error) {

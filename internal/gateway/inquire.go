@@ -8,7 +8,7 @@ import (
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-// inquire finds out what became of the Release's unknown writes, whichever pod sent them, until ctx ends.
+// inquire finds out what became of the Release's unknown writes, whichever pod sent them, and carries out its approvals, until ctx ends.
 func (g *Gateway) inquire(ctx context.Context) {
 	const pauseAfterFailure = 5 * time.Second
 	for ctx.Err() == nil {
@@ -17,6 +17,8 @@ func (g *Gateway) inquire(ctx context.Context) {
 		pause := time.Duration(inquiry.PauseMS) * time.Millisecond
 		if err != nil {
 			pause = pauseAfterFailure
+		} else if inquiry.Execution != nil {
+			g.execute(ctx, *inquiry.Execution)
 		} else if inquiry.Dispatch != nil {
 			result := g.send(ctx, outgoing{order: inquiry.Dispatch, asked: asked, args: inquiry.Args})
 			report := uplink.InquiryReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: result}

@@ -1,6 +1,10 @@
 package ledger
 
-import "github.com/writ-dev/writ/internal/core/authorize"
+import (
+	"cmp"
+
+	"github.com/writ-dev/writ/internal/core/authorize"
+)
 
 func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
 	if changes.Operation != nil {
@@ -62,7 +66,7 @@ func (tx *Tx) SaveOperation(tenant string, o authorize.Operation) error {
 // SaveApproval stores a request for approval, or replaces the one with its ID.
 func (tx *Tx) SaveApproval(tenant string, a authorize.Approval) error {
 	tx.changes(tenant, a.Scope, anyApproval)
-	if err := tx.announce(tenant, a); err != nil {
+	if err := cmp.Or(tx.announce(tenant, a), tx.scheduleExecution(tenant, a)); err != nil {
 		return err
 	}
 	return tx.exec(`INSERT INTO approvals (tenant, id, release_name, run_id, created_at, expires_at, scope, state, data)

@@ -116,7 +116,11 @@ func (tx *Tx) opensBare(run *Run) (bool, error) {
 
 // eraseRequests voids the requests for approval that a call made, since nobody can be shown them, and drops the voters' words.
 func (tx *Tx) eraseRequests(run *Run, decided erasedRecord) error {
-	for _, id := range decided.Rationale.Requests {
+	requests := decided.Rationale.Requests
+	if review := decided.Rationale.Review; review != nil {
+		requests = append(requests, review.Request)
+	}
+	for _, id := range requests {
 		approval, err := tx.Approval(run.Tenant, id)
 		if err != nil || approval.Decision != decided.RecordID {
 			if err = ignoreNotFound(err); err != nil {

@@ -22,6 +22,7 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 	tenant := run.Tenant
 	*facts = authorize.Facts{}
 	r.Stops(tenant, query.Stops, &facts.Stops)
+	r.Closed(tenant, query.Ancestors, &facts.Closed)
 	r.Subjects(tenant, query.Subjects, &facts.Subjects)
 	r.totals(tenant, query.Tallies, now, &facts.Totals)
 	r.tx.reads(tenant, query.Holds...)

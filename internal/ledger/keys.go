@@ -99,6 +99,9 @@ func (k *Keys) Reveal(token []byte, use string) ([]byte, bool) { return k.decryp
 // First returns the public key that the ledger was made with.
 func (k *Keys) First() ed25519.PublicKey { return k.first }
 
+// SigningID names the key that signs now.
+func (k *Keys) SigningID() string { return record.KeyID(k.signer().Public().(ed25519.PublicKey)) }
+
 func (k *Keys) signer() ed25519.PrivateKey { return *k.signing.Load() }
 
 // encrypt binds the ciphertext to its place, so that it cannot be moved to another.

@@ -36,6 +36,17 @@ func (r Reader) State(run *Run) {
 		asJSON{&run.Progress}, &run.Head.Seq, &run.Head.Hash)
 }
 
+// Closed asks which of some runs are closed.
+func (r Reader) Closed(tenant string, ids []string, closed *[]string) {
+	if *closed = nil; len(ids) > 0 {
+		r.tx.reads(tenant, ids...)
+		arguments := args{tenant}
+		// The sum keeps the planner from the index by expiry.
+		query := `SELECT id FROM runs WHERE tenant = $1 AND id IN ` + arguments.list(ids) + ` AND expires_at + 0 = 0 ORDER BY id`
+		each(r, query, arguments, func(id *string) []any { return []any{id} }, func(id string) { *closed = append(*closed, id) })
+	}
+}
+
 // GroupRun asks for the ID and Progress of the latest run that was opened for a group, if it has had one.
 func (r Reader) GroupRun(tenant, group string, run *Run) {
 	r.one(`SELECT id, progress FROM runs`+whereGroup, args{tenant, group}, &run.ID, asJSON{&run.Progress})

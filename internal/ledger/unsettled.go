@@ -23,11 +23,10 @@ func (tx *Tx) Unsettled(tenant string) ([]authorize.Operation, error) {
 		args{tenant}, dataColumn[authorize.Operation])
 }
 
-// NextInquiry returns the Release's unknown operation that has waited longest to be asked about, or ErrNotFound.
-func (tx *Tx) NextInquiry(tenant, release string) (operation authorize.Operation, err error) {
-	err = tx.get(`SELECT data FROM operations WHERE tenant = $1 AND release_name = $2 AND inquire_at <> 0 AND inquire_at <= $3 ORDER BY inquire_at LIMIT 1`,
-		args{tenant, release, tx.Now.UnixMicro()}, asJSON{&operation})
-	return operation, err
+// NextInquiry asks for the Release's unknown operation that has waited longest to be asked about, if there is one.
+func (r Reader) NextInquiry(tenant, release string, now time.Time, operation **authorize.Operation) {
+	r.one(`SELECT data FROM operations WHERE tenant = $1 AND release_name = $2 AND inquire_at <> 0 AND inquire_at <= $3 ORDER BY inquire_at LIMIT 1`,
+		args{tenant, release, now.UnixMicro()}, asJSON{operation})
 }
 
 func microsOrZero(t time.Time) int64 {

@@ -12,6 +12,7 @@ package manager
 //
 // +kubebuilder:rbac:groups="",resources=namespaces;pods,verbs=get;list
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
+// +kubebuilder:rbac:groups=batch,resources=jobs;cronjobs,verbs=get
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 
 // The aggregated API, which asks the cluster what its callers may do:

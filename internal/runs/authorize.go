@@ -9,6 +9,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -69,7 +70,12 @@ func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplin
 	a := &attempt{session: c, id: request.Attempt, call: authorize.Call{
 		ID: request.CallID, Capability: request.Capability, Args: request.Args, Key: request.IdempotencyKey, Compensates: request.Compensates,
 	}}
-	if tool := c.pin.ToolNamed(request.Tool); tool != nil {
+	if c.run.Executes != "" {
+		if request.Step < 0 || request.Step >= len(c.opening.Calls) {
+			return nil, invalid("The execution has no step %d.", request.Step)
+		}
+		a.call = c.opening.Calls[request.Step]
+	} else if tool := c.pin.ToolNamed(request.Tool); tool != nil {
 		a.call.Capability = tool.ID
 	} else if request.Tool != "" {
 		a.call.Capability = request.Tool
@@ -158,6 +164,10 @@ func (a *attempt) decide(ctx context.Context, read reading) (_ *authorize.Judgem
 func (a *attempt) prepare(now time.Time) reading {
 	request := a.request(now)
 	request.Call, request.Destination, request.Timeout = a.call, a.connection.URL, a.connection.CallTimeout()
+	if tool := a.pin.Tool(a.call.Capability); tool != nil && tool.Binding.ReviewGate != "" {
+		environment, _ := canon.Digest(a.release.Environment) // It was read from JSON.
+		request.Authority = authorize.Digest(environment, a.ledger.Keys().SigningID())
+	}
 	action := authorize.Prepare(a.pin, request)
 	return reading{action: action, query: action.Query()}
 }

@@ -75,8 +75,9 @@ func (s *Service) overHTTP(b builtin, field string) func(context.Context, Gatewa
 
 // mayAct returns an error unless the run, as tx has it, is open and not stopped, and has a call left.
 func (c *session) mayAct(tx *ledger.Tx, capability string) error {
-	stops, err := tx.Stops(c.Tenant, c.run.StopKeys(capability))
-	if reason := cmp.Or(c.run.Ended(c.run.Progress, tx.Now), c.run.Stopped(stops)); err == nil && reason != nil {
+	var facts authorize.Facts
+	err := tx.Read(func(r ledger.Reader) { r.Facts(c.run, c.run.Standing(capability), tx.Now, &facts) })
+	if reason := cmp.Or(c.run.Ended(c.run.Progress, tx.Now), c.run.Barred(capability, facts)); err == nil && reason != nil {
 		return Refusal(reason)
 	}
 	return cmp.Or(err, checkCallLimit(c.run.Progress))

@@ -24,7 +24,7 @@ type settleStep struct {
 	last       int64
 	before     record.Head
 	current    ledger.Run
-	stops      []authorize.Stop
+	standing   authorize.Facts
 	transcript authorize.Transcript
 	changes    authorize.Changes
 }
@@ -61,7 +61,7 @@ func (s *settleStep) Read(r ledger.Reader) {
 	r.LastEntry(s.Call, &s.last)
 	r.State(&s.current)
 	r.Subjects(s.Tenant, s.observation.Subjects(), &s.transcript.State.Subjects)
-	r.Stops(s.Tenant, s.Run.StopKeys(s.Judgement.Request.Call.Capability), &s.stops)
+	r.Facts(s.Run, s.Run.Standing(s.Judgement.Request.Call.Capability), time.Time{}, &s.standing)
 	if id := s.Judgement.Decision.Operation; id != "" {
 		r.Operation(s.Tenant, id, &s.transcript.State.Operation)
 		r.Tallied(s.Tenant)
@@ -82,7 +82,7 @@ func (s *settleStep) Write(tx *ledger.Tx) error {
 		}
 	}
 	s.before = run.Head
-	state.Seq, state.Now, state.Progress, state.Revoked = run.Head.Seq+1, tx.Now, run.Progress, cmp.Or(state.Revoked, run.Stopped(s.stops))
+	state.Seq, state.Now, state.Progress, state.Revoked = run.Head.Seq+1, tx.Now, run.Progress, cmp.Or(state.Revoked, run.Barred("", s.standing))
 	s.transcript.Settlement, s.changes = s.observation.Settle(*state)
 	content, err := ledger.NewContent(record.KindSettle, authorize.Record(s.pin, s.Judgement, &s.transcript), &s.transcript)
 	if err != nil {

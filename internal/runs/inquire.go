@@ -23,28 +23,38 @@ var errNeedsUser = errors.New("an inquiry has no user's token to exchange")
 // inquiryDelay is the wait after an inquiry that settled nothing.
 func inquiryDelay(count int64) time.Duration { return min(time.Second<<min(count, 10), 10*time.Minute) }
 
-// Inquire gives a gateway one of its Release's unknown writes to find out about, if there is one.
+// Inquire gives a gateway one of its Release's unknown writes to find out about, or an approval to carry out, if there is one.
 func (s *Service) Inquire(ctx context.Context, gateway Gateway, _ uplink.Scope) (uplink.Inquiry, error) {
 	idle := uplink.Inquiry{PauseMS: idlePause.Milliseconds()}
 	release, err := s.admitted(ctx, gateway)
 	if err != nil {
 		return idle, err
 	}
-	var operation authorize.Operation
-	var now time.Time
-	err = s.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
-		if now, err = tx.Now, s.guard.Check(tx); err == nil {
-			operation, err = tx.NextInquiry(gateway.Tenant, gateway.Release)
-		}
-		return err
+	// Every gateway asks every few seconds, and there is seldom anything.
+	var approval string
+	var operation *authorize.Operation
+	var behind func() error
+	err = s.ledger.Peek(ctx, func(r ledger.Reader) {
+		behind = s.guard.Watch(r)
+		r.NextExecution(gateway.Tenant, gateway.Release, gateway.owner().Agent(), s.ledger.GuessNow(), &approval)
+		r.NextInquiry(gateway.Tenant, gateway.Release, s.ledger.GuessNow(), &operation)
 	})
-	if errors.Is(err, ledger.ErrNotFound) {
-		return idle, nil
-	}
 	if err != nil {
 		return idle, err
 	}
-	inquiry, err := (&session{Service: s, Gateway: gateway, release: release}).inquire(ctx, operation, now)
+	if err := behind(); err != nil || (approval == "" && operation == nil) {
+		return idle, err
+	}
+	c := &session{Service: s, Gateway: gateway, release: release}
+	if operation == nil {
+		execution, err := c.execute(ctx, approval)
+		return uplink.Inquiry{Execution: execution}, err
+	}
+	now, err := s.ledger.Now(ctx)
+	if err != nil {
+		return idle, err
+	}
+	inquiry, err := c.inquire(ctx, *operation, now)
 	if errors.Is(err, ledger.ErrConflict) {
 		return uplink.Inquiry{}, nil
 	}

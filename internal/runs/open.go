@@ -11,7 +11,6 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -37,6 +36,10 @@ func (s *Service) Open(ctx context.Context, gateway Gateway, request uplink.Open
 	c, err := s.begin(ctx, gateway, uplink.Scope{UserToken: request.UserToken})
 	if err != nil {
 		return uplink.Run{}, err
+	}
+	if c.run != nil {
+		// A wake is its Job's one run, and its mandate alone sets its bounds.
+		return c.get(ctx)
 	}
 	compiled, err := c.draft(ctx, authorize.Proposal{Request: request.Request, SafetyMode: request.SafetyMode, Budget: request.Budget})
 	if err == nil {
@@ -71,22 +74,11 @@ func (c *session) draft(ctx context.Context, proposal authorize.Proposal) (*cont
 
 // create stores the drafted run, unless its group has gained one meanwhile, which the session then joins.
 func (c *session) create(ctx context.Context, group string) error {
-	content, err := ledger.NewContent(record.KindOpen, c.run.Run, c.opening)
-	if err != nil {
-		return err
-	}
-	err = c.ledger.Update(ctx, func(tx *ledger.Tx) error {
+	err := c.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		if joined, err := c.joinGroup(tx, group); joined || err != nil {
 			return err
 		}
-		open, err := tx.OpenRuns(c.Tenant)
-		if err != nil {
-			return err
-		}
-		if open >= c.limiter.OpenRuns {
-			return overLimit("open_runs", c.limiter.OpenRuns, "open runs", "Close the runs that are done, or wait for them to expire.")
-		}
-		return tx.CreateRun(c.run, group, content)
+		return c.store(tx, group)
 	})
 	if err == nil {
 		c.recall.add(c.run, c.opening)
@@ -164,7 +156,7 @@ func (s *Service) Tools(ctx context.Context, gateway Gateway, scope uplink.Scope
 		})
 	}
 	for _, b := range builtins() {
-		if tool := b.offered(c.pin); tool != nil {
+		if tool := b.offered(c.pin); tool != nil && c.run.Grant.Covers(tool.Capability) {
 			tools.Tools = append(tools.Tools, *tool)
 		}
 	}

@@ -8,16 +8,13 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
-	"github.com/writ-dev/writ/internal/identity"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 )
 
 // elsewhere returns the agent as another manager serves it.
 func elsewhere(agent *runstest.Agent) *runstest.Agent {
-	desk := *agent.Desk
-	desk.Service = runs.New(runs.Options{Ledger: desk.Ledger, Guard: desk.Guard, Cluster: desk.Cluster, Verifier: identity.NewVerifier(), Limits: desk.Limits})
-	return &runstest.Agent{Desk: &desk, Scope: agent.Scope}
+	return &runstest.Agent{Desk: agent.Replica(), Scope: agent.Scope}
 }
 
 func TestWhatAManagerRecallsIsNeverBelieved(t *testing.T) {

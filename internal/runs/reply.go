@@ -50,13 +50,19 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 	if answer.Reason.Code == authorize.CodeOutcomeUnknown && answer.Operation != "" {
 		answer.Outcome = spec.Unknown
 	}
+	if review := judgement.Decision.Review; review != nil {
+		answer.Approvals = append(answer.Approvals, review.Request)
+	}
 	if answer.Verdict != spec.Repeat {
 		return answer, nil
 	}
-	operation := judgement.Facts.Operation
-	answer.Decision, answer.Outcome = operation.Decision, operation.Outcome
+	at, outcome := judgement.Decision.Released, spec.Confirmed
+	if operation := judgement.Facts.Operation; operation != nil {
+		at, outcome = cmp.Or(at, &authorize.Place{Run: operation.Run, Entry: operation.Entry, Decision: operation.Decision}), operation.Outcome
+	}
+	answer.Decision, answer.Outcome = at.Decision, outcome
 	var transcript authorize.Transcript
-	err := a.ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(a.Tenant, operation.Run, operation.Entry, &transcript) })
+	err := a.ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(a.Tenant, at.Run, at.Entry, &transcript) })
 	if errors.Is(err, replay.ErrMissing) {
 		reason := *answer.Reason
 		reason.Message, answer.Reason = reason.Message+" Its result has been erased.", &reason
@@ -67,8 +73,8 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 	for kind, id := range transcript.State.Progress.Subjects {
 		sameTies = sameTies && judgement.Request.Progress.Subjects[kind] == id
 	}
-	if settled := transcript.Settlement; sameTies && settled.Verdict == spec.Allow && settled.Outcome == operation.Outcome {
-		answer.Result, answer.EvidenceRef = &transcript.Result, authorize.EvidenceRef(operation.Capability, operation.Decision)
+	if settled := transcript.Settlement; judgement.Decision.Released != nil || (sameTies && settled.Verdict == spec.Allow && settled.Outcome == outcome) {
+		answer.Result, answer.EvidenceRef = &transcript.Result, authorize.EvidenceRef(answer.Capability, at.Decision)
 	}
 	return answer, err
 }
@@ -76,6 +82,9 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 func settledAnswer(judgement authorize.Judgement, transcript authorize.Transcript) *uplink.Answer {
 	answer, settlement := newAnswer(judgement), transcript.Settlement
 	answer.Verdict, answer.Reason, answer.Outcome, answer.Evidence = settlement.Verdict, transcript.Advice(answer.Write), settlement.Outcome, settlement.Evidence
+	if settlement.Held != "" {
+		answer.Approvals = append(answer.Approvals, settlement.Held)
+	}
 	if settlement.Verdict == spec.Allow {
 		answer.Result, answer.EvidenceRef = &transcript.Result, authorize.EvidenceRef(answer.Capability, answer.Decision)
 	}

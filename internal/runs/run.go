@@ -26,6 +26,10 @@ func (s *Service) Get(ctx context.Context, gateway Gateway, scope uplink.Scope) 
 	if err != nil {
 		return uplink.Run{}, err
 	}
+	return c.get(ctx)
+}
+
+func (c *session) get(ctx context.Context) (uplink.Run, error) {
 	request, facts, err := c.newestEvidence(ctx)
 	if err != nil {
 		return uplink.Run{}, err
@@ -127,6 +131,10 @@ func (s *Service) Close(ctx context.Context, gateway Gateway, scope uplink.Scope
 	if err != nil {
 		return uplink.Run{}, err
 	}
+	return c.close(ctx)
+}
+
+func (c *session) close(ctx context.Context) (uplink.Run, error) {
 	return c.update(ctx, func(tx *ledger.Tx, progress authorize.Progress) error {
 		if progress.Closed {
 			return nil

@@ -29,6 +29,7 @@ type Workload struct {
 	Contained bool
 	// Secrets names those that the pod's own containers can read.
 	Secrets []string
+	Job     Job
 }
 
 // Cluster is what runs need of Kubernetes.

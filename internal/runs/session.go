@@ -34,6 +34,9 @@ func (g Gateway) supports(pin *pack.Pin) error {
 	if len(pin.Pack.Redactions) > 0 {
 		needed = append(needed, uplink.FeatureRedact)
 	}
+	if pin.Pack.Executes() {
+		needed = append(needed, uplink.FeatureExecute)
+	}
 	for _, capability := range pin.Capabilities {
 		if capability.Spec.HTTP != nil {
 			needed = append(needed, uplink.FeatureHTTP)
@@ -109,6 +112,9 @@ func (s *Service) begin(ctx context.Context, gateway Gateway, scope uplink.Scope
 	} else if c.pin, err = c.servingPin(ctx); err == nil {
 		err = c.verify(ctx, scope.UserToken)
 	}
+	if err == nil {
+		err = c.applyMandate(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -158,6 +164,9 @@ func (c *session) enter(ctx context.Context, scope uplink.Scope) error {
 	}
 	if err != nil {
 		return err
+	}
+	if c.pin != nil && (c.run.Grant != nil || c.run.Executes != "") {
+		return c.enterGranted(scope)
 	}
 	if c.pin == nil || c.run.Owner.Key() != c.owner().For(c.pin.Pack, c.user).Key() {
 		return notFound("run", scope.RunID)

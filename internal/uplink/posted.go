@@ -6,6 +6,8 @@ import "encoding/json"
 const (
 	VerbDecide     = "decide"
 	VerbPrecedents = "precedents"
+	VerbDelegate   = "delegate"
+	VerbRevoke     = "revoke"
 )
 
 // Posted is a request in a run that only the manager needs to understand.

@@ -38,7 +38,7 @@ const (
 
 // Features lists the features of this build.
 func Features() []string {
-	return []string{FeatureHTTP, FeatureMCP, FeatureRedact, FeatureHTTPEncoding, FeatureOAuth, FeatureClientCertificate}
+	return []string{FeatureHTTP, FeatureMCP, FeatureRedact, FeatureHTTPEncoding, FeatureOAuth, FeatureClientCertificate, FeatureExecute}
 }
 
 // The verbs, each with its request and reply.
@@ -80,6 +80,8 @@ type Scope struct {
 	// UserToken is the end user's bearer token, if the agent sent one.
 	UserToken string `json:"userToken,omitempty"`
 	RunID     string `json:"runId,omitempty"`
+	// Executing is set by a gateway that carries out an Execution, and never for its agent.
+	Executing bool `json:"executing,omitempty"`
 }
 
 // Hello tells a gateway that it is accepted, and what serves now.
@@ -145,6 +147,8 @@ type AuthorizeRequest struct {
 	Scope
 	// Attempt is random, and the same when the gateway sends this request again.
 	Attempt string `json:"attempt"`
+	// Step is the place of the call in its Execution.
+	Step int `json:"step,omitempty"`
 	// Capability is the capability's id. An MCP call gives Tool instead.
 	Capability string `json:"capability,omitempty"`
 	Tool       string `json:"tool,omitempty"`
@@ -212,6 +216,8 @@ type SettleRequest struct {
 
 // Inquiry has a gateway find out what became of a write whose outcome is unknown.
 type Inquiry struct {
+	// Execution is set instead of all else if there is an approval to carry out.
+	Execution *Execution `json:"execution,omitempty"`
 	// Dispatch is nil if there is nothing to do, and PauseMS says when to ask again.
 	Dispatch *Dispatch `json:"dispatch,omitempty"`
 	PauseMS  int64     `json:"pauseMs,omitempty"`

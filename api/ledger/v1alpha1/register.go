@@ -41,6 +41,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Lineage{}, &Precedents{}, &Link{}, &Notes{}, &AuditReport{}, &GraphRebuild{},
 		&History{}, &PinCommand{}, &Scores{}, &DiffRequest{}, &Diff{},
 		&Stop{}, &StopList{}, &Resumption{}, &Recovery{},
+		&Erasure{}, &Mandate{}, &MandateList{}, &MandateCommand{},
 		&Trail{}, &TrailRequest{}, &TrailPage{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

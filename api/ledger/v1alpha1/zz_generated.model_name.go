@@ -216,6 +216,31 @@ func (in LinkSpec) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Mandate) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Mandate"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MandateCommand) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MandateCommand"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MandateList) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MandateList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MandateSpec) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MandateSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MandateStatus) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MandateStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Match) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Match"
 }

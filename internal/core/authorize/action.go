@@ -56,6 +56,8 @@ func (a *Action) checkManifest() *finding {
 	case a.tool == nil || !a.tool.Permitted:
 		return refuse(CodeUnknownTool, "", "%s has no tool %q.", a.pack.Version, a.Call.Capability).
 			fix("List the tools again, and call one of those.")
+	case !a.Run.Grant.Covers(a.tool.ID):
+		return notGiven(a.tool.ID)
 	case a.tool.Mode.Rank() > a.Run.SafetyMode.Rank():
 		return refuse(CodeNotInManifest, "safety_mode", "%s needs the mode %s, and this run is limited to %s.",
 			a.tool.ID, a.tool.Mode, a.Run.SafetyMode).fix("Use a tool of this run's manifest.")
@@ -160,7 +162,7 @@ func unbound(path pack.Path, want string) *finding {
 }
 
 func (a *Action) checkScope() *finding {
-	return outOfScope(a.pack, a.tool.Tool, a.Run.Tied(a.Progress), a.subjects, "The call")
+	return cmp.Or(outOfScope(a.pack, a.tool.Tool, a.Run.Tied(a.Progress), a.subjects, "The call"), a.Run.Grant.outside(a.subjects, "The call"))
 }
 
 // outOfScope refuses subjects of a type that the run must be tied to, unless they are the run's own.
@@ -234,6 +236,7 @@ func (a *Action) Query() Query {
 		return Query{}
 	}
 	query := Query{Stops: a.Run.StopKeys(a.tool.ID), Compensated: a.Call.Compensates, Subjects: a.about().IDs(), ApprovalScope: a.approvalScope()}
+	query.Ancestors = a.Run.ancestorIDs()
 	query.Evidence = slices.Concat(query.Subjects, []string{AnySubject, a.subjects.String()})
 	if a.tool.IsWrite() {
 		query.Operation, query.Holds = a.operationKey, append(a.subjects.IDs(), a.actionKey)

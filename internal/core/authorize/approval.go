@@ -67,6 +67,8 @@ type Approval struct {
 	Votes       []Vote        `json:"votes,omitempty"`
 	// RedeemedBy is the operation that used it, or the decision of a read.
 	RedeemedBy string `json:"redeemed_by,omitempty"`
+	// Audience digests whom alone a held result may be released to, and under what.
+	Audience string `json:"audience,omitempty"`
 	// Execution is set if a gateway is to carry the action out once it is approved.
 	Execution *Execution `json:"execution,omitempty"`
 }
@@ -100,7 +102,9 @@ func (a Approval) StateAt(now time.Time) ApprovalState {
 }
 
 // binds reports whether variants of the action need this gate too.
-func (a Approval) binds() bool { return a.State == ApprovalPending || a.State == ApprovalDenied }
+func (a Approval) binds() bool {
+	return a.Kind == "" && (a.State == ApprovalPending || a.State == ApprovalDenied)
+}
 
 // lasts reports whether the request is still good under the gate as it is now.
 func (a Approval) lasts(gate spec.Gate, now time.Time) bool {

@@ -119,9 +119,11 @@ func (b *Budget) narrowBuckets(asked map[string]int64) {
 // shortfall says which ceiling keeps the run from sending this many more calls.
 func (b Budget) shortfall(p Progress, calls int64) *finding {
 	const fix = "Nothing more is sent in this run. Tell the user what is left undone."
+	// An agent may report any number, so the ceilings come down rather than its totals go up.
+	p.Sent, b.Tokens, b.Cost = p.Sent+p.Given.ToolCalls, b.Tokens-p.Given.Tokens, b.Cost-p.Given.Cost
 	switch {
 	case p.Sent+calls > b.ToolCalls:
-		return refuse(CodeBudgetExhausted, "max_tool_calls", "The run has sent %d of its %d calls, and needs %d more.",
+		return refuse(CodeBudgetExhausted, "max_tool_calls", "The run has used %d of its %d calls, and needs %d more.",
 			p.Sent, b.ToolCalls, calls).fix(fix)
 	case p.Tokens > 0 && p.Tokens >= b.Tokens:
 		return refuse(CodeBudgetExhausted, "total_tokens", "The run has used %d of its %d tokens.", p.Tokens, b.Tokens).fix(fix)

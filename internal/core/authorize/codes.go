@@ -44,6 +44,17 @@ const (
 	CodeEvidenceConflict = "evidence_conflict"
 	CodeBudgetExhausted  = "budget_exhausted"
 
+	CodeEscalationUpheld = "escalation_upheld"
+	CodeOutputHeld       = "output_held"
+	CodeOutputReleased   = "output_released"
+	CodeOutputDenied     = "output_denied"
+
+	CodeDataFlowDenied       = "data_flow_denied"
+	CodeRelationshipUnproven = "relationship_unproven"
+	CodeDelegationRefused    = "delegation_refused"
+	CodeDelegationWidens     = "delegation_scope_expanded"
+	CodeMandateRefused       = "mandate_refused"
+
 	CodeOutcomeNotAllowed   = "outcome_not_allowed"
 	CodeEffectUnproven      = "effect_unproven"
 	CodeLimitExceeded       = "shared_limit_exceeded"

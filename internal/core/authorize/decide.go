@@ -38,8 +38,8 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 		found = j.judgeStatement()
 	} else if found == nil {
 		found = first(
-			j.checkStops, j.checkCompensation, j.checkOperation, j.gather, func() *finding { return j.checkPolicy(ctx) },
-			j.checkEvidence, j.checkHolds, j.checkBudget, j.checkLimits, j.checkApprovals,
+			j.checkStops, j.checkCompensation, j.checkOperation, j.checkFlow, j.gather, func() *finding { return j.checkPolicy(ctx) },
+			j.checkHeldRead, j.checkEvidence, j.checkRelationships, j.checkHolds, j.checkBudget, j.checkLimits, j.checkApprovals, j.checkReviewGate,
 		)
 	}
 	switch {

@@ -46,6 +46,13 @@ type Decision struct {
 	Demands []Demand      `json:"demands,omitempty"`
 	Gates   []GateOutcome `json:"gates,omitempty"`
 
+	// EscalatedTo is the gate of a call that was escalated, even if people have lifted that.
+	EscalatedTo string    `json:"escalated_to,omitempty"`
+	Related     []Related `json:"related,omitempty"`
+	// Review is the hold on an earlier result of this call, and Released that result if this call gets it.
+	Review   *Review `json:"review,omitempty"`
+	Released *Place  `json:"released,omitempty"`
+
 	// Operation is the write that the call makes, repeats or waits for.
 	Operation string `json:"operation,omitempty"`
 	// SendBy is when an allowed call may no longer be sent.

@@ -125,6 +125,11 @@ func (j *judge) requirements() []Requirement {
 	if decision := j.decisionSpec(); decision != nil {
 		add(decision.DecisionKey, decision.RequiredEvidence)
 	}
+	if j.tool != nil {
+		for _, relationship := range j.tool.Binding.Relationships {
+			add(relationship.Name, []string{relationship.Evidence})
+		}
+	}
 	for _, rule := range j.active {
 		add(rule.RuleID, rule.branch.Requires)
 	}
@@ -137,6 +142,7 @@ func (j *judge) checkEvidence() *finding {
 	if j.decisionSpec() != nil || j.tool.IsWrite() {
 		j.decision.Requirements = j.requirements()
 	}
+	j.decision.Conflicts = nil
 	conflicts := j.disputes()
 	for i := range j.decision.Requirements {
 		requirement := &j.decision.Requirements[i]

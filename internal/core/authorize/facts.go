@@ -24,6 +24,8 @@ type Request struct {
 	// Destination and Timeout come from the Capability's connection.
 	Destination string        `json:"destination,omitempty"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
+	// Authority digests the Release's environment and the signing key, for a call whose result is reviewed.
+	Authority string `json:"authority,omitempty"`
 }
 
 // Call is what the agent proposes.
@@ -43,6 +45,8 @@ type Call struct {
 type Query struct {
 	// Stops finds the stops that have any of these keys.
 	Stops []string
+	// Ancestors finds which of these runs are closed.
+	Ancestors []string
 	// Operation is the Key of the operation to find: the latest, if several have it.
 	Operation string
 	// Holds finds the unsettled operations that have any of these among their Holds.
@@ -69,6 +73,7 @@ type Facts struct {
 	Evidence    []Evidence              `json:"evidence,omitempty"`
 	Approvals   []Approval              `json:"approvals,omitempty"`
 	Compensated *Operation              `json:"compensated,omitempty"`
+	Closed      []string                `json:"closed,omitempty"`
 	// Compensation is an operation that undoes that one, or may yet.
 	Compensation *Operation `json:"compensation,omitempty"`
 	Cited        *Operation `json:"cited,omitempty"`
@@ -93,11 +98,7 @@ type Changes struct {
 // Relevant drops the facts that cannot bear on this call, so that what is
 // stored with a decision does not grow with what else is going on.
 func (a *Action) Relevant(facts Facts) Facts {
-	if a.Call.Statement != nil {
-		facts.Gates = nil
-		return facts
-	}
-	if a.tool == nil {
+	if a.tool == nil && a.stated == nil {
 		return Facts{}
 	}
 	variants := map[string]bool{}
@@ -105,15 +106,21 @@ func (a *Action) Relevant(facts Facts) Facts {
 		if approval.Call == a.callKey {
 			return false
 		}
-		if !approval.binds() || variants[approval.Gate] {
+		variant := approval.Gate
+		if approval.Kind == KindEscalation && approval.State == ApprovalDenied {
+			variant = Digest(approval.Gate, approval.Rule)
+		} else if !approval.binds() {
 			return true
 		}
-		variants[approval.Gate] = true
+		if variants[variant] {
+			return true
+		}
+		variants[variant] = true
 		return false
 	})
 	facts.Gates = slices.DeleteFunc(slices.Clone(facts.Gates), func(gate spec.Gate) bool {
 		_, declared := a.pack.Gates[gate.ID]
-		return !declared && !slices.ContainsFunc(facts.Approvals, func(approval Approval) bool { return approval.Gate == gate.ID })
+		return !declared && gate.ID != a.escalationGate() && !slices.ContainsFunc(facts.Approvals, func(approval Approval) bool { return approval.Gate == gate.ID })
 	})
 	return facts
 }

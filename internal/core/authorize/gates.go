@@ -44,6 +44,9 @@ func (j *judge) neededGates() []Demand {
 
 func (j *judge) checkApprovals() *finding {
 	j.decision.ActionDigest, j.decision.Demands = j.actionDigest(), j.needs
+	if found := j.checkExecution(); found != nil {
+		return found
+	}
 	var requests []Approval
 	for _, need := range j.neededGates() {
 		gate, found := findGate(j.facts.Gates, need.Gate, j.role(need.Gate))
@@ -51,7 +54,7 @@ func (j *judge) checkApprovals() *finding {
 			j.decision.Gates = []GateOutcome{{Gate: need.Gate, Rule: need.Rule}}
 			return found
 		}
-		request := j.request(need, gate)
+		request := j.request("", j.decision.ActionDigest, need, gate)
 		state, votes := request.Tally(gate)
 		outcome := GateOutcome{Gate: need.Gate, Rule: need.Rule, Approval: request.ID, State: state, Votes: votes}
 		if state == ApprovalDenied {
@@ -63,7 +66,7 @@ func (j *judge) checkApprovals() *finding {
 		requests = append(requests, request)
 		j.decision.Gates = append(j.decision.Gates, outcome)
 	}
-	j.changes.Approvals = requests
+	j.changes.Approvals = append(j.changes.Approvals, requests...)
 	for _, request := range requests {
 		if request.State == ApprovalPending {
 			return j.wait(request)
@@ -81,24 +84,37 @@ func (j *judge) role(gate string) string {
 	return j.facts.Approvals[i].Role
 }
 
-// request finds the request for this exact action, or makes one.
-func (j *judge) request(need Demand, gate spec.Gate) Approval {
+// mayUse reports whether a request is still good for this call. One that an attempt used up without effect is good for the next.
+func (j *judge) mayUse(approval Approval, gate spec.Gate) bool {
 	retried := j.retried()
+	unused := approval.RedeemedBy == "" || (retried != nil && approval.RedeemedBy == retried.ID)
+	return approval.State != ApprovalVoid && unused && approval.lasts(gate, j.Now)
+}
+
+// request finds the request with this digest, or makes one.
+func (j *judge) request(kind RequestKind, digest string, need Demand, gate spec.Gate) Approval {
 	for _, approval := range j.facts.Approvals {
-		// An approval that an attempt used up without effect is good for the next attempt.
-		unused := approval.State != ApprovalVoid && (approval.RedeemedBy == "" || (retried != nil && approval.RedeemedBy == retried.ID))
-		if approval.Gate == need.Gate && approval.Digest == j.decision.ActionDigest && unused && approval.lasts(gate, j.Now) {
+		if approval.Gate == need.Gate && approval.Digest == digest && j.mayUse(approval, gate) {
 			return approval
 		}
 	}
 	owner := j.Run.Owner
 	request := Approval{
-		ID: Name("apr", j.decision.ID, need.Gate), Gate: need.Gate, Role: gate.Role, Rule: need.Rule,
-		Digest: j.decision.ActionDigest, Call: j.callKey, Scope: j.approvalScope(),
-		Release: owner.Release, Pin: j.pin.Digest, Capability: j.tool.ID, Subjects: j.subjects, Amount: j.amount,
+		ID: Name("apr", j.decision.ID, need.Gate), Kind: kind, Gate: need.Gate, Role: gate.Role, Rule: need.Rule, Digest: digest, Call: j.callKey,
+		Release: owner.Release, Pin: j.pin.Digest, Subjects: j.subjects, Amount: j.amount,
 		Run: j.Run.ID, Entry: j.Seq, Decision: j.decision.ID,
-		Requester: cmp.Or(owner.User, owner.Agent()), Barred: []string{owner.Agent()},
+		Requester: cmp.Or(owner.User, owner.Agent()), Barred: j.Run.agents(),
 		RequestedAt: j.Now, ExpiresAt: j.Now.Add(j.ttl(gate)),
+	}
+	if j.tool == nil {
+		request.Capability, request.Scope = j.stated.DecisionKey, j.decision.ID
+	} else {
+		request.Capability, request.Scope = j.tool.ID, j.approvalScope()
+	}
+	if kind != "" {
+		request.ID = Name("apr", request.ID, string(kind), need.Rule)
+	} else if j.tool.Binding.Executes && j.Run.Grant == nil {
+		request.Execution = &Execution{}
 	}
 	if j.User != nil {
 		request.Barred = append(request.Barred, j.User.Usernames...)
@@ -116,20 +132,29 @@ func (j *judge) ttl(gate spec.Gate) time.Duration {
 	return min(ttl, gate.TTL.Or(ttl))
 }
 
-// wait answers "pending", and stops the run's clock.
-func (j *judge) wait(request Approval) *finding {
+// stopClock has the run's clock stand still while it waits for a person.
+func (j *judge) stopClock(request Approval) {
 	if j.Progress.Waiting.Approval != request.ID {
 		j.changes.Progress = j.changes.Progress.StopWaiting(j.Now)
 		j.changes.Progress.Waiting = Wait{Approval: request.ID, Since: j.Now, Until: request.ExpiresAt}
 	}
+}
+
+func (j *judge) wait(request Approval) *finding {
+	j.stopClock(request)
+	fix := "Tell the user that it awaits approval, and repeat the identical call later. Changing it asks again."
+	if request.Execution != nil {
+		fix = "Tell the user that it will be carried out if it is approved and nothing has changed. Repeat the identical call later for the result."
+	}
 	return find(spec.Pending, CodeApprovalRequired, request.Rule, "Nothing was sent: this waits for a %s under %s, as request %s, until %s.",
 		request.Role, request.Gate, request.ID, request.ExpiresAt.Format(time.RFC3339)).
-		fix("Tell the user that it awaits approval, and repeat the identical call later. Changing it asks again.")
+		fix("%s", fix)
 }
 
 func (j *judge) redeem() {
 	for i := range j.changes.Approvals {
-		approval := &j.changes.Approvals[i]
-		approval.State, approval.RedeemedBy = ApprovalRedeemed, cmp.Or(j.decision.Operation, j.decision.ID)
+		if approval := &j.changes.Approvals[i]; approval.State == ApprovalApproved {
+			approval.State, approval.RedeemedBy = ApprovalRedeemed, cmp.Or(j.decision.Operation, j.decision.ID)
+		}
 	}
 }

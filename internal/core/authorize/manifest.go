@@ -27,6 +27,6 @@ func Manifest(pin *pack.Pin, run *Run, opening *Opening) []*pack.Pinned {
 		}
 	}
 	return slices.DeleteFunc(pin.Tools(), func(tool *pack.Pinned) bool {
-		return !tool.Permitted || tool.Mode.Rank() > run.SafetyMode.Rank() || slices.Contains(prohibited, tool.ID)
+		return !tool.Permitted || !run.Grant.Covers(tool.ID) || tool.Mode.Rank() > run.SafetyMode.Rank() || slices.Contains(prohibited, tool.ID)
 	})
 }

@@ -36,7 +36,7 @@ func Open(pin *pack.Pin, run Run, user *spec.User, proposal Proposal) (*Run, *Op
 	if found := proposal.check(p, opening); found != nil {
 		return nil, nil, nil, &found.reason
 	}
-	run.Revision = revisionReliance
+	run.Revision = revisionPeople
 	run.Owner, run.Pin, run.Pack = run.Owner.For(p, user), pin.Digest, p.Version.String()
 	run.TraceID = cmp.Or(request.Trace.TraceID, Digest("trace", run.ID)[len("sha256:"):][:32])
 	run.RequestID, run.SessionID = cmp.Or(request.RequestID, run.ID), request.SessionID
@@ -97,6 +97,9 @@ func Compile(pin *pack.Pin, run *Run, opening *Opening, gathered *Gathered) (*co
 	doc.PolicyLayer.PolicyBundles = slices.DeleteFunc(slices.Clone(doc.PolicyLayer.PolicyBundles), func(bundle contract.Bundle) bool {
 		return run.OpenedAt.Before(bundle.EffectiveFrom)
 	})
+	doc.ToolingLayer.Permissions = slices.DeleteFunc(slices.Clone(doc.ToolingLayer.Permissions), func(permission contract.Permission) bool {
+		return !run.Grant.Covers(permission.AdapterID + "." + permission.Capability)
+	})
 	request := run.request(opening, runContext(pin.Pack, opening.User, opening))
 	compiled, err := compile.Compile(&doc, request, run.Context(opening.User, Progress{}, run.OpenedAt), gathered.deps(pin.Pack))
 	if err != nil {
@@ -148,7 +151,8 @@ func (r Run) Under(from, to *pack.Pack, user *spec.User) *Run {
 	if r.Intent == from.Intent {
 		r.Intent = to.Intent
 	}
-	r.Owner, r.Pack = r.Owner.For(to, user), to.Version.String()
+	// An approval binds the pin that it was asked under, so under another only policy can be asked.
+	r.Owner, r.Pack, r.Executes = r.Owner.For(to, user), to.Version.String(), ""
 	return &r
 }
 

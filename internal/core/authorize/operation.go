@@ -125,8 +125,13 @@ func (j *judge) repeat(operation Operation) *finding {
 	if name := j.tool.Capability.Spec.Idempotency.KeyArgument; name != "" {
 		again = "send a new " + name
 	}
-	return find(spec.Repeat, CodeRepeat, "", "This was done at %s, and was not sent again.",
-		operation.SettledAt.Format(time.RFC3339)).fix("To do it a second time on purpose, %s.", again)
+	var review string
+	if hold := j.held(operation.Decision); hold != nil && j.decision.Released == nil {
+		review = " The review of its result, " + hold.ID + ", is " + string(j.decision.Review.State) + "."
+	}
+	j.changes.Progress = j.changes.Progress.reading(j.pack, j.tool)
+	return find(spec.Repeat, CodeRepeat, "", "This was done at %s, and was not sent again.%s",
+		operation.SettledAt.Format(time.RFC3339), review).fix("To do it a second time on purpose, %s.", again)
 }
 
 func (j *judge) checkHolds() *finding {

@@ -32,7 +32,7 @@ func (j *judge) checkPolicy(ctx context.Context) *finding {
 	return first(
 		p.evaluateRules, p.evaluateGuardrails, func() *finding { return p.evaluateRego(ctx) }, p.evaluateGates, p.evaluateDecision,
 		func() *finding { return cmp.Or(p.refusals...) }, p.checkRules, p.checkRuleConstraints, p.checkMode,
-		func() *finding { return cmp.Or(p.escalations...) },
+		p.checkEscalations,
 	)
 }
 

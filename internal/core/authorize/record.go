@@ -28,6 +28,8 @@ type Outputs struct {
 	Method      Method `json:"method,omitempty"`
 	ResolvedBy  string `json:"resolved_by,omitempty"`
 	Compensates string `json:"compensates,omitempty"`
+	// Relationships are those that the evidence showed.
+	Relationships []Related `json:"relationships,omitempty"`
 }
 
 // Rationale is the rationale of Writ's DecisionRecords.
@@ -38,6 +40,8 @@ type Rationale struct {
 	Requests     []string         `json:"approval_requests,omitempty"`
 	Containment  spec.Containment `json:"containment,omitempty"`
 	Unenforced   []string         `json:"unenforced,omitempty"`
+	// Review is the hold on the call's result. It is never among the record's approvals.
+	Review *Review `json:"review,omitempty"`
 }
 
 // Record returns the DecisionRecord of a call. Its transcript is nil until the call has settled.
@@ -45,6 +49,7 @@ func Record(pin *pack.Pin, judgement Judgement, transcript *Transcript) contract
 	request, decision, run := judgement.Request, judgement.Decision, judgement.Request.Run
 	r := recorder{pin: pin, Judgement: judgement, verdict: decision.Verdict, reason: decision.Reason, at: request.Now, progress: request.Progress}
 	outputs := Outputs{Capability: request.Call.Capability, Amount: decision.Amount, Operation: decision.Operation, Compensates: request.Call.Compensates}
+	outputs.Relationships = decision.Related
 	subjects, evidence := decision.Subjects, slices.Clone(decision.Evidence)
 	switch {
 	case transcript != nil:
@@ -52,6 +57,9 @@ func Record(pin *pack.Pin, judgement Judgement, transcript *Transcript) contract
 		r.verdict, r.reason, r.at, r.progress = settlement.Verdict, settlement.Reason, transcript.State.Now, transcript.State.Progress
 		outputs.Effect, outputs.Redacted, subjects = settlement.Outcome, transcript.Result.Redacted, settlement.Subjects
 		evidence = append(evidence, EvidenceRef(request.Call.Capability, decision.ID))
+		if settlement.Held != "" {
+			r.Decision.Review = &Review{Request: settlement.Held, State: ApprovalPending}
+		}
 		if resolution := transcript.Resolution; resolution != nil {
 			outputs.Method, outputs.ResolvedBy = resolution.Method, resolution.By
 		}
@@ -162,18 +170,24 @@ func (r recorder) inputs() map[string]string {
 	inputs := map[string]string{"run": run.ID, "request": run.RequestID, "context_pack": run.Pack, "pin": r.pin.Digest, "release": run.Owner.Release}
 	for key, value := range map[string]string{
 		"session": run.SessionID, "user": run.Owner.User, "tool_call": r.Request.Call.ID,
-		"environment": run.Environment, "destination": r.Request.Destination,
+		"environment": run.Environment, "destination": r.Request.Destination, "executes": run.Executes,
 	} {
 		if value != "" {
 			inputs[key] = value
 		}
+	}
+	if run.Revision >= revisionPeople {
+		inputs["principal_chain"] = run.principals()
+	}
+	if ancestors := run.ancestorIDs(); len(ancestors) > 0 {
+		inputs["parent_run"] = ancestors[len(ancestors)-1]
 	}
 	return inputs
 }
 
 func (r recorder) rationale() Rationale {
 	rationale := Rationale{Requests: r.Decision.Approvals(), Containment: r.Request.Run.Containment, Unenforced: r.pin.Pack.Unenforced}
-	if len(r.Decision.Gates) > 0 {
+	if rationale.Review = r.Decision.Review; len(r.Decision.Gates) > 0 {
 		rationale.ActionDigest = r.Decision.ActionDigest
 	}
 	if r.reason != nil {

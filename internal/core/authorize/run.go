@@ -35,10 +35,23 @@ type Run struct {
 
 	// Revision is that of the rules by which its calls are decided, so that they replay as they were.
 	Revision int `json:"revision,omitempty"`
+
+	// Grant is nil for a run that an agent opened on its own authority.
+	Grant *Grant `json:"grant,omitempty"`
+	// Executes is the approval that a gateway opened the run to carry out, and Continues the run that asked for it.
+	Executes  string `json:"executes,omitempty"`
+	Continues string `json:"continues,omitempty"`
+	// Inherited is the progress that the run starts with.
+	Inherited Progress `json:"inherited,omitzero"`
 }
 
-// From revisionReliance on, a write also uses up readings that its rules require or Rego reads.
-const revisionReliance = 1
+// A run's calls are decided as they were when it opened, so that its records replay.
+const (
+	// From revisionReliance on, a write also uses up readings that its rules require or Rego reads.
+	revisionReliance = 1
+	// From revisionPeople on, escalations are put to people, and records name the chain of principals.
+	revisionPeople = 2
+)
 
 // Owner is whom a run belongs to. To anyone else it does not exist.
 type Owner struct {
@@ -101,6 +114,8 @@ type Opening struct {
 	Message string     `json:"message,omitempty"`
 	// Stated is the context as the agent gave it. Only keys whose source is the caller count.
 	Stated map[string]json.RawMessage `json:"stated,omitempty"`
+	// Calls are all that a run which executes an approval may make.
+	Calls []Call `json:"calls,omitempty"`
 }
 
 // Progress is the part of a run that changes.
@@ -111,6 +126,9 @@ type Progress struct {
 	Plans  int64 `json:"plans,omitempty"`
 	Tokens int64 `json:"tokens,omitempty"`
 	Cost   Cost  `json:"cost,omitempty"`
+	Given  Share `json:"given,omitzero"`
+	// Read is the most sensitive class of data that the run has been shown, under a pack with a dataFlow.
+	Read string `json:"read,omitempty"`
 	// Subjects are those that verifying tools have tied the run to.
 	Subjects Subjects `json:"subjects,omitempty"`
 	// Waited is the time spent on earlier waits for a person, and Waiting is the latest.
@@ -147,7 +165,11 @@ func (r *Run) Elapsed(p Progress, now time.Time) time.Duration {
 
 // Deadline is when the run expires, unless a wait starts or ends before then.
 func (r *Run) Deadline(p Progress) time.Time {
-	return r.OpenedAt.Add(r.Budget.WallClock).Add(p.waited(p.Waiting.Until))
+	deadline := r.OpenedAt.Add(r.Budget.WallClock).Add(p.waited(p.Waiting.Until))
+	if r.Grant != nil && r.Grant.NotAfter.Before(deadline) {
+		return r.Grant.NotAfter
+	}
+	return deadline
 }
 
 // The states of a run.
@@ -173,6 +195,10 @@ func (r *Run) Ended(p Progress, now time.Time) *spec.Reason { return r.ended(p, 
 
 func (r *Run) ended(p Progress, now time.Time) *finding {
 	const fix = "Open a new run; its approvals and operations carry over."
+	if r.Grant != nil && r.State(p, now) != RunOpen {
+		return find(spec.Fail, "run_"+r.State(p, now), "grant", "Run %s is %s, and with it the authority that it was given.", r.ID, r.State(p, now)).
+			fix("Stop, and do not look for another way.")
+	}
 	switch r.State(p, now) {
 	case RunClosed:
 		return find(spec.Fail, CodeRunClosed, "", "Run %s is closed.", r.ID).fix(fix)

@@ -1,6 +1,7 @@
 package authorize
 
 import (
+	"cmp"
 	"maps"
 	"strconv"
 	"strings"
@@ -44,10 +45,13 @@ type Settlement struct {
 	Subjects Subjects     `json:"subjects,omitempty"`
 	// Evidence names what the result established.
 	Evidence []string `json:"evidence,omitempty"`
+	// Held is the request for a review of the result.
+	Held string `json:"held,omitempty"`
 }
 
 // Observation is a result that has been through the checks that need no state.
 type Observation struct {
+	pin        *pack.Pin
 	claim      Judgement
 	pack       *pack.Pack
 	tool       *pack.Pinned
@@ -68,7 +72,7 @@ func EvidenceRef(capability, decision string) string { return "tool:" + capabili
 // Examine reads the result of a call that claim allowed, or of a resolution of it.
 func Examine(pin *pack.Pin, claim Judgement, result spec.Result, resolution *Resolution) *Observation {
 	o := &Observation{
-		claim: claim, pack: pin.Pack, tool: pin.Tool(claim.Request.Call.Capability), result: result, resolution: resolution,
+		claim: claim, pin: pin, pack: pin.Pack, tool: pin.Tool(claim.Request.Call.Capability), result: result, resolution: resolution,
 		subjects: claim.Decision.Subjects,
 	}
 	args, _ := canon.Decode(claim.Request.Call.Args)
@@ -179,7 +183,7 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 
 	tied := o.claim.Request.Run.Tied(state.Progress)
 	outside := outOfScope(o.pack, o.tool.Tool, tied, o.subjects, "The result")
-	withheld := o.withheld
+	withheld := cmp.Or(o.claim.Request.Run.Grant.outside(o.subjects, "The result"), o.withheld)
 	switch {
 	case state.Revoked != nil:
 		withheld = &finding{reason: *state.Revoked}
@@ -194,7 +198,11 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 		}
 		return settlement, changes
 	}
-	settlement.Reason = o.shortfall().because()
+	if o.tool.Binding.ReviewGate != "" {
+		o.hold(state, &settlement, &changes)
+		return settlement, changes
+	}
+	settlement.Reason, changes.Progress = o.shortfall().because(), changes.Progress.reading(o.pack, o.tool)
 	changes.Evidence = append(o.evidence(state, o.hashes, versions), o.testimony(state, versions)...)
 	for _, e := range changes.Evidence {
 		if e.Met {

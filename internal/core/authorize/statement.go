@@ -40,15 +40,20 @@ func (s Statement) Check(p *pack.Pack) *spec.Reason {
 	case len(s.Rationale) > mostText || len(s.Outcome) > MaxLabel || len(s.Operation) > MaxLabel:
 		return invalidRequest("rationale holds at most %d bytes, and outcome and operation %d", mostText, MaxLabel).because()
 	}
-	for kind, id := range s.Subjects {
-		if _, plain := subjectID(id); !plain || !p.HasSubject(kind) {
-			return invalidRequest("subjects must map the types that the pack's bindings name to ids, and %.64q does not", kind).because()
-		}
-	}
 	for _, exception := range s.Exceptions {
 		if !slices.ContainsFunc(p.Rules, func(rule pack.Rule) bool { return rule.RuleID == exception.Rule }) ||
 			exception.Reason == "" || len(exception.Reason) > mostText {
 			return invalidRequest("Each exception needs a rule of %s and a reason", p.Version).because()
+		}
+	}
+	return checkSubjects(p, s.Subjects).because()
+}
+
+// checkSubjects checks subjects that someone has stated, rather than a binding found.
+func checkSubjects(p *pack.Pack, subjects Subjects) *finding {
+	for kind, id := range subjects {
+		if _, plain := subjectID(id); !plain || !p.HasSubject(kind) {
+			return invalidRequest("subjects must map the types that the pack's bindings name to ids, and %.64q does not", kind)
 		}
 	}
 	return nil
@@ -64,13 +69,13 @@ func (a *Action) checkStatement() *finding {
 		return refuse(CodeOutcomeNotAllowed, statement.Key, "%.64q is no outcome of %s.", statement.Outcome, statement.Key).
 			fix("State one of %s, or escalate.", strings.Join(a.stated.AllowedOutcomes, ", "))
 	}
-	return outOfScope(a.pack, &pack.Tool{}, a.Run.Tied(a.Progress), a.subjects, "The decision")
+	return cmp.Or(outOfScope(a.pack, &pack.Tool{}, a.Run.Tied(a.Progress), a.subjects, "The decision"), a.Run.Grant.outside(a.subjects, "The decision"))
 }
 
 func (a *Action) statementQuery() Query {
 	about := a.about().IDs()
 	return Query{
-		Stops: a.Run.StopKeys(""), Subjects: about, Holds: a.subjects.IDs(), OpenIn: a.Run.ID, Cited: a.Call.Statement.Operation,
+		Stops: a.Run.StopKeys(""), Ancestors: a.Run.ancestorIDs(), Subjects: about, Holds: a.subjects.IDs(), OpenIn: a.Run.ID, Cited: a.Call.Statement.Operation,
 		Evidence: slices.Concat(about, []string{AnySubject, a.subjects.String()}),
 	}
 }
@@ -92,9 +97,11 @@ func (a *Action) claims() (writes []string, declines, escalates bool) {
 // judgeStatement accepts an outcome only if the run can show it.
 func (j *judge) judgeStatement() *finding {
 	writes, declines, escalates := j.claims()
-	handOver := find(spec.Escalate, CodeEscalation, j.stated.DecisionKey, "The agent handed this decision to a person.").fix("Tell the user.")
-	if found := first(j.checkStops, j.gather, j.noteBoundRules); found != nil || escalates {
-		return cmp.Or(found, handOver)
+	if found := first(j.checkStops, j.gather, j.noteBoundRules); found != nil {
+		return found
+	}
+	if escalates {
+		return j.handOver()
 	}
 	found := first(j.checkNothingIsOpen, func() *finding {
 		if len(writes) > 0 || j.Call.Statement.Operation != "" {
@@ -105,7 +112,7 @@ func (j *judge) judgeStatement() *finding {
 		return j.checkGrounds(declines)
 	})
 	if found == nil && j.Call.Statement.Escalate {
-		return handOver
+		return j.handOver()
 	}
 	return found
 }

@@ -1,6 +1,7 @@
 package authorize
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -53,19 +54,29 @@ func (s Stop) Withdrawn() (release, digest string, ok bool) {
 
 // StopKeys returns the keys of the stops that would cover a call in the run.
 func (r *Run) StopKeys(capability string) []string {
-	return []string{
+	keys := []string{
 		StopKey(StopNamespace, ""), StopKey(StopRelease, r.Owner.Release), StopKey(StopCapability, capability),
 		StopKey(StopServiceAccount, r.Owner.ServiceAccount), StopKey(StopUser, r.Owner.User), StopKey(StopRun, r.ID),
 		PinStop(r.Owner.Release, r.Pin),
 	}
+	for _, ancestor := range r.Ancestry() {
+		keys = append(keys, StopKey(StopRun, ancestor.Run), StopKey(StopServiceAccount, ancestor.ServiceAccount))
+	}
+	if r.Grant != nil && r.Grant.Mandate != "" {
+		keys = append(keys, MandateStops(r.Grant.Mandate)...)
+	}
+	if r.Continues != "" {
+		keys = append(keys, StopKey(StopRun, r.Continues))
+	}
+	return keys
 }
-
-// Stopped says why a call that these stops cover may go no further, or returns nil.
-func (r *Run) Stopped(stops []Stop) *spec.Reason { return r.stopped(stops).because() }
 
 func (r *Run) stopped(stops []Stop) *finding {
 	for _, stop := range stops {
-		if scope, _ := stop.Covers(); scope != stopPin {
+		if scope, name := stop.Covers(); scope == StopRevocation {
+			return refuse(CodeRevoked, StopMandate, "The mandate %s was revoked at %s.", name, stop.At.Format(time.RFC3339)).
+				fix("Stop, and do not look for another way.")
+		} else if scope != stopPin {
 			return find(spec.Hold, CodeStopped, scope, "An operator stopped this %s at %s.", scope, stop.At.Format(time.RFC3339)).
 				fix("This is not a denial. Do not look for another way; tell the user that it is on hold.")
 		}
@@ -77,4 +88,6 @@ func (r *Run) stopped(stops []Stop) *finding {
 		fix("This is not a denial. Open a new run, which gets the pin that serves now.")
 }
 
-func (j *judge) checkStops() *finding { return j.Run.stopped(j.facts.Stops) }
+func (j *judge) checkStops() *finding {
+	return cmp.Or(j.Run.stopped(j.facts.Stops), orphaned(j.facts.Closed))
+}

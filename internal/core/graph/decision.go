@@ -25,10 +25,13 @@ type Decision struct {
 	Snapshot string   `json:"snapshot,omitempty"`
 	Subjects []string `json:"subjects,omitempty"`
 	// Evidence holds the references of that evidence.
-	Evidence    []string    `json:"evidence,omitempty"`
-	Amount      *spec.Money `json:"amount,omitempty"`
-	Operation   string      `json:"operation,omitempty"`
-	Compensates string      `json:"compensates,omitempty"`
+	Evidence      []string            `json:"evidence,omitempty"`
+	Amount        *spec.Money         `json:"amount,omitempty"`
+	Operation     string              `json:"operation,omitempty"`
+	Compensates   string              `json:"compensates,omitempty"`
+	Relationships []authorize.Related `json:"relationships,omitempty"`
+	// Parent is the run that delegated to its own.
+	Parent string `json:"parent,omitempty"`
 	// Requests name the requests for approval that it depended on.
 	Requests []string `json:"requests,omitempty"`
 	// Approvals are the votes that it counted, and Votes those cast on its requests afterwards.

@@ -32,10 +32,12 @@ const (
 	WroteStateTo     = "WROTE_STATE_TO"
 	ResultedIn       = "RESULTED_IN"
 
-	About      = "ABOUT"
-	MadeIn     = "MADE_IN"
-	DeniedBy   = "DENIED_BY"
-	ProducedBy = "PRODUCED_BY"
+	About       = "ABOUT"
+	MadeIn      = "MADE_IN"
+	DeniedBy    = "DENIED_BY"
+	DelegatedBy = "DELEGATED_BY"
+	RelatedTo   = "RELATED_TO"
+	ProducedBy  = "PRODUCED_BY"
 )
 
 // Node is one thing in the graph.
@@ -58,6 +60,11 @@ type Edge struct {
 }
 
 func node(kind, name string) Node { return Node{ID: kind + ":" + name, Type: kind, Name: name} }
+
+func subjectNode(subject string) Node {
+	kind, name, _ := strings.Cut(subject, ":")
+	return node(kind, name)
+}
 
 // Node returns the decision's own node.
 func (d *Decision) Node() Node {
@@ -105,6 +112,9 @@ func (l *edgeList) add(kind string, to Node, detail string, at time.Time) *Edge 
 func (d *Decision) Edges() []Edge {
 	l := &edgeList{Decision: d}
 	l.add(MadeIn, node(NodeAgentRun, d.Run), d.Shape.Intent, d.At)
+	if d.Parent != "" {
+		l.add(DelegatedBy, node(NodeAgentRun, d.Parent), "", d.At).From = node(NodeAgentRun, d.Run)
+	}
 	l.policies()
 	for _, ref := range d.Evidence {
 		artifact := node(NodeEvidenceArtifact, ref)
@@ -165,8 +175,10 @@ func (l *edgeList) effects() {
 		kind = WroteStateTo
 	}
 	for _, subject := range l.Subjects {
-		subjectType, name, _ := strings.Cut(subject, ":")
-		l.add(kind, node(subjectType, name), "", l.At)
+		l.add(kind, subjectNode(subject), "", l.At)
+	}
+	for _, related := range l.Relationships {
+		l.add(RelatedTo, subjectNode(related.To), related.Name, l.At).From = subjectNode(related.From)
 	}
 	if shape.Write && shape.Effect != "" && shape.Effect != spec.NotApplied {
 		detail := string(shape.Effect)

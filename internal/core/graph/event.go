@@ -43,6 +43,7 @@ type recordBody struct {
 	EvidenceRefs    []string `json:"evidence_refs"`
 	InputsRefs      struct {
 		Release string `json:"release"`
+		Parent  string `json:"parent_run"`
 	} `json:"inputs_refs"`
 	Outputs         authorize.Outputs         `json:"outputs"`
 	Rationale       authorize.Rationale       `json:"rationale"`
@@ -94,8 +95,9 @@ func (b *recordBody) decision(entry record.Entry) *Decision {
 	d := &Decision{
 		ID: b.RecordID, Run: entry.Chain, At: entry.Time, Shape: b.shape(entry.Kind), Trace: b.TraceID,
 		Snapshot: b.Lineage.SnapshotVersion, Subjects: set(b.SubjectIDs),
-		Evidence: set(slices.DeleteFunc(b.EvidenceRefs, func(ref string) bool { return ref == own })),
-		Amount:   b.Outputs.Amount, Operation: b.Outputs.Operation, Compensates: b.Outputs.Compensates, Requests: set(b.Rationale.Requests),
+		Evidence:      set(slices.DeleteFunc(b.EvidenceRefs, func(ref string) bool { return ref == own })),
+		Relationships: b.Outputs.Relationships, Parent: b.InputsRefs.Parent,
+		Amount: b.Outputs.Amount, Operation: b.Outputs.Operation, Compensates: b.Outputs.Compensates, Requests: set(b.Rationale.Requests),
 	}
 	for _, approval := range b.Approvals {
 		d.Approvals = append(d.Approvals, Vote{Gate: approval.GateID, By: approval.Approver, At: approval.DecidedAt.UTC()})

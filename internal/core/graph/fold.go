@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -105,6 +106,7 @@ func (f *folder) erase(subject string) {
 	for _, id := range f.order {
 		if d, _ := f.current(id); slices.Contains(d.Subjects, subject) {
 			d.Subjects = set(slices.DeleteFunc(slices.Clone(d.Subjects), func(other string) bool { return other == subject }))
+			d.Relationships = slices.DeleteFunc(slices.Clone(d.Relationships), func(r authorize.Related) bool { return r.From == subject || r.To == subject })
 			f.changed[id] = &d
 		}
 	}

@@ -43,8 +43,12 @@ type Binding struct {
 	Evidence []Yield
 	Amount   *Amount
 	// Decision and Outcomes are nil for a call that makes no decision.
-	Decision *Decision
-	Outcomes *spec.Decision
+	Decision      *Decision
+	Outcomes      *spec.Decision
+	Relationships []spec.Relationship
+	// Executes is onApproval: Execute.
+	Executes   bool
+	ReviewGate string
 
 	path string
 }
@@ -94,7 +98,10 @@ func (l *loader) loadBindings() {
 }
 
 func (l *loader) binding(path string, s spec.Binding) Binding {
-	binding := Binding{Task: cmp.Or(s.Task, s.Capability), path: path}
+	binding := Binding{
+		Task: cmp.Or(s.Task, s.Capability), Relationships: s.Relationships, Executes: s.OnApproval == spec.OnApprovalExecute, ReviewGate: s.ReviewGate, path: path,
+	}
+	checkEnum(&l.faults, path+".onApproval", cmp.Or(s.OnApproval, spec.OnApprovalWait), spec.OnApprovalWait, spec.OnApprovalExecute)
 	for _, kind := range slices.Sorted(maps.Keys(s.Subjects)) {
 		at := path + ".subjects." + kind
 		l.checkSubjectType(at, kind)

@@ -40,6 +40,8 @@ const (
 	KindConclusion Kind = "conclusion" // an agent makes a decision of its own
 	KindLink       Kind = "link"       // something is added to what is known of a decision
 	KindErasure    Kind = "erasure"    // payloads of the chain are erased
+	KindDelegation Kind = "delegation" // a run hands part of its authority to a child
+	KindMandate    Kind = "mandate"    // a mandate is granted, or wakes
 	KindRelease    Kind = "release"    // an event in a Release's history
 )
 
@@ -50,7 +52,7 @@ func (k Kind) IsRecord() bool {
 
 // InRun reports whether such an entry belongs to the chain of a run.
 func (k Kind) InRun() bool {
-	return k != KindStop && k != KindAnchor && k != KindRecovery && k != KindRelease && k != KindReceipt
+	return k != KindStop && k != KindAnchor && k != KindRecovery && k != KindRelease && k != KindReceipt && k != KindMandate
 }
 
 // Entry is one link of a chain. Its body is kept in the clear and for ever;

@@ -132,6 +132,16 @@ const (
 // stanceOf returns false for a call that policy never saw.
 func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
 	switch {
+	case decision.EscalatedTo != "":
+		// Whether people lifted it is not policy's doing, but who may is.
+		s := stance{strictness: escalated, text: "escalated to " + decision.EscalatedTo, rule: "escalationGate"}
+		if i := slices.IndexFunc(decision.Rules, func(outcome authorize.RuleOutcome) bool { return outcome.Verdict == authorize.RuleEscalate }); i >= 0 {
+			s.rule = decision.Rules[i].Rule
+		}
+		s.gates = map[string]string{decision.EscalatedTo + " (" + pin.Pack.Gates[decision.EscalatedTo].RequiredApproverRole + ")": "escalationGate"}
+		return s, true
+	case decision.Review != nil:
+		return stance{}, false
 	case decision.ActionDigest != "" && len(decision.Demands) > 0:
 		s := stance{strictness: gated, gates: map[string]string{}}
 		for _, demand := range decision.Demands {
@@ -156,7 +166,10 @@ func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
 }
 
 // beforePolicy are the codes of calls that the state of the ledger turned away.
-var beforePolicy = []string{authorize.CodeRunClosed, authorize.CodeIdempotencyConflict, authorize.CodeStopped, authorize.CodeCompensationInvalid}
+var beforePolicy = []string{
+	authorize.CodeRunClosed, authorize.CodeIdempotencyConflict, authorize.CodeStopped, authorize.CodeCompensationInvalid,
+	authorize.CodeRevoked, authorize.CodeApprovalExpired,
+}
 
 // moved says how a stance moves, if it does.
 func moved(before, after stance) (Pattern, bool) {

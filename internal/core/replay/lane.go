@@ -16,18 +16,20 @@ type lane struct {
 	opening   *authorize.Opening
 	recording Recording
 	evidence  authorize.EvidenceIndex
+	read      string
 	tied      authorize.Subjects
 }
 
 func (w *walk) newLane(pin *pack.Pin, opening *authorize.Opening) *lane {
 	return &lane{
 		pin: pin, run: w.run.Under(w.recorded.Pack, pin.Pack, opening.User), opening: opening, recording: w.recording, evidence: authorize.EvidenceIndex{},
+		tied: w.run.Inherited.Subjects, read: w.run.Inherited.Read,
 	}
 }
 
 func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (authorize.Judgement, error) {
 	request := recorded.Request
-	request.Run, request.Opening, request.Progress.Subjects = l.run, l.opening, l.tied
+	request.Run, request.Opening, request.Progress.Subjects, request.Progress.Read = l.run, l.opening, l.tied, l.read
 	action := authorize.Prepare(l.pin, request)
 	// With no operations and no approvals among the facts, the answer is policy's alone.
 	facts := authorize.Facts{
@@ -55,7 +57,7 @@ func (l *lane) settle(claim authorize.Judgement, recorded authorize.Transcript) 
 		return recorded.Settlement
 	}
 	state := recorded.State
-	state.Progress.Subjects = l.tied
+	state.Progress.Subjects, state.Progress.Read = l.tied, l.read
 	settlement, changes := authorize.Examine(l.pin, claim, recorded.Result, recorded.Resolution).Settle(state)
 	for _, e := range changes.Evidence {
 		if len(e.Content) > keptBytes {
@@ -63,6 +65,6 @@ func (l *lane) settle(claim authorize.Judgement, recorded authorize.Transcript) 
 		}
 		l.evidence.Add(e)
 	}
-	l.tied = changes.Progress.Subjects
+	l.tied, l.read = changes.Progress.Subjects, changes.Progress.Read
 	return settlement
 }

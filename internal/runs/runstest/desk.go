@@ -166,6 +166,14 @@ func (d *Desk) Restart() {
 	d.Service = runs.New(runs.Options{Ledger: d.Ledger, Guard: d.Guard, Cluster: d.Cluster, Verifier: identity.NewVerifier(), Limits: d.Limits})
 }
 
+// Replica returns the desk with a Service and a Gateway of its own.
+func (d *Desk) Replica() *Desk {
+	return &Desk{
+		Ledger: d.Ledger, Guard: d.Guard, Gateway: d.Gateway, Cluster: d.Cluster, Clock: d.Clock, t: d.t, signer: d.signer,
+		Service: runs.New(runs.Options{Ledger: d.Ledger, Guard: d.Guard, Cluster: d.Cluster, Verifier: identity.NewVerifier(), Limits: d.Limits}),
+	}
+}
+
 // Publish puts a pin's pack and capabilities in the ledger.
 func (d *Desk) Publish(pin *pack.Pin) {
 	d.t.Helper()

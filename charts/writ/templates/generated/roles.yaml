@@ -33,7 +33,7 @@ rules:
     resources: [contextpacks, capabilities, approvalgates, releases]
     verbs: [get, list, watch]
   - apiGroups: [ledger.writ.dev]
-    resources: [runs, decisions, operations, approvals, stops]
+    resources: [runs, decisions, operations, approvals, stops, mandates]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
     resources: [histories, trails]
@@ -51,6 +51,19 @@ rules:
     resources: [auditreports]
     verbs: [create]
 ---
+# Lets CronJobs act in the holder's name, as far as their packs allow.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-mandate-owner
+rules:
+  - apiGroups: [ledger.writ.dev]
+    resources: [mandates]
+    verbs: [get, list, create]
+  - apiGroups: [ledger.writ.dev]
+    resources: [mandates/pause, mandates/resume, mandates/revoke]
+    verbs: [create]
+---
 # Publishes, promotes, rolls back and stops. It can neither edit an ApprovalGate nor override one.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -61,7 +74,7 @@ rules:
     resources: [contextpacks, capabilities, approvalgates, releases]
     verbs: [get, list, watch]
   - apiGroups: [ledger.writ.dev]
-    resources: [runs, decisions, operations, approvals, stops]
+    resources: [runs, decisions, operations, approvals, stops, mandates]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
     resources: [histories]
@@ -70,7 +83,7 @@ rules:
     resources: [contextpacks, capabilities, releases]
     verbs: [create, update, patch, delete]
   - apiGroups: [ledger.writ.dev]
-    resources: [histories/diff, histories/scores, histories/rollback, histories/reinstate, stops, stops/resume]
+    resources: [histories/diff, histories/scores, histories/rollback, histories/reinstate, stops, stops/resume, mandates/pause, mandates/revoke]
     verbs: [create]
   - apiGroups: [ledger.writ.dev]
     resources: [decisions/lineage, decisions/precedents]
@@ -89,7 +102,7 @@ rules:
     resources: [contextpacks, capabilities, approvalgates, releases]
     verbs: [get, list, watch]
   - apiGroups: [ledger.writ.dev]
-    resources: [runs, decisions, operations, approvals, stops]
+    resources: [runs, decisions, operations, approvals, stops, mandates]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
     resources: [histories]

@@ -1,0 +1,74 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Mandate lets the pods of one CronJob act as whoever created it, within its bounds.
+// Use "kubectl writ mandate".
+//
+// +kubebuilder:object:root=true
+type Mandate struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata holds the name, which Writ chooses.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is what is granted. It never changes.
+	Spec MandateSpec `json:"spec"`
+	// status is where the mandate stands.
+	// +optional
+	Status MandateStatus `json:"status,omitzero"`
+}
+
+// MandateSpec is what a Mandate grants.
+type MandateSpec struct {
+	// release is the Release that the pods join.
+	Release string `json:"release"`
+	// cronJob is the name of a CronJob that exists. One that is deleted and made again has no mandate.
+	CronJob string `json:"cronJob"`
+	// capabilities are all that a wake may call. The pack's runs.mandates must list them.
+	Capabilities []string `json:"capabilities"`
+	// subjects are the only ones of their types that a wake may touch.
+	// +optional
+	Subjects map[string]string `json:"subjects,omitempty"`
+	// callsPerWake is how many calls one Job may send.
+	CallsPerWake int64 `json:"callsPerWake"`
+	// maxWakes is how many Jobs may act. Omitted, only the lifetime bounds them.
+	// +optional
+	MaxWakes int64 `json:"maxWakes,omitempty"`
+	// lifetime is how long the mandate lasts, such as 720h.
+	Lifetime string `json:"lifetime"`
+	// reason is recorded.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+}
+
+// MandateStatus is where a Mandate stands.
+type MandateStatus struct {
+	// state is active, paused, revoked, expired or spent.
+	State string `json:"state"`
+	// owner is the Kubernetes username of whoever granted it.
+	Owner string `json:"owner"`
+	// wakes counts the Jobs that have come under it.
+	Wakes int64 `json:"wakes"`
+	// expiresAt is when it lapses.
+	ExpiresAt metav1.Time `json:"expiresAt"`
+}
+
+// MandateList is a page of Mandates.
+//
+// +kubebuilder:object:root=true
+type MandateList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []Mandate `json:"items"`
+}
+
+// MandateCommand is what to post to mandates/pause, mandates/resume or mandates/revoke, which return the Mandate.
+//
+// +kubebuilder:object:root=true
+type MandateCommand struct {
+	metav1.TypeMeta `json:",inline"`
+	// reason is recorded.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+}

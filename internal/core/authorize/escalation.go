@@ -1,0 +1,86 @@
+package authorize
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// DefaultEscalationGate is the id of the ApprovalGate that takes the escalations of a pack which names none.
+const DefaultEscalationGate = "escalations"
+
+func (a *Action) escalationGate() string {
+	return cmp.Or(a.pack.Spec.EscalationGate, DefaultEscalationGate)
+}
+
+// escalationDesk returns the gate at which people resolve escalations, if there is one.
+func (j *judge) escalationDesk() (spec.Gate, bool) {
+	if j.Run.Revision < revisionPeople {
+		return spec.Gate{}, false
+	}
+	id := j.escalationGate()
+	j.decision.EscalatedTo = id
+	i := slices.IndexFunc(j.facts.Gates, func(gate spec.Gate) bool { return gate.ID == id })
+	if i < 0 {
+		return spec.Gate{}, false
+	}
+	gate, unusable := findGate(j.facts.Gates, id, cmp.Or(j.pack.Gates[id].RequiredApproverRole, j.facts.Gates[i].Role))
+	return gate, unusable == nil
+}
+
+// checkEscalations puts the first escalation that nobody has lifted to a person. It comes after every refusal of policy.
+func (p *policy) checkEscalations() *finding {
+	if len(p.escalations) == 0 {
+		return nil
+	}
+	gate, staffed := p.escalationDesk()
+	if !staffed {
+		return p.escalations[0]
+	}
+	// This notes the evidence that the person is shown. Whatever is lacking still refuses the call once it is lifted.
+	_ = p.checkEvidence()
+	for _, escalated := range p.escalations {
+		if found := p.refer(gate, escalated, p.actionDigest()); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// refer returns nil only if people have lifted this escalation of this very action.
+func (j *judge) refer(gate spec.Gate, escalated *finding, action string) *finding {
+	rule := escalated.reason.Rule
+	request := j.request(KindEscalation, Digest("writ.escalation.v1", action, rule), Demand{gate.ID, rule}, gate)
+	// What a person upheld stands for the action's variants too.
+	if i := slices.IndexFunc(j.facts.Approvals, func(other Approval) bool {
+		return other.Kind == KindEscalation && other.Rule == rule && other.State == ApprovalDenied && j.Now.Before(other.ExpiresAt)
+	}); i >= 0 {
+		request = j.facts.Approvals[i]
+	}
+	state, votes := request.Tally(gate)
+	j.decision.Gates = append(j.decision.Gates, GateOutcome{Gate: gate.ID, Rule: rule, Approval: request.ID, State: state, Votes: votes})
+	if state == ApprovalDenied {
+		return refuse(CodeEscalationUpheld, rule, "A %s looked at this (%s), and it may not go ahead: %s", request.Role, request.ID,
+			cmp.Or(votes[0].Reason, "no reason was given.")).fix("That is final. Do not ask again; tell the user.")
+	}
+	request.State, request.Quorum = state, gate.Needs()
+	if j.changes.Approvals = append(j.changes.Approvals, request); state == ApprovalApproved {
+		return nil
+	}
+	if j.Call.Statement != nil {
+		return escalated.fix("A %s has it, as request %s. Tell the user.", request.Role, request.ID)
+	}
+	j.stopClock(request)
+	return escalated.fix("A %s has it, as request %s. Tell the user, and do not try another way. If they lift it, the identical call goes on.",
+		request.Role, request.ID)
+}
+
+// handOver puts an agent's own escalation to a person. Their answer is recorded, and lets nothing through.
+func (j *judge) handOver() *finding {
+	escalated := find(spec.Escalate, CodeEscalation, j.stated.DecisionKey, "The agent handed this decision to a person.").fix("Tell the user.")
+	if gate, staffed := j.escalationDesk(); staffed {
+		j.refer(gate, escalated, j.decision.ID)
+	}
+	return escalated
+}

@@ -1,0 +1,105 @@
+package pack
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// loadControls checks what a pack says of review, delegation, mandates, relationships and data flow.
+func (l *loader) loadControls() {
+	l.checkGate("escalationGate", l.Spec.EscalationGate)
+	for _, id := range slices.Sorted(maps.Keys(l.Tools)) {
+		l.checkReview(l.Tools[id])
+		l.checkRelationships(l.Tools[id])
+	}
+	if delegation := l.Spec.Delegation; delegation != nil {
+		if len(delegation.ServiceAccounts) == 0 {
+			l.faults.Addf("delegation.serviceAccounts", "is empty; list the agents that may be given a child run")
+		}
+		if depth := delegation.Depth(); depth < 1 || depth > 15 {
+			l.faults.Addf("delegation.maxDepth", "must be from 1 to 15")
+		}
+	}
+	if precedents := l.Spec.Precedents; precedents != nil && (precedents.Most() < 1 || precedents.Most() > 20) {
+		l.faults.Addf("precedents.limit", "must be from 1 to 20")
+	}
+	if mandates := l.Spec.Runs.Mandates; mandates != nil {
+		checkDuration(&l.faults, "runs.mandates.maxLifetime", mandates.MaxLifetime)
+		if len(mandates.Capabilities) == 0 {
+			l.faults.Addf("runs.mandates.capabilities", "is empty; list those that may be granted")
+		}
+		for i, id := range mandates.Capabilities {
+			l.tool(fmt.Sprintf("runs.mandates.capabilities[%d]", i), id)
+		}
+	}
+	classes := uniqueIDs{}
+	for i, clearance := range l.Spec.DataFlow {
+		path := fmt.Sprintf("dataFlow[%d]", i)
+		checkEnum(&l.faults, path+".class", clearance.Class, spec.DataClasses()...)
+		if classes.add(&l.faults, path+".class", clearance.Class); len(clearance.Recipients)+len(clearance.Processors)+len(clearance.Regions) == 0 {
+			l.faults.Addf(path, "clears every destination; list recipients, processors or regions")
+		}
+	}
+}
+
+func (l *loader) checkReview(tool *Tool) {
+	binding := tool.Binding
+	if l.checkGate(binding.path+".reviewGate", binding.ReviewGate); binding.ReviewGate != "" && len(binding.Evidence) > 0 {
+		l.faults.Addf(binding.path+".reviewGate", "holds the result, so it can give no evidence; remove one of the two")
+	}
+	if binding.Executes && !tool.IsWrite() {
+		l.faults.Addf(binding.path+".onApproval", "%s is a read, whose result would reach nobody; remove it", tool.ID)
+	}
+}
+
+func (l *loader) checkRelationships(tool *Tool) {
+	for i, relationship := range tool.Binding.Relationships {
+		path := fmt.Sprintf("%s.relationships[%d]", tool.Binding.path, i)
+		if types := l.Doc.IntelligenceRefs.Ontology.RelationshipTypes; !slices.Contains(types, relationship.Name) {
+			l.faults.Addf(path+".name", "%q is not among the ontology's relationship_types %v", relationship.Name, types)
+		}
+		yielders := l.Yielders(relationship.Evidence)
+		if !tool.IsWrite() || len(yielders) == 0 || relationship.From == relationship.To {
+			l.faults.Addf(path, "needs a write, two types of subject, and evidence that a binding yields")
+		}
+		for _, kind := range []string{relationship.From, relationship.To} {
+			if !l.knowsSubject(tool, kind) {
+				l.faults.Addf(path, "%s names no %s in its arguments, and runs are tied to none; add it to the binding's subjects", tool.ID, kind)
+			}
+			for _, yielder := range yielders {
+				if !slices.ContainsFunc(yielder.Binding.Subjects, func(subject Named) bool { return subject.Name == kind }) {
+					l.faults.Addf(path+".evidence", "%s yields it with no %s, so it cannot show this; add that to its subjects", yielder.ID, kind)
+				}
+			}
+		}
+	}
+}
+
+// findForeignSubjects names the types of subject that are in none of the document's identity namespaces, if it has any.
+func (l *loader) findForeignSubjects(tool *Tool) {
+	namespaces := l.Doc.IntelligenceRefs.IdentityLayer.CEIDNamespaces
+	for _, subject := range tool.Binding.Subjects {
+		if len(namespaces) > 0 && !slices.Contains(namespaces, subject.Name) {
+			l.Gaps.Addf(tool.Binding.path+".subjects."+subject.Name,
+				"is not among the document's identity namespaces %v; add it to intelligence_refs.identity_layer.ceid_namespaces", namespaces)
+		}
+	}
+}
+
+// Executes reports whether any write is carried out on approval.
+func (p *Pack) Executes() bool {
+	return slices.ContainsFunc(p.Spec.Bindings, func(binding spec.Binding) bool { return binding.OnApproval == spec.OnApprovalExecute })
+}
+
+// MayExecute reports whether a gateway may call a tool with no agent there: to carry out an approval, or to read its evidence again.
+func (p *Pack) MayExecute(tool *Tool) bool {
+	return tool.Binding.Executes || (!tool.IsWrite() && len(tool.Binding.Evidence) > 0 && p.Executes())
+}
+
+// ExchangeAndExecute says why such a tool cannot use token exchange.
+func ExchangeAndExecute(id string) string {
+	return id + " exchanges the user's token, which is never stored, so onApproval: Execute could not call it; use another credential, or Wait"
+}

@@ -1,0 +1,145 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/core/replay"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+// executionLease is how long a gateway has before another may try. If both go on, the write is still sent once.
+const executionLease = time.Minute
+
+// execute hands a gateway the calls that carry out an approval, in a run of their own.
+// It returns nil if there is nothing more to do for it, and notes why.
+func (c *session) execute(ctx context.Context, id string) (execution *uplink.Execution, err error) {
+	if c.pin, err = c.servingPin(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.supports(c.pin); err != nil {
+		return nil, err
+	}
+	err = c.ledger.Update(ctx, func(tx *ledger.Tx) error {
+		approval, err := tx.Approval(c.Tenant, id)
+		if execution = nil; err != nil || approval.Execution.Ended || approval.Execution.Next.After(tx.Now) {
+			return err
+		}
+		state := approval.Execution
+		if state.Note, err = c.openExecution(tx, approval); err != nil {
+			return err
+		}
+		if state.Ended = state.Note != ""; !state.Ended {
+			state.Attempts, state.Run, state.Next, state.Note = state.Attempts+1, c.run.ID, tx.Now.Add(executionLease), "A gateway is carrying it out."
+			execution = &uplink.Execution{Approval: id, RunID: c.run.ID}
+			for _, call := range c.opening.Calls {
+				execution.Args = append(execution.Args, call.Args)
+			}
+		}
+		return tx.SaveApproval(c.Tenant, approval)
+	})
+	return execution, err
+}
+
+// openExecution makes the session's run, or says why the approval is not carried out.
+func (c *session) openExecution(tx *ledger.Tx, approval authorize.Approval) (whyNot string, err error) {
+	if approval.RedeemedBy != "" {
+		if operation, err := tx.Operation(c.Tenant, approval.RedeemedBy); err != nil || operation.Outcome != spec.NotApplied {
+			return "It was sent, as " + approval.RedeemedBy + ".", err
+		}
+	}
+	switch {
+	case !tx.Now.Before(approval.ExpiresAt):
+		return "It was not carried out before the approval expired.", nil
+	case approval.Pin != c.pin.Digest:
+		return "It was not carried out: another pin serves now.", nil
+	}
+	asked, calls, err := c.callsOf(tx, approval)
+	switch {
+	case errors.Is(err, replay.ErrMissing):
+		return "It was not carried out: its payloads were erased.", nil
+	case err != nil:
+		return "", err
+	case calls == nil:
+		return "It waits for the agent: its evidence came from a write, which cannot be read again.", nil
+	case asked.Request.User != nil && (c.release.Identity == nil || c.release.Identity.Issuer != asked.Request.User.Issuer):
+		return "It was not carried out: the Release no longer believes its user's issuer.", nil
+	}
+	run, opening, reason := authorize.Executing(c.pin, authorize.Name("run", rand.Text()), asked, approval, calls, tx.Now)
+	if reason != nil {
+		return "It was not carried out: " + reason.Code + ".", nil
+	}
+	c.run, c.opening = &ledger.Run{Tenant: c.Tenant, Run: *run}, opening
+	return "", c.store(tx, "")
+}
+
+// callsOf returns the call that asked for an approval, and the calls that read its evidence again and then make it.
+func (c *session) callsOf(tx *ledger.Tx, approval authorize.Approval) (asked authorize.Judgement, calls []authorize.Call, err error) {
+	run, err := tx.Run(c.Tenant, approval.Run)
+	if err != nil {
+		return asked, nil, err
+	}
+	payload := payloads(tx, run)
+	if err := cmp.Or(payload(approval.Entry, &asked), payload(1, &asked.Request.Opening)); err != nil {
+		return asked, nil, err
+	}
+	asked.Request.Run = &run.Run
+	claims, rereadable := authorize.Rereads(c.pin, asked)
+	if !rereadable {
+		return asked, nil, nil
+	}
+	for _, seq := range claims {
+		var read authorize.Judgement
+		if err := payload(seq, &read); err != nil {
+			return asked, nil, err
+		}
+		calls = append(calls, read.Request.Call)
+	}
+	return asked, append(calls, asked.Request.Call), nil
+}
+
+// Executed takes the last answer that a gateway got in an execution. What may pass by itself is tried again.
+func (s *Service) Executed(ctx context.Context, gateway Gateway, report uplink.ExecutionReport) (struct{}, error) {
+	return struct{}{}, s.ledger.Update(ctx, func(tx *ledger.Tx) error {
+		approval, err := findApproval(tx, gateway.Tenant, report.Approval)
+		state := approval.Execution
+		if err != nil || state == nil || state.Ended || state.Run != report.RunID || approval.Release != gateway.Release {
+			return err
+		}
+		state.Ended, state.Note = afterExecution(report.Answer)
+		state.Next = tx.Now.Add(inquiryDelay(state.Attempts))
+		c := &session{Service: s, Gateway: gateway}
+		if c.run, err = tx.Run(gateway.Tenant, state.Run); err == nil && !c.run.Progress.Closed {
+			progress := c.run.Progress.StopWaiting(tx.Now)
+			progress.Closed = true
+			err = c.note(tx, record.KindClose, progress)
+		}
+		return cmp.Or(err, tx.SaveApproval(gateway.Tenant, approval))
+	})
+}
+
+// afterExecution's note is kept in the clear, so it holds only names and codes.
+func afterExecution(answer uplink.Answer) (ended bool, note string) {
+	var why string
+	if answer.Reason != nil {
+		why = answer.Reason.Code
+	}
+	switch {
+	case answer.Write && answer.Outcome != "" && answer.Outcome != spec.NotApplied:
+		return true, "It was sent, as " + answer.Operation + ", and is " + string(answer.Outcome) + "."
+	case answer.Verdict == spec.Pending:
+		return true, "It waits for another approval."
+	case why == authorize.CodeApprovalMismatch:
+		return true, "It was not carried out: its evidence had changed (" + answer.Decision + ")."
+	case answer.Verdict == spec.Refuse, answer.Verdict == spec.Escalate, answer.Verdict == spec.Withhold:
+		return true, "It was not carried out: " + why + " (" + answer.Decision + ")."
+	}
+	return false, "It will be tried again: " + why + "."
+}
