@@ -25,7 +25,11 @@ func (j *judge) escalationDesk() (spec.Gate, bool) {
 	if i < 0 {
 		return spec.Gate{}, false
 	}
-	gate, unusable := findGate(j.facts.Gates, id, cmp.Or(j.pack.Gates[id].RequiredApproverRole, j.facts.Gates[i].Role))
+	role := j.facts.Gates[i].Role
+	if declared, ok := j.pack.Gates[id]; ok {
+		role = declared.RequiredApproverRole
+	}
+	gate, unusable := findGate(j.facts.Gates, id, role)
 	return gate, unusable == nil
 }
 

@@ -138,14 +138,14 @@ func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
 		if i := slices.IndexFunc(decision.Rules, func(outcome authorize.RuleOutcome) bool { return outcome.Verdict == authorize.RuleEscalate }); i >= 0 {
 			s.rule = decision.Rules[i].Rule
 		}
-		s.gates = map[string]string{decision.EscalatedTo + " (" + pin.Pack.Gates[decision.EscalatedTo].RequiredApproverRole + ")": "escalationGate"}
+		s.gates = map[string]string{gateAndRole(pin, decision.EscalatedTo): "escalationGate"}
 		return s, true
 	case decision.Review != nil:
 		return stance{}, false
 	case decision.ActionDigest != "" && len(decision.Demands) > 0:
 		s := stance{strictness: gated, gates: map[string]string{}}
 		for _, demand := range decision.Demands {
-			gate := demand.Gate + " (" + pin.Pack.Gates[demand.Gate].RequiredApproverRole + ")"
+			gate := gateAndRole(pin, demand.Gate)
 			s.gates[gate], s.rule = cmp.Or(s.gates[gate], demand.Rule), cmp.Or(s.rule, demand.Rule)
 		}
 		s.text = "needs " + strings.Join(slices.Sorted(maps.Keys(s.gates)), " and ")
@@ -163,6 +163,13 @@ func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
 		return stance{strictness: escalated, text: "escalated", rule: decision.Reason.Rule}, true
 	}
 	return stance{strictness: refused, text: "refused (" + decision.Reason.Code + ")", rule: decision.Reason.Rule}, true
+}
+
+func gateAndRole(pin *pack.Pin, id string) string {
+	if declared, ok := pin.Pack.Gates[id]; ok {
+		return id + " (" + declared.RequiredApproverRole + ")"
+	}
+	return id
 }
 
 // beforePolicy are the codes of calls that the state of the ledger turned away.

@@ -1,0 +1,148 @@
+package runs_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+var withDelegation = []string{"  context: {verified", "  delegation: {serviceAccounts: [other], maxDepth: 3}\n  context: {verified"}
+
+// delegate returns the child as its own agent has it: in another pod, and with no token.
+func delegate(t *testing.T, parent *runstest.Agent, child authorize.Child) (*runstest.Agent, error) {
+	t.Helper()
+	child.Agent = "other"
+	run, err := parent.Service.Delegate(t.Context(), parent.Gateway, uplink.Posted{Scope: parent.Scope, Body: must(json.Marshal(child))})
+	pod := parent.Replica()
+	pod.Gateway.ServiceAccount = "other"
+	return &runstest.Agent{Desk: pod, Scope: uplink.Scope{RunID: run.RunContext.RunID}}, err
+}
+
+var refunding = authorize.Child{Capabilities: []string{"orders.get", "money.refund"}, Scopes: []string{"refund"}, ToolCalls: 10}
+
+func TestAChildHasOnlyWhatItWasGiven(t *testing.T) {
+	desk := runstest.New(t, withDelegation...)
+	root, narrow := desk.Open("u1"), refunding
+	narrow.Subjects = authorize.Subjects{"order": "o1"}
+	child := must(delegate(t, root, narrow))
+	wantCode(t, child.Call("money.note", `{"order":"o1"}`, "", spec.Refuse), authorize.CodeNotInManifest)
+	wantCode(t, child.Call("orders.get", `{"order":"o2"}`, "", spec.Refuse), authorize.CodeSubjectOutOfScope)
+	child.Look("o1")
+	child.Refund("o1", 100, "a", spec.Allow)
+	_, err := desk.Service.Get(t.Context(), desk.Gateway, child.Scope)
+	wantRefusal(t, err, runs.CodeNotFound)
+
+	const chain = "user:u1 > system:serviceaccount:shop:agent > system:serviceaccount:shop:other"
+	for _, decision := range replayAll(t, desk) {
+		if inputs := decision.Record().InputsRefs; inputs["principal_chain"] != chain || inputs["parent_run"] != root.Scope.RunID {
+			t.Errorf("a record has %v", inputs)
+		}
+	}
+	desk.Clock.Advance(19 * time.Minute)
+	late := must(delegate(t, root, refunding))
+	desk.Clock.Advance(time.Minute)
+	wantCode(t, late.Call("orders.get", `{"order":"o1"}`, "", spec.Fail), authorize.CodeRunExpired)
+	must(desk.Ledger.Verify(t.Context()))
+}
+
+func TestWhatEndsAnAncestorEndsAllBelowIt(t *testing.T) {
+	halt := func(scope, name string) func(root, child *runstest.Agent) {
+		return func(root, _ *runstest.Agent) {
+			must(root.Service.Stop(t.Context(), runs.Halt{Tenant: root.Gateway.Tenant, Scope: scope, Name: cmp.Or(name, root.Scope.RunID)}))
+		}
+	}
+	for name, end := range map[string]func(root, child *runstest.Agent){
+		"a stop of the root":  halt(authorize.StopRun, ""),
+		"a stop of its agent": halt(authorize.StopServiceAccount, "agent"),
+		"a stop of its user":  halt(authorize.StopUser, "u1"),
+		"closing the root":    func(root, _ *runstest.Agent) { must(root.Service.Close(t.Context(), root.Gateway, root.Scope)) },
+		"unlisting its agent": func(root, _ *runstest.Agent) { root.Cluster.Spec.ServiceAccounts = []string{"other"} },
+		"revoking the child": func(root, child *runstest.Agent) {
+			must(root.Service.Revoke(t.Context(), root.Gateway, uplink.Posted{Scope: root.Scope, Body: fmt.Appendf(nil, `{"run_id":%q}`, child.Scope.RunID)}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := runstest.New(t, withDelegation...).Open("u1")
+			child := must(delegate(t, root, refunding))
+			grandchild := must(delegate(t, child, authorize.Child{Capabilities: refunding.Capabilities, Scopes: refunding.Scopes, ToolCalls: 5}))
+			grandchild.Look("o1")
+			end(root, child)
+			if answer, err := grandchild.Try(grandchild.Request("money.refund", runstest.RefundArgs("o1", 1, "a")), spec.Result{}); err == nil && answer.Outcome != "" {
+				t.Errorf("the grandchild's refund went out: %+v", answer)
+			}
+			if _, err := delegate(t, grandchild, authorize.Child{Capabilities: []string{"orders.get"}, ToolCalls: 1}); err == nil {
+				t.Error("the grandchild could still delegate")
+			}
+			replayAll(t, root.Desk)
+		})
+	}
+}
+
+// member is a run of a tree, with what the test knows that it and all above it were given.
+type member struct {
+	*runstest.Agent
+	capabilities, orders []string
+	mayRefund            bool
+}
+
+func TestNoTreeOfChildrenExceedsItsRoot(t *testing.T) {
+	const budget = 12
+	desk := runstest.New(t, append(withDelegation, "toolCalls: 40", fmt.Sprint("toolCalls: ", budget))...)
+	capabilities, trees := []string{"orders.get", "money.refund", "money.note"}, 0
+	rapid.Check(t, func(r *rapid.T) {
+		trees++
+		orders := []string{fmt.Sprint("a", trees), fmt.Sprint("b", trees)}
+		tree, sent := []member{{desk.Open("u1"), capabilities, orders, true}}, 0
+		for step := range rapid.IntRange(4, 24).Draw(r, "steps") {
+			at := tree[len(tree)-1-rapid.IntRange(0, len(tree)-1).Draw(r, "run")]
+			order := rapid.SampledFrom(orders).Draw(r, "order")
+			if rapid.IntRange(0, 2).Draw(r, "kind") == 0 {
+				if child, ok := drawChild(t, r, at, capabilities, order); ok {
+					tree = append(tree, child)
+				}
+				continue
+			}
+			capability := rapid.SampledFrom(capabilities).Draw(r, "capability")
+			args := runstest.RefundArgs(order, 1, fmt.Sprint(trees, "-", step))
+			if must(at.Try(at.Request(capability, args), runstest.Answered(sameOrder))).Outcome == "" {
+				continue
+			}
+			if sent++; sent > budget || !slices.Contains(at.capabilities, capability) || !slices.Contains(at.orders, order) ||
+				(strings.HasSuffix(capability, "refund") && !at.mayRefund) {
+				r.Fatalf("call %d, of %s on %s, went out from %+v", sent, capability, order, at)
+			}
+		}
+	})
+}
+
+// drawChild asks for anything at all, and believes only what the parent had too.
+func drawChild(t *testing.T, r *rapid.T, parent member, capabilities []string, order string) (member, bool) {
+	t.Helper()
+	asked := authorize.Child{
+		Capabilities: rapid.SliceOfN(rapid.SampledFrom(capabilities), 1, 4).Draw(r, "capabilities"), ToolCalls: rapid.Int64Range(-1, 14).Draw(r, "calls"),
+	}
+	child := member{orders: parent.orders}
+	if rapid.Bool().Draw(r, "scope") {
+		asked.Scopes, child.mayRefund = []string{"refund"}, parent.mayRefund
+	}
+	if rapid.Bool().Draw(r, "subject") {
+		asked.Subjects = authorize.Subjects{"order": order}
+		child.orders = slices.DeleteFunc(slices.Clone(parent.orders), func(other string) bool { return other != order })
+	}
+	child.capabilities = slices.DeleteFunc(slices.Clone(parent.capabilities), func(id string) bool { return !slices.Contains(asked.Capabilities, id) })
+	var err error
+	child.Agent, err = delegate(t, parent.Agent, asked)
+	return child, err == nil
+}

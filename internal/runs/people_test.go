@@ -1,0 +1,151 @@
+package runs_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack/packtest"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+func request(t *testing.T, desk *runstest.Desk, id string) authorize.Approval {
+	t.Helper()
+	return must(desk.Ledger.Approvals(t.Context(), ledger.Query{Name: id})).Items[0].Approval
+}
+
+func lookAtRisky(agent *runstest.Agent, order, more string) {
+	agent.Call("orders.get", `{"order":"`+order+`"}`, `{"customer":"c1","total":9000,"risk":95`+more+`}`, spec.Allow)
+}
+
+func withEscalationDesk(t *testing.T) *runstest.Desk {
+	t.Helper()
+	desk := runstest.New(t, withTriage...)
+	desk.Cluster.Gate = append(desk.Cluster.Gate, spec.Gate{ID: authorize.DefaultEscalationGate, Role: "fraud", Groups: []string{"finance"}})
+	return desk
+}
+
+func TestAResolutionLiftsOneEscalation(t *testing.T) {
+	desk := withEscalationDesk(t)
+	agent := desk.Open("u1")
+	lookAtRisky(agent, "o1", "")
+	asked := agent.Refund("o1", 4000, "a", spec.Escalate).Approvals[0]
+	if again := agent.Refund("o1", 4000, "a", spec.Escalate).Approvals[0]; again != asked || request(t, desk, asked).Kind != authorize.KindEscalation {
+		t.Fatalf("asked as %s, and then as %s", asked, again)
+	}
+	desk.Approve(asked, "lead")
+	if variant := agent.Refund("o1", 100, "b", spec.Escalate).Approvals[0]; variant == asked {
+		t.Error("the resolution covers another amount")
+	}
+	// It is no approval of the action, whose own gate still holds.
+	desk.Approve(agent.Refund("o1", 4000, "a", spec.Pending).Approvals[1], "lead")
+	agent.Refund("o1", 4000, "a", spec.Allow)
+	if state := request(t, desk, asked).State; state != authorize.ApprovalRedeemed {
+		t.Errorf("the resolution is %s", state)
+	}
+	replayAll(t, desk)
+}
+
+func TestAResolutionLiftsNoRefusal(t *testing.T) {
+	desk := withEscalationDesk(t)
+	agent := desk.Open("u1")
+	lookAtRisky(agent, "o1", "")
+	desk.Approve(agent.Refund("o1", 100, "a", spec.Escalate).Approvals[0], "lead")
+	lookAtRisky(agent, "o1", `,"frozen":true`)
+	wantCode(t, agent.Refund("o1", 100, "a", spec.Refuse), authorize.CodeGuardrailDenied)
+
+	lookAtRisky(agent, "o2", "")
+	must(desk.Vote(agent.Refund("o2", 100, "b", spec.Escalate).Approvals[0], "lead", false))
+	wantCode(t, agent.Refund("o2", 100, "b", spec.Refuse), authorize.CodeEscalationUpheld)
+	wantCode(t, agent.Refund("o2", 99, "c", spec.Refuse), authorize.CodeEscalationUpheld)
+
+	_, rationale, _ := authorize.ReadRecord(decide(t, agent, "", `{"decision_key":"triage","escalate":true}`))
+	if own := must(desk.Vote(rationale.Requests[0], "lead", true)); own.Kind != authorize.KindEscalation || own.Capability != "triage" {
+		t.Errorf("an agent's own escalation is %+v", own)
+	}
+	replayAll(t, desk)
+}
+
+// withReview holds the results of notes, and of a read that gives no evidence.
+var withReview = []string{
+	"decision: {key: note, allowed: kept, refused: dropped}",
+	"decision: {key: note, allowed: kept, refused: dropped}\n      reviewGate: FINANCE\n    - {capability: orders.file, reviewGate: FINANCE}",
+	"capabilities: [get]", "capabilities: [get, file]",
+	"            get: {effect: none,", "            file: {effect: none, authority: service, reversibility: read_only, interaction: api, data_scope: RESTRICTED}\n            get: {effect: none,",
+	"        - {permission_id: may_note,", "        - {permission_id: may_file, adapter_id: orders, capability: file, allow: true}\n        - {permission_id: may_note,",
+	"  - id: money.note\n", "  - id: orders.file\n    version: 1.0.0\n    http: {method: GET, path: /file}\n    inputSchema: {type: object}\n" +
+		"    risk: {effect: none, authority: service, reversibility: read_only, interaction: api, data_scope: RESTRICTED}\n  - id: money.note\n",
+}
+
+func wantResult(t *testing.T, answer *uplink.Answer, want string) {
+	t.Helper()
+	var got string
+	if answer.Result != nil {
+		got = string(answer.Result.Value)
+	}
+	if got != want || answer.Release {
+		t.Errorf("the agent gets %q (%v), want %q", got, answer.Reason, want)
+	}
+}
+
+func TestAHeldReadIsReleasedExactlyAndOnlyToItsAudience(t *testing.T) {
+	const first, second = `{"secret":1}`, `{"secret":2}`
+	desk := runstest.New(t, withReview...)
+	agent := desk.Open("u1")
+	held := agent.Call("orders.file", `{}`, first, spec.Withhold)
+	wantResult(t, held, "")
+	wantResult(t, agent.Call("orders.file", `{}`, second, spec.Pending), "")
+	desk.Approve(held.Approvals[0], "lead")
+	other := desk.Open("u2").Call("orders.file", `{}`, second, spec.Withhold)
+	wantResult(t, desk.Open("u1").Call("orders.file", `{}`, second, spec.Repeat), first)
+
+	must(desk.Vote(other.Approvals[0], "lead", false))
+	wantCode(t, desk.Open("u2").Call("orders.file", `{}`, second, spec.Refuse), authorize.CodeOutputDenied)
+	for _, decision := range replayAll(t, desk) {
+		if record := decision.Record(); len(record.Approvals) > 0 {
+			t.Errorf("%s counts a review as an approval", record.RecordID)
+		}
+	}
+}
+
+func TestAChangeOfKeyPinOrAuthorityVoidsAHold(t *testing.T) {
+	for name, change := range map[string]func(*runstest.Desk){
+		"key": func(desk *runstest.Desk) {
+			next, _, err := ledger.NextKey(desk.Ledger.Keys().Data())
+			must(0, desk.Ledger.UseKeys(t.Context(), []map[string][]byte{must(next, err)}))
+		},
+		"pin": func(desk *runstest.Desk) {
+			desk.Serve(packtest.Pin(t, append(withReview, "pack_version: 1.0.0", "pack_version: 1.1.0")...))
+		},
+		"authority": func(desk *runstest.Desk) { desk.Cluster.Spec.Containment = spec.ContainmentNone },
+	} {
+		t.Run(name, func(t *testing.T) {
+			desk := runstest.New(t, withReview...)
+			hold := desk.Open("u1").Call("orders.file", `{}`, `{"secret":1}`, spec.Withhold).Approvals[0]
+			desk.Approve(hold, "lead")
+			change(desk)
+			wantResult(t, desk.Open("u1").Call("orders.file", `{}`, `{"secret":2}`, spec.Withhold), "")
+			if state := request(t, desk, hold).State; state != authorize.ApprovalVoid {
+				t.Errorf("the hold is %s", state)
+			}
+			replayAll(t, desk)
+		})
+	}
+}
+
+func TestAHeldWriteIsMadeOnce(t *testing.T) {
+	const args, result = `{"order":"o1","text":"hello"}`, `{"kept":true}`
+	desk := runstest.New(t, withReview...)
+	agent := desk.Open("u1")
+	held := agent.Call("money.note", args, result, spec.Withhold)
+	waiting := agent.Call("money.note", args, "", spec.Repeat)
+	if wantResult(t, waiting, ""); held.Outcome != spec.Confirmed || !strings.Contains(waiting.Reason.Message, "is pending") {
+		t.Errorf("the write is %s, and its repeat is told %v", held.Outcome, waiting.Reason)
+	}
+	desk.Approve(held.Approvals[0], "lead")
+	wantResult(t, agent.Call("money.note", args, "", spec.Repeat), result)
+	replayAll(t, desk)
+}
