@@ -75,6 +75,10 @@ type Pack struct {
 	// +optional
 	Precedents *Precedents `json:"precedents,omitempty"`
 
+	// memory lets agents have facts remembered for later runs. Omitted, nothing is.
+	// +optional
+	Memory *Memory `json:"memory,omitempty"`
+
 	// cases are example runs with the verdicts expected. The pack is not Ready
 	// while one fails.
 	// +kubebuilder:validation:MaxItems=512

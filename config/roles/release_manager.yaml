@@ -25,3 +25,6 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [auditreports, decisions/link]
     verbs: [create]
+  - apiGroups: [ledger.writ.dev]
+    resources: [memories]
+    verbs: [get, list]

@@ -19,3 +19,6 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [auditreports]
     verbs: [create]
+  - apiGroups: [ledger.writ.dev]
+    resources: [memories]
+    verbs: [get, list]

@@ -35,7 +35,8 @@ func (e erasures) Create(ctx context.Context, posted runtime.Object, _ rest.Vali
 	erasure := posted.(*ledgerv1.Erasure)
 	receipt, entry, err := e.runs.Erase(ctx, tenant.uid, ledger.Receipt{Subject: erasure.Spec.Subject, By: by, Reason: erasure.Spec.Reason}, len(options.DryRun) > 0)
 	erasure.Name, erasure.Status = receipt.Receipt, ledgerv1.ErasureStatus{
-		By: by, Runs: receipt.Runs, Decisions: receipt.Decisions, Payloads: receipt.Payloads, Pending: receipt.Pending, More: receipt.More,
+		By: by, Runs: receipt.Runs, Decisions: receipt.Decisions, Payloads: receipt.Payloads,
+		Memories: receipt.Memories, Pending: receipt.Pending, More: receipt.More,
 	}
 	if err == nil && entry != nil {
 		erasure.CreationTimestamp = metav1.NewTime(entry.Time)

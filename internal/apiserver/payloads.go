@@ -42,6 +42,9 @@ func (h handlers) action(ctx context.Context, tenant tenant, name string) (runti
 			ObjectMeta: approval.ObjectMeta, Spec: approval.Spec, Status: approval.Status, ActionDigest: digest, Report: new(convertReport(report)),
 		}, nil
 	}
+	if approval.Spec.Kind == ledgerv1.KindMemory {
+		return h.review(ctx, tenant, approval)
+	}
 	request, account, err := h.runs.Action(ctx, tenant.uid, name)
 	if err != nil {
 		return nil, err

@@ -67,6 +67,7 @@ func routes(options Options) map[string]rest.Storage {
 		"trails/payloads": trail.pages(audit.Payloads),
 	}
 	maps.Copy(all, mandateRoutes(options))
+	maps.Copy(all, memoryRoutes(options))
 	return all
 }
 

@@ -188,6 +188,7 @@ func TestServer(t *testing.T) {
 		"operations/resolve": "create", "stops": "create get list", "stops/resume": "create", "recoveries": "create",
 		"histories": "get", "histories/diff": "create", "histories/scores": "create",
 		"histories/override": "create", "histories/rollback": "create", "histories/reinstate": "create",
+		"memories": "get list", "memories/value": "get", "memories/correct": "create", "memories/delete": "create",
 		"trails": "get", "trails/verify": "create", "trails/export": "create", "trails/payloads": "create",
 	})
 

@@ -47,6 +47,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.ExceptionApprover{}.OpenAPIModelName():   schema_writ_api_ledger_v1alpha1_ExceptionApprover(ref),
 		v1alpha1.ExceptionOutcomes{}.OpenAPIModelName():   schema_writ_api_ledger_v1alpha1_ExceptionOutcomes(ref),
 		v1alpha1.Explanation{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_Explanation(ref),
+		v1alpha1.Fact{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Fact(ref),
 		v1alpha1.FailedCase{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_FailedCase(ref),
 		v1alpha1.GateOutcome{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_GateOutcome(ref),
 		v1alpha1.GateVerdict{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_GateVerdict(ref),
@@ -64,6 +65,13 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.MandateSpec{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_MandateSpec(ref),
 		v1alpha1.MandateStatus{}.OpenAPIModelName():       schema_writ_api_ledger_v1alpha1_MandateStatus(ref),
 		v1alpha1.Match{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Match(ref),
+		v1alpha1.Memory{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Memory(ref),
+		v1alpha1.MemoryChange{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_MemoryChange(ref),
+		v1alpha1.MemoryList{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_MemoryList(ref),
+		v1alpha1.MemoryReceipt{}.OpenAPIModelName():       schema_writ_api_ledger_v1alpha1_MemoryReceipt(ref),
+		v1alpha1.MemorySpec{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_MemorySpec(ref),
+		v1alpha1.MemoryStatus{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_MemoryStatus(ref),
+		v1alpha1.MemoryValue{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_MemoryValue(ref),
 		v1alpha1.Node{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Node(ref),
 		v1alpha1.Notes{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Notes(ref),
 		v1alpha1.Operation{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_Operation(ref),
@@ -85,6 +93,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.Resolution{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Resolution(ref),
 		v1alpha1.Result{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Result(ref),
 		v1alpha1.Resumption{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Resumption(ref),
+		v1alpha1.RivalFact{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_RivalFact(ref),
 		v1alpha1.RuleOutcome{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_RuleOutcome(ref),
 		v1alpha1.Run{}.OpenAPIModelName():                 schema_writ_api_ledger_v1alpha1_Run(ref),
 		v1alpha1.RunList{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_RunList(ref),
@@ -390,6 +399,12 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
+					"fact": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fact is what would be remembered, and what it contradicts. Only the kind Memory has one.",
+							Ref:         ref(v1alpha1.Fact{}.OpenAPIModelName()),
+						},
+					},
 					"report": {
 						SchemaProps: spec.SchemaProps{
 							Description: "report is what a promotion would change. Only a sign-off has one.",
@@ -401,7 +416,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.ApprovalSpec{}.OpenAPIModelName(), v1alpha1.ApprovalStatus{}.OpenAPIModelName(), v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Report{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1alpha1.ApprovalSpec{}.OpenAPIModelName(), v1alpha1.ApprovalStatus{}.OpenAPIModelName(), v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Fact{}.OpenAPIModelName(), v1alpha1.Report{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -1845,6 +1860,20 @@ func schema_writ_api_ledger_v1alpha1_ErasureStatus(ref common.ReferenceCallback)
 							Format:      "int32",
 						},
 					},
+					"memories": {
+						SchemaProps: spec.SchemaProps{
+							Description: "memories are those that lost their values.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
 					"pending": {
 						SchemaProps: spec.SchemaProps{
 							Description: "pending are runs that were left whole, since a call of theirs is in flight or unknown.",
@@ -2191,6 +2220,79 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 		},
 		Dependencies: []string{
 			v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.DecisionSpec{}.OpenAPIModelName(), v1alpha1.DecisionStatus{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.GateOutcome{}.OpenAPIModelName(), v1alpha1.Reason{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.Result{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Fact(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Fact is what a Memory says, and what speaks against it.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"memory": {
+						SchemaProps: spec.SchemaProps{
+							Description: "memory is the name of the Memory.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"subject": {
+						SchemaProps: spec.SchemaProps{
+							Description: "subject is the Memory's.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"predicate": {
+						SchemaProps: spec.SchemaProps{
+							Description: "predicate is the Memory's.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"value": {
+						SchemaProps: spec.SchemaProps{
+							Description: "value is what the agent or a person wrote.",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
+					"unverifiedRefs": {
+						SchemaProps: spec.SchemaProps{
+							Description: "unverifiedRefs are what the agent cited that was no current evidence about the subject.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"contradicts": {
+						SchemaProps: spec.SchemaProps{
+							Description: "contradicts holds the other values that are promoted or in review. While one is in review, neither is recalled.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.RivalFact{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"memory", "subject", "predicate", "value"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.RivalFact{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -3088,6 +3190,501 @@ func schema_writ_api_ledger_v1alpha1_Match(ref common.ReferenceCallback) common.
 				Required: []string{"on", "points"},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Memory(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Memory is a fact about a subject that an agent proposed, without its value. See that with \"kubectl writ memory show\".",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata holds the name, the labels, and when it was proposed.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is what was proposed.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.MemorySpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is where it stands.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.MemoryStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec", "status"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.MemorySpec{}.OpenAPIModelName(), v1alpha1.MemoryStatus{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MemoryChange(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MemoryChange is what to post to memories/correct or memories/delete, which return a MemoryReceipt. Either erases every value that the subject has of the predicate.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"value": {
+						SchemaProps: spec.SchemaProps{
+							Description: "value is what is right. A correction needs one, and a deletion takes none.",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is recorded, and is never erased.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"reason"},
+			},
+		},
+		Dependencies: []string{
+			runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MemoryList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MemoryList is a page of Memories.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref(v1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Type: []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Memory{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"metadata", "items"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Memory{}.OpenAPIModelName(), v1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MemoryReceipt(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MemoryReceipt is what a correction or deletion did, and what it could not do.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata holds the receipt's name and time.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"subject": {
+						SchemaProps: spec.SchemaProps{
+							Description: "subject is whose memory it was.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"predicate": {
+						SchemaProps: spec.SchemaProps{
+							Description: "predicate is which.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"by": {
+						SchemaProps: spec.SchemaProps{
+							Description: "by is the Kubernetes username of whoever asked.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"erased": {
+						SchemaProps: spec.SchemaProps{
+							Description: "erased are the Memories that lost their values.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"replacement": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replacement is the Memory that holds the corrected value.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"copies": {
+						SchemaProps: spec.SchemaProps{
+							Description: "copies counts those erased from runs that had recalled them.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"pending": {
+						SchemaProps: spec.SchemaProps{
+							Description: "pending says that time ran out with copies left. No run is given them, and the manager goes on erasing them.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"told": {
+						SchemaProps: spec.SchemaProps{
+							Description: "told are the open runs whose agents were given an erased value. What an agent holds is out of Writ's reach.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"entry": {
+						SchemaProps: spec.SchemaProps{
+							Description: "entry is the receipt as it is signed in the ledger.",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"subject", "predicate", "by", "copies", "entry"},
+			},
+		},
+		Dependencies: []string{
+			v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MemorySpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MemorySpec is what a Memory is about, and where it came from.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"subject": {
+						SchemaProps: spec.SchemaProps{
+							Description: "subject is TYPE:ID. Only runs that are tied to it recall the fact.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"predicate": {
+						SchemaProps: spec.SchemaProps{
+							Description: "predicate is which of the pack's kinds of fact it is.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"class": {
+						SchemaProps: spec.SchemaProps{
+							Description: "class is its write class.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"tier": {
+						SchemaProps: spec.SchemaProps{
+							Description: "tier is what set its lifetime.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"personal": {
+						SchemaProps: spec.SchemaProps{
+							Description: "personal says that it is recalled only with consent.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"release": {
+						SchemaProps: spec.SchemaProps{
+							Description: "release is the Release whose runs may recall it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"workflow": {
+						SchemaProps: spec.SchemaProps{
+							Description: "workflow is the id of the pack under which they may.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"run": {
+						SchemaProps: spec.SchemaProps{
+							Description: "run is the Run whose chain holds it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"by": {
+						SchemaProps: spec.SchemaProps{
+							Description: "by is the Kubernetes username of the agent that proposed it, or of the person who gave it as a correction.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"confidence": {
+						SchemaProps: spec.SchemaProps{
+							Description: "confidence is the agent's own, from 0 to 1.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"evidenceRefs": {
+						SchemaProps: spec.SchemaProps{
+							Description: "evidenceRefs name the results that bear on it.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"replaces": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replaces is the Memory that it contradicts or corrects.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"subject", "predicate", "class", "tier", "release", "workflow", "run", "by"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MemoryStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MemoryStatus is where a Memory stands.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"state": {
+						SchemaProps: spec.SchemaProps{
+							Description: "state is held (for review), promoted, rejected or superseded. Once it is expired, corrected, deleted or erased, it has no value.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"expiresAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "expiresAt is when its value goes, or would have.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"approval": {
+						SchemaProps: spec.SchemaProps{
+							Description: "approval is the request under which people review it.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reviewReason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reviewReason is the code that says why they must.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"receipt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "receipt names what took its value.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"state", "expiresAt"},
+			},
+		},
+		Dependencies: []string{
+			v1.Time{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_MemoryValue(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "MemoryValue is a Memory with its value and evidence. The subresource memories/value returns it.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the Memory's.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is the Memory's.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.MemorySpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is the Memory's.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.MemoryStatus{}.OpenAPIModelName()),
+						},
+					},
+					"fact": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fact is what it says.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Fact{}.OpenAPIModelName()),
+						},
+					},
+					"evidence": {
+						SchemaProps: spec.SchemaProps{
+							Description: "evidence is the results that bear on it. They need not agree with it.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Evidence{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"spec", "status", "fact"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Fact{}.OpenAPIModelName(), v1alpha1.MemorySpec{}.OpenAPIModelName(), v1alpha1.MemoryStatus{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -4281,6 +4878,50 @@ func schema_writ_api_ledger_v1alpha1_Resumption(ref common.ReferenceCallback) co
 				},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_RivalFact(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RivalFact is another value of the same predicate of the same subject.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"memory": {
+						SchemaProps: spec.SchemaProps{
+							Description: "memory is the name of its Memory.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"state": {
+						SchemaProps: spec.SchemaProps{
+							Description: "state is promoted or held.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"value": {
+						SchemaProps: spec.SchemaProps{
+							Description: "value is what it says.",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
+					"proposedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "proposedAt is since when.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"memory", "state", "value", "proposedAt"},
+			},
+		},
+		Dependencies: []string{
+			v1.Time{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 

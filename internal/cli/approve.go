@@ -108,7 +108,7 @@ func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error 
 		switch status.State {
 		case ledgerv1.ApprovalApproved:
 			p.line("%s is approved (%s): %s.", approval.Name, tally(status), what)
-			if approval.Spec.Promotes != "" {
+			if approval.Spec.Promotes != "" || approval.Spec.Kind == ledgerv1.KindMemory {
 				return
 			}
 			next := map[string]string{
@@ -129,6 +129,10 @@ func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error 
 func (p *page) action(action ledgerv1.ApprovalAction) {
 	request := action.Spec
 	p.line("Approval %s in %s is %s", action.Name, action.Namespace, action.Status.State)
+	if action.Fact != nil {
+		p.review(action)
+		return
+	}
 	if action.Report != nil {
 		p.field("Promotes", request.Promotes+" in the Release "+request.Release)
 		p.field("Gate", request.Gate)
@@ -172,6 +176,9 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 func asked(request ledgerv1.ApprovalSpec) string {
 	if request.Promotes != "" {
 		return "the promotion of " + request.Promotes
+	}
+	if request.Kind == ledgerv1.KindMemory {
+		return "remembering this " + summary(request.Call)
 	}
 	return map[string]string{ledgerv1.KindEscalation: "the escalation of ", ledgerv1.KindOutput: "the release of the result of "}[request.Kind] + summary(request.Call)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +38,9 @@ What was erased replays as incomplete. The exit status is 1 if anything is left.
 				return err
 			}
 			c.notice("%s is named by %s in %s.", args[0], count(found.Status.Decisions, "decision"), count(found.Status.Runs, "run"))
+			if memories := len(found.Status.Memories); memories > 0 {
+				c.notice("Its memories hold %s.", count(memories, "value"))
+			}
 			if err := c.confirm("Erase their payloads? This cannot be undone."); err != nil {
 				return err
 			}
@@ -57,6 +61,7 @@ func (p *page) receipt(erasure ledgerv1.Erasure) {
 	p.field("Subject", erasure.Spec.Subject)
 	p.field("By", status.By+", "+p.when(erasure.CreationTimestamp))
 	p.field("Erased", fmt.Sprintf("%s of %s in %s", count(status.Payloads, "payload"), count(status.Decisions, "decision"), count(status.Runs, "run")))
+	p.field("Memories", strings.Join(status.Memories, ", "))
 	for _, run := range status.Pending {
 		p.field("Pending", run+", in which a call is in flight or unknown")
 	}

@@ -45,6 +45,8 @@ func TestEveryRouteFitsTheOpenAPIDescription(t *testing.T) {
 		{"POST " + run + "/decisions", `{"decision_key":"refund","outcome":"paid"}`, 200, `"code":"effect_unproven"`},
 		{"POST " + run + "/decisions", `{"decision_key":"refund","result":"paid"}`, 400, "result: unknown field"},
 		{"POST " + run + "/precedents", `{"decision_key":"refund"}`, 403, "spec.precedents"},
+		{"POST " + run + "/memories", `{"predicate":"channel","value":"email"}`, 403, "spec.memory"},
+		{"POST " + run + "/recall", "", 403, "spec.memory"},
 		{"POST " + run + "/close", "", 200, `"state":"closed"`},
 		{"POST " + run + "/calls", look, 200, `"code":"run_closed"`},
 		{"GET /v1/runs/absent", "", 404, "not_found"},

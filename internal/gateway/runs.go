@@ -39,6 +39,8 @@ func (g *Gateway) routeRuns(mux *http.ServeMux) {
 	route(mux, g, "POST /v1/runs/{run}/precedents", pass(uplink.VerbPrecedents))
 	route(mux, g, "POST /v1/runs/{run}/children", pass(uplink.VerbDelegate))
 	route(mux, g, "POST /v1/runs/{run}/revoke", pass(uplink.VerbRevoke))
+	route(mux, g, "POST /v1/runs/{run}/memories", pass(uplink.VerbRemember))
+	route(mux, g, "POST /v1/runs/{run}/recall", pass(uplink.VerbRecall))
 	route(mux, g, "POST /v1/runs", exchange.open)
 	route(mux, g, "GET /v1/runs/{run}", relay(uplink.VerbGet))
 	route(mux, g, "GET /v1/runs/{run}/tools", relay(uplink.VerbTools))

@@ -36,11 +36,13 @@ func (tx *Tx) Erase(run *Run, erasure record.Erasure) (Erased, error) {
 	keepOpening, err := tx.opensBare(run)
 	for _, entry := range held {
 		isCall := entry.record.RecordID != ""
-		if err != nil || (isCall && !decisions[entry.record.RecordID]) || (entry.seq == 1 && keepOpening && !whole) {
+		// What a run recalls is about the subjects that it is tied to.
+		unrelated := entry.kind == record.KindRecall || (entry.seq == 1 && keepOpening)
+		if err != nil || (isCall && !decisions[entry.record.RecordID]) || (unrelated && !whole) {
 			continue
 		}
 		erasure.Entries = append(erasure.Entries, entry.seq)
-		err = tx.exec(`DELETE FROM payloads WHERE tenant = $1 AND chain = $2 AND seq = $3`, run.Tenant, run.ID, entry.seq)
+		err = cmp.Or(tx.deletePayload(run, entry.seq), tx.unremember(run, entry, erasure.Receipt))
 		if isCall {
 			err = cmp.Or(err, tx.eraseRequests(run, entry.record))
 		}
@@ -75,6 +77,7 @@ func (tx *Tx) checkSettled(run *Run) error {
 // heldPayload is an entry that still has its payload, with its record if it is a call's.
 type heldPayload struct {
 	seq    int64
+	kind   record.Kind
 	record erasedRecord
 }
 
@@ -87,9 +90,9 @@ type erasedRecord struct {
 }
 
 func (tx *Tx) heldPayloads(run *Run) ([]heldPayload, error) {
-	return all(tx, `SELECT e.seq, e.body FROM payloads p CROSS JOIN entries e
+	return all(tx, `SELECT e.seq, e.kind, e.body FROM payloads p CROSS JOIN entries e
 		WHERE p.tenant = $1 AND p.chain = $2 AND e.tenant = p.tenant AND e.chain = p.chain AND e.seq = p.seq ORDER BY p.seq`,
-		args{run.Tenant, run.ID}, func(h *heldPayload) []any { return []any{&h.seq, asJSON{&h.record}} })
+		args{run.Tenant, run.ID}, func(h *heldPayload) []any { return []any{&h.seq, &h.kind, asJSON{&h.record}} })
 }
 
 // bearingOn returns the decisions that are about a subject, or that rest on the result of one which is.
@@ -128,17 +131,21 @@ func (tx *Tx) eraseRequests(run *Run, decided erasedRecord) error {
 			}
 			continue
 		}
-		for i := range approval.Votes {
-			approval.Votes[i].Reason = ""
-		}
-		if state := approval.StateAt(tx.Now); state == authorize.ApprovalPending || state == authorize.ApprovalApproved {
-			approval.State = authorize.ApprovalVoid
-		}
-		if err := tx.SaveApproval(run.Tenant, approval); err != nil {
+		if err := tx.eraseRequest(run.Tenant, approval); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (tx *Tx) eraseRequest(tenant string, approval authorize.Approval) error {
+	for i := range approval.Votes {
+		approval.Votes[i].Reason = ""
+	}
+	if state := approval.StateAt(tx.Now); state == authorize.ApprovalPending || state == authorize.ApprovalApproved {
+		approval.State = authorize.ApprovalVoid
+	}
+	return tx.SaveApproval(tenant, approval)
 }
 
 // Receipt is the body of an entry of a tenant's chain of erasures.
@@ -154,6 +161,15 @@ type Receipt struct {
 	Pending []string `json:"pending,omitempty"`
 	// More says that time ran out before every run had been looked at.
 	More bool `json:"more,omitempty"`
+
+	// Predicate is set if only the subject's memories of that were corrected or deleted.
+	Predicate string `json:"predicate,omitempty"`
+	// Memories lost their values, and Copies counts those that went from runs. Replacement holds the corrected value.
+	Memories    []string `json:"memories,omitempty"`
+	Copies      int      `json:"copies,omitempty"`
+	Replacement string   `json:"replacement,omitempty"`
+	// Told are the runs that were open, and whose agents had been given one of the values.
+	Told []string `json:"told,omitempty"`
 }
 
 // RecordReceipt signs a receipt into the ledger, and returns its entry.
@@ -165,19 +181,27 @@ func (l *Ledger) RecordReceipt(ctx context.Context, tenant string, receipt Recei
 		}
 		return tx.get(`SELECT `+entryColumns+` FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1`, args{tenant, chain}, entryFields(&entry)...)
 	})
-	if err == nil && l.db.dialect == goose.DialectSQLite3 {
-		// The log still holds the pages that were deleted.
-		_, err = l.db.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	if err == nil {
+		err = l.scrub(ctx)
 	}
 	return entry, err
 }
 
-// Expire erases the payloads of a tenant's runs that have ended, and have recorded nothing for so long.
+// scrub empties SQLite's log, which still holds the pages that were deleted.
+func (l *Ledger) scrub(ctx context.Context) (err error) {
+	if l.db.dialect == goose.DialectSQLite3 {
+		_, err = l.db.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	}
+	return err
+}
+
+// Expire erases the payloads of a tenant's runs that have ended, and have recorded nothing but erasures for so long.
 func (l *Ledger) Expire(ctx context.Context, tenant string, retention time.Duration) (erased Erased, err error) {
 	for after := (spot{}); ; {
 		due, err := view(ctx, l, func(tx *Tx) ([]spot, error) {
 			return all(tx, `SELECT created_at, id FROM runs r WHERE tenant = $1 AND retained = 1 AND (created_at, id) > ($2, $3) AND created_at < $4
-				AND expires_at < $5 AND (SELECT e.created_at FROM entries e WHERE e.tenant = r.tenant AND e.chain = r.id AND e.seq = r.head_seq) < $4
+				AND expires_at < $5 AND (SELECT e.created_at FROM entries e WHERE e.tenant = r.tenant AND e.chain = r.id AND e.kind <> 'erasure'
+					ORDER BY e.seq DESC LIMIT 1) < $4
 				ORDER BY created_at, id LIMIT 100`, args{tenant, after.micros, after.id, tx.Now.Add(-retention).UnixMicro(), tx.Now.UnixMicro()}, spotFields)
 		})
 		if err != nil || len(due) == 0 {

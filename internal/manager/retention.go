@@ -14,12 +14,13 @@ import (
 
 const retentionPeriod = time.Minute
 
-// expirePayloads applies each namespace's retention. One that cannot be read erases nothing.
+// expirePayloads ends memories whose time is up, and applies each namespace's retention. One that cannot be read erases nothing.
 func (p *process) expirePayloads(ctx context.Context) (failures error) {
 	var namespaces corev1.NamespaceList
 	if err := errors.Join(p.guard.Hold(), p.kube.List(ctx, &namespaces)); err != nil {
 		return err
 	}
+	failures = p.ledger.ExpireMemories(ctx)
 	for _, namespace := range namespaces.Items {
 		if err := p.expire(ctx, &namespace); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("namespace %s: %w", namespace.Name, err))

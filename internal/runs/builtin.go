@@ -22,7 +22,7 @@ type builtin struct {
 
 var precedentsTool = builtin{describePrecedents, (*session).precedents}
 
-func builtins() []builtin { return []builtin{precedentsTool} }
+func builtins() []builtin { return []builtin{precedentsTool, rememberTool, recallTool} }
 
 // offered returns a built-in tool as a pin has it, or nil. A tool of the pin's own keeps its name.
 func (b builtin) offered(pin *pack.Pin) *uplink.Tool {

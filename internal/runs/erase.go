@@ -16,42 +16,90 @@ import (
 // erasureTime keeps an erasure within the time that the API server gives a request.
 const erasureTime = 30 * time.Second
 
-// Erase removes the payloads about a subject, and the subject from the graph. asked has Subject, By and Reason.
-// It returns the receipt and its signed entry. A dry run only counts the runs and decisions that name the subject.
+// Erase removes the payloads and memories about a subject, and the subject from the graph. asked has Subject, By and Reason.
+// It returns the receipt and its signed entry. A dry run only counts the runs, decisions and memories that name the subject.
 func (s *Service) Erase(ctx context.Context, tenant string, asked ledger.Receipt, dryRun bool) (ledger.Receipt, *record.Entry, error) {
 	receipt := ledger.Receipt{Subject: asked.Subject, By: asked.By, Reason: asked.Reason}
-	kind, id, _ := strings.Cut(asked.Subject, ":")
-	switch {
-	case kind == "" || id == "" || len(asked.Subject) > 2*authorize.MaxLabel:
+	if kind, id, _ := strings.Cut(asked.Subject, ":"); kind == "" || id == "" || len(asked.Subject) > 2*authorize.MaxLabel {
 		return receipt, nil, invalid("A subject is TYPE:ID, such as customer:cus_100.")
-	case !dryRun && (strings.TrimSpace(asked.Reason) == "" || len(asked.Reason) > MaxReasonBytes):
-		return receipt, nil, invalid("Give a reason of at most %d bytes. It is kept for ever, so leave personal data out of it.", MaxReasonBytes)
-	case !dryRun:
-		receipt.Receipt = authorize.Name("erasure", rand.Text())
 	}
-	seen, giveUp := map[string]bool{}, time.Now().Add(erasureTime)
+	giveUp := time.Now().Add(erasureTime)
+	if dryRun {
+		err := s.countErasure(ctx, tenant, &receipt, giveUp)
+		return receipt, nil, err
+	}
+	if err := checkErasureReason(asked.Reason); err != nil {
+		return receipt, nil, err
+	}
+	receipt.Receipt = authorize.Name("erasure", rand.Text())
+	seen := map[string]bool{}
+	erase := func(run string) error {
+		if seen[run] {
+			return nil
+		}
+		seen[run] = true
+		return s.eraseRun(ctx, tenant, run, &receipt)
+	}
+	// A run that only proposed or recalled is not in the graph.
+	holders, err := s.eraseMemories(ctx, tenant, &receipt, giveUp)
+	for _, run := range holders {
+		if receipt.More = receipt.More || time.Now().After(giveUp); err == nil && !receipt.More {
+			err = erase(run)
+		}
+	}
+	if err == nil {
+		err = s.eachAbout(ctx, tenant, &receipt, giveUp, erase)
+	}
+	if err != nil {
+		return receipt, nil, err
+	}
+	slices.Sort(receipt.Pending)
+	return s.signReceipt(ctx, tenant, receipt)
+}
+
+func checkErasureReason(reason string) error {
+	if strings.TrimSpace(reason) == "" || len(reason) > MaxReasonBytes {
+		return invalid("Give a reason of at most %d bytes. It is kept for ever, so leave personal data out of it.", MaxReasonBytes)
+	}
+	return nil
+}
+
+// eachAbout visits the run of each decision about a receipt's subject, until time runs out.
+func (s *Service) eachAbout(ctx context.Context, tenant string, receipt *ledger.Receipt, giveUp time.Time, visit func(run string) error) error {
 	for after, more := "", true; more && !receipt.More; more = after != "" {
-		page, err := s.ledger.About(ctx, tenant, asked.Subject, after)
+		page, err := s.ledger.About(ctx, tenant, receipt.Subject, after)
 		for _, decision := range page.Items {
-			first := !seen[decision.Run]
-			switch seen[decision.Run] = true; {
-			case dryRun:
-				receipt.Runs, receipt.Decisions = len(seen), receipt.Decisions+1
-			case first && err == nil:
-				err = s.eraseRun(ctx, tenant, decision.Run, &receipt)
-			}
-			if receipt.More = time.Now().After(giveUp); receipt.More {
-				break
+			if err == nil && !receipt.More {
+				err, receipt.More = visit(decision.Run), time.Now().After(giveUp)
 			}
 		}
 		if after = page.Next; err != nil {
-			return receipt, nil, err
+			return err
 		}
 	}
-	if dryRun {
-		return receipt, nil, nil
+	return nil
+}
+
+func (s *Service) countErasure(ctx context.Context, tenant string, receipt *ledger.Receipt, giveUp time.Time) error {
+	err := s.ledger.View(ctx, func(tx *ledger.Tx) error {
+		memories, err := tx.MemoriesOf(tenant, receipt.Subject)
+		for _, m := range memories {
+			receipt.Memories = append(receipt.Memories, m.ID)
+		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	slices.Sort(receipt.Pending)
+	seen := map[string]bool{}
+	return s.eachAbout(ctx, tenant, receipt, giveUp, func(run string) error {
+		seen[run] = true
+		receipt.Runs, receipt.Decisions = len(seen), receipt.Decisions+1
+		return nil
+	})
+}
+
+func (s *Service) signReceipt(ctx context.Context, tenant string, receipt ledger.Receipt) (ledger.Receipt, *record.Entry, error) {
 	entry, err := s.ledger.RecordReceipt(ctx, tenant, receipt)
 	if err != nil {
 		return receipt, nil, err

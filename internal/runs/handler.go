@@ -26,6 +26,8 @@ func (s *Service) Handler() http.Handler {
 	route(mux, s, uplink.VerbDelegate, requestBytes, s.Delegate)
 	route(mux, s, uplink.VerbRevoke, requestBytes, s.Revoke)
 	route(mux, s, uplink.VerbExecuted, requestBytes, s.Executed)
+	route(mux, s, uplink.VerbRemember, requestBytes, s.Remember)
+	route(mux, s, uplink.VerbRecall, requestBytes, s.Recall)
 	route(mux, s, uplink.VerbClose, requestBytes, s.Close)
 	route(mux, s, uplink.VerbAuthorize, requestBytes, s.observedAuthorize)
 	route(mux, s, uplink.VerbSettle, uplink.MaxMessageBytes, s.observedSettle)

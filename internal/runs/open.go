@@ -42,7 +42,11 @@ func (s *Service) Open(ctx context.Context, gateway Gateway, request uplink.Open
 		return c.get(ctx)
 	}
 	compiled, err := c.draft(ctx, authorize.Proposal{Request: request.Request, SafetyMode: request.SafetyMode, Budget: request.Budget})
-	if err == nil {
+	switch {
+	case err != nil:
+	case c.pin.Pack.Memory != nil:
+		compiled, err = c.createRemembering(ctx)
+	default:
 		err = c.create(ctx, "")
 	}
 	if err != nil {

@@ -34,7 +34,11 @@ func (c *session) get(ctx context.Context) (uplink.Run, error) {
 	if err != nil {
 		return uplink.Run{}, err
 	}
-	compiled, reason := authorize.Compile(c.pin, request.Run, c.opening, authorize.Candidates(facts, request.Now))
+	memories, err := c.recallForContext(ctx)
+	if err != nil {
+		return uplink.Run{}, err
+	}
+	compiled, reason := authorize.Compile(c.pin, request.Run, c.opening, authorize.Candidates(facts, request.Now).Remembering(memories))
 	if reason != nil {
 		return uplink.Run{}, Refusal(reason)
 	}
@@ -48,19 +52,26 @@ func (c *session) newestEvidence(ctx context.Context) (request authorize.Request
 			return err
 		}
 		request = c.request(tx.Now)
-		if facts, err = tx.Facts(c.run, authorize.Query{Evidence: []string{authorize.AnySubject}}); err != nil {
-			return err
-		}
-		var subjects []string
-		for _, e := range facts.Evidence {
-			subjects = append(subjects, e.Subjects.IDs()...)
-		}
-		if err = tx.Read(func(r ledger.Reader) { r.Subjects(c.Tenant, subjects, &facts.Subjects) }); err != nil {
-			return err
-		}
-		return authorize.LoadContent(facts.Evidence, func(authorize.Evidence) bool { return true }, payloads(tx, c.run))
+		facts, err = c.evidenceUnder(tx, []string{authorize.AnySubject})
+		return err
 	})
 	return request, facts, err
+}
+
+// evidenceUnder returns the run's newest evidence under some keys, with its content and the states of its subjects.
+func (c *session) evidenceUnder(tx *ledger.Tx, keys []string) (authorize.Facts, error) {
+	facts, err := tx.Facts(c.run, authorize.Query{Evidence: keys})
+	if err != nil {
+		return facts, err
+	}
+	var subjects []string
+	for _, e := range facts.Evidence {
+		subjects = append(subjects, e.Subjects.IDs()...)
+	}
+	if err = tx.Read(func(r ledger.Reader) { r.Subjects(c.Tenant, subjects, &facts.Subjects) }); err != nil {
+		return facts, err
+	}
+	return facts, authorize.LoadContent(facts.Evidence, func(authorize.Evidence) bool { return true }, payloads(tx, c.run))
 }
 
 // Plan checks a plan. Each one after the first uses up a replan.

@@ -75,6 +75,9 @@ func recordVote(tx *ledger.Tx, tenant string, approval authorize.Approval, vote 
 		return err
 	}
 	err = tx.Append(run, content, authorize.Changes{Progress: run.Progress, Approvals: []authorize.Approval{approval}})
+	if err == nil && approval.Kind == authorize.KindMemory {
+		return reviewMemory(tx, run, approval)
+	}
 	if err != nil || approval.State == authorize.ApprovalPending {
 		return err
 	}

@@ -162,6 +162,10 @@ type ApprovalAction struct {
 	// +optional
 	Output runtime.RawExtension `json:"output,omitzero"`
 
+	// fact is what would be remembered, and what it contradicts. Only the kind Memory has one.
+	// +optional
+	Fact *Fact `json:"fact,omitempty"`
+
 	// report is what a promotion would change. Only a sign-off has one.
 	// +optional
 	Report *Report `json:"report,omitempty"`

@@ -41,6 +41,9 @@ type ErasureStatus struct {
 	Decisions int `json:"decisions"`
 	// payloads counts all that were removed.
 	Payloads int `json:"payloads"`
+	// memories are those that lost their values.
+	// +optional
+	Memories []string `json:"memories,omitempty"`
 	// pending are runs that were left whole, since a call of theirs is in flight or unknown.
 	// +optional
 	Pending []string `json:"pending,omitempty"`

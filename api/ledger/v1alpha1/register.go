@@ -42,6 +42,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&History{}, &PinCommand{}, &Scores{}, &DiffRequest{}, &Diff{},
 		&Stop{}, &StopList{}, &Resumption{}, &Recovery{},
 		&Erasure{}, &Mandate{}, &MandateList{}, &MandateCommand{},
+		&Memory{}, &MemoryList{}, &MemoryValue{}, &MemoryChange{}, &MemoryReceipt{},
 		&Trail{}, &TrailRequest{}, &TrailPage{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

@@ -161,6 +161,11 @@ func (in Explanation) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Fact) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Fact"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in FailedCase) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.FailedCase"
 }
@@ -243,6 +248,41 @@ func (in MandateStatus) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Match) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Match"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Memory) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Memory"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MemoryChange) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MemoryChange"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MemoryList) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MemoryList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MemoryReceipt) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MemoryReceipt"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MemorySpec) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MemorySpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MemoryStatus) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MemoryStatus"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in MemoryValue) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.MemoryValue"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -348,6 +388,11 @@ func (in Result) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Resumption) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Resumption"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RivalFact) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.RivalFact"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

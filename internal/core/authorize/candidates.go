@@ -13,6 +13,7 @@ import (
 type Gathered struct {
 	evidence  []compile.Evidence
 	conflicts []conflict
+	memories  []compile.Memory
 }
 
 // Candidates turns a run's evidence into what Compile takes: stale or current
@@ -60,7 +61,7 @@ func (g *Gathered) deps(p *pack.Pack) (deps compile.Deps) {
 	if g == nil {
 		return deps
 	}
-	deps.Evidence = g.evidence
+	deps.Evidence, deps.PromotedMemory = g.evidence, g.memories
 	for _, c := range g.conflicts {
 		deps.EvidenceConflicts = append(deps.EvidenceConflicts, c.marker(p))
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack"
 )
 
 const defaultApprovalTTL = time.Hour
@@ -104,7 +105,7 @@ func (j *judge) request(kind RequestKind, digest string, need Demand, gate spec.
 		Release: owner.Release, Pin: j.pin.Digest, Subjects: j.subjects, Amount: j.amount,
 		Run: j.Run.ID, Entry: j.Seq, Decision: j.decision.ID,
 		Requester: cmp.Or(owner.User, owner.Agent()), Barred: j.Run.agents(),
-		RequestedAt: j.Now, ExpiresAt: j.Now.Add(j.ttl(gate)),
+		RequestedAt: j.Now, ExpiresAt: j.Now.Add(requestTTL(j.pack, gate)),
 	}
 	if j.tool == nil {
 		request.Capability, request.Scope = j.stated.DecisionKey, j.decision.ID
@@ -122,9 +123,9 @@ func (j *judge) request(kind RequestKind, digest string, need Demand, gate spec.
 	return request
 }
 
-func (j *judge) ttl(gate spec.Gate) time.Duration {
+func requestTTL(p *pack.Pack, gate spec.Gate) time.Duration {
 	const year = 365 * 24 * time.Hour
-	declared, ok := j.pack.Gates[gate.ID]
+	declared, ok := p.Gates[gate.ID]
 	if !ok || declared.TTLSeconds == 0 {
 		return gate.TTL.Or(defaultApprovalTTL)
 	}

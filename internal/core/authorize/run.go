@@ -32,6 +32,8 @@ type Run struct {
 	Budget      Budget            `json:"budget"`
 	OpenedAt    time.Time         `json:"opened_at"`
 	ContextHash string            `json:"compiled_context_hash"`
+	// Memories counts those in that context. The entry after the opening holds them.
+	Memories int `json:"memories,omitempty"`
 
 	// Revision is that of the rules by which its calls are decided, so that they replay as they were.
 	Revision int `json:"revision,omitempty"`

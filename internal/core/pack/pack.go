@@ -53,6 +53,9 @@ type Pack struct {
 	// Intent is the intent of a run that names none.
 	Intent string
 
+	// Memory is nil for a pack that remembers nothing.
+	Memory *Memory
+
 	Redactions []spec.Redaction
 	// Unenforced names the guardrails and redactions that nothing carries out.
 	Unenforced []string
@@ -86,7 +89,7 @@ func Load(s spec.Pack) (*Pack, contract.Faults) {
 	l.Doc = doc
 	for _, step := range []func(){
 		l.loadVersion, l.loadGates, l.loadDecisions, l.loadTools, l.loadRules, l.loadBindings, l.loadFacts,
-		l.loadSources, l.loadRego, l.loadGuardrails, l.loadRedactions, l.loadRuns, l.loadLimits, l.loadControls, l.checkCases,
+		l.loadSources, l.loadRego, l.loadGuardrails, l.loadRedactions, l.loadRuns, l.loadLimits, l.loadControls, l.loadMemory, l.checkCases,
 	} {
 		step()
 	}

@@ -81,7 +81,8 @@ type claim struct {
 }
 
 func (w *walk) take(ctx context.Context, entry Recorded) error {
-	if entry.Payload == nil {
+	// Deleting a memory erases these from runs whose calls never rested on them.
+	if entry.Payload == nil && entry.Kind != record.KindMemory && entry.Kind != record.KindRecall && entry.Kind != record.KindVote {
 		w.lacks = "a payload of its run, which was erased"
 	}
 	switch {

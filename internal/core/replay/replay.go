@@ -13,6 +13,7 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/compile"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
@@ -201,12 +202,16 @@ func (c *chain) replay(ctx context.Context, entry record.Entry) ([]Difference, e
 	if err != nil {
 		return nil, err
 	}
-	differences := c.recompile(pin, judgement.Request.Opening)
+	differences, uncompiled := c.recompile(ctx, pin, judgement.Request.Opening)
 	replayed, err := canon.Marshal(redecide(ctx, pin, judgement, transcript))
 	if err != nil {
 		return nil, err
 	}
-	return append(differences, compare(entry.Body, replayed)...), nil
+	// No rule reads memory, so its erasure hides no difference in a decision.
+	if differences = append(differences, compare(entry.Body, replayed)...); len(differences) > 0 && errors.Is(uncompiled, ErrMissing) {
+		return differences, nil
+	}
+	return differences, uncompiled
 }
 
 // judgement loads a call with the parts of it that are stored elsewhere in the chain.
@@ -223,18 +228,24 @@ func (c *chain) judgement(ctx context.Context, seq int64) (authorize.Judgement, 
 		func(entry int64, into any) error { return c.payload(ctx, entry, into) })
 }
 
-func (c *chain) recompile(pin *pack.Pin, opening *authorize.Opening) []Difference {
+func (c *chain) recompile(ctx context.Context, pin *pack.Pin, opening *authorize.Opening) ([]Difference, error) {
 	if c.compiled == "" {
-		if compiled, reason := authorize.Compile(pin, &c.run, opening, nil); reason != nil {
+		var memories []compile.Memory
+		if c.run.Memories > 0 {
+			if err := c.payload(ctx, record.OpeningRecall, &memories); err != nil {
+				return nil, fmt.Errorf("the memories that its run opened with: %w", err)
+			}
+		}
+		if compiled, reason := authorize.Compile(pin, &c.run, opening, new(authorize.Gathered).Remembering(memories)); reason != nil {
 			c.compiled = reason.String()
 		} else {
 			c.compiled = compiled.ContextLedger.CompiledContextHash
 		}
 	}
 	if c.compiled == c.run.ContextHash {
-		return nil
+		return nil, nil
 	}
-	return []Difference{{Path: "compiled_context_hash", Recorded: c.run.ContextHash, Replayed: c.compiled}}
+	return []Difference{{Path: "compiled_context_hash", Recorded: c.run.ContextHash, Replayed: c.compiled}}, nil
 }
 
 // redecide uses the recorded inputs, and none of the recorded conclusions.

@@ -1743,6 +1743,67 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              memory:
+                description: memory lets agents have facts remembered for later runs.
+                  Omitted, nothing is.
+                properties:
+                  consent:
+                    description: |-
+                      consent is where a subject's consent to personal data comes from:
+                      "token.CLAIM" or "evidence.NAME.FIELD". It must be true both to propose and
+                      to recall. Omitted, every predicate must be marked notPersonal.
+                    maxLength: 256
+                    type: string
+                  predicates:
+                    description: predicates are the facts that may be kept about a
+                      subject that a run is tied to.
+                    items:
+                      description: Predicate is one kind of fact. A subject has at
+                        most one value of it.
+                      properties:
+                        description:
+                          description: description tells agents what belongs in it.
+                          maxLength: 256
+                          type: string
+                        name:
+                          description: name is what agents call it, such as contact_channel.
+                          maxLength: 64
+                          type: string
+                        notPersonal:
+                          description: notPersonal says that values need no consent.
+                            Omitted, they are personal data.
+                          type: boolean
+                        tier:
+                          description: |-
+                            tier is the entry of tier_ttls that says how long a value lasts. An agent
+                            may choose a shorter one. Omitted, it is semantic.
+                          enum:
+                          - working
+                          - episodic
+                          - semantic
+                          - durable
+                          type: string
+                        verifiedBy:
+                          description: |-
+                            verifiedBy is "evidence.NAME.FIELD": the field of a tool's result that must
+                            equal a value for it to be promoted automatically. Omitted, every value is reviewed.
+                          maxLength: 256
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                  reviewGate:
+                    description: |-
+                      reviewGate is the gate_id under which people review a fact that is not
+                      promoted automatically. Omitted, such a fact is refused.
+                    maxLength: 256
+                    type: string
+                required:
+                - predicates
+                type: object
               precedents:
                 description: |-
                   precedents lets agents ask how similar cases were decided. Write {} to

@@ -50,6 +50,12 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [auditreports]
     verbs: [create]
+  - apiGroups: [ledger.writ.dev]
+    resources: [memories]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [memories/value]
+    verbs: [get]
 ---
 # Lets CronJobs act in the holder's name, as far as their packs allow.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -91,6 +97,9 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [auditreports, decisions/link]
     verbs: [create]
+  - apiGroups: [ledger.writ.dev]
+    resources: [memories]
+    verbs: [get, list]
 ---
 # Sees what is configured and what happened, but no arguments, evidence or results.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -113,3 +122,6 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [auditreports]
     verbs: [create]
+  - apiGroups: [ledger.writ.dev]
+    resources: [memories]
+    verbs: [get, list]
