@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -81,6 +82,8 @@ func serve(address string, log *slog.Logger) error {
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	log.Info("Serving", "address", address, "version", version.String())
+	// This never-touched block takes no memory, and keeps the collector from running every few dozen calls.
+	defer runtime.KeepAlive(make([]byte, 6<<20))
 	return gateway.New(manager, log).Serve(ctx, listener)
 }
 

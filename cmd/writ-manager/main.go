@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -80,6 +81,9 @@ func run(ctx context.Context, verb string, options *manager.Options) error {
 	}
 	if verb == "" {
 		ctrl.Log.Info("Starting", "version", version.String())
+		// Most of what a call allocates is garbage at once. With this never-touched block, which takes
+		// no memory, the collector runs when 64 MiB more has been allocated rather than a few.
+		defer runtime.KeepAlive(make([]byte, 64<<20))
 		return manager.Run(ctx, config, options)
 	}
 	if verb == "rotate-key" {

@@ -60,10 +60,10 @@ func (c *Cluster) Tenant(ctx context.Context, namespace string) (string, error) 
 	return c.ledger.Tenant(ctx, string(object.UID), namespace)
 }
 
-// Release returns a Release's spec.
+// Release returns a Release's spec, which the caller must not change.
 func (c *Cluster) Release(ctx context.Context, namespace, name string) (spec.Release, error) {
 	var release v1alpha1.Release
-	err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &release)
+	err := c.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &release, client.UnsafeDisableDeepCopy)
 	return release.Spec, notFound(err)
 }
 
@@ -74,7 +74,7 @@ func (c *Cluster) Gates(ctx context.Context, namespace string, live bool) ([]spe
 		reader = c.Live
 	}
 	var list v1alpha1.ApprovalGateList
-	err := reader.List(ctx, &list, client.InNamespace(namespace))
+	err := reader.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 	gates := make([]spec.Gate, len(list.Items))
 	for i, gate := range list.Items {
 		gates[i] = gate.Spec

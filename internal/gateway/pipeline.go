@@ -77,9 +77,9 @@ func (g *Gateway) settle(ctx context.Context, attempt string, result spec.Result
 		if answer.Release {
 			answer.Result = &result
 		}
+		settled <- new(answer)
 		g.log.Info("Settled a call", "run", answer.RunID, "decision", answer.Decision, "capability", answer.Capability,
 			"verdict", answer.Verdict, "outcome", answer.Outcome, "trace", answer.TraceID, "latencyMs", result.LatencyMS)
-		settled <- &answer
 	})
 	return settled
 }

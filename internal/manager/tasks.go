@@ -4,14 +4,18 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/writ-dev/writ/internal/uplink"
 )
 
 // onEveryReplica is a manager.Runnable that needs no leadership.
@@ -40,8 +44,11 @@ func every(period time.Duration, what string, chore func(context.Context) error)
 const uplinkGrace = 2 * time.Second
 
 func serveUplink(listener net.Listener, certificate tls.Certificate, handler http.Handler) onEveryReplica {
+	streams := uplink.NewStreams(handler, func(panicked any) {
+		ctrl.Log.Error(fmt.Errorf("%v", panicked), "An uplink request panicked", "stack", string(debug.Stack()))
+	})
 	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+		Handler: streams, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13},
 		ErrorLog:  slog.NewLogLogger(logr.ToSlogHandler(ctrl.Log.WithName("uplink")), slog.LevelInfo),
 	}
@@ -55,6 +62,7 @@ func serveUplink(listener net.Listener, certificate tls.Certificate, handler htt
 		}
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), uplinkGrace)
 		defer cancel()
+		defer streams.Close(grace)
 		if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
 			return err
 		}

@@ -26,8 +26,20 @@ const CodeUnavailable = "unavailable"
 
 // Client is a gateway's end of the uplink.
 type Client struct {
-	url, tokenFile string
-	http           *http.Client
+	url, tokenFile  string
+	posts, upgrades *http.Transport
+	token           atomic.Pointer[podToken]
+
+	// dialing guards the rest.
+	dialing  chan struct{}
+	stream   *stream
+	dialErr  error
+	redialAt time.Time
+}
+
+type podToken struct {
+	text   string
+	readAt time.Time
 }
 
 // NewClient returns a client of the manager at url, whose certificate comes from ca.
@@ -39,13 +51,18 @@ func NewClient(url, ca, tokenFile string) (*Client, error) {
 	if !strings.HasPrefix(url, "https://") {
 		return nil, fmt.Errorf("the uplink's URL %q is not https", url)
 	}
-	return &Client{url: strings.TrimSuffix(url, "/") + Prefix, tokenFile: tokenFile, http: &http.Client{Transport: &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
-		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13},
-		TLSHandshakeTimeout: 10 * time.Second, ForceAttemptHTTP2: true, DisableCompression: true,
-		// A manager that vanishes closes no connection.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second},
-	}}}, nil
+	transport := func() *http.Transport {
+		return &http.Transport{
+			DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+			TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13},
+			TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true, IdleConnTimeout: time.Minute,
+		}
+	}
+	c := &Client{url: strings.TrimSuffix(url, "/") + Prefix, tokenFile: tokenFile, posts: transport(), upgrades: transport(), dialing: make(chan struct{}, 1)}
+	// A manager that vanishes closes no connection.
+	c.posts.ForceAttemptHTTP2, c.posts.HTTP2 = true, &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second}
+	c.upgrades.DisableKeepAlives = true
+	return c, nil
 }
 
 // Request is one exchange with the manager.
@@ -68,11 +85,10 @@ func (c *Client) Do(ctx context.Context, request Request) (time.Time, error) {
 	}
 	giveUp := time.Now().Add(request.Patience)
 	var written atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { written.Store(true) }})
 	unsure := false
 	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
 		sent := time.Now()
-		failure := c.once(ctx, request, body.Bytes())
+		failure := c.once(ctx, request, body.Bytes(), &written)
 		if failure == nil {
 			return sent, nil
 		}
@@ -89,39 +105,69 @@ func (c *Client) Do(ctx context.Context, request Request) (time.Time, error) {
 	}
 }
 
-func (c *Client) once(ctx context.Context, request Request, body []byte) *Error {
+// once sets written as soon as the request may have left.
+func (c *Client) once(ctx context.Context, request Request, body []byte, written *atomic.Bool) *Error {
 	// A call may wait half of this for an approver.
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	// The kubelet replaces the file as the token nears its end.
-	token, err := os.ReadFile(c.tokenFile)
-	if err != nil {
-		return unavailable(err)
-	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+request.Verb, bytes.NewReader(body))
-	if err != nil {
-		return unavailable(err)
-	}
-	post.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
-	post.Header.Set(FeaturesHeader, strings.Join(Features(), ","))
-	request.Trace.Inject(post.Header)
-	response, err := c.http.Do(post)
-	if err != nil {
-		return unavailable(err)
-	}
-	defer response.Body.Close()
-	decoder := json.NewDecoder(io.LimitReader(response.Body, MaxMessageBytes))
-	if response.StatusCode == http.StatusOK {
-		if err := decoder.Decode(request.Reply); err != nil {
-			return unavailable(err)
+	status, reply, err := c.send(ctx, request, body, written)
+	if err == nil && status == http.StatusOK {
+		if err = json.Unmarshal(reply, request.Reply); err == nil {
+			return nil
 		}
-		return nil
 	}
-	refused := &Error{Status: response.StatusCode}
-	if decoder.Decode(refused) != nil || refused.Code == "" {
-		return unavailable(errors.New(response.Status))
+	if err != nil {
+		return unavailable(err)
+	}
+	refused := &Error{Status: status}
+	if json.Unmarshal(reply, refused) != nil || refused.Code == "" {
+		return unavailable(fmt.Errorf("HTTP %d", status))
 	}
 	return refused
+}
+
+var featureList = strings.Join(Features(), ",")
+
+func (c *Client) send(ctx context.Context, request Request, body []byte, written *atomic.Bool) (status int, reply []byte, err error) {
+	token, err := c.podToken()
+	if err != nil {
+		return 0, nil, err
+	}
+	switch stream, err := c.streamFor(ctx, len(body)); {
+	case err != nil:
+		return 0, nil, err
+	case stream != nil:
+		written.Store(true)
+		return stream.exchange(ctx, [...]string{request.Verb, token, featureList, request.Trace.parent, request.Trace.state}, body)
+	}
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { written.Store(true) }})
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+request.Verb, bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	post.Header.Set("Authorization", "Bearer "+token)
+	post.Header.Set(FeaturesHeader, featureList)
+	request.Trace.Inject(post.Header)
+	response, err := c.posts.RoundTrip(post)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	reply, err = io.ReadAll(io.LimitReader(response.Body, MaxMessageBytes))
+	return response.StatusCode, reply, err
+}
+
+// podToken reads the file at most once a second. The kubelet replaces it minutes before the token ends.
+func (c *Client) podToken() (string, error) {
+	if known := c.token.Load(); known != nil && time.Since(known.readAt) < time.Second {
+		return known.text, nil
+	}
+	data, err := os.ReadFile(c.tokenFile)
+	token := &podToken{strings.TrimSpace(string(data)), time.Now()}
+	if err == nil {
+		c.token.Store(token)
+	}
+	return token.text, err
 }
 
 func unavailable(cause error) *Error {

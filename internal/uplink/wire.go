@@ -1,6 +1,7 @@
 // Package uplink is the versioned protocol between gateways and the manager.
 //
-// Each verb is a POST of JSON to Prefix+verb. A sidecar outlives upgrades of
+// Each verb is a POST of JSON to Prefix+verb, or the same in a frame of a stream.
+// A sidecar outlives upgrades of
 // the manager, so fields are only ever added, and both sides ignore those that
 // they do not know.
 package uplink

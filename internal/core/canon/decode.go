@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,7 +26,7 @@ var (
 // Check reports whether data is one JSON value that every reader takes the same
 // way: valid Unicode, no duplicate key, and nesting and numbers within limits.
 func Check(data []byte) error {
-	r := newReader(data, MaxDepth)
+	r := newReader(data)
 	for {
 		if err := r.skipToken(); err != nil {
 			return r.explain(err)
@@ -40,10 +39,8 @@ func Check(data []byte) error {
 
 // Decode reads what Check accepts into nil, bool, string, json.Number, []any
 // and map[string]any.
-func Decode(data []byte) (any, error) { return decode(data, MaxDepth) }
-
-func decode(data []byte, maxDepth int) (any, error) {
-	r := newReader(data, maxDepth)
+func Decode(data []byte) (any, error) {
+	r := newReader(data)
 	value, err := r.value()
 	if err != nil {
 		return nil, r.explain(err)
@@ -53,10 +50,6 @@ func decode(data []byte, maxDepth int) (any, error) {
 	}
 	return value, nil
 }
-
-// decodeOwn reads JSON that this program wrote, which may wrap a value that is
-// already as deep as MaxDepth.
-func decodeOwn(data []byte) (any, error) { return decode(data, math.MaxInt) }
 
 // Get follows object fields and list indexes through a decoded value.
 func Get(v any, path []string) (any, bool) {
@@ -85,19 +78,16 @@ func Index(step string, length int) (int, bool) {
 	return i, err == nil && i >= 0 && i < length && strconv.Itoa(i) == step
 }
 
-type reader struct {
-	*jsontext.Decoder
-	maxDepth int
-}
+type reader struct{ *jsontext.Decoder }
 
-func newReader(data []byte, maxDepth int) reader {
+func newReader(data []byte) reader {
 	// A decoder reads a bytes.Buffer in place, and any other reader through a copy.
-	return reader{jsontext.NewDecoder(bytes.NewBuffer(data)), maxDepth}
+	return reader{jsontext.NewDecoder(bytes.NewBuffer(data))}
 }
 
 func (r reader) token() (jsontext.Token, error) {
 	token, err := r.ReadToken()
-	if err == nil && r.StackDepth() > r.maxDepth {
+	if err == nil && r.StackDepth() > MaxDepth {
 		err = ErrTooDeep
 	}
 	return token, err

@@ -42,7 +42,7 @@ func digest(data []byte) string {
 }
 
 // CompareUTF16 orders strings by UTF-16 code unit, as RFC 8785 and JavaScript do.
-func CompareUTF16(a, b string) int {
+func CompareUTF16[Text string | []byte](a, b Text) int {
 	i := 0
 	for i < len(a) && i < len(b) && a[i] == b[i] {
 		i++
@@ -61,6 +61,7 @@ func CompareUTF16(a, b string) int {
 type encoder struct {
 	out        []byte
 	tagInexact bool
+	scratch    []byte
 }
 
 func (e *encoder) value(v any) error {
@@ -90,12 +91,9 @@ func (e *encoder) value(v any) error {
 	if err != nil {
 		return err
 	}
-	decoded, err := decodeOwn(data)
-	if err != nil {
-		return err
-	}
 	e.out = slices.Grow(e.out, len(data))
-	return e.value(decoded)
+	_, err = e.recode(data)
+	return err
 }
 
 func (e *encoder) string(s string) (err error) {
