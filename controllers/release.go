@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -53,11 +54,17 @@ func (c *Controllers) observeRelease(ctx context.Context, tenant string, release
 	o := &observation{Controllers: c, key: key, release: release}
 	if found.addFaults(v1alpha1.ReasonInvalid, faults.Under("spec")); len(faults) > 0 {
 		o.standing.History, err = c.Releases.History(ctx, key)
-	} else if err = o.advance(ctx); err == nil {
-		found = o.report()
+	} else {
+		err = o.advance(ctx)
+	}
+	if err == nil {
+		err = o.admitServing(ctx)
 	}
 	if err != nil {
 		return found, err
+	}
+	if len(faults) == 0 {
+		found = o.report()
 	}
 	return found, o.mirror(ctx)
 }
@@ -70,6 +77,8 @@ type observation struct {
 
 	active, candidate assessment
 	standing          releases.Standing
+	// admission is that of the serving pin, if its pack names profiles.
+	admission *v1alpha1.Admission
 }
 
 func (o *observation) advance(ctx context.Context) (err error) {
@@ -126,6 +135,9 @@ func (o *observation) report() report {
 	serving, meanwhile := promotion.Serving(history), "Nothing serves."
 	if serving != nil {
 		meanwhile = promotion.Name(serving.Pin) + " serves."
+	}
+	if o.admission != nil && len(o.admission.Unmet) > 0 {
+		meanwhile = fmt.Sprintf("%s would serve, but its calls are refused, since %s.", promotion.Name(serving.Pin), o.admission.Unmet[0])
 	}
 	name := promotion.Name(o.active.pin.Exact)
 	switch withdrawal := promotion.Withdrawal(history, o.active.pin.Digest); {

@@ -1,12 +1,15 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/profile"
 	"github.com/writ-dev/writ/internal/core/promotion"
 )
 
@@ -43,22 +46,59 @@ func (o *observation) assess(ctx context.Context, path string, refs spec.Pin) (f
 	return found, nil
 }
 
-// assessEnvironment checks that the namespace has the gates and Secrets that a pin needs.
+// unmetReasons has a Release stall only for what no other object can supply, so that any order of applying works.
+var unmetReasons = map[profile.Source]string{
+	profile.FromRelease:    v1alpha1.ReasonControlUnsupported,
+	profile.FromGate:       v1alpha1.ReasonGateUnavailable,
+	profile.FromConnection: v1alpha1.ReasonCredentialUnavailable,
+}
+
+func (o *observation) environment(ctx context.Context, pin *pack.Pin) (environment profile.Environment, err error) {
+	environment.Release = o.release.Spec
+	if environment.Gates, err = o.Cluster.Gates(ctx, o.key.Namespace, false); err == nil {
+		environment.Connections, err = o.Ledger.Connections(ctx, o.key.Tenant, pin)
+	}
+	return environment, err
+}
+
+// admitServing finds how the serving pin, which need not be the active one, stands under its profiles.
+func (o *observation) admitServing(ctx context.Context) error {
+	serving := promotion.Serving(o.standing.History)
+	if serving == nil {
+		return nil
+	}
+	pin, err := o.Ledger.Pin(ctx, o.key.Tenant, serving.Digest)
+	if err != nil || !profile.Demanded(pin) {
+		return err
+	}
+	environment, err := o.environment(ctx, pin)
+	o.admission = &v1alpha1.Admission{Profiles: slices.Clone(pin.Pack.Spec.Profiles)}
+	for _, feature := range profile.Features(pin) {
+		o.admission.Features = append(o.admission.Features, string(feature))
+	}
+	unmet := profile.Admit(pin, environment)
+	for _, control := range unmet[:min(len(unmet), v1alpha1.MaxProblems)] {
+		o.admission.Unmet = append(o.admission.Unmet, clip(control.String()))
+	}
+	return err
+}
+
+// assessEnvironment checks that the namespace has the gates, Secrets and controls that a pin needs.
 func (o *observation) assessEnvironment(ctx context.Context, path string, pin *pack.Pin, found *assessment) error {
-	gates, err := o.Cluster.Gates(ctx, o.key.Namespace, false)
+	environment, err := o.environment(ctx, pin)
 	if err != nil {
 		return err
 	}
+	for _, unmet := range profile.Admit(pin, environment) {
+		found.add(unmetReasons[unmet.Source], cmp.Or(unmet.Field, path), "%s", unmet)
+	}
 	for _, gate := range pin.Gates() {
-		if _, reason := authorize.FindGate(gates, gate.GateID, gate.RequiredApproverRole); reason != nil {
+		if _, reason := authorize.FindGate(environment.Gates, gate.GateID, gate.RequiredApproverRole); reason != nil {
 			found.add(v1alpha1.ReasonGateUnavailable, path, "%s %s", reason.Message, reason.Fix)
 		}
 	}
 	for _, tool := range pin.Tools() {
-		connection, err := o.Ledger.Connection(ctx, o.key.Tenant, tool.Capability.Version)
-		if err != nil {
-			return err
-		}
+		connection := environment.Connections[tool.ID]
 		if connection.ActsAsUser() && o.release.Spec.Identity == nil {
 			found.add(v1alpha1.ReasonCredentialUnavailable, "spec.identity", "%s acts as the user, so users must be verified; set it", tool.ID)
 		}

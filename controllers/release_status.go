@@ -18,6 +18,7 @@ import (
 func (o *observation) mirror(ctx context.Context) error {
 	status, history := &o.release.Status, o.standing.History
 	status.Serving, status.Candidate, status.RollbackTarget, status.Gates, status.History = nil, nil, nil, nil, nil
+	status.Admission = o.admission
 	if serving := promotion.Serving(history); serving != nil {
 		status.Serving = pinStatus(serving.Pin, serving.Digest, serving.Time)
 	}

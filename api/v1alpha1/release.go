@@ -44,6 +44,9 @@ type ReleaseList struct {
 	Items           []Release `json:"items"`
 }
 
+// ReasonControlUnsupported stalls a Release that lacks a control which its pack's profiles require.
+const ReasonControlUnsupported = "ControlUnsupported"
+
 // MaxHistory bounds ReleaseStatus.History.
 const MaxHistory = 10
 
@@ -54,6 +57,10 @@ type ReleaseStatus struct {
 	// serving is the pin that new runs get. Absent, agents can make no calls.
 	// +optional
 	Serving *PinStatus `json:"serving,omitempty"`
+
+	// admission says how the serving pin stands under its pack's profiles. It is absent if the pack names none.
+	// +optional
+	Admission *Admission `json:"admission,omitempty"`
 
 	// candidate is the pin that the gates are judging.
 	// +optional
@@ -95,6 +102,28 @@ type PinStatus struct {
 	Since metav1.Time `json:"since"`
 }
 
+// Admission is what a pin's profiles ask of this environment.
+type Admission struct {
+	// profiles are those that the pack names.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Profiles []string `json:"profiles"`
+
+	// features are what the pack and its Capabilities use. Each adds controls.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Features []string `json:"features,omitempty"`
+
+	// unmet names each required control that is missing, with what would supply it.
+	// While it lists any, agents can make no calls.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +optional
+	Unmet []string `json:"unmet,omitempty"`
+}
+
 // GateStatus is where one gate stands.
 type GateStatus struct {
 	// name is cases, replay, shadow, scorecard, soak or approval.
@@ -119,7 +148,7 @@ type RollbackTarget struct {
 	// +kubebuilder:validation:MaxLength=71
 	Digest string `json:"digest"`
 
-	// ready says that the ApprovalGates and Secrets which it needs are still there.
+	// ready says that the ApprovalGates and Secrets which it needs are still there, with the controls that its profiles require.
 	Ready bool `json:"ready"`
 
 	// message says what it lacks.

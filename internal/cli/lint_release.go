@@ -7,6 +7,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/profile"
 )
 
 // versionIndex finds the packs and capabilities among the files.
@@ -85,6 +86,9 @@ func (c *checked) findReleaseGaps(index versionIndex, all []*checked) {
 	for _, gate := range pin.Gates() {
 		c.checkGateExists(gate, all)
 	}
+	for _, unmet := range profile.Admit(pin, profile.Environment{Release: *c.Release, Gates: c.gatesBeside(all), Connections: connections}) {
+		c.addf(severityWarning, cmp.Or(unmet.Field, "spec.active"), "%s", unmet)
+	}
 	for _, tool := range pin.Tools() {
 		if connections[tool.ID].ActsAsUser() && c.Release.Identity == nil {
 			c.addf(severityWarning, "spec.identity", "%s acts as the user, so users must be verified; set it", tool.ID)
@@ -97,6 +101,18 @@ func (c *checked) findReleaseGaps(index versionIndex, all []*checked) {
 				"%s is a write with no credential, so the agent could call it directly; set its connection.credential", tool.ID)
 		}
 	}
+}
+
+// gatesBeside returns the gates that may be in the object's namespace, with their ids filled in.
+func (c *checked) gatesBeside(all []*checked) (gates []spec.Gate) {
+	for _, other := range all {
+		if other.Gate != nil && other.mayShareNamespace(c) {
+			gate := *other.Gate
+			gate.ID = cmp.Or(gate.ID, other.Name)
+			gates = append(gates, gate)
+		}
+	}
+	return gates
 }
 
 func (c *checked) checkGateExists(gate contract.ApprovalGate, all []*checked) {

@@ -157,6 +157,9 @@ func (p *page) release(release v1alpha1.Release) {
 		p.field("Capabilities", shortRefs(serving.Capabilities...))
 		p.field("Pin", serving.Digest)
 	}
+	if admission := release.Status.Admission; admission != nil {
+		p.admission(*admission)
+	}
 	p.field("Active", string(release.Spec.Active.Pack))
 	if target := release.Status.RollbackTarget; target != nil && target.Ready {
 		p.field("Rolls back to", string(target.Pack))
@@ -190,6 +193,14 @@ func (p *page) release(release v1alpha1.Release) {
 		for _, problem := range problems {
 			p.row(2, problem.Path+": "+problem.Message)
 		}
+	}
+}
+
+func (p *page) admission(admission v1alpha1.Admission) {
+	p.field("Profiles", strings.Join(admission.Profiles, ", "))
+	p.field("Features", strings.Join(admission.Features, ", "))
+	for _, unmet := range admission.Unmet {
+		p.field("Refusing calls", unmet)
 	}
 }
 

@@ -39,7 +39,7 @@ func TestAnEventIsSignedAndHasALinkAndNoPayload(t *testing.T) {
 		event.Subject != request || event.Time.IsZero() || string(event.Data["url"]) != `"`+link+`"` || got.header.Get("Content-Type") != "application/cloudevents+json" {
 		t.Errorf("the event is %s, with %v", got.body, got.header)
 	}
-	const fields = "capability command expires_at gate name namespace quorum release role rule url"
+	const fields = "capability command expires_at gate kind name namespace quorum release role rule url"
 	if has := strings.Join(slices.Sorted(maps.Keys(event.Data)), " "); has != fields {
 		t.Errorf("its data has %s, want %s", has, fields)
 	}
@@ -66,10 +66,10 @@ func TestWhatUsersChoseStaysText(t *testing.T) {
 	f.flush()
 
 	var event struct {
-		Data struct{ Role, Promotes string }
+		Data struct{ Role, Kind, Promotes string }
 	}
 	must(t, json.Unmarshal(events.want(t, 1)[0].body, &event))
-	if !strings.HasSuffix(event.Data.Role, `\x1b[2J\u202e\n`) || event.Data.Promotes != "desk@2.0.0" {
+	if !strings.HasSuffix(event.Data.Role, `\x1b[2J\u202e\n`) || event.Data.Kind != "Promotion" || event.Data.Promotes != "desk@2.0.0" {
 		t.Errorf("the event says %+v", event.Data)
 	}
 	type text struct{ Type, Text string }
@@ -92,6 +92,20 @@ func TestWhatUsersChoseStaysText(t *testing.T) {
 	for _, field := range fields {
 		if field.Type != "plain_text" || utf8.RuneCountInString(field.Text) > 2000 {
 			t.Errorf("Slack would interpret or refuse %q", field)
+		}
+	}
+}
+
+func TestEveryKindOfRequestIsAnnounced(t *testing.T) {
+	f := newFixture(t)
+	events, now := f.webhook("events", nil), f.Clock.Now()
+	for i, kind := range []authorize.RequestKind{authorize.KindEscalation, authorize.KindOutput, authorize.KindMemory} {
+		f.save(authorize.Approval{
+			ID: fmt.Sprint("apr-", i), Kind: kind, Gate: "FINANCE", State: authorize.ApprovalPending, RequestedAt: now, ExpiresAt: now.Add(time.Hour),
+		})
+		f.flush()
+		if body := string(events.want(t, i+1)[i].body); !strings.Contains(body, `"kind":"`+string(kind)+`"`) {
+			t.Errorf("a request of kind %s was announced as %s", kind, body)
 		}
 	}
 }

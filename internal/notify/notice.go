@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -18,6 +19,7 @@ type notice struct {
 
 	Namespace  string    `json:"namespace"`
 	Name       string    `json:"name"`
+	Kind       string    `json:"kind"`
 	Release    string    `json:"release"`
 	Gate       string    `json:"gate"`
 	Role       string    `json:"role"`
@@ -34,7 +36,7 @@ func newNotice(m ledger.Message, consoleURL string) notice {
 	r := m.Request
 	n := notice{
 		id: authorize.Name("msg", m.Tenant, r.ID, m.Destination), requestedAt: r.RequestedAt,
-		Namespace: m.Namespace, Name: r.ID, Release: visible.Text(r.Release),
+		Namespace: m.Namespace, Name: r.ID, Kind: kindOf(r), Release: visible.Text(r.Release),
 		Gate: visible.Text(r.Gate), Role: visible.Text(r.Role), Rule: visible.Text(r.Rule),
 		Capability: visible.Text(r.Capability), Promotes: visible.Text(r.Promotes), Quorum: r.Quorum, ExpiresAt: r.ExpiresAt,
 		Command: fmt.Sprintf("kubectl writ approve %s -n %s", r.ID, m.Namespace),
@@ -43,6 +45,13 @@ func newNotice(m ledger.Message, consoleURL string) notice {
 		n.URL = fmt.Sprintf("%s/n/%s/inbox/%s", consoleURL, m.Namespace, r.ID)
 	}
 	return n
+}
+
+func kindOf(request authorize.Approval) string {
+	if request.Promotes != "" {
+		return "Promotion"
+	}
+	return cmp.Or(string(request.Kind), "Action")
 }
 
 // cloudEvent is a CloudEvents 1.0 event in the JSON format.

@@ -39,7 +39,8 @@ func (n notice) slackMessage() slackMessage {
 	headline := fmt.Sprintf("A request in `%s` waits for approval. %s", n.Namespace, next)
 	details := slackBlock{Type: "section"}
 	for _, field := range [][2]string{
-		{"Action", n.Capability},
+		{"Kind", n.Kind},
+		{"Capability", n.Capability},
 		{"Promotes", n.Promotes},
 		{"Release", n.Release},
 		{"Rule", n.Rule},

@@ -1,0 +1,121 @@
+package profile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
+
+// deployment is a pin in an environment. Each method says what one control lacks there.
+type deployment struct {
+	Environment
+	pin   *pack.Pin
+	tools []*pack.Pinned
+}
+
+func lack(source Source, field, format string, args ...any) []Lack {
+	return []Lack{{Source: source, Field: field, Remedy: fmt.Sprintf(format, args...)}}
+}
+
+// toolsThat names the tools for which something holds, or returns nothing.
+func (d deployment) toolsThat(holds func(*pack.Pinned) bool) string {
+	const mostNamed = 5
+	var ids []string
+	for _, tool := range d.tools {
+		if holds(tool) {
+			ids = append(ids, tool.ID)
+		}
+	}
+	if more := len(ids) - mostNamed; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(ids[:mostNamed], ", "), more)
+	}
+	return strings.Join(ids, ", ")
+}
+
+// lacksIdentity asks for no issuer where there are no users: the agent's pod is always proven.
+func (d deployment) lacksIdentity() []Lack {
+	if d.Release.Identity != nil || len(d.pin.Pack.Claims) == 0 && d.toolsThat(func(tool *pack.Pinned) bool {
+		return tool.HasAuthority(spec.AuthorityUserDelegated) || len(tool.Capability.Spec.Scopes) > 0 || d.Connections[tool.ID].ActsAsUser()
+	}) == "" {
+		return nil
+	}
+	return lack(FromRelease, "spec.identity", "the pack acts for users, and none is verified; set spec.identity")
+}
+
+func (d deployment) lacksEnforcement() []Lack {
+	if names := d.pin.Pack.Unenforced; len(names) > 0 {
+		return lack(FromRelease, "", "nothing enforces %s; publish a pack that defines each", strings.Join(names, ", "))
+	}
+	return nil
+}
+
+func (d deployment) lacksGates() (lacks []Lack) {
+	for _, gate := range d.pin.Gates() {
+		if _, reason := authorize.FindGate(d.Gates, gate.GateID, gate.RequiredApproverRole); reason != nil {
+			lacks = append(lacks, lack(FromGate, "", "apply exactly one ApprovalGate with the id %s and the role %s", gate.GateID, gate.RequiredApproverRole)...)
+		}
+	}
+	return lacks
+}
+
+func (d deployment) lacksIsolation() []Lack {
+	if containment := d.Release.Containment.Effective(); containment != spec.ContainmentNetwork {
+		return lack(FromRelease, "spec.containment", "containment is %s, which puts no boundary round the agent; set it to Network", containment)
+	}
+	if len(d.Release.AllowedHosts) == 0 {
+		return nil
+	}
+	if reached := d.toolsThat(func(tool *pack.Pinned) bool { return pack.Reaches(d.Release.AllowedHosts, d.Connections[tool.ID].URL) }); reached != "" {
+		return lack(FromRelease, "spec.allowedHosts", "the agent could reach %s directly; remove the host from spec.allowedHosts", reached)
+	}
+	return nil
+}
+
+func (d deployment) lacksCredentials() []Lack {
+	if open := d.toolsThat(func(tool *pack.Pinned) bool {
+		guarded := tool.IsWrite() || slices.ContainsFunc(tool.Risks(), func(risk spec.ActionRisk) bool { return rank(risk.DataScope) >= rank(firstSensitiveClass) })
+		return guarded && !d.Connections[tool.ID].HasCredential()
+	}); open != "" {
+		return lack(FromConnection, "", "a write, or a read of sensitive data, has no credential; set connection.credential of %s", open)
+	}
+	return nil
+}
+
+func (d deployment) lacksDataFlow() (lacks []Lack) {
+	class := spec.DataClasses()[len(spec.DataClasses())-1]
+	if handled := sensitiveClasses(d.pin); len(handled) > 0 {
+		class = handled[0]
+	}
+	if !slices.ContainsFunc(d.pin.Pack.Spec.DataFlow, func(c spec.Clearance) bool { return rank(c.Class) <= rank(class) }) {
+		lacks = lack(FromRelease, "", "nothing says where %s data may go; publish a pack whose spec.dataFlow has a clearance for that class", class)
+	}
+	if unknown := d.toolsThat(func(tool *pack.Pinned) bool {
+		to := tool.Capability.Spec.Destination
+		return to.Recipient == "" || to.Processor == "" || to.Region == ""
+	}); unknown != "" {
+		lacks = append(lacks, lack(FromRelease, "", "pin versions of %s whose spec.destination has recipient, processor and region", unknown)...)
+	}
+	return lacks
+}
+
+func (d deployment) lacksPromotionGates() []Lack {
+	if d.Release.Gates.Disabled {
+		return lack(FromRelease, "spec.gates.disabled", "nothing judges a new pin; remove spec.gates.disabled")
+	}
+	return nil
+}
+
+func (d deployment) lacksSignOff() []Lack {
+	id := d.Release.Gates.Approval
+	if id == "" {
+		return lack(FromRelease, "spec.gates.approval", "whoever edits the Release could promote alone; name an ApprovalGate in spec.gates.approval")
+	}
+	if len(slices.DeleteFunc(slices.Clone(d.Gates), func(gate spec.Gate) bool { return gate.ID != id })) != 1 {
+		return lack(FromGate, "spec.gates.approval", "apply exactly one ApprovalGate with the id %s", id)
+	}
+	return nil
+}

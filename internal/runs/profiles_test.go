@@ -1,0 +1,86 @@
+package runs_test
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/profile/profiletest"
+	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+func enterpriseDesk(t *testing.T) *runstest.Desk {
+	desk, environment := runstest.New(t), profiletest.Environment()
+	desk.Serve(profiletest.Pin(t, profiletest.Desk(t, "  runs:\n", "  runs:\n    approvalWait: 30s\n")))
+	desk.Cluster.Gate, desk.Cluster.Spec.Gates = environment.Gates, environment.Release.Gates
+	desk.Cluster.Spec.Containment, desk.Gateway.Contained = spec.ContainmentNetwork, true
+	return desk
+}
+
+func TestAnEnvironmentThatWeakensStopsAServingPinUntilItIsRestored(t *testing.T) {
+	for control, weaken := range map[string]func(*runstest.Cluster){
+		"isolation.required@1":    func(c *runstest.Cluster) { c.Spec.Containment = spec.ContainmentNone },
+		"release.pinned@1":        func(c *runstest.Cluster) { c.Spec.Gates = spec.Gates{Disabled: true} },
+		"approval.bound@1":        func(c *runstest.Cluster) { c.Gate = c.Gate[1:] },
+		"governance.separation@1": func(c *runstest.Cluster) { c.Gate = c.Gate[:1] },
+	} {
+		t.Run(control, func(t *testing.T) {
+			desk := enterpriseDesk(t)
+			agent, before := desk.Open("u1"), *desk.Cluster
+			agent.Look("o1")
+			weaken(desk.Cluster)
+			_, inRun := agent.Try(agent.Request("money.refund", runstest.RefundArgs("o1", 100, "k")), runstest.Answered(`{}`))
+			_, opening := desk.Service.Open(t.Context(), desk.Gateway, uplink.OpenRequest{})
+			for _, err := range []error{inRun, opening} {
+				if refusal := wantRefusal(t, err, runs.CodeControlUnsupported); !strings.Contains(refusal.Message, control) {
+					t.Errorf("the refusal is %q", refusal.Message)
+				}
+			}
+			*desk.Cluster = before
+			agent.Refund("o1", 100, "k", spec.Allow)
+		})
+	}
+}
+
+// weakeningCluster can lose its containment during a call.
+type weakeningCluster struct {
+	*runstest.Cluster
+	weakened atomic.Bool
+}
+
+func (c *weakeningCluster) Release(context.Context, string, string) (spec.Release, error) {
+	release := c.Spec
+	if c.weakened.Load() {
+		release.Containment = spec.ContainmentNone
+	}
+	return release, nil
+}
+
+func TestACallThatWaitedIsHeldToTheEnvironmentOfItsApproval(t *testing.T) {
+	desk := enterpriseDesk(t)
+	agent, cluster := desk.Open("u1"), &weakeningCluster{Cluster: desk.Cluster}
+	agent.Look("o1")
+	service := runs.New(runs.Options{Ledger: desk.Ledger, Guard: desk.Guard, Cluster: cluster, Verifier: identity.NewVerifier(), Limits: desk.Limits})
+	request := agent.Request("money.refund", runstest.RefundArgs("o1", 4200, "k"))
+	request.WaitMS = nil
+	refused := make(chan error)
+	go func() {
+		_, err := service.Authorize(t.Context(), desk.Gateway, request)
+		refused <- err
+	}()
+	var pending []ledger.Approval
+	for len(pending) == 0 {
+		time.Sleep(time.Millisecond)
+		pending = must(desk.Ledger.Approvals(t.Context(), ledger.Query{State: "pending"})).Items
+	}
+	cluster.weakened.Store(true)
+	desk.Approve(pending[0].ID, "lead")
+	wantRefusal(t, <-refused, runs.CodeControlUnsupported)
+}
