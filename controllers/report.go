@@ -18,7 +18,7 @@ import (
 // stalling are the reasons that only an edit, or a person's command, ends.
 var stalling = []string{
 	v1alpha1.ReasonInvalid, v1alpha1.ReasonVersionTaken, v1alpha1.ReasonIncomplete, v1alpha1.ReasonCasesFailed,
-	v1alpha1.ReasonPinMismatch, v1alpha1.ReasonGateFailed, v1alpha1.ReasonRolledBack, v1alpha1.ReasonDrifted,
+	v1alpha1.ReasonPinMismatch, v1alpha1.ReasonGateFailed, v1alpha1.ReasonRolledBack, v1alpha1.ReasonDrifted, v1alpha1.ReasonControlUnsupported,
 }
 
 // report is what a controller found of one object. With no problems, it is Ready.

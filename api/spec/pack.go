@@ -14,6 +14,14 @@ type Pack struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Document json.RawMessage `json:"document"`
 
+	// profiles are the ContextOS profiles that the pack demands, each at one exact
+	// version, such as contextos.enterprise@1. It serves only where every control
+	// that they require is supported. Omitted, none is demanded.
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=161
+	// +optional
+	Profiles []string `json:"profiles,omitempty"`
+
 	// bindings say what each capability's calls are about, what evidence they
 	// yield and which decision they make. A read needs none; a write does.
 	// +kubebuilder:validation:MaxItems=512

@@ -636,6 +636,16 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              profiles:
+                description: |-
+                  profiles are the ContextOS profiles that the pack demands, each at one exact
+                  version, such as contextos.enterprise@1. It serves only where every control
+                  that they require is supported. Omitted, none is demanded.
+                items:
+                  maxLength: 161
+                  type: string
+                maxItems: 16
+                type: array
               redactions:
                 description: |-
                   redactions define the document's redaction_rules beyond the built-in

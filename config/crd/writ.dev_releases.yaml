@@ -374,6 +374,38 @@ spec:
               observedGeneration: -1
             description: status is what the manager last found.
             properties:
+              admission:
+                description: admission says how the serving pin stands under its pack's
+                  profiles. It is absent if the pack names none.
+                properties:
+                  features:
+                    description: features are what the pack and its Capabilities use.
+                      Each adds controls.
+                    items:
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  profiles:
+                    description: profiles are those that the pack names.
+                    items:
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  unmet:
+                    description: |-
+                      unmet names each required control that is missing, with what would supply it.
+                      While it lists any, agents can make no calls.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - profiles
+                type: object
               candidate:
                 description: candidate is the pin that the gates are judging.
                 properties:
@@ -587,7 +619,8 @@ spec:
                     type: string
                   ready:
                     description: ready says that the ApprovalGates and Secrets which
-                      it needs are still there.
+                      it needs are still there, with the controls that its profiles
+                      require.
                     type: boolean
                 required:
                 - digest

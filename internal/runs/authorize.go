@@ -45,6 +45,9 @@ func (s *Service) Authorize(ctx context.Context, gateway Gateway, request uplink
 			return authorization, err
 		}
 		a.waited = true
+		if err := a.requireControls(ctx); err != nil {
+			return uplink.Authorization{}, err
+		}
 	}
 }
 

@@ -115,6 +115,9 @@ func (s *Service) begin(ctx context.Context, gateway Gateway, scope uplink.Scope
 	if err == nil {
 		err = c.applyMandate(ctx)
 	}
+	if err == nil {
+		err = c.requireControls(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

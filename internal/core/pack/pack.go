@@ -89,7 +89,7 @@ func Load(s spec.Pack) (*Pack, contract.Faults) {
 	l.Doc = doc
 	for _, step := range []func(){
 		l.loadVersion, l.loadGates, l.loadDecisions, l.loadTools, l.loadRules, l.loadBindings, l.loadFacts,
-		l.loadSources, l.loadRego, l.loadGuardrails, l.loadRedactions, l.loadRuns, l.loadLimits, l.loadControls, l.loadMemory, l.checkCases,
+		l.loadSources, l.loadRego, l.loadGuardrails, l.loadRedactions, l.loadRuns, l.loadLimits, l.loadControls, l.loadMemory, l.checkProfiles, l.checkCases,
 	} {
 		step()
 	}

@@ -95,7 +95,7 @@ func PinDigest(exact spec.Pin) string {
 func Standalone(p *Pack) *Pin {
 	var capabilities []*Capability
 	for _, tool := range p.PermittedTools() {
-		definition := spec.Definition{ID: tool.ID, Version: "0.0.0", MCP: &spec.MCPOperation{Tool: tool.ID}}
+		definition := spec.Definition{ID: tool.ID, Version: "0.0.0", MCP: &spec.MCPOperation{Tool: tool.ID}, Destination: p.clearedDestination()}
 		if definition.Risk.Effect = spec.EffectNone; tool.Risk != nil {
 			definition.Risk = *tool.Risk
 		}

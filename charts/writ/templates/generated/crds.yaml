@@ -1817,6 +1817,16 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              profiles:
+                description: |-
+                  profiles are the ContextOS profiles that the pack demands, each at one exact
+                  version, such as contextos.enterprise@1. It serves only where every control
+                  that they require is supported. Omitted, none is demanded.
+                items:
+                  maxLength: 161
+                  type: string
+                maxItems: 16
+                type: array
               redactions:
                 description: |-
                   redactions define the document's redaction_rules beyond the built-in
@@ -2501,6 +2511,38 @@ spec:
               observedGeneration: -1
             description: status is what the manager last found.
             properties:
+              admission:
+                description: admission says how the serving pin stands under its pack's
+                  profiles. It is absent if the pack names none.
+                properties:
+                  features:
+                    description: features are what the pack and its Capabilities use.
+                      Each adds controls.
+                    items:
+                      type: string
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  profiles:
+                    description: profiles are those that the pack names.
+                    items:
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  unmet:
+                    description: |-
+                      unmet names each required control that is missing, with what would supply it.
+                      While it lists any, agents can make no calls.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - profiles
+                type: object
               candidate:
                 description: candidate is the pin that the gates are judging.
                 properties:
@@ -2714,7 +2756,8 @@ spec:
                     type: string
                   ready:
                     description: ready says that the ApprovalGates and Secrets which
-                      it needs are still there.
+                      it needs are still there, with the controls that its profiles
+                      require.
                     type: boolean
                 required:
                 - digest
