@@ -56,3 +56,22 @@ func lostRace(err error) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && (failure.Code == serializationFailure || failure.Code == deadlock || failure.Code == uniqueViolation)
 }
+
+// Analyze has PostgreSQL measure the small tables that have doubled. Until it does, which on its own takes
+// a minute or more, it cannot tell a key's index from any other that starts with the tenant, and may scan.
+func (l *Ledger) Analyze(ctx context.Context) error {
+	if l.db.dialect != goose.DialectPostgres {
+		return nil
+	}
+	grown, err := view(ctx, l, func(tx *Tx) ([]string, error) {
+		return all(tx, `SELECT relname::text FROM pg_class c WHERE relkind = 'r' AND relpages < 256
+			AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'entries'::regclass) AND pg_has_role(relowner, 'USAGE')
+			AND pg_relation_size(oid) > 2 * relpages * current_setting('block_size')::bigint`, nil, func(name *string) []any { return []any{name} })
+	})
+	for _, table := range grown {
+		if err == nil {
+			_, err = l.db.writer.ExecContext(ctx, `ANALYZE (SKIP_LOCKED) `+pgx.Identifier{table}.Sanitize())
+		}
+	}
+	return err
+}
