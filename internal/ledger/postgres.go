@@ -64,7 +64,7 @@ func (l *Ledger) Analyze(ctx context.Context) error {
 		return nil
 	}
 	grown, err := view(ctx, l, func(tx *Tx) ([]string, error) {
-		return all(tx, `SELECT relname::text FROM pg_class c WHERE relkind = 'r' AND relpages < 256
+		return all(tx, `SELECT relname::text FROM pg_class WHERE relkind = 'r' AND relpages < 256
 			AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'entries'::regclass) AND pg_has_role(relowner, 'USAGE')
 			AND pg_relation_size(oid) > 2 * relpages * current_setting('block_size')::bigint`, nil, func(name *string) []any { return []any{name} })
 	})

@@ -154,6 +154,8 @@ func (p *process) assemble(ctx context.Context) error {
 		p.manager.Add(every(checkpointPeriod, "Keeping the checkpoint", p.keepCheckpoint)),
 		p.manager.Add(every(keyPeriod, "Looking for a new signing key", p.followKeys)),
 		p.manager.Add(every(auditPeriod, "Auditing the ledger", p.guard.Audit)),
+		p.manager.Add(every(retentionPeriod, "Applying retention", p.expirePayloads)),
+		p.manager.Add(every(time.Second, "Keeping the planner's statistics", p.ledger.Analyze)),
 		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", calls.Sweep)),
 		// On the leader alone, to do the work once. A query on any replica catches up by itself.
 		p.manager.Add(manager.RunnableFunc(every(graphPeriod, "Projecting the context graph", p.ledger.Project))),
