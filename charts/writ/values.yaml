@@ -33,6 +33,30 @@ notifications:
   # The only origins to which ApprovalGates may send, such as https://hooks.slack.com.
   allowedOrigins: []
 
+# The web console, for people who have no kubeconfig. Turning it on lets the manager impersonate users.
+console:
+  enabled: false
+  # Where browsers reach it, such as https://writ.example.com. Route that to the Service writ-console.
+  # Notifications link there.
+  url: ""
+  sessionTTL: 1h
+  oidc:
+    issuer: ""
+    clientID: ""
+    # A Secret that holds the client's secret. A public client has none.
+    secretName: ""
+    secretKey: client-secret
+    # The provider's CAs, in a file from extraVolumeMounts. Empty, the system's are used.
+    caFile: ""
+    # Asked for besides openid. Some providers need "groups" here.
+    scopes: [email, profile]
+    usernameClaim: email
+    usernamePrefix: "oidc:"
+    groupsClaim: groups
+    groupsPrefix: "oidc:"
+    # The groups to pass on to Kubernetes, as the claim has them. The manager may impersonate no others.
+    groups: []
+
 # debug, info or error.
 logLevel: info
 

@@ -249,6 +249,7 @@ func TestQueriesAgreeWithAScan(t *testing.T) {
 		{Terms: terms("laterOutcome", "negative"), Until: until},
 		{Terms: terms("decisionKey", "refund"), Run: decisions[9].Run},
 		{From: from, Until: until},
+		{},
 	} {
 		var want []string
 		for _, d := range decisions {
@@ -261,6 +262,9 @@ func TestQueriesAgreeWithAScan(t *testing.T) {
 		if q.Tenant, q.Limit = "shop", 23; len(want) == 0 {
 			t.Errorf("%v tests nothing", q)
 		}
+		wantSame(t, fmt.Sprint(q), want, names(t, l, q))
+		q.NewestFirst = true
+		slices.Reverse(want)
 		wantSame(t, fmt.Sprint(q), want, names(t, l, q))
 	}
 	if report := must(l.Report(t.Context(), "shop", time.Time{}, time.Time{}, "")); report.Decisions != int64(bulk.Decisions) {

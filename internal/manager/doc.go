@@ -28,6 +28,9 @@ package manager
 // +kubebuilder:rbac:groups=apiregistration.k8s.io,resources=apiservices,verbs=list;watch
 // +kubebuilder:rbac:groups=apiregistration.k8s.io,resources=apiservices,resourceNames=v1alpha1.ledger.writ.dev,verbs=update
 
+// The console's right to impersonate is not here, so that it is granted only with the
+// console: see config/console, and console.yaml in the chart.
+
 // The checkpoint, and the lease by which replicas choose who runs the controllers:
 //
 // +kubebuilder:rbac:namespace=writ-system,groups="",resources=configmaps,verbs=create

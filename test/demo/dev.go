@@ -10,7 +10,11 @@ import (
 )
 
 const instructions = `
-Writ is running. In another terminal:
+Writ is running. Open the console, as a finance lead who may do everything. The link works once:
+
+  %[6]s
+
+Or, in another terminal:
 
   source %[1]s
 
@@ -38,6 +42,10 @@ The logs are in %[5]s. Press Ctrl-C here to stop and remove everything.`
 
 // handOver leaves a request pending, says how to go on, and waits to be interrupted.
 func handOver(s *story) {
+	s.Scene("Put the agent through a morning's work")
+	s.Do(func() error { return s.Populate(s.Ctx) })
+	s.Confirm("refunds are paid, refused and waiting, one has an unknown outcome, and a looser pack is proposed")
+
 	s.Scene("Leave a refund of 4,200 waiting")
 	run := s.newRun("ord_chair")
 	call := s.refund(run, "ord_chair", 4200, pending)
@@ -47,8 +55,16 @@ func handOver(s *story) {
 		if err != nil {
 			return err
 		}
+		viewer, err := s.cluster.AddUser(s.Namespace, "head-of-finance", harness.FinanceLeads, "system:masters")
+		if err != nil {
+			return err
+		}
+		link, err := viewer.ServeConsole(s.Ctx)
+		if err != nil {
+			return err
+		}
 		logs := filepath.Dir(s.cluster.LogFile(s.Gateway.Name))
-		s.Print("", fmt.Sprintf(instructions, quote(script), request, call.Decision, s.Gateway.MCPURL, logs))
+		s.Print("", fmt.Sprintf(instructions, quote(script), request, call.Decision, s.Gateway.MCPURL, logs, link))
 		<-s.Ctx.Done()
 		s.Print("", "\nStopping.")
 		return nil

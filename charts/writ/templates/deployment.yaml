@@ -2,6 +2,7 @@
 {{- if and (gt (int .Values.replicas) 1) (not $postgresql) }}
 {{- fail "replicas: SQLite has one manager at a time; set postgresql.secretName to run more" }}
 {{- end }}
+{{- $console := .Values.console | default dict }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -56,6 +57,12 @@ spec:
             {{- range (.Values.notifications).allowedOrigins }}
             - {{ printf "--notify-origin=%s" . | quote }}
             {{- end }}
+            {{- with $console.url }}
+            - {{ printf "--console-url=%s" . | quote }}
+            {{- end }}
+            {{- if $console.enabled }}
+            {{- include "writ.consoleFlags" $console | trim | nindent 12 }}
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
             {{- range $limit, $value := .Values.limits }}
             - --max-{{ kebabcase $limit }}={{ int $value }}
@@ -70,6 +77,11 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ quote $postgresql }}, key: {{ quote .Values.postgresql.secretKey }}}
             {{- end }}
+            {{- if and $console.enabled $console.oidc.secretName }}
+            - name: WRIT_CONSOLE_CLIENT_SECRET
+              valueFrom:
+                secretKeyRef: {name: {{ quote $console.oidc.secretName }}, key: {{ quote $console.oidc.secretKey }}}
+            {{- end }}
             {{- with (.Values.tracing).endpoint }}
             - name: OTEL_EXPORTER_OTLP_ENDPOINT
               value: {{ quote . }}
@@ -83,6 +95,9 @@ spec:
             - {name: uplink, containerPort: 8444}
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
+            {{- if $console.enabled }}
+            - {name: console, containerPort: 8082}
+            {{- end }}
           # A start may wait for the previous manager, and then migrate the ledger.
           startupProbe:
             httpGet: {path: /healthz, port: health}

@@ -1,0 +1,12 @@
+# Turns the console on. Add it to an overlay's components, and patch in the flags that docs/console.md lists.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - service.yaml
+  - rbac.yaml
+patches:
+  - target: {kind: Deployment, name: writ-manager}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/ports/-
+        value: {name: console, containerPort: 8082}

@@ -1,0 +1,79 @@
+package console
+
+import (
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"golang.org/x/crypto/chacha20poly1305"
+)
+
+// maxCookieBytes is the most that every browser keeps.
+const maxCookieBytes = 4000
+
+// jar seals values into cookies, so that any replica can read them and none need store them.
+type jar struct {
+	aead   cipher.AEAD
+	secure bool
+}
+
+// newJar derives a key from a secret, for one purpose.
+func newJar(secret []byte, purpose string, secure bool) (jar, error) {
+	key, err := hkdf.Key(sha256.New, secret, nil, "writ.console "+purpose, chacha20poly1305.KeySize)
+	if err != nil {
+		return jar{}, err
+	}
+	aead, err := chacha20poly1305.NewX(key)
+	return jar{aead, secure}, err
+}
+
+type sealed struct {
+	Expires time.Time `json:"expires"`
+	Value   any       `json:"value"`
+}
+
+func (j jar) cookie(name, value string, maxAge int) *http.Cookie {
+	if j.secure {
+		name = "__Host-" + name // No other host can set it.
+	}
+	return &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: maxAge, Secure: j.secure, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+}
+
+func (j jar) put(w http.ResponseWriter, name string, value any, ttl time.Duration) error {
+	plain, err := json.Marshal(sealed{time.Now().Add(ttl), value})
+	if err != nil {
+		return err
+	}
+	nonce := make([]byte, j.aead.NonceSize())
+	rand.Read(nonce)
+	text := base64.RawURLEncoding.EncodeToString(j.aead.Seal(nonce, nonce, plain, []byte(name)))
+	if len(text) > maxCookieBytes {
+		return errors.New("the address, or your name and groups, are too long for a cookie")
+	}
+	http.SetCookie(w, j.cookie(name, text, int(ttl.Seconds())))
+	return nil
+}
+
+// get reports whether the request has a cookie that was put under this name, and has not expired.
+func (j jar) get(r *http.Request, name string, into any) bool {
+	cookie, err := r.Cookie(j.cookie(name, "", 0).Name)
+	if err != nil {
+		return false
+	}
+	data, err := base64.RawURLEncoding.DecodeString(cookie.Value)
+	size := j.aead.NonceSize()
+	if err != nil || len(data) < size {
+		return false
+	}
+	plain, err := j.aead.Open(nil, data[:size], data[size:], []byte(name))
+	opened := sealed{Value: into}
+	return err == nil && json.Unmarshal(plain, &opened) == nil && time.Now().Before(opened.Expires)
+}
+
+func (j jar) drop(w http.ResponseWriter, name string) { http.SetCookie(w, j.cookie(name, "", -1)) }

@@ -1,0 +1,124 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+)
+
+var formats = template.FuncMap{
+	"ago":     func(t metav1.Time) string { return ago(time.Since(t.Time)) },
+	"left":    func(t metav1.Time) string { return span(time.Until(t.Time)) },
+	"soon":    func(t metav1.Time) bool { return time.Until(t.Time) < 15*time.Minute },
+	"stamp":   func(t metav1.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") },
+	"clock":   func(t metav1.Time) string { return t.UTC().Format(time.TimeOnly) },
+	"join":    func(words []string) string { return strings.Join(words, ", ") },
+	"words":   func(code string) string { return strings.ReplaceAll(code, "_", " ") },
+	"pack":    packName,
+	"digest":  func(digest string) string { return fmt.Sprintf("%.12s", strings.TrimPrefix(digest, "sha256:")) },
+	"money":   money,
+	"count":   count,
+	"value":   parseValue,
+	"badge":   badgeOf,
+	"verdict": verdictOf,
+}
+
+func ago(d time.Duration) string {
+	if d < time.Minute {
+		return "just now"
+	}
+	return span(d) + " ago"
+}
+
+func span(d time.Duration) string {
+	switch minutes := int(d.Minutes()); {
+	case minutes < 1:
+		return fmt.Sprintf("%d s", max(0, int(d.Seconds())))
+	case minutes < 60:
+		return fmt.Sprintf("%d min", minutes)
+	case minutes < 6*60 && minutes%60 != 0:
+		return fmt.Sprintf("%d h %d min", minutes/60, minutes%60)
+	case minutes < 48*60:
+		return fmt.Sprintf("%d h", minutes/60)
+	default:
+		return fmt.Sprintf("%d days", minutes/60/24)
+	}
+}
+
+// money groups the digits of an amount, which is otherwise as the API wrote it.
+func money(amount *ledgerv1.Amount) string {
+	text := amount.String()
+	start := strings.IndexFunc(text, unicode.IsDigit)
+	if start < 0 {
+		return text
+	}
+	whole, _, _ := strings.Cut(text[start:], ".")
+	return text[:start] + grouped(whole) + text[start+len(whole):]
+}
+
+func grouped(digits string) string {
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// count returns such as "1 call" or "1,200 calls".
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped(strconv.FormatInt(n, 10)) + " " + noun
+}
+
+// packName leaves the digest off id@version@digest.
+func packName(ref any) string {
+	name, _, _ := strings.Cut(fmt.Sprint(ref), "@sha256:")
+	return name
+}
+
+func capital(text string) string {
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
+}
+
+// sentence makes one of an error's text.
+func sentence(text string) string { return capital(strings.TrimRight(text, ". ")) + "." }
+
+// badge is a state in a word, with a tone: good, warn, bad, info or plain.
+type badge struct{ Text, Tone string }
+
+var badges = map[string]badge{
+	"allow": {"Allowed", "good"}, "repeat": {"Repeat", "plain"}, "pending": {"Sent for review", "warn"}, "hold": {"Held", "warn"},
+	"escalate": {"Escalated", "info"}, "refuse": {"Refused", "bad"}, "fail": {"Failed", "bad"}, "withhold": {"Withheld", "bad"},
+
+	"deny": {"Denies", "bad"}, "require_approval": {"Needs approval", "warn"},
+
+	"confirmed": {"Confirmed", "good"}, "in_flight": {"In flight", "info"}, "not_applied": {"Not applied", "plain"},
+	"partial": {"Partly applied", "warn"}, "unknown": {"Outcome unknown", "warn"},
+
+	"open": {"Open", "info"}, "passed": {"Passed", "good"}, "failed": {"Failed", "bad"}, "waiting": {"Waiting", "warn"},
+	"served": {"Served", "good"}, "withdrawn": {"Withdrawn", "bad"}, "overridden": {"Overridden", "warn"},
+	"loosened": {"Loosened", "warn"}, "tightened": {"Tightened", "info"}, "positive": {"Positive", "good"}, "negative": {"Negative", "bad"},
+}
+
+func badgeOf(state string) badge {
+	return cmp.Or(badges[state], badge{capital(strings.ReplaceAll(state, "_", " ")), "plain"})
+}
+
+// verdictOf does not let a call look fine for being allowed, if its effect is in doubt.
+func verdictOf(verdict, outcome string) badge {
+	if verdict == "allow" && outcome != "" && outcome != "confirmed" {
+		return badgeOf(outcome)
+	}
+	return badgeOf(verdict)
+}

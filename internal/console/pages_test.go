@@ -1,0 +1,172 @@
+package console
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/core/graph"
+	"github.com/writ-dev/writ/internal/visible"
+)
+
+func drawn(t testing.TB, name string, page any) string {
+	t.Helper()
+	w := httptest.NewRecorder()
+	if render(w, http.StatusOK, name, frame{Page: page}); w.Code != http.StatusOK {
+		t.Fatal(w.Body)
+	}
+	return w.Body.String()
+}
+
+func TestEachKindOfRequestHasItsOwnWords(t *testing.T) {
+	v := &visit{rights: rights{Incomplete: true}, me: person{Name: "lead"}}
+	for kind, words := range map[string][]string{
+		ledgerv1.KindAction:     {">Approve<", ">Deny<"},
+		ledgerv1.KindPromotion:  {">Sign off<", ">Reject<"},
+		ledgerv1.KindEscalation: {">Lift<", ">Uphold<"},
+		ledgerv1.KindOutput:     {">Release<", ">Withhold<", "The exact result", "held text"},
+		ledgerv1.KindMemory:     {">Keep<", ">Reject<"},
+	} {
+		var pages string
+		for _, state := range []string{ledgerv1.ApprovalPending, ledgerv1.ApprovalApproved, ledgerv1.ApprovalDenied, ledgerv1.ApprovalRedeemed} {
+			a := v.ask(ledgerv1.Approval{
+				Spec:   ledgerv1.ApprovalSpec{Kind: kind},
+				Status: ledgerv1.ApprovalStatus{State: state, Quorum: 2, Votes: []ledgerv1.CastVote{{User: "other", Approved: true}}},
+			}, nil)
+			pages += drawn(t, "request", requestPage{ask: a, Action: ledgerv1.ApprovalAction{Output: runtime.RawExtension{Raw: []byte(`"held text"`)}}})
+			pages += drawn(t, "inbox", inboxPage{Mine: []ask{a}, Others: []ask{a}, Closed: []ask{a}})
+		}
+		for _, word := range words {
+			if !strings.Contains(pages, word) {
+				t.Errorf("the pages of the kind %s lack %s", kind, word)
+			}
+		}
+		if said := strings.ToLower(strings.ReplaceAll(pages, `value="approve"`, "")); kind != ledgerv1.KindAction && strings.Contains(said, "approv") {
+			t.Errorf("the kind %s is called an approval", kind)
+		}
+	}
+}
+
+func TestValuesAreShownExactly(t *testing.T) {
+	page := drawn(t, "payload", runtime.RawExtension{Raw: []byte(`{"z": 9007199254740993.10, "a": ["\u202e", "\\u202e", "7", 7, null, {}]}`)})
+	rest := page
+	for _, want := range []string{
+		">z<", ">9007199254740993.10<", ">a<", `spelled" dir="ltr">\u202e<`, `quoted" dir="ltr">\\u202e<`, `quoted" dir="ltr">7<`, `scalar" dir="ltr">7<`, ">null<", ">{}<", "spelled out",
+	} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, want); !found {
+			t.Fatalf("%s is not in its place in:\n%s", want, page)
+		}
+	}
+}
+
+func FuzzValue(f *testing.F) {
+	f.Add([]byte(`{"<script>": ["</dd>\u202e\n", 1e400, {}]}`))
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		if !json.Valid(raw) {
+			_, _ = parseValue(raw)
+			return
+		}
+		if page := drawn(t, "payload", runtime.RawExtension{Raw: raw}); strings.Contains(page, "<script") || visible.Text(page) != page {
+			t.Errorf("%s is drawn as %q", raw, page)
+		}
+	})
+}
+
+func TestMoney(t *testing.T) {
+	for text, want := range map[string]string{"INR 4200.00": "INR 4,200.00", "JPY 1234567": "JPY 1,234,567", "KWD -100.1234": "KWD -100.1234", "": ""} {
+		if got := money(&ledgerv1.Amount{Text: text}); got != want {
+			t.Errorf("%s is shown as %s", text, got)
+		}
+	}
+}
+
+func TestNoBoxOfALineageCoversAnother(t *testing.T) {
+	for _, evidence := range []int{0, 1, 5, 3 * maxBoxes} {
+		found := ledgerv1.Lineage{Nodes: []ledgerv1.Node{{ID: "root"}, {ID: "run"}}, Edges: []ledgerv1.Edge{{Type: graph.MadeIn, From: "root", To: "run"}}}
+		for i := range evidence {
+			artifact, call := fmt.Sprint("artifact", i), fmt.Sprint("call", i)
+			found.Nodes = append(found.Nodes, ledgerv1.Node{ID: artifact}, ledgerv1.Node{ID: call})
+			found.Edges = append(found.Edges, ledgerv1.Edge{Type: graph.UsedEvidence, From: "root", To: artifact}, ledgerv1.Edge{Type: graph.ProducedBy, From: artifact, To: call})
+		}
+		l := drawLineage(found)
+		if len(l.Edges) != len(found.Edges) || l.Partial != (evidence > maxBoxes) {
+			t.Errorf("with %d pieces of evidence, %d edges are listed, and partial is %v", evidence, len(l.Edges), l.Partial)
+		}
+		for _, d := range []drawing{l.Wide, l.Narrow} {
+			if want := 2 + 2*min(evidence, maxBoxes); len(d.Boxes) != want || len(d.Lines) != want-1 {
+				t.Errorf("got %d boxes and %d lines, want a tree of %d", len(d.Boxes), len(d.Lines), want)
+			}
+			for i, a := range d.Boxes {
+				covers := func(b box) bool {
+					return a.X < b.X+b.Width && b.X < a.X+a.Width && a.Y < b.Y+boxHeight && b.Y < a.Y+boxHeight
+				}
+				if a.X < 0 || a.Y < 0 || slices.ContainsFunc(d.Boxes[:i], covers) {
+					t.Errorf("%+v is out of place", a)
+				}
+			}
+		}
+	}
+}
+
+func TestTimeToApprovalEndsAtTheQuorum(t *testing.T) {
+	start := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	request := func(kind string, asked time.Duration, yes bool, minutes ...time.Duration) (a ledgerv1.Approval) {
+		a.Spec.Kind, a.Status.Quorum, a.CreationTimestamp = kind, 2, metav1.NewTime(start.Add(asked))
+		for _, after := range minutes {
+			a.Status.Votes = append(a.Status.Votes, ledgerv1.CastVote{Approved: yes, Time: metav1.NewTime(start.Add(asked + after*time.Minute))})
+		}
+		return a
+	}
+	waits := waitsSince(start, []ledgerv1.Approval{
+		request(ledgerv1.KindAction, time.Hour, true, 1, 120, 500), request(ledgerv1.KindAction, 0, true, 1, 5),
+		request(ledgerv1.KindAction, 0, true, 1), request(ledgerv1.KindAction, 0, false, 1, 2),
+		request(ledgerv1.KindAction, -time.Hour, true, 1, 2), request(ledgerv1.KindOutput, 0, true, 1, 2),
+	})
+	if bars := waitBars(waits); !slices.Equal(waits, []time.Duration{5 * time.Minute, 2 * time.Hour}) || bars[2].Count != 1 || bars[4].Count != 1 {
+		t.Errorf("got %v, as %+v", waits, bars)
+	}
+}
+
+func TestRightsFollowTheWildcardsOfRBAC(t *testing.T) {
+	for resource, want := range map[string]bool{"approvals/approve": true, "*": true, "*/approve": true, "approvals": false, "approvals/deny": false} {
+		r := rights{ResourceRules: []authorizationv1.ResourceRule{{Verbs: []string{"create"}, APIGroups: []string{"ledger.writ.dev"}, Resources: []string{resource}}}}
+		if r.may("create", "approvals/approve") != want || r.may("get", "approvals/approve") || r.may("create", "releases") {
+			t.Errorf("a rule for %s is misread", resource)
+		}
+	}
+}
+
+func TestBadNewsIsToldPlainly(t *testing.T) {
+	for _, c := range []struct {
+		template string
+		page     any
+		want     string
+	}{
+		{"verify", verifyPage{TrailPage: ledgerv1.TrailPage{Problem: "entry 3 was changed"}}, "entry 3 was changed"},
+		{"verify", verifyPage{TrailPage: ledgerv1.TrailPage{Records: 1200}, Rest: "more"}, "Verified so far"},
+		{"verify", verifyPage{TrailPage: ledgerv1.TrailPage{Entries: 1, Recovered: metav1.Now()}}, "had lost records"},
+		{"verify", verifyPage{}, "Nothing to verify"},
+		{"replay", ledgerv1.Replay{Result: ledgerv1.ReplayTamperDetected}, "not as it was signed"},
+		{"replay", ledgerv1.Replay{Result: ledgerv1.ReplayIncomplete, Problem: "erased"}, "cannot be replayed"},
+		{"replay", ledgerv1.Replay{Result: ledgerv1.ReplayMismatch, Differences: []ledgerv1.Difference{{Recorded: "paid"}}}, "<del>paid</del>"},
+		{"report", ledgerv1.Report{Problems: []string{"no gate"}, Gates: []ledgerv1.GateVerdict{{Verdict: "failed"}}}, "could not serve"},
+		{"precedents", precedents{Read: true, Items: []precedent{{Precedent: ledgerv1.Precedent{
+			LaterOutcomes: []ledgerv1.LinkSpec{{Target: "chargeback", Assessment: "negative"}},
+		}}}}, `bad">Later: chargeback`},
+	} {
+		if page := drawn(t, c.template, c.page); !strings.Contains(page, c.want) {
+			t.Errorf("%q is not in %s", c.want, page)
+		}
+	}
+}

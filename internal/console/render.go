@@ -1,0 +1,71 @@
+package console
+
+import (
+	"embed"
+	"html/template"
+	"io"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/writ-dev/writ/internal/visible"
+)
+
+//go:embed templates
+var templateFiles embed.FS
+
+var templates = parseTemplates()
+
+// parseTemplates takes the line breaks out, so that any in a page is some user's, and render can spell it out.
+func parseTemplates() *template.Template {
+	all := template.New("").Funcs(formats)
+	names, _ := fs.Glob(templateFiles, "templates/*.html")
+	for _, name := range names {
+		text, _ := templateFiles.ReadFile(name)
+		template.Must(all.Parse(strings.Join(strings.Fields(string(text)), " ")))
+	}
+	return all
+}
+
+// frame is what goes round every page.
+type frame struct {
+	Title, Namespace, User string
+	// Here is the page's own address. Other links are relative to the namespace.
+	Here     string
+	SignedIn bool
+	Tabs     []tab
+	// Problem is why a form failed, and Omitted is what could not be read.
+	Problem *message
+	Omitted []string
+	Page    any
+}
+
+type tab struct {
+	Name, Path, needs string
+	Current           bool
+}
+
+// message is a page with one thing to say.
+type message struct{ Title, Text, Detail, Link, LinkText string }
+
+// render passes the whole page through visible.Text, so that no template can forget to.
+func render(w http.ResponseWriter, status int, name string, f frame) {
+	var page strings.Builder
+	for _, part := range []struct {
+		name string
+		data any
+	}{{"top", f}, {name, f.Page}, {"bottom", f}} {
+		if err := templates.ExecuteTemplate(&page, part.name, part.data); err != nil {
+			http.Error(w, "The page could not be drawn: "+visible.Text(err.Error()), http.StatusInternalServerError)
+			return
+		}
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, visible.Text(page.String()))
+}
+
+// tell answers someone who has not been admitted.
+func tell(w http.ResponseWriter, status int, m message) {
+	render(w, status, "message", frame{Title: m.Title, Page: m})
+}

@@ -1,0 +1,154 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/writ-dev/writ/test/harness"
+)
+
+// browser is a Chromium of its own, which is only ever worked by keyboard.
+type browser struct {
+	t   *testing.T
+	tab context.Context
+	// status is that of the page that was loaded last.
+	status int
+}
+
+func newBrowser(t *testing.T) *browser {
+	t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1200, 800),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	t.Cleanup(stop)
+	tab, closeTab := chromedp.NewContext(allocator)
+	t.Cleanup(closeTab)
+	must(t, chromedp.Do(tab))
+	return &browser{t: t, tab: tab}
+}
+
+func act[T any](b *browser, action chromedp.Action[T]) T {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.tab, harness.Patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	must(b.t, err)
+	return result
+}
+
+func eval[T any](b *browser, format string, args ...any) T {
+	b.t.Helper()
+	return act(b, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
+}
+
+// load takes a step that leads to another page.
+func (b *browser) load(step chromedp.Action[chromedp.Void]) *browser {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.tab, harness.Patience)
+	defer cancel()
+	response, err := chromedp.RunResponse(ctx, step)
+	must(b.t, err)
+	b.status = int(response.Status)
+	return b
+}
+
+func (b *browser) open(url string) *browser {
+	b.t.Helper()
+	return b.load(chromedp.Navigate(url))
+}
+
+// signIn opens a page as someone new, by way of the provider.
+func (b *browser) signIn(username, url string) *browser {
+	b.t.Helper()
+	_, err := chromedp.Call(b.tab, network.ClearBrowserCookies, cdp.Empty{})
+	must(b.t, err)
+	b.open(url).want(http.StatusOK, "Username")
+	return b.fill("input", username).press("button", "Sign in")
+}
+
+// reach presses Tab until the focus is on an element that matches, and holds some text.
+func (b *browser) reach(selector, text string) {
+	b.t.Helper()
+	for range 150 {
+		if eval[bool](b, `document.activeElement.matches(%q) && document.activeElement.textContent.includes(%q)`, selector, text) {
+			return
+		}
+		act(b, chromedp.KeyEvent(kb.Tab))
+	}
+	b.t.Fatalf("the keyboard does not reach %s with %q, in:\n%s", selector, text, b.text())
+}
+
+func (b *browser) fill(selector, text string) *browser {
+	b.t.Helper()
+	b.reach(selector, "")
+	act(b, chromedp.KeyEvent(text))
+	return b
+}
+
+// press follows a link, or sends a form.
+func (b *browser) press(selector, text string) *browser {
+	b.t.Helper()
+	b.reach(selector, text)
+	return b.load(chromedp.KeyEvent(kb.Enter))
+}
+
+func (b *browser) unfold(text string) *browser {
+	b.t.Helper()
+	b.reach("summary", text)
+	act(b, chromedp.KeyEvent(kb.Enter))
+	return b
+}
+
+// post sends a form that the page does not offer, as one that was left open under another sign-in would.
+func (b *browser) post(url string, fields ...string) *browser {
+	b.t.Helper()
+	eval[bool](b, `document.body.insertAdjacentHTML("afterbegin", '<form id="other" method="post"><button>Send</button></form>'); other.action = %q; true`, url)
+	for i := 0; i < len(fields); i += 2 {
+		eval[bool](b, `other.append(Object.assign(document.createElement("input"), {type: "hidden", name: %q, value: %q})); true`, fields[i], fields[i+1])
+	}
+	return b.press("#other button", "")
+}
+
+func (b *browser) text() string {
+	b.t.Helper()
+	return eval[string](b, `document.body.innerText`)
+}
+
+func (b *browser) count(selector string) int {
+	b.t.Helper()
+	return eval[int](b, `document.querySelectorAll(%q).length`, selector)
+}
+
+func (b *browser) value(name string) string {
+	b.t.Helper()
+	return eval[string](b, `document.getElementsByName(%q)[0].value`, name)
+}
+
+func (b *browser) want(status int, texts ...string) *browser {
+	b.t.Helper()
+	text := strings.Join(strings.Fields(b.text()), " ")
+	if b.status != status {
+		b.t.Fatalf("got the status %d, want %d, with:\n%s", b.status, status, text)
+	}
+	wantText(b.t, text, texts...)
+	return b
+}
+
+func (b *browser) wantNo(selector string) *browser {
+	b.t.Helper()
+	if b.count(selector) > 0 {
+		b.t.Fatalf("the page has %s:\n%s", selector, b.text())
+	}
+	return b
+}

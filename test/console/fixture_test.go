@@ -1,0 +1,143 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/test/harness"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantText(t *testing.T, text string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			t.Fatalf("%q is not in:\n%s", want, text)
+		}
+	}
+}
+
+// fixture is the refund example, with Writ's roles bound in its namespace alone.
+type fixture struct {
+	*harness.Refund
+	t *testing.T
+}
+
+func newFixture(t *testing.T, namespace string, quorum int32) fixture {
+	t.Helper()
+	if chromium == "" {
+		t.Skip("chromium is not on PATH; install it to test the console in a browser")
+	}
+	refund, err := cluster.NewRefund(t.Context(), namespace)
+	must(t, err)
+	refund.Gate.Spec.Quorum = quorum
+	refund.Gate.Spec.Groups = append(refund.Gate.Spec.Groups, "oidc:"+harness.FinanceLeads)
+	// A refund may have a note, in which the agent writes what it likes.
+	schema := &refund.Capabilities[harness.Pay].Spec.InputSchema
+	*schema = bytes.Replace(*schema, []byte(`"properties":{`), []byte(`"properties":{"note":{"type":"string"},`), 1)
+	bindRoles(t, namespace)
+	must(t, refund.Start(t.Context()))
+	return fixture{refund, t}
+}
+
+func emptyNamespace(t *testing.T, namespace string) {
+	t.Helper()
+	must(t, cluster.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
+	bindRoles(t, namespace)
+}
+
+func bindRoles(t *testing.T, namespace string) {
+	t.Helper()
+	must(t, cluster.Client.Create(t.Context(), &rbacv1.Role{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "resolver"},
+		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{ledgerv1.GroupVersion.Group}, Resources: []string{"operations/resolve"}, Verbs: []string{"create"}}},
+	}))
+	for i, bound := range [][3]string{
+		{harness.FinanceLeads, "ClusterRole", "writ-approver"},
+		{harness.WarehouseLeads, "ClusterRole", "writ-approver"},
+		{auditors, "ClusterRole", "writ-auditor"},
+		{releaseManagers, "ClusterRole", "writ-release-manager"},
+		{releaseManagers, "Role", "resolver"},
+	} {
+		must(t, cluster.Client.Create(t.Context(), &rbacv1.RoleBinding{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("console-", i)},
+			Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "oidc:" + bound[0]}},
+			RoleRef:    rbacv1.RoleRef{Kind: bound[1], Name: bound[2]},
+		}))
+	}
+}
+
+func (f fixture) url(path string) string { return origin + "/n/" + f.Namespace + "/" + path }
+
+func (f fixture) newRun(order string) harness.Run {
+	f.t.Helper()
+	run, err := f.Agent(harness.SupportRep()).Open(f.t.Context(), harness.OpenRequest{})
+	must(f.t, err)
+	must(f.t, run.ReadOrder(f.t.Context(), order))
+	return run
+}
+
+func (f fixture) call(run harness.Run, call harness.Call, want spec.Verdict) contract.ToolMetadata {
+	f.t.Helper()
+	result, err := run.Call(f.t.Context(), call)
+	must(f.t, err)
+	if result.Metadata.Verdict != want {
+		f.t.Fatalf("got the verdict %s, want %s: %s", result.Metadata.Verdict, want, result.Error)
+	}
+	return result.Metadata
+}
+
+// ask returns the request that a refund of 4,200 makes in a new run.
+func (f fixture) ask(order string) string {
+	f.t.Helper()
+	return f.call(f.newRun(order), harness.RefundCall(order, 4200), spec.Pending).Approvals[0]
+}
+
+func (f fixture) wantVoters(request string, want ...string) {
+	f.t.Helper()
+	var approval ledgerv1.Approval
+	must(f.t, cluster.Client.Get(f.t.Context(), client.ObjectKey{Namespace: f.Namespace, Name: request}, &approval))
+	var got []string
+	for _, vote := range approval.Status.Votes {
+		got = append(got, vote.User)
+	}
+	if !slices.Equal(got, want) {
+		f.t.Fatalf("%s has the votes of %q, want %q", request, got, want)
+	}
+}
+
+func (f fixture) wantPaid(order string, amounts ...int64) {
+	f.t.Helper()
+	if got := f.Shop.Books().Paid(order); !slices.Equal(got, amounts) {
+		f.t.Fatalf("the shop paid %v on %s, want %v", got, order, amounts)
+	}
+}
+
+// await opens a page until it holds some text, which a controller has yet to write.
+func (b *browser) await(url, text string) {
+	b.t.Helper()
+	must(b.t, harness.Eventually(b.t.Context(), text, func(context.Context) error {
+		if page := b.open(url).text(); !strings.Contains(page, text) {
+			return fmt.Errorf("the page reads:\n%s", page)
+		}
+		return nil
+	}))
+}

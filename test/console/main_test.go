@@ -1,0 +1,129 @@
+// Package console tests the console in Chromium, against the real manager, API server and an OIDC provider.
+//
+// All tests share one control plane, and each has its own namespace and browser profile.
+package console
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/writ-dev/writ/test/harness"
+)
+
+var (
+	cluster *harness.Cluster
+	// origin is the manager's console, and chromium is the browser's path.
+	origin, chromium string
+)
+
+// The groups of the provider. Each holds one of Writ's roles in every test's namespace.
+const (
+	auditors        = "auditors"
+	releaseManagers = "release-managers"
+)
+
+func person(name string, groups ...string) map[string]any {
+	return map[string]any{"email": name + "@shop.example", "email_verified": true, "groups": groups}
+}
+
+var people = map[string]map[string]any{
+	"finance-lead":    person("finance-lead", harness.FinanceLeads),
+	"head-of-finance": person("head-of-finance", harness.FinanceLeads, auditors, releaseManagers),
+	// The warehouse lead has an approver's RBAC, but is in no gate. The provider's word that they are an admin is not taken.
+	"warehouse-lead": person("warehouse-lead", harness.WarehouseLeads, "system:masters"),
+	"support-rep":    person("support-rep", harness.FinanceLeads),
+	"auditor":        person("auditor", auditors),
+	"visitor":        person("visitor"),
+}
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if err := runTests(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runTests(m *testing.M) error {
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil && chromium == "" {
+			chromium = path
+		}
+	}
+	if chromium == "" {
+		if os.Getenv("CI") != "" {
+			return errors.New("chromium is not on PATH, and CI is set")
+		}
+		m.Run() // Each test skips, and says why.
+		return nil
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	login, err := harness.ServeLogin(people)
+	if err != nil {
+		return err
+	}
+	defer login.Close()
+	if err := start(ctx, login); err != nil {
+		return err
+	}
+	if err = grantImpersonation(ctx); err == nil && m.Run() != 0 {
+		err = errors.New("some tests failed")
+	}
+	return cluster.Stop(err)
+}
+
+var groups = []string{harness.FinanceLeads, harness.WarehouseLeads, auditors, releaseManagers}
+
+func start(ctx context.Context, login *harness.Login) error {
+	programs, err := harness.Prepare(ctx, os.Stderr)
+	if err != nil {
+		return err
+	}
+	address, err := harness.FreeAddress()
+	if err != nil {
+		return err
+	}
+	origin = "http://" + address.String()
+	options := harness.ManagerOptions{
+		Env: []string{"WRIT_CONSOLE_CLIENT_SECRET=" + login.ClientSecret},
+		Flags: []string{
+			"--console-url=" + origin, "--console-bind-address=" + address.String(),
+			"--console-oidc-issuer=" + login.Issuer, "--console-oidc-client-id=" + login.ClientID,
+		},
+	}
+	for _, group := range groups {
+		options.Flags = append(options.Flags, "--console-oidc-group="+group)
+	}
+	cluster, err = harness.StartWith(ctx, programs, options)
+	return err
+}
+
+// grantImpersonation does as the manual says for an install from config/.
+func grantImpersonation(ctx context.Context) error {
+	apply := []string{"apply", "-f", filepath.Join("config", "console", "rbac.yaml")}
+	for _, role := range []string{"approver", "auditor", "release_manager"} {
+		apply = append(apply, "-f", filepath.Join("config", "roles", role+".yaml"))
+	}
+	role := []string{"create", "clusterrole", "writ-console-groups", "--verb=impersonate", "--resource=groups"}
+	for _, group := range groups {
+		role = append(role, "--resource-name=oidc:"+group)
+	}
+	for _, args := range [][]string{
+		apply, role,
+		{"create", "clusterrolebinding", "writ-console-groups", "--clusterrole=writ-console-groups", "--serviceaccount=writ-system:writ-manager"},
+	} {
+		if _, err := cluster.Admin.Kubectl(ctx, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
