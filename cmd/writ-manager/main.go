@@ -31,6 +31,7 @@ Usage:
 
 Environment:
   WRIT_DATABASE_URL            a PostgreSQL URL; without one, the ledger is SQLite in --data-dir
+  WRIT_CONSOLE_CLIENT_SECRET   the console's secret at its OIDC provider
   OTEL_EXPORTER_OTLP_ENDPOINT  where to send traces, as OTLP over HTTP
 
 Flags:

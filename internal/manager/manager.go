@@ -159,7 +159,7 @@ func (p *process) assemble(ctx context.Context) error {
 		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", calls.Sweep)),
 		// On the leader alone, to do the work once. A query on any replica catches up by itself.
 		p.manager.Add(manager.RunnableFunc(every(graphPeriod, "Projecting the context graph", p.ledger.Project))),
-		p.addNotifier(notifier),
+		p.addNotifier(notifier), p.addConsole(ctx),
 		p.manager.AddHealthzCheck("ping", healthz.Ping),
 		p.manager.AddReadyzCheck("webhooks", admission.StartedChecker()), p.manager.AddReadyzCheck("ledger-api", api.Ready))
 }

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/writ-dev/writ/internal/console"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/notify"
@@ -31,6 +32,7 @@ type Options struct {
 	Limits             runs.Limits
 	// ConsoleURL is where people reach the console, with no final slash. It may be empty.
 	ConsoleURL    string
+	Console       console.Settings
 	NotifyOrigins notify.Origins
 
 	WebhookAddress, APIAddress, UplinkAddress, HealthAddress, MetricsAddress, ProfileAddress string
@@ -51,6 +53,7 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.StringVar(&o.Sidecar.UplinkURL, "uplink-url", "", "where gateways reach the manager (default https://SERVICE.NAMESPACE.svc:8444)")
 
 	flags.Func("console-url", "the `URL` at which people reach the console, such as https://writ.example.com", o.setConsoleURL)
+	o.Console.Bind(flags)
 	flags.Var(&o.NotifyOrigins, "notify-origin", "an `origin` to which ApprovalGates may send notifications, such as https://hooks.slack.com; may be repeated (default none)")
 
 	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "where to serve the admission webhooks")
