@@ -295,3 +295,13 @@ func TestAMemoryCarriesTheClassOfDataThatItCameFrom(t *testing.T) {
 		t.Errorf("the call is refused with %v", refused.Reason)
 	}
 }
+
+func TestAChildRecallsNothingPersonalOnItsParentsToken(t *testing.T) {
+	d := newMemoryDesk(t, withDelegation...)
+	d.learn("by post", "")
+	child := must(delegate(t, d.wantNext("by post"), authorize.Child{Capabilities: []string{"orders.get", "writ.recall"}, ToolCalls: 5}))
+	if told := child.Call("writ.recall", `{}`, "", spec.Allow).Result.Value; strings.Contains(string(told), "by post") {
+		t.Errorf("the child is told %s", told)
+	}
+	wantReplay(t, d.Desk, child.Look("o1").Decision, replay.Equal)
+}

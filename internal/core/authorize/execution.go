@@ -40,7 +40,7 @@ func Executing(pin *pack.Pin, id string, asked Judgement, approval Approval, cal
 	if reason != nil {
 		return nil, nil, reason
 	}
-	run.ContextHash = compiled.ContextLedger.CompiledContextHash
+	run.ContextHash, run.Memories = compiled.ContextLedger.CompiledContextHash, 0
 	return &run, opening, nil
 }
 

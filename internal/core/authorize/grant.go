@@ -148,6 +148,8 @@ func Delegate(pin *pack.Pin, parent Request, id string, child Child, extra []str
 		// What the child reads, it can tell its parent.
 		if tool := pin.Tool(capability); tool != nil {
 			progress = progress.reading(pin.Pack, tool)
+		} else if classes := spec.DataClasses(); capability == RecallCapability && len(pin.Pack.Spec.DataFlow) > 0 {
+			progress = progress.Recalling(classes[len(classes)-1])
 		}
 	}
 
@@ -168,7 +170,7 @@ func Delegate(pin *pack.Pin, parent Request, id string, child Child, extra []str
 	if reason != nil {
 		return Delegated{}, reason
 	}
-	run.ContextHash = compiled.ContextLedger.CompiledContextHash
+	run.ContextHash, run.Memories = compiled.ContextLedger.CompiledContextHash, 0
 	return Delegated{&run, opening, progress}, nil
 }
 

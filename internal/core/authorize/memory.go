@@ -10,6 +10,9 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
+// RecallCapability is the tool with which an agent asks for memories.
+const RecallCapability = "writ.recall"
+
 // Remembering adds memories to what is compiled. They reach the model as data, and no rule.
 func (g *Gathered) Remembering(memories []compile.Memory) *Gathered {
 	with := *cmp.Or(g, &Gathered{})
