@@ -60,9 +60,12 @@ func (tx *Tx) GroupRun(tenant, group string) (*Run, error) {
 	return run, tx.get(selectRuns+whereGroup, args{tenant, group}, runFields(run)...)
 }
 
-// OpenRuns counts the tenant's runs that have neither closed nor expired.
+// OpenRuns counts the tenant's runs that have neither closed nor expired. It reads outside the
+// transaction, which would otherwise conflict with every call in them, so runs that open at once can overshoot a limit.
 func (tx *Tx) OpenRuns(tenant string) (count int, err error) {
-	err = tx.get(`SELECT count(*) FROM runs WHERE tenant = $1 AND expires_at > $2`, args{tenant, tx.Now.UnixMicro()}, &count)
+	err = tx.ledger.Peek(tx.ctx, func(r Reader) {
+		r.one(`SELECT count(*) FROM runs WHERE tenant = $1 AND expires_at > $2`, args{tenant, tx.Now.UnixMicro()}, &count)
+	})
 	return count, err
 }
 
