@@ -19,10 +19,16 @@ import (
 	"github.com/writ-dev/writ/internal/runs/runstest"
 )
 
-// BenchmarkAudit exports and verifies WRIT_AUDIT_RECORDS decisions, with the manager's and the plugin's work in one process.
-func BenchmarkAudit(b *testing.B) {
+// BenchmarkScale queries, exports and verifies WRIT_RECORDS decisions, with the manager's and
+// the plugin's work in one process. Run it with -benchtime 1x.
+func BenchmarkScale(b *testing.B) {
 	desk := runstest.New(b)
-	bulk := must(ledgertest.Write(b.Context(), desk.Ledger, desk.Gateway.Tenant, must(strconv.Atoi(cmp.Or(os.Getenv("WRIT_AUDIT_RECORDS"), "2000")))))
+	bulk := must(ledgertest.Fill(b.Context(), desk.Ledger, desk.Gateway.Tenant, must(strconv.Atoi(cmp.Or(os.Getenv("WRIT_RECORDS"), "2000")))))
+	if ledgertest.Server != nil {
+		// As autovacuum would have by the time that a ledger is this large.
+		must(0, ledgertest.Server.Exec(b.Context(), desk.Options.URL, "ANALYZE"))
+	}
+	benchmarkQueries(b, desk.Ledger, bulk)
 	path := filepath.Join(b.TempDir(), "pack.gz")
 	measure := func(name string, job func() audit.Counts) {
 		b.Run(name, func(b *testing.B) {
