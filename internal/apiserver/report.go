@@ -79,6 +79,9 @@ func convertReport(r releases.Report) ledgerv1.Report {
 	}
 	addCases(r.Candidate, r.Findings.Cases.Own)
 	addCases(r.Serving, r.Findings.Cases.Serving)
+	for _, check := range r.Checks {
+		report.Proposals = append(report.Proposals, ledgerv1.ProposalCheck{Name: check.Proposal, Met: check.Passed, Message: check.Message})
+	}
 	for _, verdict := range r.Verdicts {
 		report.Gates = append(report.Gates, ledgerv1.GateVerdict{Name: verdict.Gate, Verdict: string(verdict.Verdict), Message: verdict.Message})
 	}
@@ -89,7 +92,7 @@ func convertComparison(found *replay.Comparison) *ledgerv1.Comparison {
 	if found == nil {
 		return nil
 	}
-	comparison := &ledgerv1.Comparison{Calls: int64(found.Calls), Summary: found.Summary()}
+	comparison := &ledgerv1.Comparison{Calls: int64(found.Calls), Corrected: int64(found.Corrected), Summary: found.Summary()}
 	for _, group := range found.Groups {
 		change := ledgerv1.CallChange{
 			Kind: string(group.Kind), Capability: group.Capability, Rule: group.Rule, Description: group.String(), Count: int64(group.Count),

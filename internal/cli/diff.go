@@ -30,7 +30,7 @@ func diffCommand(c *cluster) *cobra.Command {
 		Use:   "diff RELEASE [-f FILE]...",
 		Short: "Show what a candidate changes in policy and tools, and which past calls it decides differently",
 		Long: `Compare a candidate with the pin that serves: its text, the cases of both packs,
-and the Release's recorded calls. Nothing is stored, and no tool is called.
+and the Release's proposals and recorded calls. Nothing is stored, and no tool is called.
 
 The candidate is that of the Release in the files. If they hold none, it is the
 serving pin with their pack and Capabilities in place of its own. With no files,
@@ -121,7 +121,8 @@ func (c *cluster) diff(ctx context.Context, name string, request ledgerv1.DiffRe
 		return err
 	case len(diff.Problems) > 0:
 		return errReported
-	case len(diff.FailedCases) > 0 || len(diff.Replay.Changes) > 0:
+	case len(diff.FailedCases) > 0 || len(diff.Replay.Changes) > 0 || diff.Replay.Corrected > 0,
+		slices.ContainsFunc(diff.Proposals, func(check ledgerv1.ProposalCheck) bool { return !check.Met }):
 		return exitStatus(exitChanged)
 	}
 	return nil
@@ -147,9 +148,17 @@ func (p *page) report(report ledgerv1.Report) {
 			p.row(2, failure)
 		}
 	}
+	if len(report.Proposals) > 0 {
+		p.section("Proposals")
+	}
+	for _, check := range report.Proposals {
+		p.row(1, check.Name, map[bool]string{true: "met", false: "not met"}[check.Met], check.Message)
+	}
 	p.comparison("Recorded calls", report.Replay)
 	p.comparison("Live calls", report.Shadow)
-	others := slices.DeleteFunc(slices.Clone(report.Gates), func(gate ledgerv1.GateVerdict) bool { return gate.Name != "scorecard" && gate.Name != "soak" })
+	others := slices.DeleteFunc(slices.Clone(report.Gates), func(gate ledgerv1.GateVerdict) bool {
+		return gate.Name != "corrections" && gate.Name != "scorecard" && gate.Name != "soak"
+	})
 	if len(others) > 0 {
 		p.section("Other gates")
 	}

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -88,11 +86,6 @@ func historyCommand(c *cluster) *cobra.Command {
 		if err := c.get(ctx, target{historiesResource, objectName(args[0]), ""}, &history); err != nil {
 			return err
 		}
-		return c.print(history, func(p *page) {
-			p.row(0, "TIME", "EVENT", "PIN", "BY", "DETAILS")
-			for _, event := range history.Events {
-				p.row(0, event.Time.UTC().Format(time.RFC3339), event.Kind, cmp.Or(pinName(event.Pin), "-"), cmp.Or(event.By, "-"), cmp.Or(event.Message, "-"))
-			}
-		})
+		return c.print(history, func(p *page) { p.events(history.Events) })
 	})
 }

@@ -99,6 +99,11 @@ func (tx *Tx) follow(tenant, release string, event promotion.Event) error {
 			return err
 		}
 		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, func(approval authorize.Approval) bool { return approval.Pin == event.Digest })
+	case promotion.Corrected, promotion.Dismissed:
+		if err := tx.followCorrection(tenant, release, event); err != nil || !event.Correction.Loosens() {
+			return err
+		}
+		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, isSignOff)
 	case promotion.Reinstated:
 		return tx.liftStop(tenant, authorize.PinStop(release, event.Digest))
 	case promotion.Proposed, promotion.Dropped, promotion.Overridden:

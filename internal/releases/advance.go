@@ -41,14 +41,17 @@ func (s *Service) step(ctx context.Context, key Key, desired promotion.Desired) 
 		return Standing{}, nil, err
 	}
 	standing := Standing{History: history, Trial: promotion.Current(history)}
-	if events := promotion.Observe(desired, history); len(events) > 0 || standing.Trial == nil {
+	if events := promotion.Observe(desired, history); len(events) > 0 {
 		return standing, events, nil
+	}
+	if events, err := s.checkPins(ctx, key, standing); err != nil || len(events) > 0 || standing.Trial == nil {
+		return standing, events, err
 	}
 	now, err := s.circumstances(ctx, key, standing.Trial)
 	if err != nil {
 		return standing, nil, err
 	}
-	if found, err := s.measure(ctx, key, standing.Trial, &now); err != nil || found != (promotion.Findings{}) {
+	if found, err := s.measure(ctx, key, standing, &now); err != nil || found != (promotion.Findings{}) {
 		return standing, []promotion.Event{{Kind: promotion.Measured, Findings: &found}}, err
 	}
 	var events []promotion.Event

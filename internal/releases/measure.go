@@ -23,7 +23,8 @@ func (s *Service) pins(ctx context.Context, key Key, trial *promotion.Trial) (se
 }
 
 // measure returns the findings that a trial lacks and that can be had now.
-func (s *Service) measure(ctx context.Context, key Key, trial *promotion.Trial, now *promotion.Circumstances) (found promotion.Findings, err error) {
+func (s *Service) measure(ctx context.Context, key Key, standing Standing, now *promotion.Circumstances) (found promotion.Findings, err error) {
+	trial := standing.Trial
 	if trial.Pass != nil {
 		return found, nil
 	}
@@ -39,7 +40,7 @@ func (s *Service) measure(ctx context.Context, key Key, trial *promotion.Trial, 
 		if sample == nil || *calls < sample.MinCalls || now.Now.Before(sample.NotBefore) {
 			return nil, nil
 		}
-		comparison, err := s.compare(ctx, key, serving, candidate, *sample)
+		comparison, err := s.compare(ctx, key, standing.History, serving, candidate, *sample)
 		if *calls = comparison.Calls; err != nil || comparison.Calls < sample.MinCalls {
 			return nil, err
 		}
@@ -55,8 +56,8 @@ func (s *Service) measure(ctx context.Context, key Key, trial *promotion.Trial, 
 }
 
 // compare decides a sample of the Release's calls again, one run at a time.
-func (s *Service) compare(ctx context.Context, key Key, serving, candidate *pack.Pin, sample promotion.Sample) (replay.Comparison, error) {
-	comparer := &replay.Comparer{Serving: serving, Candidate: candidate}
+func (s *Service) compare(ctx context.Context, key Key, history []promotion.Event, serving, candidate *pack.Pin, sample promotion.Sample) (replay.Comparison, error) {
+	comparer := &replay.Comparer{Serving: serving, Candidate: candidate, Excused: promotion.Excused(history)}
 	for sampled, err := range s.ledger.SampleRuns(ctx, key.sample(sample)) {
 		if err != nil {
 			return replay.Comparison{}, err

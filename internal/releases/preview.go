@@ -16,6 +16,8 @@ import (
 type Report struct {
 	Serving, Candidate *pack.Pin
 	Findings           promotion.Findings
+	// Checks are how it fares on the proposals.
+	Checks []promotion.Check
 	// Problems say why the candidate could not serve, whatever its gates said.
 	Problems []string
 	// Verdicts are those that a signer is shown.
@@ -49,7 +51,10 @@ func (s *Service) Preview(ctx context.Context, key Key, refs *spec.Pin, drafts l
 	if err != nil {
 		return report, err
 	}
-	comparison, err := s.compare(ctx, key, report.Serving, report.Candidate, promotion.ReplaySample(gate, now))
+	if report.Checks, err = s.check(ctx, key, report.Serving, report.Candidate, promotion.Corrections(history)); err != nil {
+		return report, err
+	}
+	comparison, err := s.compare(ctx, key, history, report.Serving, report.Candidate, promotion.ReplaySample(gate, now))
 	report.Findings = promotion.Findings{Cases: promotion.RunCases(ctx, report.Serving, report.Candidate), Replay: &comparison}
 	return report, err
 }

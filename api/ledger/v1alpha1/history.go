@@ -48,7 +48,7 @@ type HistoryEvent struct {
 	Time metav1.Time `json:"time"`
 
 	// kind is environment, proposed, measured, scored, asked, signed, passed,
-	// overridden, dropped, served, withdrawn or reinstated.
+	// overridden, dropped, served, withdrawn, reinstated, corrected, checked or dismissed.
 	Kind string `json:"kind"`
 
 	// pin is the pin that it is about.
@@ -161,6 +161,10 @@ type Report struct {
 	// +optional
 	FailedCases []FailedCase `json:"failedCases,omitempty"`
 
+	// proposals say how the candidate fares on each that is not dismissed.
+	// +optional
+	Proposals []ProposalCheck `json:"proposals,omitempty"`
+
 	// replay compares the calls that were recorded before the candidate appeared.
 	// +optional
 	Replay *Comparison `json:"replay,omitempty"`
@@ -200,10 +204,26 @@ type FailedCase struct {
 	Failures []string `json:"failures"`
 }
 
+// ProposalCheck is how a candidate fares on a proposal's case.
+type ProposalCheck struct {
+	// name is the Proposal's.
+	Name string `json:"name"`
+
+	// met says that the case passes.
+	Met bool `json:"met"`
+
+	// message says what the call gets, or why there is no telling.
+	Message string `json:"message"`
+}
+
 // Comparison is how a candidate decides recorded calls.
 type Comparison struct {
 	// calls is how many were compared.
 	Calls int64 `json:"calls"`
+
+	// corrected is how many are loosened as a proposal asks. They are not among the changes.
+	// +optional
+	Corrected int64 `json:"corrected,omitempty"`
 
 	// summary counts those loosened, tightened and missing.
 	Summary string `json:"summary"`
@@ -256,7 +276,7 @@ type ChangedCall struct {
 
 // GateVerdict is where one promotion gate stands.
 type GateVerdict struct {
-	// name is cases, replay, shadow, scorecard, soak or approval.
+	// name is cases, corrections, replay, shadow, scorecard, soak or approval.
 	Name string `json:"name"`
 
 	// verdict is passed, failed, waiting or inconclusive.

@@ -25,6 +25,11 @@ const (
 	Reinstated         EventKind = "reinstated"  // Pin, Digest, By, Reason
 	Scored             EventKind = "scored"      // Scores, By
 
+	// These make up proposals.
+	Corrected EventKind = "corrected" // Correction, By, Reason
+	Checked   EventKind = "checked"   // Pin, Digest, Checks
+	Dismissed EventKind = "dismissed" // Correction, By, Reason
+
 	// These make up a trial, which lasts until the next is proposed.
 	Proposed   EventKind = "proposed"   // Pin, Digest, Binding, Rules
 	Measured   EventKind = "measured"   // Findings
@@ -60,6 +65,8 @@ type Event struct {
 	Request     *Request        `json:"request,omitempty"`
 	Vote        *authorize.Vote `json:"vote,omitempty"`
 	Verdicts    []GateVerdict   `json:"verdicts,omitempty"`
+	Correction  *Correction     `json:"correction,omitempty"`
+	Checks      []Check         `json:"checks,omitempty"`
 }
 
 // Environment is all that shapes a Release's runs and that no gate judges.

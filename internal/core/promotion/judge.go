@@ -24,12 +24,13 @@ const (
 
 // The names of the gates, in the order in which they are reported.
 const (
-	CasesGate     = "cases"
-	ReplayGate    = "replay"
-	ShadowGate    = "shadow"
-	ScorecardGate = "scorecard"
-	SoakGate      = "soak"
-	ApprovalGate  = "approval"
+	CasesGate       = "cases"
+	CorrectionsGate = "corrections"
+	ReplayGate      = "replay"
+	ShadowGate      = "shadow"
+	ScorecardGate   = "scorecard"
+	SoakGate        = "soak"
+	ApprovalGate    = "approval"
 )
 
 // GateVerdict is where one gate stands, and why.
@@ -61,9 +62,9 @@ type Circumstances struct {
 // Judge returns where each gate stands, and the events that follow from that.
 func (t *Trial) Judge(now Circumstances) ([]GateVerdict, []Event) {
 	if t.Pass != nil && t.Pass.Kind == Passed {
-		return t.Pass.Verdicts, nil
+		return t.withCorrections(t.Pass.Verdicts), nil
 	}
-	verdicts := []GateVerdict{t.judgeCases()}
+	verdicts := t.withCorrections([]GateVerdict{t.judgeCases()})
 	if sample := t.ReplaySample(); sample != nil {
 		verdicts = append(verdicts, t.judgeReplay(*sample, now))
 	}

@@ -102,7 +102,12 @@ func bind(gates spec.Gates, history []Event, candidate string) string {
 // findPass returns the event that lets a pin replace the serving one under these gates, or nil.
 func findPass(gates spec.Gates, history []Event, digest string) *Event {
 	binding := bind(gates, history, digest)
-	return latest(history, func(e Event) bool { return (e.Kind == Passed || e.Kind == Overridden) && e.Binding == binding })
+	for i, event := range slices.Backward(history) {
+		if (event.Kind == Passed || event.Kind == Overridden) && event.Binding == binding && stands(history, i) {
+			return &history[i]
+		}
+	}
+	return nil
 }
 
 // propose starts a trial of the pin that needs one: active before candidate.

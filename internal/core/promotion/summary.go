@@ -30,6 +30,12 @@ func (e Event) Summary() string {
 		parts = []string{e.Request.ID + ", of a " + e.Request.Role}
 	case e.Vote != nil:
 		parts = []string{map[bool]string{true: "approved", false: "denied"}[e.Vote.Approve]}
+	case e.Correction != nil:
+		parts = []string{fmt.Sprintf("%s, that %s should get %s", e.Correction.Proposal, e.Correction.Decision, e.Correction.Want)}
+	case e.Checks != nil:
+		for _, check := range e.Checks {
+			parts = append(parts, check.Proposal+map[bool]string{true: " is met", false: " is not met"}[check.Passed])
+		}
 	case e.Ungated:
 		parts = []string{"with gates disabled"}
 	}

@@ -77,6 +77,11 @@ func (t *Trial) take(event Event) {
 		t.Findings = Findings{
 			Cases: cmp.Or(found.Cases, t.Findings.Cases), Replay: cmp.Or(found.Replay, t.Findings.Replay), Shadow: cmp.Or(found.Shadow, t.Findings.Shadow),
 		}
+	case Corrected, Dismissed:
+		// The comparisons excuse other calls now, so they and any sign-off of them are out of date.
+		if event.Correction.Loosens() {
+			t.Findings.Replay, t.Findings.Shadow, t.Request, t.Votes = nil, nil, nil, nil
+		}
 	case Asked:
 		t.Request, t.Votes = event.Request, nil
 	case Signed:

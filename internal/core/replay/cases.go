@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -36,24 +37,44 @@ func Cases(ctx context.Context, pin *pack.Pin) []CaseResult {
 // Case runs one case under a pin.
 func Case(ctx context.Context, pin *pack.Pin, c spec.Case) CaseResult {
 	result := CaseResult{Name: c.Name}
-	now, err := time.Parse(time.RFC3339, c.Time)
-	if err != nil {
-		now = pin.Pack.Doc.ContractMeta.CreatedAt
-	}
-	run, reason := openCase(pin, c, now)
-	if reason != nil {
-		result.Failures = []string{"the run does not open: " + reason.String()}
-		return result
-	}
-	for i, step := range c.Steps {
-		now = now.Add(step.After.Or(0))
-		if failure := run.step(ctx, step, now); failure != "" {
-			result.Failures = append(result.Failures, fmt.Sprintf("steps[%d] (%s): %s", i, step.Call, failure))
+	refused := playCase(ctx, pin, c, func(i int, outcome stepOutcome) {
+		if failure := outcome.failure(c.Steps[i]); failure != "" {
+			result.Failures = append(result.Failures, fmt.Sprintf("steps[%d] (%s): %s", i, c.Steps[i].Call, failure))
 		}
-		// Each step comes strictly after the one before, as live calls do.
-		now = now.Add(time.Microsecond)
+	})
+	if refused != nil {
+		result.Failures = []string{"the run does not open: " + refused.String()}
 	}
 	return result
+}
+
+// playCase reports what each step gets, or returns why the run does not open. Results are
+// recorded once, so a case that Rego ran out of time on is played again: the machine may have been busy.
+func playCase(ctx context.Context, pin *pack.Pin, c spec.Case, report func(int, stepOutcome)) *spec.Reason {
+	const mostTries = 3
+	opened, err := time.Parse(time.RFC3339, c.Time)
+	if err != nil {
+		opened = pin.Pack.Doc.ContractMeta.CreatedAt
+	}
+	outcomes := make([]stepOutcome, len(c.Steps))
+	for try, again := 1, true; again; try++ {
+		run, refused := openCase(pin, c, opened)
+		if refused != nil {
+			return refused
+		}
+		now := opened
+		for i, step := range c.Steps {
+			now = now.Add(step.After.Or(0))
+			outcomes[i] = run.step(ctx, step, now)
+			// Each step comes strictly after the one before, as live calls do.
+			now = now.Add(time.Microsecond)
+		}
+		again = try < mostTries && ctx.Err() == nil && slices.ContainsFunc(outcomes, func(o stepOutcome) bool { return o.timedOut })
+	}
+	for i, outcome := range outcomes {
+		report(i, outcome)
+	}
+	return nil
 }
 
 func openCase(pin *pack.Pin, c spec.Case, now time.Time) (*Run, *spec.Reason) {
@@ -76,28 +97,50 @@ func openCase(pin *pack.Pin, c spec.Case, now time.Time) (*Run, *spec.Reason) {
 	return world.Join(pin, run, opening), nil
 }
 
-// step makes one call, and says how it differs from what was expected.
-func (r *Run) step(ctx context.Context, step spec.CaseStep, now time.Time) string {
-	if step.Approver != "" && !r.answerRequests(step.Approver == spec.ApproverApproves, now) {
-		return "no request is pending for the approver to answer"
-	}
+// stepOutcome is what became of one step.
+type stepOutcome struct {
+	decision authorize.Decision
+	// verdict and reason are the settlement's if the call went out.
+	verdict spec.Verdict
+	reason  spec.Reason
+	// unasked says that the step's approver found no request.
+	unasked, timedOut bool
+	// err is why its result could not be redacted.
+	err error
+}
+
+// step makes one call.
+func (r *Run) step(ctx context.Context, step spec.CaseStep, now time.Time) (outcome stepOutcome) {
+	outcome.unasked = step.Approver != "" && !r.answerRequests(step.Approver == spec.ApproverApproves, now)
 	ctx, cancel := context.WithTimeout(ctx, rego.Deadline)
 	defer cancel()
 	judgement := r.Call(ctx, authorize.Call{Capability: step.Call, Args: orEmpty(step.Args)}, now)
 	verdict, reason := judgement.Decision.Verdict, judgement.Decision.Reason
+	outcome.decision, outcome.timedOut = judgement.Decision, reason != nil && reason.Code == authorize.CodePolicyError && ctx.Err() != nil
 	if verdict == spec.Allow {
-		result, err := r.caseResult(step)
-		if err != nil {
-			return "the result cannot be redacted: " + err.Error()
+		var result spec.Result
+		if result, outcome.err = r.caseResult(step); outcome.err != nil {
+			return outcome
 		}
 		settlement := r.Settle(judgement, result, now).Settlement
 		verdict, reason = settlement.Verdict, settlement.Reason
 	}
-	got := cmp.Or(reason, &spec.Reason{})
-	if verdict == step.Expect && cmp.Or(step.Code, got.Code) == got.Code && cmp.Or(step.Rule, got.Rule) == got.Rule {
+	outcome.verdict, outcome.reason = verdict, *cmp.Or(reason, &spec.Reason{})
+	return outcome
+}
+
+// failure says how an outcome differs from what its step expects, if it does.
+func (o stepOutcome) failure(step spec.CaseStep) string {
+	got := o.reason
+	switch {
+	case o.unasked:
+		return "no request is pending for the approver to answer"
+	case o.err != nil:
+		return "the result cannot be redacted: " + o.err.Error()
+	case o.verdict == step.Expect && cmp.Or(step.Code, got.Code) == got.Code && cmp.Or(step.Rule, got.Rule) == got.Rule:
 		return ""
 	}
-	failure := "want " + describe(step.Expect, step.Code, step.Rule) + ", got " + describe(verdict, got.Code, got.Rule)
+	failure := "want " + describe(step.Expect, step.Code, step.Rule) + ", got " + describe(o.verdict, got.Code, got.Rule)
 	if got.Message != "" {
 		failure += ": " + got.Message
 	}

@@ -84,6 +84,8 @@ type Comparison struct {
 	Loosened  int `json:"loosened"`
 	Tightened int `json:"tightened"`
 	Missing   int `json:"missing"`
+	// Corrected counts those loosened as a correction asks. They are in no group.
+	Corrected int `json:"corrected,omitempty"`
 	// Groups account for every change, and Examples hold the first few of each group.
 	Groups   []Group  `json:"groups,omitempty"`
 	Examples []Change `json:"examples,omitempty"`
@@ -91,10 +93,14 @@ type Comparison struct {
 
 // Summary gives the counts in a few words.
 func (c Comparison) Summary() string {
+	text := fmt.Sprintf("of %d calls, %d loosened, %d tightened and %d missing", c.Calls, c.Loosened, c.Tightened, c.Missing)
 	if len(c.Groups) == 0 {
-		return fmt.Sprintf("%d calls are decided as before", c.Calls)
+		text = fmt.Sprintf("%d calls are decided as before", c.Calls-c.Corrected)
 	}
-	return fmt.Sprintf("of %d calls, %d loosened, %d tightened and %d missing", c.Calls, c.Loosened, c.Tightened, c.Missing)
+	if c.Corrected > 0 {
+		text += fmt.Sprintf(", besides %d loosened as corrected", c.Corrected)
+	}
+	return text
 }
 
 func (c *Comparison) add(change Change) {

@@ -36,7 +36,9 @@ type Recording interface {
 // and results, and sums up how that differs from the serving pin.
 type Comparer struct {
 	Serving, Candidate *pack.Pin
-	Comparison         Comparison
+	// Excused holds the decisions that a correction says should be loosened.
+	Excused    map[string]bool
+	Comparison Comparison
 }
 
 // Span is the part of a run's chain whose calls count. Earlier ones still bring their evidence.
@@ -151,6 +153,10 @@ func (w *walk) call(ctx context.Context, entry Recorded) error {
 }
 
 func (w *walk) note(change Change, judgement authorize.Judgement, pattern Pattern) {
+	if pattern.Kind == Loosened && w.Excused[change.Decision] {
+		w.Comparison.Corrected++
+		return
+	}
 	// A name that no pin has is the agent's invention, and would let it make any number of groups.
 	if id := judgement.Request.Call.Capability; w.recorded.Tool(id) != nil || w.Candidate.Tool(id) != nil {
 		pattern.Capability = id

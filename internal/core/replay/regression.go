@@ -1,0 +1,232 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+// maxCaseSteps is the most that a pack's case may have.
+const maxCaseSteps = 256
+
+// ErrNoCase means that a decision cannot be put as a case.
+var ErrNoCase = errors.New("no case can be made of it")
+
+// Answer is what a call gets. Unlike a reason's message, it holds nothing of a payload.
+type Answer struct {
+	Verdict spec.Verdict `json:"verdict"`
+	Code    string       `json:"code,omitempty"`
+	Rule    string       `json:"rule,omitempty"`
+}
+
+func (a Answer) String() string { return describe(a.Verdict, a.Code, a.Rule) }
+
+// Meets reports whether a is the answer wanted. A policy that breaks refuses everything, which mends nothing.
+func (a Answer) Meets(want Answer) bool {
+	return a.Verdict == want.Verdict && cmp.Or(want.Code, a.Code) == a.Code && cmp.Or(want.Rule, a.Rule) == a.Rule && a.Code != authorize.CodePolicyError
+}
+
+// Regression is one recorded call, with all of its run that led up to it.
+type Regression struct {
+	// Case ends in that call, whose step expects what was recorded.
+	Case spec.Case
+	// Run is the id of its run, and At when it was decided.
+	Run string
+	At  time.Time
+
+	recorded *pack.Pin
+	decision authorize.Decision
+}
+
+// NewRegression makes a case of the call that entry seq of a run decided. It wraps
+// ErrMissing if a payload is gone, and ErrNoCase for what a case cannot express.
+func NewRegression(ctx context.Context, run authorize.Run, recorded *pack.Pin, seq int64, recording Recording) (*Regression, error) {
+	b := &caseBuilder{
+		Regression: Regression{Run: run.ID, recorded: recorded, Case: spec.Case{Time: run.OpenedAt.UTC().Format(time.RFC3339Nano)}},
+		target:     seq, clock: run.OpenedAt, claims: map[int64]authorize.Judgement{}, asked: map[string]time.Time{},
+	}
+	if run.Intent != recorded.Pack.Intent {
+		b.Case.Intent = run.Intent
+	}
+	for entry, err := range recording.Calls(ctx) {
+		if err == nil {
+			err = b.take(entry)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if _, awaited := b.claims[seq]; entry.Seq >= seq && !awaited {
+			break
+		}
+	}
+	switch {
+	case b.decision.ID == "":
+		return nil, fmt.Errorf("%w: it is not about a call of a tool", ErrNoCase)
+	case len(b.Case.Steps) > maxCaseSteps:
+		return nil, fmt.Errorf("%w: it takes %d steps, and a case holds %d", ErrNoCase, len(b.Case.Steps), maxCaseSteps)
+	}
+	return &b.Regression, nil
+}
+
+type caseBuilder struct {
+	Regression
+	target int64
+	// clock is the time of the last step.
+	clock  time.Time
+	claims map[int64]authorize.Judgement
+	// asked holds when each call was first put to people.
+	asked map[string]time.Time
+}
+
+func (b *caseBuilder) take(entry Recorded) error {
+	isCall := entry.Kind == record.KindDecision || entry.Kind == record.KindClaim
+	switch {
+	case entry.Kind != record.KindOpen && entry.Kind != record.KindSettle && (!isCall || entry.Seq > b.target):
+		return nil
+	case entry.Payload == nil:
+		return fmt.Errorf("entry %d of its run: %w", entry.Seq, ErrMissing)
+	case entry.Kind == record.KindOpen:
+		return b.open(entry)
+	case isCall:
+		return b.call(entry)
+	}
+	return b.settle(entry)
+}
+
+func (b *caseBuilder) open(entry Recorded) error {
+	var opening authorize.Opening
+	err := json.Unmarshal(entry.Payload, &opening)
+	if err == nil && len(opening.Stated) > 0 {
+		b.Case.Context, err = json.Marshal(opening.Stated)
+	}
+	if user := opening.User; err == nil && user != nil {
+		b.Case.User = &spec.CaseUser{ID: user.ID, Role: user.Role, Scopes: user.Scopes}
+		if len(user.Claims) > 0 {
+			b.Case.User.Claims, err = json.Marshal(user.Claims)
+		}
+	}
+	return err
+}
+
+func callKey(call authorize.Call) string { return authorize.Digest(call.Capability, string(call.Args)) }
+
+func (b *caseBuilder) call(entry Recorded) error {
+	var judgement authorize.Judgement
+	if err := json.Unmarshal(entry.Payload, &judgement); err != nil {
+		return err
+	}
+	request, decision := judgement.Request, judgement.Decision
+	if entry.Kind == record.KindClaim {
+		b.claims[entry.Seq] = judgement
+	} else if key := callKey(request.Call); b.asked[key].IsZero() && (decision.Verdict == spec.Pending || decision.Verdict == spec.Escalate) {
+		b.asked[key] = request.Now
+	}
+	if entry.Seq == b.target {
+		b.decision, b.At = decision, entry.Time
+		b.add(request.Call, request.Now, spec.CaseStep{Expect: decision.Verdict})
+	}
+	return nil
+}
+
+// settle adds the calls that were answered in time, since only those bring evidence or spend a limit.
+func (b *caseBuilder) settle(entry Recorded) error {
+	var transcript authorize.Transcript
+	if err := json.Unmarshal(entry.Payload, &transcript); err != nil {
+		return err
+	}
+	claim, open := b.claims[transcript.Claim]
+	delete(b.claims, transcript.Claim)
+	verdict := transcript.Settlement.Verdict
+	switch {
+	case !open || (verdict != spec.Allow && verdict != spec.Withhold):
+	case transcript.Claim == b.target:
+		last := &b.Case.Steps[len(b.Case.Steps)-1]
+		last.Result, last.Expect = transcript.Result.Value, verdict
+	case entry.Seq < b.target:
+		call, approver := claim.Request.Call, ""
+		asked := cmp.Or(b.asked[callKey(call)], claim.Request.Now)
+		if claim.Decision.EscalatedTo != "" {
+			b.add(call, asked, spec.CaseStep{Expect: spec.Escalate})
+			approver = spec.ApproverApproves
+		}
+		if len(claim.Decision.Demands) > 0 {
+			b.add(call, asked, spec.CaseStep{Approver: approver, Expect: spec.Pending})
+			approver = spec.ApproverApproves
+		}
+		b.add(call, claim.Request.Now, spec.CaseStep{Approver: approver, Result: transcript.Result.Value, Expect: verdict})
+	}
+	return nil
+}
+
+func (b *caseBuilder) add(call authorize.Call, at time.Time, step spec.CaseStep) {
+	step.Call, step.Args = call.Capability, call.Args
+	if after := at.Sub(b.clock).Truncate(time.Millisecond); after > 0 {
+		step.After, b.clock = spec.Duration(after.String()), b.clock.Add(after)
+	}
+	b.Case.Steps = append(b.Case.Steps, step)
+}
+
+// Pack returns the pack that made the decision, as id@version.
+func (r *Regression) Pack() string { return r.recorded.Pack.Version.String() }
+
+// Expecting returns the case as a pack holds it, with the answer that its last call should get.
+func (r *Regression) Expecting(name string, want Answer) spec.Case {
+	c := r.Case
+	c.Name, c.Steps = name, slices.Clone(c.Steps)
+	last := &c.Steps[len(c.Steps)-1]
+	last.Expect, last.Code, last.Rule = want.Verdict, want.Code, want.Rule
+	return c
+}
+
+// Reproduce wraps ErrNoCase unless the pin that made the decision makes it again from the case alone.
+func (r *Regression) Reproduce(ctx context.Context) error {
+	was, reached := stanceOf(r.recorded, r.decision)
+	if !reached {
+		return fmt.Errorf("%w: the pack had no say in it, as with a repeat, a hold or a stop", ErrNoCase)
+	}
+	decision, answer, err := r.play(ctx, r.recorded)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNoCase, err)
+	}
+	if is, _ := stanceOf(r.recorded, decision); is.text != was.text {
+		return fmt.Errorf("%w: it rests on more than the calls of its run, such as other runs or a delegation; on those alone it gets %s", ErrNoCase, answer)
+	}
+	return nil
+}
+
+// Decide returns what the last call gets under a pin, or says why there is no telling.
+// The earlier calls may come out as they will, since a fix may well change them too.
+func (r *Regression) Decide(ctx context.Context, pin *pack.Pin) (Answer, error) {
+	for _, name := range pin.Pack.Claims {
+		if r.Case.User != nil && !slices.Contains(r.recorded.Pack.Claims, name) {
+			return Answer{}, fmt.Errorf("the token claim %s was never recorded", name)
+		}
+	}
+	_, answer, err := r.play(ctx, pin)
+	return answer, err
+}
+
+func (r *Regression) play(ctx context.Context, pin *pack.Pin) (authorize.Decision, Answer, error) {
+	var last stepOutcome
+	refused := playCase(ctx, pin, r.Case, func(_ int, outcome stepOutcome) { last = outcome })
+	if refused != nil {
+		return last.decision, Answer{}, fmt.Errorf("the run does not open (%s)", refused.Code)
+	}
+	// A call that was never answered has no result to be judged on.
+	if last.decision.Verdict == spec.Allow && len(r.Case.Steps[len(r.Case.Steps)-1].Result) == 0 {
+		return last.decision, Answer{Verdict: spec.Allow}, nil
+	}
+	if last.err != nil {
+		return last.decision, Answer{}, errors.New("its result cannot be redacted")
+	}
+	return last.decision, Answer{Verdict: last.verdict, Code: last.reason.Code, Rule: last.reason.Rule}, nil
+}

@@ -1,0 +1,82 @@
+package releases
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/core/replay"
+)
+
+// checkPins tries the serving pin and the one on trial on the proposals that are new to them.
+// The serving one may have come by a rollback, or with gates disabled.
+func (s *Service) checkPins(ctx context.Context, key Key, standing Standing) (events []promotion.Event, err error) {
+	serving := promotion.Serving(standing.History)
+	if serving == nil {
+		return nil, nil
+	}
+	due := []promotion.Event{{Kind: promotion.Checked, Pin: serving.Pin, Digest: serving.Digest}}
+	if trial := standing.Trial; trial != nil {
+		due = append(due, promotion.Event{Kind: promotion.Checked, Pin: trial.Pin, Digest: trial.Digest})
+	}
+	for _, event := range due {
+		corrections := promotion.Unchecked(standing.History, event.Digest)
+		if len(corrections) == 0 {
+			continue
+		}
+		servingPin, pin, err := s.pins(ctx, key, &promotion.Trial{Digest: event.Digest, Serving: serving})
+		if err == nil {
+			event.Checks, err = s.check(ctx, key, servingPin, pin, corrections)
+		}
+		if err != nil {
+			return nil, err
+		}
+		events = append(events, event)
+	}
+	return events, nil
+}
+
+// check tries a pin on the cases of corrections.
+func (s *Service) check(ctx context.Context, key Key, serving, pin *pack.Pin, corrections []promotion.Correction) ([]promotion.Check, error) {
+	checks := make([]promotion.Check, len(corrections))
+	for i, correction := range corrections {
+		regression, err := s.ledger.Regression(ctx, key.Tenant, correction.Decision)
+		if errors.Is(err, replay.ErrMissing) {
+			checks[i] = checkErased(ctx, serving, pin, correction)
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		got, err := regression.Decide(ctx, pin)
+		if checks[i] = judge(correction, got); err != nil {
+			checks[i].Message = "its case cannot be run: " + err.Error()
+		}
+	}
+	return checks, ctx.Err()
+}
+
+// checkErased falls back on the copy of a case that the serving pack holds. A candidate's own would let it pass itself.
+func checkErased(ctx context.Context, serving, pin *pack.Pin, correction promotion.Correction) promotion.Check {
+	check := promotion.Check{Proposal: correction.Proposal}
+	cases := serving.Pack.Spec.Cases
+	i := slices.IndexFunc(cases, func(c spec.Case) bool {
+		if c.Name != correction.Proposal || len(c.Steps) == 0 {
+			return false
+		}
+		last := c.Steps[len(c.Steps)-1]
+		return replay.Answer{Verdict: last.Expect, Code: last.Code, Rule: last.Rule}.Meets(correction.Want)
+	})
+	switch {
+	case i < 0:
+		check.Message = "its run's payloads are gone, so its case cannot be run; write one into the pack, then: kubectl writ dismiss " + correction.Proposal
+	case len(replay.Case(ctx, pin, cases[i]).Failures) > 0:
+		check.Message = "its run's payloads are gone, and the copy of its case in " + serving.Pack.Version.String() + " fails"
+	default:
+		check.Passed, check.Message = true, "its run's payloads are gone, and the copy of its case in "+serving.Pack.Version.String()+" passes"
+	}
+	return check
+}
