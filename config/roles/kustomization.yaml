@@ -5,4 +5,5 @@ resources:
   - approver.yaml
   - release_manager.yaml
   - auditor.yaml
+  - corrector.yaml
   - mandate_owner.yaml

@@ -8,7 +8,7 @@ rules:
     resources: [contextpacks, capabilities, approvalgates, releases]
     verbs: [get, list, watch]
   - apiGroups: [ledger.writ.dev]
-    resources: [runs, decisions, operations, approvals, stops, mandates]
+    resources: [runs, decisions, operations, approvals, stops, proposals, mandates]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
     resources: [histories]

@@ -25,13 +25,14 @@ func newGroup(storage map[string]rest.Storage) (*genericapiserver.APIGroupInfo, 
 	// The library decodes a body to the group's internal version. With one version, the types are the same.
 	scheme.AddKnownTypes(schema.GroupVersion{Group: ledgerv1.GroupVersion.Group, Version: runtime.APIVersionInternal},
 		&ledgerv1.Vote{}, &ledgerv1.Resolution{}, &ledgerv1.PinCommand{}, &ledgerv1.Scores{}, &ledgerv1.DiffRequest{},
+		&ledgerv1.Correction{}, &ledgerv1.Dismissal{},
 		&ledgerv1.Erasure{}, &ledgerv1.Mandate{}, &ledgerv1.MandateCommand{}, &ledgerv1.Link{}, &ledgerv1.AuditReport{}, &ledgerv1.GraphRebuild{},
 		&ledgerv1.MemoryChange{}, &ledgerv1.Stop{}, &ledgerv1.Resumption{}, &ledgerv1.Recovery{}, &ledgerv1.TrailRequest{})
 	metav1.AddToGroupVersion(scheme, metav1.Unversioned)
 	if err := scheme.AddFieldLabelConversionFunc(ledgerv1.GroupVersion.WithKind("Decision"), decisionField); err != nil {
 		return nil, err
 	}
-	for _, kind := range []string{"Run", "Approval", "Operation"} {
+	for _, kind := range []string{"Run", "Approval", "Operation", "Proposal"} {
 		if err := scheme.AddFieldLabelConversionFunc(ledgerv1.GroupVersion.WithKind(kind), orderField); err != nil {
 			return nil, err
 		}

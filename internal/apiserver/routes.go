@@ -68,6 +68,7 @@ func routes(options Options) map[string]rest.Storage {
 	}
 	maps.Copy(all, mandateRoutes(options))
 	maps.Copy(all, memoryRoutes(options))
+	maps.Copy(all, proposalRoutes(options))
 	return all
 }
 

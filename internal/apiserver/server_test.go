@@ -184,6 +184,7 @@ func TestServer(t *testing.T) {
 		"approvals/action": "get", "approvals/approve": "create", "approvals/deny": "create", "decisions/explain": "get", "decisions/replay": "get",
 		"decisions/lineage": "get", "decisions/precedents": "get", "decisions/notes": "get", "decisions/link": "create",
 		"erasures": "create", "mandates": "create get list", "mandates/pause": "create", "mandates/resume": "create", "mandates/revoke": "create",
+		"decisions/correct": "create", "proposals": "get list", "proposals/case": "get", "proposals/dismiss": "create",
 		"auditreports": "create", "graphrebuilds": "create",
 		"operations/resolve": "create", "stops": "create get list", "stops/resume": "create", "recoveries": "create",
 		"histories": "get", "histories/diff": "create", "histories/scores": "create",

@@ -17,6 +17,7 @@ import (
 func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
 	return map[string]common.OpenAPIDefinition{
 		v1alpha1.Amount{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Amount(ref),
+		v1alpha1.Answer{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Answer(ref),
 		v1alpha1.Approval{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Approval(ref),
 		v1alpha1.ApprovalAction{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_ApprovalAction(ref),
 		v1alpha1.ApprovalList{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ApprovalList(ref),
@@ -31,6 +32,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.ChangedCall{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_ChangedCall(ref),
 		v1alpha1.Comparison{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Comparison(ref),
 		v1alpha1.ContextValue{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ContextValue(ref),
+		v1alpha1.Correction{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Correction(ref),
 		v1alpha1.Decision{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Decision(ref),
 		v1alpha1.DecisionList{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_DecisionList(ref),
 		v1alpha1.DecisionSpec{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_DecisionSpec(ref),
@@ -38,6 +40,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.Diff{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Diff(ref),
 		v1alpha1.DiffRequest{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_DiffRequest(ref),
 		v1alpha1.Difference{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Difference(ref),
+		v1alpha1.Dismissal{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_Dismissal(ref),
 		v1alpha1.Edge{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Edge(ref),
 		v1alpha1.Edit{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Edit(ref),
 		v1alpha1.Erasure{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Erasure(ref),
@@ -81,6 +84,12 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.PinCommand{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_PinCommand(ref),
 		v1alpha1.Precedent{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_Precedent(ref),
 		v1alpha1.Precedents{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Precedents(ref),
+		v1alpha1.Proposal{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Proposal(ref),
+		v1alpha1.ProposalCase{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ProposalCase(ref),
+		v1alpha1.ProposalCheck{}.OpenAPIModelName():       schema_writ_api_ledger_v1alpha1_ProposalCheck(ref),
+		v1alpha1.ProposalList{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ProposalList(ref),
+		v1alpha1.ProposalSpec{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ProposalSpec(ref),
+		v1alpha1.ProposalStatus{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_ProposalStatus(ref),
 		v1alpha1.QualityMetric{}.OpenAPIModelName():       schema_writ_api_ledger_v1alpha1_QualityMetric(ref),
 		v1alpha1.Ratio{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Ratio(ref),
 		v1alpha1.Reason{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Reason(ref),
@@ -200,6 +209,42 @@ func schema_writ_api_ledger_v1alpha1_Amount(ref common.ReferenceCallback) common
 					},
 				},
 				Required: []string{"minorUnits", "currency", "text"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Answer(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Answer is what a pack makes of a call.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"verdict": {
+						SchemaProps: spec.SchemaProps{
+							Description: "verdict is allow, withhold, pending, escalate or refuse.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"code": {
+						SchemaProps: spec.SchemaProps{
+							Description: "code is the reason's code. Omitted from what is expected, any will do.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"rule": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rule is the rule, guardrail or permission that decides. Omitted from what is expected, any will do.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"verdict"},
 			},
 		},
 	}
@@ -1066,6 +1111,13 @@ func schema_writ_api_ledger_v1alpha1_Comparison(ref common.ReferenceCallback) co
 							Format:      "int64",
 						},
 					},
+					"corrected": {
+						SchemaProps: spec.SchemaProps{
+							Description: "corrected is how many are loosened as a proposal asks. They are not among the changes.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
 					"summary": {
 						SchemaProps: spec.SchemaProps{
 							Description: "summary counts those loosened, tightened and missing.",
@@ -1131,6 +1183,51 @@ func schema_writ_api_ledger_v1alpha1_ContextValue(ref common.ReferenceCallback) 
 				Required: []string{"key", "value", "source"},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Correction(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Correction is what to post to decisions/correct, which returns the Proposal that it makes.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"expect": {
+						SchemaProps: spec.SchemaProps{
+							Description: "expect is what the call should have got.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Answer{}.OpenAPIModelName()),
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason says why. It is kept for ever, and whoever can read proposals can read it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"expect", "reason"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Answer{}.OpenAPIModelName()},
 	}
 }
 
@@ -1482,6 +1579,19 @@ func schema_writ_api_ledger_v1alpha1_Diff(ref common.ReferenceCallback) common.O
 							},
 						},
 					},
+					"proposals": {
+						SchemaProps: spec.SchemaProps{
+							Description: "proposals say how the candidate fares on each that is not dismissed.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.ProposalCheck{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"replay": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replay compares the calls that were recorded before the candidate appeared.",
@@ -1512,7 +1622,7 @@ func schema_writ_api_ledger_v1alpha1_Diff(ref common.ReferenceCallback) common.O
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.Comparison{}.OpenAPIModelName(), v1alpha1.Edit{}.OpenAPIModelName(), v1alpha1.FailedCase{}.OpenAPIModelName(), v1alpha1.GateVerdict{}.OpenAPIModelName(), v1alpha1.Pin{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+			v1alpha1.Comparison{}.OpenAPIModelName(), v1alpha1.Edit{}.OpenAPIModelName(), v1alpha1.FailedCase{}.OpenAPIModelName(), v1alpha1.GateVerdict{}.OpenAPIModelName(), v1alpha1.Pin{}.OpenAPIModelName(), v1alpha1.ProposalCheck{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
 	}
 }
 
@@ -1624,6 +1734,42 @@ func schema_writ_api_ledger_v1alpha1_Difference(ref common.ReferenceCallback) co
 					},
 				},
 				Required: []string{"path", "recorded", "replayed"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Dismissal(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Dismissal is what to post to proposals/dismiss, which returns the Proposal.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is recorded.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"reason"},
 			},
 		},
 	}
@@ -2408,7 +2554,7 @@ func schema_writ_api_ledger_v1alpha1_GateVerdict(ref common.ReferenceCallback) c
 				Properties: map[string]spec.Schema{
 					"name": {
 						SchemaProps: spec.SchemaProps{
-							Description: "name is cases, replay, shadow, scorecard, soak or approval.",
+							Description: "name is cases, corrections, replay, shadow, scorecard, soak or approval.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -2681,7 +2827,7 @@ func schema_writ_api_ledger_v1alpha1_HistoryEvent(ref common.ReferenceCallback) 
 					},
 					"kind": {
 						SchemaProps: spec.SchemaProps{
-							Description: "kind is environment, proposed, measured, scored, asked, signed, passed, overridden, dropped, served, withdrawn or reinstated.",
+							Description: "kind is environment, proposed, measured, scored, asked, signed, passed, overridden, dropped, served, withdrawn, reinstated, corrected, checked or dismissed.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4282,6 +4428,306 @@ func schema_writ_api_ledger_v1alpha1_Precedents(ref common.ReferenceCallback) co
 	}
 }
 
+func schema_writ_api_ledger_v1alpha1_Proposal(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Proposal says that a decision was wrong. Every candidate of its Release is judged on it.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata holds its name, and when the correction was made.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"spec": {
+						SchemaProps: spec.SchemaProps{
+							Description: "spec is the correction.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.ProposalSpec{}.OpenAPIModelName()),
+						},
+					},
+					"status": {
+						SchemaProps: spec.SchemaProps{
+							Description: "status is what has come of it.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.ProposalStatus{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"spec", "status"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.ProposalSpec{}.OpenAPIModelName(), v1alpha1.ProposalStatus{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ProposalCase(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ProposalCase is what proposals/case returns. It holds arguments and results.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Description: "metadata is the Proposal's.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"case": {
+						SchemaProps: spec.SchemaProps{
+							Description: "case is an entry for a ContextPack's spec.cases.",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"case"},
+			},
+		},
+		Dependencies: []string{
+			v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ProposalCheck(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ProposalCheck is how a candidate fares on a proposal's case.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"name": {
+						SchemaProps: spec.SchemaProps{
+							Description: "name is the Proposal's.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"met": {
+						SchemaProps: spec.SchemaProps{
+							Description: "met says that the case passes.",
+							Default:     false,
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"message": {
+						SchemaProps: spec.SchemaProps{
+							Description: "message says what the call gets, or why there is no telling.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"name", "met", "message"},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ProposalList(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ProposalList is a page of Proposals.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"kind": {
+						SchemaProps: spec.SchemaProps{
+							Description: "Kind is a string value representing the REST resource this object represents. Servers may infer this from the endpoint the client submits requests to. Cannot be updated. In CamelCase. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"apiVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"metadata": {
+						SchemaProps: spec.SchemaProps{
+							Default: map[string]interface{}{},
+							Ref:     ref(v1.ListMeta{}.OpenAPIModelName()),
+						},
+					},
+					"items": {
+						SchemaProps: spec.SchemaProps{
+							Type: []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Proposal{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"metadata", "items"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Proposal{}.OpenAPIModelName(), v1.ListMeta{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ProposalSpec(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ProposalSpec is a correction as it was recorded.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"release": {
+						SchemaProps: spec.SchemaProps{
+							Description: "release is the Release that made the decision.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"decision": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decision is the name of the Decision that was wrong.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capability": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capability is the tool that was called.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"was": {
+						SchemaProps: spec.SchemaProps{
+							Description: "was is the verdict on record.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"expect": {
+						SchemaProps: spec.SchemaProps{
+							Description: "expect is what the call should get.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.Answer{}.OpenAPIModelName()),
+						},
+					},
+					"by": {
+						SchemaProps: spec.SchemaProps{
+							Description: "by is who the API server authenticated.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"reason": {
+						SchemaProps: spec.SchemaProps{
+							Description: "reason is theirs.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"release", "decision", "capability", "was", "expect", "by", "reason"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Answer{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_ProposalStatus(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "ProposalStatus is where a proposal stands.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"state": {
+						SchemaProps: spec.SchemaProps{
+							Description: "state is fixed while the serving pin passes its case, and otherwise open, unless it is dismissed.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"fixedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fixedBy is the pin that fixed it.",
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"rollbackTarget": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rollbackTarget is what a rollback would serve, while it is fixed.",
+							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
+						},
+					},
+					"path": {
+						SchemaProps: spec.SchemaProps{
+							Description: "path leads from the decision to the present. Beside the kinds of a History it has decided, failed and met (a pin was tried on the case), fixed and reopened.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.HistoryEvent{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+				Required: []string{"state", "path"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.HistoryEvent{}.OpenAPIModelName(), v1alpha1.Pin{}.OpenAPIModelName()},
+	}
+}
+
 func schema_writ_api_ledger_v1alpha1_QualityMetric(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -4672,6 +5118,19 @@ func schema_writ_api_ledger_v1alpha1_Report(ref common.ReferenceCallback) common
 							},
 						},
 					},
+					"proposals": {
+						SchemaProps: spec.SchemaProps{
+							Description: "proposals say how the candidate fares on each that is not dismissed.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.ProposalCheck{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"replay": {
 						SchemaProps: spec.SchemaProps{
 							Description: "replay compares the calls that were recorded before the candidate appeared.",
@@ -4702,7 +5161,7 @@ func schema_writ_api_ledger_v1alpha1_Report(ref common.ReferenceCallback) common
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.Comparison{}.OpenAPIModelName(), v1alpha1.Edit{}.OpenAPIModelName(), v1alpha1.FailedCase{}.OpenAPIModelName(), v1alpha1.GateVerdict{}.OpenAPIModelName(), v1alpha1.Pin{}.OpenAPIModelName()},
+			v1alpha1.Comparison{}.OpenAPIModelName(), v1alpha1.Edit{}.OpenAPIModelName(), v1alpha1.FailedCase{}.OpenAPIModelName(), v1alpha1.GateVerdict{}.OpenAPIModelName(), v1alpha1.Pin{}.OpenAPIModelName(), v1alpha1.ProposalCheck{}.OpenAPIModelName()},
 	}
 }
 

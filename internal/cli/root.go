@@ -80,6 +80,7 @@ func newRoot(e env) *cobra.Command {
 		decisionsCommand(c), lineageCommand(c), precedentsCommand(c), reportCommand(c), linkCommand(c), notesCommand(c), rebuildGraphCommand(c))
 	addGroup(root, "releases", "On a Release:",
 		diffCommand(c), proposeCommand(c), promoteCommand(c), scoreCommand(c), historyCommand(c), rollbackCommand(c), reinstateCommand(c))
+	addGroup(root, "corrections", "When a decision was wrong:", correctCommand(c), proposalCommand(c), dismissCommand(c))
 	addGroup(root, "incidents", "When something is wrong:", stopCommand(c), resumeCommand(c), resolveCommand(c), recoverCommand(c), doctorCommand(c))
 	root.AddCommand(&cobra.Command{
 		Use:   "version",

@@ -43,6 +43,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Stop{}, &StopList{}, &Resumption{}, &Recovery{},
 		&Erasure{}, &Mandate{}, &MandateList{}, &MandateCommand{},
 		&Memory{}, &MemoryList{}, &MemoryValue{}, &MemoryChange{}, &MemoryReceipt{},
+		&Correction{}, &Proposal{}, &ProposalList{}, &ProposalCase{}, &Dismissal{},
 		&Trail{}, &TrailRequest{}, &TrailPage{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

@@ -11,6 +11,11 @@ func (in Amount) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Answer) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Answer"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Approval) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Approval"
 }
@@ -81,6 +86,11 @@ func (in ContextValue) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Correction) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Correction"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Decision) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Decision"
 }
@@ -113,6 +123,11 @@ func (in DiffRequest) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Difference) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Difference"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Dismissal) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Dismissal"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -328,6 +343,36 @@ func (in Precedent) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Precedents) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Precedents"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Proposal) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Proposal"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ProposalCase) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ProposalCase"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ProposalCheck) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ProposalCheck"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ProposalList) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ProposalList"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ProposalSpec) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ProposalSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in ProposalStatus) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.ProposalStatus"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

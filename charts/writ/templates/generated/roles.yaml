@@ -33,13 +33,13 @@ rules:
     resources: [contextpacks, capabilities, approvalgates, releases]
     verbs: [get, list, watch]
   - apiGroups: [ledger.writ.dev]
-    resources: [runs, decisions, operations, approvals, stops, mandates]
+    resources: [runs, decisions, operations, approvals, stops, proposals, mandates]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
     resources: [histories, trails]
     verbs: [get]
   - apiGroups: [ledger.writ.dev]
-    resources: [decisions/explain, decisions/replay, approvals/action]
+    resources: [decisions/explain, decisions/replay, proposals/case, approvals/action]
     verbs: [get]
   - apiGroups: [ledger.writ.dev]
     resources: [trails/verify, trails/export, trails/payloads]
@@ -56,6 +56,19 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [memories/value]
     verbs: [get]
+---
+# Says which decisions were wrong, and so what candidates are judged on.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-corrector
+rules:
+  - apiGroups: [ledger.writ.dev]
+    resources: [decisions, proposals]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [decisions/correct, proposals/dismiss]
+    verbs: [create]
 ---
 # Lets CronJobs act in the holder's name, as far as their packs allow.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -80,7 +93,7 @@ rules:
     resources: [contextpacks, capabilities, approvalgates, releases]
     verbs: [get, list, watch]
   - apiGroups: [ledger.writ.dev]
-    resources: [runs, decisions, operations, approvals, stops, mandates]
+    resources: [runs, decisions, operations, approvals, stops, proposals, mandates]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
     resources: [histories]
@@ -111,7 +124,7 @@ rules:
     resources: [contextpacks, capabilities, approvalgates, releases]
     verbs: [get, list, watch]
   - apiGroups: [ledger.writ.dev]
-    resources: [runs, decisions, operations, approvals, stops, mandates]
+    resources: [runs, decisions, operations, approvals, stops, proposals, mandates]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
     resources: [histories]
