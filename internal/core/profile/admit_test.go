@@ -90,7 +90,7 @@ func TestWhatEachProfileAsksOfTheWeakestEnvironment(t *testing.T) {
 }
 
 func TestNoOtherVersionStandsInForAProfile(t *testing.T) {
-	for _, named := range []string{"contextos.enterprise@2", "contextos.enterprise@1.0", "contextos.Enterprise@1", "acme.strict@1"} {
+	for _, named := range []string{"contextos.enterprise@2", "contextos.enterprise@1.0", "contextos.enterprise@01", "acme.strict@1"} {
 		s := enterprise(t)
 		if s.Pack.Profiles = append(s.Pack.Profiles, named); !slices.Equal(s.unmet(t), []string{named}) {
 			t.Errorf("%s: %v are unmet", named, s.unmet(t))
@@ -114,6 +114,10 @@ func TestFeaturesFollowFromWhatIsUsed(t *testing.T) {
 		{func(*setting) {}, nil},
 		{func(s *setting) { s.Capabilities[0].Risk.DataScope = "RESTRICTED" }, []profile.Feature{profile.SensitiveData}},
 		{func(s *setting) { s.Capabilities[0].Risk.Interaction = "computer" }, []profile.Feature{profile.ArbitraryCode, profile.ExternalNetwork}},
+		{func(s *setting) {
+			s.Fixture = profiletest.Desk(t, "write_classes_allowed: []", "write_classes_allowed: [preference]")
+			s.Pack.Memory = &spec.Memory{Predicates: []spec.Predicate{{Name: "language", NotPersonal: true}}, ReviewGate: "FINANCE"}
+		}, []profile.Feature{profile.PersistentMemory}},
 		{func(s *setting) { s.Pack.Delegation = &spec.Delegation{ServiceAccounts: []string{"other"}} }, []profile.Feature{profile.Delegation}},
 		{func(s *setting) { s.Pack.Runs.Mandates = &spec.Mandates{Capabilities: []string{"orders.get"}} }, []profile.Feature{profile.ProactiveTriggers}},
 	} {

@@ -36,6 +36,7 @@ func Features(pin *pack.Pin) []Feature {
 	// Any run can be taken up again by another pod.
 	add(CheckpointResume, true)
 	add(Delegation, s.Delegation != nil)
+	add(PersistentMemory, s.Memory != nil)
 	add(ProactiveTriggers, s.Runs.Mandates != nil)
 	add(SensitiveData, len(sensitiveClasses(pin)) > 0)
 	for _, tool := range callable(pin) {

@@ -61,7 +61,7 @@ var controls = []Control{
 	{Name: "execution.checkpointed@1", profiles: []Profile{DurableDelegated}, features: []Feature{CheckpointResume}},
 	{Name: "delegation.attenuated@1", profiles: []Profile{DurableDelegated}, features: []Feature{Delegation}},
 	{Name: "network.mediated@1", features: []Feature{ExternalNetwork}, Unsupported: "Writ filters no DNS queries, and cannot see where a browser or a computer behind a tool goes"},
-	{Name: "memory.lifecycle@1", features: []Feature{PersistentMemory}, Unsupported: "no test shows a memory's whole life"},
+	{Name: "memory.lifecycle@1", features: []Feature{PersistentMemory}},
 	{Name: "assurance.fault_evidence@1", profiles: []Profile{HighAssurance}, Unsupported: "Writ keeps no results of fault and abuse tests of each deployment"},
 }
 
