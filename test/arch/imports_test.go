@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"internal/core/pack"},
 	{"internal/core/compile", "internal/core/record"},
 	{"internal/core/authorize", "internal/core/graph"},
-	{"internal/core/memory", "internal/core/replay"},
+	{"internal/core/memory", "internal/core/profile", "internal/core/replay"},
 	{"internal/core/promotion"},
 	{"internal/mcpwire", "internal/contain"},
 	{"internal/uplink", "internal/identity", "internal/ledger", "internal/upstream", "internal/manifest"},
