@@ -41,7 +41,7 @@ type fixture struct {
 	t *testing.T
 }
 
-func newFixture(t *testing.T, namespace string, quorum int32) fixture {
+func newFixture(t *testing.T, namespace string, quorum int32, edits ...func(*harness.Refund)) fixture {
 	t.Helper()
 	if chromium == "" {
 		t.Skip("chromium is not on PATH; install it to test the console in a browser")
@@ -53,6 +53,9 @@ func newFixture(t *testing.T, namespace string, quorum int32) fixture {
 	// A refund may have a note, in which the agent writes what it likes.
 	schema := &refund.Capabilities[harness.Pay].Spec.InputSchema
 	*schema = bytes.Replace(*schema, []byte(`"properties":{`), []byte(`"properties":{"note":{"type":"string"},`), 1)
+	for _, edit := range edits {
+		edit(refund)
+	}
 	bindRoles(t, namespace)
 	must(t, refund.Start(t.Context()))
 	return fixture{refund, t}

@@ -28,7 +28,7 @@ func TestEveryPageFitsAPhoneFullAndEmpty(t *testing.T) {
 	f.ask("ord_chair")
 	emptyNamespace(t, "empty")
 
-	b.signIn("head-of-finance", f.url("inbox")).look("inbox", "INR 24,500.00", "Recently closed", "Denied")
+	b.signIn("head-of-finance", f.url("inbox")).look("inbox", "INR 24,500.00", "Escalation", "Recently closed", "Denied")
 	b.illustrate("inbox", "body")
 	b.press("#mine a", "4,200").look("request", "Approve this action?", "% alike")
 	b.press("nav a", "Inbox").press(".rows a", "9,500").look("request-denied", "Only the underlay came back")

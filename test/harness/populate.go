@@ -22,6 +22,9 @@ func (r *Refund) Populate(ctx context.Context) error {
 	if err := r.ServeVersion(ctx, "1.0.1"); err != nil {
 		return err
 	}
+	if err := r.StaffEscalations(ctx); err != nil {
+		return err
+	}
 	r.LoseRefundsOf("ord_notes")
 	for _, refund := range []struct {
 		order  string
@@ -44,12 +47,17 @@ func (r *Refund) Populate(ctx context.Context) error {
 			return fmt.Errorf("refunding %d on %s: %w", refund.amount, refund.order, err)
 		}
 	}
-	looser, err := r.cluster.LooserPack("1.1.0")
+	return r.ProposeLooser(ctx, "1.1.0")
+}
+
+// ProposeLooser makes LooserPack the Release's candidate.
+func (r *Refund) ProposeLooser(ctx context.Context, version string) error {
+	looser, err := r.cluster.LooserPack(version)
 	if err == nil {
 		err = r.publish(ctx, looser)
 	}
 	if err == nil {
-		_, err = r.Admin.Kubectl(ctx, "writ", "propose", r.Release.Name, "shop.refunds@1.1.0")
+		_, err = r.Admin.Kubectl(ctx, "writ", "propose", r.Release.Name, "shop.refunds@"+version)
 	}
 	return err
 }
@@ -76,6 +84,16 @@ func (r *Refund) playRefund(ctx context.Context, call Call, order string, want s
 	}
 	_, err = run.Call(ctx, call)
 	return err
+}
+
+// StaffEscalations sends escalations to the people of the example's gate.
+func (r *Refund) StaffEscalations(ctx context.Context) error {
+	gate := r.Gate.DeepCopy()
+	gate.Name = "escalations"
+	if _, err := r.Admin.Apply(ctx, gate); err != nil {
+		return err
+	}
+	return r.cluster.AwaitReady(ctx, gate)
 }
 
 // LoseRefundsOf has the shop time out on one order's refunds, so that their outcome is unknown.
