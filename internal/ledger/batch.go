@@ -85,9 +85,9 @@ func (b *batcher) take() []*queuedStep {
 func (b *batcher) finish(batch []*queuedStep, err error) {
 	_, unreachable := errors.AsType[unreachableError](err)
 	var again, done []*queuedStep
-	for _, step := range batch {
-		// One step may have failed them all, so each gets a transaction of its own.
-		step.alone = err != nil && len(batch) > 1 && !unreachable
+	for i, step := range batch {
+		// One step may have failed them all, so each gets a transaction of its own. The first is that of whoever panicked.
+		step.alone = err != nil && len(batch) > 1 && !unreachable && (i > 0 || !errors.Is(err, errAbandoned))
 		switch {
 		case step.alone, err == nil && step.postponed:
 			again = append(again, step)

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -31,7 +32,7 @@ func (tx *Tx) Erase(run *Run, erasure record.Erasure) (Erased, error) {
 	if err != nil {
 		return Erased{}, err
 	}
-	whole := erasure.Subject == "" || slices.Contains(run.Tied(run.Progress).IDs(), erasure.Subject)
+	whole := erasure.Subject == "" || run.IsAllAbout(run.Progress, erasure.Subject)
 	decisions := bearingOn(held, erasure.Subject, whole)
 	keepOpening, err := tx.opensBare(run)
 	for _, entry := range held {
@@ -59,6 +60,23 @@ func (tx *Tx) Erase(run *Run, erasure record.Erasure) (Erased, error) {
 	return Erased{len(decisions), len(erasure.Entries)}, cmp.Or(
 		tx.exec(`DELETE FROM evidence WHERE tenant = $1 AND run_id = $2`, run.Tenant, run.ID),
 		tx.Append(run, content, authorize.Changes{Progress: progress}))
+}
+
+// RunsAllAbout returns the runs that opened about a subject and still have their openings. Those that made no call are not in the graph.
+func (l *Ledger) RunsAllAbout(ctx context.Context, tenant, subject string) (ids []string, err error) {
+	kind, id, _ := strings.Cut(subject, ":")
+	encoded, _ := json.Marshal(authorize.Subjects{kind: id}) // Strings always encode.
+	runs, err := view(ctx, l, func(tx *Tx) ([]Run, error) {
+		return all(tx, selectRuns+` WHERE tenant = $1 AND retained = 1 AND replace(data, $2, '') <> data
+			AND EXISTS (SELECT 1 FROM payloads p WHERE p.tenant = runs.tenant AND p.chain = runs.id AND p.seq = 1)`,
+			args{tenant, string(encoded[1 : len(encoded)-1])}, runFields)
+	})
+	for _, run := range runs {
+		if run.IsAllAbout(run.Progress, subject) {
+			ids = append(ids, run.ID)
+		}
+	}
+	return ids, err
 }
 
 func (tx *Tx) checkSettled(run *Run) error {
@@ -114,7 +132,7 @@ func (tx *Tx) opensBare(run *Run) (bool, error) {
 	if errors.Is(err, replay.ErrMissing) {
 		return false, nil
 	}
-	return opening.Message == "" && len(opening.Stated) == 0, err
+	return opening.Message == "" && len(opening.Stated) == 0 && len(opening.Calls) == 0, err
 }
 
 // eraseRequests voids the requests for approval that a call made, since nobody can be shown them, and drops the voters' words.

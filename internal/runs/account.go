@@ -52,7 +52,7 @@ func (s *Service) Explain(ctx context.Context, tenant, decision string) (account
 			return err
 		}
 		judgement := account.Judgement
-		return authorize.LoadContent(judgement.Facts.Evidence, judgement.Request.Reads(judgement.Decision.Subjects), payloads(tx, run))
+		return authorize.LoadContent(judgement.Facts.Evidence, judgement.Reads(), payloads(tx, run))
 	})
 	if errors.Is(err, replay.ErrMissing) {
 		return nil, failure(http.StatusGone, CodePayloadErased, "Its record remains: kubectl get decisions.ledger.writ.dev "+decision+" -o yaml", "%v.", err)

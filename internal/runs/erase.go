@@ -42,7 +42,11 @@ func (s *Service) Erase(ctx context.Context, tenant string, asked ledger.Receipt
 	}
 	// A run that only proposed or recalled is not in the graph.
 	holders, err := s.eraseMemories(ctx, tenant, &receipt, giveUp)
-	for _, run := range holders {
+	var tied []string
+	if err == nil {
+		tied, err = s.ledger.RunsAllAbout(ctx, tenant, asked.Subject)
+	}
+	for _, run := range append(holders, tied...) {
 		if receipt.More = receipt.More || time.Now().After(giveUp); err == nil && !receipt.More {
 			err = erase(run)
 		}

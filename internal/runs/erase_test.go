@@ -1,6 +1,7 @@
 package runs_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/uplink"
 )
 
 func erase(t *testing.T, desk *runstest.Desk, subject string) ledger.Receipt {
@@ -107,4 +109,17 @@ func TestRetentionTakesOnlyRunsThatHaveLongEnded(t *testing.T) {
 	wantReplay(t, desk, recent.Decision, replay.Equal)
 	desk.Open("u1").Refund("o1", 100, "a", spec.Repeat)
 	must(desk.Ledger.Verify(t.Context()))
+}
+
+func TestAnErasureFindsRunsThatMadeNoCall(t *testing.T) {
+	desk, _ := approvedAndLeft(t)
+	silent := desk.Open("u2")
+	execution := must(desk.Service.Inquire(t.Context(), desk.Gateway, uplink.Scope{})).Execution
+	for subject, run := range map[string]string{"order:o1": execution.RunID, "customer:c1": silent.Scope.RunID} {
+		erase(t, desk, subject)
+		err := desk.Ledger.View(t.Context(), func(tx *ledger.Tx) error { return tx.Payload(desk.Gateway.Tenant, run, 1, new(authorize.Opening)) })
+		if !errors.Is(err, replay.ErrMissing) {
+			t.Errorf("after %s was erased, reading the opening of its run gave %v", subject, err)
+		}
+	}
 }

@@ -120,6 +120,8 @@ func (c *session) applyMandate(ctx context.Context) error {
 			"The CronJob %s has no mandate in the Release %s.", c.Job.CronJob, c.Release)
 	case c.run != nil:
 		return notFound("run", c.run.ID)
+	case c.user != nil:
+		return failure(http.StatusForbidden, CodeMandateRequired, "Send no user's token.", "A wake acts as its mandate's owner, and for nobody else.")
 	}
 	return c.wake(ctx)
 }
@@ -147,7 +149,10 @@ func (c *session) wake(ctx context.Context) error {
 	if err == nil {
 		err = c.recallRun(ctx, existing.ID)
 	}
-	if err = cmp.Or(err, c.checkOpening()); err != nil {
+	if err == nil {
+		err = c.checkOpening()
+	}
+	if err != nil {
 		return err
 	}
 	c.user = c.opening.User

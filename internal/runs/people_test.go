@@ -62,6 +62,9 @@ func TestAResolutionLiftsNoRefusal(t *testing.T) {
 	wantCode(t, agent.Refund("o2", 100, "b", spec.Refuse), authorize.CodeEscalationUpheld)
 	wantCode(t, agent.Refund("o2", 99, "c", spec.Refuse), authorize.CodeEscalationUpheld)
 
+	agent.Look("o2")
+	wantCode(t, agent.Refund("o2", 98, "d", spec.Refuse), authorize.CodeEscalationUpheld)
+
 	_, rationale, _ := authorize.ReadRecord(decide(t, agent, "", `{"decision_key":"triage","escalate":true}`))
 	if own := must(desk.Vote(rationale.Requests[0], "lead", true)); own.Kind != authorize.KindEscalation || own.Capability != "triage" {
 		t.Errorf("an agent's own escalation is %+v", own)

@@ -69,7 +69,7 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 		return answer, nil
 	}
 	// One owner's runs may have verified different customers, and a result is only for those of the same.
-	sameTies := true
+	sameTies := a.run.Grant.Reaches(transcript.Settlement.Subjects)
 	for kind, id := range transcript.State.Progress.Subjects {
 		sameTies = sameTies && judgement.Request.Progress.Subjects[kind] == id
 	}

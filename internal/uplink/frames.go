@@ -5,9 +5,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"net"
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // A stream carries many exchanges over one connection, at a fraction of HTTP's cost for each.
@@ -22,6 +24,7 @@ const (
 	streamProtocol = "writ-uplink"
 	requestFields  = 5
 	largestRequest = 256 << 10
+	mostUnsent     = 64 << 10
 	mostOpen       = 512
 )
 
@@ -37,6 +40,8 @@ type frames struct {
 	mutex    sync.Mutex
 	unsent   []byte
 	flushing bool
+	// drained is nil unless a writer waits for unsent to be taken.
+	drained chan struct{}
 }
 
 func (f *frames) read(limit int) (id uint32, data []byte, err error) {
@@ -57,6 +62,16 @@ func (f *frames) read(limit int) (id uint32, data []byte, err error) {
 func (f *frames) write(id uint32, head, body []byte) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	// An exchange stays open while it waits here, so an end that does not read cannot make the other hold more and more.
+	for len(f.unsent) > mostUnsent {
+		if f.drained == nil {
+			f.drained = make(chan struct{})
+		}
+		drained := f.drained
+		f.mutex.Unlock()
+		<-drained
+		f.mutex.Lock()
+	}
 	f.unsent = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(f.unsent, uint32(len(head)+len(body))), id)
 	if f.unsent = append(append(f.unsent, head...), body...); f.flushing {
 		return
@@ -70,8 +85,14 @@ func (f *frames) write(id uint32, head, body []byte) {
 	}
 	for len(f.unsent) > 0 {
 		sending := f.unsent
-		f.unsent = nil
+		if f.unsent = nil; f.drained != nil {
+			close(f.drained)
+			f.drained = nil
+		}
 		f.mutex.Unlock()
+		if conn, ok := f.conn.(net.Conn); ok {
+			_ = conn.SetWriteDeadline(time.Now().Add(20 * time.Second))
+		}
 		if _, err := f.conn.Write(sending); err != nil {
 			_ = f.conn.Close()
 		}

@@ -70,7 +70,7 @@ func (s *Streams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var exchanges sync.WaitGroup
 	for stream := (&frames{conn: conn, reader: buffered.Reader}); stream.open.Load() < 2*mostOpen; {
 		// A gateway is heard from every few seconds.
-		_ = conn.SetDeadline(time.Now().Add(time.Minute))
+		_ = conn.SetReadDeadline(time.Now().Add(time.Minute))
 		id, data, err := stream.read(2 * largestRequest)
 		if err != nil {
 			return

@@ -10,12 +10,26 @@ import (
 
 func classRank(class string) int { return slices.Index(spec.DataClasses(), class) }
 
+// HigherClass returns the more sensitive of two classes of data.
+func HigherClass(a, b string) string {
+	if classRank(b) > classRank(a) {
+		return b
+	}
+	return a
+}
+
+// ClassOf returns the class of a tool's results.
+func ClassOf(tool *pack.Pinned) (class string) {
+	for _, risk := range tool.Risks() {
+		class = HigherClass(class, risk.DataScope)
+	}
+	return class
+}
+
 // reading returns the progress of a run that has been shown a tool's result.
 func (p Progress) reading(under *pack.Pack, tool *pack.Pinned) Progress {
-	for _, risk := range tool.Risks() {
-		if len(under.Spec.DataFlow) > 0 && classRank(risk.DataScope) > classRank(p.Read) {
-			p.Read = risk.DataScope
-		}
+	if len(under.Spec.DataFlow) > 0 {
+		p.Read = HigherClass(p.Read, ClassOf(tool))
 	}
 	return p
 }

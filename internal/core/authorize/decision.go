@@ -47,8 +47,10 @@ type Decision struct {
 	Gates   []GateOutcome `json:"gates,omitempty"`
 
 	// EscalatedTo is the gate of a call that was escalated, even if people have lifted that.
-	EscalatedTo string    `json:"escalated_to,omitempty"`
-	Related     []Related `json:"related,omitempty"`
+	EscalatedTo string `json:"escalated_to,omitempty"`
+	// Beyond are the gates that policy asks of it besides.
+	Beyond  []Demand  `json:"beyond,omitempty"`
+	Related []Related `json:"related,omitempty"`
 	// Review is the hold on an earlier result of this call, and Released that result if this call gets it.
 	Review   *Review `json:"review,omitempty"`
 	Released *Place  `json:"released,omitempty"`

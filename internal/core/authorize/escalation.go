@@ -35,18 +35,38 @@ func (j *judge) escalationDesk() (spec.Gate, bool) {
 
 // checkEscalations puts the first escalation that nobody has lifted to a person. It comes after every refusal of policy.
 func (p *policy) checkEscalations() *finding {
-	if len(p.escalations) == 0 {
-		return nil
+	if found := p.checkUpheld(); found != nil || len(p.escalations) == 0 {
+		return found
 	}
 	gate, staffed := p.escalationDesk()
+	if p.decision.EscalatedTo != "" {
+		p.decision.Beyond = slices.Clone(p.needs)
+	}
 	if !staffed {
 		return p.escalations[0]
 	}
 	// This notes the evidence that the person is shown. Whatever is lacking still refuses the call once it is lifted.
 	_ = p.checkEvidence()
 	for _, escalated := range p.escalations {
+		// One rule may escalate for several reasons, and the person is shown them all.
+		if slices.ContainsFunc(p.decision.Gates, func(lifted GateOutcome) bool { return lifted.Rule == escalated.reason.Rule }) {
+			continue
+		}
 		if found := p.refer(gate, escalated, p.actionDigest()); found != nil {
 			return found
+		}
+	}
+	return nil
+}
+
+// checkUpheld refuses every variant of an action whose escalation a person has upheld, even one that triggers nothing.
+func (j *judge) checkUpheld() *finding {
+	for _, request := range j.facts.Approvals {
+		if request.Kind == KindEscalation && request.State == ApprovalDenied && j.Now.Before(request.ExpiresAt) {
+			_, votes := request.Tally(spec.Gate{})
+			j.decision.Gates = []GateOutcome{{Gate: request.Gate, Rule: request.Rule, Approval: request.ID, State: ApprovalDenied, Votes: votes}}
+			return refuse(CodeEscalationUpheld, request.Rule, "A %s looked at this (%s), and it may not go ahead: %s", request.Role, request.ID,
+				cmp.Or(votes[0].Reason, "no reason was given.")).fix("That is final. Do not ask again; tell the user.")
 		}
 	}
 	return nil
@@ -55,19 +75,15 @@ func (p *policy) checkEscalations() *finding {
 // refer returns nil only if people have lifted this escalation of this very action.
 func (j *judge) refer(gate spec.Gate, escalated *finding, action string) *finding {
 	rule := escalated.reason.Rule
-	request := j.request(KindEscalation, Digest("writ.escalation.v1", action, rule), Demand{gate.ID, rule}, gate)
-	// What a person upheld stands for the action's variants too.
-	if i := slices.IndexFunc(j.facts.Approvals, func(other Approval) bool {
-		return other.Kind == KindEscalation && other.Rule == rule && other.State == ApprovalDenied && j.Now.Before(other.ExpiresAt)
-	}); i >= 0 {
-		request = j.facts.Approvals[i]
+	shown := []string{"writ.escalation.v1", action, rule}
+	for _, outcome := range j.decision.Rules {
+		if outcome.Rule == rule {
+			shown = append(shown, outcome.Rationale)
+		}
 	}
+	request := j.request(KindEscalation, Digest(shown...), Demand{gate.ID, rule}, gate)
 	state, votes := request.Tally(gate)
 	j.decision.Gates = append(j.decision.Gates, GateOutcome{Gate: gate.ID, Rule: rule, Approval: request.ID, State: state, Votes: votes})
-	if state == ApprovalDenied {
-		return refuse(CodeEscalationUpheld, rule, "A %s looked at this (%s), and it may not go ahead: %s", request.Role, request.ID,
-			cmp.Or(votes[0].Reason, "no reason was given.")).fix("That is final. Do not ask again; tell the user.")
-	}
 	request.State, request.Quorum = state, gate.Needs()
 	if j.changes.Approvals = append(j.changes.Approvals, request); state == ApprovalApproved {
 		return nil

@@ -34,7 +34,8 @@ func Executing(pin *pack.Pin, id string, asked Judgement, approval Approval, cal
 	run := *asked.Request.Run
 	run.Executes, run.Continues, run.ID, run.OpenedAt = approval.ID, run.ID, id, now
 	run.Budget.ToolCalls, run.Budget.WallClock = int64(len(calls)), min(run.Budget.WallClock, approval.ExpiresAt.Sub(now))
-	run.Inherited = Progress{Subjects: asked.Request.Progress.Subjects, Read: asked.Request.Progress.Read}
+	// It starts having read nothing: each of its calls was cleared for all that the asking run had read by then.
+	run.About, run.Inherited = approval.Subjects, Progress{Subjects: asked.Request.Progress.Subjects}
 	opening := &Opening{User: asked.Request.User, Stated: asked.Request.Opening.Stated, Calls: calls}
 	compiled, reason := Compile(pin, &run, opening, nil)
 	if reason != nil {

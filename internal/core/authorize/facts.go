@@ -134,6 +134,14 @@ func (r Request) Reads(subjects Subjects) func(Evidence) bool {
 	return func(e Evidence) bool { return len(about.shared(e.Subjects)) > 0 }
 }
 
+// Reads returns that test as it was for a recorded decision.
+func (j Judgement) Reads() func(Evidence) bool {
+	if statement := j.Request.Call.Statement; statement != nil {
+		return j.Request.Reads(statement.Subjects)
+	}
+	return j.Request.Reads(j.Decision.Subjects)
+}
+
 // LoadContent fills in the Content of the evidence that is wanted. payload
 // decodes the payload of an entry of the run's chain, and is called once for each.
 func LoadContent(evidence []Evidence, wanted func(Evidence) bool, payload func(entry int64, into any) error) error {

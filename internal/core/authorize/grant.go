@@ -70,9 +70,12 @@ func (r *Run) principals() string {
 	return strings.Join(append(chain, r.agents()...), " > ")
 }
 
+// Reaches reports whether a run under the grant may see what is about some subjects.
+func (g *Grant) Reaches(subjects Subjects) bool { return g == nil || !disagree(g.Subjects, subjects) }
+
 // outside refuses subjects that the grant leaves out.
 func (g *Grant) outside(subjects Subjects, what string) *finding {
-	if g == nil || !disagree(g.Subjects, subjects) {
+	if g.Reaches(subjects) {
 		return nil
 	}
 	return refuse(CodeSubjectOutOfScope, "grant", "%s is about something else than this run was given (%s).", what, g.Subjects).
@@ -210,7 +213,7 @@ func (c Child) checkNarrows(pin *pack.Pin, parent Request, extra []string) *find
 		}
 	}
 	switch {
-	case disagree(run.Tied(parent.Progress), c.Subjects) || run.Grant.outside(c.Subjects, "") != nil:
+	case disagree(run.Tied(parent.Progress), c.Subjects) || !run.Grant.Reaches(c.Subjects):
 		return wider("subjects", c.Subjects.String())
 	case c.SafetyMode.Rank() > run.SafetyMode.Rank():
 		return wider("safety_mode", string(c.SafetyMode))

@@ -1,6 +1,7 @@
 package authorize
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ type Review struct {
 // audience digests who would be given a result now, and under what.
 func (a *Action) audience() string {
 	user, _ := canon.Digest(a.User)
-	return Digest(append([]string{a.Run.Owner.Key(), user, a.pin.Digest, a.Authority}, a.Run.Tied(a.Progress).IDs()...)...)
+	return Digest(append([]string{a.Run.Owner.Key(), user, cmp.Or(a.Run.Grant, &Grant{}).Subjects.String(), a.pin.Digest, a.Authority}, a.Run.Tied(a.Progress).IDs()...)...)
 }
 
 // checkReviewGate sends nothing whose result nobody could release.

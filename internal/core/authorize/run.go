@@ -2,6 +2,7 @@ package authorize
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,6 +44,8 @@ type Run struct {
 	// Executes is the approval that a gateway opened the run to carry out, and Continues the run that asked for it.
 	Executes  string `json:"executes,omitempty"`
 	Continues string `json:"continues,omitempty"`
+	// About are the subjects of the action that it executes.
+	About Subjects `json:"about,omitempty"`
 	// Inherited is the progress that the run starts with.
 	Inherited Progress `json:"inherited,omitzero"`
 }
@@ -212,3 +215,12 @@ func (r *Run) ended(p Progress, now time.Time) *finding {
 
 // Tied returns the subjects that the run is tied to.
 func (r *Run) Tied(p Progress) Subjects { return r.Owner.Subjects.with(p.Subjects) }
+
+// IsAllAbout reports whether the run is tied or confined to a subject, given as type:id.
+func (r *Run) IsAllAbout(p Progress, subject string) bool {
+	about := r.Tied(p).with(r.About)
+	if r.Grant != nil {
+		about = about.with(r.Grant.Subjects)
+	}
+	return slices.Contains(about.IDs(), subject)
+}

@@ -145,6 +145,10 @@ func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
 			s.rule = decision.Rules[i].Rule
 		}
 		s.gates = map[string]string{gateAndRole(pin, decision.EscalatedTo): "escalationGate"}
+		for _, demand := range decision.Beyond {
+			s.gates[gateAndRole(pin, demand.Gate)] = demand.Rule
+			s.text += ", then " + demand.Gate
+		}
 		return s, true
 	case decision.Review != nil:
 		return stance{}, false
@@ -181,7 +185,7 @@ func gateAndRole(pin *pack.Pin, id string) string {
 // beforePolicy are the codes of calls that the state of the ledger turned away.
 var beforePolicy = []string{
 	authorize.CodeRunClosed, authorize.CodeIdempotencyConflict, authorize.CodeStopped, authorize.CodeCompensationInvalid,
-	authorize.CodeRevoked, authorize.CodeApprovalExpired,
+	authorize.CodeRevoked, authorize.CodeApprovalExpired, authorize.CodeEscalationUpheld,
 }
 
 // moved says how a stance moves, if it does.

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/rego"
@@ -16,19 +17,25 @@ type lane struct {
 	opening   *authorize.Opening
 	recording Recording
 	evidence  authorize.EvidenceIndex
-	read      string
-	tied      authorize.Subjects
+	// recordedRead is the class that the results so far gave the run under its own pin, and read under this one.
+	recorded           *pack.Pin
+	recordedRead, read string
+	tied               authorize.Subjects
 }
 
 func (w *walk) newLane(pin *pack.Pin, opening *authorize.Opening) *lane {
 	return &lane{
 		pin: pin, run: w.run.Under(w.recorded.Pack, pin.Pack, opening.User), opening: opening, recording: w.recording, evidence: authorize.EvidenceIndex{},
-		tied: w.run.Inherited.Subjects, read: w.run.Inherited.Read,
+		tied: w.run.Inherited.Subjects, read: w.run.Inherited.Read, recorded: w.recorded,
 	}
 }
 
 func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (authorize.Judgement, error) {
 	request := recorded.Request
+	// A run also learns of data through repeats and children, which the lane does not follow.
+	if request.Progress.Read != l.recordedRead {
+		l.read = authorize.HigherClass(l.read, request.Progress.Read)
+	}
 	request.Run, request.Opening, request.Progress.Subjects, request.Progress.Read = l.run, l.opening, l.tied, l.read
 	action := authorize.Prepare(l.pin, request)
 	// With no operations and no approvals among the facts, the answer is policy's alone.
@@ -53,6 +60,9 @@ func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (author
 func (l *lane) settle(claim authorize.Judgement, recorded authorize.Transcript) authorize.Settlement {
 	// Larger results are read again when they are needed, so that memory does not grow with them.
 	const keptBytes = 2048
+	if tool := l.recorded.Tool(claim.Request.Call.Capability); tool != nil && recorded.Settlement.Verdict == spec.Allow {
+		l.recordedRead = authorize.HigherClass(l.recordedRead, authorize.ClassOf(tool))
+	}
 	if l.pin.Tool(claim.Request.Call.Capability) == nil {
 		return recorded.Settlement
 	}

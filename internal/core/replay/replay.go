@@ -224,7 +224,7 @@ func (c *chain) judgement(ctx context.Context, seq int64) (authorize.Judgement, 
 	if err := c.payload(ctx, 1, &judgement.Request.Opening); err != nil {
 		return judgement, err
 	}
-	return judgement, authorize.LoadContent(judgement.Facts.Evidence, judgement.Request.Reads(judgement.Decision.Subjects),
+	return judgement, authorize.LoadContent(judgement.Facts.Evidence, judgement.Reads(),
 		func(entry int64, into any) error { return c.payload(ctx, entry, into) })
 }
 
