@@ -71,6 +71,7 @@ func TestEachKindTellsItsPartOfAPayment(t *testing.T) {
 
 func TestNoResourceShowsAPayload(t *testing.T) {
 	f := newFixture(t)
+	f.remember()
 	paidAfterApproval(f)
 	must(f.runs.Stop(t.Context(), runs.Halt{Tenant: must(f.routes["stops"].(stopStore).tenants.named(t.Context(), "accounts"))(t).uid, Scope: "release", Name: "payouts"}))(t)
 	for route, storage := range f.routes {
