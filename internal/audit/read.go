@@ -11,6 +11,7 @@ import (
 	"io"
 	"iter"
 
+	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -65,10 +66,21 @@ func (r *Reader) next() (next line, err error) {
 	if err := json.Unmarshal(r.lines.Bytes(), &next); err != nil {
 		return next, tampered("line %d of the pack cannot be read: %v", r.number, err)
 	}
-	if next.Checkpoint == nil {
+	switch {
+	case next.Header != nil && r.number > 1:
+		return next, tampered("line %d of the pack is a second header", r.number)
+	case next.Checkpoint == nil:
 		r.digest = extend(r.digest, r.lines.Bytes())
+	case !hasOneMember(r.lines.Bytes()):
+		// No digest covers this line, so nothing would vouch for the rest of it.
+		return next, tampered("line %d of the pack holds more than its checkpoint", r.number)
 	}
 	return next, nil
+}
+
+func hasOneMember(object []byte) bool {
+	var members map[string]json.RawMessage
+	return canon.Check(object) == nil && json.Unmarshal(object, &members) == nil && len(members) == 1
 }
 
 // entries yields the pack's entries, which it does not verify, and then an error unless its checkpoint vouches for every line.

@@ -86,6 +86,26 @@ func TestAnyEditOfAPackIsDetected(t *testing.T) {
 	})
 }
 
+func TestNothingRidesOnTheLineOfACheckpoint(t *testing.T) {
+	pack, keys := stored()
+	lines := slices.Collect(strings.Lines(string(pack)))
+	first, last := lines[0], lines[len(lines)-1]
+	before, forged := strings.TrimSuffix(string(pack), last), strings.Replace(first, `"shop"`, `"bank"`, 1)
+	joined := func(a, b string) string { return strings.TrimSuffix(a, "}\n") + "," + b[1:] }
+	for name, edited := range map[string]string{
+		"a forged header":   joined(forged, last) + string(pack),
+		"an entry":          before + joined(lines[len(lines)-2], last),
+		"an unknown member": before + joined(`{"note":"audited"}`+"\n", last),
+		"two checkpoints":   before + joined(last, last),
+	} {
+		_, err := verify([]byte(edited), keys)
+		wantTampered(t, name, err)
+	}
+	if _, err := verify([]byte(first+string(pack)), keys); err == nil || !strings.Contains(err.Error(), "second header") {
+		t.Errorf("a second header gave %v", err)
+	}
+}
+
 func TestALaterFormatIsRefusedByName(t *testing.T) {
 	if _, err := verify([]byte(`{"header":{"format":"writ.audit.v2"}}`), nil); err == nil || !strings.Contains(err.Error(), "later kubectl writ") {
 		t.Errorf("got %v", err)
