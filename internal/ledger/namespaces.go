@@ -1,8 +1,12 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
@@ -19,12 +23,52 @@ func (l *Ledger) tenant(ctx context.Context, uid, name string) (string, error) {
 		err = tx.get(`SELECT tenant FROM namespaces WHERE uid = $1`, args{uid}, &tenant)
 		return tenant, err
 	})
+	if err == nil && tenant != uid {
+		err = l.checkAdopted(ctx, uid, name, tenant)
+	}
+	if err == nil {
+		return tenant, nil
+	}
 	if !errors.Is(err, ErrNotFound) {
-		return tenant, err
+		return "", err
 	}
 	return uid, l.Update(ctx, func(tx *Tx) error {
 		return tx.exec(`INSERT INTO namespaces (uid, name, tenant, created_at) VALUES ($1, $2, $1, $3) ON CONFLICT DO NOTHING`, uid, name, tx.Now.UnixMicro())
 	})
+}
+
+// adoptionChain is where a tenant's records say who has taken them over.
+const adoptionChain = "adoptions"
+
+type adoption struct {
+	// Heir is the tenant that the adopting namespace had until then.
+	Heir   string `json:"adopted_by_namespace"`
+	By     string `json:"by"`
+	Reason string `json:"reason"`
+}
+
+// checkAdopted looks for signed adoptions that lead from a namespace to a tenant, since the row that joins them is not signed.
+func (l *Ledger) checkAdopted(ctx context.Context, uid, name, tenant string) error {
+	keys, err := l.PublicKeys(ctx)
+	if err != nil {
+		return err
+	}
+	for heirs, next := []string{tenant}, 0; next < len(heirs); next++ {
+		verifier := record.Verifier{Keys: keys, Tenant: heirs[next], Chain: adoptionChain}
+		for entry, err := range l.chain(ctx, verifier.Tenant, adoptionChain, 0, math.MaxInt64) {
+			var adopted adoption
+			if err == nil {
+				err = cmp.Or(verifier.Next(entry), json.Unmarshal(entry.Body, &adopted))
+			}
+			if err != nil || adopted.Heir == uid {
+				return err
+			}
+			if !slices.Contains(heirs, adopted.Heir) {
+				heirs = append(heirs, adopted.Heir)
+			}
+		}
+	}
+	return &record.TamperError{Problem: "the table of namespaces gives " + name + " records that it never adopted; restore the ledger from a backup"}
 }
 
 // Predecessor is an earlier namespace of the same name.
@@ -52,12 +96,7 @@ func (tx *Tx) HasRuns(tenant string) (bool, error) {
 
 // Adopt has the namespace that uses one tenant's records use another's from now on, and records who said so.
 func (tx *Tx) Adopt(tenant, predecessor, by, reason string) error {
-	type adoption struct {
-		Namespace string `json:"adopted_by_namespace"`
-		By        string `json:"by"`
-		Reason    string `json:"reason"`
-	}
-	if err := tx.appendTo(predecessor, "adoptions", record.KindRecovery, adoption{tenant, by, reason}); err != nil {
+	if err := tx.appendTo(predecessor, adoptionChain, record.KindRecovery, adoption{tenant, by, reason}); err != nil {
 		return err
 	}
 	tx.adopts = true
