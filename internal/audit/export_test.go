@@ -176,8 +176,8 @@ func TestNothingOfAnotherNamespaceIsRevealed(t *testing.T) {
 		t.Errorf("asking for another namespace's run gave %+v", counts)
 	}
 	must(0, desk.Guard.Audit(t.Context()))
-	if _, err := export(t, desk, audit.Payloads, audit.Filter{}); err == nil || reveals(err.Error()) {
-		t.Errorf("with a gap in another namespace, got %v", err)
+	if pack, err := export(t, desk, audit.Payloads, audit.Filter{}); err != nil || reveals(string(pack)) || desk.Guard.Gap() == "" {
+		t.Errorf("with the gap %q in another namespace, got %v", desk.Guard.Gap(), err)
 	}
 }
 

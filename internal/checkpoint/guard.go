@@ -4,7 +4,6 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,6 +47,8 @@ type Checkpoint struct {
 	Trials []ledger.Trial `json:"trials,omitempty"`
 	// Gap is set once a manager has found the ledger wanting, so that every other holds its calls too.
 	Gap string `json:"gap,omitempty"`
+	// Confined says that the gap lies in chains that the anchors name: the checkpoint is genuine, and the ledger reaches it.
+	Confined bool `json:"confined,omitempty"`
 }
 
 // Stop is a stop with, for a withdrawal, the pin that it is of.
@@ -102,13 +103,14 @@ func (g *Guard) Publish(ctx context.Context) error {
 }
 
 // Cover brings the checkpoint up to date, and returns the end of the anchor chain that it
-// vouches for. A gap is a *record.TamperError that names nothing, since it may be any tenant's.
+// vouches for. A confined gap is left to the caller's survey, which finds whose it is. Any
+// other is a *record.TamperError that names nothing, since it may be any tenant's.
 func (g *Guard) Cover(ctx context.Context) (record.Head, error) {
 	if err := g.Publish(ctx); err != nil {
 		return record.Head{}, err
 	}
 	known := g.known.Load()
-	if known.Gap != "" {
+	if known.Gap != "" && !known.Confined {
 		return record.Head{}, &record.TamperError{Problem: "the ledger is behind its checkpoint, so records have been lost or removed (an admin sees how with kubectl writ recover)"}
 	}
 	return known.Head, nil
@@ -121,7 +123,9 @@ func (g *Guard) Audit(ctx context.Context) error {
 		return err
 	}
 	return g.update(ctx, func(stored Checkpoint) (Checkpoint, error) {
-		stored.Gap = cmp.Or(stored.Gap, err.Error())
+		if stored.Gap == "" {
+			stored.Gap, stored.Confined = err.Error(), true
+		}
 		return stored, nil
 	})
 }
@@ -190,7 +194,8 @@ func (g *Guard) judge(ctx context.Context, data []byte) (stored, judged Checkpoi
 		keys, err = g.ledger.PublicKeys(ctx)
 	}
 	switch judged = stored; {
-	case err != nil, stored.Gap != "":
+	case err != nil, stored.Gap != "" && !stored.Confined:
+		return stored, judged, err
 	case data == nil && head.Seq == 0:
 		// Nothing is anchored before the first checkpoint is stored, so this ledger is new.
 	case data == nil:
@@ -205,8 +210,11 @@ func (g *Guard) judge(ctx context.Context, data []byte) (stored, judged Checkpoi
 		judged.Gap = "the checkpoint is that of another ledger, whose records are not here"
 	case !reaches:
 		judged.Gap = "the ledger ends before its checkpoint, as an old backup would"
+	default:
+		return stored, judged, nil
 	}
-	return stored, judged, err
+	judged.Confined = false
+	return stored, judged, nil
 }
 
 func (g *Guard) advance(ctx context.Context, stored Checkpoint) (Checkpoint, error) {

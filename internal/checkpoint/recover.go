@@ -69,6 +69,9 @@ func (g *Guard) Recover(ctx context.Context, by, reason string) (recovery Recove
 		if err := g.ledger.Update(ctx, func(tx *ledger.Tx) error { return tx.RecordRecovery(recovery) }); err != nil {
 			return stored, err
 		}
+		if err := g.ledger.Anchor(ctx); err != nil {
+			return stored, err
+		}
 		return g.current(ctx)
 	})
 	return recovery, err

@@ -76,7 +76,16 @@ func (tx *Tx) has(anchor Anchor) (bool, error) {
 	return hash == anchor.Hash, err
 }
 
-// RecordRecovery adds what an admin did about a gap, or a recreated namespace, to the anchor chain.
+// RecordRecovery adds what an admin did about a gap to the anchor chain. Surveys
+// start there, so every chain that is left waits to be anchored again.
 func (tx *Tx) RecordRecovery(body any) error {
-	return tx.appendTo(noTenant, anchorChain, record.KindRecovery, body)
+	if err := tx.appendTo(noTenant, anchorChain, record.KindRecovery, body); err != nil {
+		return err
+	}
+	// A row that names a lost entry would keep the rest of its chain from being anchored.
+	if err := tx.exec(`DELETE FROM unanchored`); err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO unanchored (tenant, chain, seq)
+		SELECT tenant, chain, max(seq) FROM entries WHERE tenant <> $1 GROUP BY tenant, chain ON CONFLICT DO NOTHING`, noTenant)
 }

@@ -18,7 +18,7 @@ type Survey struct {
 	// At is the last entry verified, and End the one that it must come to.
 	At  record.Head `json:"at"`
 	End record.Head `json:"end"`
-	// Recovered is when a gap was last acknowledged. What was anchored before is not held against the ledger.
+	// Recovered is when a gap was last acknowledged. The chains that were left then are anchored again after it.
 	Recovered time.Time `json:"recovered,omitzero"`
 }
 
