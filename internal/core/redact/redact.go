@@ -46,7 +46,7 @@ func Check(rule spec.Redaction) error { return new(Redactor).add(rule) }
 // New prepares redactions, and the removal of credentials that an upstream might echo.
 func New(rules []spec.Redaction, secrets []string) (*Redactor, error) {
 	r := &Redactor{}
-	for _, secret := range secrets {
+	for _, secret := range slices.Concat(secrets, secretParts(secrets)) {
 		if secret = strings.TrimSpace(secret); secret == "" || slices.Contains(r.secrets, secret) {
 			continue
 		}

@@ -1,12 +1,43 @@
 package redact
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
 )
+
+// secretParts returns what an upstream may echo of credentials that start with a scheme, such as "Token abc".
+func secretParts(secrets []string) (parts []string) {
+	const shortest = 6 // Less would match ordinary text.
+	for _, secret := range secrets {
+		words := strings.Fields(secret)
+		if len(words) < 2 {
+			continue
+		}
+		token := words[len(words)-1]
+		if parts = append(parts, token); strings.EqualFold(words[0], "Basic") {
+			parts = append(parts, basicParts(token)...)
+		}
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return len(strings.TrimSpace(part)) < shortest })
+}
+
+// basicParts returns the pair that a Basic credential encodes, and its secret half.
+func basicParts(token string) []string {
+	pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(token, "="))
+	if err != nil {
+		return nil
+	}
+	user, password, _ := strings.Cut(string(pair), ":")
+	// Some services take a key as the user, with no password or a letter in its place.
+	if len(password) <= 1 {
+		return []string{string(pair), user}
+	}
+	return []string{string(pair), password}
+}
 
 // sighting removes credentials alone from a drifted tool's schemas, which are no result.
 // A schema from which they cannot be removed is left out.
