@@ -100,6 +100,13 @@ type HTTPOperation struct {
 	// +kubebuilder:validation:MaxLength=1024
 	Path string `json:"path"`
 
+	// slashes lists the arguments of path that may hold / or \, which are sent escaped.
+	// Omitted, none may, since a server that decodes them before it routes would run another operation.
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	Slashes []string `json:"slashes,omitempty"`
+
 	// query lists arguments to send in the query string. An object goes as name[field]=value.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=256

@@ -282,6 +282,15 @@ spec:
                       type: string
                     maxItems: 64
                     type: array
+                  slashes:
+                    description: |-
+                      slashes lists the arguments of path that may hold / or \, which are sent escaped.
+                      Omitted, none may, since a server that decodes them before it routes would run another operation.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 16
+                    type: array
                 required:
                 - method
                 - path
@@ -559,6 +568,15 @@ spec:
                           maxLength: 256
                           type: string
                         maxItems: 64
+                        type: array
+                      slashes:
+                        description: |-
+                          slashes lists the arguments of path that may hold / or \, which are sent escaped.
+                          Omitted, none may, since a server that decodes them before it routes would run another operation.
+                        items:
+                          maxLength: 256
+                          type: string
+                        maxItems: 16
                         type: array
                     required:
                     - method

@@ -64,10 +64,10 @@ func (a arguments) texts(name string) ([]string, error) {
 	return texts, nil
 }
 
-// path fills in a template so that no argument can leave its segment.
-func (a arguments) path(template string) (string, error) {
+// path fills in the template so that no argument can leave its segment.
+func (a arguments) path(op *spec.HTTPOperation) (string, error) {
 	var path strings.Builder
-	for {
+	for template := op.Path; ; {
 		literal, rest, found := strings.Cut(template, "{")
 		if path.WriteString(literal); !found {
 			return path.String(), nil
@@ -84,6 +84,9 @@ func (a arguments) path(template string) (string, error) {
 			return strings.Trim(part, ". ") == ""
 		}) {
 			return "", fmt.Errorf("the argument %q goes in the path, so it must be one value with no part that is empty or all dots", name)
+		}
+		if strings.ContainsAny(texts[0], `/\`) && !slices.Contains(op.Slashes, name) {
+			return "", fmt.Errorf(`the argument %q goes in the path, so it may hold no / or \ unless the Capability lists it in http.slashes`, name)
 		}
 		path.WriteString(strings.ReplaceAll(url.QueryEscape(texts[0]), "+", "%20"))
 	}
@@ -161,7 +164,7 @@ func buildRequest(ctx context.Context, call Call) (*http.Request, error) {
 	if err := mcpwire.Decode(call.Args, &args.all); err != nil {
 		return nil, errors.New("the arguments are not a JSON object")
 	}
-	path, err := args.path(call.HTTP.Path)
+	path, err := args.path(call.HTTP)
 	if err != nil {
 		return nil, err
 	}

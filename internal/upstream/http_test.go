@@ -36,13 +36,19 @@ func text(result spec.Result) (value string) {
 func TestArgumentsBecomeARequest(t *testing.T) {
 	url := serve(t, echo)
 	get := spec.HTTPOperation{Method: "GET", Path: "/orders/{id}"}
+	file := spec.HTTPOperation{Method: "GET", Path: "/orders/{id}/{name}", Slashes: []string{"name"}}
 	post := spec.HTTPOperation{Method: "POST", Path: "/orders/{id}/refunds", Query: []string{"dry"}, Headers: map[string]string{"X-Who": "who"}}
 	for _, c := range []struct {
 		op         spec.HTTPOperation
 		args, want string
 	}{
 		{get, `{"id":9007199254740993,"tag":["a b","c&d"],"none":null}`, "GET /v1/orders/9007199254740993?tag=a+b&tag=c%26d"},
-		{get, `{"id":"a/b?c#d e;@"}`, "GET /v1/orders/a%2Fb%3Fc%23d%20e%3B%40"},
+		{get, `{"id":"b?c#d e;@%2F"}`, "GET /v1/orders/b%3Fc%23d%20e%3B%40%252F"},
+		{get, `{"id":"7/refund"}`, ""},
+		{get, `{"id":"7\\refund"}`, ""},
+		{file, `{"id":"7","name":"a/b\\c"}`, "GET /v1/orders/7/a%2Fb%5Cc"},
+		{file, `{"id":"7/refund","name":"a"}`, ""},
+		{file, `{"id":"7","name":"a/../b"}`, ""},
 		{post, `{"id":"o","dry":true,"who":"me","n":1.10,"big":9007199254740993,"t":"<"}`, `POST /v1/orders/o/refunds?dry=true me {"big":9007199254740993,"n":1.10,"t":"<"}`},
 		{get, `{"id":".."}`, ""},
 		{get, `{"id":"a/../../admin"}`, ""},

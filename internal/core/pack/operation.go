@@ -50,6 +50,11 @@ func (c *Capability) checkHTTP(faults *contract.Faults, op spec.HTTPOperation) {
 	for _, placeholder := range placeholderPattern.FindAllStringSubmatch(op.Path, -1) {
 		c.checkArgument(faults, "http.path", placeholder[1])
 	}
+	for i, name := range op.Slashes {
+		if !strings.Contains(op.Path, "{"+name+"}") {
+			faults.Addf(fmt.Sprintf("http.slashes[%d]", i), "would have no effect, since http.path has no argument %q; remove it", name)
+		}
+	}
 	for i, name := range op.Query {
 		c.checkArgument(faults, fmt.Sprintf("http.query[%d]", i), name)
 	}

@@ -18,6 +18,7 @@ func TestBodyFaults(t *testing.T) {
 		{post, post + ", body: ref, query: [order, amount, key, ref]", "http.body", "one place"},
 		{post, post + ", body: payload, query: [order, amount, key, ref]", "http.body", "not among"},
 		{post, post + ", joined: [ref]", "http.joined[0]", "no effect"},
+		{post, post + ", slashes: [ref]", "http.slashes[0]", "no effect"},
 		{get, get + ", joined: [ids]", "http.joined[0]", "not among"},
 	} {
 		var faults contract.Faults
