@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -95,7 +96,7 @@ func (p *mcpPeer) request(ctx context.Context, method string, params mcpwire.Par
 		return mcpReply{failure: new(NotSent(CodeArgumentsUnusable, "The arguments are not JSON."))}
 	}
 	reply := p.post(ctx, mcpwire.Message{ID: id, Method: method, Params: encoded})
-	if p.inherited && reply.turnedAway() && (reply.status == http.StatusNotFound || reply.status == http.StatusBadRequest) {
+	if p.inherited && reply.turnedAway() && reply.ambiguous() && (!reply.write || reply.refusesTerms()) {
 		p.forgotten = true
 	}
 	// In the stateless revision, closing the stream has said as much.
@@ -129,12 +130,16 @@ func (p *mcpPeer) post(ctx context.Context, message mcpwire.Message) mcpReply {
 	if response == nil {
 		return mcpReply{failure: &failure}
 	}
-	reply := mcpReply{status: response.StatusCode, session: response.Header.Get(mcpwire.HeaderSession), modern: p.revision == mcpwire.Modern}
+	reply := mcpReply{
+		status: response.StatusCode, session: response.Header.Get(mcpwire.HeaderSession),
+		modern: p.revision == mcpwire.Modern, inSession: p.id != "", call: isCall, write: p.call.Write && isCall,
+	}
 	if message.ID == nil || message.Method == "" {
 		_ = response.Body.Close()
 		return reply
 	}
 	reply.Message, reply.failure = p.await(ctx, response, message.ID)
+	reply.own = bytes.Equal(reply.ID, message.ID)
 	return reply
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -24,17 +25,54 @@ type mcpReply struct {
 	mcpwire.Message
 	status  int
 	session string
-	modern  bool
 	failure *spec.Result
+	// These are of the request: its revision, whether it named a session, and whether it called a tool, or one that writes.
+	modern, inSession, call, write bool
+	// own says that the message has the request's id.
+	own bool
 }
 
 // turnedAway reports whether the server's transport refused the request before any tool ran.
+// Only for a write does an ambiguous status need proof of that.
 func (r mcpReply) turnedAway() bool {
+	switch {
+	case r.own && r.Error == nil:
+		return false
 	// The stateless revision gives these errors the status 400 even when they come from a tool.
-	if r.modern && r.Error != nil && (r.Error.Code == mcpwire.CodeInvalidParams || r.Error.Code == mcpwire.CodeMissingCapability) {
+	case r.modern && r.hasCode(mcpwire.CodeInvalidParams, mcpwire.CodeMissingCapability):
+		return false
+	case !r.ambiguous():
+		return slices.Contains([]int{401, 403, 405, 406, 413, 415, 429}, r.status)
+	case !r.call, r.refusesTerms(), r.hasCode(mcpwire.CodeHeaderMismatch):
+		return true
+	}
+	return !r.own && (!r.write || r.hasCode(mcpwire.CodeParse, mcpwire.CodeInvalidRequest))
+}
+
+// ambiguous statuses are those of a forgotten session, which a server may also pass on from a tool.
+func (r mcpReply) ambiguous() bool {
+	return r.status == http.StatusBadRequest || r.status == http.StatusNotFound
+}
+
+func (r mcpReply) hasCode(codes ...int64) bool {
+	return r.Error != nil && slices.Contains(codes, r.Error.Code)
+}
+
+// The session revisions have no code for a forgotten session, so the SDKs use general ones, and these words.
+const codeServerError, codeNoSession = -32000, -32001
+
+var aboutTerms = regexp.MustCompile(`(?i)no valid session|session[ -]id|session not found|server not initialized|protocol[ -]version`)
+
+// refusesTerms reports whether an ambiguous status is clearly about the session or the revision.
+func (r mcpReply) refusesTerms() bool {
+	switch {
+	case r.hasCode(mcpwire.CodeUnsupportedVersion), r.status == http.StatusNotFound && r.inSession && !r.own:
+		return true
+	case r.own && !r.inSession:
+		// Whatever session it speaks of is the tool's.
 		return false
 	}
-	return slices.Contains([]int{400, 401, 403, 404, 405, 406, 413, 415, 429}, r.status)
+	return r.hasCode(codeServerError, codeNoSession, mcpwire.CodeInvalidRequest) && aboutTerms.MatchString(r.Error.Message)
 }
 
 func (r mcpReply) refusal() *spec.Reason {
