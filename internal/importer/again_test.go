@@ -99,6 +99,25 @@ func TestTheUsersWordOnRiskLastsOnlyForThatOperation(t *testing.T) {
 	p.wantText(p.files()["pack.yaml"], "capability: create, allow: true, requires_approval_gate: shop-approval")
 }
 
+func TestTheEditsOfAToolThatGoesAreToldThenAndWhenItComesBack(t *testing.T) {
+	p := newProject(t)
+	p.load(shop)
+	p.edit("capabilities.yaml", "amount:\n", "amount:\n        maximum: 500\n")
+	p.load(changed("Pays back.", "Pays more."))
+	withoutRefunds, _, _ := strings.Cut(shop, "  /refunds")
+	const edit = "your edit: + spec.inputSchema.properties.amount.maximum: 500"
+	for i, step := range []struct{ document, want string }{
+		{withoutRefunds, "[{refund it is no longer imported, and with it goes " + edit + "}]"},
+		{withoutRefunds, "[]"},
+		{shop, "[{refund it is back as the source gives it, without " + edit + "}]"},
+		{shop, "[]"},
+	} {
+		if got := fmt.Sprint(p.load(step.document).Notes); got != step.want {
+			t.Errorf("import %d noted %s, want %s", i, got, step.want)
+		}
+	}
+}
+
 func TestAStagedReleaseGetsACandidate(t *testing.T) {
 	p := newProject(t)
 	p.load(shop)

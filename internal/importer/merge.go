@@ -180,3 +180,16 @@ func (m *merger) update(base json.RawMessage, next, user *document) (bool, error
 	}
 	return true, user.reformat()
 }
+
+// editsOf says how the user's document differs from what was generated, but for the version that import raises.
+func editsOf(base json.RawMessage, user *document) ([]string, error) {
+	generated, err := manifest.Node(base)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged (%w); restore it", lockFile, err)
+	}
+	var m merger
+	m.merge("", valueOf(find(generated)), find(user.node), find(generated))
+	return slices.DeleteFunc(m.applied, func(edit string) bool {
+		return strings.HasPrefix(edit, "~ spec.version:") || strings.HasPrefix(edit, "~ metadata.name:")
+	}), nil
+}

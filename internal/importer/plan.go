@@ -163,7 +163,10 @@ func definitionIn(base json.RawMessage) spec.Definition {
 }
 
 func (p *Plan) updateTools(tools []*tool) error {
-	retired := p.retireOthers(tools)
+	retired, err := p.retireOthers(tools)
+	if err != nil {
+		return err
+	}
 	for _, t := range tools {
 		object, err := t.object()
 		if err != nil {
@@ -188,6 +191,7 @@ func (p *Plan) updateTools(tools []*tool) error {
 		if err := p.update(last.Base, next); err != nil {
 			return err
 		}
+		p.noteEdits(t.name, "it is back as the source gives it, without your edit", last.Edits)
 		p.remark(t, last.Base != nil && t.declared == last.Declared && !same(definitionIn(last.Base), definitionIn(locked.Base)))
 	}
 	return nil
@@ -195,18 +199,21 @@ func (p *Plan) updateTools(tools []*tool) error {
 
 // retireOthers removes the tools that are gone. It returns the last versions of
 // all that have ever gone, by the part of an object's name that stands for them.
-func (p *Plan) retireOthers(tools []*tool) map[string]string {
+func (p *Plan) retireOthers(tools []*tool) (map[string]string, error) {
 	versions := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(p.last.Tools)) {
 		version := p.last.Tools[name].Retired
 		if !slices.ContainsFunc(tools, func(t *tool) bool { return t.name == name }) {
-			version = p.retire(name)
+			if err := p.retire(name); err != nil {
+				return nil, err
+			}
+			version = p.next.Tools[name].Retired
 		}
 		if slices.Compare(numbersOf(version), numbersOf(versions[fold(name)])) > 0 {
 			versions[fold(name)] = version
 		}
 	}
-	return versions
+	return versions, nil
 }
 
 // remark says what to know of a tool that is new, or that has changed and which the user has said nothing new of.
@@ -222,16 +229,26 @@ func (p *Plan) remark(t *tool, changed bool) {
 	}
 }
 
-func (p *Plan) retire(name string) (version string) {
+func (p *Plan) retire(name string) (err error) {
 	last := p.last.Tools[name]
-	retired := lockedTool{Key: last.Key, Declared: last.Declared, Retired: cmp.Or(last.Retired, firstVersion)}
+	retired := lockedTool{Key: last.Key, Declared: last.Declared, Retired: cmp.Or(last.Retired, firstVersion), Edits: last.Edits}
 	if d := p.index[kindCapability+" "+p.Settings.Name+"."+name]; d != nil && last.Base != nil {
 		_, retired.Retired = d.identity()
+		if retired.Edits, err = editsOf(last.Base, d); err != nil {
+			return err
+		}
+		p.noteEdits(name, "it is no longer imported, and with it goes your edit", retired.Edits)
 		p.dir.remove(d)
 		p.Changes = append(p.Changes, Change{Action: "removed", Kind: kindCapability, Name: d.object.Capability.ID, From: retired.Retired, Write: d.isWrite()})
 	}
 	p.next.Tools[name] = retired
-	return retired.Retired
+	return nil
+}
+
+func (p *Plan) noteEdits(name, fate string, edits []string) {
+	for _, edit := range edits {
+		p.Notes = append(p.Notes, Remark{name, fate + ": " + edit})
+	}
 }
 
 func (p *Plan) updateStarter(s starter) error {

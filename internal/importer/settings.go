@@ -128,6 +128,8 @@ type lockedTool struct {
 	Base     json.RawMessage `json:"base,omitempty"`
 	// Retired is the last version of a tool that is gone, which it may not have again if it comes back.
 	Retired string `json:"retired,omitempty"`
+	// Edits are what the user had changed in a tool that is gone, to remind them if it comes back.
+	Edits []string `json:"edits,omitempty"`
 }
 
 func readLock(dir string) (lock, error) {
