@@ -44,9 +44,13 @@ func (h graphHandlers) report(ctx context.Context, tenant tenant, _ string, aske
 	if err != nil {
 		return nil, err
 	}
+	reported, err := h.Ledger.Reported(ctx, tenant.uid, since, until)
+	if err != nil {
+		return nil, err
+	}
 	replayed, err := h.replaySome(ctx, tenant, report.Latest)
 	status := ledgerv1.AuditReportStatus{
-		Decisions: report.Decisions, Baseline: ledgerv1.Ratio(report.Baseline), Metrics: qualityMetrics(report, replayed), Truncated: report.Truncated,
+		Decisions: report.Decisions, Baseline: ledgerv1.Ratio(report.Baseline), Metrics: qualityMetrics(report, reported, replayed), Truncated: report.Truncated,
 	}
 	for _, row := range report.Approvals() {
 		status.Approvers = append(status.Approvers, ledgerv1.ExceptionApprover{User: row.User, Bundle: row.Bundle, Rule: row.Rule, Decisions: row.Decisions})
@@ -78,18 +82,18 @@ func (h graphHandlers) replaySome(ctx context.Context, tenant tenant, decisions 
 	return equal, nil
 }
 
-func qualityMetrics(report *ledger.Report, replayed graph.Ratio) []ledgerv1.QualityMetric {
+func qualityMetrics(report *ledger.Report, reported, replayed graph.Ratio) []ledgerv1.QualityMetric {
 	measured := func(name string, ratio graph.Ratio, meaning string) ledgerv1.QualityMetric {
 		return ledgerv1.QualityMetric{Name: name, Value: new(ledgerv1.Ratio(ratio)), Meaning: meaning}
 	}
 	return []ledgerv1.QualityMetric{
-		{Name: "record_emission", Meaning: `A call that cannot be recorded is not sent, and leaves no record to count. See writ_uplink_request_duration_seconds_count{code="unavailable"}.`},
+		measured("record_emission", reported, "Allowed calls whose gateway reported how they ended, of those that are settled or overdue."),
 		measured("no_commit_without_record", report.Contained, "Writes sent while containment kept the agent from going round the record."),
 		measured("missing_evidence", report.MissingEvidence, "Decisions that lacked evidence, of those that needed some."),
 		measured("precedent_hits", report.Hits, "Agents' requests for precedents that found some."),
 		measured("precedent_acceptance", report.Accepted, "Runs that cited a precedent, of those that were offered some."),
 		measured("deviation_explainability", report.Explained, "Decisions with an approval, of those with an exception."),
-		measured("unresolved_conflicts", report.Unresolved, "Calls refused for evidence about another subject, mistyped context or a policy error."),
+		measured("unresolved_conflicts", report.Unresolved, "Calls refused for disputed evidence, evidence about another subject, mistyped context or a policy error."),
 		{Name: "record_overhead_p95", Meaning: "Records do not time their own writing. See writ_uplink_request_duration_seconds."},
 		measured("replay_determinism", replayed, "The latest 20 decisions at most, replayed just now, that came out equal."),
 		measured("verified_completion", report.Verified, "Writes whose effect is confirmed, of those that were sent."),

@@ -103,6 +103,8 @@ func (s *Shape) inWorkflow() bool {
 	return s.Key != "" && s.Consequential() && s.Verdict != spec.Pending && s.Verdict != spec.Repeat && s.Verdict != spec.Hold
 }
 
+var conflictCodes = []string{authorize.CodeEvidenceConflict, authorize.CodeEvidenceMismatch, authorize.CodeContextMistyped, authorize.CodePolicyError}
+
 // Count adds n decisions of a shape.
 func (t *Tally) Count(s *Shape, n int64) {
 	t.Decisions += n
@@ -110,7 +112,7 @@ func (t *Tally) Count(s *Shape, n int64) {
 	t.Contained.add(n, sent, s.Contained)
 	t.Verified.add(n, sent, s.Effect == spec.Confirmed)
 	t.MissingEvidence.add(n, len(s.EvidenceKinds) > 0, len(s.Unmet) > 0)
-	t.Unresolved.add(n, true, slices.Contains([]string{authorize.CodeEvidenceMismatch, authorize.CodeContextMistyped, authorize.CodePolicyError}, s.Code))
+	t.Unresolved.add(n, true, slices.Contains(conflictCodes, s.Code))
 	if s.inWorkflow() {
 		row(t, &t.workflows, Workflow{s.Intent, s.Key}).Total += n
 	}
