@@ -99,7 +99,7 @@ func TestLinksReachLineagePrecedentsAndTheReport(t *testing.T) {
 	equal(t, "the answers", fmt.Sprint(len(report.Approvers), report.Approvers[0].User, report.Approvers[0].Decisions, report.Exceptions[0].Negative, report.Workflows[0].Exceptions),
 		fmt.Sprint(2, "controller", 2, ledgerv1.Ratio{Count: 1, Total: 1}, ledgerv1.Ratio{Count: 2, Total: 2}))
 	equal(t, "the metrics", metrics, map[string]string{
-		"record_emission": "<nil>", "record_overhead_p95": "<nil>", "no_commit_without_record": "&{0 2}", "missing_evidence": "&{0 4}",
+		"record_emission": "&{4 4}", "record_overhead_p95": "<nil>", "no_commit_without_record": "&{0 2}", "missing_evidence": "&{0 4}",
 		"precedent_hits": "&{0 0}", "precedent_acceptance": "&{0 0}", "deviation_explainability": "&{2 2}", "unresolved_conflicts": "&{0 6}",
 		"replay_determinism": "&{6 6}", "verified_completion": "&{2 2}", "needless_escalation": "&{1 1}", "requests_granted": "&{2 2}",
 	})
