@@ -73,6 +73,7 @@ func TestNoResourceShowsAPayload(t *testing.T) {
 	f := newFixture(t)
 	f.remember()
 	paidAfterApproval(f)
+	f.correctPending()
 	must(f.runs.Stop(t.Context(), runs.Halt{Tenant: must(f.routes["stops"].(stopStore).tenants.named(t.Context(), "accounts"))(t).uid, Scope: "release", Name: "payouts"}))(t)
 	for route, storage := range f.routes {
 		if _, lists := storage.(rest.Lister); !lists {
