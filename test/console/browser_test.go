@@ -145,10 +145,9 @@ func (b *browser) want(status int, texts ...string) *browser {
 	return b
 }
 
-func (b *browser) wantNo(selector string) *browser {
+func (b *browser) wantNo(selector string) {
 	b.t.Helper()
 	if b.count(selector) > 0 {
 		b.t.Fatalf("the page has %s:\n%s", selector, b.text())
 	}
-	return b
 }

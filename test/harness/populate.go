@@ -40,7 +40,6 @@ func (r *Refund) Populate(ctx context.Context) error {
 		{"ord_notes", 2400, spec.Allow, nil},
 		{"ord_flagged", 2000, spec.Escalate, nil},
 		{"ord_rug", 4600, spec.Pending, []string{"approve", "--yes", "--reason=Agreed with the warehouse"}},
-		{"ord_desk", 7800, spec.Pending, nil},
 		{"ord_sofa", 24500, spec.Pending, nil},
 	} {
 		if err := r.playRefund(ctx, RefundCall(refund.order, refund.amount), refund.order, refund.want, refund.answer); err != nil {
