@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
 	"unicode/utf16"
 
 	"go.yaml.in/yaml/v3"
@@ -54,7 +53,7 @@ func exactJSON(object any) (string, error) {
 	}
 	var text strings.Builder
 	for _, r := range encoded.String() {
-		if r == '\n' || unicode.IsGraphic(r) {
+		if r == '\n' || visible(string(r)) == string(r) {
 			text.WriteRune(r)
 			continue
 		}
