@@ -11,6 +11,8 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -36,7 +38,7 @@ func TestEachKindTellsItsPartOfAPayment(t *testing.T) {
 
 	a := get[approval](f, "approvals", request)
 	equal(t, "approval", a.Spec, ledgerv1.ApprovalSpec{
-		Call: call, Requester: clerkName, Gate: "treasury", Role: "treasurer", Rule: "LARGE",
+		Kind: "Action", Call: call, Requester: clerkName, Gate: "treasury", Role: "treasurer", Rule: "LARGE",
 		Decision: f.selected("decisions", "writ.dev/state=pending")[0], ExpiresAt: a.Spec.ExpiresAt,
 	})
 	equal(t, "its life", a.Spec.ExpiresAt.Sub(a.CreationTimestamp.Time), 6*time.Hour)
@@ -71,10 +73,15 @@ func TestEachKindTellsItsPartOfAPayment(t *testing.T) {
 
 func TestNoResourceShowsAPayload(t *testing.T) {
 	f := newFixture(t)
+	f.pack.Runs.Mandates = &spec.Mandates{Capabilities: []string{"books.invoice"}}
 	f.remember()
 	paidAfterApproval(f)
 	f.correctPending()
-	must(f.runs.Stop(t.Context(), runs.Halt{Tenant: must(f.routes["stops"].(stopStore).tenants.named(t.Context(), "accounts"))(t).uid, Scope: "release", Name: "payouts"}))(t)
+	tenant := must(f.routes["stops"].(stopStore).tenants.named(t.Context(), "accounts"))(t).uid
+	must(f.runs.Grant(t.Context(), tenant, "accounts", authorize.Mandate{
+		Release: "payouts", Owner: "treasurer", CronJob: "nightly", Capabilities: []string{"books.invoice"}, CallsPerWake: 1, MaxWakes: 1,
+	}, time.Hour))(t)
+	must(f.runs.Stop(t.Context(), runs.Halt{Tenant: tenant, Scope: "release", Name: "payouts"}))(t)
 	for route, storage := range f.routes {
 		if _, lists := storage.(rest.Lister); !lists {
 			continue
