@@ -6,4 +6,5 @@ resources:
   - release_manager.yaml
   - auditor.yaml
   - corrector.yaml
+  - data_steward.yaml
   - mandate_owner.yaml

@@ -70,6 +70,22 @@ rules:
     resources: [decisions/correct, proposals/dismiss]
     verbs: [create]
 ---
+# Acts on a person's request to correct or erase what is kept about them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-data-steward
+rules:
+  - apiGroups: [ledger.writ.dev]
+    resources: [memories]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [memories/value]
+    verbs: [get]
+  - apiGroups: [ledger.writ.dev]
+    resources: [memories/correct, memories/delete, erasures]
+    verbs: [create]
+---
 # Lets CronJobs act in the holder's name, as far as their packs allow.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
