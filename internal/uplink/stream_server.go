@@ -15,6 +15,8 @@ import (
 type Streams struct {
 	handler http.Handler
 	report  func(panicked any)
+	// idle hands an exchange to a goroutine that has served one before.
+	idle chan func()
 
 	mutex   sync.Mutex
 	closing chan struct{}
@@ -23,7 +25,7 @@ type Streams struct {
 
 // NewStreams returns a handler that passes every exchange to the one given. report is told of its panics.
 func NewStreams(handler http.Handler, report func(panicked any)) *Streams {
-	return &Streams{handler: handler, report: report, closing: make(chan struct{})}
+	return &Streams{handler: handler, report: report, idle: make(chan func()), closing: make(chan struct{})}
 }
 
 // Close takes no more requests, and gives those in progress until ctx ends. An http.Server knows nothing of streams.
@@ -80,7 +82,25 @@ func (s *Streams) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		stream.open.Add(1)
-		exchanges.Go(func() { s.serve(ctx, stream, id, data) })
+		exchanges.Add(1)
+		exchange := func() { defer exchanges.Done(); s.serve(ctx, stream, id, data) }
+		select {
+		case s.idle <- exchange:
+		default:
+			go s.work(exchange)
+		}
+	}
+}
+
+// work stays a moment for further exchanges, since growing a new goroutine's stack is a twentieth of a call's work.
+func (s *Streams) work(exchange func()) {
+	for {
+		exchange()
+		select {
+		case exchange = <-s.idle:
+		case <-time.After(time.Second):
+			return
+		}
 	}
 }
 
