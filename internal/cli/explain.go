@@ -116,7 +116,7 @@ func (p *page) gates(gates []ledgerv1.GateOutcome) {
 			standing = gate.Approval + " " + gate.State
 		}
 		p.row(1, fmt.Sprintf("%s, for %s: %s", gate.Gate, gate.Rule, standing))
-		p.votes(2, gate.Votes)
+		p.votes(gate.Votes)
 	}
 }
 

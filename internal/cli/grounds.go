@@ -86,7 +86,7 @@ func (p *page) evidence(evidence []ledgerv1.Evidence) {
 	}
 }
 
-func (p *page) votes(indent int, votes []ledgerv1.CastVote) {
+func (p *page) votes(votes []ledgerv1.CastVote) {
 	for _, vote := range votes {
 		text := "denied by "
 		if vote.Approved {
@@ -96,7 +96,7 @@ func (p *page) votes(indent int, votes []ledgerv1.CastVote) {
 		if vote.Reason != "" {
 			text += ": " + vote.Reason
 		}
-		p.row(indent, text)
+		p.row(2, text)
 	}
 }
 

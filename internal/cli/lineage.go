@@ -119,7 +119,9 @@ func (d drawing) dot(p *page) {
 func mermaidText(text string) string {
 	var out strings.Builder
 	runes := []rune(visible(text))
-	plain := func(i int) bool { return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i])) }
+	plain := func(i int) bool {
+		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
+	}
 	for i, r := range runes {
 		// Within a word, _ marks no emphasis.
 		if plain(i) || strings.ContainsRune(" -.,/()", r) || r == '_' && plain(i-1) && plain(i+1) {

@@ -36,11 +36,15 @@ link the same name again. The name is kept for ever, and the note can be erased.
 		if err := c.post(ctx, target{decisionsResource, objectName(args[0]), "link"}, link, &link); err != nil {
 			return err
 		}
-		return c.print(link, func(p *page) { p.line("Decision %s now has the %s, by %s.", link.Name, linkSummary(link.Spec), link.Spec.By) })
+		return c.print(link, func(p *page) {
+			p.line("Decision %s now has the %s, by %s.", link.Name, linkSummary(link.Spec), link.Spec.By)
+		})
 	})
 }
 
-func linkSummary(link ledgerv1.LinkSpec) string { return detailed(link.Type+" "+link.Target, link.Assessment) }
+func linkSummary(link ledgerv1.LinkSpec) string {
+	return detailed(link.Type+" "+link.Target, link.Assessment)
+}
 
 func notesCommand(c *cluster) *cobra.Command {
 	return c.bind(&cobra.Command{

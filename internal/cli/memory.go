@@ -143,7 +143,7 @@ func (p *page) review(action ledgerv1.ApprovalAction) {
 	p.field("Gate", request.Gate+", for the role "+request.Role)
 	p.field("Expires", p.when(request.ExpiresAt))
 	p.field("Votes", tally(action.Status))
-	p.votes(2, action.Status.Votes)
+	p.votes(action.Status.Votes)
 	p.fact(*action.Fact, action.Evidence)
 	p.row(0)
 }

@@ -82,6 +82,7 @@ func TestGaps(t *testing.T) {
 		{"      decision: {key: note, allowed: kept, refused: dropped}\n", "", "document.tooling_layer.adapter_registry[1].capabilities[1]", "no decision"},
 		{"must_refuse: [frozen]", "must_refuse: [frozen, rude]", "document.policy_layer.guardrails.must_refuse[1]", "no definition"},
 		{"[credit_card]", "[credit_card, iban]", "document.policy_layer.guardrails.redaction_rules[1]", "no definition"},
+		{"ceid_namespaces: [customer, order]", "ceid_namespaces: [customer]", "bindings[0].subjects.order", "identity namespaces"},
 		{"min: 1,", "least: 1,", "document.tooling_layer.permissions[2].arg_constraints.amount.least", "nothing would check"},
 		{"{intent: returns}", "{intent: sales}", "runs.defaultIntent", "several intents"},
 		{"{intent: returns}", "{task: paperwork}", rules + "[0].applies_to.task", "never applies"},
