@@ -23,6 +23,8 @@ type attempt struct {
 	id         string
 	call       authorize.Call
 	connection spec.Connection
+	// authority digests what a held result is released under, besides the run's own pin and user.
+	authority string
 	// waited says that what the call waited for has come about, of which no guess knows.
 	waited bool
 }
@@ -100,6 +102,9 @@ func (a *attempt) decideInTurn(ctx context.Context) (*authorize.Judgement, uplin
 		return nil, uplink.Authorization{}, err
 	}
 	defer done()
+	if err := a.readAuthority(ctx); err != nil {
+		return nil, uplink.Authorization{}, err
+	}
 	if guessed, ok := a.guess(ctx); ok {
 		// Even a failure may rest on a wrong guess.
 		if judgement, authorization, err := a.decide(ctx, guessed); err == nil || isOverload(err) {
@@ -116,6 +121,19 @@ func (a *attempt) decideInTurn(ctx context.Context) (*authorize.Judgement, uplin
 			return judgement, authorization, err
 		}
 	}
+}
+
+func (a *attempt) readAuthority(ctx context.Context) error {
+	if tool := a.pin.Tool(a.call.Capability); tool == nil || tool.Binding.ReviewGate == "" {
+		return nil
+	}
+	serving, err := a.servingPin(ctx)
+	if err != nil {
+		return err
+	}
+	environment, err := canon.Digest(a.release.Environment)
+	a.authority = authorize.Digest(environment, a.ledger.Keys().SigningID(), serving.Digest)
+	return err
 }
 
 // reading is all that one decision takes from the ledger.
@@ -167,10 +185,7 @@ func (a *attempt) decide(ctx context.Context, read reading) (_ *authorize.Judgem
 func (a *attempt) prepare(now time.Time) reading {
 	request := a.request(now)
 	request.Call, request.Destination, request.Timeout = a.call, a.connection.URL, a.connection.CallTimeout()
-	if tool := a.pin.Tool(a.call.Capability); tool != nil && tool.Binding.ReviewGate != "" {
-		environment, _ := canon.Digest(a.release.Environment) // It was read from JSON.
-		request.Authority = authorize.Digest(environment, a.ledger.Keys().SigningID())
-	}
+	request.Authority = a.authority
 	action := authorize.Prepare(a.pin, request)
 	return reading{action: action, query: action.Query()}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -17,6 +18,8 @@ import (
 
 // executionLease is how long a gateway has before another may try. If both go on, the write is still sent once.
 const executionLease = time.Minute
+
+const erasedNote = "It was not carried out: its payloads were erased."
 
 // execute hands a gateway the calls that carry out an approval, in a run of their own.
 // It returns nil if there is nothing more to do for it, and notes why.
@@ -50,10 +53,8 @@ func (c *session) execute(ctx context.Context, id string) (execution *uplink.Exe
 
 // openExecution makes the session's run, or says why the approval is not carried out.
 func (c *session) openExecution(tx *ledger.Tx, approval authorize.Approval) (whyNot string, err error) {
-	if approval.RedeemedBy != "" {
-		if operation, err := tx.Operation(c.Tenant, approval.RedeemedBy); err != nil || operation.Outcome != spec.NotApplied {
-			return "It was sent, as " + approval.RedeemedBy + ".", err
-		}
+	if whyNot, err := spent(tx, c.Tenant, approval); whyNot != "" || err != nil {
+		return whyNot, err
 	}
 	switch {
 	case !tx.Now.Before(approval.ExpiresAt):
@@ -64,7 +65,7 @@ func (c *session) openExecution(tx *ledger.Tx, approval authorize.Approval) (why
 	asked, calls, err := c.callsOf(tx, approval)
 	switch {
 	case errors.Is(err, replay.ErrMissing):
-		return "It was not carried out: its payloads were erased.", nil
+		return erasedNote, nil
 	case err != nil:
 		return "", err
 	case calls == nil:
@@ -78,6 +79,30 @@ func (c *session) openExecution(tx *ledger.Tx, approval authorize.Approval) (why
 	}
 	c.run, c.opening = &ledger.Run{Tenant: c.Tenant, Run: *run}, opening
 	return "", c.store(tx, "")
+}
+
+// spent says why the write that used an approval is not to be sent again, whoever sent it.
+// Only one that did not arrive, or found its upstream busy or down, may be.
+func spent(tx *ledger.Tx, tenant string, approval authorize.Approval) (why string, err error) {
+	if approval.RedeemedBy == "" {
+		return "", nil
+	}
+	operation, err := tx.Operation(tenant, approval.RedeemedBy)
+	if err != nil || operation.Outcome != spec.NotApplied {
+		return "It was sent, as " + approval.RedeemedBy + ".", err
+	}
+	var last authorize.Transcript
+	if err := tx.Payload(tenant, operation.Run, operation.Entry, &last); errors.Is(err, replay.ErrMissing) {
+		return erasedNote, nil
+	} else if err != nil {
+		return "", err
+	}
+	status := last.Result.Status
+	passing := status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
+	if last.Resolution == nil && last.Result.Delivery == spec.Answered && !passing {
+		return "The upstream rejected it, as " + operation.ID + ".", nil
+	}
+	return "", nil
 }
 
 // callsOf returns the call that asked for an approval, and the calls that read its evidence again and then make it.
@@ -113,7 +138,13 @@ func (s *Service) Executed(ctx context.Context, gateway Gateway, report uplink.E
 		if err != nil || state == nil || state.Ended || state.Run != report.RunID || approval.Release != gateway.Release {
 			return err
 		}
-		state.Ended, state.Note = afterExecution(report.Answer)
+		if state.Ended, state.Note = afterExecution(report.Answer); !state.Ended {
+			why, err := spent(tx, gateway.Tenant, approval)
+			if err != nil {
+				return err
+			}
+			state.Ended, state.Note = why != "", cmp.Or(why, state.Note)
+		}
 		state.Next = tx.Now.Add(inquiryDelay(state.Attempts))
 		c := &session{Service: s, Gateway: gateway}
 		if c.run, err = tx.Run(gateway.Tenant, state.Run); err == nil && !c.run.Progress.Closed {
@@ -138,6 +169,7 @@ func afterExecution(answer uplink.Answer) (ended bool, note string) {
 		return true, "It waits for another approval."
 	case why == authorize.CodeApprovalMismatch:
 		return true, "It was not carried out: its evidence had changed (" + answer.Decision + ")."
+	case why == authorize.CodeStopped:
 	case answer.Verdict == spec.Refuse, answer.Verdict == spec.Escalate, answer.Verdict == spec.Withhold:
 		return true, "It was not carried out: " + why + " (" + answer.Decision + ")."
 	}

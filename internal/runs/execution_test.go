@@ -67,6 +67,51 @@ func TestAnApprovalIsCarriedOutOnceAndItsRepeatGetsTheResult(t *testing.T) {
 	replayAll(t, desk)
 }
 
+func TestAWriteThatItsUpstreamRejectedIsNotSentAgain(t *testing.T) {
+	rejected := spec.Result{Delivery: spec.Answered, Status: 422}
+	for name, send := range map[string]func(*runstest.Desk){
+		"by a gateway": func(desk *runstest.Desk) { carryOut(t, desk, sameOrder, rejected) },
+		"by the agent": func(desk *runstest.Desk) {
+			agent := desk.Open("u1")
+			agent.Look("o1")
+			must(agent.Try(agent.Request("money.refund", runstest.RefundArgs("o1", 4200, "a")), rejected))
+		},
+	} {
+		desk, asked := approvedAndLeft(t)
+		send(desk)
+		desk.Clock.Advance(2 * time.Minute)
+		sent := carryOut(t, desk, sameOrder, runstest.Answered(`{}`))
+		if note := request(t, desk, asked.Approvals[0]).Execution.Note; sent || !strings.Contains(note, "rejected") {
+			t.Errorf("%s: sent is %v, with the note %q", name, sent, note)
+		}
+	}
+}
+
+func TestAVoteThatAChangedGateAskedForRestartsTheExecution(t *testing.T) {
+	desk, asked := approvedAndLeft(t)
+	desk.Cluster.Gate[0].Quorum = 2
+	if carryOut(t, desk, sameOrder, runstest.Answered(`{}`)) {
+		t.Fatal("it was carried out on one vote of two")
+	}
+	desk.Approve(asked.Approvals[0], "second-lead")
+	if !carryOut(t, desk, sameOrder, runstest.Answered(`{}`)) {
+		t.Error("it was not carried out")
+	}
+}
+
+func TestTheRepeatOfAnExecutedWriteGetsItsResultAfterAnotherWrite(t *testing.T) {
+	const args = `{"order":"o1","amount":4200}`
+	desk := runstest.New(t, withExecute...)
+	agent := desk.Open("u1")
+	agent.Look("o1")
+	desk.Approve(agent.Call("money.refund", args, "", spec.Pending).Approvals[0], "lead")
+	carryOut(t, desk, sameOrder, runstest.Answered(`{"receipt":"r-1"}`))
+	pay(desk, "u1", "o1", 100, "b", spec.Allow)
+	agent.Look("o1")
+	wantResult(t, agent.Call("money.refund", args, "", spec.Repeat), `{"receipt":"r-1"}`)
+	replayAll(t, desk)
+}
+
 func TestAnApprovalIsNotCarriedOut(t *testing.T) {
 	for name, c := range map[string]struct {
 		meanwhile   func(*runstest.Desk, *uplink.Answer)

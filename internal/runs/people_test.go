@@ -127,10 +127,11 @@ func TestAChangeOfKeyPinOrAuthorityVoidsAHold(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			desk := runstest.New(t, withReview...)
-			hold := desk.Open("u1").Call("orders.file", `{}`, `{"secret":1}`, spec.Withhold).Approvals[0]
+			agent := desk.Open("u1")
+			hold := agent.Call("orders.file", `{}`, `{"secret":1}`, spec.Withhold).Approvals[0]
 			desk.Approve(hold, "lead")
 			change(desk)
-			wantResult(t, desk.Open("u1").Call("orders.file", `{}`, `{"secret":2}`, spec.Withhold), "")
+			wantResult(t, agent.Call("orders.file", `{}`, `{"secret":2}`, spec.Withhold), "")
 			if state := request(t, desk, hold).State; state != authorize.ApprovalVoid {
 				t.Errorf("the hold is %s", state)
 			}
@@ -150,5 +151,35 @@ func TestAHeldWriteIsMadeOnce(t *testing.T) {
 	}
 	desk.Approve(held.Approvals[0], "lead")
 	wantResult(t, agent.Call("money.note", args, "", spec.Repeat), result)
+	replayAll(t, desk)
+}
+
+func TestAHeldReadNeedsItsEvidenceWhenItIsCollected(t *testing.T) {
+	const args, result = `{"order":"o1"}`, `{"secret":1}`
+	desk := runstest.New(t, append(withReview,
+		"{capability: orders.file,", "{capability: orders.file, subjects: {order: args.order}, decision: {key: file, allowed: shown, refused: kept},",
+		"      decision_specs:\n", "      decision_specs:\n"+
+			"        - {decision_key: file, version: 1.0.0, required_evidence: [order.open], allowed_outcomes: [shown, kept], approval_mode: read_only}\n",
+		"inputSchema: {type: object}\n", "inputSchema: {type: object, properties: {order: {}}}\n")...)
+	agent := desk.Open("u1")
+	agent.Look("o1")
+	desk.Approve(agent.Call("orders.file", args, result, spec.Withhold).Approvals[0], "lead")
+	later := desk.Open("u1")
+	wantResult(t, later.Call("orders.file", args, "", spec.Refuse), "")
+	later.Look("o1")
+	wantResult(t, later.Call("orders.file", args, "", spec.Repeat), result)
+	replayAll(t, desk)
+}
+
+func TestAHoldWaitsForARunThatIsTiedToItsSubjects(t *testing.T) {
+	const args, result = `{"order":"o1","text":"hello"}`, `{"kept":true}`
+	desk := runstest.New(t, append(withReview, "customer: token.customer", "customer: evidence.order.open")...)
+	agent := desk.Open("u1")
+	agent.Look("o1")
+	desk.Approve(agent.Call("money.note", args, result, spec.Withhold).Approvals[0], "lead")
+	later := desk.Open("u1")
+	wantResult(t, later.Call("money.note", args, "", spec.Repeat), "")
+	later.Look("o1")
+	wantResult(t, later.Call("money.note", args, "", spec.Repeat), result)
 	replayAll(t, desk)
 }

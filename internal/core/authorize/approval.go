@@ -69,6 +69,8 @@ type Approval struct {
 	RedeemedBy string `json:"redeemed_by,omitempty"`
 	// Audience digests whom alone a held result may be released to, and under what.
 	Audience string `json:"audience,omitempty"`
+	// Confinement digests the subjects that their run must be confined to.
+	Confinement string `json:"confinement,omitempty"`
 	// Execution is set if a gateway is to carry the action out once it is approved.
 	Execution *Execution `json:"execution,omitempty"`
 }
@@ -159,6 +161,10 @@ func Cast(approval Approval, gates []spec.Gate, vote Vote, shown string) (Approv
 	}
 	if refused != nil {
 		return approval, refused
+	}
+	if approval.Execution != nil && approval.State == ApprovalPending {
+		// An attempt may have found the gate changed, and given up for want of this vote.
+		approval.Execution = &Execution{Attempts: approval.Execution.Attempts}
 	}
 	approval.Votes = append(slices.Clone(approval.Votes), vote)
 	approval.State, _ = approval.Tally(gate)

@@ -39,7 +39,7 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 	} else if found == nil {
 		found = first(
 			j.checkStops, j.checkCompensation, j.checkOperation, j.checkFlow, j.gather, func() *finding { return j.checkPolicy(ctx) },
-			j.checkHeldRead, j.checkEvidence, j.checkRelationships, j.checkHolds, j.checkBudget, j.checkLimits, j.checkApprovals, j.checkReviewGate,
+			j.checkEvidence, j.checkRelationships, j.checkHeldRead, j.checkHolds, j.checkBudget, j.checkLimits, j.checkApprovals, j.checkReviewGate,
 		)
 	}
 	switch {

@@ -42,6 +42,8 @@ type Operation struct {
 	Run      string       `json:"run"`
 	Decision string       `json:"decision"`
 	Outcome  spec.Outcome `json:"outcome"`
+	// Executed says that a gateway sent it on approval, with no agent waiting for the answer.
+	Executed bool `json:"executed,omitempty"`
 	// Due is when an attempt that has not settled becomes unknown.
 	Due time.Time `json:"due"`
 
@@ -114,7 +116,8 @@ func (j *judge) isRecent(operation Operation) bool {
 	if j.Now.Sub(operation.SettledAt) >= j.tool.Capability.Spec.Idempotency.Window.Or(defaultRepeatWindow) {
 		return false
 	}
-	return !slices.ContainsFunc(j.subjects.IDs(), func(id string) bool {
+	// The agent of an executed write was told to repeat it for the result, whatever has happened to its subjects since.
+	return operation.Executed || !slices.ContainsFunc(j.subjects.IDs(), func(id string) bool {
 		return j.facts.Subjects[id].Version != operation.Versions[id]
 	})
 }
@@ -171,7 +174,7 @@ func (j *judge) newOperation() *Operation {
 	operation := &Operation{
 		ID: Name("op", j.decision.ID), Key: j.operationKey, Call: j.callKey, Action: j.actionKey,
 		Release: j.Run.Owner.Release, Owner: j.Run.Owner.Key(), Capability: j.tool.ID, Subjects: j.subjects, Amount: j.amount,
-		CreatedAt: j.Now, Attempts: 1, Run: j.Run.ID, Decision: j.decision.ID,
+		CreatedAt: j.Now, Attempts: 1, Run: j.Run.ID, Decision: j.decision.ID, Executed: j.Run.Executes != "",
 		Scopes: j.scopes(), CompensatedBy: j.tool.Capability.Spec.CompensatedBy, Compensates: j.Call.Compensates,
 		Outcome: spec.InFlight, Due: Judgement{Request: j.Request, Decision: j.decision}.Due(),
 	}

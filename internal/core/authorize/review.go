@@ -20,7 +20,12 @@ type Review struct {
 // audience digests who would be given a result now, and under what.
 func (a *Action) audience() string {
 	user, _ := canon.Digest(a.User)
-	return Digest(append([]string{a.Run.Owner.Key(), user, cmp.Or(a.Run.Grant, &Grant{}).Subjects.String(), a.pin.Digest, a.Authority}, a.Run.Tied(a.Progress).IDs()...)...)
+	return Digest(a.Run.Owner.Key(), user, a.pin.Digest, a.Authority)
+}
+
+// confinement digests the subjects that the run is confined to.
+func (a *Action) confinement() string {
+	return Digest(cmp.Or(a.Run.Grant, &Grant{}).Subjects.String(), a.Run.Tied(a.Progress).String())
 }
 
 // checkReviewGate sends nothing whose result nobody could release.
@@ -46,8 +51,8 @@ func (o *Observation) hold(state SettleState, settlement *Settlement, changes *C
 		j := action.newJudge(Facts{})
 		j.Now, j.Seq = state.Now, state.Seq
 		content := Digest(string(o.result.Value), string(o.result.Content))
-		held := j.request(KindOutput, Digest("writ.output.v1", j.decision.ID, j.audience(), content), Demand{id, o.tool.ID}, gate)
-		held.State, held.Quorum, held.Audience = ApprovalPending, gate.Needs(), j.audience()
+		held := j.request(KindOutput, Digest("writ.output.v1", j.decision.ID, j.audience(), j.confinement(), content), Demand{id, o.tool.ID}, gate)
+		held.State, held.Quorum, held.Audience, held.Confinement = ApprovalPending, gate.Needs(), j.audience(), j.confinement()
 		changes.Approvals, settlement.Held = append(changes.Approvals, held), held.ID
 		reason.Message = "A " + held.Role + " must review it first, as request " + held.ID + "."
 		reason.Fix = "Tell the user, and repeat the identical call later. It is not sent again, and gets the result once that is released."
@@ -60,6 +65,10 @@ func (j *judge) held(decision string) *Approval {
 	for _, hold := range slices.Backward(j.facts.Approvals) {
 		if hold.Kind != KindOutput || hold.Call != j.callKey || hold.State == ApprovalVoid ||
 			(decision == "" && hold.State == ApprovalRedeemed) || (decision != "" && hold.Decision != decision) {
+			continue
+		}
+		if hold.Confinement != j.confinement() && hold.State != ApprovalDenied {
+			// It stays for a run about the same subjects, which this one may yet become.
 			continue
 		}
 		if hold.Audience != j.audience() && hold.State != ApprovalDenied {
