@@ -68,6 +68,16 @@ func newConsole(config *rest.Config, door door, hosts ...string) (*Console, erro
 		"GET /n/{namespace}/releases/{name}":       (*visit).release,
 		"POST /n/{namespace}/releases/{name}":      (*visit).changeRelease,
 		"POST /n/{namespace}/releases/{name}/diff": (*visit).diff,
+		"POST /n/{namespace}/decisions/{name}":     (*visit).correct,
+		"GET /n/{namespace}/proposals":             (*visit).proposals,
+		"GET /n/{namespace}/proposals/{name}":      (*visit).proposal,
+		"POST /n/{namespace}/proposals/{name}":     (*visit).dismiss,
+		"GET /n/{namespace}/memories":              (*visit).memories,
+		"GET /n/{namespace}/memories/{name}":       (*visit).memory,
+		"POST /n/{namespace}/memories/{name}":      (*visit).changeMemory,
+		"GET /n/{namespace}/mandates":              (*visit).mandates,
+		"GET /n/{namespace}/mandates/{name}":       (*visit).mandate,
+		"POST /n/{namespace}/mandates/{name}":      (*visit).steerMandate,
 		"GET /n/{namespace}/overview":              (*visit).overview,
 	} {
 		c.mux.Handle(pattern, c.serve(page))

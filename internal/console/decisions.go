@@ -78,6 +78,7 @@ type decisionPage struct {
 	Why        *ledgerv1.Explanation
 	Lineage    *lineage
 	Precedents precedents
+	Correction correction
 	Replay     *ledgerv1.Replay
 	MayReplay  bool
 }
@@ -97,7 +98,7 @@ func (v *visit) decision() error {
 	if v.has("lineage", v.get(v.ctx(), &found, "decisions", v.name(), "lineage")) && len(found.Nodes) > 0 {
 		page.Lineage = drawLineage(found)
 	}
-	page.Precedents = v.precedents(v.name())
+	page.Precedents, page.Correction = v.precedents(v.name()), v.correctionOf(page.Decision)
 	v.show("decision", "Decision on "+page.Spec.Capability, page)
 	return nil
 }

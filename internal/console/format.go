@@ -23,6 +23,7 @@ var formats = template.FuncMap{
 	"clock":   func(t metav1.Time) string { return t.UTC().Format(time.TimeOnly) },
 	"join":    func(words []string) string { return strings.Join(words, ", ") },
 	"words":   func(code string) string { return strings.ReplaceAll(code, "_", " ") },
+	"lower":   strings.ToLower,
 	"pack":    packName,
 	"digest":  func(digest string) string { return fmt.Sprintf("%.12s", strings.TrimPrefix(digest, "sha256:")) },
 	"money":   money,
@@ -109,6 +110,10 @@ var badges = map[string]badge{
 	"open": {"Open", "info"}, "passed": {"Passed", "good"}, "failed": {"Failed", "bad"}, "waiting": {"Waiting", "warn"},
 	"served": {"Served", "good"}, "withdrawn": {"Withdrawn", "bad"}, "overridden": {"Overridden", "warn"},
 	"loosened": {"Loosened", "warn"}, "tightened": {"Tightened", "info"}, "positive": {"Positive", "good"}, "negative": {"Negative", "bad"},
+
+	"met": {"Met the case", "good"}, "fixed": {"Fixed", "good"}, "reopened": {"Reopened", "warn"}, "signed": {"Signed off", "good"},
+	"promoted": {"Promoted", "good"}, "held": {"In review", "warn"}, "rejected": {"Rejected", "bad"}, "corrected": {"Corrected", "info"},
+	"active": {"Active", "good"}, "paused": {"Paused", "warn"}, "revoked": {"Revoked", "bad"},
 }
 
 func badgeOf(state string) badge {

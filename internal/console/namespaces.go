@@ -63,7 +63,7 @@ func (v *visit) myNamespaces() ([]string, error) {
 	group.SetLimit(fanOut)
 	for i, name := range names {
 		group.Go(func() error {
-			for _, resource := range []string{"approvals", "decisions", "releases"} {
+			for _, resource := range []string{"approvals", "decisions", "releases", "memories", "mandates"} {
 				if may, err := (kube{v.client, v.as, name}).mayList(v.ctx(), resource); may || err != nil {
 					return err
 				}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/graph"
 	"github.com/writ-dev/writ/internal/visible"
 )
@@ -148,6 +149,8 @@ func TestRightsFollowTheWildcardsOfRBAC(t *testing.T) {
 }
 
 func TestBadNewsIsToldPlainly(t *testing.T) {
+	var unready v1alpha1.Release
+	unready.Status.Problems = []v1alpha1.Problem{{Path: "spec.active", Message: "needs a gate"}, {Path: "spec.active", Message: "needs isolation"}}
 	for _, c := range []struct {
 		template string
 		page     any
@@ -161,12 +164,31 @@ func TestBadNewsIsToldPlainly(t *testing.T) {
 		{"replay", ledgerv1.Replay{Result: ledgerv1.ReplayIncomplete, Problem: "erased"}, "cannot be replayed"},
 		{"replay", ledgerv1.Replay{Result: ledgerv1.ReplayMismatch, Differences: []ledgerv1.Difference{{Recorded: "paid"}}}, "<del>paid</del>"},
 		{"report", ledgerv1.Report{Problems: []string{"no gate"}, Gates: []ledgerv1.GateVerdict{{Verdict: "failed"}}}, "could not serve"},
+		{"release", releasePage{standing: standingOf(unready, nil)}, "spec.active: needs isolation"},
+		{"receipt", ledgerv1.MemoryReceipt{Pending: true}, "Copies are left"},
+		{"memories", memoriesPage{Subject: "customer:1", Next: "more"}, "still to search"},
+		{"run", runPage{Authority: authority{Above: []string{"planner"}}}, "planner →"},
 		{"precedents", precedents{Read: true, Items: []precedent{{Precedent: ledgerv1.Precedent{
 			LaterOutcomes: []ledgerv1.LinkSpec{{Target: "chargeback", Assessment: "negative"}},
 		}}}}, `bad">Later: chargeback`},
 	} {
 		if page := drawn(t, c.template, c.page); !strings.Contains(page, c.want) {
 			t.Errorf("%q is not in %s", c.want, page)
+		}
+	}
+}
+
+func TestARunsAuthorityIsReadFromItsChain(t *testing.T) {
+	const user, agent = "a > mandate:b", "system:serviceaccount:shop:"
+	for chain, want := range map[string]string{
+		"": "{ []}",
+		"user:" + user + " > " + agent + "planner > " + agent + "reader": "{ [planner]}",
+		"user:" + user + " > mandate:man-1 > " + agent + "reader":        "{man-1 []}",
+		agent + "planner > " + agent + "reader > " + agent + "clerk":     "{ [planner reader]}",
+	} {
+		record := runtime.RawExtension{Raw: fmt.Appendf(nil, `{"inputs_refs": {"principal_chain": %q}}`, chain)}
+		if got, err := authorityOf(ledgerv1.Decision{Spec: ledgerv1.DecisionSpec{User: user}, Record: record}); err != nil || fmt.Sprint(got) != want {
+			t.Errorf("%q is read as %v (%v), want %s", chain, got, err, want)
 		}
 	}
 }

@@ -9,14 +9,15 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/core/contract"
 )
 
 // standing is a Release with how it is doing.
 type standing struct {
 	v1alpha1.Release
 	State badge
-	// Trouble says why it is not Ready.
-	Trouble string
+	// Unmet are the controls that what serves lacks, and Troubles the other reasons why it is not Ready.
+	Unmet, Troubles []string
 	// Stop is the one that covers just this Release.
 	Stop *ledgerv1.Stop
 }
@@ -28,9 +29,21 @@ func standingOf(release v1alpha1.Release, stops []ledgerv1.Stop) standing {
 	case ready.Status == metav1.ConditionTrue:
 		s.State = badge{"Serving", "good"}
 	case ready.Reason == v1alpha1.ReasonRolledBack:
-		s.State, s.Trouble = badge{"Rolled back", "warn"}, ready.Message
+		s.State, s.Troubles = badge{"Rolled back", "warn"}, []string{ready.Message}
 	default:
-		s.State, s.Trouble = badge{"Not ready", "warn"}, ready.Message
+		s.State, s.Troubles = badge{"Not ready", "warn"}, []string{ready.Message}
+	}
+	if admission := release.Status.Admission; admission != nil && len(admission.Unmet) > 0 {
+		s.State, s.Unmet = badge{"Refusing calls", "bad"}, admission.Unmet
+	}
+	// The condition names only the first problem.
+	if len(release.Status.Problems) > 0 {
+		s.Troubles = nil
+	}
+	for _, problem := range release.Status.Problems {
+		if !slices.Contains(s.Unmet, problem.Message) {
+			s.Troubles = append(s.Troubles, contract.Fault{Path: problem.Path, Message: problem.Message}.String())
+		}
 	}
 	for _, stop := range stops {
 		own := stop.Spec.Scope == "release" && stop.Spec.Target == release.Name
@@ -44,10 +57,11 @@ func standingOf(release v1alpha1.Release, stops []ledgerv1.Stop) standing {
 	return s
 }
 
+// stops leaves out those of mandates, which have their own pages: a revocation never ends.
 func (v *visit) stops() []ledgerv1.Stop {
 	stops, _, err := list[ledgerv1.Stop](v.ctx(), v.kube, "stops", selection{})
 	v.has("what is stopped", err)
-	return stops
+	return slices.DeleteFunc(stops, steersMandate)
 }
 
 type releasesPage struct {
@@ -70,7 +84,8 @@ func (v *visit) releases() error {
 
 type releasePage struct {
 	standing
-	Stops []ledgerv1.Stop
+	Stops     []ledgerv1.Stop
+	Proposals []ledgerv1.Proposal
 	// History has the newest event first. Its pin is the one that serves, which the Release's status only follows.
 	History ledgerv1.History
 	// Back is what a rollback would go back to, unless the status is behind.
@@ -90,7 +105,7 @@ func (v *visit) release() error {
 		MayRollBack: v.rights.may("create", "histories/rollback"), MayDiff: v.rights.may("create", "histories/diff"),
 		MayStop: v.rights.may("create", "stops"), MayResume: v.rights.may("create", "stops/resume"),
 	}
-	page.standing = standingOf(release, page.Stops)
+	page.standing, page.Proposals = standingOf(release, page.Stops), v.proposalsOf(ledgerv1.LabelRelease, release.Name)
 	// A Release that has only just been made has no history.
 	if err := v.get(v.ctx(), &page.History, "histories", v.name()); err != nil && !apierrors.IsNotFound(err) {
 		return err
@@ -107,7 +122,7 @@ func (v *visit) changeRelease() error {
 	var err error
 	switch do, reason, pin := v.field("do"), v.field("reason"), v.field("pin"); {
 	case reason == "":
-		err = apierrors.NewBadRequest("give a reason, for the record")
+		err = errNoReason
 	case do == "rollback" && pin != "":
 		// It names the pin that was shown, so that a page left open withdraws no other.
 		err = v.post(v.ctx(), "PinCommand", &ledgerv1.PinCommand{Pin: pin, Reason: reason}, nil, "histories", v.name(), "rollback")
@@ -116,7 +131,7 @@ func (v *visit) changeRelease() error {
 	case do == "resume" && v.field("stop") != "":
 		err = v.post(v.ctx(), "Resumption", &ledgerv1.Resumption{Reason: reason}, nil, "stops", v.field("stop"), "resume")
 	default:
-		err = apierrors.NewBadRequest("the form does not say what to do; use one of its buttons")
+		err = errNoButton
 	}
 	return v.conclude(err, v.release, "releases", v.name())
 }

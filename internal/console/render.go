@@ -40,6 +40,20 @@ type frame struct {
 	Page    any
 }
 
+// fewTabs is how many fit a phone, counting the one that unfolds the rest.
+const fewTabs = 5
+
+// First returns the tabs that are always in sight.
+func (f frame) First() []tab {
+	if len(f.Tabs) <= fewTabs {
+		return f.Tabs
+	}
+	return f.Tabs[:fewTabs-1]
+}
+
+// Rest returns those that a narrow screen folds away.
+func (f frame) Rest() []tab { return f.Tabs[len(f.First()):] }
+
 type tab struct {
 	Name, Path, needs string
 	Current           bool

@@ -2,6 +2,8 @@ package console
 
 import (
 	"cmp"
+	"encoding/json"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
@@ -57,11 +59,39 @@ type step struct {
 	Why ledgerv1.Explanation
 }
 
+// authority is how a run came by what it may do, if not straight from its user.
+type authority struct {
+	Mandate string
+	// Above are the agents that handed it down, the first of them first.
+	Above []string
+}
+
+// authorityOf reads the principal chain of one of a run's records, which is all that the API says of it.
+func authorityOf(decision ledgerv1.Decision) (a authority, err error) {
+	var record struct {
+		Inputs struct {
+			Chain string `json:"principal_chain"`
+		} `json:"inputs_refs"`
+	}
+	err = json.Unmarshal(decision.Record.Raw, &record)
+	// The user's id is cut off whole, since it may look like more links.
+	links := strings.Split(strings.TrimPrefix(record.Inputs.Chain, "user:"+decision.Spec.User+" > "), " > ")
+	for _, link := range links[:len(links)-1] {
+		if mandate, woken := strings.CutPrefix(link, "mandate:"); woken {
+			a.Mandate = mandate
+		} else {
+			a.Above = append(a.Above, link[strings.LastIndex(link, ":")+1:])
+		}
+	}
+	return a, err
+}
+
 type runPage struct {
 	ledgerv1.Run
-	Steps    []step
-	Unknowns []unknown
-	Next     string
+	Authority authority
+	Steps     []step
+	Unknowns  []unknown
+	Next      string
 }
 
 func (v *visit) run() error {
@@ -75,6 +105,10 @@ func (v *visit) run() error {
 		return err
 	}
 	page.Steps, page.Next, page.Unknowns = make([]step, len(decisions)), v.nextPage(next), v.unknowns(ofRun)
+	if len(decisions) > 0 {
+		page.Authority, err = authorityOf(decisions[0])
+		v.has("where its authority came from", err)
+	}
 	var group errgroup.Group
 	group.SetLimit(fanOut)
 	for i, decision := range decisions {

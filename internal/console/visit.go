@@ -30,8 +30,16 @@ var tabs = []tab{
 	{Name: "Runs", Path: "runs", needs: "runs"},
 	{Name: "Decisions", Path: "decisions", needs: "decisions"},
 	{Name: "Releases", Path: "releases", needs: "releases"},
+	{Name: "Proposals", Path: "proposals", needs: "proposals"},
+	{Name: "Memory", Path: "memories", needs: "memories"},
+	{Name: "Mandates", Path: "mandates", needs: "mandates"},
 	{Name: "Overview", Path: "overview", needs: "decisions"},
 }
+
+var (
+	errNoReason error = apierrors.NewBadRequest("give a reason, for the record")
+	errNoButton error = apierrors.NewBadRequest("the form does not say what to do; use one of its buttons")
+)
 
 func (c *Console) serve(page func(*visit) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {

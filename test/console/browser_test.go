@@ -125,6 +125,11 @@ func (b *browser) text() string {
 	return eval[string](b, `document.body.innerText`)
 }
 
+func (b *browser) address() string {
+	b.t.Helper()
+	return eval[string](b, `location.href`)
+}
+
 func (b *browser) count(selector string) int {
 	b.t.Helper()
 	return eval[int](b, `document.querySelectorAll(%q).length`, selector)

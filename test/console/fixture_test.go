@@ -15,6 +15,7 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
+	writv1 "github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/test/harness"
 )
@@ -49,7 +50,11 @@ func newFixture(t *testing.T, namespace string, quorum int32, edits ...func(*har
 	refund, err := cluster.NewRefund(t.Context(), namespace)
 	must(t, err)
 	refund.Gate.Spec.Quorum = quorum
-	refund.Gate.Spec.Groups = append(refund.Gate.Spec.Groups, "oidc:"+harness.FinanceLeads)
+	for _, object := range refund.Objects {
+		if gate, is := object.(*writv1.ApprovalGate); is {
+			gate.Spec.Groups = append(gate.Spec.Groups, "oidc:"+harness.FinanceLeads)
+		}
+	}
 	// A refund may have a note, in which the agent writes what it likes.
 	schema := &refund.Capabilities[harness.Pay].Spec.InputSchema
 	*schema = bytes.Replace(*schema, []byte(`"properties":{`), []byte(`"properties":{"note":{"type":"string"},`), 1)
@@ -76,8 +81,12 @@ func bindRoles(t *testing.T, namespace string) {
 	for i, bound := range [][3]string{
 		{harness.FinanceLeads, "ClusterRole", "writ-approver"},
 		{harness.WarehouseLeads, "ClusterRole", "writ-approver"},
+		{viewers, "ClusterRole", "writ-viewer"},
 		{auditors, "ClusterRole", "writ-auditor"},
 		{releaseManagers, "ClusterRole", "writ-release-manager"},
+		{releaseManagers, "ClusterRole", "writ-corrector"},
+		{releaseManagers, "ClusterRole", "writ-mandate-owner"},
+		{releaseManagers, "ClusterRole", "writ-data-steward"},
 		{releaseManagers, "Role", "resolver"},
 	} {
 		must(t, cluster.Client.Create(t.Context(), &rbacv1.RoleBinding{

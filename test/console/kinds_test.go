@@ -16,7 +16,6 @@ func TestEveryKindOfRequestIsAnsweredInItsOwnWords(t *testing.T) {
 		pack.Cases, pack.Bindings[2].ReviewGate = nil, "finance-approval"
 		must(t, json.Unmarshal([]byte(`{"reviewGate": "finance-approval", "predicates": [{"name": "delivery_note", "notPersonal": true}]}`), &pack.Memory))
 	})
-	must(t, f.StaffEscalations(t.Context()))
 	run, refund := f.newRun("ord_flagged"), harness.RefundCall("ord_flagged", 2000)
 
 	f.call(run, refund, spec.Escalate)

@@ -27,6 +27,7 @@ var (
 // The groups of the provider. Each holds one of Writ's roles in every test's namespace.
 const (
 	auditors        = "auditors"
+	viewers         = "viewers"
 	releaseManagers = "release-managers"
 )
 
@@ -41,6 +42,7 @@ var people = map[string]map[string]any{
 	"warehouse-lead": person("warehouse-lead", harness.WarehouseLeads, "system:masters"),
 	"support-rep":    person("support-rep", harness.FinanceLeads),
 	"auditor":        person("auditor", auditors),
+	"viewer":         person("viewer", viewers),
 	"visitor":        person("visitor"),
 }
 
@@ -81,7 +83,7 @@ func runTests(m *testing.M) error {
 	return cluster.Stop(err)
 }
 
-var groups = []string{harness.FinanceLeads, harness.WarehouseLeads, auditors, releaseManagers}
+var groups = []string{harness.FinanceLeads, harness.WarehouseLeads, auditors, viewers, releaseManagers}
 
 func start(ctx context.Context, login *harness.Login) error {
 	programs, err := harness.Prepare(ctx, os.Stderr)
@@ -110,7 +112,7 @@ func start(ctx context.Context, login *harness.Login) error {
 // grantImpersonation does as the manual says for an install from config/.
 func grantImpersonation(ctx context.Context) error {
 	apply := []string{"apply", "-f", filepath.Join("config", "console", "rbac.yaml")}
-	for _, role := range []string{"approver", "auditor", "release_manager"} {
+	for _, role := range []string{"viewer", "approver", "auditor", "release_manager", "corrector", "mandate_owner", "data_steward"} {
 		apply = append(apply, "-f", filepath.Join("config", "roles", role+".yaml"))
 	}
 	role := []string{"create", "clusterrole", "writ-console-groups", "--verb=impersonate", "--resource=groups"}

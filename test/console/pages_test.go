@@ -10,6 +10,8 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+
+	"github.com/writ-dev/writ/test/harness"
 )
 
 var (
@@ -23,7 +25,7 @@ const unlabelled = `[...document.querySelectorAll("input:not([type=hidden]), sel
 
 func TestEveryPageFitsAPhoneFullAndEmpty(t *testing.T) {
 	t.Parallel()
-	f, b := newFixture(t, "shop", 1), newBrowser(t)
+	f, b := newFixture(t, "shop", 1, (*harness.Refund).AllowMemoryAndMandates), newBrowser(t)
 	must(t, f.Populate(t.Context()))
 	f.ask("ord_chair")
 	emptyNamespace(t, "empty")
@@ -43,11 +45,22 @@ func TestEveryPageFitsAPhoneFullAndEmpty(t *testing.T) {
 	b.unfold("Roll back").look("release", "Candidate: shop.refunds@1.1.0", "Failed")
 	b.press("button", "See what changes").look("diff", "Loosened", "INR 4,200.00", "5000")
 	b.press("nav a", "Releases").look("releases", "Serves shop.refunds@1.0.1")
-	b.press("nav a", "Overview").look("overview", "of 2 approved actions")
+	b.press("nav a", "Proposals").look("proposals", "was allowed, and should have been sent for review")
+	b.press("#proposals a", "electrical").unfold("Dismiss").look("proposal", "Failed shop.refunds@1.1.0")
+	b.press("nav a", "Memory").look("memories", "pickup_slot of customer:cus_100")
+	b.press("#found a", "packaging").unfold("Correct it").look("memory", "Paper only")
+	b.press("nav a", "Mandates").look("mandates", "nightly-returns as head-of-finance", "0 wakes of at most 30", "29 days left")
+	b.press("main a", "nightly").unfold("Pause").look("mandate", "customer:cus_100", "40 calls a wake")
+	// A phone folds the later tabs away.
+	act(b, chromedp.EmulateViewport(360, 720))
+	b.open(f.url("mandates")).unfold("More").look("more")
+	act(b, chromedp.EmulateViewport(360, 720))
+	b.press("nav details a", "Overview").look("overview", "of 2 approved actions")
 	b.open(origin+"/namespaces").look("namespaces", "shop")
 	b.open(f.url("decisions?subject=order:none&rule=LARGE")).look("no-match", "No decision matches")
 	for page, text := range map[string]string{
 		"inbox": "Nothing waits for you", "runs": "No runs yet", "decisions": "No decisions yet", "releases": "No Releases here", "overview": "Nothing was decided",
+		"proposals": "No proposals", "memories": "Nothing is remembered", "mandates": "No mandates",
 	} {
 		b.open(origin+"/n/empty/"+page).look("empty-"+page, text)
 	}

@@ -40,11 +40,15 @@ See what was decided, and why:
 An MCP client needs %[4]s and $USER_TOKEN as its bearer token.
 The logs are in %[5]s. Press Ctrl-C here to stop and remove everything.`
 
+// widenPack lets the sample data have memories and a mandate.
+func widenPack(s *story) { s.AllowMemoryAndMandates() }
+
 // handOver leaves a request pending, says how to go on, and waits to be interrupted.
 func handOver(s *story) {
 	s.Scene("Put the agent through a morning's work")
 	s.Do(func() error { return s.Populate(s.Ctx) })
 	s.Confirm("refunds are paid, refused and waiting, one has an unknown outcome, and a looser pack is proposed")
+	s.Confirm("one decision is corrected, two facts are remembered, and a CronJob has a mandate")
 
 	s.Scene("Leave a refund of 4,200 waiting")
 	run := s.newRun("ord_chair")

@@ -23,7 +23,7 @@ func main() {
 		judgeWhatIsSent, refundOverMCP, expireApproval, sumUp,
 	}
 	if *dev {
-		scenes = []func(*story){setUp, handOver}
+		scenes = []func(*story){widenPack, setUp, handOver}
 	}
 	if err := run(scenes); err != nil {
 		fmt.Fprintf(os.Stderr, "\nThe demo did not finish: %v\n", err)

@@ -10,19 +10,42 @@ import (
 	"path/filepath"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/writ-dev/writ/api/spec"
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/examples/refund/shop"
 )
 
-// Populate gives a started example something of everything: two versions that have served and a looser candidate,
-// and refunds that were paid, approved, denied, refused, escalated, left waiting and lost. It leaves ord_chair alone.
+// AllowMemoryAndMandates adds them to the example's pack, before it is started.
+func (r *Refund) AllowMemoryAndMandates() {
+	r.Pack.Spec.Memory = &spec.Memory{
+		ReviewGate: r.Gate.Name, Predicates: []spec.Predicate{{Name: "packaging", NotPersonal: true}, {Name: "pickup_slot", NotPersonal: true}},
+	}
+	r.Pack.Spec.Runs.Mandates = &spec.Mandates{Capabilities: []string{Lookup, Check}}
+}
+
+// Populate gives a started example something of everything: two versions that have served and a looser candidate, memories, a mandate,
+// and refunds that were paid, corrected, approved, denied, refused, escalated, left waiting and lost.
+// It needs AllowMemoryAndMandates, and leaves ord_chair alone.
 func (r *Refund) Populate(ctx context.Context) error {
 	if err := r.ServeVersion(ctx, "1.0.1"); err != nil {
 		return err
 	}
-	if err := r.StaffEscalations(ctx); err != nil {
+	if err := r.populateMemory(ctx); err != nil {
+		return err
+	}
+	if _, err := r.GrantMandate(ctx, "nightly-returns", "head-of-finance"); err != nil {
+		return err
+	}
+	paid, err := r.playRefund(ctx, "ord_kettle", 1200, spec.Allow, nil)
+	if err == nil {
+		_, err = r.Admin.Kubectl(ctx, "writ", "correct", paid, "--expect=pending", "--reason=Finance must see refunds of electrical goods")
+	}
+	if err != nil {
 		return err
 	}
 	r.LoseRefundsOf("ord_notes")
@@ -32,7 +55,6 @@ func (r *Refund) Populate(ctx context.Context) error {
 		want   spec.Verdict
 		answer []string
 	}{
-		{"ord_kettle", 1200, spec.Allow, nil},
 		{"ord_lamp", 3500, spec.Pending, []string{"approve", "--yes", "--reason=The photos show a cracked base"}},
 		{"ord_clearance", 900, spec.Refuse, nil},
 		{"ord_rug", 9500, spec.Pending, []string{"deny", "--reason=Only the underlay came back"}},
@@ -42,7 +64,7 @@ func (r *Refund) Populate(ctx context.Context) error {
 		{"ord_rug", 4600, spec.Pending, []string{"approve", "--yes", "--reason=Agreed with the warehouse"}},
 		{"ord_sofa", 24500, spec.Pending, nil},
 	} {
-		if err := r.playRefund(ctx, RefundCall(refund.order, refund.amount), refund.order, refund.want, refund.answer); err != nil {
+		if _, err := r.playRefund(ctx, refund.order, refund.amount, refund.want, refund.answer); err != nil {
 			return fmt.Errorf("refunding %d on %s: %w", refund.amount, refund.order, err)
 		}
 	}
@@ -61,38 +83,70 @@ func (r *Refund) ProposeLooser(ctx context.Context, version string) error {
 	return err
 }
 
-func (r *Refund) playRefund(ctx context.Context, call Call, order string, want spec.Verdict, answer []string) error {
+// playRefund returns the decision of the first try.
+func (r *Refund) playRefund(ctx context.Context, order string, amount int64, want spec.Verdict, answer []string) (string, error) {
+	run, err := r.Agent(SupportRep()).Open(ctx, OpenRequest{})
+	if err != nil {
+		return "", err
+	}
+	if err := run.ReadOrder(ctx, order); err != nil {
+		return "", err
+	}
+	call := RefundCall(order, amount)
+	result, err := run.Call(ctx, call)
+	switch {
+	case err != nil:
+		return "", err
+	case result.Metadata.Verdict != want:
+		return "", fmt.Errorf("the verdict is %s, not %s: %s", result.Metadata.Verdict, want, result.Error)
+	case answer == nil:
+		return result.Metadata.Decision, nil
+	}
+	if _, err = r.FinanceLead.Kubectl(ctx, append(append([]string{"writ"}, answer...), result.Metadata.Approvals...)...); err == nil {
+		_, err = run.Call(ctx, call)
+	}
+	return result.Metadata.Decision, err
+}
+
+// Remember proposes a fact about the run's customer, and returns the request under which it is reviewed.
+func (r Run) Remember(ctx context.Context, predicate, value string) (string, error) {
+	var reply struct {
+		Approval string `json:"approval"`
+	}
+	proposal := map[string]any{"predicate": predicate, "value": value, "confidence": 0.9}
+	err := r.Do(ctx, http.MethodPost, r.Path()+"/memories", proposal, &reply)
+	return reply.Approval, err
+}
+
+func (r *Refund) populateMemory(ctx context.Context) error {
 	run, err := r.Agent(SupportRep()).Open(ctx, OpenRequest{})
 	if err != nil {
 		return err
 	}
-	if err := run.ReadOrder(ctx, order); err != nil {
-		return err
+	for _, fact := range [][2]string{{"packaging", "Paper only, no plastic"}, {"pickup_slot", "Saturday mornings"}} {
+		request, err := run.Remember(ctx, fact[0], fact[1])
+		if err == nil {
+			_, err = r.FinanceLead.Kubectl(ctx, "writ", "approve", request, "--yes")
+		}
+		if err != nil {
+			return fmt.Errorf("remembering the %s: %w", fact[0], err)
+		}
 	}
-	result, err := run.Call(ctx, call)
-	switch {
-	case err != nil:
-		return err
-	case result.Metadata.Verdict != want:
-		return fmt.Errorf("the verdict is %s, not %s: %s", result.Metadata.Verdict, want, result.Error)
-	case answer == nil:
-		return nil
-	}
-	if _, err := r.FinanceLead.Kubectl(ctx, append(append([]string{"writ"}, answer...), result.Metadata.Approvals...)...); err != nil {
-		return err
-	}
-	_, err = run.Call(ctx, call)
-	return err
+	return nil
 }
 
-// StaffEscalations sends escalations to the people of the example's gate.
-func (r *Refund) StaffEscalations(ctx context.Context) error {
-	gate := r.Gate.DeepCopy()
-	gate.Name = "escalations"
-	if _, err := r.Admin.Apply(ctx, gate); err != nil {
-		return err
+// GrantMandate makes a CronJob of the example's agent, and lets it read orders in the name of an owner.
+func (r *Refund) GrantMandate(ctx context.Context, name, owner string) (*batchv1.CronJob, error) {
+	cronJob := &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: name}, Spec: batchv1.CronJobSpec{Schedule: "@daily"}}
+	pod := &cronJob.Spec.JobTemplate.Spec.Template.Spec
+	r.Pod.Spec.DeepCopyInto(pod)
+	pod.RestartPolicy = corev1.RestartPolicyNever
+	if err := r.cluster.Client.Create(ctx, cronJob); err != nil {
+		return nil, err
 	}
-	return r.cluster.AwaitReady(ctx, gate)
+	_, err := r.Admin.Kubectl(ctx, "writ", "mandate", "grant", name, "--as", owner, "--as-group", "system:masters", "--release", r.Release.Name,
+		"--capability", Lookup+","+Check, "--subject", "customer="+shop.Customer, "--calls", "40", "--wakes", "30", "--lifetime", "720h")
+	return cronJob, err
 }
 
 // LoseRefundsOf has the shop time out on one order's refunds, so that their outcome is unknown.
@@ -119,9 +173,16 @@ func (r *Refund) ServeVersion(ctx context.Context, version string) error {
 	if err := r.publish(ctx, renamed.Replace(string(text))); err != nil {
 		return err
 	}
+	if _, err := r.Admin.Kubectl(ctx, "writ", "propose", r.Release.Name, "shop.refunds@"+version); err != nil {
+		return err
+	}
+	return r.Promote(ctx, version)
+}
+
+// Promote waits for the candidate to pass its gates, promotes it, and waits until it serves.
+func (r *Refund) Promote(ctx context.Context, version string) error {
 	ref := "shop.refunds@" + version
 	for _, args := range [][]string{
-		{"writ", "propose", r.Release.Name, ref},
 		{"writ", "status", r.Release.Name, "--wait", "--timeout=" + Patience.String()},
 		{"writ", "promote", r.Release.Name},
 	} {
@@ -141,12 +202,14 @@ func (r *Refund) ServeVersion(ctx context.Context, version string) error {
 	})
 }
 
+// publish applies another version of the pack, with the memory and mandates of the first.
 func (r *Refund) publish(ctx context.Context, manifest string) error {
 	objects, err := r.cluster.Read([]byte(manifest))
 	if err != nil {
 		return err
 	}
-	objects[0].SetNamespace(r.Namespace)
+	pack := objects[0].(*writv1.ContextPack)
+	pack.Namespace, pack.Spec.Memory, pack.Spec.Runs.Mandates = r.Namespace, r.Pack.Spec.Memory, r.Pack.Spec.Runs.Mandates
 	if _, err := r.Admin.Apply(ctx, objects...); err != nil {
 		return err
 	}
