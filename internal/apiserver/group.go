@@ -32,7 +32,7 @@ func newGroup(storage map[string]rest.Storage) (*genericapiserver.APIGroupInfo, 
 	if err := scheme.AddFieldLabelConversionFunc(ledgerv1.GroupVersion.WithKind("Decision"), decisionField); err != nil {
 		return nil, err
 	}
-	for _, kind := range []string{"Run", "Approval", "Operation", "Proposal"} {
+	for _, kind := range []string{"Run", "Approval", "Operation", "Proposal", "Memory", "Mandate"} {
 		if err := scheme.AddFieldLabelConversionFunc(ledgerv1.GroupVersion.WithKind(kind), orderField); err != nil {
 			return nil, err
 		}
