@@ -57,9 +57,11 @@ func (tx *Tx) Grant(tenant string, m authorize.Mandate) error {
 			tenant, m.ID, m.Release, m.CronJob, m.GrantedAt.UnixMicro(), asJSON{m}))
 }
 
-// Wake records and counts a run under a mandate that this transaction read.
+// Wake records a run under a mandate that this transaction read, and counts it unless it can send nothing.
 func (tx *Tx) Wake(run *Run, m authorize.Mandate) error {
-	m.Wakes++
+	if run.Budget.ToolCalls > 0 {
+		m.Wakes++
+	}
 	return cmp.Or(tx.appendTo(run.Tenant, mandatesChain, record.KindMandate, mandateEntry{Woke: m.ID, Run: run.ID, Job: run.Grant.Job}),
 		tx.exec(`UPDATE mandates SET data = $3 WHERE tenant = $1 AND id = $2`, run.Tenant, m.ID, asJSON{m}))
 }

@@ -112,7 +112,8 @@ func (tx *Tx) MoveMemory(tenant string, m memory.Memory, to memory.State) error 
 func (tx *Tx) Ungiven(run *Run, memories []memory.Known) (ungiven []memory.Known, err error) {
 	for _, known := range memories {
 		var copies int
-		if err := tx.get(`SELECT count(*) FROM memory_copies WHERE tenant = $1 AND memory = $2 AND run_id = $3`, args{run.Tenant, known.ID, run.ID}, &copies); err != nil {
+		if err := tx.get(`SELECT count(*) FROM memory_copies WHERE tenant = $1 AND memory = $2 AND run_id = $3 AND erased = 0`,
+			args{run.Tenant, known.ID, run.ID}, &copies); err != nil {
 			return nil, err
 		}
 		if copies == 0 {
@@ -138,7 +139,8 @@ func (tx *Tx) RecordRecall(run *Run, given, ungiven []memory.Known, progress aut
 	}
 	for _, known := range ungiven {
 		if err == nil {
-			err = tx.exec(`INSERT INTO memory_copies (tenant, memory, run_id, seq) VALUES ($1, $2, $3, $4)`, run.Tenant, known.ID, run.ID, run.Head.Seq)
+			err = tx.exec(`INSERT INTO memory_copies (tenant, memory, run_id, seq, erased) VALUES ($1, $2, $3, $4, 0)
+				ON CONFLICT (tenant, memory, run_id) DO UPDATE SET seq = excluded.seq, erased = 0`, run.Tenant, known.ID, run.ID, run.Head.Seq)
 		}
 	}
 	return err

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -84,13 +85,30 @@ type Copy struct {
 	Run string
 	// Open says that the run may still act, on what its agent was told.
 	Open bool
+	// Gone says that the copy had been erased already, with another memory in its entry.
+	Gone bool
 	seq  int64
 }
 
-// Copies returns some of the runs that hold a copy of a memory.
+// Copies returns some of the runs that were given a memory.
 func (tx *Tx) Copies(tenant, id string) ([]Copy, error) {
-	return all(tx, `SELECT run_id, seq FROM memory_copies WHERE tenant = $1 AND memory = $2 ORDER BY run_id LIMIT $3`,
-		args{tenant, id, copiesPerStep}, func(c *Copy) []any { return []any{&c.Run, &c.seq} })
+	return all(tx, `SELECT run_id, seq, erased <> 0 FROM memory_copies WHERE tenant = $1 AND memory = $2 ORDER BY run_id LIMIT $3`,
+		args{tenant, id, copiesPerStep}, func(c *Copy) []any { return []any{&c.Run, &c.seq, &c.Gone} })
+}
+
+// eraseCopy erases the entry in which a run holds a memory. It is still known that the run was told the others in it.
+func (tx *Tx) eraseCopy(tenant string, m memory.Memory, held Copy, by string) (run *Run, err error) {
+	if held.Gone {
+		run, err = tx.Run(tenant, held.Run)
+	} else {
+		run, err = tx.erasePayloads(tenant, held.Run, record.Erasure{Receipt: m.Receipt, By: by, Entries: []int64{held.seq}})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return run, cmp.Or(
+		tx.exec(`DELETE FROM memory_copies WHERE tenant = $1 AND memory = $2 AND run_id = $3`, tenant, m.ID, held.Run),
+		tx.exec(`UPDATE memory_copies SET erased = 1 WHERE tenant = $1 AND run_id = $2 AND seq = $3`, tenant, held.Run, held.seq))
 }
 
 // EraseCopies erases some copies of a memory that has lost its value, and says whether any may be left.
@@ -104,13 +122,11 @@ func (l *Ledger) EraseCopies(ctx context.Context, tenant, id, by string) (copies
 			return err
 		}
 		for i, held := range copies {
-			run, err := tx.erasePayloads(tenant, held.Run, record.Erasure{Receipt: m.Receipt, By: by, Entries: []int64{held.seq}})
-			if err == nil {
-				copies[i].Open, err = run.State(run.Progress, tx.Now) == authorize.RunOpen, tx.dropCopies(run, held.seq)
-			}
+			run, err := tx.eraseCopy(tenant, m, held, by)
 			if err != nil {
 				return err
 			}
+			copies[i].Open = run.State(run.Progress, tx.Now) == authorize.RunOpen
 		}
 		if more = len(copies) == copiesPerStep; more {
 			return nil

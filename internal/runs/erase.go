@@ -37,8 +37,11 @@ func (s *Service) Erase(ctx context.Context, tenant string, asked ledger.Receipt
 		if seen[run] {
 			return nil
 		}
-		seen[run] = true
-		return s.eraseRun(ctx, tenant, run, &receipt)
+		erased, err := s.eraseRun(ctx, tenant, run, &receipt)
+		for _, id := range append(erased, run) {
+			seen[id] = true
+		}
+		return err
 	}
 	// A run that only proposed or recalled is not in the graph.
 	holders, err := s.eraseMemories(ctx, tenant, &receipt, giveUp)
@@ -112,23 +115,38 @@ func (s *Service) signReceipt(ctx context.Context, tenant string, receipt ledger
 	return receipt, &entry, errors.Join(s.ledger.CatchUp(ctx, tenant), s.guard.Publish(ctx))
 }
 
-func (s *Service) eraseRun(ctx context.Context, tenant, id string, receipt *ledger.Receipt) error {
-	var erased ledger.Erased
-	err := s.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		run, err := tx.Run(tenant, id)
-		if err == nil {
-			erased, err = tx.Erase(run, record.Erasure{Receipt: receipt.Receipt, Subject: receipt.Subject, By: receipt.By})
+// eraseRun erases a run with those that copied its context, and returns them. All go or none, since only the run leads to the others.
+func (s *Service) eraseRun(ctx context.Context, tenant, id string, receipt *ledger.Receipt) (ids []string, err error) {
+	var total ledger.Erased
+	err = s.ledger.Update(ctx, func(tx *ledger.Tx) error {
+		heirs, err := tx.Heirs(tenant, id)
+		if err != nil {
+			return err
 		}
-		return err
+		ids, total = append([]string{id}, heirs...), ledger.Erased{}
+		for _, member := range ids {
+			run, err := tx.Run(tenant, member)
+			if err != nil {
+				return err
+			}
+			erased, err := tx.Erase(run, record.Erasure{Receipt: receipt.Receipt, Subject: receipt.Subject, By: receipt.By})
+			if err != nil {
+				return err
+			}
+			total.Decisions, total.Payloads = total.Decisions+erased.Decisions, total.Payloads+erased.Payloads
+		}
+		return nil
 	})
-	switch {
-	case errors.Is(err, ledger.ErrUnsettled):
+	if errors.Is(err, ledger.ErrUnsettled) {
 		receipt.Pending = append(receipt.Pending, id)
-	case err != nil:
-		return err
-	default:
-		s.recall.forget(tenant, id)
-		receipt.Runs, receipt.Decisions, receipt.Payloads = receipt.Runs+1, receipt.Decisions+erased.Decisions, receipt.Payloads+erased.Payloads
+		return nil, nil
 	}
-	return nil
+	if err != nil {
+		return nil, err
+	}
+	for _, member := range ids {
+		s.recall.forget(tenant, member)
+	}
+	receipt.Runs, receipt.Decisions, receipt.Payloads = receipt.Runs+len(ids), receipt.Decisions+total.Decisions, receipt.Payloads+total.Payloads
+	return ids, nil
 }

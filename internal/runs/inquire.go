@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -75,16 +74,16 @@ func (c *session) inquire(ctx context.Context, operation authorize.Operation, no
 	plan := authorize.Inquire(c.pin, account.Judgement, operation, now)
 	if plan == nil {
 		next.Next, next.Note = time.Time{}, "Its Capability gives no way to find out now, so a person must."
-		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, nil)
+		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, false)
 	}
 	order, err := c.inquiryOrder(ctx, account, *plan, now)
 	if errors.Is(err, errNeedsUser) {
 		next.Next, next.Note = time.Time{}, "Its Capability acts as the user, whose token is not kept, so a person must find out."
-		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, nil)
+		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, false)
 	}
 	if refused, ok := errors.AsType[*uplink.Error](err); ok {
 		next.Next, next.Note = now.Add(inquiryDelay(next.Count)), refused.Message
-		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, nil)
+		return uplink.Inquiry{}, c.noteInquiries(ctx, operation, next, false)
 	}
 	if err != nil {
 		return uplink.Inquiry{}, err
@@ -92,11 +91,7 @@ func (c *session) inquire(ctx context.Context, operation authorize.Operation, no
 	// No other gateway gets it until this one has had its time.
 	next.ID, next.Method, next.AskedAt = rand.Text(), plan.Method, now
 	next.Next = plan.SendBy.Add(account.Judgement.Request.Timeout)
-	var resent *ledger.Run
-	if plan.Method == authorize.Resent {
-		resent = c.run
-	}
-	if err := c.noteInquiries(ctx, operation, next, resent); err != nil {
+	if err := c.noteInquiries(ctx, operation, next, plan.Method == authorize.Resent); err != nil {
 		return uplink.Inquiry{}, err
 	}
 	return uplink.Inquiry{ID: next.ID, Operation: operation.ID, Dispatch: order, Args: plan.Args}, nil
@@ -131,9 +126,9 @@ func (c *session) inquiryOrder(ctx context.Context, account *Account, plan autho
 }
 
 // noteInquiries stores how far finding out has got. A write that is to be sent
-// again is first recorded in its run, and is not sent while that is stopped.
-func (c *session) noteInquiries(ctx context.Context, read authorize.Operation, next authorize.Inquiries, resent *ledger.Run) error {
-	var stopped bool
+// again is first recorded in its run, and is not sent unless that still has its authority.
+func (c *session) noteInquiries(ctx context.Context, read authorize.Operation, next authorize.Inquiries, resend bool) error {
+	var withheld bool
 	err := c.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		operation, err := tx.Operation(c.Tenant, read.ID)
 		if err != nil {
@@ -142,32 +137,57 @@ func (c *session) noteInquiries(ctx context.Context, read authorize.Operation, n
 		if operation.Outcome != spec.Unknown || operation.Entry != read.Entry || operation.Inquiries != read.Inquiries {
 			return ledger.ErrConflict
 		}
-		if operation.Inquiries = next; resent == nil {
+		if operation.Inquiries = next; !resend {
 			return tx.SaveOperation(c.Tenant, *operation)
 		}
-		stops, err := tx.Stops(c.Tenant, resent.StopKeys(operation.Capability))
-		if stopped = len(stops) > 0; err != nil || stopped {
-			operation.Inquiries.ID, operation.Inquiries.Note = "", "It is not sent again while it is stopped."
-			return cmp.Or(err, tx.SaveOperation(c.Tenant, *operation))
+		run, err := tx.Run(c.Tenant, operation.Run)
+		if err != nil {
+			return err
 		}
-		return recordResend(tx, c.Tenant, operation)
+		facts, err := tx.Facts(run, run.Standing(operation.Capability))
+		if err != nil {
+			return err
+		}
+		note, final := c.whyNotResend(run, facts, tx.Now)
+		if withheld = note != ""; !withheld {
+			return recordResend(tx, run, operation)
+		}
+		operation.Inquiries.ID, operation.Inquiries.Note = "", note
+		if final {
+			operation.Inquiries.Next = time.Time{}
+		}
+		return tx.SaveOperation(c.Tenant, *operation)
 	})
-	if err == nil && stopped {
+	if err == nil && withheld {
 		return ledger.ErrConflict
 	}
 	return err
 }
 
-func recordResend(tx *ledger.Tx, tenant string, operation *authorize.Operation) error {
+// whyNotResend says why a run's write may not be sent again, if it may not, and whether that is for good.
+func (c *session) whyNotResend(run *ledger.Run, facts authorize.Facts, now time.Time) (note string, final bool) {
+	barred := run.Barred("", facts)
+	// A run on its own authority leaves its operations to its owner's next, but a grant ends with its run.
+	if (run.Grant != nil && run.Ended(run.Progress, now) != nil) || (barred != nil && barred.Code == authorize.CodeRevoked) {
+		return "The authority under which it was sent has ended, so it is not sent again, and a person must find out.", true
+	}
+	if barred != nil {
+		return "It is not sent again while it is stopped.", false
+	}
+	for _, ancestor := range run.Ancestry() {
+		if c.checkListed(ancestor.ServiceAccount) != nil {
+			return "It is not sent again while the Release does not list the service account " + ancestor.ServiceAccount + ".", false
+		}
+	}
+	return "", false
+}
+
+func recordResend(tx *ledger.Tx, run *ledger.Run, operation *authorize.Operation) error {
 	type resend struct {
 		Operation string `json:"operation"`
 		Decision  string `json:"decision"`
 	}
 	content, err := ledger.NewContent(record.KindResend, resend{operation.ID, operation.Decision}, nil)
-	if err != nil {
-		return err
-	}
-	run, err := tx.Run(tenant, operation.Run)
 	if err != nil {
 		return err
 	}
@@ -199,7 +219,7 @@ func (s *Service) Report(ctx context.Context, gateway Gateway, report uplink.Inq
 		})
 	} else {
 		next.ID, next.Next, next.Note = "", next.AskedAt.Add(inquiryDelay(next.Count)), inconclusive(report.Result)
-		err = (&session{Service: s, Gateway: gateway}).noteInquiries(ctx, *operation, next, nil)
+		err = (&session{Service: s, Gateway: gateway}).noteInquiries(ctx, *operation, next, false)
 	}
 	if errors.Is(err, ledger.ErrConflict) {
 		err = nil

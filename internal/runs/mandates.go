@@ -165,9 +165,13 @@ func (c *session) openWake(tx *ledger.Tx, mandate authorize.Mandate, id, group s
 	if err != nil {
 		return err
 	}
+	stops, err := tx.Stops(c.Tenant, authorize.MandateStops(mandate.ID))
+	if err != nil {
+		return err
+	}
 	run, opening, reason := mandate.Wake(c.pin, authorize.Run{
 		ID: id, Owner: c.owner(), OpenedAt: tx.Now, Environment: environment, Containment: c.release.Containment.Effective(),
-	}, c.Job.UID)
+	}, c.Job.UID, stops)
 	if reason != nil {
 		return Refusal(reason)
 	}

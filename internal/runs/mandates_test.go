@@ -72,6 +72,7 @@ func TestARevokedMandatesNextWakeCausesNoEffect(t *testing.T) {
 	mandate := must(grant(t, desk, nightly))
 	steer := func(how, by string) error { return desk.Service.Steer(t.Context(), mandate, how, by, "") }
 	awake := woken(desk, "job-1")
+	must(awake.Service.Open(t.Context(), awake.Gateway, uplink.OpenRequest{}))
 	must(0, steer(runs.PauseMandate, "on-call"))
 	wantCode(t, note(awake, "a", spec.Hold), authorize.CodeStopped)
 	wantRefusal(t, steer(runs.ResumeMandate, "on-call"), authorize.CodeMandateRefused)
@@ -109,4 +110,19 @@ func TestAMandateStaysWithinItsPack(t *testing.T) {
 	wantRefusal(t, err, authorize.CodeMandateRefused)
 	_, err = grant(t, runstest.New(t), nightly)
 	wantRefusal(t, err, authorize.CodeMandateRefused)
+}
+
+func TestAPauseUsesUpNoWake(t *testing.T) {
+	desk, once := runstest.New(t, withMandates...), nightly
+	once.MaxWakes = 1
+	mandate := must(grant(t, desk, once))
+	must(0, desk.Service.Steer(t.Context(), mandate, runs.PauseMandate, "owner", ""))
+	wantCode(t, note(woken(desk, "job-1"), "a", spec.Hold), authorize.CodeStopped)
+	must(0, desk.Service.Steer(t.Context(), mandate, runs.ResumeMandate, "owner", ""))
+	wantCode(t, note(woken(desk, "job-1"), "a", spec.Refuse), authorize.CodeBudgetExhausted)
+	note(woken(desk, "job-2"), "b", spec.Allow)
+	if wakes := must(desk.Ledger.Mandates(t.Context(), ledger.Query{})).Items[0].Wakes; wakes != 1 {
+		t.Errorf("%d wakes are counted", wakes)
+	}
+	replayAll(t, desk)
 }

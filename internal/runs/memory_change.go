@@ -118,7 +118,10 @@ func (s *Service) eraseCopies(ctx context.Context, tenant string, forgotten []me
 				return nil, err
 			}
 			for _, held := range copies {
-				if receipt.Copies, holders = receipt.Copies+1, append(holders, held.Run); held.Open {
+				if !held.Gone {
+					receipt.Copies++
+				}
+				if holders = append(holders, held.Run); held.Open {
 					receipt.Told = append(receipt.Told, held.Run)
 				}
 			}

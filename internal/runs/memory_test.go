@@ -305,3 +305,34 @@ func TestAChildRecallsNothingPersonalOnItsParentsToken(t *testing.T) {
 	}
 	wantReplay(t, d.Desk, child.Look("o1").Decision, replay.Equal)
 }
+
+func TestAMemoryFromBeforeDataFlowIsOfTheHighestClass(t *testing.T) {
+	d := newMemoryDesk(t)
+	d.learn("by post", "")
+	d.Serve(packtest.Pin(t, packtest.Remembering(
+		"  runs:\n", "  dataFlow: [{class: RESTRICTED, regions: [nowhere]}]\n  runs:\n", "pack_version: 1.0.0", "pack_version: 1.1.0")...))
+	wantCode(t, note(d.wantNext("by post"), "a", spec.Refuse), authorize.CodeDataFlowDenied)
+	stranger, _ := d.openFor("c2")
+	note(stranger, "b", spec.Allow)
+}
+
+func TestAReceiptNamesARunWhoseCopyWentWithAnotherMemory(t *testing.T) {
+	d := newMemoryDesk(t)
+	channel := d.learn("by post", "")
+	proposer, _ := d.openFor("c1")
+	body := json.RawMessage(`{"predicate":"shelf","value":"top left","confidence":1}`)
+	shelf := must(d.Service.Remember(t.Context(), d.Gateway, uplink.Posted{Scope: proposer.Scope, Body: body})).(runs.Remembered)
+	d.answer(shelf.Approval, true)
+	once, _ := d.openFor("c1")
+	twice, _ := d.openFor("c1")
+	if _, _, err := d.Service.DeleteMemory(t.Context(), d.change(channel.Memory, "")); err != nil {
+		t.Fatal(err)
+	}
+	twice.Call("writ.recall", `{}`, "", spec.Allow)
+
+	receipt, _, err := d.Service.DeleteMemory(t.Context(), d.change(shelf.Memory, ""))
+	if err != nil || receipt.Copies != 1 || !slices.Equal(receipt.Told, slices.Sorted(slices.Values([]string{once.Scope.RunID, twice.Scope.RunID}))) {
+		t.Errorf("the deletion gave %+v, %v", receipt, err)
+	}
+	d.wantGone("by post", "top left")
+}

@@ -18,6 +18,12 @@ func HigherClass(a, b string) string {
 	return a
 }
 
+// HighestClass is the class of data whose origin nobody followed.
+func HighestClass() string {
+	classes := spec.DataClasses()
+	return classes[len(classes)-1]
+}
+
 // ClassOf returns the class of a tool's results.
 func ClassOf(tool *pack.Pinned) (class string) {
 	for _, risk := range tool.Risks() {

@@ -13,10 +13,10 @@ import (
 const defaultApprovalTTL = time.Hour
 
 // approvalScope is what a call has in common with its variants: capability and
-// subjects. With no subjects, only its owner's calls are variants.
+// subjects. With no subjects, only its owner's calls are variants, with those of their children.
 func (a *Action) approvalScope() string {
 	if len(a.subjects) == 0 {
-		return Digest("owner", a.Run.Owner.Key(), a.tool.ID)
+		return Digest("owner", a.Run.rootOwner().Key(), a.tool.ID)
 	}
 	return Digest(append([]string{"subjects", a.Run.Owner.Release, a.tool.ID}, a.subjects.IDs()...)...)
 }

@@ -50,6 +50,15 @@ func (r *Run) ancestorIDs() (ids []string) {
 	return ids
 }
 
+// rootOwner owns the run at the top of this one's tree. What binds an owner is keyed on it, so that delegating escapes nothing.
+func (r *Run) rootOwner() Owner {
+	owner := r.Owner
+	if above := r.Ancestry(); len(above) > 0 {
+		owner.ServiceAccount = above[0].ServiceAccount
+	}
+	return owner
+}
+
 // agents returns the Kubernetes usernames of the run's agent and of those above it, the root's first.
 func (r *Run) agents() (names []string) {
 	for _, ancestor := range r.Ancestry() {
@@ -72,6 +81,8 @@ func (r *Run) principals() string {
 
 // Reaches reports whether a run under the grant may see what is about some subjects.
 func (g *Grant) Reaches(subjects Subjects) bool { return g == nil || !disagree(g.Subjects, subjects) }
+
+func (g *Grant) confines(kind string) bool { return g != nil && g.Subjects[kind] != "" }
 
 // outside refuses subjects that the grant leaves out.
 func (g *Grant) outside(subjects Subjects, what string) *finding {
@@ -151,8 +162,8 @@ func Delegate(pin *pack.Pin, parent Request, id string, child Child, extra []str
 		// What the child reads, it can tell its parent.
 		if tool := pin.Tool(capability); tool != nil {
 			progress = progress.reading(pin.Pack, tool)
-		} else if classes := spec.DataClasses(); capability == RecallCapability && len(pin.Pack.Spec.DataFlow) > 0 {
-			progress = progress.Recalling(classes[len(classes)-1])
+		} else if capability == RecallCapability && len(pin.Pack.Spec.DataFlow) > 0 {
+			progress = progress.Recalling(HighestClass())
 		}
 	}
 

@@ -41,7 +41,7 @@ type Total struct {
 }
 
 func (a *Action) scope(per string) string {
-	owner := a.Run.Owner
+	owner := a.Run.rootOwner()
 	switch kind, perSubject := strings.CutPrefix(per, spec.PerSubject); {
 	case perSubject:
 		return kind + ":" + a.about()[kind]

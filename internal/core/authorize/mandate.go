@@ -27,6 +27,7 @@ type Mandate struct {
 	ExpiresAt time.Time `json:"expires_at"`
 	Reason    string    `json:"reason,omitempty"`
 
+	// Wakes counts those that were given a budget.
 	Wakes int64 `json:"wakes,omitempty"`
 }
 
@@ -90,8 +91,8 @@ func (m Mandate) Check(p *pack.Pack) *spec.Reason {
 }
 
 // Wake opens the run of one Job. run is as for Open. A wake that may do nothing
-// gets a run all the same, in which its calls are refused on the record.
-func (m Mandate) Wake(pin *pack.Pin, run Run, job string) (*Run, *Opening, *spec.Reason) {
+// gets a run all the same, with no budget, in which its calls are refused on the record.
+func (m Mandate) Wake(pin *pack.Pin, run Run, job string, stops []Stop) (*Run, *Opening, *spec.Reason) {
 	p, owner := pin.Pack, &spec.User{ID: m.Owner, Issuer: "kubernetes", Usernames: []string{m.Owner}, Claims: map[string]json.RawMessage{}}
 	run.Grant = &Grant{Mandate: m.ID, Job: job, Capabilities: []string{}, Subjects: m.Subjects, NotAfter: m.ExpiresAt}
 	// The pack that serves now may allow less than the one under which the mandate was granted.
@@ -109,7 +110,7 @@ func (m Mandate) Wake(pin *pack.Pin, run Run, job string) (*Run, *Opening, *spec
 		}
 	}
 	calls := m.CallsPerWake
-	if m.State(nil, run.OpenedAt) == MandateSpent {
+	if m.State(stops, run.OpenedAt) != MandateActive {
 		calls = 0
 	}
 	woken, opening, _, reason := Open(pin, run, owner, Proposal{Budget: spec.Budget{ToolCalls: &calls}})

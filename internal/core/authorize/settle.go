@@ -115,10 +115,14 @@ func (o *Observation) checkOutput(value any) *finding {
 		}
 		field, _ := canon.Get(value, subject.Fields)
 		_, mustBeTied := o.pack.Ties[subject.Name]
+		rule := "runs.subjects." + subject.Name
+		if !mustBeTied && o.claim.Request.Run.Grant.confines(subject.Name) {
+			mustBeTied, rule = true, "grant"
+		}
 		if id, ok := subjectID(field); ok {
 			o.subjects = o.subjects.with(Subjects{subject.Name: id})
 		} else if mustBeTied && o.outcome == spec.Confirmed {
-			return find(spec.Withhold, CodeOutputInvalid, "runs.subjects."+subject.Name,
+			return find(spec.Withhold, CodeOutputInvalid, rule,
 				"The result has no %s, so it cannot be shown to be about this run's %s.", subject.Path, subject.Name).fix(fix)
 		}
 	}

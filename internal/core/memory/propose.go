@@ -111,6 +111,10 @@ func (s Scope) place(p Proposal) (Memory, *spec.Reason) {
 		Release: s.Run.Owner.Release, Workflow: s.Pack.Version.ID, Run: s.Run.ID, Entry: s.Seq,
 		By: s.Run.Owner.Agent(), Confidence: p.Confidence, ProposedAt: s.Now, Read: s.Progress.Read,
 	}
+	if len(s.Pack.Spec.DataFlow) == 0 {
+		// Nothing followed what the run read, and a later version of the pack may ask.
+		m.Read = authorize.HighestClass()
+	}
 	subjects, lifetimes := s.Subjects(), s.Pack.Memory.Lifetimes
 	if p.Subject == "" && len(subjects) == 1 {
 		p.Subject = subjects[0]

@@ -24,6 +24,8 @@ CREATE TABLE memory_copies (
     memory TEXT   NOT NULL,
     run_id TEXT   NOT NULL,
     seq    BIGINT NOT NULL,
+    -- 1 once the payload has gone for another memory in it. The run's agent was still told this one.
+    erased BIGINT NOT NULL,
     PRIMARY KEY (tenant, memory, run_id)
 );
 CREATE INDEX memory_copies_by_run ON memory_copies (tenant, run_id, seq);
