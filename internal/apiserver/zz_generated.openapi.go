@@ -3274,7 +3274,7 @@ func schema_writ_api_ledger_v1alpha1_MandateStatus(ref common.ReferenceCallback)
 					},
 					"wakes": {
 						SchemaProps: spec.SchemaProps{
-							Description: "wakes counts the Jobs that have come under it.",
+							Description: "wakes counts the Jobs that were given a budget under it.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",

@@ -40,7 +40,7 @@ func (c *session) execute(ctx context.Context, id string) (execution *uplink.Exe
 			return err
 		}
 		if state.Ended = state.Note != ""; !state.Ended {
-			state.Attempts, state.Run, state.Next, state.Note = state.Attempts+1, c.run.ID, tx.Now.Add(executionLease), "A gateway is carrying it out."
+			state.Runs, state.Next, state.Note = append(state.Runs, c.run.ID), tx.Now.Add(executionLease), "A gateway is carrying it out."
 			execution = &uplink.Execution{Approval: id, RunID: c.run.ID}
 			for _, call := range c.opening.Calls {
 				execution.Args = append(execution.Args, call.Args)
@@ -135,7 +135,7 @@ func (s *Service) Executed(ctx context.Context, gateway Gateway, report uplink.E
 	return struct{}{}, s.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		approval, err := findApproval(tx, gateway.Tenant, report.Approval)
 		state := approval.Execution
-		if err != nil || state == nil || state.Ended || state.Run != report.RunID || approval.Release != gateway.Release {
+		if err != nil || state == nil || state.Ended || state.Run() != report.RunID || approval.Release != gateway.Release {
 			return err
 		}
 		if state.Ended, state.Note = afterExecution(report.Answer); !state.Ended {
@@ -145,9 +145,9 @@ func (s *Service) Executed(ctx context.Context, gateway Gateway, report uplink.E
 			}
 			state.Ended, state.Note = why != "", cmp.Or(why, state.Note)
 		}
-		state.Next = tx.Now.Add(inquiryDelay(state.Attempts))
+		state.Next = tx.Now.Add(inquiryDelay(int64(len(state.Runs))))
 		c := &session{Service: s, Gateway: gateway}
-		if c.run, err = tx.Run(gateway.Tenant, state.Run); err == nil && !c.run.Progress.Closed {
+		if c.run, err = tx.Run(gateway.Tenant, report.RunID); err == nil && !c.run.Progress.Closed {
 			progress := c.run.Progress.StopWaiting(tx.Now)
 			progress.Closed = true
 			err = c.note(tx, record.KindClose, progress)

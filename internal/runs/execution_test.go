@@ -2,12 +2,16 @@ package runs_test
 
 import (
 	"crypto/rand"
+	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/replay"
+	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -136,5 +140,25 @@ func TestAnApprovalIsNotCarriedOut(t *testing.T) {
 			}
 			replayAll(t, desk)
 		})
+	}
+}
+
+func TestAnErasureTakesAnExecutionsCopyOfTheContext(t *testing.T) {
+	desk := runstest.New(t, withExecute...)
+	agent := &runstest.Agent{Desk: desk, Scope: uplink.Scope{UserToken: desk.Token("u1")}}
+	opening := uplink.OpenRequest{Scope: agent.Scope}
+	opening.Request.Input.Context = json.RawMessage(`{"mood":"cross about o2"}`)
+	agent.Scope.RunID = must(desk.Service.Open(t.Context(), desk.Gateway, opening)).RunContext.RunID
+	agent.Look("o2")
+	agent.Look("o1")
+	approval := agent.Refund("o1", 4200, "a", spec.Pending).Approvals[0]
+	desk.Approve(approval, "lead")
+	carryOut(t, desk, sameOrder, runstest.Answered(`{}`))
+	run := request(t, desk, approval).Execution.Run()
+	read := func(tx *ledger.Tx) error { return tx.Payload(desk.Gateway.Tenant, run, 1, new(authorize.Opening)) }
+	must(0, desk.Ledger.View(t.Context(), read))
+	erase(t, desk, "order:o2")
+	if err := desk.Ledger.View(t.Context(), read); !errors.Is(err, replay.ErrMissing) {
+		t.Errorf("reading the execution's opening gave %v", err)
 	}
 }

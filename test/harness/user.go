@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,7 +53,8 @@ func (c *Cluster) saveUser(namespace, name string, kubeconfig []byte, credential
 	if credentials != nil {
 		config.AuthInfos[current.AuthInfo] = credentials
 	}
-	user := &User{Name: name, Kubeconfig: c.path("run", "users", namespace, name), cluster: c}
+	// A colon would split KUBECONFIG in two.
+	user := &User{Name: name, Kubeconfig: c.path("run", "users", namespace, url.QueryEscape(name)), cluster: c}
 	return user, clientcmd.WriteToFile(*config, user.Kubeconfig)
 }
 

@@ -48,7 +48,7 @@ type MandateStatus struct {
 	State string `json:"state"`
 	// owner is the Kubernetes username of whoever granted it.
 	Owner string `json:"owner"`
-	// wakes counts the Jobs that have come under it.
+	// wakes counts the Jobs that were given a budget under it.
 	Wakes int64 `json:"wakes"`
 	// expiresAt is when it lapses.
 	ExpiresAt metav1.Time `json:"expiresAt"`

@@ -77,13 +77,20 @@ type Approval struct {
 
 // Execution is how far gateways have got with an approved action.
 type Execution struct {
-	Attempts int64 `json:"attempts,omitempty"`
-	// Run is that of the latest attempt, and Next when there may be another.
-	Run  string    `json:"run,omitempty"`
+	// Runs are those of the attempts, and Next is when there may be another.
+	Runs []string  `json:"runs,omitempty"`
 	Next time.Time `json:"next,omitzero"`
 	// Ended says that there will be no other, and Note what came of the last.
 	Ended bool   `json:"ended,omitempty"`
 	Note  string `json:"note,omitempty"`
+}
+
+// Run returns the run of the latest attempt, if there was one.
+func (e Execution) Run() string {
+	if len(e.Runs) == 0 {
+		return ""
+	}
+	return e.Runs[len(e.Runs)-1]
 }
 
 // Vote is one person's answer. User and Groups are as the API server authenticated them.
@@ -164,7 +171,7 @@ func Cast(approval Approval, gates []spec.Gate, vote Vote, shown string) (Approv
 	}
 	if approval.Execution != nil && approval.State == ApprovalPending {
 		// An attempt may have found the gate changed, and given up for want of this vote.
-		approval.Execution = &Execution{Attempts: approval.Execution.Attempts}
+		approval.Execution = &Execution{Runs: approval.Execution.Runs}
 	}
 	approval.Votes = append(slices.Clone(approval.Votes), vote)
 	approval.State, _ = approval.Tally(gate)
