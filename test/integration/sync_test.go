@@ -37,7 +37,7 @@ func TestLiveSpecsEqualTheAppliedOnes(t *testing.T) {
 	applied := specs("apply", "--dry-run=client")
 	f.kubectl(f.Admin, append([]string{"apply", "--server-side"}, files...)...)
 	f.awaitReason(writv1.ReasonCredentialUnavailable)
-	if diff := cmp.Diff(applied, specs("get")); diff != "" || len(applied) != 6 {
+	if diff := cmp.Diff(applied, specs("get")); diff != "" || len(applied) != 7 {
 		t.Errorf("of %d objects (-applied +live):\n%s", len(applied), diff)
 	}
 }
