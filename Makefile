@@ -26,7 +26,7 @@ help: ## List the targets
 demo: bin/demo ## Govern a refund on a local control plane, step by step (no Docker, root or cluster)
 	@bin/demo
 
-dev: bin/demo ## Start the same set-up and leave it running, with an approval to try
+dev: bin/demo ## Start the same set-up and leave it running, with the console and approvals to try
 	@bin/demo -dev
 
 drill: ## Refund under seeded faults, then compare the books: make drill SEED=7 EFFECTS=10000 FAULTS=200 DATABASE=postgresql
