@@ -72,7 +72,7 @@ metrics:
 
 # The rest goes into the manager's pod as it is.
 resources:
-  requests: {cpu: 100m, memory: 128Mi}
+  requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 1Gi}
 podSecurityContext:
   runAsNonRoot: true
