@@ -6,12 +6,6 @@
 package integration
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 	"testing"
 
 	"github.com/writ-dev/writ/test/harness"
@@ -19,32 +13,4 @@ import (
 
 var cluster *harness.Cluster
 
-func TestMain(m *testing.M) {
-	if err := runTests(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func runTests(m *testing.M) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	programs, err := harness.Prepare(ctx, os.Stderr)
-	if err != nil {
-		return err
-	}
-	if cluster, err = harness.Start(ctx, programs); err != nil {
-		return err
-	}
-	status := make(chan int, 1)
-	go func() { status <- m.Run() }()
-	select {
-	case <-ctx.Done():
-		err = ctx.Err()
-	case code := <-status:
-		if code != 0 {
-			err = errors.New("some tests failed")
-		}
-	}
-	return cluster.Stop(err)
-}
+func TestMain(m *testing.M) { harness.Main(m, &cluster) }
