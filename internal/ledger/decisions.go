@@ -15,12 +15,14 @@ type Call struct {
 	First, Last int64
 	// Report is the entry of its gateway's own report, or 0.
 	Report int64
+	// Attempt is its gateway's id for it, if it was claimed.
+	Attempt string
 }
 
-const callColumns = `d.tenant, d.id, d.release_name, d.run_id, d.created_at, d.first_seq, d.last_seq, d.report_seq`
+const callColumns = `d.tenant, d.id, d.release_name, d.run_id, d.created_at, d.first_seq, d.last_seq, d.report_seq, d.attempt`
 
 func callFields(c *Call) []any {
-	return []any{&c.Tenant, &c.ID, &c.Release, &c.Run, asTime{&c.CreatedAt}, &c.First, &c.Last, &c.Report}
+	return []any{&c.Tenant, &c.ID, &c.Release, &c.Run, asTime{&c.CreatedAt}, &c.First, &c.Last, &c.Report, &c.Attempt}
 }
 
 // Claim is how a gateway's attempt is found again, and when it must have settled by.
@@ -56,10 +58,10 @@ func (tx *Tx) Call(tenant, decision string) (call Call, err error) {
 	return call, err
 }
 
-// LastEntry asks for the Last of a call.
+// LastEntry asks for the Last of a call, which is 0 if a crash has undone its claim. The next call in the run then gets the same ID.
 func (r Reader) LastEntry(call Call, last *int64) {
 	*last = 0
-	r.one(`SELECT last_seq FROM decisions WHERE tenant = $1 AND id = $2`, args{call.Tenant, call.ID}, last)
+	r.one(`SELECT last_seq FROM decisions WHERE tenant = $1 AND id = $2 AND attempt = $3`, args{call.Tenant, call.ID, call.Attempt}, last)
 }
 
 // Attempt asks for the call that was claimed for a gateway's attempt, which has no ID if there is none.

@@ -48,8 +48,10 @@ func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.
 	run := new(step.current)
 	a.recall.advance(a.run.Head, run, step.found.Subjects, changes)
 	if a.run = run; step.claim != nil {
-		call := ledger.Call{Tenant: a.Tenant, ID: judgement.Decision.ID, Release: a.Release, Run: run.ID, First: run.Head.Seq, Last: run.Head.Seq}
-		a.recall.addClaim(a.id, &Account{Call: call, Run: run, Judgement: judgement})
+		call := ledger.Call{
+			Tenant: a.Tenant, ID: judgement.Decision.ID, Release: a.Release, Run: run.ID, First: run.Head.Seq, Last: run.Head.Seq, Attempt: a.id,
+		}
+		a.recall.addClaim(&Account{Call: call, Run: run, Judgement: judgement})
 	}
 	return nil
 }

@@ -142,7 +142,7 @@ func (r *recall) advance(before record.Head, run *ledger.Run, read map[string]au
 }
 
 // addClaim keeps a claim until its gateway reports.
-func (r *recall) addClaim(attempt string, account *Account) {
+func (r *recall) addClaim(account *Account) {
 	if len(account.Judgement.Request.Call.Args) > largestRecalled {
 		return
 	}
@@ -150,7 +150,7 @@ func (r *recall) addClaim(attempt string, account *Account) {
 	account.Judgement.Facts.Evidence = nil
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.claims.Add(tenantName{account.Tenant, attempt}, account)
+	r.claims.Add(tenantName{account.Tenant, account.Attempt}, account)
 }
 
 // takeClaim returns a claim as it was made, once.

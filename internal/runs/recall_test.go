@@ -8,8 +8,11 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/uplink"
 )
 
 // elsewhere returns the agent as another manager serves it.
@@ -33,6 +36,31 @@ func TestWhatAManagerRecallsIsNeverBelieved(t *testing.T) {
 	must(elsewhere(agent).Service.Stop(t.Context(), runs.Halt{Tenant: desk.Gateway.Tenant, Scope: authorize.StopUser, Name: "u1"}))
 	wantCode(t, agent.Refund("o3", 100, "d", spec.Hold), authorize.CodeStopped)
 	replayAll(t, desk)
+}
+
+func TestAReadWhoseClaimACrashUndidSettlesNoOtherCall(t *testing.T) {
+	desk := runstest.New(t)
+	agent := desk.Open("u1")
+	agent.Look("o1")
+	read := agent.Request("orders.get", `{"order":"o2"}`)
+	must(desk.Service.Authorize(t.Context(), desk.Gateway, read))
+	for _, undo := range []string{
+		`DELETE FROM decisions WHERE first_seq = 4`, `DELETE FROM payloads WHERE seq = 4`, `DELETE FROM entries WHERE seq = 4 AND kind = 'claim'`,
+		`UPDATE runs SET head_seq = 3, head_hash = (SELECT hash FROM entries WHERE chain = runs.id AND seq = 3)`,
+	} {
+		ledgertest.Alter(t, desk.Options, undo)
+	}
+	write := agent.Request("money.refund", runstest.RefundArgs("o1", 100, "a"))
+	must(desk.Service.Authorize(t.Context(), desk.Gateway, write))
+
+	if answer, err := desk.Service.Settle(t.Context(), desk.Gateway, uplink.SettleRequest{Attempt: read.Attempt, Result: runstest.Answered(`{}`)}); err == nil {
+		t.Errorf("a read with no claim was settled as %s", answer.Decision)
+	}
+	paid := must(desk.Service.Settle(t.Context(), desk.Gateway, uplink.SettleRequest{Attempt: write.Attempt, Result: runstest.Answered(`{"receipt":"r"}`)}))
+	operations := must(desk.Ledger.Operations(t.Context(), ledger.Query{Name: paid.Operation})).Items
+	if len(operations) != 1 || operations[0].Outcome != spec.Confirmed {
+		t.Errorf("the write that took the read's place was left as %+v", operations)
+	}
 }
 
 func TestStepsThatShareATransactionActAsIfAlone(t *testing.T) {
