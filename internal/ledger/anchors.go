@@ -1,9 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
-	"errors"
+	"slices"
 
 	"github.com/writ-dev/writ/internal/core/record"
 )
@@ -31,16 +32,22 @@ type anchorEntry struct {
 func (l *Ledger) Anchor(ctx context.Context) error {
 	const perEntry = 500
 	for {
-		anchors, err := view(ctx, l, func(tx *Tx) ([]Anchor, error) {
-			return all(tx, `SELECT e.tenant, e.chain, e.seq, e.hash FROM entries e
+		ends, err := view(ctx, l, func(tx *Tx) ([]record.Entry, error) {
+			return all(tx, `SELECT e.tenant, e.chain, e.seq, e.hash, e.kind FROM entries e
 				JOIN (SELECT tenant, chain, max(seq) AS seq FROM unanchored GROUP BY tenant, chain ORDER BY tenant, chain LIMIT $1) u
 				ON e.tenant = u.tenant AND e.chain = u.chain AND e.seq = u.seq ORDER BY e.tenant, e.chain`,
-				args{perEntry}, func(a *Anchor) []any { return []any{&a.Tenant, &a.Chain, &a.Seq, &a.Hash} })
+				args{perEntry}, func(e *record.Entry) []any { return []any{&e.Tenant, &e.Chain, &e.Seq, &e.Hash, &e.Kind} })
 		})
-		if err != nil || len(anchors) == 0 {
+		if err != nil || len(ends) == 0 {
 			return err
 		}
-		err = l.Update(ctx, func(tx *Tx) error { return tx.appendTo(noTenant, anchorChain, record.KindAnchor, anchorEntry{anchors}) })
+		anchors := make([]Anchor, len(ends))
+		for i, end := range ends {
+			anchors[i] = Anchor{end.Tenant, end.Chain, end.Head()}
+		}
+		err = l.Update(ctx, func(tx *Tx) error {
+			return cmp.Or(tx.checkSurvived(ends), tx.appendTo(noTenant, anchorChain, record.KindAnchor, anchorEntry{anchors}))
+		})
 		if err != nil {
 			return err
 		}
@@ -59,6 +66,26 @@ func (l *Ledger) Anchor(ctx context.Context) error {
 	}
 }
 
+// checkSurvived returns ErrConflict if the database has crashed since these entries were read, and lost
+// a claim that was not yet on the disk. From here on, a crash ends tx as well, and its commit makes them durable.
+func (tx *Tx) checkSurvived(entries []record.Entry) error {
+	claims := slices.DeleteFunc(slices.Clone(entries), func(e record.Entry) bool { return e.Kind != record.KindClaim })
+	if len(claims) == 0 {
+		return nil
+	}
+	survived := make([]bool, len(claims))
+	// Outside tx, which would otherwise conflict with every append.
+	err := tx.ledger.Peek(tx.ctx, func(r Reader) {
+		for i, claim := range claims {
+			r.has(Anchor{claim.Tenant, claim.Chain, claim.Head()}, &survived[i])
+		}
+	})
+	if err == nil && slices.Contains(survived, false) {
+		return ErrConflict
+	}
+	return err
+}
+
 // AnchorHead returns the end of the anchor chain.
 func (tx *Tx) AnchorHead() (record.Head, error) { return tx.head(noTenant, anchorChain) }
 
@@ -67,13 +94,20 @@ func (tx *Tx) Reaches(head record.Head) (bool, error) {
 	return tx.has(Anchor{noTenant, anchorChain, head})
 }
 
-func (tx *Tx) has(anchor Anchor) (bool, error) {
-	var hash string
-	err := tx.get(`SELECT hash FROM entries WHERE tenant = $1 AND chain = $2 AND seq = $3`, args{anchor.Tenant, anchor.Chain, anchor.Seq}, &hash)
-	if errors.Is(err, ErrNotFound) {
-		err = nil
-	}
-	return hash == anchor.Hash, err
+// Reaches asks the same.
+func (r Reader) Reaches(head record.Head, reaches *bool) {
+	r.has(Anchor{noTenant, anchorChain, head}, reaches)
+}
+
+func (tx *Tx) has(anchor Anchor) (has bool, err error) {
+	err = tx.Read(func(r Reader) { r.has(anchor, &has) })
+	return has, err
+}
+
+func (r Reader) has(anchor Anchor, has *bool) {
+	*has = anchor.Hash == ""
+	each(r, `SELECT hash FROM entries WHERE tenant = $1 AND chain = $2 AND seq = $3`, args{anchor.Tenant, anchor.Chain, anchor.Seq},
+		func(hash *string) []any { return []any{hash} }, func(hash string) { *has = hash == anchor.Hash })
 }
 
 // RecordRecovery adds what an admin did about a gap to the anchor chain. Surveys

@@ -8,7 +8,6 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
-	"github.com/writ-dev/writ/internal/core/record"
 )
 
 // Facts answers a query in a run. Evidence lacks its Content, and Gates are not the ledger's to give.
@@ -123,11 +122,4 @@ func (r Reader) PendingApprovals(tenant string, now time.Time, count *int) {
 	r.tx.reads(tenant, anyApproval)
 	r.one(`SELECT count(*) FROM approvals WHERE tenant = $1 AND state = $2 AND expires_at > $3`,
 		args{tenant, string(authorize.ApprovalPending), now.UnixMicro()}, count)
-}
-
-// Reaches asks whether the anchor chain has this entry.
-func (r Reader) Reaches(head record.Head, reaches *bool) {
-	*reaches = head == record.Head{}
-	each(r, `SELECT hash FROM entries WHERE tenant = $1 AND chain = $2 AND seq = $3`, args{noTenant, anchorChain, head.Seq},
-		func(hash *string) []any { return []any{hash} }, func(hash string) { *reaches = hash == head.Hash })
 }

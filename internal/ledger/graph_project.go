@@ -28,7 +28,9 @@ type projection struct {
 	tenant    string
 	stretches []stretch
 	entries   int64
-	shapes    map[int64]newShape
+	// ends has the last entry that was read of each chain.
+	ends   map[string]record.Entry
+	shapes map[int64]newShape
 
 	decisions, added, removed, consultations []args
 }
@@ -42,7 +44,7 @@ type newShape struct {
 // projectChains projects chains up to their ends, and takes the entries that it reads from budget.
 func (l *Ledger) projectChains(ctx context.Context, tenant string, ends map[string]int64, budget *int64) error {
 	for chains := slices.Sorted(maps.Keys(ends)); len(chains) > 0; {
-		s := &projection{tenant: tenant, shapes: map[int64]newShape{}}
+		s := &projection{tenant: tenant, ends: map[string]record.Entry{}, shapes: map[int64]newShape{}}
 		var finished int
 		err := l.readGraph(ctx, func(tx *Tx) (err error) {
 			if finished, err = s.plan(tx, chains[:min(len(chains), projectedChains)], ends); err != nil {
@@ -105,16 +107,18 @@ func (s *projection) events(tx *Tx) (map[string][]graph.Event, error) {
 			values[i] = `(` + arguments.add(wanted.chain) + `, CAST(` + arguments.add(wanted.after) + ` AS BIGINT), CAST(` + arguments.add(wanted.last) + ` AS BIGINT))`
 		}
 		entries, err := all(tx, `WITH wanted (chain, after_seq, last_seq) AS (VALUES `+strings.Join(values, ", ")+`)
-			SELECT e.chain, e.seq, e.kind, e.created_at, e.body FROM wanted w CROSS JOIN entries e
+			SELECT e.chain, e.seq, e.kind, e.created_at, e.body, e.hash FROM wanted w CROSS JOIN entries e
 			WHERE e.tenant = $1 AND e.chain = w.chain AND e.seq > w.after_seq AND e.seq <= w.last_seq AND e.kind IN (`+strings.Join(kinds, ", ")+`)`,
 			arguments, func(e *record.Entry) []any {
-				return []any{&e.Chain, &e.Seq, &e.Kind, asTime{&e.Time}, (*[]byte)(&e.Body)}
+				return []any{&e.Chain, &e.Seq, &e.Kind, asTime{&e.Time}, (*[]byte)(&e.Body), &e.Hash}
 			})
 		if err != nil {
 			return nil, err
 		}
 		slices.SortFunc(entries, func(a, b record.Entry) int { return cmp.Compare(a.Seq, b.Seq) })
 		for _, entry := range entries {
+			entry.Tenant = s.tenant
+			s.ends[entry.Chain] = entry
 			// One that cannot be read has been tampered with. That is for verification to report, and must not stop every tenant's graph.
 			if event, err := graph.Read(entry); err == nil {
 				events[entry.Chain] = append(events[entry.Chain], event)
@@ -217,7 +221,7 @@ func (s *projection) write(tx *Tx) error {
 	if slices.ContainsFunc(s.stretches, func(done stretch) bool { return cursors[done.chain] != done.after }) {
 		return ErrConflict
 	}
-	if err := s.writeShapes(tx); err != nil {
+	if err := cmp.Or(tx.checkSurvived(slices.Collect(maps.Values(s.ends))), s.writeShapes(tx)); err != nil {
 		return err
 	}
 	for _, edge := range s.removed {
