@@ -108,18 +108,24 @@ func (tx *Tx) AppendAll(run *Run, contents []Content) (err error) {
 	return err
 }
 
+// Setting an indexed column rewrites its index, even to the same value, so most entries only advance their run.
+const (
+	advanceRun    = `UPDATE runs SET head_seq = $3, head_hash = $4, progress = $5 WHERE tenant = $1 AND id = $2`
+	rescheduleRun = `UPDATE runs SET expires_at = $3, waiting_on = $4, head_seq = $5, head_hash = $6, progress = $7 WHERE tenant = $1 AND id = $2`
+)
+
+// saveRun leaves a step with one statement for each run, since they are not sent in order.
 func (tx *Tx) saveRun(run *Run, before authorize.Progress) error {
-	if after := run.Progress; after.Closed == before.Closed && after.Waiting == before.Waiting && after.Waited == before.Waited {
-		// Setting an indexed column rewrites its index, even to the same value.
-		return tx.execOnce(`UPDATE runs SET head_seq = $3, head_hash = $4, progress = $5 WHERE tenant = $1 AND id = $2`,
-			run.Tenant, run.ID, run.Head.Seq, run.Head.Hash, asJSON{run.Progress})
+	tx.unqueue(advanceRun, run.Tenant, run.ID)
+	rescheduled, after := tx.unqueue(rescheduleRun, run.Tenant, run.ID), run.Progress
+	if !rescheduled && after.Closed == before.Closed && after.Waiting == before.Waiting && after.Waited == before.Waited {
+		return tx.exec(advanceRun, run.Tenant, run.ID, run.Head.Seq, run.Head.Hash, asJSON{run.Progress})
 	}
 	var expires int64
 	if !run.Progress.Closed {
 		expires = run.Deadline(run.Progress).UnixMicro()
 	}
-	return tx.exec(`UPDATE runs SET expires_at = $3, waiting_on = $4, head_seq = $5, head_hash = $6, progress = $7 WHERE tenant = $1 AND id = $2`,
-		run.Tenant, run.ID, expires, run.Progress.Waiting.Approval, run.Head.Seq, run.Head.Hash, asJSON{run.Progress})
+	return tx.exec(rescheduleRun, run.Tenant, run.ID, expires, run.Progress.Waiting.Approval, run.Head.Seq, run.Head.Hash, asJSON{run.Progress})
 }
 
 // EndWaits starts the clocks of the runs that wait for a request which has been answered.

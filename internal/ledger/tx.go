@@ -120,10 +120,11 @@ func (tx *Tx) exec(text string, arguments ...any) error {
 	return err
 }
 
-// execOnce is exec for a statement that sets one row, in which $1 and $2 are the key. A step sends only its last for each.
-func (tx *Tx) execOnce(text string, arguments ...any) error {
-	tx.queued = slices.DeleteFunc(tx.queued, func(s statement) bool { return s.text == text && slices.Equal(s.args[:2], arguments[:2]) })
-	return tx.exec(text, arguments...)
+// unqueue takes back a step's statement that sets one row, in which $1 and $2 are the key, and reports whether there was one.
+func (tx *Tx) unqueue(text, tenant, id string) bool {
+	before := len(tx.queued)
+	tx.queued = slices.DeleteFunc(tx.queued, func(s statement) bool { return s.text == text && s.args[0] == tenant && s.args[1] == id })
+	return len(tx.queued) < before
 }
 
 // get scans one row, or returns ErrNotFound.

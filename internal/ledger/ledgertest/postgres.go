@@ -28,19 +28,21 @@ type Postgres struct {
 
 // StartPostgres makes a new cluster from the programs in bin, and starts it.
 func StartPostgres(ctx context.Context, bin string) (*Postgres, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	dir, err := os.MkdirTemp("", "writ-postgres-")
 	if err != nil {
 		return nil, err
 	}
-	p := &Postgres{bin: bin, address: listener.Addr().String()}
-	if err := listener.Close(); err != nil {
-		return nil, err
-	}
-	if p.dir, err = os.MkdirTemp("", "writ-postgres-"); err != nil {
-		return nil, err
-	}
+	p := &Postgres{bin: bin, dir: dir}
 	if output, err := p.Command("initdb", "-D", p.dir, "-U", "writ", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("initdb: %w: %s", err, output), os.RemoveAll(p.dir))
+	}
+	// The port is picked last, since initdb takes long enough for another test to be given it.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err == nil {
+		p.address, err = listener.Addr().String(), listener.Close()
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(p.dir))
 	}
 	return p, p.Start(ctx)
 }
