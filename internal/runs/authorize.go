@@ -210,13 +210,17 @@ func (a *attempt) guess(ctx context.Context) (read reading, ok bool) {
 }
 
 func (a *attempt) read(ctx context.Context) (read reading, err error) {
-	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
-		var behind func() error
-		err := tx.Read(func(r ledger.Reader) {
-			behind = a.guard.Watch(r)
-			r.Attempt(a.Tenant, a.id, &read.claimed)
-		})
-		if err = cmp.Or(err, behind(), a.reload(tx)); err != nil || read.claimed.ID != "" {
+	// Not in the snapshot, which could be older than the checkpoint that it is compared with.
+	var behind func() error
+	err = a.ledger.Peek(ctx, func(r ledger.Reader) {
+		behind = a.guard.Watch(r)
+		r.Attempt(a.Tenant, a.id, &read.claimed)
+	})
+	if err != nil {
+		return read, err
+	}
+	err = a.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
+		if err := cmp.Or(behind(), a.reload(tx)); err != nil || read.claimed.ID != "" {
 			return err
 		}
 		if err := checkCallLimit(a.run.Progress); err != nil {

@@ -147,6 +147,8 @@ func (s *Service) Tools(ctx context.Context, gateway Gateway, scope uplink.Scope
 	c, err := s.begin(ctx, gateway, scope)
 	if err == nil && c.run == nil {
 		_, err = c.draft(ctx, authorize.Proposal{})
+	} else if err == nil {
+		err = c.ledger.View(ctx, c.reload)
 	}
 	if err != nil {
 		return uplink.Tools{}, err

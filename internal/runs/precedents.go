@@ -73,6 +73,10 @@ func (c *session) candidate(args json.RawMessage) (graph.Candidate, error) {
 
 // precedents finds earlier decisions like the one described, and records that the run was offered them.
 func (c *session) precedents(ctx context.Context, args json.RawMessage) (any, error) {
+	// Another manager may have tied the run to a subject.
+	if err := c.ledger.View(ctx, c.reload); err != nil {
+		return nil, err
+	}
 	candidate, err := c.candidate(args)
 	if err != nil {
 		return nil, err
