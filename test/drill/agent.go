@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -28,15 +29,16 @@ func newAgent(s *store, seed uint64, n int) *agent {
 	return &agent{store: s, seed: seed, random: rand.New(rand.NewPCG(seed, uint64(n)))}
 }
 
-func (a *agent) work(ctx context.Context) {
+// work goes on until it is told to finish. It abandons no call, which could be claimed after the books are compared.
+func (a *agent) work(ctx context.Context, finish *atomic.Bool) {
 	const refundsPerRun = 12
-	for ctx.Err() == nil {
+	for ctx.Err() == nil && !finish.Load() {
 		var err error
 		if a.run, err = a.agent(a.random.IntN(len(a.gateways))).Open(ctx, harness.OpenRequest{}); err != nil {
 			time.Sleep(200 * time.Millisecond)
 			continue
 		}
-		for range refundsPerRun {
+		for i := 0; i < refundsPerRun && !finish.Load(); i++ {
 			a.refund(ctx)
 		}
 		_ = a.run.Do(ctx, http.MethodPost, a.run.Path()+"/close", nil, &uplink.Run{})

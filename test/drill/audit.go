@@ -35,35 +35,37 @@ unresolved operations  %d
 
 func (f findings) err() error {
 	if f.duplicates+f.unrecorded+f.imagined+f.unapproved+f.overspends+f.unresolved > 0 {
-		return errors.New("the books and the ledger do not agree as they must")
+		return fmt.Errorf("the books and the ledger do not agree as they must:\n%s", f)
 	}
 	return nil
 }
 
 // list reads a whole list of the ledger API.
-func list[T runtime.Object](ctx context.Context, s *store, page client.ObjectList, options ...client.ListOption) (items []T, err error) {
+func list[T runtime.Object](ctx context.Context, s *store, page client.ObjectList) (items []T, err error) {
 	empty := page.DeepCopyObject()
 	for token, more := "", true; more && err == nil; token, more = page.GetContinue(), page.GetContinue() != "" {
 		page = empty.DeepCopyObject().(client.ObjectList)
 		err = errors.Join(
-			s.rig.Client.List(ctx, page, append(options, client.InNamespace(s.Namespace), client.Limit(500), client.Continue(token))...),
+			s.rig.Client.List(ctx, page, client.InNamespace(s.Namespace), client.Limit(500), client.Continue(token)),
 			meta.EachListItem(page, func(item runtime.Object) error { items = append(items, item.(T)); return nil }))
 	}
 	return items, err
 }
 
 // reconcile waits for the gateways' own status queries to settle every write, and then audits. No person helps.
-func (s *store) reconcile(ctx context.Context) (findings, error) {
+func (s *store) reconcile(ctx context.Context) (found findings, err error) {
 	// Whatever is left when the wait runs out is counted as unresolved.
-	_ = harness.Eventually(ctx, "every outcome", func(ctx context.Context) error {
-		for _, outcome := range []spec.Outcome{spec.InFlight, spec.Unknown} {
-			open, err := list[*ledgerv1.Operation](ctx, s, &ledgerv1.OperationList{}, client.MatchingLabels{ledgerv1.LabelState: string(outcome)})
-			if err != nil || len(open) > 0 {
-				return errors.Join(err, errors.New("some are not known"))
-			}
+	_ = harness.Eventually(ctx, "every outcome", func(context.Context) error {
+		paid := len(s.payments())
+		if found, err = s.audit(ctx); err == nil && (found.unresolved > 0 || found.effects != paid) {
+			return errors.New("some are not known")
 		}
-		return nil
+		return err
 	})
+	return found, err
+}
+
+func (s *store) audit(ctx context.Context) (findings, error) {
 	operations, err := list[*ledgerv1.Operation](ctx, s, &ledgerv1.OperationList{})
 	if err != nil {
 		return findings{}, err

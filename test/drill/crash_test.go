@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -13,7 +14,7 @@ import (
 // A write takes three exchanges. Each process dies before and after each, with the message that is under way.
 func TestACrashAtAnyStepOfAnApprovedWritePaysOnce(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, database string) {
-		s, ctx := newStore(t, database, 1), t.Context()
+		s, ctx := must(newRig(t, database).openStore(t.Context(), "shop", 1)), t.Context()
 		var orders []string
 		crash := func(victim *harness.Process, l *link, m mishap) {
 			order := s.order(len(orders))
@@ -26,7 +27,11 @@ func TestACrashAtAnyStepOfAnApprovedWritePaysOnce(t *testing.T) {
 				defer close(answered)
 				_, _ = run.Call(ctx, refund)
 			}()
-			<-struck
+			select {
+			case <-struck:
+			case <-time.After(harness.Patience):
+				t.Fatalf("the refund never got as far as %s", m.path)
+			}
 			must(0, victim.Start(ctx))
 			<-answered
 			// Whatever it was told, the agent tries again at once.

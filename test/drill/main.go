@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -81,12 +82,12 @@ func run(p plan) (err error) {
 // work runs the agents until the schedule has ended.
 func (p plan) work(ctx context.Context, s *store) (tally, error) {
 	const agents = 8
-	working, finish := context.WithCancel(ctx)
+	var finish atomic.Bool
 	var all sync.WaitGroup
 	defer all.Wait()
-	defer finish()
+	defer finish.Store(true)
 	for i := range agents {
-		all.Go(func() { newAgent(s, p.seed, i).work(working) })
+		all.Go(func() { newAgent(s, p.seed, i).work(ctx, &finish) })
 	}
 	return p.causeFaults(ctx, s)
 }

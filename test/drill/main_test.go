@@ -17,8 +17,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// newStore gives a test a cluster of its own, since each ends processes that others would need.
-func newStore(t *testing.T, database string, gateways int, limits ...spec.Limit) *store {
+// newRig gives a test a cluster of its own, since each ends processes that others would need.
+func newRig(t *testing.T, database string) *rig {
 	t.Helper()
 	r := must(startRig(t.Context(), must(harness.Prepare(t.Context(), t.Output())), database))
 	t.Cleanup(func() {
@@ -30,6 +30,14 @@ func newStore(t *testing.T, database string, gateways int, limits ...spec.Limit)
 			t.Error(err)
 		}
 	})
+	return r
+}
+
+// newStore is for a test in which no call goes astray.
+func newStore(t *testing.T, database string, gateways int, limits ...spec.Limit) *store {
+	t.Helper()
+	r := newRig(t, database)
+	r.faultless = true
 	return must(r.openStore(t.Context(), "shop", gateways, limits...))
 }
 

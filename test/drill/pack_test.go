@@ -17,7 +17,7 @@ import (
 
 func TestEveryRecordOfADrillReplaysFromItsPack(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, database string) {
-		s, ctx := newStore(t, database, 3, orderLimit), t.Context()
+		s, ctx := must(newRig(t, database).openStore(t.Context(), "shop", 3, orderLimit)), t.Context()
 		run := s.lookUp(t, 0, s.order(0))
 		paid := wantVerdict(t, run, harness.RefundCall(s.order(0), 1200), spec.Allow)
 		key := regexp.MustCompile(`ed25519:\w+`).Find(s.rig.maintain(t, "rotate-key", nil))

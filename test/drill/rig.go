@@ -32,6 +32,8 @@ type rig struct {
 
 	uplink    link
 	uplinkURL string
+	// faultless says that no call will go astray, so its timeouts can be long enough for a busy machine.
+	faultless bool
 }
 
 func startRig(ctx context.Context, programs *harness.Programs, database string) (_ *rig, err error) {

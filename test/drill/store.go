@@ -83,13 +83,16 @@ func (r *rig) openStore(ctx context.Context, namespace string, gateways int, lim
 	return s, err
 }
 
-// adapt gives the example limits, a status query and short timeouts, and has it need one read before a refund.
+// adapt gives the example limits, and has it need one read before a refund. For faults, it adds a status query and short timeouts.
 func (s *store) adapt(limits []spec.Limit) {
 	pack := &s.Pack.Spec
 	pack.Document = bytes.Replace(pack.Document, []byte(`,"return_eligible"`), nil, 1)
 	pack.Limits, pack.Cases = limits, nil
 	pay := &s.Capabilities[harness.Pay].Spec
-	pay.Connection.Timeout, pay.Risk.DecisionTTLSeconds, pay.Idempotency.Header = "4s", new(int64(4)), "Idempotency-Key"
+	if pay.Idempotency.Header = "Idempotency-Key"; s.rig.faultless {
+		return
+	}
+	pay.Connection.Timeout, pay.Risk.DecisionTTLSeconds = "4s", new(int64(4))
 	pay.Reconcile = &spec.Reconcile{
 		HTTP: &spec.HTTPOperation{Method: http.MethodGet, Path: "/payments/{id}"}, Args: map[string]string{"id": "operation"},
 		Applied:  []spec.AnswerMatch{{Status: []int32{http.StatusOK}}},
