@@ -3,6 +3,8 @@ SHELL := bash
 
 # Go compiles everything again for each set of flags, so all targets share one.
 export CGO_ENABLED := 0
+# Property tests draw the same cases in every run. With RAPID_SEED=0, they draw new ones.
+export RAPID_SEED ?= 1
 
 # The images' tag, and what the programs in them report.
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/writ/Chart.yaml)

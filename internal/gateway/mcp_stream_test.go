@@ -77,7 +77,8 @@ func TestCancellation(t *testing.T) {
 				}
 			})
 			t.Run("of a write from "+front+" to "+back, func(t *testing.T) {
-				p := newMCPPod(t, back, false)
+				// The repeat waits for the first call to be settled, for as long as this allows.
+				p := newMCPPod(t, back, false, "  runs:\n", "  runs:\n    approvalWait: 30s\n")
 				agent := p.agent(front, nil)
 				agent.call("get", orderArgs, "")
 				h := hold(t, p, front, "refund", refundArgs)

@@ -202,7 +202,7 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 
 func TestASlackURLIsInNoFailureOrLog(t *testing.T) {
 	f := newFixture(t)
-	f.slack("closed", nil).Close()
+	closed := f.slack("closed", nil)
 	f.slack("echoing", func(w http.ResponseWriter, r *http.Request) { http.Error(w, r.URL.Path, http.StatusNotFound) })
 	f.slack("garbled", func(w http.ResponseWriter, r *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
@@ -210,6 +210,8 @@ func TestASlackURLIsInNoFailureOrLog(t *testing.T) {
 		_ = conn.Close()
 	})
 	f.ask("o1")
+	// Any earlier, and another receiver could be given its port.
+	closed.Close()
 	f.flush()
 	for name, want := range map[string]string{"closed": "connection refused", "echoing": "HTTP 404", "garbled": "did not answer in the protocol"} {
 		if got := f.failure(name); !strings.Contains(got, want) || strings.Contains(got, secretPath) {

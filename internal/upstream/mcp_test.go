@@ -1,9 +1,11 @@
 package upstream_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -16,7 +18,7 @@ import (
 	"github.com/writ-dev/writ/internal/upstream"
 )
 
-// toolServer is the official SDK's server, which a test can restart or have drop its next answer.
+// toolServer is the official SDK's server, which a test can restart or have drop its next answer to a call.
 type toolServer struct {
 	options mcp.StreamableHTTPOptions
 	handler atomic.Pointer[mcp.StreamableHTTPHandler]
@@ -45,7 +47,10 @@ func (s *toolServer) restart() {
 }
 
 func (s *toolServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s.drop.Swap(false) {
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	// A write that comes a second after the last list is preceded by another, which must get through.
+	if bytes.Contains(body, []byte(`"tools/call"`)) && s.drop.Swap(false) {
 		s.handler.Load().ServeHTTP(httptest.NewRecorder(), r)
 		panic(http.ErrAbortHandler)
 	}

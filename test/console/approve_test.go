@@ -38,7 +38,7 @@ func TestTwoApproveARefundFollowItsLineageAndRollBack(t *testing.T) {
 	f.call(run, refund, spec.Repeat)
 	f.wantPaid("ord_chair", 4200)
 
-	b.press("nav a", "Decisions").fill("[name=subject]", "order:ord_chair").fill("select", "Allowed").press("button", "Search")
+	b.press("nav a", "Decisions").fill("[name=subject]", "order:ord_chair").choose("Allowed").press("button", "Search")
 	if text := b.text(); strings.Count(text, "payments.refund") != 1 {
 		t.Fatalf("want the one payment, got:\n%s", text)
 	}

@@ -96,6 +96,21 @@ func (b *browser) fill(selector, text string) *browser {
 	return b
 }
 
+// choose picks an option by its initial alone, which leads to the next option that has it.
+// After a pause of a second in a whole word, Chromium would take the rest for another word.
+func (b *browser) choose(text string) *browser {
+	b.t.Helper()
+	b.reach("select", "")
+	for range 20 {
+		if eval[bool](b, `document.activeElement.selectedOptions[0].text.startsWith(%q)`, text) {
+			return b
+		}
+		act(b, chromedp.KeyEvent(text[:1]))
+	}
+	b.t.Fatalf("the keyboard does not reach the option %q, in:\n%s", text, b.text())
+	return b
+}
+
 // press follows a link, or sends a form.
 func (b *browser) press(selector, text string) *browser {
 	b.t.Helper()

@@ -31,7 +31,7 @@ func TestAMemoryIsContradictedCorrectedAndDeleted(t *testing.T) {
 	b.open(f.url("memories?state=held,a")).want(http.StatusBadRequest, "is not a state")
 	b.open(f.url("memories?state=held")).press("#found a", "").look("memory-held", "until it is reviewed", "tin foil")
 	b.wantNo("#correct")
-	b.open(f.url("memories")).fill("[name=subject]", "customer:cus_100").fill("select", "Promoted").press("button", "Search")
+	b.open(f.url("memories")).fill("[name=subject]", "customer:cus_100").choose("Promoted").press("button", "Search")
 	if found := b.count("#found a"); found != 1 {
 		t.Fatalf("the search found %d memories, want 1", found)
 	}
@@ -45,7 +45,7 @@ func TestAMemoryIsContradictedCorrectedAndDeleted(t *testing.T) {
 	if b.want(http.StatusBadRequest, "Nothing was recorded", "not JSON").value("value") != "{straw" {
 		t.Error("the value was lost")
 	}
-	b.fill("select", "Text").press("button", "Replace").look("receipt", "Corrected", "erasure-", headOfFinance, "Copies erased from runs 1", run.ID)
+	b.choose("Text").press("button", "Replace").look("receipt", "Corrected", "erasure-", headOfFinance, "Copies erased from runs 1", run.ID)
 	wantRecalled("{straw")
 	b.press("#replacement", "").unfold("Delete it").fill("#delete textarea", "Ticket 2").press("button", "Delete").want(http.StatusOK, "Receipt", "Deleted")
 	wantRecalled(`"memories":[]`)

@@ -16,12 +16,12 @@ func TestAWrongDecisionIsFollowedToItsFixAndDismissed(t *testing.T) {
 
 	b.signIn("auditor", decision).wantNo("#correct")
 	b.post(decision, "expect", "allow", "reason", reason).want(http.StatusForbidden, "decisions/correct")
-	b.signIn("head-of-finance", decision).unfold("This was wrong").fill("select", "Sent").fill("textarea", reason).look("decision-wrong")
+	b.signIn("head-of-finance", decision).unfold("This was wrong").choose("Sent").fill("textarea", reason).look("decision-wrong")
 	if b.press("button", "Make a proposal").value("reason") != reason {
 		t.Error("the reason was lost")
 	}
 	wantText(t, b.text(), "Nothing was recorded", "already answers")
-	b.fill("select", "Allowed").press("button", "Make a proposal").want(http.StatusOK, "was sent for review, and should have been allowed", reason, headOfFinance).wantNo("main b")
+	b.choose("Allowed").press("button", "Make a proposal").want(http.StatusOK, "was sent for review, and should have been allowed", reason, headOfFinance).wantNo("main b")
 	b.open(decision).want(http.StatusOK, reason).wantNo("#correct")
 
 	must(t, f.ProposeLooser(t.Context(), "1.1.0"))

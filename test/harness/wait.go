@@ -34,7 +34,9 @@ func Eventually(ctx context.Context, what string, try func(context.Context) erro
 	}
 }
 
-var portsGiven sync.Map
+// claims holds a UDP socket on each port that was given, until this process ends.
+// That keeps every test process from giving the port again, and leaves it free for TCP.
+var claims sync.Map
 
 // FreeAddress returns a loopback address that nothing listens on. Its port is
 // below those that the system gives to outgoing connections, so it stays free
@@ -43,9 +45,11 @@ func FreeAddress() (*net.TCPAddr, error) {
 	var err error
 	for range 1000 {
 		address := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 10000 + rand.IntN(20000)}
-		if _, given := portsGiven.LoadOrStore(address.Port, true); given {
+		var claim *net.UDPConn
+		if claim, err = net.ListenUDP("udp", &net.UDPAddr{IP: address.IP, Port: address.Port}); err != nil {
 			continue
 		}
+		claims.Store(address.Port, claim)
 		var listener net.Listener
 		if listener, err = net.ListenTCP("tcp", address); err == nil {
 			return address, listener.Close()

@@ -88,10 +88,11 @@ func TestRequestsAndSignOffsReachAllowedDestinationsAcrossRestarts(t *testing.T)
 	}
 	signOff := f.signOffGate("release-signoff", harness.FinanceLeads)
 	signOff.Spec.Notify, f.Release.Spec.Gates.Approval = f.Gate.Spec.Notify, signOff.Name
-	f.Objects = append(f.Objects, signOff, &corev1.Secret{
+	// The Secret goes first: a gate that is looked at without it says so until its next look, 15 seconds later.
+	f.Objects = append([]client.Object{&corev1.Secret{
 		TypeMeta: f.Secret.TypeMeta, ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: "hooks"},
 		StringData: map[string]string{"key": key + "\n", "slack": "\uFEFF" + receiver.URL + slackPath + "\r\n"},
-	})
+	}}, append(f.Objects, signOff)...)
 	f.start()
 	wantText(t, f.awaitNotifying(writv1.ReasonNotAllowed), "events: the origin "+receiver.URL, "chat: the origin of the URL in the Secret hooks", "--notify-origin")
 	another := f.Gate.DeepCopy()
