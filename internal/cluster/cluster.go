@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/expirable"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +15,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/memo"
 	"github.com/writ-dev/writ/internal/runs"
 )
 
@@ -31,16 +32,19 @@ type Cluster struct {
 	Live   client.Reader
 
 	ledger  *ledger.Ledger
-	pods    *expirable.LRU[string, provenPod]
-	secrets *expirable.LRU[client.ObjectKey, *corev1.Secret]
+	pods    *memo.Cache[string, provenPod]
+	secrets *memo.Cache[client.ObjectKey, *corev1.Secret]
+	// proving keeps a fleet that returns all at once from flooding the API server, which the webhooks need too.
+	proving *semaphore.Weighted
 }
 
 // New returns a Cluster.
 func New(cached client.Client, live client.Reader, l *ledger.Ledger) *Cluster {
 	return &Cluster{
 		Client: cached, Live: live, ledger: l,
-		pods:    expirable.NewLRU[string, provenPod](16384, nil, podLifetime),
-		secrets: expirable.NewLRU[client.ObjectKey, *corev1.Secret](1024, nil, secretLifetime),
+		pods:    memo.New[string, provenPod](16384, podLifetime),
+		secrets: memo.New[client.ObjectKey, *corev1.Secret](1024, secretLifetime),
+		proving: semaphore.NewWeighted(32),
 	}
 }
 

@@ -21,16 +21,15 @@ import (
 
 // secret returns a Secret, or nil if there is none.
 func (c *Cluster) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
-	if secret, known := c.secrets.Get(key); known {
-		return secret, nil
-	}
-	secret := &corev1.Secret{}
-	if err := c.Live.Get(ctx, key, secret); apierrors.IsNotFound(err) {
+	secret, err := c.secrets.Get(ctx, key, func() (*corev1.Secret, error) {
+		secret := &corev1.Secret{}
+		return secret, c.Live.Get(ctx, key, secret)
+	})
+	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the Secret %s: %w", key.Name, err)
 	}
-	c.secrets.Add(key, secret)
 	return secret, nil
 }
 

@@ -24,14 +24,10 @@ type provenPod struct {
 }
 
 // Authenticate returns the workload that a pod-bound token proves.
-func (c *Cluster) Authenticate(ctx context.Context, token string) (_ runs.Workload, err error) {
-	key := canon.DigestText(token)
-	proven, known := c.pods.Get(key)
-	if !known {
-		if proven, err = c.prove(ctx, token); err != nil {
-			return runs.Workload{}, err
-		}
-		c.pods.Add(key, proven)
+func (c *Cluster) Authenticate(ctx context.Context, token string) (runs.Workload, error) {
+	proven, err := c.pods.Get(ctx, canon.DigestText(token), func() (provenPod, error) { return c.prove(ctx, token) })
+	if err != nil {
+		return runs.Workload{}, err
 	}
 	proven.Tenant, err = c.ledger.Tenant(ctx, proven.namespaceUID, proven.Namespace)
 	return proven.Workload, err
@@ -42,6 +38,10 @@ func refuse(format string, args ...any) error {
 }
 
 func (c *Cluster) prove(ctx context.Context, token string) (provenPod, error) {
+	if err := c.proving.Acquire(ctx, 1); err != nil {
+		return provenPod{}, err
+	}
+	defer c.proving.Release(1)
 	pod, err := c.podOf(ctx, token)
 	if err != nil {
 		return provenPod{}, err

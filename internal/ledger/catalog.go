@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/memo"
 )
 
 // ErrVersionTaken means that a version was published before, with other content.
@@ -38,7 +37,7 @@ func (l *Ledger) PublishPack(ctx context.Context, tenant string, p *pack.Pack) e
 
 // PublishCapability does so for a capability, and notes its connection.
 func (l *Ledger) PublishCapability(ctx context.Context, tenant string, c *pack.Capability, connection spec.Connection) error {
-	defer l.caches.endpoints.forget()
+	defer l.caches.endpoints.Forget()
 	return l.publish(ctx, tenant, KindCapability, c.Version, c.Spec, &connection)
 }
 
@@ -83,7 +82,7 @@ type endpoint struct {
 }
 
 func (l *Ledger) endpoint(ctx context.Context, tenant string, v spec.Version) (endpoint, error) {
-	return l.caches.endpoints.get(cacheKey{tenant, v.String()}, func() (endpoint, error) {
+	return l.caches.endpoints.Get(ctx, cacheKey{tenant, v.String()}, func() (endpoint, error) {
 		return view(ctx, l, func(tx *Tx) (found endpoint, err error) {
 			err = tx.get(`SELECT connection, sighted FROM versions`+whereVersion, versionArgs(tenant, KindCapability, v),
 				asJSON{&found.connection}, asJSON{&found.sighted})
@@ -148,7 +147,7 @@ type resolver struct {
 // catalog is where the versions of one kind are found: S as stored, T as prepared.
 type catalog[S, T any] struct {
 	kind    Kind
-	cache   *lru.Cache[cacheKey, *T]
+	cache   *memo.Cache[cacheKey, *T]
 	drafts  []*T
 	prepare func(S) (*T, contract.Faults)
 	digest  func(S) (string, error)
@@ -181,7 +180,7 @@ func (c catalog[S, T]) published(ctx context.Context, r *resolver, version spec.
 	if version.Digest, err = r.ledger.Published(ctx, r.tenant, c.kind, version); err != nil || version.Digest == "" {
 		return nil, err
 	}
-	return cached(c.cache, cacheKey{r.tenant, version.Digest}, func() (*T, error) { return c.load(ctx, r, version) })
+	return c.cache.Get(ctx, cacheKey{r.tenant, version.Digest}, func() (*T, error) { return c.load(ctx, r, version) })
 }
 
 // load prepares stored content, once it has checked that it is what its digest says.
@@ -205,7 +204,7 @@ func (c catalog[S, T]) load(ctx context.Context, r *resolver, v spec.Version) (*
 
 // Pin returns a pin that a Release's history names.
 func (l *Ledger) Pin(ctx context.Context, tenant, digest string) (*pack.Pin, error) {
-	return cached(l.caches.pins, cacheKey{tenant, digest}, func() (*pack.Pin, error) {
+	return l.caches.pins.Get(ctx, cacheKey{tenant, digest}, func() (*pack.Pin, error) {
 		refs, err := view(ctx, l, func(tx *Tx) (refs spec.Pin, err error) {
 			err = tx.get(`SELECT data FROM pins WHERE tenant = $1 AND digest = $2`, args{tenant, digest}, asJSON{&refs})
 			return refs, err

@@ -15,7 +15,7 @@ import (
 
 // Tenant returns whose records a namespace uses: its own UID's, unless it has adopted those of an earlier namespace.
 func (l *Ledger) Tenant(ctx context.Context, uid, name string) (string, error) {
-	return l.caches.tenants.get(cacheKey{uid, name}, func() (string, error) { return l.tenant(ctx, uid, name) })
+	return l.caches.tenants.Get(ctx, cacheKey{uid, name}, func() (string, error) { return l.tenant(ctx, uid, name) })
 }
 
 func (l *Ledger) tenant(ctx context.Context, uid, name string) (string, error) {

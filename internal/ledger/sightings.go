@@ -22,7 +22,7 @@ func (l *Ledger) Sighted(ctx context.Context, tenant string, v spec.Version) (Si
 
 // Sight changes what is known of it.
 func (l *Ledger) Sight(ctx context.Context, tenant string, v spec.Version, change func(Sighted) Sighted) error {
-	defer l.caches.endpoints.forget()
+	defer l.caches.endpoints.Forget()
 	return l.Update(ctx, func(tx *Tx) error {
 		var sighted Sighted
 		key := versionArgs(tenant, KindCapability, v)

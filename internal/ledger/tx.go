@@ -69,7 +69,7 @@ func (l *Ledger) transact(ctx context.Context, db *sql.DB, options sql.TxOptions
 		return err
 	}
 	if tx.adopts {
-		defer l.caches.tenants.forget()
+		defer l.caches.tenants.Forget()
 	}
 	return begun.Commit()
 }

@@ -61,6 +61,8 @@ func NewClient(url, ca, tokenFile string) (*Client, error) {
 	c := &Client{url: strings.TrimSuffix(url, "/") + Prefix, tokenFile: tokenFile, posts: transport(), upgrades: transport(), dialing: make(chan struct{}, 1)}
 	// A manager that vanishes closes no connection.
 	c.posts.ForceAttemptHTTP2, c.posts.HTTP2 = true, &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second}
+	// Otherwise each request that finds every connection full makes one of its own. A full one no longer counts.
+	c.posts.MaxConnsPerHost = 2
 	c.upgrades.DisableKeepAlives = true
 	return c, nil
 }
