@@ -32,6 +32,11 @@ type attempt struct {
 // Authorize decides a call and records the decision. If the call is allowed,
 // its claim is durable before the order to send it is returned.
 func (s *Service) Authorize(ctx context.Context, gateway Gateway, request uplink.AuthorizeRequest) (uplink.Authorization, error) {
+	leave, err := s.limiter.working.enter(ctx, gateway.Tenant)
+	if err != nil {
+		return uplink.Authorization{}, err
+	}
+	defer func() { leave() }()
 	a, err := s.newAttempt(ctx, gateway, request)
 	if err != nil {
 		return uplink.Authorization{}, err
@@ -39,15 +44,21 @@ func (s *Service) Authorize(ctx context.Context, gateway Gateway, request uplink
 	if answer, err := a.callBuiltin(ctx); answer != nil || err != nil {
 		return uplink.Authorization{Answer: answer}, err
 	}
-	patience, cancel := context.WithTimeout(ctx, a.patience(request.WaitMS))
-	defer cancel()
-	for {
+	for giveUp := time.Now().Add(a.patience(request.WaitMS)); ; a.waited = true {
 		judgement, authorization, err := a.decideInTurn(ctx)
-		if err != nil || !a.await(patience, judgement) {
+		if err != nil || !waits(judgement) {
 			return authorization, err
 		}
-		a.waited = true
-		if err := a.requireControls(ctx); err != nil {
+		// A call that waits takes up none of its tenant's share.
+		leave()
+		if leave = func() {}; !a.await(ctx, giveUp, judgement) {
+			return authorization, nil
+		}
+		again, err := s.limiter.working.enter(ctx, gateway.Tenant)
+		if err == nil {
+			leave, err = again, a.requireControls(ctx)
+		}
+		if err != nil {
 			return uplink.Authorization{}, err
 		}
 	}
@@ -92,11 +103,6 @@ func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplin
 }
 
 func (a *attempt) decideInTurn(ctx context.Context) (*authorize.Judgement, uplink.Authorization, error) {
-	leave, err := a.limiter.working.enter(ctx, a.Tenant)
-	if err != nil {
-		return nil, uplink.Authorization{}, err
-	}
-	defer leave()
 	done, err := a.turns.take(ctx, a.run.ID)
 	if err != nil {
 		return nil, uplink.Authorization{}, err

@@ -24,14 +24,19 @@ func (a *attempt) patience(askedMS *int64) time.Duration {
 	return patience
 }
 
-// await reports whether what a call waits for came about before ctx ended, so that deciding it again is worthwhile.
-func (a *attempt) await(ctx context.Context, judgement *authorize.Judgement) bool {
+// waits reports whether a call was held up by an approver or by another write.
+func waits(judgement *authorize.Judgement) bool {
 	if judgement == nil || judgement.Decision.Reason == nil {
 		return false
 	}
-	if code := judgement.Decision.Reason.Code; code != authorize.CodeApprovalRequired && code != authorize.CodeOperationInFlight {
-		return false
-	}
+	code := judgement.Decision.Reason.Code
+	return code == authorize.CodeApprovalRequired || code == authorize.CodeOperationInFlight
+}
+
+// await reports whether what a call waits for came about in time, so that deciding it again is worthwhile.
+func (a *attempt) await(ctx context.Context, giveUp time.Time, judgement *authorize.Judgement) bool {
+	ctx, cancel := context.WithDeadline(ctx, giveUp)
+	defer cancel()
 	for delay := firstPoll; ; delay = min(2*delay, slowestPoll) {
 		select {
 		case <-ctx.Done():

@@ -16,19 +16,19 @@ func (s *Service) Handler() http.Handler {
 	const requestBytes = 6*uplink.MaxRequestBytes + 1<<20
 	mux := http.NewServeMux()
 	route(mux, s, uplink.VerbHello, requestBytes, s.Hello)
-	route(mux, s, uplink.VerbTools, requestBytes, s.Tools)
-	route(mux, s, uplink.VerbOpen, requestBytes, s.Open)
-	route(mux, s, uplink.VerbGet, requestBytes, s.Get)
-	route(mux, s, uplink.VerbPlan, requestBytes, s.Plan)
-	route(mux, s, uplink.VerbUsage, requestBytes, s.Usage)
-	route(mux, s, uplink.VerbDecide, requestBytes, s.Decide)
-	route(mux, s, uplink.VerbPrecedents, requestBytes, s.overHTTP(precedentsTool, "precedents"))
-	route(mux, s, uplink.VerbDelegate, requestBytes, s.Delegate)
-	route(mux, s, uplink.VerbRevoke, requestBytes, s.Revoke)
+	route(mux, s, uplink.VerbTools, requestBytes, inShare(s, s.Tools))
+	route(mux, s, uplink.VerbOpen, requestBytes, inShare(s, s.Open))
+	route(mux, s, uplink.VerbGet, requestBytes, inShare(s, s.Get))
+	route(mux, s, uplink.VerbPlan, requestBytes, inShare(s, s.Plan))
+	route(mux, s, uplink.VerbUsage, requestBytes, inShare(s, s.Usage))
+	route(mux, s, uplink.VerbDecide, requestBytes, inShare(s, s.Decide))
+	route(mux, s, uplink.VerbPrecedents, requestBytes, inShare(s, s.overHTTP(precedentsTool, "precedents")))
+	route(mux, s, uplink.VerbDelegate, requestBytes, inShare(s, s.Delegate))
+	route(mux, s, uplink.VerbRevoke, requestBytes, inShare(s, s.Revoke))
 	route(mux, s, uplink.VerbExecuted, requestBytes, s.Executed)
-	route(mux, s, uplink.VerbRemember, requestBytes, s.Remember)
-	route(mux, s, uplink.VerbRecall, requestBytes, s.Recall)
-	route(mux, s, uplink.VerbClose, requestBytes, s.Close)
+	route(mux, s, uplink.VerbRemember, requestBytes, inShare(s, s.Remember))
+	route(mux, s, uplink.VerbRecall, requestBytes, inShare(s, s.Recall))
+	route(mux, s, uplink.VerbClose, requestBytes, inShare(s, s.Close))
 	route(mux, s, uplink.VerbAuthorize, requestBytes, s.observedAuthorize)
 	route(mux, s, uplink.VerbSettle, uplink.MaxMessageBytes, s.observedSettle)
 	route(mux, s, uplink.VerbInquire, requestBytes, s.Inquire)
@@ -40,9 +40,10 @@ func (s *Service) Handler() http.Handler {
 	return mux
 }
 
-func route[Request, Reply any](mux *http.ServeMux, s *Service, verb string, maxBytes int64,
-	serve func(context.Context, Gateway, Request) (Reply, error),
-) {
+// server answers one verb of the uplink.
+type server[Request, Reply any] = func(context.Context, Gateway, Request) (Reply, error)
+
+func route[Request, Reply any](mux *http.ServeMux, s *Service, verb string, maxBytes int64, serve server[Request, Reply]) {
 	mux.HandleFunc(http.MethodPost+" "+uplink.Prefix+verb, func(w http.ResponseWriter, r *http.Request) {
 		gateway, err := s.authenticate(r)
 		if err != nil {

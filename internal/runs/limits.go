@@ -15,6 +15,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/rego"
+	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -35,9 +36,11 @@ type limiter struct {
 	Limits
 	mutex sync.Mutex
 	rates *lru.Cache[string, *rate.Limiter]
-	// working bounds a tenant's calls that are being decided, evaluating those
-	// whose policy is running, and searching its agents' queries of the graph.
+	// working bounds the requests of a tenant's agents that are being served, evaluating
+	// those whose policy is running, and searching their queries of the graph.
 	working, evaluating, searching share
+	// writing bounds those in a transaction of their own, of which the database takes few at a time.
+	writing turns
 }
 
 // share is one tenant's part of the manager. Its other calls wait a while, and are then turned away.
@@ -47,6 +50,9 @@ type share struct {
 }
 
 func (s *share) enter(ctx context.Context, tenant string) (leave func(), err error) {
+	if leave := s.try(tenant); leave != nil {
+		return leave, nil
+	}
 	bounded, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
 	if leave, err = s.take(bounded, tenant); err != nil && ctx.Err() == nil {
@@ -54,6 +60,28 @@ func (s *share) enter(ctx context.Context, tenant string) (leave func(), err err
 			"The namespace's calls arrive faster than they can be decided.")
 	}
 	return leave, err
+}
+
+// inShare serves an agent's request within its tenant's share.
+func inShare[Request, Reply any](s *Service, serve server[Request, Reply]) server[Request, Reply] {
+	return func(ctx context.Context, gateway Gateway, request Request) (reply Reply, err error) {
+		leave, err := s.limiter.working.enter(ctx, gateway.Tenant)
+		if err != nil {
+			return reply, err
+		}
+		defer leave()
+		return serve(ctx, gateway, request)
+	}
+}
+
+// write is ledger.Update for an agent's request.
+func (c *session) write(ctx context.Context, change func(*ledger.Tx) error) error {
+	done, err := c.limiter.writing.take(ctx, c.Tenant)
+	if err != nil {
+		return err
+	}
+	defer done()
+	return c.ledger.Update(ctx, change)
 }
 
 func isOverload(err error) bool {
@@ -82,6 +110,7 @@ func newLimiter(limits Limits) *limiter {
 		rates:      rates,
 		working:    share{turns{extra: 127}, time.Second},
 		evaluating: share{turns{extra: max(0, runtime.GOMAXPROCS(0)/2-1)}, rego.Deadline + time.Second},
+		writing:    turns{extra: 3},
 		searching:  share{turns{}, time.Second},
 		Limits: Limits{
 			OpenRuns:         cmp.Or(limits.OpenRuns, defaults.OpenRuns),

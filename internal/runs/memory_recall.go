@@ -115,7 +115,7 @@ func (c *session) recallForContext(ctx context.Context) ([]compile.Memory, error
 func (c *session) createRemembering(ctx context.Context) (compiled *contract.CompiledContext, err error) {
 	drafted := *c.run
 	var opened ledger.Run
-	err = c.ledger.Update(ctx, func(tx *ledger.Tx) error {
+	err = c.write(ctx, func(tx *ledger.Tx) error {
 		c.run = new(drafted)
 		given, _, err := c.recallable(tx)
 		if err != nil {

@@ -78,7 +78,7 @@ func (c *session) draft(ctx context.Context, proposal authorize.Proposal) (*cont
 
 // create stores the drafted run, unless its group has gained one meanwhile, which the session then joins.
 func (c *session) create(ctx context.Context, group string) error {
-	err := c.ledger.Update(ctx, func(tx *ledger.Tx) error {
+	err := c.write(ctx, func(tx *ledger.Tx) error {
 		if joined, err := c.joinGroup(tx, group); joined || err != nil {
 			return err
 		}

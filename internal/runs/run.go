@@ -165,7 +165,7 @@ func (c *session) update(ctx context.Context, change func(*ledger.Tx, authorize.
 	defer done()
 	var now time.Time
 	var before record.Head
-	err = c.ledger.Update(ctx, func(tx *ledger.Tx) error {
+	err = c.write(ctx, func(tx *ledger.Tx) error {
 		now = tx.Now
 		if err := c.reload(tx); err != nil {
 			return err

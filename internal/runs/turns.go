@@ -14,36 +14,52 @@ type turns struct {
 }
 
 type turn struct {
-	held    chan struct{}
-	waiting int
+	held chan struct{}
+	// wanted counts those who hold or wait for it.
+	wanted int
 }
 
 // take waits for a turn, and returns the function that ends it.
 func (t *turns) take(ctx context.Context, name string) (func(), error) {
+	mine := t.want(name)
+	select {
+	case mine.held <- struct{}{}:
+		return func() { <-mine.held; t.leave(name, mine) }, nil
+	case <-ctx.Done():
+		t.leave(name, mine)
+		return nil, ctx.Err()
+	}
+}
+
+// try is take for a turn that is free, and otherwise returns nil.
+func (t *turns) try(name string) func() {
+	mine := t.want(name)
+	select {
+	case mine.held <- struct{}{}:
+		return func() { <-mine.held; t.leave(name, mine) }
+	default:
+		t.leave(name, mine)
+		return nil
+	}
+}
+
+func (t *turns) want(name string) *turn {
 	t.mutex.Lock()
+	defer t.mutex.Unlock()
 	if t.byName == nil {
 		t.byName = map[string]*turn{}
 	}
-	mine := t.byName[name]
-	if mine == nil {
-		mine = &turn{held: make(chan struct{}, 1+t.extra)}
-		t.byName[name] = mine
+	if t.byName[name] == nil {
+		t.byName[name] = &turn{held: make(chan struct{}, 1+t.extra)}
 	}
-	mine.waiting++
-	t.mutex.Unlock()
+	t.byName[name].wanted++
+	return t.byName[name]
+}
 
-	leave := func() {
-		t.mutex.Lock()
-		defer t.mutex.Unlock()
-		if mine.waiting--; mine.waiting == 0 {
-			delete(t.byName, name)
-		}
-	}
-	select {
-	case mine.held <- struct{}{}:
-		return func() { <-mine.held; leave() }, nil
-	case <-ctx.Done():
-		leave()
-		return nil, ctx.Err()
+func (t *turns) leave(name string, mine *turn) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if mine.wanted--; mine.wanted == 0 {
+		delete(t.byName, name)
 	}
 }

@@ -102,7 +102,7 @@ func parse(args []string) (settings, error) {
 	flags.IntVar(&s.Tools, "tools", 200, "flat: the large pack's tools")
 	flags.IntVar(&s.Releases, "releases", 200, "fleet: how many Releases, each with a namespace and a pack of its own")
 	flags.IntVar(&s.Gateways, "gateways", 2000, "fleet: how many gateways")
-	flags.IntVar(&s.Flood, "flood", 512, "overload: how many clients flood")
+	flags.IntVar(&s.Flood, "flood", 2000, "overload: how many clients flood")
 	flags.DurationVar(&s.Duration, "duration", defaultDurations[s.Mode], "the length of a soak (10m), of a fleet's steady work (1m), or of each overload (10s)")
 	switch err := flags.Parse(args); {
 	case err != nil:
