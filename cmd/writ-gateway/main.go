@@ -11,13 +11,13 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/writ-dev/writ/internal/contain"
 	"github.com/writ-dev/writ/internal/gateway"
+	"github.com/writ-dev/writ/internal/headroom"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/internal/version"
 )
@@ -82,8 +82,7 @@ func serve(address string, log *slog.Logger) error {
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	log.Info("Serving", "address", address, "version", version.String())
-	// This never-touched block takes no memory, and keeps the collector from running every few dozen calls.
-	defer runtime.KeepAlive(make([]byte, 6<<20))
+	headroom.Keep(16 << 20)
 	return gateway.New(manager, log).Serve(ctx, listener)
 }
 

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
 	"strings"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/writ-dev/writ/internal/headroom"
 	"github.com/writ-dev/writ/internal/manager"
 	"github.com/writ-dev/writ/internal/version"
 )
@@ -82,9 +82,7 @@ func run(ctx context.Context, verb string, options *manager.Options) error {
 	}
 	if verb == "" {
 		ctrl.Log.Info("Starting", "version", version.String())
-		// Most of what a call allocates is garbage at once. With this never-touched block, which takes
-		// no memory, the collector runs when 64 MiB more has been allocated rather than a few.
-		defer runtime.KeepAlive(make([]byte, 64<<20))
+		headroom.Keep(96 << 20)
 		return manager.Run(ctx, config, options)
 	}
 	if verb == "rotate-key" {

@@ -98,7 +98,7 @@ func (s *Streams) work(exchange func()) {
 		exchange()
 		select {
 		case exchange = <-s.idle:
-		case <-time.After(time.Second):
+		case <-time.After(50 * time.Millisecond):
 			return
 		}
 	}
