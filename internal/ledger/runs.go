@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"cmp"
+	"context"
+	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/record"
@@ -60,11 +62,11 @@ func (tx *Tx) GroupRun(tenant, group string) (*Run, error) {
 	return run, tx.get(selectRuns+whereGroup, args{tenant, group}, runFields(run)...)
 }
 
-// OpenRuns counts the tenant's runs that have neither closed nor expired. It reads outside the
+// OpenRuns counts the tenant's runs that have neither closed nor expired. It reads outside any
 // transaction, which would otherwise conflict with every call in them, so runs that open at once can overshoot a limit.
-func (tx *Tx) OpenRuns(tenant string) (count int, err error) {
-	err = tx.ledger.Peek(tx.ctx, func(r Reader) {
-		r.one(`SELECT count(*) FROM runs WHERE tenant = $1 AND expires_at > $2`, args{tenant, tx.Now.UnixMicro()}, &count)
+func (l *Ledger) OpenRuns(ctx context.Context, tenant string, now time.Time) (count int, err error) {
+	err = l.Peek(ctx, func(r Reader) {
+		r.one(`SELECT count(*) FROM runs WHERE tenant = $1 AND expires_at > $2`, args{tenant, now.UnixMicro()}, &count)
 	})
 	return count, err
 }

@@ -50,7 +50,7 @@ func (s *Service) Delegate(ctx context.Context, gateway Gateway, posted uplink.P
 		child.run, child.opening, child.user = &ledger.Run{Tenant: c.Tenant, Run: *made.Run}, made.Opening, made.Opening.User
 		content, err := ledger.NewContent(record.KindDelegation, delegationBody{made.Run.ID, asked.Agent, made.Run.Grant, made.Parent.Given}, nil)
 		if err = cmp.Or(err, c.checkListed(asked.Agent)); err == nil {
-			err = child.store(tx, "")
+			err = child.store(ctx, tx, "")
 		}
 		if err != nil {
 			return err
@@ -61,22 +61,6 @@ func (s *Service) Delegate(ctx context.Context, gateway Gateway, posted uplink.P
 		return uplink.Run{}, err
 	}
 	return child.view(child.run.OpenedAt, nil), nil
-}
-
-// store creates the session's run.
-func (c *session) store(tx *ledger.Tx, group string) error {
-	open, err := tx.OpenRuns(c.Tenant)
-	if err != nil {
-		return err
-	}
-	if open >= c.limiter.OpenRuns {
-		return overLimit("open_runs", c.limiter.OpenRuns, "open runs", "Close the runs that are done, or wait for them to expire.")
-	}
-	content, err := ledger.NewContent(record.KindOpen, c.run.Run, c.opening)
-	if c.run.Progress = c.run.Inherited; err != nil {
-		return err
-	}
-	return tx.CreateRun(c.run, group, content)
 }
 
 func (c *session) checkListed(account string) error {

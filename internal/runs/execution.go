@@ -36,7 +36,7 @@ func (c *session) execute(ctx context.Context, id string) (execution *uplink.Exe
 			return err
 		}
 		state := approval.Execution
-		if state.Note, err = c.openExecution(tx, approval); err != nil {
+		if state.Note, err = c.openExecution(ctx, tx, approval); err != nil {
 			return err
 		}
 		if state.Ended = state.Note != ""; !state.Ended {
@@ -52,7 +52,7 @@ func (c *session) execute(ctx context.Context, id string) (execution *uplink.Exe
 }
 
 // openExecution makes the session's run, or says why the approval is not carried out.
-func (c *session) openExecution(tx *ledger.Tx, approval authorize.Approval) (whyNot string, err error) {
+func (c *session) openExecution(ctx context.Context, tx *ledger.Tx, approval authorize.Approval) (whyNot string, err error) {
 	if whyNot, err := spent(tx, c.Tenant, approval); whyNot != "" || err != nil {
 		return whyNot, err
 	}
@@ -78,7 +78,7 @@ func (c *session) openExecution(tx *ledger.Tx, approval authorize.Approval) (why
 		return "It was not carried out: " + reason.Code + ".", nil
 	}
 	c.run, c.opening = &ledger.Run{Tenant: c.Tenant, Run: *run}, opening
-	return "", c.store(tx, "")
+	return "", c.store(ctx, tx, "")
 }
 
 // spent says why the write that used an approval is not to be sent again, whoever sent it.

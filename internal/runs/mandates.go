@@ -143,7 +143,7 @@ func (c *session) wake(ctx context.Context) error {
 				return err
 			}
 			existing.ID = authorize.Name("run", rand.Text())
-			return c.openWake(tx, *mandate, existing.ID, group)
+			return c.openWake(ctx, tx, *mandate, existing.ID, group)
 		})
 	}
 	if err == nil {
@@ -160,7 +160,7 @@ func (c *session) wake(ctx context.Context) error {
 	return err
 }
 
-func (c *session) openWake(tx *ledger.Tx, mandate authorize.Mandate, id, group string) error {
+func (c *session) openWake(ctx context.Context, tx *ledger.Tx, mandate authorize.Mandate, id, group string) error {
 	environment, err := canon.Digest(c.release.Environment)
 	if err != nil {
 		return err
@@ -176,7 +176,7 @@ func (c *session) openWake(tx *ledger.Tx, mandate authorize.Mandate, id, group s
 		return Refusal(reason)
 	}
 	c.run, c.opening = &ledger.Run{Tenant: c.Tenant, Run: *run}, opening
-	if err := c.store(tx, group); err != nil {
+	if err := c.store(ctx, tx, group); err != nil {
 		return err
 	}
 	return tx.Wake(c.run, mandate)

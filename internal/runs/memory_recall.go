@@ -126,7 +126,7 @@ func (c *session) createRemembering(ctx context.Context) (compiled *contract.Com
 			return Refusal(reason)
 		}
 		c.run.ContextHash, c.run.Memories = compiled.ContextLedger.CompiledContextHash, len(given)
-		err = c.store(tx, "")
+		err = c.store(ctx, tx, "")
 		if opened = *c.run; err != nil || len(given) == 0 {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -47,7 +48,7 @@ func (s *Service) Open(ctx context.Context, gateway Gateway, request uplink.Open
 	case c.pin.Pack.Memory != nil:
 		compiled, err = c.createRemembering(ctx)
 	default:
-		err = c.create(ctx, "")
+		err = c.create(ctx)
 	}
 	if err != nil {
 		return uplink.Run{}, err
@@ -76,13 +77,25 @@ func (c *session) draft(ctx context.Context, proposal authorize.Proposal) (*cont
 	return compiled, nil
 }
 
-// create stores the drafted run, unless its group has gained one meanwhile, which the session then joins.
-func (c *session) create(ctx context.Context, group string) error {
+// create stores the drafted run.
+func (c *session) create(ctx context.Context) error {
+	step, err := c.newOpenStep(ctx, c.run.OpenedAt, "")
+	if err == nil {
+		err = c.ledger.Commit(ctx, step)
+	}
+	if err == nil {
+		c.recall.add(c.run, c.opening)
+	}
+	return err
+}
+
+// createFor stores the drafted run, unless its group has gained one meanwhile, which the session then joins.
+func (c *session) createFor(ctx context.Context, group string) error {
 	err := c.write(ctx, func(tx *ledger.Tx) error {
 		if joined, err := c.joinGroup(tx, group); joined || err != nil {
 			return err
 		}
-		return c.store(tx, group)
+		return c.store(ctx, tx, group)
 	})
 	if err == nil {
 		c.recall.add(c.run, c.opening)
@@ -90,11 +103,41 @@ func (c *session) create(ctx context.Context, group string) error {
 	return err
 }
 
+// store creates the session's run.
+func (c *session) store(ctx context.Context, tx *ledger.Tx, group string) error {
+	step, err := c.newOpenStep(ctx, tx.Now, group)
+	if err != nil {
+		return err
+	}
+	return step.Write(tx)
+}
+
+// openStep stores a run that depends on nothing in the ledger.
+type openStep struct {
+	run     *ledger.Run
+	group   string
+	content ledger.Content
+}
+
+func (c *session) newOpenStep(ctx context.Context, now time.Time, group string) (openStep, error) {
+	open, err := c.ledger.OpenRuns(ctx, c.Tenant, now)
+	if err != nil {
+		return openStep{}, err
+	}
+	if open >= c.limiter.OpenRuns {
+		return openStep{}, overLimit("open_runs", c.limiter.OpenRuns, "open runs", "Close the runs that are done, or wait for them to expire.")
+	}
+	c.run.Progress = c.run.Inherited
+	content, err := ledger.NewContent(record.KindOpen, c.run.Run, c.opening)
+	return openStep{c.run, group, content}, err
+}
+
+func (openStep) Read(ledger.Reader)          {}
+func (openStep) Durable() bool               { return true }
+func (s openStep) Write(tx *ledger.Tx) error { return tx.CreateRun(s.run, s.group, s.content) }
+
 // joinGroup joins the group's run, if it has one that is open under the serving pin. A spent budget does not end it.
 func (c *session) joinGroup(tx *ledger.Tx, group string) (bool, error) {
-	if group == "" {
-		return false, nil
-	}
 	run, err := tx.GroupRun(c.Tenant, group)
 	if errors.Is(err, ledger.ErrNotFound) {
 		return false, nil
@@ -131,7 +174,7 @@ func (c *session) join(ctx context.Context, call uplink.AuthorizeRequest) error 
 	if _, err := c.draft(ctx, authorize.Proposal{Request: request}); err != nil {
 		return err
 	}
-	return c.create(ctx, group)
+	return c.createFor(ctx, group)
 }
 
 func (c *session) view(now time.Time, compiled *contract.CompiledContext) uplink.Run {
