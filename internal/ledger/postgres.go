@@ -75,16 +75,3 @@ func (l *Ledger) Analyze(ctx context.Context) error {
 	}
 	return err
 }
-
-// storageMigration is the one that only PostgreSQL needs. Left alone, it would try to compress
-// every record and payload, and move many out of line, which costs more than all else in a call.
-func (db *database) storageMigration() *goose.Migration {
-	const version = 10
-	return goose.NewGoMigration(version, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) (err error) {
-		if db.dialect == goose.DialectPostgres {
-			_, err = tx.ExecContext(ctx, `ALTER TABLE entries SET (toast_tuple_target = 8160);
-				ALTER TABLE payloads SET (toast_tuple_target = 8160), ALTER COLUMN ciphertext SET STORAGE EXTERNAL`)
-		}
-		return err
-	}}, nil)
-}
