@@ -152,7 +152,7 @@ func (l *Ledger) readBatch(ctx context.Context, conn *sql.Conn, statements []sta
 			statements, txs[i].queued = append(statements, txs[i].queued...), nil
 		}
 	}
-	return txs, l.db.engine.send(ctx, conn, statements)
+	return txs, l.db.engine.send(ctx, conn, askOnce(statements))
 }
 
 // writeBatch returns the changes of the steps, in order. All have read the same

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"time"
@@ -55,6 +56,28 @@ func (s statement) send(ctx context.Context, to querier) error {
 		}
 	}
 	return rows.Err()
+}
+
+// askOnce merges the queries that are the same, as some of every step's are.
+func askOnce(statements []statement) []statement {
+	type query struct {
+		text string
+		args [3]any
+	}
+	merged, places := statements[:0], map[query]int{}
+	for _, s := range statements {
+		key := query{text: s.text}
+		if s.scan != nil && copy(key.args[:], s.args) == len(s.args) {
+			if i, asked := places[key]; asked {
+				first := merged[i].scan
+				merged[i].scan = func(from row) error { return cmp.Or(first(from), s.scan(from)) }
+				continue
+			}
+			places[key] = len(merged)
+		}
+		merged = append(merged, s)
+	}
+	return merged
 }
 
 // Reader asks for things. What its methods are given to fill in is not filled in until all have been asked for.
