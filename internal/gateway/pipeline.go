@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -27,7 +28,7 @@ func (g *Gateway) call(agent context.Context, request uplink.AuthorizeRequest, t
 // which stops a read, and a write that has not been sent, but never one that has.
 func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest, trace uplink.Trace, progress func(upstream.Progress)) (*uplink.Answer, error) {
 	ctx := context.WithoutCancel(agent)
-	request.Attempt, request.TraceID = rand.Text(), trace.ID()
+	request.Attempt, request.TraceID = newAttempt(), trace.ID()
 	var authorization uplink.Authorization
 	asked, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbAuthorize, Body: request, Reply: &authorization, Trace: trace, Patience: askPatience})
 	if err != nil && asRefusal(err).Unsure {
@@ -57,6 +58,9 @@ func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest,
 	failure.Fix = "This is not a denial. Repeat the identical call later: it gets the result, and nothing is done twice."
 	return nil, failure
 }
+
+// newAttempt begins with the time, so that the ledger's index of attempts grows at its end rather than on every page.
+func newAttempt() string { return strconv.FormatInt(time.Now().Unix(), 36) + rand.Text() }
 
 // settle reports a result until the manager takes it, whether or not anyone
 // still waits. The channel gives the agent's answer, or nil if there is none.
