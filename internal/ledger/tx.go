@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Tx is one transaction. It is good only within the function that was given it.
@@ -104,7 +105,7 @@ func (a *args) list(values []string) string {
 // searchable replaces what PostgreSQL's text cannot hold, so that looking for it finds nothing rather than fails.
 func (a args) searchable() args {
 	for i, value := range a {
-		if text, ok := value.(string); ok {
+		if text, ok := value.(string); ok && (!utf8.ValidString(text) || strings.Contains(text, "\x00")) {
 			a[i] = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 		}
 	}

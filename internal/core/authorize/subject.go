@@ -48,7 +48,10 @@ func (s Subjects) shared(other Subjects) Subjects {
 			return nil
 		}
 		if named {
-			shared = shared.with(Subjects{kind: id})
+			if shared == nil {
+				shared = Subjects{}
+			}
+			shared[kind] = id
 		}
 	}
 	return shared

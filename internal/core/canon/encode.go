@@ -1,12 +1,14 @@
 package canon
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"slices"
 	"strconv"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,30 +17,33 @@ import (
 // Marshal returns the RFC 8785 form of anything that encoding/json marshals,
 // except that a number which float64 would change keeps its exact value.
 func Marshal(v any) ([]byte, error) {
-	var e encoder
+	e := newEncoder(false)
+	defer e.release()
 	if err := e.value(v); err != nil {
 		return nil, err
 	}
-	return e.out, nil
+	return bytes.Clone(e.out), nil
 }
 
 // Digest returns "sha256:" and the hash of v's RFC 8785 form. A number which
 // float64 would change is hashed as decimal"9007199254740993". That is not
 // JSON, so no other value can have the same digest.
 func Digest(v any) (string, error) {
-	e := encoder{tagInexact: true}
+	e := newEncoder(true)
+	defer e.release()
 	if err := e.value(v); err != nil {
 		return "", err
 	}
-	return digest(e.out), nil
+	return DigestBytes(e.out), nil
 }
 
 // DigestText returns "sha256:" and the hash of the text's bytes.
-func DigestText(s string) string { return digest([]byte(s)) }
+func DigestText(s string) string { return DigestBytes([]byte(s)) }
 
-func digest(data []byte) string {
+// DigestBytes returns "sha256:" and the hash of the bytes.
+func DigestBytes(data []byte) string {
 	sum := sha256.Sum256(data)
-	return "sha256:" + hex.EncodeToString(sum[:])
+	return string(hex.AppendEncode(append(make([]byte, 0, 80), "sha256:"...), sum[:]))
 }
 
 // CompareUTF16 orders strings by UTF-16 code unit, as RFC 8785 and JavaScript do.
@@ -62,6 +67,23 @@ type encoder struct {
 	out        []byte
 	tagInexact bool
 	scratch    []byte
+	// members are those of the objects that are being recoded, the innermost last.
+	members []member
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+func newEncoder(tagInexact bool) *encoder {
+	e := encoders.Get().(*encoder)
+	e.out, e.members, e.tagInexact = e.out[:0], e.members[:0], tagInexact
+	return e
+}
+
+func (e *encoder) release() {
+	const largestKept = 64 << 10
+	if cap(e.out) <= largestKept {
+		encoders.Put(e)
+	}
 }
 
 func (e *encoder) value(v any) error {

@@ -68,7 +68,7 @@ func (e *encoder) recodeString(data []byte) (text, rest []byte, err error) {
 
 func (e *encoder) recodeObject(data []byte) (_ []byte, err error) {
 	e.out = append(e.out, '{')
-	start, members := len(e.out), make([]member, 0, 16)
+	start, outer := len(e.out), len(e.members)
 	for data[0] != '}' {
 		if data[0] == ',' {
 			e.out, data = append(e.out, ','), data[1:]
@@ -82,8 +82,10 @@ func (e *encoder) recodeObject(data []byte) (_ []byte, err error) {
 			return nil, err
 		}
 		m.end = len(e.out)
-		members = append(members, m)
+		e.members = append(e.members, m)
 	}
+	members := e.members[outer:]
+	e.members = e.members[:outer]
 	slices.SortFunc(members, func(a, b member) int { return CompareUTF16(a.name, b.name) })
 	e.scratch, e.out = append(e.scratch[:0], e.out[start:]...), e.out[:start]
 	for i, m := range members {

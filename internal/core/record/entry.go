@@ -102,10 +102,7 @@ func KeyID(key ed25519.PublicKey) string {
 }
 
 // PayloadHash binds a payload, with its salt in front, to an entry.
-func PayloadHash(salted []byte) string {
-	sum := sha256.Sum256(salted)
-	return "sha256:" + hex.EncodeToString(sum[:])
-}
+func PayloadHash(salted []byte) string { return canon.DigestBytes(salted) }
 
 // Seal makes e the entry that follows head, and signs it.
 func Seal(e Entry, head Head, key ed25519.PrivateKey) (Entry, error) {
@@ -134,6 +131,6 @@ func (e Entry) digest() (string, error) {
 		KeyID       string `json:"key_id"`
 	}{
 		fmt.Sprintf("writ.entry.v%d", e.Format), e.Tenant, e.Chain, e.Seq, e.TraceID, e.Kind,
-		e.Time.UTC().Format(time.RFC3339Nano), canon.DigestText(string(e.Body)), e.PayloadHash, e.Prev, e.KeyID,
+		e.Time.UTC().Format(time.RFC3339Nano), canon.DigestBytes(e.Body), e.PayloadHash, e.Prev, e.KeyID,
 	})
 }
