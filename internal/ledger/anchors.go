@@ -6,6 +6,8 @@ import (
 	"database/sql"
 	"slices"
 
+	"github.com/pressly/goose/v3"
+
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -70,7 +72,8 @@ func (l *Ledger) Anchor(ctx context.Context) error {
 // a claim that was not yet on the disk. From here on, a crash ends tx as well, and its commit makes them durable.
 func (tx *Tx) checkSurvived(entries []record.Entry) error {
 	claims := slices.DeleteFunc(slices.Clone(entries), func(e record.Entry) bool { return e.Kind != record.KindClaim })
-	if len(claims) == 0 {
+	// SQLite crashes only with this process.
+	if len(claims) == 0 || tx.ledger.db.dialect != goose.DialectPostgres {
 		return nil
 	}
 	survived := make([]bool, len(claims))

@@ -26,8 +26,9 @@ func keepRowsInLine(ctx context.Context, tx *sql.Tx) error {
 }
 
 // keepRowsByKey has SQLite keep the small rows that calls write in the tree of their key, rather than in a second one.
+// It suits no table with an index that lacks some columns: the planner would scan the tenant's rows by key instead.
 func keepRowsByKey(ctx context.Context, tx *sql.Tx) error {
-	for _, table := range []string{"decisions", "evidence", "subjects", "holds", "usage", "unanchored", "graph_edges"} {
+	for _, table := range []string{"evidence", "subjects", "holds", "unanchored", "graph_edges"} {
 		var create, indexes string
 		err := tx.QueryRowContext(ctx, `SELECT sql, (SELECT coalesce(group_concat(sql, ';'), '') FROM sqlite_schema WHERE type = 'index' AND tbl_name = $1)
 			FROM sqlite_schema WHERE name = $1`, table).Scan(&create, &indexes)
