@@ -14,6 +14,9 @@ import (
 // Forever is the lifetime of values that never change.
 const Forever = time.Duration(1<<63 - 1)
 
+// stuckAfter is when a load is waited for no longer, since its connection may be dead and another sound.
+const stuckAfter = 5 * time.Second
+
 // Cache is safe for concurrent use. It keeps no failure.
 type Cache[K comparable, V any] struct {
 	lifetime time.Duration
@@ -37,7 +40,8 @@ type dated[V any] struct {
 }
 
 type loading struct {
-	done chan struct{}
+	done    chan struct{}
+	stuckAt time.Time
 	// err is set if the source failed, rather than the caller who was loading.
 	err error
 }
@@ -60,9 +64,10 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K, load func() (V, error)) (n
 			c.mutex.Unlock()
 			return known.value, nil
 		}
-		current, busy := c.loading[key]
+		current := c.loading[key]
+		busy := current != nil && time.Now().Before(current.stuckAt)
 		if !busy {
-			current = &loading{done: make(chan struct{})}
+			current = &loading{done: make(chan struct{}), stuckAt: time.Now().Add(stuckAfter)}
 			c.loading[key] = current
 		}
 		if c.mutex.Unlock(); !busy {
@@ -71,10 +76,11 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K, load func() (V, error)) (n
 		select {
 		case <-ctx.Done():
 			return none, ctx.Err()
+		case <-time.After(time.Until(current.stuckAt)):
 		case <-current.done:
-		}
-		if current.err != nil {
-			return none, current.err
+			if current.err != nil {
+				return none, current.err
+			}
 		}
 	}
 }
@@ -85,7 +91,9 @@ func (c *Cache[K, V]) load(ctx context.Context, key K, mine *loading, load func(
 	defer func() {
 		c.mutex.Lock()
 		defer c.mutex.Unlock()
-		delete(c.loading, key)
+		if c.loading[key] == mine {
+			delete(c.loading, key)
+		}
 		close(mine.done)
 	}()
 	began := c.now()

@@ -90,3 +90,14 @@ func TestAValueThatWasLoadingDuringAChangeIsNotBelieved(t *testing.T) {
 		s.want(t, 100, 2, nil)
 	})
 }
+
+func TestALoadThatIsStuckHoldsNoOtherCallerForLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &source{cache: memo.New[string, int](1, memo.Forever)}
+		go func() {
+			_, _ = s.cache.Get(t.Context(), "key", func() (int, error) { <-t.Context().Done(); return 0, t.Context().Err() })
+		}()
+		synctest.Wait()
+		s.want(t, 100, 1, nil)
+	})
+}
