@@ -2,8 +2,10 @@ package authorize
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/rego"
 )
 
 // The reason codes. Agents and pack cases rely on them.
@@ -118,9 +120,19 @@ func (f *finding) because() *spec.Reason {
 	return &f.reason
 }
 
+// regoRule is the rule of a failure in the Rego modules as a whole.
+const regoRule = "rego"
+
 func policyError(rule string, err error) *finding {
 	return find(spec.Fail, CodePolicyError, rule, "The policy could not be evaluated: %v.", err).
 		fix("This is not a denial, and nothing was sent. Tell the pack's owner.")
+}
+
+// TimedOut reports whether the call failed because its Rego was cut short.
+func (d Decision) TimedOut() bool {
+	timeout := policyError(regoRule, rego.ErrDeadline).reason
+	return d.Reason != nil && d.Reason.Code == timeout.Code && d.Reason.Rule == timeout.Rule &&
+		strings.HasPrefix(d.Reason.Message, strings.TrimSuffix(timeout.Message, "."))
 }
 
 // first runs checks in order until one finds something.

@@ -190,7 +190,7 @@ func (p *policy) evaluateRego(ctx context.Context) *finding {
 		Args: p.args, Context: p.context, Subjects: p.about(), Evidence: evidence, Now: p.Now,
 	})
 	if err != nil {
-		return policyError("rego", err)
+		return policyError(regoRule, err)
 	}
 	for _, guardrail := range findings.Guardrails {
 		p.trigger(BundleRego, guardrail).reading(p.pack.Rego.ContextKeys()...)

@@ -250,6 +250,12 @@ func (c *chain) recompile(ctx context.Context, pin *pack.Pin, opening *authorize
 
 // redecide uses the recorded inputs, and none of the recorded conclusions.
 func redecide(ctx context.Context, pin *pack.Pin, judgement authorize.Judgement, transcript *authorize.Transcript) contract.DecisionRecord {
+	if judgement.Decision.TimedOut() {
+		// That the time ran out is an input, like the time itself: the manager may only have stalled.
+		spent, cancel := context.WithCancel(ctx)
+		cancel()
+		ctx = spent
+	}
 	judgement.Decision, _ = authorize.Prepare(pin, judgement.Request).Decide(ctx, judgement.Facts)
 	if transcript == nil || judgement.Decision.Reason != nil {
 		return authorize.Record(pin, judgement, nil)
