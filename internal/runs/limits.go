@@ -108,7 +108,7 @@ func newLimiter(limits Limits) *limiter {
 	rates, _ := lru.New[string, *rate.Limiter](tenants) // It fails only for a size below 1.
 	return &limiter{
 		rates:      rates,
-		working:    share{turns{extra: 127}, time.Second},
+		working:    share{turns{extra: 63}, time.Second},
 		evaluating: share{turns{extra: max(0, runtime.GOMAXPROCS(0)/2-1)}, rego.Deadline + time.Second},
 		writing:    turns{extra: 3},
 		searching:  share{turns{}, time.Second},

@@ -43,7 +43,7 @@ func (c stallingCluster) Release(ctx context.Context, namespace, name string) (s
 }
 
 func TestANamespaceThatFillsItsShareIsShedAloneAndStillSettles(t *testing.T) {
-	const share = 128
+	const share = 64
 	desk := runstest.New(t)
 	agent := desk.Open("u1")
 	cluster := stallingCluster{desk.Cluster, make(chan struct{}), make(chan struct{})}
