@@ -213,6 +213,7 @@ func (c *session) checkOpening() error {
 func (c *session) request(now time.Time) authorize.Request {
 	return authorize.Request{
 		Run: &c.run.Run, Opening: c.opening, Progress: c.run.Progress, Seq: c.run.Head.Seq + 1, Now: now, User: c.user,
+		Revision: authorize.CurrentRevision,
 	}
 }
 

@@ -16,7 +16,7 @@ func (a *Action) escalationGate() string {
 
 // escalationDesk returns the gate at which people resolve escalations, if there is one.
 func (j *judge) escalationDesk() (spec.Gate, bool) {
-	if j.Run.Revision < revisionPeople {
+	if !j.since(revisionPeople) {
 		return spec.Gate{}, false
 	}
 	id := j.escalationGate()

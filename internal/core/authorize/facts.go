@@ -14,6 +14,8 @@ type Request struct {
 	Run     *Run     `json:"-"`
 	Opening *Opening `json:"-"`
 
+	// Revision lets a run that opened under an earlier release be decided by today's rules.
+	Revision int      `json:"revision,omitempty"`
 	Progress Progress `json:"progress"`
 	// Seq is the place in the run's chain that the decision will take.
 	Seq int64     `json:"seq"`

@@ -36,7 +36,7 @@ func Open(pin *pack.Pin, run Run, user *spec.User, proposal Proposal) (*Run, *Op
 	if found := proposal.check(p, opening); found != nil {
 		return nil, nil, nil, &found.reason
 	}
-	run.Revision = revisionPeople
+	run.Revision = CurrentRevision
 	run.Owner, run.Pin, run.Pack = run.Owner.For(p, user), pin.Digest, p.Version.String()
 	run.TraceID = cmp.Or(request.Trace.TraceID, Digest("trace", run.ID)[len("sha256:"):][:32])
 	run.RequestID, run.SessionID = cmp.Or(request.RequestID, run.ID), request.SessionID

@@ -176,7 +176,7 @@ func (r recorder) inputs() map[string]string {
 			inputs[key] = value
 		}
 	}
-	if run.Revision >= revisionPeople {
+	if r.Request.since(revisionPeople) {
 		inputs["principal_chain"] = run.principals()
 	}
 	if ancestors := run.ancestorIDs(); len(ancestors) > 0 {

@@ -13,7 +13,7 @@ func (a *Action) reliedOn() (relied Subjects) {
 		return nil
 	}
 	names := a.tool.Binding.Decision.RequiredEvidence
-	if a.Run.Revision >= revisionReliance {
+	if a.since(revisionReliance) {
 		names = a.mayRequire()
 		for _, name := range a.regoReads() {
 			if len(a.tiesOf(name)) > 0 {

@@ -50,14 +50,6 @@ type Run struct {
 	Inherited Progress `json:"inherited,omitzero"`
 }
 
-// A run's calls are decided as they were when it opened, so that its records replay.
-const (
-	// From revisionReliance on, a write also uses up readings that its rules require or Rego reads.
-	revisionReliance = 1
-	// From revisionPeople on, escalations are put to people, and records name the chain of principals.
-	revisionPeople = 2
-)
-
 // Owner is whom a run belongs to. To anyone else it does not exist.
 type Owner struct {
 	Namespace      string `json:"namespace"`
