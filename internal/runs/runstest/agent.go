@@ -20,7 +20,13 @@ type Agent struct {
 // Open opens a run for a user.
 func (d *Desk) Open(user string) *Agent {
 	d.t.Helper()
-	agent := &Agent{Desk: d, Scope: uplink.Scope{UserToken: d.Token(user)}}
+	return d.OpenWith(user, map[string]any{})
+}
+
+// OpenWith opens a run for a user whose token has more claims.
+func (d *Desk) OpenWith(user string, claims map[string]any) *Agent {
+	d.t.Helper()
+	agent := &Agent{Desk: d, Scope: uplink.Scope{UserToken: d.tokenWith(user, claims)}}
 	run, err := d.Service.Open(d.t.Context(), d.Gateway, uplink.OpenRequest{Scope: agent.Scope})
 	must(d.t, err)
 	agent.Scope.RunID = run.RunContext.RunID

@@ -204,9 +204,14 @@ func (d *Desk) Token(user string) string { return d.TokenFor(user, "c1") }
 // TokenFor returns that of another customer.
 func (d *Desk) TokenFor(user, customer string) string {
 	d.t.Helper()
+	return d.tokenWith(user, map[string]any{"customer": customer})
+}
+
+func (d *Desk) tokenWith(user string, claims map[string]any) string {
+	d.t.Helper()
 	token, err := jwt.Signed(d.signer).
 		Claims(jwt.Claims{Issuer: issuer, Audience: jwt.Audience{audience}, Subject: user, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}).
-		Claims(map[string]any{"scope": "refund", "verified": true, "customer": customer}).Serialize()
+		Claims(map[string]any{"scope": "refund", "verified": true, "customer": "c1"}).Claims(claims).Serialize()
 	must(d.t, err)
 	return token
 }
