@@ -1,0 +1,18 @@
+package authorize
+
+// A revision names the rules by which a call was decided, so that its record replays equal after the rules change.
+const (
+	// From revisionReliance on, a write also uses up readings that its rules require or Rego reads.
+	revisionReliance = 1
+	// From revisionPeople on, escalations are put to people, and records name the chain of principals.
+	revisionPeople = 2
+	// From revisionSafeDefaults on, a repeat is never guessed at, a tool's own error settles a write,
+	// denials last, and a denial that reads absent evidence refuses the write.
+	revisionSafeDefaults = 3
+
+	// CurrentRevision is that of the calls that are decided now.
+	CurrentRevision = revisionSafeDefaults
+)
+
+// since reports whether the call is decided by the rules of this revision, or of a later one.
+func (r Request) since(revision int) bool { return max(r.Revision, r.Run.Revision) >= revision }
