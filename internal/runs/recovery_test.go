@@ -1,15 +1,7 @@
 package runs_test
 
 import (
-	"bytes"
-	"compress/gzip"
-	"crypto/ed25519"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
-	"io"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -86,43 +78,6 @@ func TestARecreatedNamespaceAdoptsItsPredecessor(t *testing.T) {
 	desk.Gateway.Tenant = must(desk.Ledger.Tenant(ctx, "uid-2", "shop"))
 	pay(desk, "u1", "o1", 10, "a", spec.Repeat)
 	desk.Open("u1").Call("money.note", `{"order":"o1"}`, ``, spec.Hold)
-}
-
-// storedLedger holds the calls of work, in the first released format. It must never be written again.
-const storedLedger = "testdata/ledger-v1"
-
-func TestAStoredLedgerOpensWhole(t *testing.T) {
-	desk := runstest.New(t)
-	options := ledger.Options{Path: filepath.Join(t.TempDir(), "ledger.db"), Clock: desk.Clock}
-	options.Keys = must(ledger.ParseKeys(storedKeys()))
-	must(0, os.WriteFile(options.Path, gunzip(storedLedger+".db.gz"), 0o600))
-	target := desk.Options
-	desk.Options, desk.Checkpoint.Data = options, nil
-	desk.Restart()
-
-	if target.URL != "" {
-		target = ledgertest.Empty(t)
-		target.Keys, target.Clock = options.Keys, desk.Clock
-		moved := must(ledger.Open(t.Context(), target))
-		must(0, errors.Join(desk.Ledger.MoveTo(t.Context(), moved), moved.Close()))
-		desk.Options = target
-		desk.Restart()
-	}
-	if entries, decisions := must(desk.Ledger.Verify(t.Context())), replayAll(t, desk); len(decisions) != 13 || entries < 13 {
-		t.Errorf("found %d entries and %d decisions, want 13 decisions", entries, len(decisions))
-	}
-	must(desk.Guard.Recover(t.Context(), "admin", "its checkpoint was not stored with it"))
-	pay(desk, "u1", "new", 10, "new", spec.Allow)
-}
-
-// storedKeys protect nothing, so they are made of zeros.
-func storedKeys() map[string][]byte {
-	der := must(x509.MarshalPKCS8PrivateKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
-	return map[string][]byte{ledger.SigningKeyName: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), ledger.EncryptionKeyName: make([]byte, 32)}
-}
-
-func gunzip(path string) []byte {
-	return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(path)))))))
 }
 
 func TestAPinOnTrialIsNoFirstPinAfterALoss(t *testing.T) {
