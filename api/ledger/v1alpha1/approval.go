@@ -177,6 +177,7 @@ type ApprovalAction struct {
 // +kubebuilder:object:root=true
 type Vote struct {
 	metav1.TypeMeta `json:",inline"`
+	CommandOptions  `json:",inline"`
 
 	// actionDigest is that of the ApprovalAction which the voter was shown. It
 	// is required to approve, and any other than the Approval's is refused.

@@ -34,12 +34,20 @@ type AuditReportSpec struct {
 	// bundle counts only the exceptions to one policy bundle's rules. Omitted, all count.
 	// +optional
 	Bundle string `json:"bundle,omitempty"`
+
+	// interval, such as 1h, asks for status.activity. It needs since, and must cut the span into at most 1,000 parts.
+	// +optional
+	Interval string `json:"interval,omitempty"`
 }
 
 // AuditReportStatus is the report.
 type AuditReportStatus struct {
 	// decisions counts those in the span of time.
 	Decisions int64 `json:"decisions"`
+
+	// activity is set if spec.interval is.
+	// +optional
+	Activity *Activity `json:"activity,omitempty"`
 
 	// approvers says who approved deviations from policy.
 	// +optional
@@ -64,6 +72,42 @@ type AuditReportStatus struct {
 	// truncated is set if a table lacks rows, since each holds at most 1,000.
 	// +optional
 	Truncated bool `json:"truncated,omitempty"`
+}
+
+// Activity is what was decided over time, and how long people took to approve. Every count is exact.
+type Activity struct {
+	// verdicts counts the decisions of each verdict in each interval, oldest first. Counts of 0 are left out.
+	// +optional
+	Verdicts []VerdictCount `json:"verdicts,omitempty"`
+
+	// waits counts the actions that were asked for in the span and approved, by the time that they waited.
+	// +optional
+	Waits []WaitCount `json:"waits,omitempty"`
+
+	// medianWaitSeconds is the median of those times.
+	// +optional
+	MedianWaitSeconds int64 `json:"medianWaitSeconds,omitempty"`
+}
+
+// VerdictCount counts the decisions of one verdict in one interval.
+type VerdictCount struct {
+	// start is when the interval begins.
+	Start metav1.Time `json:"start"`
+
+	// verdict is such as allow or refuse.
+	Verdict string `json:"verdict"`
+
+	// decisions is how many there were.
+	Decisions int64 `json:"decisions"`
+}
+
+// WaitCount is one bucket of a histogram of the time from a request to its quorum.
+type WaitCount struct {
+	// fromSeconds is the shortest wait in the bucket, which ends where the next begins.
+	FromSeconds int64 `json:"fromSeconds"`
+
+	// approvals is how many waited so long.
+	Approvals int64 `json:"approvals"`
 }
 
 // Ratio is a count out of a total.

@@ -11,9 +11,11 @@ import (
 // +kubebuilder:object:root=true
 type Erasure struct {
 	metav1.TypeMeta `json:",inline"`
-	// metadata holds the receipt's name.
+	// metadata holds the receipt's name. The reply to a dry run has a resourceVersion, which stands for who was matched.
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	CommandOptions `json:",inline"`
 
 	// spec is what to erase.
 	Spec ErasureSpec `json:"spec"`
@@ -24,7 +26,8 @@ type Erasure struct {
 
 // ErasureSpec is what to erase.
 type ErasureSpec struct {
-	// subject is TYPE:ID, such as customer:cus_100.
+	// subject is TYPE:ID, such as customer:cus_100. Besides the types that packs bind, it may be
+	// run:NAME, or user:NAME with the user's id or another name from their token, such as their email.
 	Subject string `json:"subject"`
 	// reason is recorded, and is never erased. It is required, except in a dry run.
 	// +optional
@@ -35,6 +38,12 @@ type ErasureSpec struct {
 type ErasureStatus struct {
 	// by is the Kubernetes username of whoever asked.
 	By string `json:"by"`
+	// users are the ids of the users that the subject names.
+	// +optional
+	Users []string `json:"users,omitempty"`
+	// repeated says that nothing was left to erase, and that this is the receipt of the earlier erasure.
+	// +optional
+	Repeated bool `json:"repeated,omitempty"`
 	// runs counts the runs that lost payloads. They are closed.
 	Runs int `json:"runs"`
 	// decisions counts the decisions that lost theirs.

@@ -69,6 +69,7 @@ type HistoryEvent struct {
 // +kubebuilder:object:root=true
 type PinCommand struct {
 	metav1.TypeMeta `json:",inline"`
+	CommandOptions  `json:",inline"`
 
 	// pin is the pin's digest, its pack as id@version, or that version alone.
 	// An override takes only the digest. Omitted in a rollback, it is the pin

@@ -68,6 +68,7 @@ type MandateList struct {
 // +kubebuilder:object:root=true
 type MandateCommand struct {
 	metav1.TypeMeta `json:",inline"`
+	CommandOptions  `json:",inline"`
 	// reason is recorded.
 	// +optional
 	Reason string `json:"reason,omitempty"`

@@ -136,6 +136,7 @@ type RivalFact struct {
 // +kubebuilder:object:root=true
 type MemoryChange struct {
 	metav1.TypeMeta `json:",inline"`
+	CommandOptions  `json:",inline"`
 
 	// value is what is right. A correction needs one, and a deletion takes none.
 	// +optional

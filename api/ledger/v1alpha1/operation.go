@@ -54,6 +54,7 @@ type OperationStatus struct {
 // +kubebuilder:object:root=true
 type Resolution struct {
 	metav1.TypeMeta `json:",inline"`
+	CommandOptions  `json:",inline"`
 
 	// outcome is confirmed, not_applied or partial. After not_applied, the write may be sent again.
 	Outcome string `json:"outcome"`

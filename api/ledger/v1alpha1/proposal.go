@@ -10,6 +10,7 @@ import (
 // +kubebuilder:object:root=true
 type Correction struct {
 	metav1.TypeMeta `json:",inline"`
+	CommandOptions  `json:",inline"`
 
 	// expect is what the call should have got.
 	Expect Answer `json:"expect"`
@@ -117,6 +118,7 @@ type ProposalCase struct {
 // +kubebuilder:object:root=true
 type Dismissal struct {
 	metav1.TypeMeta `json:",inline"`
+	CommandOptions  `json:",inline"`
 
 	// reason is recorded.
 	Reason string `json:"reason"`

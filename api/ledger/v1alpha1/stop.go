@@ -12,6 +12,8 @@ type Stop struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
+	CommandOptions `json:",inline"`
+
 	// spec is what is stopped.
 	Spec StopSpec `json:"spec"`
 
@@ -60,6 +62,7 @@ type StopList struct {
 // +kubebuilder:object:root=true
 type Resumption struct {
 	metav1.TypeMeta `json:",inline"`
+	CommandOptions  `json:",inline"`
 
 	// reason is recorded.
 	// +optional
