@@ -34,8 +34,10 @@ type queuedStep struct {
 	// woken gets false once the step has ended with err, or true if its caller is to commit the next batch.
 	woken chan bool
 	err   error
-	// postponed is set if the last batch could not take the step, and alone if it failed as a whole.
-	postponed, alone bool
+	// postponed is set if the last batch could not take the step.
+	postponed bool
+	// maxBatch bounds a batch that begins with the step. It shrinks when a batch fails as a whole.
+	maxBatch int
 }
 
 // batcher has no goroutine: one of the callers that wait commits for them all.
@@ -47,7 +49,7 @@ type batcher struct {
 
 // Commit carries out a step. If it returns nil, the step's changes are committed.
 func (l *Ledger) Commit(ctx context.Context, step Step) error {
-	mine, b := &queuedStep{Step: step, ctx: ctx, woken: make(chan bool, 1)}, &l.batcher
+	mine, b := &queuedStep{Step: step, ctx: ctx, woken: make(chan bool, 1), maxBatch: mostSteps}, &l.batcher
 	b.mutex.Lock()
 	if b.waiting = append(b.waiting, mine); !b.busy {
 		b.busy = true
@@ -72,10 +74,7 @@ func (l *Ledger) commitNext() {
 func (b *batcher) take() []*queuedStep {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	size := min(len(b.waiting), mostSteps)
-	if b.waiting[0].alone {
-		size = 1
-	}
+	size := min(len(b.waiting), b.waiting[0].maxBatch)
 	batch := b.waiting[:size:size]
 	b.waiting = slices.Clone(b.waiting[size:])
 	return batch
@@ -84,12 +83,17 @@ func (b *batcher) take() []*queuedStep {
 // finish answers the steps of a batch that are done, and passes on the turn.
 func (b *batcher) finish(batch []*queuedStep, err error) {
 	_, unreachable := errors.AsType[unreachableError](err)
+	panicked := errors.Is(err, errAbandoned)
 	var again, done []*queuedStep
 	for i, step := range batch {
-		// One step may have failed them all, so each gets a transaction of its own. The first is that of whoever panicked.
-		step.alone = err != nil && len(batch) > 1 && !unreachable && (i > 0 || !errors.Is(err, errAbandoned))
 		switch {
-		case step.alone, err == nil && step.postponed:
+		case panicked && i > 0:
+			// A panic unwinds whoever commits, which is the first step's caller. Alone, no step can do that to another.
+			step.maxBatch, again = 1, append(again, step)
+		case err != nil && len(batch) > 1 && !unreachable && !panicked:
+			// One step may have failed them all. Halving finds it, while the others still share their commits.
+			step.maxBatch, again = (len(batch)+1)/2, append(again, step)
+		case err == nil && step.postponed:
 			again = append(again, step)
 		case err != nil:
 			step.err = err

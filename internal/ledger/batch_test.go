@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"runtime"
 	"sync"
 	"testing"
 
@@ -57,4 +58,50 @@ func TestAStepThatFailsTakesNoOtherWithIt(t *testing.T) {
 		t.Errorf("%d of %d sound steps were committed", appended, sound)
 	}
 	must(desk.Ledger.Verify(t.Context()))
+}
+
+// counted counts the transactions that a step takes part in. With a gate, its first waits there.
+type counted struct {
+	appending
+	tries         int
+	entered, gate chan struct{}
+}
+
+func (c *counted) Write(tx *ledger.Tx) error {
+	if c.tries++; c.tries == 1 && c.gate != nil {
+		close(c.entered)
+		<-c.gate
+	}
+	return c.appending.Write(tx)
+}
+
+func TestAStepThatBreaksAUniqueKeyFailsAloneAndAtOnce(t *testing.T) {
+	const size, broken = 8, 3
+	desk := runstest.New(t)
+	steps, errs := make([]*counted, 1+size), make([]error, 1+size)
+	for i := range steps {
+		run := must(desk.Ledger.Runs(t.Context(), ledger.Query{Name: desk.Open("u1").Scope.RunID})).Items[0]
+		steps[i] = &counted{appending: appending{run: run}}
+	}
+	steps[broken].fault = "statement"
+	// The first step holds the database until all the others wait, so they form one batch.
+	first := steps[0]
+	first.entered, first.gate = make(chan struct{}), make(chan struct{})
+	var callers sync.WaitGroup
+	for i, step := range steps {
+		callers.Go(func() { errs[i] = desk.Ledger.Commit(t.Context(), step) })
+		<-first.entered
+	}
+	for desk.Ledger.WaitingSteps() < size {
+		runtime.Gosched()
+	}
+	close(first.gate)
+	callers.Wait()
+	// The batch is halved three times, and PostgreSQL tries each twice to rule out a race.
+	const mostTries = 8
+	for i, step := range steps {
+		if (errs[i] != nil) != (i == broken) || step.tries > mostTries {
+			t.Errorf("step %d ended with %v after %d tries", i, errs[i], step.tries)
+		}
+	}
 }

@@ -52,9 +52,18 @@ func openPostgres(url string) (*database, error) {
 
 // lostRace reports whether a transaction failed only because another ran beside it.
 func lostRace(err error) bool {
-	const serializationFailure, deadlock, uniqueViolation = "40001", "40P01", "23505"
+	const serializationFailure, deadlock = "40001", "40P01"
 	failure, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (failure.Code == serializationFailure || failure.Code == deadlock || failure.Code == uniqueViolation)
+	return ok && (failure.Code == serializationFailure || failure.Code == deadlock)
+}
+
+// duplicateKey names the unique key that a transaction broke, or returns "". Another transaction may have just taken it.
+func duplicateKey(err error) string {
+	const uniqueViolation = "23505"
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == uniqueViolation {
+		return failure.ConstraintName + " " + failure.Detail
+	}
+	return ""
 }
 
 // Analyze has PostgreSQL measure the small tables that have doubled. Until it does, which on its own takes

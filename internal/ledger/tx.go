@@ -45,11 +45,20 @@ func (l *Ledger) Update(ctx context.Context, write func(*Tx) error) error {
 // retry runs a transaction until it does not lose a race with another.
 func retry(transaction func() error) error {
 	const mostTries, longestPause = 40, 100 * time.Millisecond
+	var lastKey string
 	for try, pause := 1, time.Millisecond; ; try, pause = try+1, min(2*pause, longestPause) {
-		if err := transaction(); !lostRace(err) || try == mostTries {
+		err := transaction()
+		switch key := duplicateKey(err); {
+		case try == mostTries:
+			return err
+		case lostRace(err):
+			time.Sleep(rand.N(pause))
+		case key != "" && key != lastKey:
+			// Whoever inserted the key has committed, so the next try sees it. The same key twice is no race.
+			lastKey = key
+		default:
 			return err
 		}
-		time.Sleep(rand.N(pause))
 	}
 }
 
