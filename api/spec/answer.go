@@ -39,6 +39,8 @@ const (
 	NotApplied Outcome = "not_applied"
 	// Partial means that some of it was done.
 	Partial Outcome = "partial"
+	// Failed means that the tool ran and reported an error. It may have done part of its work.
+	Failed Outcome = "failed"
 	// Unknown is whatever is not proven. It is never sent again to find out.
 	Unknown Outcome = "unknown"
 )

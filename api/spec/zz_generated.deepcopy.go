@@ -839,6 +839,13 @@ func (in *OutcomeRules) DeepCopyInto(out *OutcomeRules) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.Failed != nil {
+		in, out := &in.Failed, &out.Failed
+		*out = make([]AnswerMatch, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.Partial != nil {
 		in, out := &in.Partial, &out.Partial
 		*out = make([]AnswerMatch, len(*in))

@@ -314,7 +314,7 @@ spec:
                   header:
                     description: |-
                       header names an HTTP header, such as Idempotency-Key, in which the
-                      upstream gets the operation's id. Omitted, none is sent.
+                      upstream gets a key made from the operation's id. Omitted, none is sent.
                     maxLength: 256
                     type: string
                   keyArgument:
@@ -322,6 +322,17 @@ spec:
                       keyArgument names the argument that holds the idempotency key. Omitted,
                       the key is the one that the agent sends beside the arguments, if any.
                     maxLength: 256
+                    type: string
+                  repeats:
+                    description: |-
+                      repeats says what becomes of a write with no key that equals an earlier one, once
+                      another write has come between them. Unsafe sends it only through writ_repeat, and
+                      Safe sends it. Unchecked sends every equal write, even one that follows at once.
+                      Omitted, it is Safe for PUT and DELETE, and otherwise Unsafe.
+                    enum:
+                    - Unsafe
+                    - Safe
+                    - Unchecked
                     type: string
                   window:
                     description: |-
@@ -405,11 +416,41 @@ spec:
                       type: object
                     maxItems: 16
                     type: array
+                  failed:
+                    description: |-
+                      failed matches answers in which the tool reports an error of its own, such as
+                      HTTP 200 with {"ok": false}. An MCP error that no rule matches is one too,
+                      unless the write binds an amount or has a status query: then it is unknown.
+                    items:
+                      description: AnswerMatch holds when every field that is set
+                        holds.
+                      properties:
+                        isError:
+                          description: isError is the flag of an MCP result.
+                          type: boolean
+                        status:
+                          description: status lists HTTP status codes.
+                          items:
+                            format: int32
+                            type: integer
+                          maxItems: 64
+                          type: array
+                        text:
+                          description: text is an RE2 expression that a text result
+                            must match.
+                          maxLength: 1024
+                          type: string
+                        when:
+                          description: when is JsonLogic over args and result.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    maxItems: 16
+                    type: array
                   notApplied:
                     description: |-
                       notApplied matches answers that prove that nothing was done, so that the
-                      call may be tried again. Omitted, these are HTTP 400, 401, 403, 404, 405,
-                      413, 415, 422 and 429.
+                      call may be tried again. Omitted, these are HTTP 4xx, except 408, 499, and
+                      409 where the provider gets an idempotency key.
                     items:
                       description: AnswerMatch holds when every field that is set
                         holds.

@@ -15,6 +15,7 @@ const codeUnknownTool = "unknown_tool"
 // malformed are the codes of calls that are wrong in themselves, or not the caller's to make.
 var malformed = []string{
 	codeUnknownTool, "not_in_manifest", "user_required", "scope_missing", "arguments_invalid", "bound_value_invalid", "idempotency_conflict",
+	"already_sent", "repeat_invalid", "redacted_argument",
 }
 
 func status(answer *uplink.Answer) contract.ToolStatus {

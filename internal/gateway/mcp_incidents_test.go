@@ -112,7 +112,7 @@ func TestAToolThatIsRemovedIsAnnouncedAndRefused(t *testing.T) {
 			receive(t, "list_changed", changed)
 
 			result, err := agent.CallTool(t.Context(), &mcp.CallToolParams{Name: "refund", Arguments: json.RawMessage(refundArgs)})
-			if listed := agent.tools(); (err == nil && !result.IsError) || p.refunds.Load() != 0 || !slices.Equal(listed, []string{"add_note", "get"}) {
+			if listed := agent.tools(); (err == nil && !result.IsError) || p.refunds.Load() != 0 || !slices.Equal(listed, []string{"add_note", "get", "writ_repeat"}) {
 				t.Errorf("the stale call gave %v after %d refunds, and the tools are %q", err, p.refunds.Load(), listed)
 			}
 			stopped := make(chan bool)
@@ -129,7 +129,7 @@ func TestAnOutageKeepsTheListAndIsNotDrift(t *testing.T) {
 	p.down.Store(true)
 	p.Clock.Advance(30 * time.Second)
 	agent.call("get", orderArgs, upstream.CodeUnavailable)
-	if meta := agent.call("add_note", orderArgs, upstream.CodeUnavailable); meta.Outcome != spec.NotApplied || len(agent.tools()) != 3 {
+	if meta := agent.call("add_note", orderArgs, upstream.CodeUnavailable); meta.Outcome != spec.NotApplied || len(agent.tools()) != 4 {
 		t.Errorf("a write got %+v, and the tools are %q", meta, agent.tools())
 	}
 	p.down.Store(false)

@@ -22,7 +22,7 @@ func TestTheOfficialClientOnEachRevision(t *testing.T) {
 			session := must(mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil).Connect(t.Context(),
 				&mcp.StreamableClientTransport{Endpoint: p.url + "/mcp", HTTPClient: &http.Client{Transport: p}}, &mcp.ClientSessionOptions{ProtocolVersion: revision}))
 			defer session.Close()
-			if agreed, tools := session.InitializeResult().ProtocolVersion, must(session.ListTools(t.Context(), nil)).Tools; agreed != revision || len(tools) != 3 {
+			if agreed, tools := session.InitializeResult().ProtocolVersion, must(session.ListTools(t.Context(), nil)).Tools; agreed != revision || len(tools) != 4 {
 				t.Fatalf("agreed on %s, with %d tools", agreed, len(tools))
 			}
 			call := func(tool, args string, isError bool, words ...string) {

@@ -59,8 +59,15 @@ func (c *rpc) callTool() (any, error) {
 	if answer.Result != nil {
 		result.show(*answer.Result, c.modern)
 	}
-	// A tool's own error speaks for itself, unless it leaves a write in doubt.
-	if reason := answer.Reason; reason != nil && (answer.Result == nil || answer.Result.Content == nil || answer.Write) {
+	switch reason := answer.Reason; {
+	case answer.Verdict == spec.Refuse && answer.Result != nil:
+		// The result is an earlier call's, and a model must not take it for this one's.
+		earlier := result.Content
+		result.Content = nil
+		result.say("Writ: " + reason.String() + "\nThe earlier call's result follows.")
+		result.Content = append(result.Content, earlier...)
+	// A read's own error speaks for itself.
+	case reason != nil && (answer.Result == nil || answer.Result.Content == nil || answer.Write):
 		result.say("Writ: " + reason.String())
 	}
 	return result, nil

@@ -66,7 +66,7 @@ func TestALongListComesInPagesOfOnePin(t *testing.T) {
 		"permissions:\n", "permissions:\n"+permissions, "\ncapabilities:\n", "\ncapabilities:\n"+capabilities)
 	agent := p.agent(mcpwire.Legacy, nil)
 	listed, first := agent.tools(), must(agent.ListTools(t.Context(), nil))
-	if distinct := len(slices.Compact(slices.Sorted(slices.Values(listed)))); len(listed) != 253 || distinct != 253 || len(first.Tools) != 200 {
+	if distinct := len(slices.Compact(slices.Sorted(slices.Values(listed)))); len(listed) != 254 || distinct != 254 || len(first.Tools) != 200 {
 		t.Errorf("got %d tools, %d distinct, and %d on the first page", len(listed), distinct, len(first.Tools))
 	}
 	p.Serve(packtest.Pin(t, "pack_version: 1.0.0", "pack_version: 1.1.0"))

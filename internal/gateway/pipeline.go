@@ -40,6 +40,9 @@ func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest,
 		return authorization.Answer, err
 	}
 
+	if order.Args != nil {
+		request.Args = order.Args
+	}
 	result := upstream.NotSent(codeNotSent, "The agent left before the call was sent.")
 	if agent.Err() == nil {
 		result = g.send(agent, outgoing{order: order, asked: asked, args: request.Args, trace: trace, userToken: request.UserToken, progress: progress})
@@ -56,6 +59,9 @@ func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest,
 	}
 	failure := refuse(http.StatusServiceUnavailable, uplink.CodeUnavailable, "The call may have been carried out, but the manager has not recorded its result.")
 	failure.Fix = "This is not a denial. Repeat the identical call later: it gets the result, and nothing is done twice."
+	if order.Unchecked {
+		failure.Fix = "This is not a denial. Look whether it took effect before you call again, since an equal call is sent again."
+	}
 	return nil, failure
 }
 

@@ -142,13 +142,14 @@ func (x exchange) callTool(call contract.ToolCall) (int, any, error) {
 	}
 	var stated struct {
 		Compensates string `json:"compensates"`
+		Repeats     string `json:"repeats"`
 	}
 	if isObject(call.Metadata) && mcpwire.Decode(call.Metadata, &stated) != nil {
-		return 0, nil, invalid("metadata.compensates must be the name of an operation.")
+		return 0, nil, invalid("metadata.compensates and metadata.repeats must each be the name of an operation.")
 	}
 	request := uplink.AuthorizeRequest{
-		Compensates: stated.Compensates,
-		Scope:       x.scope, Capability: call.CapabilityID, Args: orEmptyObject(call.Args), CallID: call.ToolCallID, IdempotencyKey: cmp.Or(call.IdempotencyKey, key),
+		Compensates: stated.Compensates, Repeats: stated.Repeats,
+		Scope: x.scope, Capability: call.CapabilityID, Args: orEmptyObject(call.Args), CallID: call.ToolCallID, IdempotencyKey: cmp.Or(call.IdempotencyKey, key),
 	}
 	if wait := preferWait.FindStringSubmatch(x.Header.Get("Prefer")); wait != nil {
 		seconds, _ := strconv.ParseInt(wait[1], 10, 64)

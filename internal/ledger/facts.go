@@ -53,17 +53,29 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 	}
 	if query.Compensated != "" {
 		r.Operation(tenant, query.Compensated, &facts.Compensated)
-		r.one(`SELECT data FROM operations WHERE tenant = $1 AND compensates = $2 AND compensates <> '' AND outcome <> $3 LIMIT 1`,
-			args{tenant, query.Compensated, string(spec.NotApplied)}, asJSON{&facts.Compensation})
+		r.one(`SELECT data FROM operations WHERE tenant = $1 AND compensates = $2 AND compensates <> '' AND outcome NOT IN ($3, $4) LIMIT 1`,
+			args{tenant, query.Compensated, string(spec.NotApplied), string(spec.Failed)}, asJSON{&facts.Compensation})
 	}
 	if query.ApprovalScope != "" {
 		gather(r, `SELECT data FROM approvals WHERE tenant = $1 AND scope = $2 AND expires_at > $3 ORDER BY created_at, id`,
 			args{tenant, query.ApprovalScope, now.UnixMicro()}, &facts.Approvals)
 	}
 	if query.Operation != "" {
-		r.one(`SELECT data FROM operations WHERE tenant = $1 AND found_by = $2 ORDER BY created_at DESC LIMIT 1`,
-			args{tenant, query.Operation}, asJSON{&facts.Operation})
+		r.latestOperation(run, query.Operation, facts)
 	}
+}
+
+// latestOperation asks for the latest operation with a key, and whether the run's owner has written since.
+func (r Reader) latestOperation(run *Run, key string, facts *authorize.Facts) {
+	type found struct {
+		operation authorize.Operation
+		otherBy   time.Time
+	}
+	each(r, `SELECT data, coalesce((SELECT effect_by FROM operations other
+			WHERE other.tenant = $1 AND other.owner = $3 AND other.effect_by <> 0 AND other.id <> o.id ORDER BY other.effect_by DESC LIMIT 1), 0)
+		FROM operations o WHERE tenant = $1 AND found_by = $2 ORDER BY created_at DESC LIMIT 1`,
+		args{run.Tenant, key, run.Owner.Key()}, func(f *found) []any { return []any{asJSON{&f.operation}, asTime{&f.otherBy}} },
+		func(f found) { facts.Operation, facts.Overtaken = &f.operation, f.operation.OvertakenBy(f.otherBy) })
 }
 
 func ignoreNotFound(err error) error {

@@ -67,7 +67,7 @@ func (s *Service) Authorize(ctx context.Context, gateway Gateway, request uplink
 func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplink.AuthorizeRequest) (*attempt, error) {
 	for name, label := range map[string]string{
 		"attempt": request.Attempt, "capability_id": request.Capability, "the tool's name": request.Tool, "tool_call_id": request.CallID,
-		"compensates": request.Compensates,
+		"compensates": request.Compensates, "repeats": request.Repeats,
 	} {
 		if len(label) > authorize.MaxLabel {
 			return nil, invalid("%s may hold at most %d bytes.", name, authorize.MaxLabel)
@@ -85,6 +85,7 @@ func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplin
 	}
 	a := &attempt{session: c, id: request.Attempt, call: authorize.Call{
 		ID: request.CallID, Capability: request.Capability, Args: request.Args, Key: request.IdempotencyKey, Compensates: request.Compensates,
+		Repeats: request.Repeats,
 	}}
 	if c.run.Executes != "" {
 		if request.Step < 0 || request.Step >= len(c.opening.Calls) {
@@ -95,6 +96,11 @@ func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplin
 		a.call.Capability = tool.ID
 	} else if request.Tool != "" {
 		a.call.Capability = request.Tool
+	}
+	if isRepeatTool(c.pin, a.call.Capability) {
+		if a.call, err = c.repeatedCall(ctx, a.call); err != nil {
+			return nil, err
+		}
 	}
 	if tool := c.pin.Tool(a.call.Capability); tool != nil {
 		a.connection, err = s.ledger.Connection(ctx, gateway.Tenant, tool.Capability.Version)

@@ -266,14 +266,3 @@ func TestAWriteOutdatesEvidenceThatItMeetsOnlyThroughItsRun(t *testing.T) {
 	first.Refund("o1", 10, "a", spec.Allow)
 	wantCode(t, second.Refund("o2", 10, "b", spec.Refuse), authorize.CodeEvidenceStale)
 }
-
-func TestARepeatShowsNoResultToARunOfAnotherCustomer(t *testing.T) {
-	desk := runstest.New(t, "subjects: {customer: token.customer}", "subjects: {customer: evidence.order.open}")
-	pay(desk, "u1", "o1", 10, "a", spec.Allow)
-	if answer := desk.Open("u1").Refund("o1", 10, "a", spec.Repeat); answer.Result != nil {
-		t.Errorf("a run that has verified nobody got %s", answer.Result.Value)
-	}
-	if pay(desk, "u1", "o1", 10, "a", spec.Repeat).Result == nil {
-		t.Error("a run of the same customer got no result")
-	}
-}

@@ -111,8 +111,9 @@ func TestTheRepeatOfAnExecutedWriteGetsItsResultAfterAnotherWrite(t *testing.T) 
 	desk.Approve(agent.Call("money.refund", args, "", spec.Pending).Approvals[0], "lead")
 	carryOut(t, desk, sameOrder, runstest.Answered(`{"receipt":"r-1"}`))
 	pay(desk, "u1", "o1", 100, "b", spec.Allow)
-	agent.Look("o1")
-	wantResult(t, agent.Call("money.refund", args, "", spec.Repeat), `{"receipt":"r-1"}`)
+	again := agent.Call("money.refund", args, "", spec.Refuse)
+	wantCode(t, again, authorize.CodeAlreadySent)
+	wantResult(t, again, `{"receipt":"r-1"}`)
 	replayAll(t, desk)
 }
 

@@ -197,12 +197,16 @@ func (s *Service) Tools(ctx context.Context, gateway Gateway, scope uplink.Scope
 		return uplink.Tools{}, err
 	}
 	tools := uplink.Tools{Pin: c.pin.Digest, Tools: []uplink.Tool{}}
-	for _, tool := range authorize.Manifest(c.pin, &c.run.Run, c.opening) {
+	manifest := authorize.Manifest(c.pin, &c.run.Run, c.opening)
+	for _, tool := range manifest {
 		definition := tool.Capability.Spec
 		tools.Tools = append(tools.Tools, uplink.Tool{
 			Name: tool.Name, Capability: tool.ID, Description: definition.Description,
 			InputSchema: definition.InputSchema, OutputSchema: definition.OutputSchema, Risk: definition.Risk,
 		})
+	}
+	if tool := describeRepeat(c.pin, manifest); tool != nil {
+		tools.Tools = append(tools.Tools, *tool)
 	}
 	for _, b := range builtins() {
 		if tool := b.offered(c.pin); tool != nil && c.run.Grant.Covers(tool.Capability) {

@@ -27,8 +27,12 @@ func (a *attempt) dispatch(ctx context.Context, judgement authorize.Judgement, n
 		order.SendWithinMS = 0
 	}
 	if header := definition.Idempotency.Header; header != "" {
-		order.Headers[header] = decision.Operation
+		order.Headers[header] = decision.ProviderKey()
 	}
+	if call := judgement.Request.Call; call.Repeats != "" {
+		order.Args = call.Args
+	}
+	order.Unchecked = definition.Repeats() == spec.RepeatsUnchecked && judgement.Request.Call.Key == ""
 	if err := a.addCredential(ctx, order); err != nil {
 		return nil, err
 	}
@@ -44,7 +48,7 @@ func newAnswer(judgement authorize.Judgement) *uplink.Answer {
 	}
 }
 
-// answer tells the agent of a call that is not sent. A repeat gets the first call's result and decision.
+// answer tells the agent of a call that is not sent. One that was sent before gets its result, and a repeat its decision too.
 func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*uplink.Answer, error) {
 	answer := newAnswer(judgement)
 	if answer.Reason.Code == authorize.CodeOutcomeUnknown && answer.Operation != "" {
@@ -53,14 +57,19 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 	if review := judgement.Decision.Review; review != nil {
 		answer.Approvals = append(answer.Approvals, review.Request)
 	}
-	if answer.Verdict != spec.Repeat {
+	if answer.Verdict != spec.Repeat && answer.Reason.Code != authorize.CodeAlreadySent {
 		return answer, nil
 	}
 	at, outcome := judgement.Decision.Released, spec.Confirmed
 	if operation := judgement.Facts.Operation; operation != nil {
 		at, outcome = cmp.Or(at, &authorize.Place{Run: operation.Run, Entry: operation.Entry, Decision: operation.Decision}), operation.Outcome
 	}
-	answer.Decision, answer.Outcome = at.Decision, outcome
+	switch {
+	case outcome == spec.NotApplied:
+		return answer, nil
+	case answer.Verdict == spec.Repeat:
+		answer.Decision, answer.Outcome = at.Decision, outcome
+	}
 	var transcript authorize.Transcript
 	err := a.ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(a.Tenant, at.Run, at.Entry, &transcript) })
 	if errors.Is(err, replay.ErrMissing) {

@@ -35,11 +35,13 @@ const (
 	FeatureHTTPEncoding      = "http-encoding"
 	FeatureOAuth             = "oauth"
 	FeatureClientCertificate = "client-certificate"
+	// FeatureRepeat is a Dispatch's Args.
+	FeatureRepeat = "repeat"
 )
 
 // Features lists the features of this build.
 func Features() []string {
-	return []string{FeatureHTTP, FeatureMCP, FeatureRedact, FeatureHTTPEncoding, FeatureOAuth, FeatureClientCertificate, FeatureExecute}
+	return []string{FeatureHTTP, FeatureMCP, FeatureRedact, FeatureHTTPEncoding, FeatureOAuth, FeatureClientCertificate, FeatureExecute, FeatureRepeat}
 }
 
 // The verbs, each with its request and reply.
@@ -159,8 +161,10 @@ type AuthorizeRequest struct {
 	IdempotencyKey string          `json:"idempotencyKey,omitempty"`
 	// Compensates is the operation that the call undoes.
 	Compensates string `json:"compensates,omitempty"`
-	TraceID     string `json:"traceId,omitempty"`
-	SessionID   string `json:"sessionId,omitempty"`
+	// Repeats is the operation that it sends again on purpose.
+	Repeats   string `json:"repeats,omitempty"`
+	TraceID   string `json:"traceId,omitempty"`
+	SessionID string `json:"sessionId,omitempty"`
 	// WaitMS shortens the pack's wait for an approver or for another write.
 	WaitMS *int64 `json:"waitMs,omitempty"`
 }
@@ -184,6 +188,10 @@ type Dispatch struct {
 	CABundle     string              `json:"caBundle,omitempty"`
 	HTTP         *spec.HTTPOperation `json:"http,omitempty"`
 	MCP          *spec.MCPOperation  `json:"mcp,omitempty"`
+	// Args replaces the agent's arguments, in a write that repeats an earlier one.
+	Args json.RawMessage `json:"args,omitempty"`
+	// Unchecked says that the same write again would be sent again.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Headers carry the credential and the idempotency header.
 	Headers map[string]string `json:"headers,omitempty"`
 	// OAuth is set if the gateway must get a token to send.

@@ -70,9 +70,9 @@ type toolResult struct {
 
 func (r mcpReply) result() spec.Result {
 	switch {
-	case r.turnedAway(), r.Error != nil && r.Error.Code == mcpwire.CodeMethodNotFound:
+	case r.turnedAway():
 		return spec.Result{Delivery: spec.NotSent, Problem: r.refusal()}
-	case r.ambiguous() && !r.own:
+	case !r.own && (r.ambiguous() || r.Error != nil):
 		return spec.Result{Delivery: spec.Lost, Problem: problem(CodeUnavailable, "The MCP server answered with HTTP %d, which does not show whether the tool ran.", r.status)}
 	case r.failure != nil:
 		return *r.failure

@@ -98,6 +98,9 @@ func (p *mcpPeer) request(ctx context.Context, method string, params mcpwire.Par
 	reply := p.post(ctx, mcpwire.Message{ID: id, Method: method, Params: encoded})
 	if p.inherited && reply.turnedAway() && reply.ambiguous() && (!reply.write || reply.refusesTerms()) {
 		p.forgotten = true
+	} else if reply.write && reply.ambiguous() {
+		// If the server has forgotten the session after all, listing its tools finds that out before the next write.
+		p.session.listChanges.Add(1)
 	}
 	// In the stateless revision, closing the stream has said as much.
 	if isCall && !p.call.Write && ctx.Err() != nil && reply.failure != nil && p.revision != mcpwire.Modern {

@@ -33,10 +33,11 @@ type mcpReply struct {
 }
 
 // turnedAway reports whether the server's transport refused the request before any tool ran.
-// Only for a write does an ambiguous status need proof of that.
+// Only a write needs proof of that. An error under its own id is none, whatever the code or status:
+// SDKs pass on the errors that a tool meets after its effect, such as the gateway's refusal of roots/list.
 func (r mcpReply) turnedAway() bool {
 	switch {
-	case r.own && r.Error == nil:
+	case r.own && (r.write || r.Error == nil):
 		return false
 	// The stateless revision gives these errors the status 400 even when they come from a tool.
 	case r.modern && r.hasCode(mcpwire.CodeInvalidParams, mcpwire.CodeMissingCapability):

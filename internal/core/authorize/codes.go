@@ -22,8 +22,11 @@ const (
 	CodeArgumentConstraint = "argument_constraint"
 	CodeBoundValueInvalid  = "bound_value_invalid"
 	CodeSubjectOutOfScope  = "subject_out_of_scope"
+	CodeRedactedArgument   = "redacted_argument"
 
 	CodeRepeat              = "repeat"
+	CodeAlreadySent         = "already_sent"
+	CodeRepeatInvalid       = "repeat_invalid"
 	CodeIdempotencyConflict = "idempotency_conflict"
 	CodeOperationInFlight   = "operation_in_flight"
 	CodeOutcomeUnknown      = "outcome_unknown"

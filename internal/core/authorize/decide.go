@@ -38,8 +38,9 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 		found = j.judgeStatement()
 	} else if found == nil {
 		found = first(
-			j.checkStops, j.checkCompensation, j.checkOperation, j.checkFlow, j.gather, func() *finding { return j.checkPolicy(ctx) },
-			j.checkEvidence, j.checkRelationships, j.checkHeldRead, j.checkHolds, j.checkBudget, j.checkLimits, j.checkApprovals, j.checkReviewGate,
+			j.checkStops, j.checkCompensation, j.checkOwnRepeat, j.checkMarkers, j.checkFlow, j.gather, func() *finding { return j.checkPolicy(ctx) },
+			j.checkEvidence, j.checkRelationships, j.checkHeldRead, j.checkRepeat,
+			j.checkHolds, j.checkBudget, j.checkLimits, j.checkApprovals, j.checkReviewGate,
 		)
 	}
 	switch {
@@ -121,7 +122,7 @@ func (j *judge) claim() {
 	j.changes.Progress.Sent++
 	if j.tool.IsWrite() {
 		j.changes.Operation = j.newOperation()
-		j.decision.Operation = j.changes.Operation.ID
+		j.decision.Operation, j.decision.Refusals = j.changes.Operation.ID, j.changes.Operation.Refusals
 	}
 	j.redeem()
 }

@@ -2,6 +2,7 @@ package authorize
 
 import (
 	"encoding/json"
+	"strconv"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -57,8 +58,19 @@ type Decision struct {
 
 	// Operation is the write that the call makes, repeats or waits for.
 	Operation string `json:"operation,omitempty"`
+	// Refusals counts the operation's earlier attempts that the provider turned away.
+	Refusals int64 `json:"refusals,omitempty"`
 	// SendBy is when an allowed call may no longer be sent.
 	SendBy time.Time `json:"send_by,omitzero"`
+}
+
+// ProviderKey is the idempotency key that the provider gets. It changes after each
+// refusal, since a provider may store its error under the key and give it again.
+func (d Decision) ProviderKey() string {
+	if d.Refusals == 0 {
+		return d.Operation
+	}
+	return d.Operation + "-" + strconv.FormatInt(d.Refusals+1, 10)
 }
 
 // ContextValue is one key of request.context as the rules saw it.

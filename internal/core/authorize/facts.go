@@ -39,6 +39,8 @@ type Call struct {
 	Key string `json:"key,omitempty"`
 	// Compensates is the operation that the call undoes.
 	Compensates string `json:"compensates,omitempty"`
+	// Repeats is the operation that the call sends again on purpose.
+	Repeats string `json:"repeats,omitempty"`
 	// Statement is set, and nothing else, for a decision that calls no tool.
 	Statement *Statement `json:"statement,omitempty"`
 }
@@ -76,6 +78,8 @@ type Facts struct {
 	Approvals   []Approval              `json:"approvals,omitempty"`
 	Compensated *Operation              `json:"compensated,omitempty"`
 	Closed      []string                `json:"closed,omitempty"`
+	// Overtaken says that another write of Operation's owner may have taken effect after it.
+	Overtaken bool `json:"overtaken,omitempty"`
 	// Compensation is an operation that undoes that one, or may yet.
 	Compensation *Operation `json:"compensation,omitempty"`
 	Cited        *Operation `json:"cited,omitempty"`

@@ -7,11 +7,8 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 )
 
-const (
-	defaultRepeatWindow = 24 * time.Hour
-	// settleGrace is how long a gateway has to report, after its call's timeout.
-	settleGrace = 30 * time.Second
-)
+// settleGrace is how long a gateway has to report, after its call's timeout.
+const settleGrace = 30 * time.Second
 
 // Due is when a claim that has not settled is overdue.
 func (j Judgement) Due() time.Time { return j.Decision.SendBy.Add(j.Request.Timeout + settleGrace) }
@@ -36,12 +33,20 @@ type Operation struct {
 	// CompensatedBy is the capability that can undo it, and Compensates the operation that it undoes.
 	CompensatedBy string `json:"compensated_by,omitempty"`
 	Compensates   string `json:"compensates,omitempty"`
+	// Repeats is the operation that it sends again on purpose.
+	Repeats string `json:"repeats,omitempty"`
+	// Ties digests the subjects that tools had tied its run to.
+	Ties string `json:"ties,omitempty"`
 
 	// Run and Decision are those of the latest attempt.
 	Attempts int64        `json:"attempts"`
 	Run      string       `json:"run"`
 	Decision string       `json:"decision"`
 	Outcome  spec.Outcome `json:"outcome"`
+	// RetriedAt is when that attempt was claimed, unless it is the first.
+	RetriedAt time.Time `json:"retried_at,omitzero"`
+	// Refusals counts the attempts that the provider turned away.
+	Refusals int64 `json:"refusals,omitempty"`
 	// Executed says that a gateway sent it on approval, with no agent waiting for the answer.
 	Executed bool `json:"executed,omitempty"`
 	// Due is when an attempt that has not settled becomes unknown.
@@ -50,6 +55,8 @@ type Operation struct {
 	SettledAt time.Time `json:"settled_at,omitzero"`
 	// Entry is where in the run's chain the result is.
 	Entry int64 `json:"entry,omitempty"`
+	// Redacted says that the result holds a redaction's marker.
+	Redacted bool `json:"redacted,omitempty"`
 	// Versions are those that the write left its subjects at.
 	Versions map[string]int64 `json:"versions,omitempty"`
 	// Proven is an effect that an earlier attempt reported late, while this one was open.
@@ -89,52 +96,20 @@ func (o Operation) Holds() []string {
 	return append(o.Subjects.IDs(), o.Action)
 }
 
-// checkOperation answers a write that was made before from its operation.
-func (j *judge) checkOperation() *finding {
-	if operation := j.facts.Operation; operation != nil {
-		if operation.Call != j.callKey {
-			return refuse(CodeIdempotencyConflict, "", "This idempotency key belongs to another call.").
-				fix("Repeat a call unchanged to get its result. A different action needs a new key.")
-		}
-		switch outcome := operation.OutcomeAt(j.Now); {
-		case outcome == spec.InFlight, outcome == spec.Unknown:
-			return j.hold(*operation, "This call")
-		case outcome != spec.NotApplied && (j.key != "" || j.facts.Compensation != nil || j.isRecent(*operation)):
-			return j.repeat(*operation)
-		}
+// EffectBy is the latest time at which the operation may have had an effect, or zero if it had none.
+func (o Operation) EffectBy() time.Time {
+	switch o.Outcome {
+	case spec.NotApplied:
+		return time.Time{}
+	case spec.InFlight:
+		return o.Due
 	}
-	for _, operation := range j.facts.Unsettled {
-		if operation.Action == j.actionKey && operation.OutcomeAt(j.Now) == spec.Unknown {
-			return j.hold(operation, "The same action")
-		}
-	}
-	return nil
+	return o.SettledAt
 }
 
-// isRecent reports whether an equal write with no key is still taken for the same one.
-func (j *judge) isRecent(operation Operation) bool {
-	if j.Now.Sub(operation.SettledAt) >= j.tool.Capability.Spec.Idempotency.Window.Or(defaultRepeatWindow) {
-		return false
-	}
-	// The agent of an executed write was told to repeat it for the result, whatever has happened to its subjects since.
-	return operation.Executed || !slices.ContainsFunc(j.subjects.IDs(), func(id string) bool {
-		return j.facts.Subjects[id].Version != operation.Versions[id]
-	})
-}
-
-func (j *judge) repeat(operation Operation) *finding {
-	j.decision.Operation = operation.ID
-	again := "send a new idempotency key beside the arguments"
-	if name := j.tool.Capability.Spec.Idempotency.KeyArgument; name != "" {
-		again = "send a new " + name
-	}
-	var review string
-	if hold := j.held(operation.Decision); hold != nil && j.decision.Released == nil {
-		review = " The review of its result, " + hold.ID + ", is " + string(j.decision.Review.State) + "."
-	}
-	j.changes.Progress = j.changes.Progress.reading(j.pack, j.tool)
-	return find(spec.Repeat, CodeRepeat, "", "This was done at %s, and was not sent again.%s",
-		operation.SettledAt.Format(time.RFC3339), review).fix("To do it a second time on purpose, %s.", again)
+// OvertakenBy reports whether another write, with this EffectBy, may have taken effect after this one.
+func (o Operation) OvertakenBy(effectBy time.Time) bool {
+	return effectBy.After(o.CreatedAt) && effectBy.After(o.RetriedAt)
 }
 
 func (j *judge) checkHolds() *finding {
@@ -176,10 +151,12 @@ func (j *judge) newOperation() *Operation {
 		Release: j.Run.Owner.Release, Owner: j.Run.Owner.Key(), Capability: j.tool.ID, Subjects: j.subjects, Amount: j.amount,
 		CreatedAt: j.Now, Attempts: 1, Run: j.Run.ID, Decision: j.decision.ID, Executed: j.Run.Executes != "",
 		Scopes: j.scopes(), CompensatedBy: j.tool.Capability.Spec.CompensatedBy, Compensates: j.Call.Compensates,
+		Repeats: j.Call.Repeats, Ties: j.ties(),
 		Outcome: spec.InFlight, Due: Judgement{Request: j.Request, Decision: j.decision}.Due(),
 	}
 	if earlier := j.retried(); earlier != nil {
 		operation.ID, operation.CreatedAt, operation.Attempts = earlier.ID, earlier.CreatedAt, earlier.Attempts+1
+		operation.RetriedAt, operation.Refusals, operation.Repeats = j.Now, earlier.Refusals, earlier.Repeats
 	}
 	return operation
 }

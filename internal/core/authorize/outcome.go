@@ -12,12 +12,13 @@ const statusAccepted, statusTooManyRequests = 202, 429
 
 var (
 	appliedStatuses = []int{200, 201, 204}
-	// These say that the request itself was turned away. 408 and 409 do not.
-	notAppliedStatuses = []int{400, 401, 403, 404, 405, 413, 415, 422, 429}
+	// Before revisionSafeDefaults, only these statuses proved that nothing was done.
+	earlierNotAppliedStatuses = []int{400, 401, 403, 404, 405, 413, 415, 422, 429}
 )
 
-// classify says what a result proves. data holds the call's args and result.
-func classify(capability *pack.Capability, result spec.Result, data map[string]any) spec.Outcome {
+// classify says what a result proves, by the Capability's rules and then by the defaults. data holds the call's args and result.
+func (o *Observation) classify(data map[string]any) spec.Outcome {
+	capability, result := o.tool.Capability, o.result
 	switch result.Delivery {
 	case spec.NotSent:
 		return spec.NotApplied
@@ -25,20 +26,36 @@ func classify(capability *pack.Capability, result spec.Result, data map[string]a
 	default:
 		return spec.Unknown
 	}
-	outcome, matched := firstMatch(result, data,
-		matchRules{spec.Partial, capability.Partial}, matchRules{spec.NotApplied, capability.NotApplied}, matchRules{spec.Confirmed, capability.Applied})
-	if matched {
+	outcome, matched := firstMatch(result, data, matchRules{spec.Partial, capability.Partial}, matchRules{spec.NotApplied, capability.NotApplied},
+		matchRules{spec.Failed, capability.Failed}, matchRules{spec.Confirmed, capability.Applied})
+	switch isHTTP := capability.Spec.HTTP != nil; {
+	case matched:
 		return outcome
-	}
-	isHTTP := capability.Spec.HTTP != nil
-	switch {
-	case len(capability.NotApplied) == 0 && isHTTP && slices.Contains(notAppliedStatuses, result.Status):
+	case isHTTP && len(capability.NotApplied) == 0 && o.turnedAway():
 		return spec.NotApplied
-	case len(capability.Applied) > 0:
-	case isHTTP && slices.Contains(appliedStatuses, result.Status), !isHTTP && !result.IsError:
+	case !isHTTP && result.IsError:
+		return o.errorOutcome()
+	case len(capability.Applied) == 0 && (!isHTTP || slices.Contains(appliedStatuses, result.Status)):
 		return spec.Confirmed
 	}
 	return spec.Unknown
+}
+
+func (o *Observation) turnedAway() bool {
+	if !o.claim.Request.since(revisionSafeDefaults) {
+		return slices.Contains(earlierNotAppliedStatuses, o.result.Status)
+	}
+	return o.tool.Capability.Spec.TurnsAway(o.result.Status)
+}
+
+// errorOutcome is the outcome of an MCP tool's own error. A tool can fail after its effect, so the
+// outcome stays unknown where money is at stake or a status query can find out.
+func (o *Observation) errorOutcome() spec.Outcome {
+	unreadable := o.result.Problem != nil
+	if unreadable || o.claim.Decision.Amount != nil || o.tool.Capability.Query != nil || !o.claim.Request.since(revisionSafeDefaults) {
+		return spec.Unknown
+	}
+	return spec.Failed
 }
 
 // matchRules are the answers that prove one outcome.

@@ -170,7 +170,7 @@ func (r recorder) inputs() map[string]string {
 	inputs := map[string]string{"run": run.ID, "request": run.RequestID, "context_pack": run.Pack, "pin": r.pin.Digest, "release": run.Owner.Release}
 	for key, value := range map[string]string{
 		"session": run.SessionID, "user": run.Owner.User, "tool_call": r.Request.Call.ID,
-		"environment": run.Environment, "destination": r.Request.Destination, "executes": run.Executes,
+		"environment": run.Environment, "destination": r.Request.Destination, "executes": run.Executes, "repeats": r.Request.Call.Repeats,
 	} {
 		if value != "" {
 			inputs[key] = value

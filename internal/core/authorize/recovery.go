@@ -39,13 +39,14 @@ type Resolution struct {
 }
 
 // outcome says what the resolution proves, given its result.
-func (r Resolution) outcome(capability *pack.Capability, result spec.Result, data map[string]any) spec.Outcome {
+func (r Resolution) outcome(o *Observation, data map[string]any) spec.Outcome {
+	capability, result := o.tool.Capability, o.result
 	switch {
 	case r.Method == Declared:
 		return r.Outcome
 	case r.Method == Resent:
-		// That this copy was turned away says nothing of the first.
-		if outcome := classify(capability, result, data); outcome != spec.NotApplied {
+		// That this copy was turned away, or failed, says nothing of the first.
+		if outcome := o.classify(data); outcome != spec.NotApplied && outcome != spec.Failed {
 			return outcome
 		}
 	case r.Method == Queried && result.Delivery == spec.Answered:
@@ -75,7 +76,7 @@ func Inquire(pin *pack.Pin, claim Judgement, operation Operation, now time.Time)
 	if query := definition.Reconcile; query != nil {
 		values := map[string]any{}
 		for name, from := range query.Args {
-			if values[name] = operation.ID; from != pack.OperationArgument {
+			if values[name] = claim.Decision.ProviderKey(); from != pack.OperationArgument {
 				values[name], _ = canon.Get(args, strings.Split(from, ".")[1:])
 			}
 			if values[name] == nil {
@@ -114,10 +115,13 @@ func (j *judge) checkCompensation() *finding {
 		return refuse(CodeCompensationInvalid, "", "%s is about %s, and this call is about %s.", undone.ID, undone.Subjects, j.subjects).
 			fix("Call again for %s.", undone.Subjects)
 	case j.facts.Compensation != nil && j.facts.Compensation.Key != j.operationKey:
-		return refuse(CodeCompensationInvalid, "", "%s is undone by %s already.", undone.ID, j.facts.Compensation.ID).
-			fix("Do not undo it again; tell the user.")
+		return undoneAlready(undone.ID, j.facts.Compensation.ID)
 	}
 	return nil
+}
+
+func undoneAlready(operation, by string) *finding {
+	return refuse(CodeCompensationInvalid, "", "%s is undone by %s already.", operation, by).fix("Do not undo it again; tell the user.")
 }
 
 func howToUndo(operation *Operation) string {

@@ -126,6 +126,8 @@ type Progress struct {
 	Given  Share `json:"given,omitzero"`
 	// Read is the most sensitive class of data that the run has been shown, under a pack with a dataFlow.
 	Read string `json:"read,omitempty"`
+	// Redacted says that the run has been shown a redaction's marker.
+	Redacted bool `json:"redacted,omitempty"`
 	// Subjects are those that verifying tools have tied the run to.
 	Subjects Subjects `json:"subjects,omitempty"`
 	// Waited is the time spent on earlier waits for a person, and Waiting is the latest.

@@ -84,10 +84,10 @@ func Examine(pin *pack.Pin, claim Judgement, result spec.Result, resolution *Res
 		}
 	}
 	if resolution != nil {
-		o.outcome = resolution.outcome(o.tool.Capability, o.result, data)
+		o.outcome = resolution.outcome(o, data)
 		return o
 	}
-	o.outcome = classify(o.tool.Capability, o.result, data)
+	o.outcome = o.classify(data)
 	if result.Delivery != spec.Answered {
 		return o
 	}
@@ -207,6 +207,7 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 		return settlement, changes
 	}
 	settlement.Reason, changes.Progress = o.shortfall().because(), changes.Progress.reading(o.pack, o.tool)
+	changes.Progress.Redacted = changes.Progress.Redacted || len(o.result.Redacted) > 0
 	changes.Evidence = append(o.evidence(state, o.hashes, versions), o.testimony(state, versions)...)
 	for _, e := range changes.Evidence {
 		if e.Met {
@@ -241,7 +242,7 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 	versions, operation := map[string]int64{}, *state.Operation
 	supersedes, provesEffect := o.supersedes(operation), o.outcome == spec.Confirmed || o.outcome == spec.Partial
 	// A late report that adds nothing must not pass for another write, after which an equal one would be no repeat.
-	if provesEffect || (supersedes && o.outcome == spec.Unknown) {
+	if provesEffect || (supersedes && o.outcome != spec.NotApplied) {
 		changes.Subjects = map[string]SubjectState{}
 		for _, id := range o.subjects.IDs() {
 			versions[id] = state.Subjects[id].Version + 1
@@ -256,11 +257,17 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 	}
 	operation.Outcome, operation.SettledAt, operation.Entry, operation.Versions = o.outcome, state.Now, state.Seq, maps.Clone(versions)
 	operation.Run, operation.Decision, operation.Method, operation.Inquiries = o.claim.Request.Run.ID, o.claim.Decision.ID, "", Inquiries{}
+	operation.Redacted = len(o.result.Redacted) > 0
 	if o.resolution != nil {
 		operation.Method = o.resolution.Method
+	} else if o.outcome == spec.NotApplied && o.result.Delivery == spec.Answered {
+		operation.Refusals++
 	}
 	if o.outcome == spec.NotApplied && operation.Proven != "" {
 		operation.Outcome, operation.Versions = operation.Proven, state.Operation.Versions
+	}
+	if o.outcome == spec.Failed && operation.Proven != "" {
+		operation.Outcome = operation.Proven
 	}
 	if o.outcome == spec.Unknown {
 		operation.Inquiries.Next = state.Now
@@ -276,7 +283,7 @@ func (o *Observation) supersedes(operation Operation) bool {
 		return o.outcome != spec.Unknown && o.outcome != spec.NotApplied && operation.Outcome == spec.NotApplied
 	}
 	// Once a copy has been sent again, the first one's failure does not show that nothing was done.
-	if o.resolution == nil && operation.Inquiries.Method == Resent && o.outcome == spec.NotApplied {
+	if o.resolution == nil && operation.Inquiries.Method == Resent && (o.outcome == spec.NotApplied || o.outcome == spec.Failed) {
 		return false
 	}
 	return len(operation.Holds()) > 0 || o.outcome == spec.Confirmed || o.outcome == spec.Partial
@@ -346,6 +353,18 @@ func (o *Observation) shortfall() *finding {
 		return find(spec.Fail, CodeOutcomePartial, "", "Only part of the call took effect.").fix("Read the result, and tell the user what is left.")
 	case o.outcome == spec.Unknown && o.tool.IsWrite():
 		return find(spec.Fail, CodeOutcomeUnknown, "", "It is not known whether the write took effect. %s", cause).fix(unknownFix)
+	case o.outcome == spec.Failed && o.tool.IsWrite():
+		return find(spec.Fail, code, "", "The tool reported an error, and may have done part of its work.").fix("%s", o.afterFailure())
 	}
 	return find(spec.Fail, code, "", "%s", cause).fix("Nothing was changed, so the call may be tried again.")
+}
+
+// afterFailure is the next step after a write that failed.
+func (o *Observation) afterFailure() string {
+	const correct = "Correct the call, and make it again."
+	action := Prepare(o.pin, o.claim.Request)
+	if action.tool == nil || (action.key == "" && o.tool.Capability.Spec.Repeats() != spec.RepeatsUnsafe) {
+		return correct
+	}
+	return correct + " The identical call is not sent by itself. " + action.howToRepeat(o.claim.Decision.Operation)
 }

@@ -18,7 +18,7 @@ type Capability struct {
 	// Input and Output are nil where any value fits.
 	Input, Output *Schema
 
-	Applied, NotApplied, Partial []AnswerMatch
+	Applied, NotApplied, Failed, Partial []AnswerMatch
 	// Query is nil unless the Capability has a status query.
 	Query *StatusQuery
 }
@@ -54,6 +54,7 @@ func LoadCapability(d spec.Definition) (*Capability, contract.Faults) {
 	c.loadRecovery(&faults)
 	c.Applied = c.matches(&faults, "outcome.applied", d.Outcome.Applied)
 	c.NotApplied = c.matches(&faults, "outcome.notApplied", d.Outcome.NotApplied)
+	c.Failed = c.matches(&faults, "outcome.failed", d.Outcome.Failed)
 	c.Partial = c.matches(&faults, "outcome.partial", d.Outcome.Partial)
 	if len(faults) > 0 {
 		return nil, faults
@@ -78,6 +79,15 @@ func (c *Capability) checkIdempotency(faults *contract.Faults) {
 	checkDuration(faults, "idempotency.window", s.Window)
 	if s != (spec.Idempotency{}) && !c.Spec.Risk.IsWrite() {
 		faults.Addf("idempotency", "applies to writes only, and risk.effect is none; remove it")
+	}
+	switch s.Repeats {
+	case "", spec.RepeatsUnsafe, spec.RepeatsSafe:
+	case spec.RepeatsUnchecked:
+		if s.Window != "" {
+			faults.Addf("idempotency.window", "has no effect, since repeats is Unchecked; remove one")
+		}
+	default:
+		faults.Addf("idempotency.repeats", "%q is not Unsafe, Safe or Unchecked", s.Repeats)
 	}
 	if s.KeyArgument != "" {
 		c.checkArgument(faults, "idempotency.keyArgument", s.KeyArgument)

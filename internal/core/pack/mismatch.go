@@ -17,6 +17,9 @@ func (p *Pinned) mismatches() []string {
 	if p.HasAuthority(spec.AuthorityHumanApproved) && len(p.Gates) == 0 {
 		found = append(found, "every call needs a person, but its permission in the pack names no gate")
 	}
+	if p.Capability.Spec.Repeats() == spec.RepeatsUnchecked && (p.Binding.Executes || p.Binding.ReviewGate != "") {
+		found = append(found, "its idempotency.repeats is Unchecked, so calling again for the result, as onApproval: Execute and reviewGate ask, would send it twice")
+	}
 	paths := slices.Concat(p.Binding.Subjects, p.Binding.Context)
 	if amount := p.Binding.Amount; amount != nil {
 		paths = append(paths, Named{Name: "amount", Path: amount.From})

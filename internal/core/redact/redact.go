@@ -109,8 +109,6 @@ func isBadStep(step string) bool {
 	return step == "" || step != "*" && strings.ContainsAny(step, "*[]")
 }
 
-func marker(name string) string { return "[REDACTED:" + name + "]" }
-
 // Result redacts a result's value, content and problem, and then searches them
 // again to check that the redaction held. Beside an error it returns the result
 // without those three. The error holds nothing of them.

@@ -186,6 +186,7 @@ func gateAndRole(pin *pack.Pin, id string) string {
 var beforePolicy = []string{
 	authorize.CodeRunClosed, authorize.CodeIdempotencyConflict, authorize.CodeStopped, authorize.CodeCompensationInvalid,
 	authorize.CodeRevoked, authorize.CodeApprovalExpired, authorize.CodeEscalationUpheld,
+	authorize.CodeAlreadySent, authorize.CodeRepeatInvalid,
 }
 
 // moved says how a stance moves, if it does.

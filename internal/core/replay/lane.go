@@ -37,6 +37,8 @@ func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (author
 		l.read = authorize.HigherClass(l.read, request.Progress.Read)
 	}
 	request.Run, request.Opening, request.Progress.Subjects, request.Progress.Read = l.run, l.opening, l.tied, l.read
+	// A deliberate repeat is put to policy as any new write is.
+	request.Call.Repeats = ""
 	action := authorize.Prepare(l.pin, request)
 	// With no operations and no approvals among the facts, the answer is policy's alone.
 	facts := authorize.Facts{

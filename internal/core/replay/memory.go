@@ -103,12 +103,17 @@ func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 		if operation.Key == query.Operation {
 			facts.Operation = &operation
 		}
-		if query.Compensated != "" && operation.Compensates == query.Compensated && operation.Outcome != spec.NotApplied {
+		if query.Compensated != "" && operation.Compensates == query.Compensated && operation.Outcome != spec.NotApplied && operation.Outcome != spec.Failed {
 			facts.Compensation = &operation
 		}
 		if slices.ContainsFunc(operation.Holds(), func(key string) bool { return slices.Contains(query.Holds, key) }) {
 			facts.Unsettled = append(facts.Unsettled, operation)
 		}
+	}
+	if earlier := facts.Operation; earlier != nil {
+		facts.Overtaken = slices.ContainsFunc(w.operations, func(other authorize.Operation) bool {
+			return other.ID != earlier.ID && other.Owner == earlier.Owner && earlier.OvertakenBy(other.EffectBy())
+		})
 	}
 	if i := w.operation(query.Compensated); i >= 0 {
 		facts.Compensated = new(w.operations[i])
