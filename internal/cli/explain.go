@@ -30,6 +30,7 @@ var outcomeWords = map[spec.Outcome]string{
 	spec.Confirmed:  "The upstream did it.",
 	spec.NotApplied: "Nothing was done, so it may be tried again.",
 	spec.Partial:    "Only some of it was done.",
+	spec.Failed:     "The tool reported an error, and may have done part of its work.",
 	spec.Unknown:    "It may or may not have been done. Check with the upstream.",
 }
 

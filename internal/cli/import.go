@@ -81,6 +81,7 @@ func bindImport(e env, cmd *cobra.Command, open func(context.Context, string, im
 	flags.StringSliceVar(&i.Write, "write", nil, "tools that need approval, whatever was said of them before")
 	flags.StringSliceVar(&s.Include, "include", nil, "import only tools whose name, /path or tag:TAG matches; * stands for any text")
 	flags.StringSliceVar(&s.Exclude, "exclude", nil, "leave out the tools that match")
+	flags.StringArrayVar(&s.Errors, "errors", nil, "an answer in which the server reports an error, such as result.ok=false, text=^Error or not_applied:isError")
 	flags.StringVar(&s.CredentialEnv, "credential-env", "", "the environment variable that holds the service's credential, which is never written down")
 	flags.StringVar(&s.CredentialHeader, "credential-header", "", "the header that carries the credential as it is (default: it is a bearer token)")
 	flags.StringVar(&i.caFile, "ca-file", "", "PEM certificates to trust for the service, in place of the public roots")

@@ -63,7 +63,7 @@ func (i *importing) reportChanges(plan *importer.Plan) {
 			line += " -> " + change.To
 		}
 		if change.Kind == "Capability" {
-			line += map[bool]string{false: " (read)", true: " (write)"}[change.Write]
+			line += " (" + effectOf(plan, change) + ")"
 		}
 		i.say("%s", strings.TrimSpace(line))
 		for _, detail := range change.Details {
@@ -73,6 +73,16 @@ func (i *importing) reportChanges(plan *importer.Plan) {
 	if !plan.First && plan.PinField != "" {
 		i.say("pinned   Release %s, in spec.%s", plan.Settings.Name, plan.PinField)
 	}
+}
+
+func effectOf(plan *importer.Plan, change importer.Change) string {
+	switch tool := plan.Pin.Tool(change.Name); {
+	case !change.Write:
+		return "read"
+	case tool != nil && tool.Capability.Spec.Repeats() == spec.RepeatsSafe:
+		return "write, safe to repeat"
+	}
+	return "write"
 }
 
 func (i *importing) reportRemarks(title string, remarks []importer.Remark) {

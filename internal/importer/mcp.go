@@ -19,7 +19,7 @@ import (
 	"github.com/writ-dev/writ/internal/upstream"
 )
 
-const maxMCPName = 128
+const adapterMCP, maxMCPName = "MCP", 128
 
 // mcpServer is what a server listed.
 type mcpServer struct {
@@ -60,16 +60,17 @@ func MCP(ctx context.Context, address, credential string, s Settings) (Source, e
 	return server, nil
 }
 
-func (m *mcpServer) adapterType() string { return "MCP" }
+func (m *mcpServer) adapterType() string { return adapterMCP }
 
 func (m *mcpServer) offers() []offer {
 	var offers []offer
 	for name, t := range m.tools {
 		var hints struct {
-			ReadOnly bool `json:"readOnlyHint"`
+			ReadOnly   bool `json:"readOnlyHint"`
+			Idempotent bool `json:"idempotentHint"`
 		}
 		_ = json.Unmarshal(t.Annotations, &hints) // A hint that cannot be read is none.
-		offers = append(offers, offer{key: name, title: name, labels: []string{name}, hinted: hints.ReadOnly})
+		offers = append(offers, offer{key: name, title: name, labels: []string{name}, hinted: hints.ReadOnly, idempotent: hints.Idempotent})
 	}
 	return offers
 }

@@ -69,7 +69,7 @@ func (p *Plan) loadPin(policy *document, index map[string]*document) (*pack.Pin,
 	for _, fault := range slices.Concat(loaded.Gaps, faults) {
 		p.Notes = append(p.Notes, Remark{"the Release will not be Ready", fault.Message})
 	}
-	p.pinned = pin
+	p.Pin = pin
 	return pin, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -45,6 +46,8 @@ type Plan struct {
 	// Release and Capabilities are as the files will have them.
 	Release      spec.Release
 	Capabilities []spec.Capability
+	// Pin is what the Release will pin.
+	Pin *pack.Pin
 	// PinField is the field of the Release that gets a new pin, if one does, and ReleaseFile is where.
 	PinField, ReleaseFile string
 	// ServerSide says that the pack is too large for client-side apply.
@@ -53,7 +56,6 @@ type Plan struct {
 	last, next lock
 	dir        *directory
 	index      map[string]*document
-	pinned     *pack.Pin
 	files      map[string]string
 }
 
@@ -107,7 +109,7 @@ func NewPlan(ctx context.Context, source Source, request Request) (*Plan, error)
 }
 
 func (p *Plan) runCases(ctx context.Context) {
-	results := replay.Cases(ctx, p.pinned)
+	results := replay.Cases(ctx, p.Pin)
 	if len(results) == 0 && p.First {
 		p.Notes = append(p.Notes, Remark{"the pack has no cases", "no arguments could be made up that fit a tool's schema; write one for kubectl writ test"})
 	}
@@ -297,9 +299,10 @@ func (p *Plan) update(base json.RawMessage, next *document) error {
 			return err
 		}
 	}
-	if change.Action, change.Write = "changed", user.isWrite(); change.Kind != kindPack {
-		// The pack's changes only repeat those of the Capabilities.
-		change.Details = m.applied
+	change.Action, change.Write, change.Details = "changed", user.isWrite(), m.applied
+	if change.Kind == kindPack {
+		// Outside its policy layer, the pack's changes only repeat those of the Capabilities.
+		change.Details = slices.DeleteFunc(m.applied, func(edit string) bool { return !strings.Contains(edit, " spec.document.policy_layer.") })
 	}
 	if changed {
 		p.Changes = append(p.Changes, change)

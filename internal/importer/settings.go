@@ -30,6 +30,8 @@ type Settings struct {
 	URL     string   `json:"url,omitempty"`
 	Include []string `json:"include,omitempty"`
 	Exclude []string `json:"exclude,omitempty"`
+	// Errors say how the service reports an error, beyond what its protocol says.
+	Errors []string `json:"errors,omitempty"`
 	// CredentialEnv names the variable that holds the credential, which itself is never kept.
 	CredentialEnv    string           `json:"credentialEnv,omitempty"`
 	CredentialHeader string           `json:"credentialHeader,omitempty"`
@@ -51,7 +53,7 @@ func (s Settings) Or(others Settings) Settings {
 	}
 	return Settings{
 		Name: cmp.Or(s.Name, others.Name), URL: cmp.Or(s.URL, others.URL),
-		Include: or(s.Include, others.Include), Exclude: or(s.Exclude, others.Exclude),
+		Include: or(s.Include, others.Include), Exclude: or(s.Exclude, others.Exclude), Errors: or(s.Errors, others.Errors),
 		CredentialEnv: cmp.Or(s.CredentialEnv, others.CredentialEnv), CredentialHeader: cmp.Or(s.CredentialHeader, others.CredentialHeader),
 		CABundle:  cmp.Or(s.CABundle, others.CABundle),
 		Approvers: or(s.Approvers, others.Approvers), ApproverGroups: or(s.ApproverGroups, others.ApproverGroups),
@@ -79,7 +81,8 @@ func (s Settings) Check() error {
 			return fmt.Errorf("--url %s", faults[0].Message)
 		}
 	}
-	return nil
+	_, err := s.errorRules()
+	return err
 }
 
 // SecretName names the Secret that holds the service's credentials.

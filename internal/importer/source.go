@@ -43,6 +43,8 @@ type offer struct {
 	labels []string
 	// safe says that the protocol makes it a read. hinted is only the server's word for that.
 	safe, hinted bool
+	// idempotent is the server's word that the same call twice has the effect of one.
+	idempotent bool
 }
 
 // tool is an offer on its way to being a Capability.
@@ -165,13 +167,20 @@ func (p *Plan) chooseTools(source Source, request Request) ([]*tool, error) {
 	if err := errors.Join(declare(all, request.Read, declaredRead), declare(all, request.Write, declaredWrite)); err != nil {
 		return nil, err
 	}
+	rules, err := p.Settings.errorRules()
+	if err == nil {
+		err = checkErrorRules(rules, source.adapterType() == adapterMCP)
+	}
+	if err != nil {
+		return nil, err
+	}
 	included, excluded := matcher(p.Settings.Include), matcher(p.Settings.Exclude)
 	var tools []*tool
 	for _, t := range all {
 		if excluded(t) || (len(p.Settings.Include) > 0 && !included(t)) {
 			continue
 		}
-		switch err := t.load(source, p.Settings); {
+		switch err := t.load(source, p.Settings, rules); {
 		case errors.Is(err, errNoURL):
 			return nil, err
 		case err != nil && p.last.Tools[t.name].Base != nil:
@@ -194,7 +203,7 @@ func (p *Plan) chooseTools(source Source, request Request) ([]*tool, error) {
 	return tools, nil
 }
 
-func (t *tool) load(source Source, s Settings) error {
+func (t *tool) load(source Source, s Settings, rules []errorRule) error {
 	if err := source.define(t, s); err != nil {
 		return err
 	}
@@ -205,7 +214,10 @@ func (t *tool) load(source Source, s Settings) error {
 	t.Risk = spec.ActionRisk{Effect: "external_state", Authority: "service", Reversibility: "irreversible", Interaction: "api", DataScope: "CONFIDENTIAL"}
 	if t.isRead() {
 		t.Risk.Effect, t.Risk.Reversibility = spec.EffectNone, "read_only"
+	} else if t.idempotent {
+		t.Idempotency.Repeats = spec.RepeatsSafe
 	}
+	t.addErrorRules(rules)
 	loaded, faults := pack.LoadCapability(t.Definition)
 	if faults = append(faults, pack.CheckConnection(t.Connection)...); len(faults) > 0 {
 		return faults

@@ -107,6 +107,13 @@ func capabilityDocument(object json.RawMessage) (*document, error) {
 		return nil, err
 	}
 	find(node, "spec", "risk").Style = yaml.FlowStyle
+	for _, outcome := range []string{"notApplied", "failed"} {
+		if rules := find(node, "spec", "outcome", outcome); rules != nil {
+			for _, rule := range rules.Content {
+				rule.Style = yaml.FlowStyle
+			}
+		}
+	}
 	d := &document{file: "capabilities.yaml", node: node}
 	return d, d.reformat()
 }

@@ -55,7 +55,7 @@ type DecisionStatus struct {
 	Rule string `json:"rule,omitempty"`
 
 	// outcome is what is known of the effect of a call that was allowed:
-	// in_flight, confirmed, not_applied, partial or unknown.
+	// in_flight, confirmed, not_applied, partial, failed or unknown.
 	// +optional
 	Outcome string `json:"outcome,omitempty"`
 
