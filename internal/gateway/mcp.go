@@ -59,7 +59,9 @@ func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request) {
 		call.reply(http.StatusBadRequest, nil, malformed)
 		return
 	}
-	call.scope = uplink.Scope{UserToken: token, RunID: cmp.Or(call.params.Meta.Run, r.Header.Get("Writ-Run"))}
+	call.scope = uplink.Scope{
+		UserToken: token, RunID: cmp.Or(call.params.Meta.Run, r.Header.Get("Writ-Run")), TraceID: call.trace().ID(), SessionID: call.sessionID(),
+	}
 	if call.message.ID == nil || call.message.Method == "" {
 		if call.message.Method == mcpwire.MethodCancelled {
 			g.cancellable.cancel(call.key(call.params.RequestID))
@@ -68,6 +70,10 @@ func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	call.answer(call.serve())
+}
+
+func (c *rpc) sessionID() string {
+	return cmp.Or(c.params.Meta.Session, c.Header.Get(mcpwire.HeaderSession))
 }
 
 func (c *rpc) parse(body []byte) *mcpwire.Error {

@@ -2,9 +2,12 @@ package gateway
 
 import (
 	"context"
+	"crypto/sha256"
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/writ-dev/writ/internal/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -13,11 +16,18 @@ import (
 // pinPollEvery is how often the manager is asked which pin serves, while a client listens.
 const pinPollEvery = 2 * time.Second
 
-// listChanges tells the clients that listen when another pin serves, and with it another list of tools.
+// maxKeptSessions bounds the sessions that are remembered as having the tools of an earlier pin.
+const maxKeptSessions = 4096
+
+// listChanges tells the clients that listen when their list of tools changes: when another pin
+// serves, and when a session leaves the run that it kept from an earlier one.
 type listChanges struct {
-	mutex     sync.Mutex
-	pin       string
-	listeners map[chan struct{}]bool
+	mutex sync.Mutex
+	pin   string
+	// listeners holds the Mcp-Session-Id of each, which is empty in the stateless revision.
+	listeners map[chan struct{}]string
+	// kept holds the run of each session that was last given the tools of an earlier pin.
+	kept *simplelru.LRU[[sha256.Size]byte, string]
 }
 
 func (l *listChanges) observe(pin string) {
@@ -28,21 +38,54 @@ func (l *listChanges) observe(pin string) {
 	}
 	l.pin = pin
 	for listener := range l.listeners {
-		select {
-		case listener <- struct{}{}:
-		default:
+		wake(listener)
+	}
+}
+
+func wake(listener chan struct{}) {
+	select {
+	case listener <- struct{}{}:
+	default:
+	}
+}
+
+// keep notes that a session was given the tools of a run that it has kept. Its id is hashed, since it may be of any size.
+func (l *listChanges) keep(session, run string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.kept == nil {
+		l.kept, _ = simplelru.NewLRU[[sha256.Size]byte, string](maxKeptSessions, nil) // It fails only for a size below 1.
+	}
+	l.kept.Add(sha256.Sum256([]byte(session)), run)
+}
+
+// observeRun tells a session whose call has joined another run than the one it kept.
+func (l *listChanges) observeRun(session, run string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.kept == nil {
+		return
+	}
+	key := sha256.Sum256([]byte(session))
+	if kept, ok := l.kept.Get(key); !ok || kept == run {
+		return
+	}
+	l.kept.Remove(key)
+	for listener, its := range l.listeners {
+		if its == session || its == "" {
+			wake(listener)
 		}
 	}
 }
 
-func (l *listChanges) listen() (changed <-chan struct{}, leave func()) {
+func (l *listChanges) listen(session string) (changed <-chan struct{}, leave func()) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.listeners == nil {
-		l.listeners = map[chan struct{}]bool{}
+		l.listeners = map[chan struct{}]string{}
 	}
 	listener := make(chan struct{}, 1)
-	l.listeners[listener] = true
+	l.listeners[listener] = session
 	return listener, func() {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
@@ -89,7 +132,7 @@ func (c *rpc) listen() (any, error) {
 	case !c.out.mayStream:
 		return nil, rpcError(mcpwire.CodeInvalidRequest, "To listen, Accept must list %s.", mcpwire.EventStream)
 	}
-	changed, leave := c.changes.listen()
+	changed, leave := c.changes.listen(c.Header.Get(mcpwire.HeaderSession))
 	defer leave()
 	c.out.notify("notifications/subscriptions/acknowledged", mcpwire.Params{Meta: tag, Notifications: wanted})
 	if wanted.ToolsListChanged {
@@ -102,7 +145,7 @@ func (c *rpc) listen() (any, error) {
 }
 
 func (c *rpc) serveSessionStream() {
-	changed, leave := c.changes.listen()
+	changed, leave := c.changes.listen(c.Header.Get(mcpwire.HeaderSession))
 	defer leave()
 	c.out.keepAlive()
 	c.tellChanges(changed, mcpwire.Meta{})

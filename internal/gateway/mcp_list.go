@@ -36,8 +36,10 @@ type knownMirrors struct {
 func (c *rpc) manifest() (uplink.Tools, error) {
 	var manifest uplink.Tools
 	_, err := c.manager.Do(c.Context(), uplink.Request{Verb: uplink.VerbTools, Body: c.scope, Reply: &manifest, Trace: c.trace(), Patience: askPatience})
-	// A run that is named may be under a pin that no longer serves.
-	if err == nil && c.scope.RunID == "" {
+	// A run that is named or kept may be under a pin that no longer serves.
+	if err == nil && manifest.KeptRun != "" {
+		c.changes.keep(c.scope.SessionID, manifest.KeptRun)
+	} else if err == nil && c.scope.RunID == "" {
 		c.changes.observe(manifest.Pin)
 	}
 	return manifest, err

@@ -84,8 +84,11 @@ func (c *rpc) ask() (*uplink.Answer, error) {
 	meta := c.params.Meta
 	answer, err := c.govern(agent, uplink.AuthorizeRequest{
 		Scope: c.scope, Tool: c.params.Name, Args: orEmptyObject(c.params.Arguments), IdempotencyKey: meta.IdempotencyKey,
-		Compensates: meta.Compensates, SessionID: cmp.Or(meta.Session, c.Header.Get(mcpwire.HeaderSession)),
+		Compensates: meta.Compensates,
 	}, c.trace(), progress)
+	if err == nil {
+		c.changes.observeRun(c.scope.SessionID, answer.RunID)
+	}
 	if agent.Err() != nil && c.out.mayStream {
 		return nil, errNoResponse
 	}

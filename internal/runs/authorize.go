@@ -27,6 +27,8 @@ type attempt struct {
 	authority string
 	// waited says that what the call waited for has come about, of which no guess knows.
 	waited bool
+	// grouped says that the call named no run, and joined that of its group.
+	grouped bool
 }
 
 // Authorize decides a call and records the decision. If the call is allowed,
@@ -77,13 +79,14 @@ func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplin
 		return nil, invalid("attempt is empty.")
 	}
 	c, err := s.begin(ctx, gateway, request.Scope)
-	if err == nil && c.run == nil {
-		err = c.join(ctx, request)
+	grouped := err == nil && c.run == nil
+	if grouped {
+		err = c.join(ctx, request.Scope)
 	}
 	if err != nil {
 		return nil, err
 	}
-	a := &attempt{session: c, id: request.Attempt, call: authorize.Call{
+	a := &attempt{session: c, id: request.Attempt, grouped: grouped, call: authorize.Call{
 		ID: request.CallID, Capability: request.Capability, Args: request.Args, Key: request.IdempotencyKey, Compensates: request.Compensates,
 		Repeats: request.Repeats,
 	}}

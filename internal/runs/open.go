@@ -3,10 +3,8 @@ package runs
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"time"
 
-	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
@@ -89,20 +87,6 @@ func (c *session) create(ctx context.Context) error {
 	return err
 }
 
-// createFor stores the drafted run, unless its group has gained one meanwhile, which the session then joins.
-func (c *session) createFor(ctx context.Context, group string) error {
-	err := c.write(ctx, func(tx *ledger.Tx) error {
-		if joined, err := c.joinGroup(tx, group); joined || err != nil {
-			return err
-		}
-		return c.store(ctx, tx, group)
-	})
-	if err == nil {
-		c.recall.add(c.run, c.opening)
-	}
-	return err
-}
-
 // store creates the session's run.
 func (c *session) store(ctx context.Context, tx *ledger.Tx, group string) error {
 	step, err := c.newOpenStep(ctx, tx.Now, group)
@@ -136,47 +120,6 @@ func (openStep) Read(ledger.Reader)          {}
 func (openStep) Durable() bool               { return true }
 func (s openStep) Write(tx *ledger.Tx) error { return tx.CreateRun(s.run, s.group, s.content) }
 
-// joinGroup joins the group's run, if it has one that is open under the serving pin. A spent budget does not end it.
-func (c *session) joinGroup(tx *ledger.Tx, group string) (bool, error) {
-	run, err := tx.GroupRun(c.Tenant, group)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return false, nil
-	}
-	if err != nil || run.Pin != c.pin.Digest || run.State(run.Progress, tx.Now) != authorize.RunOpen {
-		return false, err
-	}
-	c.run, c.opening = run, nil
-	return true, tx.Payload(c.Tenant, run.ID, 1, &c.opening)
-}
-
-// join puts a call that names no run in the run of its group, opening one if need be.
-func (c *session) join(ctx context.Context, call uplink.AuthorizeRequest) error {
-	var request contract.InvokeRequest
-	switch c.pin.Pack.Spec.Runs.GroupBy {
-	case spec.GroupByTrace:
-		request.Trace.TraceID = call.TraceID
-	case spec.GroupBySession:
-		request.SessionID = call.SessionID
-	}
-	group := authorize.Digest(c.owner().For(c.pin.Pack, c.user).Key(), request.Trace.TraceID, request.SessionID)
-	var latest ledger.Run
-	if err := c.ledger.Peek(ctx, func(r ledger.Reader) { r.GroupRun(c.Tenant, group, &latest) }); err != nil {
-		return err
-	}
-	if latest.ID != "" && !latest.Progress.Closed {
-		if err := c.recallRun(ctx, latest.ID); err != nil {
-			return err
-		}
-		if c.opening != nil && c.run.Pin == c.pin.Digest && c.run.State(latest.Progress, c.ledger.GuessNow()) == authorize.RunOpen {
-			return nil
-		}
-	}
-	if _, err := c.draft(ctx, authorize.Proposal{Request: request}); err != nil {
-		return err
-	}
-	return c.createFor(ctx, group)
-}
-
 func (c *session) view(now time.Time, compiled *contract.CompiledContext) uplink.Run {
 	run := c.run
 	return uplink.Run{
@@ -185,18 +128,22 @@ func (c *session) view(now time.Time, compiled *contract.CompiledContext) uplink
 	}
 }
 
-// Tools returns the manifest of a run, or of the run that a call would open.
+// Tools returns the manifest of a run, or of the run that a call would join or open.
 func (s *Service) Tools(ctx context.Context, gateway Gateway, scope uplink.Scope) (uplink.Tools, error) {
 	c, err := s.begin(ctx, gateway, scope)
-	if err == nil && c.run == nil {
-		_, err = c.draft(ctx, authorize.Proposal{})
-	} else if err == nil {
+	if err != nil {
+		return uplink.Tools{}, err
+	}
+	tools := uplink.Tools{Tools: []uplink.Tool{}}
+	if c.run == nil {
+		tools.KeptRun, err = c.previewGroup(ctx, scope)
+	} else {
 		err = c.ledger.View(ctx, c.reload)
 	}
 	if err != nil {
 		return uplink.Tools{}, err
 	}
-	tools := uplink.Tools{Pin: c.pin.Digest, Tools: []uplink.Tool{}}
+	tools.Pin = c.pin.Digest
 	manifest := authorize.Manifest(c.pin, &c.run.Run, c.opening)
 	for _, tool := range manifest {
 		definition := tool.Capability.Spec

@@ -51,6 +51,7 @@ func newAnswer(judgement authorize.Judgement) *uplink.Answer {
 // answer tells the agent of a call that is not sent. One that was sent before gets its result, and a repeat its decision too.
 func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*uplink.Answer, error) {
 	answer := newAnswer(judgement)
+	a.adviseRenewal(answer)
 	if answer.Reason.Code == authorize.CodeOutcomeUnknown && answer.Operation != "" {
 		answer.Outcome = spec.Unknown
 	}

@@ -83,6 +83,9 @@ type Scope struct {
 	// UserToken is the end user's bearer token, if the agent sent one.
 	UserToken string `json:"userToken,omitempty"`
 	RunID     string `json:"runId,omitempty"`
+	// TraceID and SessionID find the run of a request that names none, if the pack groups calls by one of them.
+	TraceID   string `json:"traceId,omitempty"`
+	SessionID string `json:"sessionId,omitempty"`
 	// Executing is set by a gateway that carries out an Execution, and never for its agent.
 	Executing bool `json:"executing,omitempty"`
 }
@@ -94,10 +97,12 @@ type Hello struct {
 	Pin string `json:"pin,omitempty"`
 }
 
-// Tools is the manifest of a run, or of the run that a call would open.
+// Tools is the manifest of a run, or of the run that a call would join or open.
 type Tools struct {
 	Pin   string `json:"pin"`
 	Tools []Tool `json:"tools"`
+	// KeptRun is set if the request named no run, and its group has kept this one from before a promotion.
+	KeptRun string `json:"keptRun,omitempty"`
 }
 
 // Tool is a capability as an agent sees it.
@@ -162,9 +167,7 @@ type AuthorizeRequest struct {
 	// Compensates is the operation that the call undoes.
 	Compensates string `json:"compensates,omitempty"`
 	// Repeats is the operation that it sends again on purpose.
-	Repeats   string `json:"repeats,omitempty"`
-	TraceID   string `json:"traceId,omitempty"`
-	SessionID string `json:"sessionId,omitempty"`
+	Repeats string `json:"repeats,omitempty"`
 	// WaitMS shortens the pack's wait for an approver or for another write.
 	WaitMS *int64 `json:"waitMs,omitempty"`
 }
