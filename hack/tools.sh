@@ -8,7 +8,7 @@
 #   hack/tools.sh argocd           the directory of argocd, redis-server and kustomize
 #   hack/tools.sh helm             the program
 #   hack/tools.sh node             the directory of node and npm
-#   hack/tools.sh mcp              a directory whose node_modules has MCP's SDK, reference server and conformance suite
+#   hack/tools.sh mcp              a directory whose node_modules has MCP's SDK, reference servers and conformance suite
 set -euo pipefail
 
 kubernetes_version=1.34
@@ -20,7 +20,7 @@ argocd_version=3.4.3
 helm_version=4.2.0
 node_version=22
 mcp_sdk_version=1.32.3
-mcp_everything_version=2026.8.31
+mcp_servers_version=2026.8.31
 mcp_conformance_version=0.2.0-alpha.11
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/writ
@@ -137,14 +137,14 @@ nodejs() {
 }
 
 mcp() {
-  local prefix=$cache/mcp-$mcp_sdk_version-$mcp_everything_version-$mcp_conformance_version node_dir
+  local prefix=$cache/mcp-$mcp_sdk_version-servers-$mcp_servers_version-$mcp_conformance_version node_dir
   if [[ ! -e $prefix/complete ]]; then
     node_dir=$(nodejs)
     say "Fetching MCP's packages from npm into $prefix"
     mkdir -p "$prefix"
     PATH=$node_dir:$PATH npm install --prefix "$prefix" --save-exact --ignore-scripts --no-audit --no-fund \
       "@modelcontextprotocol/sdk@$mcp_sdk_version" \
-      "@modelcontextprotocol/server-everything@$mcp_everything_version" \
+      "@modelcontextprotocol/server-"{everything,filesystem,memory}"@$mcp_servers_version" \
       "@modelcontextprotocol/conformance@$mcp_conformance_version" >&2
     touch "$prefix/complete"
   fi

@@ -17,6 +17,7 @@ import (
 // governed is an imported MCP server behind a gateway, in a namespace of its own.
 type governed struct {
 	harness.Agent
+	admin        *harness.User
 	capabilities map[string]*writv1.Capability
 }
 
@@ -25,24 +26,30 @@ func randomNamespace() string { return "test-" + strings.ToLower(rand.Text()[:8]
 // governReads imports all of a server's tools as reads. Each edit may change a Capability before it is applied.
 func governReads(t *testing.T, url string, edits ...func(*writv1.Capability)) governed {
 	t.Helper()
+	tools, err := upstream.NewSender().ListTools(t.Context(), upstream.Call{URL: url})
+	must(t, err)
+	var flags []string
+	for _, tool := range tools {
+		flags = append(flags, "--read", tool.Name)
+	}
+	return govern(t, url, flags, edits...)
+}
+
+// govern imports a server with some flags. Its admin approves.
+func govern(t *testing.T, url string, flags []string, edits ...func(*writv1.Capability)) governed {
+	t.Helper()
 	ctx, namespace, dir := t.Context(), randomNamespace(), filepath.Join(t.TempDir(), "tools")
 	must(t, cluster.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
 	admin, err := cluster.AddUser(namespace, "admin", "system:masters")
 	must(t, err)
-	tools, err := upstream.NewSender().ListTools(ctx, upstream.Call{URL: url})
-	must(t, err)
-	args := []string{"writ", "import", "mcp", url, dir, "--containment", "None"}
-	for _, tool := range tools {
-		args = append(args, "--read", tool.Name)
-	}
-	_, err = admin.Kubectl(ctx, args...)
+	_, err = admin.Kubectl(ctx, append([]string{"writ", "import", "mcp", url, dir, "--containment", "None"}, flags...)...)
 	must(t, err)
 
 	rendered, err := admin.Kubectl(ctx, "create", "--dry-run=client", "-o", "yaml", "-f", dir)
 	must(t, err)
 	objects, err := cluster.Read([]byte(rendered))
 	must(t, err)
-	g := governed{capabilities: map[string]*writv1.Capability{}}
+	g := governed{admin: admin, capabilities: map[string]*writv1.Capability{}}
 	for _, object := range objects {
 		if capability, ok := object.(*writv1.Capability); ok {
 			for _, edit := range edits {

@@ -2,50 +2,15 @@ package interop
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"testing"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/test/harness"
 )
-
-// relay is the official TypeScript client, on one connection.
-type relay struct {
-	t       *testing.T
-	calls   *json.Encoder
-	results *json.Decoder
-}
-
-func startRelay(t *testing.T, node node, agent harness.Agent) relay {
-	script, err := os.ReadFile(testdata("relay.mjs"))
-	must(t, err)
-	cmd := node.command(t, "--input-type=module", "--eval", string(script))
-	cmd.Env, cmd.Stderr = append(cmd.Env, "WRIT_MCP_URL="+agent.Gateway.MCPURL, "USER_TOKEN="+agent.Token), t.Output()
-	in, errIn := cmd.StdinPipe()
-	out, errOut := cmd.StdoutPipe()
-	must(t, errors.Join(errIn, errOut, cmd.Start()))
-	// The end of the test kills it.
-	t.Cleanup(func() { _ = cmd.Wait() })
-	return relay{t, json.NewEncoder(in), json.NewDecoder(out)}
-}
-
-func (r relay) call(tool string, args any) contract.ToolMetadata {
-	r.t.Helper()
-	var result mcp.CallToolResult
-	must(r.t, r.calls.Encode(mcp.CallToolParams{Name: tool, Arguments: args}))
-	must(r.t, r.results.Decode(&result))
-	said, err := harness.CallMetadata(&result)
-	must(r.t, err)
-	return said
-}
 
 // The gateway's own tests move the ledger's clock by minutes. Here evidence lasts seconds instead.
 func TestTheTypeScriptClientFindsAnApprovalThatOutlastedItsEvidence(t *testing.T) {
@@ -60,7 +25,8 @@ func TestTheTypeScriptClientFindsAnApprovalThatOutlastedItsEvidence(t *testing.T
 	refund.Pack.Spec.Cases = nil
 	must(t, refund.Start(t.Context()))
 	t.Cleanup(func() { must(t, refund.Gateway.Stop()) })
-	client := startRelay(t, node, refund.Agent(harness.SupportRep()))
+	agent := refund.Agent(harness.SupportRep())
+	client := startRelay(t, node, agent.Gateway.MCPURL, agent.Token)
 
 	// pay repeats the refund, after reading the order if it is told to, until it gets this code.
 	pay := func(read bool, code string) (said contract.ToolMetadata) {
