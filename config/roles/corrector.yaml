@@ -8,5 +8,5 @@ rules:
     resources: [decisions, proposals]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
-    resources: [decisions/correct, proposals/dismiss]
+    resources: [decisions/correct, proposals/dismiss, auditreports]
     verbs: [create]

@@ -40,6 +40,10 @@ func (h graphHandlers) report(ctx context.Context, tenant tenant, _ string, aske
 	if err := cmp.Or(ofSince, ofUntil, checkSpan(since, until)); err != nil {
 		return nil, err
 	}
+	activity, err := h.activity(ctx, tenant, since, until, asked.Spec.Interval)
+	if err != nil {
+		return nil, err
+	}
 	report, err := h.Ledger.Report(ctx, tenant.uid, since, until, asked.Spec.Bundle)
 	if err != nil {
 		return nil, err
@@ -51,6 +55,7 @@ func (h graphHandlers) report(ctx context.Context, tenant tenant, _ string, aske
 	replayed, err := h.replaySome(ctx, tenant, report.Latest)
 	status := ledgerv1.AuditReportStatus{
 		Decisions: report.Decisions, Baseline: ledgerv1.Ratio(report.Baseline), Metrics: qualityMetrics(report, reported, replayed), Truncated: report.Truncated,
+		Activity: activity,
 	}
 	for _, row := range report.Approvals() {
 		status.Approvers = append(status.Approvers, ledgerv1.ExceptionApprover{User: row.User, Bundle: row.Bundle, Rule: row.Rule, Decisions: row.Decisions})

@@ -16,6 +16,7 @@ import (
 
 func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
 	return map[string]common.OpenAPIDefinition{
+		v1alpha1.Activity{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Activity(ref),
 		v1alpha1.Amount{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Amount(ref),
 		v1alpha1.Answer{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Answer(ref),
 		v1alpha1.Approval{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_Approval(ref),
@@ -30,6 +31,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.CallChange{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_CallChange(ref),
 		v1alpha1.CastVote{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_CastVote(ref),
 		v1alpha1.ChangedCall{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_ChangedCall(ref),
+		v1alpha1.CommandOptions{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_CommandOptions(ref),
 		v1alpha1.Comparison{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Comparison(ref),
 		v1alpha1.ContextValue{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_ContextValue(ref),
 		v1alpha1.Correction{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Correction(ref),
@@ -117,7 +119,9 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.TrailPage{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_TrailPage(ref),
 		v1alpha1.TrailRequest{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_TrailRequest(ref),
 		v1alpha1.Usage{}.OpenAPIModelName():               schema_writ_api_ledger_v1alpha1_Usage(ref),
+		v1alpha1.VerdictCount{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_VerdictCount(ref),
 		v1alpha1.Vote{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Vote(ref),
+		v1alpha1.WaitCount{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_WaitCount(ref),
 		v1alpha1.WorkflowExceptions{}.OpenAPIModelName():  schema_writ_api_ledger_v1alpha1_WorkflowExceptions(ref),
 		v1.APIGroup{}.OpenAPIModelName():                  schema_pkg_apis_meta_v1_APIGroup(ref),
 		v1.APIGroupList{}.OpenAPIModelName():              schema_pkg_apis_meta_v1_APIGroupList(ref),
@@ -173,6 +177,54 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		runtime.TypeMeta{}.OpenAPIModelName():             schema_k8sio_apimachinery_pkg_runtime_TypeMeta(ref),
 		runtime.Unknown{}.OpenAPIModelName():              schema_k8sio_apimachinery_pkg_runtime_Unknown(ref),
 		version.Info{}.OpenAPIModelName():                 schema_k8sio_apimachinery_pkg_version_Info(ref),
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Activity(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Activity is what was decided over time, and how long people took to approve. Every count is exact.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"verdicts": {
+						SchemaProps: spec.SchemaProps{
+							Description: "verdicts counts the decisions of each verdict in each interval, oldest first. Counts of 0 are left out.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.VerdictCount{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"waits": {
+						SchemaProps: spec.SchemaProps{
+							Description: "waits counts the actions that were asked for in the span and approved, by the time that they waited.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.WaitCount{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"medianWaitSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "medianWaitSeconds is the median of those times.",
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.VerdictCount{}.OpenAPIModelName(), v1alpha1.WaitCount{}.OpenAPIModelName()},
 	}
 }
 
@@ -778,6 +830,13 @@ func schema_writ_api_ledger_v1alpha1_AuditReportSpec(ref common.ReferenceCallbac
 							Format:      "",
 						},
 					},
+					"interval": {
+						SchemaProps: spec.SchemaProps{
+							Description: "interval, such as 1h, asks for status.activity. It needs since, and must cut the span into at most 1,000 parts.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 				},
 			},
 		},
@@ -797,6 +856,12 @@ func schema_writ_api_ledger_v1alpha1_AuditReportStatus(ref common.ReferenceCallb
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
+						},
+					},
+					"activity": {
+						SchemaProps: spec.SchemaProps{
+							Description: "activity is set if spec.interval is.",
+							Ref:         ref(v1alpha1.Activity{}.OpenAPIModelName()),
 						},
 					},
 					"approvers": {
@@ -870,7 +935,7 @@ func schema_writ_api_ledger_v1alpha1_AuditReportStatus(ref common.ReferenceCallb
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.ExceptionApprover{}.OpenAPIModelName(), v1alpha1.ExceptionOutcomes{}.OpenAPIModelName(), v1alpha1.QualityMetric{}.OpenAPIModelName(), v1alpha1.Ratio{}.OpenAPIModelName(), v1alpha1.WorkflowExceptions{}.OpenAPIModelName()},
+			v1alpha1.Activity{}.OpenAPIModelName(), v1alpha1.ExceptionApprover{}.OpenAPIModelName(), v1alpha1.ExceptionOutcomes{}.OpenAPIModelName(), v1alpha1.QualityMetric{}.OpenAPIModelName(), v1alpha1.Ratio{}.OpenAPIModelName(), v1alpha1.WorkflowExceptions{}.OpenAPIModelName()},
 	}
 }
 
@@ -1096,6 +1161,33 @@ func schema_writ_api_ledger_v1alpha1_ChangedCall(ref common.ReferenceCallback) c
 	}
 }
 
+func schema_writ_api_ledger_v1alpha1_CommandOptions(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CommandOptions make a command safe to send from a page that may be out of date, and to send twice.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+			},
+		},
+	}
+}
+
 func schema_writ_api_ledger_v1alpha1_Comparison(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -1203,6 +1295,20 @@ func schema_writ_api_ledger_v1alpha1_Correction(ref common.ReferenceCallback) co
 					"apiVersion": {
 						SchemaProps: spec.SchemaProps{
 							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -1450,7 +1556,7 @@ func schema_writ_api_ledger_v1alpha1_DecisionStatus(ref common.ReferenceCallback
 					},
 					"outcome": {
 						SchemaProps: spec.SchemaProps{
-							Description: "outcome is what is known of the effect of a call that was allowed: in_flight, confirmed, not_applied, partial or unknown.",
+							Description: "outcome is what is known of the effect of a call that was allowed: in_flight, confirmed, not_applied, partial, failed or unknown.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -1760,6 +1866,20 @@ func schema_writ_api_ledger_v1alpha1_Dismissal(ref common.ReferenceCallback) com
 							Format:      "",
 						},
 					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
 							Description: "reason is recorded.",
@@ -1910,9 +2030,23 @@ func schema_writ_api_ledger_v1alpha1_Erasure(ref common.ReferenceCallback) commo
 					},
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
-							Description: "metadata holds the receipt's name.",
+							Description: "metadata holds the receipt's name. The reply to a dry run has a resourceVersion, which stands for who was matched.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
+						},
+					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
+							Type:        []string{"string"},
+							Format:      "",
 						},
 					},
 					"spec": {
@@ -1947,7 +2081,7 @@ func schema_writ_api_ledger_v1alpha1_ErasureSpec(ref common.ReferenceCallback) c
 				Properties: map[string]spec.Schema{
 					"subject": {
 						SchemaProps: spec.SchemaProps{
-							Description: "subject is TYPE:ID, such as customer:cus_100.",
+							Description: "subject is TYPE:ID, such as customer:cus_100. Besides the types that packs bind, it may be run:NAME, or user:NAME with the user's id or another name from their token, such as their email.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -1979,6 +2113,27 @@ func schema_writ_api_ledger_v1alpha1_ErasureStatus(ref common.ReferenceCallback)
 							Description: "by is the Kubernetes username of whoever asked.",
 							Default:     "",
 							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"users": {
+						SchemaProps: spec.SchemaProps{
+							Description: "users are the ids of the users that the subject names.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"repeated": {
+						SchemaProps: spec.SchemaProps{
+							Description: "repeated says that nothing was left to erase, and that this is the receipt of the earlier erasure.",
+							Type:        []string{"boolean"},
 							Format:      "",
 						},
 					},
@@ -3099,6 +3254,20 @@ func schema_writ_api_ledger_v1alpha1_MandateCommand(ref common.ReferenceCallback
 							Format:      "",
 						},
 					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
 							Description: "reason is recorded.",
@@ -3407,6 +3576,20 @@ func schema_writ_api_ledger_v1alpha1_MemoryChange(ref common.ReferenceCallback) 
 					"apiVersion": {
 						SchemaProps: spec.SchemaProps{
 							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -4154,6 +4337,20 @@ func schema_writ_api_ledger_v1alpha1_PinCommand(ref common.ReferenceCallback) co
 					"apiVersion": {
 						SchemaProps: spec.SchemaProps{
 							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -5231,6 +5428,20 @@ func schema_writ_api_ledger_v1alpha1_Resolution(ref common.ReferenceCallback) co
 							Format:      "",
 						},
 					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"outcome": {
 						SchemaProps: spec.SchemaProps{
 							Description: "outcome is confirmed, not_applied or partial. After not_applied, the write may be sent again.",
@@ -5323,6 +5534,20 @@ func schema_writ_api_ledger_v1alpha1_Resumption(ref common.ReferenceCallback) co
 					"apiVersion": {
 						SchemaProps: spec.SchemaProps{
 							Description: "APIVersion defines the versioned schema of this representation of an object. Servers should convert recognized schemas to the latest internal value, and may reject unrecognized values. More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -5788,6 +6013,20 @@ func schema_writ_api_ledger_v1alpha1_Stop(ref common.ReferenceCallback) common.O
 							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
 						},
 					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
 							Description: "spec is what is stopped.",
@@ -6194,6 +6433,44 @@ func schema_writ_api_ledger_v1alpha1_Usage(ref common.ReferenceCallback) common.
 	}
 }
 
+func schema_writ_api_ledger_v1alpha1_VerdictCount(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "VerdictCount counts the decisions of one verdict in one interval.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"start": {
+						SchemaProps: spec.SchemaProps{
+							Description: "start is when the interval begins.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"verdict": {
+						SchemaProps: spec.SchemaProps{
+							Description: "verdict is such as allow or refuse.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"decisions": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decisions is how many there were.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+				},
+				Required: []string{"start", "verdict", "decisions"},
+			},
+		},
+		Dependencies: []string{
+			v1.Time{}.OpenAPIModelName()},
+	}
+}
+
 func schema_writ_api_ledger_v1alpha1_Vote(ref common.ReferenceCallback) common.OpenAPIDefinition {
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
@@ -6215,6 +6492,20 @@ func schema_writ_api_ledger_v1alpha1_Vote(ref common.ReferenceCallback) common.O
 							Format:      "",
 						},
 					},
+					"ifResourceVersion": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ifResourceVersion is the metadata.resourceVersion of the object as it was shown. If the object has changed since, the command is refused with the cause \"changed\". Omitted, the command acts on the object as it is.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"idempotencyKey": {
+						SchemaProps: spec.SchemaProps{
+							Description: "idempotencyKey is any random text. If the same user sends the same command with it again, that succeeds and changes nothing, whatever has happened since. Omitted, each request is a new command.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"actionDigest": {
 						SchemaProps: spec.SchemaProps{
 							Description: "actionDigest is that of the ApprovalAction which the voter was shown. It is required to approve, and any other than the Approval's is refused.",
@@ -6230,6 +6521,36 @@ func schema_writ_api_ledger_v1alpha1_Vote(ref common.ReferenceCallback) common.O
 						},
 					},
 				},
+			},
+		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_WaitCount(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "WaitCount is one bucket of a histogram of the time from a request to its quorum.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"fromSeconds": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fromSeconds is the shortest wait in the bucket, which ends where the next begins.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+					"approvals": {
+						SchemaProps: spec.SchemaProps{
+							Description: "approvals is how many waited so long.",
+							Default:     0,
+							Type:        []string{"integer"},
+							Format:      "int64",
+						},
+					},
+				},
+				Required: []string{"fromSeconds", "approvals"},
 			},
 		},
 	}

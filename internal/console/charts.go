@@ -3,6 +3,8 @@ package console
 import (
 	"fmt"
 	"time"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
 
 // percent is a length in a chart. Lengths are relative, so that a chart fills any width and its text keeps its size.
@@ -43,17 +45,17 @@ type block struct {
 	Tone, Title         string
 }
 
-func drawTimeline(w window, start time.Time, decisions []tallied) (t timeline) {
+func drawTimeline(w window, start time.Time, intervals []ledgerv1.VerdictCount) (t timeline) {
 	type cell struct {
 		column  int
 		verdict string
 	}
 	counts, totals := map[cell]int64{}, make([]int64, w.columns)
-	for _, decision := range decisions {
+	for _, count := range intervals {
 		// The ledger's clock may be ahead of this one.
-		column := max(0, min(int(decision.CreationTimestamp.Sub(start)/w.step), w.columns-1))
-		counts[cell{column, decision.Status.Verdict}]++
-		totals[column]++
+		column := max(0, min(int(count.Start.Sub(start)/w.step), w.columns-1))
+		counts[cell{column, count.Verdict}] += count.Decisions
+		totals[column] += count.Decisions
 		t.Most = max(t.Most, totals[column])
 	}
 	at := func(column int) time.Time { return start.Add(time.Duration(column) * w.step) }

@@ -2,18 +2,15 @@ package console
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/graph"
 )
-
-// maxCharted is how many of the newest decisions, and of the newest requests, the charts count.
-const maxCharted = 2000
 
 // window is a span of time up to now, in columns.
 type window struct {
@@ -34,23 +31,15 @@ func (w window) start(now time.Time) time.Time {
 	return now.UTC().Truncate(w.step).Add(-time.Duration(w.columns-1) * w.step)
 }
 
-// tallied is what the charts read of a Decision.
-type tallied struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Status            ledgerv1.DecisionStatus `json:"status"`
-}
-
 type overviewPage struct {
-	Windows []window
-	Window  window
-	// Decisions is all that were made, of which Charted are in the charts.
-	Decisions, Charted, Answered int64
-	Median                       string
-	Timeline                     timeline
-	Verdicts, Waits, Exceptions  []bar
+	Windows                     []window
+	Window                      window
+	Decisions, Answered         int64
+	Median                      string
+	Timeline                    timeline
+	Verdicts, Waits, Exceptions []bar
 	// Excepted is how many exceptions were made.
-	Excepted       int64
-	ExceptionsRead bool
+	Excepted int64
 }
 
 func (v *visit) overview() error {
@@ -59,63 +48,53 @@ func (v *visit) overview() error {
 		page.Window = windows[i]
 	}
 	start := page.Window.start(time.Now())
-	search := newest()
-	search[ledgerv1.FieldSince] = start.Format(time.RFC3339)
-	decisions, more, err := list[tallied](v.ctx(), v.kube, "decisions", selection{fields: search, limit: maxCharted})
-	if err != nil {
+	report := ledgerv1.AuditReport{Spec: ledgerv1.AuditReportSpec{Since: start.Format(time.RFC3339), Interval: page.Window.step.String()}}
+	if err := v.post(v.ctx(), "AuditReport", &report, &report, "auditreports"); err != nil {
 		return err
 	}
-	page.Decisions, page.Charted = int64(len(decisions)), int64(len(decisions))
-	page.Timeline, page.Verdicts = drawTimeline(page.Window, start, decisions), verdictBars(decisions)
-	if more != "" {
-		v.Omitted = append(v.Omitted, "The charts of verdicts count only the newest "+count(maxCharted, "decision")+".")
+	activity := report.Status.Activity
+	if activity == nil {
+		return errors.New("the manager is older than this console, and cannot count for the overview; upgrade it")
 	}
-
-	approvals, more, err := list[ledgerv1.Approval](v.ctx(), v.kube, "approvals", selection{fields: newest(), limit: maxCharted})
-	if v.has("requests for approval", err) && more != "" && approvals[len(approvals)-1].CreationTimestamp.After(start) {
-		v.Omitted = append(v.Omitted, "Time to approval counts only the newest "+count(maxCharted, "request")+".")
+	for _, count := range activity.Verdicts {
+		page.Decisions += count.Decisions
 	}
-	if waits := waitsSince(start, approvals); len(waits) > 0 {
-		page.Answered, page.Waits = int64(len(waits)), waitBars(waits)
-		page.Median = span((waits[len(waits)/2] + waits[(len(waits)-1)/2]) / 2)
+	page.Timeline, page.Verdicts = drawTimeline(page.Window, start, activity.Verdicts), verdictBars(activity.Verdicts)
+	if bars, answered := waitBars(activity.Waits); answered > 0 {
+		page.Waits, page.Answered, page.Median = bars, answered, span(time.Duration(activity.MedianWaitSeconds)*time.Second)
 	}
-
-	report := ledgerv1.AuditReport{Spec: ledgerv1.AuditReportSpec{Since: search[ledgerv1.FieldSince]}}
-	if v.has("exceptions", v.post(v.ctx(), "AuditReport", &report, &report, "auditreports")) {
-		page.Decisions, page.ExceptionsRead = report.Status.Decisions, true
-		page.Exceptions, page.Excepted = exceptionBars(report.Status.Exceptions)
-	}
+	page.Exceptions, page.Excepted = exceptionBars(report.Status.Exceptions)
 	v.show("overview", "Overview", page)
 	return nil
 }
 
-// waitsSince returns how long each approved action waited for its quorum, the shortest first.
-func waitsSince(start time.Time, approvals []ledgerv1.Approval) (waits []time.Duration) {
-	for _, a := range approvals {
-		votes, quorum := a.Status.Votes, max(int(a.Status.Quorum), 1)
-		denied := len(a.Status.Approvers()) < len(votes)
-		if a.Spec.Kind == ledgerv1.KindAction && !denied && len(votes) >= quorum && !a.CreationTimestamp.Time.Before(start) {
-			waits = append(waits, votes[quorum-1].Time.Sub(a.CreationTimestamp.Time))
+func waitBars(buckets []ledgerv1.WaitCount) (bars []bar, total int64) {
+	from := func(i int) string {
+		minutes := buckets[i].FromSeconds / 60
+		if minutes >= 60 && minutes%60 == 0 {
+			return fmt.Sprintf("%d h", minutes/60)
 		}
+		return fmt.Sprintf("%d min", minutes)
 	}
-	slices.Sort(waits)
-	return waits
+	for i, bucket := range buckets {
+		var label string
+		switch i {
+		case len(buckets) - 1:
+			label = from(i) + " or more"
+		case 0:
+			label = "Under " + from(i+1)
+		default:
+			label = from(i) + " to " + from(i+1)
+		}
+		bars, total = append(bars, bar{Label: label, Count: bucket.Approvals}), total+bucket.Approvals
+	}
+	return scaled(bars), total
 }
 
-func waitBars(waits []time.Duration) []bar {
-	limits := []time.Duration{time.Minute, 5 * time.Minute, 30 * time.Minute, 2 * time.Hour}
-	bars := []bar{{Label: "Under 1 min"}, {Label: "1 to 5 min"}, {Label: "5 to 30 min"}, {Label: "30 min to 2 h"}, {Label: "2 h or more"}}
-	for _, wait := range waits {
-		i, _ := slices.BinarySearch(limits, wait+1)
-		bars[i].Count++
-	}
-	return scaled(bars)
-}
-
-func verdictBars(decisions []tallied) (bars []bar) {
+func verdictBars(intervals []ledgerv1.VerdictCount) (bars []bar) {
 	counts := map[string]int64{}
-	for _, decision := range decisions {
-		counts[decision.Status.Verdict]++
+	for _, count := range intervals {
+		counts[count.Verdict] += count.Decisions
 	}
 	for _, verdict := range verdicts {
 		if b := badgeOf(verdict); counts[verdict] > 0 {

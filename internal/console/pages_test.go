@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -117,25 +116,6 @@ func TestNoBoxOfALineageCoversAnother(t *testing.T) {
 				}
 			}
 		}
-	}
-}
-
-func TestTimeToApprovalEndsAtTheQuorum(t *testing.T) {
-	start := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
-	request := func(kind string, asked time.Duration, yes bool, minutes ...time.Duration) (a ledgerv1.Approval) {
-		a.Spec.Kind, a.Status.Quorum, a.CreationTimestamp = kind, 2, metav1.NewTime(start.Add(asked))
-		for _, after := range minutes {
-			a.Status.Votes = append(a.Status.Votes, ledgerv1.CastVote{Approved: yes, Time: metav1.NewTime(start.Add(asked + after*time.Minute))})
-		}
-		return a
-	}
-	waits := waitsSince(start, []ledgerv1.Approval{
-		request(ledgerv1.KindAction, time.Hour, true, 1, 120, 500), request(ledgerv1.KindAction, 0, true, 1, 5),
-		request(ledgerv1.KindAction, 0, true, 1), request(ledgerv1.KindAction, 0, false, 1, 2),
-		request(ledgerv1.KindAction, -time.Hour, true, 1, 2), request(ledgerv1.KindOutput, 0, true, 1, 2),
-	})
-	if bars := waitBars(waits); !slices.Equal(waits, []time.Duration{5 * time.Minute, 2 * time.Hour}) || bars[2].Count != 1 || bars[4].Count != 1 {
-		t.Errorf("got %v, as %+v", waits, bars)
 	}
 }
 

@@ -6,6 +6,11 @@
 package v1alpha1
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Activity) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Activity"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Amount) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Amount"
 }
@@ -73,6 +78,11 @@ func (in CastVote) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in ChangedCall) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.ChangedCall"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CommandOptions) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.CommandOptions"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -511,8 +521,18 @@ func (in Usage) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in VerdictCount) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.VerdictCount"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Vote) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Vote"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in WaitCount) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.WaitCount"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -67,7 +67,7 @@ rules:
     resources: [decisions, proposals]
     verbs: [get, list]
   - apiGroups: [ledger.writ.dev]
-    resources: [decisions/correct, proposals/dismiss]
+    resources: [decisions/correct, proposals/dismiss, auditreports]
     verbs: [create]
 ---
 # Acts on a person's request to correct or erase what is kept about them.
