@@ -33,12 +33,16 @@ func (e erasures) Create(ctx context.Context, posted runtime.Object, _ rest.Vali
 		return nil, err
 	}
 	erasure := posted.(*ledgerv1.Erasure)
+	if ctx, err = withCommand(ctx, erasure); err != nil {
+		return nil, err
+	}
 	receipt, entry, err := e.runs.Erase(ctx, tenant.uid, ledger.Receipt{Subject: erasure.Spec.Subject, By: by, Reason: erasure.Spec.Reason}, len(options.DryRun) > 0)
 	erasure.Name, erasure.Status = receipt.Receipt, ledgerv1.ErasureStatus{
-		By: by, Runs: receipt.Runs, Decisions: receipt.Decisions, Payloads: receipt.Payloads,
+		By: receipt.By, Users: receipt.Users, Repeated: receipt.Repeated, Runs: receipt.Runs, Decisions: receipt.Decisions, Payloads: receipt.Payloads,
 		Memories: receipt.Memories, Pending: receipt.Pending, More: receipt.More,
 	}
-	if err == nil && entry != nil {
+	if erasure.ResourceVersion = receipt.Version; err == nil && entry != nil {
+		erasure.Spec.Reason = receipt.Reason
 		erasure.CreationTimestamp = metav1.NewTime(entry.Time)
 		erasure.Status.Entry.Raw, err = json.Marshal(entry)
 	}

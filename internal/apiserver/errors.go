@@ -10,16 +10,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
+
+// codeChanged is the cause of a command whose ifResourceVersion is out of date.
+const codeChanged = "changed"
 
 // asStatus gives Writ's own errors the form that Kubernetes clients understand.
 // The library logs any other, and answers 500.
 func asStatus(err error, resource schema.GroupResource, name string) error {
 	if refused, ok := errors.AsType[*uplink.Error](err); ok {
 		return refusalStatus(refused, resource, name)
+	}
+	if changed, ok := errors.AsType[*ledger.ChangedError](err); ok {
+		reason := spec.Reason{Code: codeChanged, Message: changed.Error(), Fix: "Nothing was done. Look at it as it is now, and decide again."}
+		return refusalStatus(&uplink.Error{Status: http.StatusConflict, Reason: reason}, resource, name)
 	}
 	if tampered, ok := errors.AsType[*record.TamperError](err); ok {
 		return fmt.Errorf("the ledger is not as it was signed: %w; tell whoever runs Writ", tampered)

@@ -17,13 +17,17 @@ func eraseCommand(c *cluster) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "erase TYPE:ID --reason TEXT",
-		Short: "Remove a subject's payloads from the ledger and the graph, for good",
+		Short: "Remove the payloads about a subject, a user or a run, for good",
 		Long: `Remove the arguments, results and messages of the calls about a subject, and the
-subject from the context graph. The runs that held them are closed. Signed records
-stay, with the subject's id: chains still verify, and no write can be made twice.
-What was erased replays as incomplete. The exit status is 1 if anything is left.`,
-		Example: `  kubectl writ erase customer:cus_100 -n shop --reason "Request 4471" -o json > receipt.json`,
-		Args:    cobra.ExactArgs(1),
+subject from the context graph. TYPE is one that a pack binds, or "user" with an id,
+email or username, or "run". The runs that held them are closed. Signed records
+stay, with their ids: chains still verify, and no write can be made twice.
+
+The exit status is 1 if nothing matches, or if anything is left. If all was erased
+before, the receipt of that erasure is printed.`,
+		Example: `  kubectl writ erase customer:cus_100 -n shop --reason "Request 4471" -o json > receipt.json
+  kubectl writ erase user:asha@example.com -n shop --reason "Request 4472"`,
+		Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().StringVar(&asked.Spec.Reason, "reason", "", "why, for the record, which is never erased (required)")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
@@ -31,22 +35,12 @@ What was erased replays as incomplete. The exit status is 1 if anything is left.
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		asked.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Erasure"))
 		asked.Spec.Subject = args[0]
-		var found, done ledgerv1.Erasure
-		erasures := target{GroupVersionResource: erasuresResource}
-		if !yes {
-			if err := c.rehearse(ctx, erasures, asked, &found); err != nil {
-				return err
-			}
-			c.notice("%s is named by %s in %s.", args[0], count(found.Status.Decisions, "decision"), count(found.Status.Runs, "run"))
-			if memories := len(found.Status.Memories); memories > 0 {
-				c.notice("Its memories hold %s.", count(memories, "value"))
-			}
-			if err := c.confirm("Erase their payloads? This cannot be undone."); err != nil {
-				return err
-			}
-		}
-		if err := c.post(ctx, erasures, asked, &done); err != nil {
+		done, err := c.erase(ctx, asked, yes)
+		if err != nil {
 			return err
+		}
+		if done.Status.Repeated {
+			c.notice("%s was erased already, and nothing has been recorded about it since.", args[0])
 		}
 		if err := c.print(done, func(p *page) { p.receipt(done) }); err != nil || (!done.Status.More && len(done.Status.Pending) == 0) {
 			return err
@@ -55,10 +49,35 @@ What was erased replays as incomplete. The exit status is 1 if anything is left.
 	})
 }
 
+// erase shows what matches and asks, unless yes is set, and returns the receipt.
+func (c *cluster) erase(ctx context.Context, asked ledgerv1.Erasure, yes bool) (done ledgerv1.Erasure, err error) {
+	erasures := target{GroupVersionResource: erasuresResource}
+	if !yes {
+		var found ledgerv1.Erasure
+		if err := c.rehearse(ctx, erasures, asked, &found); err != nil || found.Status.Repeated {
+			return found, err
+		}
+		c.notice("%s is named by %s in %s.", asked.Spec.Subject, count(found.Status.Decisions, "decision"), count(found.Status.Runs, "run"))
+		if users := found.Status.Users; len(users) > 0 {
+			c.notice("It matches %s: %s.", count(len(users), "user"), strings.Join(users, ", "))
+		}
+		if memories := len(found.Status.Memories); memories > 0 {
+			c.notice("Its memories hold %s.", count(memories, "value"))
+		}
+		if err := c.confirm("Erase their payloads? This cannot be undone."); err != nil {
+			return done, err
+		}
+		asked.IfResourceVersion = found.ResourceVersion
+	}
+	err = c.post(ctx, erasures, asked, &done)
+	return done, err
+}
+
 func (p *page) receipt(erasure ledgerv1.Erasure) {
 	status := erasure.Status
 	p.field("Receipt", erasure.Name)
 	p.field("Subject", erasure.Spec.Subject)
+	p.field("Users", strings.Join(status.Users, ", "))
 	p.field("By", status.By+", "+p.when(erasure.CreationTimestamp))
 	p.field("Erased", fmt.Sprintf("%s of %s in %s", count(status.Payloads, "payload"), count(status.Decisions, "decision"), count(status.Runs, "run")))
 	p.field("Memories", strings.Join(status.Memories, ", "))

@@ -3,15 +3,13 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/pressly/goose/v3"
-
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/memory"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 )
@@ -20,7 +18,11 @@ import (
 var ErrUnsettled = errors.New("a call of the run is in flight, or its outcome is unknown")
 
 // Erased counts what went from one run.
-type Erased struct{ Decisions, Payloads int }
+type Erased struct {
+	Decisions, Payloads int
+	// Memories are those that the run had proposed. Their copies in other runs are left for EraseCopies.
+	Memories []string
+}
 
 // Erase closes a run and deletes those of its payloads that bear on erasure.Subject, or all if there is none.
 // Its chain records which. Records and operations stay, so it still verifies and its idempotency keys hold.
@@ -32,8 +34,9 @@ func (tx *Tx) Erase(run *Run, erasure record.Erasure) (Erased, error) {
 	if err != nil {
 		return Erased{}, err
 	}
-	whole := erasure.Subject == "" || run.IsAllAbout(run.Progress, erasure.Subject)
+	whole := erasure.Subject == "" || run.isAllAbout(erasure.Subject)
 	decisions := bearingOn(held, erasure.Subject, whole)
+	var memories []string
 	keepOpening, err := tx.opensBare(run)
 	for _, entry := range held {
 		isCall := entry.record.RecordID != ""
@@ -46,6 +49,8 @@ func (tx *Tx) Erase(run *Run, erasure record.Erasure) (Erased, error) {
 		err = cmp.Or(tx.deletePayload(run, entry.seq), tx.unremember(run, entry, erasure.Receipt))
 		if isCall {
 			err = cmp.Or(err, tx.eraseRequests(run, entry.record))
+		} else if entry.kind == record.KindMemory {
+			memories = append(memories, memory.Name(run.ID, entry.seq))
 		}
 	}
 	if err != nil || (len(erasure.Entries) == 0 && erasure.Subject == "") {
@@ -57,26 +62,9 @@ func (tx *Tx) Erase(run *Run, erasure record.Erasure) (Erased, error) {
 	}
 	progress := run.Progress.StopWaiting(tx.Now)
 	progress.Closed = true
-	return Erased{len(decisions), len(erasure.Entries)}, cmp.Or(
+	return Erased{len(decisions), len(erasure.Entries), memories}, cmp.Or(
 		tx.exec(`DELETE FROM evidence WHERE tenant = $1 AND run_id = $2`, run.Tenant, run.ID),
 		tx.Append(run, content, authorize.Changes{Progress: progress}))
-}
-
-// RunsAllAbout returns the runs that opened about a subject and still have their openings. Those that made no call are not in the graph.
-func (l *Ledger) RunsAllAbout(ctx context.Context, tenant, subject string) (ids []string, err error) {
-	kind, id, _ := strings.Cut(subject, ":")
-	encoded, _ := json.Marshal(authorize.Subjects{kind: id}) // Strings always encode.
-	runs, err := view(ctx, l, func(tx *Tx) ([]Run, error) {
-		return all(tx, selectRuns+` WHERE tenant = $1 AND retained = 1 AND replace(data, $2, '') <> data
-			AND EXISTS (SELECT 1 FROM payloads p WHERE p.tenant = runs.tenant AND p.chain = runs.id AND p.seq = 1)`,
-			args{tenant, string(encoded[1 : len(encoded)-1])}, runFields)
-	})
-	for _, run := range runs {
-		if run.IsAllAbout(run.Progress, subject) {
-			ids = append(ids, run.ID)
-		}
-	}
-	return ids, err
 }
 
 func (tx *Tx) checkSettled(run *Run) error {
@@ -135,7 +123,7 @@ func (tx *Tx) opensBare(run *Run) (bool, error) {
 	return opening.Message == "" && len(opening.Stated) == 0 && len(opening.Calls) == 0, err
 }
 
-// eraseRequests voids the requests for approval that a call made, since nobody can be shown them, and drops the voters' words.
+// eraseRequests voids the requests for approval that a call made, since nobody can be shown them, and clears their personal data.
 func (tx *Tx) eraseRequests(run *Run, decided erasedRecord) error {
 	requests := decided.Rationale.Requests
 	if review := decided.Rationale.Review; review != nil {
@@ -157,60 +145,11 @@ func (tx *Tx) eraseRequests(run *Run, decided erasedRecord) error {
 }
 
 func (tx *Tx) eraseRequest(tenant string, approval authorize.Approval) error {
-	for i := range approval.Votes {
-		approval.Votes[i].Reason = ""
-	}
+	approval = approval.WithoutPersonalData()
 	if state := approval.StateAt(tx.Now); state == authorize.ApprovalPending || state == authorize.ApprovalApproved {
 		approval.State = authorize.ApprovalVoid
 	}
 	return tx.SaveApproval(tenant, approval)
-}
-
-// Receipt is the body of an entry of a tenant's chain of erasures.
-type Receipt struct {
-	Receipt   string `json:"receipt"`
-	Subject   string `json:"subject"`
-	By        string `json:"by"`
-	Reason    string `json:"reason"`
-	Runs      int    `json:"runs"`
-	Decisions int    `json:"decisions"`
-	Payloads  int    `json:"payloads"`
-	// Pending are the runs that were left whole, since a call of theirs has not settled.
-	Pending []string `json:"pending,omitempty"`
-	// More says that time ran out before every run had been looked at.
-	More bool `json:"more,omitempty"`
-
-	// Predicate is set if only the subject's memories of that were corrected or deleted.
-	Predicate string `json:"predicate,omitempty"`
-	// Memories lost their values, and Copies counts those that went from runs. Replacement holds the corrected value.
-	Memories    []string `json:"memories,omitempty"`
-	Copies      int      `json:"copies,omitempty"`
-	Replacement string   `json:"replacement,omitempty"`
-	// Told are the runs that were open, and whose agents had been given one of the values.
-	Told []string `json:"told,omitempty"`
-}
-
-// RecordReceipt signs a receipt into the ledger, and returns its entry.
-func (l *Ledger) RecordReceipt(ctx context.Context, tenant string, receipt Receipt) (entry record.Entry, err error) {
-	const chain = "erasures"
-	err = l.Update(ctx, func(tx *Tx) error {
-		if err := tx.appendTo(tenant, chain, record.KindReceipt, receipt); err != nil {
-			return err
-		}
-		return tx.get(`SELECT `+entryColumns+` FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1`, args{tenant, chain}, entryFields(&entry)...)
-	})
-	if err == nil {
-		err = l.scrub(ctx)
-	}
-	return entry, err
-}
-
-// scrub empties SQLite's log, which still holds the pages that were deleted.
-func (l *Ledger) scrub(ctx context.Context) (err error) {
-	if l.db.dialect == goose.DialectSQLite3 {
-		_, err = l.db.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
-	}
-	return err
 }
 
 // Expire erases the payloads of a tenant's runs that have ended, and have recorded nothing but erasures for so long.
@@ -222,6 +161,9 @@ func (l *Ledger) Expire(ctx context.Context, tenant string, retention time.Durat
 					ORDER BY e.seq DESC LIMIT 1) < $4
 				ORDER BY created_at, id LIMIT 100`, args{tenant, after.micros, after.id, tx.Now.Add(-retention).UnixMicro(), tx.Now.UnixMicro()}, spotFields)
 		})
+		if err == nil && len(due) == 0 && erased.Payloads > 0 {
+			err = l.scrub(ctx)
+		}
 		if err != nil || len(due) == 0 {
 			return erased, err
 		}

@@ -73,6 +73,8 @@ type listing[T any] struct {
 	runColumn, stateColumn string
 	fields                 func(*T) []any
 	position               func(T) (time.Time, string)
+	// complete, if it is set, adds to an item from the same snapshot.
+	complete func(*Tx, *T) error
 }
 
 // Runs lists runs.
@@ -139,6 +141,9 @@ func list[T any](ctx context.Context, l *Ledger, q Query, table listing[T]) (Pag
 			page.Items = items[:q.Limit]
 			at, id := table.position(items[q.Limit-1])
 			page.Next = spot{at.UnixMicro(), id}.cursor()
+		}
+		for i := 0; i < len(page.Items) && table.complete != nil && err == nil; i++ {
+			err = table.complete(tx, &page.Items[i])
 		}
 		return page, err
 	})

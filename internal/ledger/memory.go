@@ -13,6 +13,8 @@ import (
 type Memory struct {
 	Tenant string
 	memory.Memory
+	// Version is set only for a memory that was asked for by name, since it takes a query of its own.
+	Version string
 }
 
 func memoryFields(m *Memory) []any { return []any{&m.Tenant, asJSON{&m.Memory}} }
@@ -22,6 +24,12 @@ func (l *Ledger) Memories(ctx context.Context, q Query) (Page[Memory], error) {
 	return list(ctx, l, q, listing[Memory]{
 		query: `SELECT tenant, data FROM memories d`, runColumn: "run_id", stateColumn: "state", fields: memoryFields,
 		position: func(m Memory) (time.Time, string) { return m.ProposedAt, m.ID },
+		complete: func(tx *Tx, m *Memory) (err error) {
+			if q.Name != "" {
+				m.Version, err = tx.MemoryVersion(m.Tenant, m.Memory)
+			}
+			return err
+		},
 	})
 }
 

@@ -26,12 +26,12 @@ type MemoryChange struct {
 }
 
 // DeleteMemory erases every value that a memory's subject has of its predicate, with their copies.
-// It returns the receipt and its signed entry. Repeating it takes whatever was left.
+// It returns the receipt and its signed entry. Repeating it takes the copies that were left, and no newer value.
 func (s *Service) DeleteMemory(ctx context.Context, change MemoryChange) (ledger.Receipt, *record.Entry, error) {
 	return s.changeMemory(ctx, change, memory.Deleted, func(tx *ledger.Tx) (memory.Known, error) {
-		m, err := tx.Memory(change.Tenant, change.Memory)
-		if errors.Is(err, ledger.ErrNotFound) {
-			err = notFound("memory", change.Memory)
+		m, err := findMemory(tx, change.Tenant, change.Memory)
+		if m.State == memory.Deleted {
+			err = nil
 		}
 		return memory.Known{Memory: m}, err
 	})
@@ -41,12 +41,15 @@ func (s *Service) DeleteMemory(ctx context.Context, change MemoryChange) (ledger
 func (s *Service) CorrectMemory(ctx context.Context, change MemoryChange) (ledger.Receipt, *record.Entry, error) {
 	var run *ledger.Run
 	err := s.ledger.View(ctx, func(tx *ledger.Tx) error {
-		m, err := findMemory(tx, change.Tenant, change.Memory)
+		m, err := tx.Memory(change.Tenant, change.Memory)
 		if err == nil {
 			run, err = tx.Run(change.Tenant, m.Run)
 		}
 		return err
 	})
+	if errors.Is(err, ledger.ErrNotFound) {
+		err = notFound("memory", change.Memory)
+	}
 	if err != nil {
 		return ledger.Receipt{}, nil, err
 	}
@@ -74,27 +77,58 @@ func (s *Service) changeMemory(ctx context.Context, change MemoryChange, to memo
 	if err := checkErasureReason(change.Reason); err != nil {
 		return receipt, nil, err
 	}
-	erasure := record.Erasure{Receipt: authorize.Name("erasure", rand.Text()), By: change.By}
-	var forgotten []memory.Memory
 	err = s.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		target, err := find(tx)
-		if err != nil {
+		receipt = ledger.Receipt{}
+		return tx.Once(change.Tenant, &receipt, func() error {
+			target, err := find(tx)
+			if err != nil {
+				return err
+			}
+			version, err := tx.MemoryVersion(change.Tenant, target.Memory)
+			if err != nil {
+				return err
+			}
+			if err := ledger.CheckVersion(ctx, "The "+target.Predicate+" of "+target.Subject, version); err != nil {
+				return err
+			}
+			receipt, err = forgetMemory(tx, change, target, to)
 			return err
-		}
-		receipt = ledger.Receipt{Receipt: erasure.Receipt, Subject: target.Subject, Predicate: target.Predicate, By: change.By, Reason: change.Reason}
-		if forgotten, err = tx.ForgetAll(change.Tenant, target.Subject, target.Rivals, to, erasure); err != nil || target.Fact.Value == nil {
-			return err
-		}
-		receipt.Replacement, err = replaceMemory(tx, change, target)
-		return err
+		})
 	})
-	if err == nil {
-		_, err = s.eraseCopies(ctx, change.Tenant, forgotten, &receipt, time.Now().Add(erasureTime))
-	}
 	if err != nil {
 		return receipt, nil, err
 	}
-	return s.signReceipt(ctx, change.Tenant, receipt)
+	return s.withReceipt(ctx, change.Tenant, receipt.Receipt, func(ctx context.Context) (ledger.Receipt, *record.Entry, error) {
+		if _, err := s.eraseCopies(ctx, change.Tenant, &receipt, time.Now().Add(erasureTime)); err != nil {
+			return receipt, nil, err
+		}
+		return s.signReceipt(ctx, change.Tenant, receipt)
+	})
+}
+
+// forgetMemory erases the values, and returns a receipt that lacks the copies.
+func forgetMemory(tx *ledger.Tx, change MemoryChange, target memory.Known, to memory.State) (ledger.Receipt, error) {
+	name, matches := authorize.Name("erasure", rand.Text()), target.Rivals
+	if target.State == memory.Deleted {
+		// It was deleted before. Finish that deletion, under a new receipt only if its own says that copies were left.
+		earlier, _, err := tx.Receipt(change.Tenant, target.Receipt)
+		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+			return earlier, err
+		}
+		if earlier.Complete() {
+			name = target.Receipt
+		}
+		matches = func(m memory.Memory) bool { return m.Receipt == target.Receipt }
+	}
+	receipt := ledger.Receipt{Receipt: name, Subject: target.Subject, Predicate: target.Predicate, By: change.By, Reason: change.Reason}
+	forgotten, err := tx.ForgetAll(change.Tenant, target.Subject, matches, to, record.Erasure{Receipt: name, By: change.By})
+	for _, m := range forgotten {
+		receipt.Memories = append(receipt.Memories, m.ID)
+	}
+	if err == nil && target.Fact.Value != nil {
+		receipt.Replacement, err = replaceMemory(tx, change, target)
+	}
+	return receipt, err
 }
 
 // replaceMemory adds a correction to the chain of the run that proposed what was wrong.
@@ -108,13 +142,12 @@ func replaceMemory(tx *ledger.Tx, change MemoryChange, right memory.Known) (stri
 	return right.ID, tx.AddMemory(run, right, authorize.Changes{Progress: run.Progress})
 }
 
-// eraseCopies erases the copies of memories until time runs out, and notes all that in a receipt. It returns the runs that held any of it.
-func (s *Service) eraseCopies(ctx context.Context, tenant string, forgotten []memory.Memory, receipt *ledger.Receipt, giveUp time.Time) (holders []string, err error) {
-	for _, m := range forgotten {
-		receipt.Memories, holders = append(receipt.Memories, m.ID), append(holders, m.Run)
+// eraseCopies erases the copies of a receipt's memories until time runs out, and notes them in it. It returns the runs that held any.
+func (s *Service) eraseCopies(ctx context.Context, tenant string, receipt *ledger.Receipt, giveUp time.Time) (holders []string, err error) {
+	for _, id := range receipt.Memories {
 		for more := true; more && !receipt.More; receipt.More = receipt.More || (more && time.Now().After(giveUp)) {
 			var copies []ledger.Copy
-			if copies, more, err = s.ledger.EraseCopies(ctx, tenant, m.ID, receipt.By); err != nil {
+			if copies, more, err = s.ledger.EraseCopies(ctx, tenant, id, receipt.By); err != nil {
 				return nil, err
 			}
 			for _, held := range copies {
@@ -142,5 +175,10 @@ func (s *Service) eraseMemories(ctx context.Context, tenant string, receipt *led
 	if err != nil {
 		return nil, err
 	}
-	return s.eraseCopies(ctx, tenant, found, receipt, giveUp)
+	var proposers []string
+	for _, m := range found {
+		receipt.Memories, proposers = append(receipt.Memories, m.ID), append(proposers, m.Run)
+	}
+	holders, err := s.eraseCopies(ctx, tenant, receipt, giveUp)
+	return append(proposers, holders...), err
 }
