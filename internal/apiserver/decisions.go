@@ -19,6 +19,7 @@ type decision = *ledgerv1.Decision
 var decisionKind = kind[ledger.Decision, decision]{
 	resource: "decisions", empty: &ledgerv1.Decision{}, emptyList: &ledgerv1.DecisionList{},
 	query: (*ledger.Ledger).Decisions, convert: convertDecision,
+	version: func(d ledger.Decision, _ time.Time) string { return ledger.CallVersion(d.Call) },
 	columns: []column[decision]{
 		{"Verdict", "What became of the call.", always, func(d decision) string { return d.Status.Verdict }},
 		{"Capability", "The tool that was called.", always, func(d decision) string { return d.Spec.Capability }},

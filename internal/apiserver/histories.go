@@ -14,6 +14,7 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/releases"
 )
 
@@ -55,6 +56,7 @@ func (h handlers) historyWith(ctx context.Context, tenant tenant, name string, e
 		return nil, apierrors.NewNotFound(historiesResource, name)
 	}
 	history := &ledgerv1.History{ObjectMeta: metav1.ObjectMeta{Namespace: tenant.namespace, Name: name, CreationTimestamp: metav1.NewTime(all[0].Time)}}
+	history.ResourceVersion = ledger.HistoryVersion(all)
 	if serving := promotion.Serving(all); serving != nil {
 		history.Serving = convertPin(serving.Pin, serving.Digest)
 	}

@@ -25,6 +25,7 @@ type mandate = *ledgerv1.Mandate
 var mandateKind = kind[ledger.Mandate, mandate]{
 	resource: "mandates", empty: &ledgerv1.Mandate{}, emptyList: &ledgerv1.MandateList{},
 	query: (*ledger.Ledger).Mandates, convert: convertMandate,
+	version: func(m ledger.Mandate, _ time.Time) string { return ledger.StopsVersion(m.Stops...) },
 	columns: []column[mandate]{
 		{"State", "Whether the next wake can act.", always, func(m mandate) string { return m.Status.State }},
 		{"CronJob", "What wakes the agent.", always, func(m mandate) string { return m.Spec.CronJob }},

@@ -22,6 +22,7 @@ type remembered = *ledgerv1.Memory
 var memoryKind = kind[ledger.Memory, remembered]{
 	resource: "memories", empty: &ledgerv1.Memory{}, emptyList: &ledgerv1.MemoryList{},
 	query: (*ledger.Ledger).Memories, convert: convertMemory, lapsed: string(memory.Expired),
+	version: func(m ledger.Memory, _ time.Time) string { return m.Version },
 	columns: []column[remembered]{
 		{"State", "Where the memory stands.", always, func(m remembered) string { return m.Status.State }},
 		{"Subject", "What it is about.", always, func(m remembered) string { return m.Spec.Subject }},
@@ -133,7 +134,7 @@ func changeMemory(ctx context.Context, tenant tenant, name string, body *ledgerv
 	}
 	receipt := &ledgerv1.MemoryReceipt{
 		ObjectMeta: metav1.ObjectMeta{Namespace: tenant.namespace, Name: done.Receipt, CreationTimestamp: metav1.NewTime(entry.Time)},
-		Subject:    done.Subject, Predicate: done.Predicate, By: by, Erased: done.Memories, Replacement: done.Replacement,
+		Subject:    done.Subject, Predicate: done.Predicate, By: done.By, Erased: done.Memories, Replacement: done.Replacement,
 		Copies: done.Copies, Pending: done.More, Told: done.Told,
 	}
 	receipt.Entry.Raw, err = json.Marshal(entry)

@@ -23,6 +23,7 @@ type proposal = *ledgerv1.Proposal
 var proposalKind = kind[ledger.Proposal, proposal]{
 	resource: "proposals", empty: &ledgerv1.Proposal{}, emptyList: &ledgerv1.ProposalList{},
 	query: (*ledger.Ledger).Proposals, convert: convertProposal,
+	version: func(p ledger.Proposal, _ time.Time) string { return ledger.ProposalVersion(p.Proposal) },
 	columns: []column[proposal]{
 		{"State", "Whether the serving pin passes its case.", always, func(p proposal) string { return p.Status.State }},
 		{"Release", "The Release whose candidates are judged on it.", always, func(p proposal) string { return p.Spec.Release }},

@@ -1,9 +1,11 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -19,6 +21,7 @@ var stopKind = kind[ledger.Stop, stop]{
 	resource: "stops", empty: &ledgerv1.Stop{}, emptyList: &ledgerv1.StopList{},
 	query:   (*ledger.Ledger).ListStops,
 	convert: func(s ledger.Stop, _ time.Time) (stop, error) { return convertStop(s), nil },
+	version: func(s ledger.Stop, _ time.Time) string { return ledger.StopsVersion(s.Stop) },
 	columns: []column[stop]{
 		{"Scope", "What kind of thing is stopped.", always, func(s stop) string { return s.Spec.Scope }},
 		{"Target", "Which one.", always, func(s stop) string { return s.Spec.Target }},
@@ -68,10 +71,19 @@ func (h handlers) resume(ctx context.Context, tenant tenant, name string, body *
 	if err != nil {
 		return nil, err
 	}
-	stopped, err := h.stops.get(ctx, tenant, name)
-	if err != nil {
-		return nil, err
-	}
-	_, err = h.runs.Resume(ctx, runs.Halt{Tenant: tenant.uid, Scope: stopped.Spec.Scope, Name: stopped.Spec.Target, By: by, Reason: body.Reason})
-	return stopped, err
+	var lifted ledger.Stop
+	// A repeat finds the stop gone, so it is answered before the name is looked up.
+	err = h.stops.ledger.Once(ctx, tenant.uid, &lifted, func() error {
+		stopped, err := h.stops.get(ctx, tenant, name)
+		if apierrors.IsNotFound(err) {
+			return cmp.Or(ledger.CheckVersion(ctx, "What is stopped", ledger.VersionAbsent), err)
+		}
+		if err == nil {
+			lifted, err = h.runs.Resume(ctx, runs.Halt{Tenant: tenant.uid, Scope: stopped.Spec.Scope, Name: stopped.Spec.Target, By: by, Reason: body.Reason})
+		}
+		return err
+	})
+	converted := convertStop(lifted)
+	converted.Namespace = tenant.namespace
+	return converted, err
 }

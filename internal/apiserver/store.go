@@ -24,6 +24,8 @@ type kind[Row any, T client.Object] struct {
 	query     func(*ledger.Ledger, context.Context, ledger.Query) (ledger.Page[Row], error)
 	// convert gives all but the namespace. now is the ledger's time.
 	convert func(row Row, now time.Time) (T, error)
+	// version gives the resourceVersion, for a kind that takes commands.
+	version func(row Row, now time.Time) string
 	// lapsed is the state that only time brings about, so no query finds it.
 	lapsed  string
 	columns []column[T]
@@ -84,6 +86,9 @@ func (s *store[Row, T]) read(ctx context.Context, tenant tenant, query ledger.Qu
 			return nil, "", err
 		}
 		objects[i].SetNamespace(tenant.namespace)
+		if s.version != nil {
+			objects[i].SetResourceVersion(s.version(row, page.Now))
+		}
 	}
 	return objects, page.Next, nil
 }

@@ -97,7 +97,7 @@ func (c *cluster) bindMemoryChange(cmd *cobra.Command, verb string, value func()
 		name := objectName(args[0])
 		change.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("MemoryChange"))
 		if change.Value.Raw, err = value(); err == nil && !yes {
-			err = c.confirmForgetting(ctx, name)
+			change.IfResourceVersion, err = c.confirmForgetting(ctx, name)
 		}
 		var receipt ledgerv1.MemoryReceipt
 		if err == nil {
@@ -113,12 +113,14 @@ func (c *cluster) bindMemoryChange(cmd *cobra.Command, verb string, value func()
 	})
 }
 
-func (c *cluster) confirmForgetting(ctx context.Context, name string) error {
+// confirmForgetting returns the version of the memory that it asked about.
+func (c *cluster) confirmForgetting(ctx context.Context, name string) (string, error) {
 	var m ledgerv1.Memory
 	if err := c.get(ctx, target{GroupVersionResource: memoriesResource, name: name}, &m); err != nil {
-		return err
+		return "", err
 	}
-	return c.confirm(fmt.Sprintf("Erase every value of %s that %s remembers of %s? This cannot be undone.", m.Spec.Predicate, m.Spec.Release, m.Spec.Subject))
+	question := fmt.Sprintf("Erase every value of %s that %s remembers of %s? This cannot be undone.", m.Spec.Predicate, m.Spec.Release, m.Spec.Subject)
+	return m.ResourceVersion, c.confirm(question)
 }
 
 func (p *page) memoryReceipt(receipt ledgerv1.MemoryReceipt) {

@@ -85,6 +85,7 @@ func resumeCommand(c *cluster) *cobra.Command {
 			return errors.New(c.covered(wanted) + " is not stopped\nSee what is with: " + c.command("get", stopsResource.GroupResource().String()))
 		}
 		resumption.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Resumption"))
+		resumption.IfResourceVersion = stops[i].ResourceVersion
 		var lifted ledgerv1.Stop
 		if err := c.post(ctx, target{stopsResource, stops[i].Name, "resume"}, resumption, &lifted); err != nil {
 			return err

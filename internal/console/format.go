@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"html/template"
 	"strconv"
@@ -23,6 +24,7 @@ var formats = template.FuncMap{
 	"clock":   func(t metav1.Time) string { return t.UTC().Format(time.TimeOnly) },
 	"join":    func(words []string) string { return strings.Join(words, ", ") },
 	"words":   func(code string) string { return strings.ReplaceAll(code, "_", " ") },
+	"random":  rand.Text,
 	"lower":   strings.ToLower,
 	"pack":    packName,
 	"digest":  func(digest string) string { return fmt.Sprintf("%.12s", strings.TrimPrefix(digest, "sha256:")) },

@@ -57,7 +57,8 @@ func (v *visit) mandate() error {
 func (v *visit) steerMandate() error {
 	err := errNoButton
 	if do := v.field("do"); do == "pause" || do == "resume" || do == "revoke" {
-		err = v.post(v.ctx(), "MandateCommand", &ledgerv1.MandateCommand{Reason: v.field("reason")}, nil, "mandates", v.name(), do)
+		command := ledgerv1.MandateCommand{CommandOptions: v.commandOptions(), Reason: v.field("reason")}
+		err = v.post(v.ctx(), "MandateCommand", &command, nil, "mandates", v.name(), do)
 	}
 	return v.conclude(err, v.mandate, "mandates", v.name())
 }

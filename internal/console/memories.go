@@ -66,7 +66,7 @@ func (v *visit) memory() error {
 	return nil
 }
 
-// changeMemory answers with the receipt itself, since the API gives that only once.
+// changeMemory answers with the receipt itself, which the same form gets again if the page is reloaded.
 func (v *visit) changeMemory() error {
 	var receipt ledgerv1.MemoryReceipt
 	change, err := v.memoryChange()
@@ -81,7 +81,7 @@ func (v *visit) changeMemory() error {
 }
 
 func (v *visit) memoryChange() (change ledgerv1.MemoryChange, err error) {
-	change.Reason = v.field("reason")
+	change.CommandOptions, change.Reason = v.commandOptions(), v.field("reason")
 	switch do, typed := v.field("do"), v.r.PostFormValue("value"); {
 	case change.Reason == "":
 		err = errNoReason

@@ -24,9 +24,10 @@ func (v *visit) proposals() error {
 	return nil
 }
 
-// proposalsOf returns the newest of a Release or a run, for a part of another page.
-func (v *visit) proposalsOf(label, name string) []ledgerv1.Proposal {
-	proposals, more, err := list[ledgerv1.Proposal](v.ctx(), v.kube, "proposals", selection{labels: labels.Set{label: name}, fields: newest(), limit: pageSize})
+// proposalsOf returns the newest of a Release, for a part of its page.
+func (v *visit) proposalsOf(release string) []ledgerv1.Proposal {
+	wanted := selection{labels: labels.Set{ledgerv1.LabelRelease: release}, fields: newest(), limit: pageSize}
+	proposals, more, err := list[ledgerv1.Proposal](v.ctx(), v.kube, "proposals", wanted)
 	if v.has("proposals", err) && more != "" {
 		v.Omitted = append(v.Omitted, "Only the newest "+count(pageSize, "proposal")+" were read.")
 	}
@@ -44,7 +45,9 @@ type correction struct {
 
 func (v *visit) correctionOf(decision ledgerv1.Decision) correction {
 	c := correction{Typed: v.typedCorrection()}
-	c.Proposals = slices.DeleteFunc(v.proposalsOf(ledgerv1.LabelRun, decision.Spec.Run), func(p ledgerv1.Proposal) bool { return p.Spec.Decision != decision.Name })
+	ofRun, _, err := list[ledgerv1.Proposal](v.ctx(), v.kube, "proposals", selection{labels: labels.Set{ledgerv1.LabelRun: decision.Spec.Run}, fields: newest()})
+	v.has("proposals", err)
+	c.Proposals = slices.DeleteFunc(ofRun, func(p ledgerv1.Proposal) bool { return p.Spec.Decision != decision.Name })
 	stands := slices.ContainsFunc(c.Proposals, func(p ledgerv1.Proposal) bool { return p.Status.State != promotion.ProposalDismissed })
 	// The pack has no say in a repeat or a hold.
 	if verdict := spec.Verdict(decision.Status.Verdict); !stands && verdict != spec.Repeat && verdict != spec.Hold && v.rights.may("create", "decisions/correct") {
@@ -54,7 +57,8 @@ func (v *visit) correctionOf(decision ledgerv1.Decision) correction {
 }
 
 func (v *visit) typedCorrection() ledgerv1.Correction {
-	return ledgerv1.Correction{Expect: ledgerv1.Answer{Verdict: v.field("expect"), Code: v.field("code"), Rule: v.field("rule")}, Reason: v.field("reason")}
+	expect := ledgerv1.Answer{Verdict: v.field("expect"), Code: v.field("code"), Rule: v.field("rule")}
+	return ledgerv1.Correction{CommandOptions: v.commandOptions(), Expect: expect, Reason: v.field("reason")}
 }
 
 func (v *visit) correct() error {
@@ -81,6 +85,7 @@ func (v *visit) proposal() error {
 }
 
 func (v *visit) dismiss() error {
-	err := v.post(v.ctx(), "Dismissal", &ledgerv1.Dismissal{Reason: v.field("reason")}, nil, "proposals", v.name(), "dismiss")
+	dismissal := ledgerv1.Dismissal{CommandOptions: v.commandOptions(), Reason: v.field("reason")}
+	err := v.post(v.ctx(), "Dismissal", &dismissal, nil, "proposals", v.name(), "dismiss")
 	return v.conclude(err, v.proposal, "proposals", v.name())
 }

@@ -105,7 +105,7 @@ func (v *visit) release() error {
 		MayRollBack: v.rights.may("create", "histories/rollback"), MayDiff: v.rights.may("create", "histories/diff"),
 		MayStop: v.rights.may("create", "stops"), MayResume: v.rights.may("create", "stops/resume"),
 	}
-	page.standing, page.Proposals = standingOf(release, page.Stops), v.proposalsOf(ledgerv1.LabelRelease, release.Name)
+	page.standing, page.Proposals = standingOf(release, page.Stops), v.proposalsOf(release.Name)
 	// A Release that has only just been made has no history.
 	if err := v.get(v.ctx(), &page.History, "histories", v.name()); err != nil && !apierrors.IsNotFound(err) {
 		return err
@@ -120,16 +120,19 @@ func (v *visit) release() error {
 
 func (v *visit) changeRelease() error {
 	var err error
+	options := v.commandOptions()
 	switch do, reason, pin := v.field("do"), v.field("reason"), v.field("pin"); {
 	case reason == "":
 		err = errNoReason
 	case do == "rollback" && pin != "":
-		// It names the pin that was shown, so that a page left open withdraws no other.
-		err = v.post(v.ctx(), "PinCommand", &ledgerv1.PinCommand{Pin: pin, Reason: reason}, nil, "histories", v.name(), "rollback")
+		command := ledgerv1.PinCommand{CommandOptions: options, Pin: pin, Reason: reason}
+		err = v.post(v.ctx(), "PinCommand", &command, nil, "histories", v.name(), "rollback")
 	case do == "stop":
-		err = v.post(v.ctx(), "Stop", &ledgerv1.Stop{Spec: ledgerv1.StopSpec{Scope: "release", Target: v.name(), Reason: reason}}, nil, "stops")
+		stop := ledgerv1.Stop{CommandOptions: options, Spec: ledgerv1.StopSpec{Scope: "release", Target: v.name(), Reason: reason}}
+		err = v.post(v.ctx(), "Stop", &stop, nil, "stops")
 	case do == "resume" && v.field("stop") != "":
-		err = v.post(v.ctx(), "Resumption", &ledgerv1.Resumption{Reason: reason}, nil, "stops", v.field("stop"), "resume")
+		resumption := ledgerv1.Resumption{CommandOptions: options, Reason: reason}
+		err = v.post(v.ctx(), "Resumption", &resumption, nil, "stops", v.field("stop"), "resume")
 	default:
 		err = errNoButton
 	}

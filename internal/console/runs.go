@@ -122,7 +122,7 @@ func (v *visit) run() error {
 
 func (v *visit) resolve() error {
 	var resolved ledgerv1.Operation
-	resolution := ledgerv1.Resolution{Outcome: v.field("outcome"), Evidence: v.field("evidence")}
+	resolution := ledgerv1.Resolution{CommandOptions: v.commandOptions(), Outcome: v.field("outcome"), Evidence: v.field("evidence")}
 	err := v.post(v.ctx(), "Resolution", &resolution, &resolved, "operations", v.name(), "resolve")
 	return v.conclude(err, v.runs, "runs", resolved.Spec.Run)
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
 
 // visit is one request of one person.
@@ -24,7 +27,7 @@ type visit struct {
 	status  int
 }
 
-// tabs are the parts of the console, each with the list that it needs.
+// tabs are the parts of the console, each with the resource that it reads.
 var tabs = []tab{
 	{Name: "Inbox", Path: "inbox", needs: "approvals"},
 	{Name: "Runs", Path: "runs", needs: "runs"},
@@ -33,7 +36,7 @@ var tabs = []tab{
 	{Name: "Proposals", Path: "proposals", needs: "proposals"},
 	{Name: "Memory", Path: "memories", needs: "memories"},
 	{Name: "Mandates", Path: "mandates", needs: "mandates"},
-	{Name: "Overview", Path: "overview", needs: "decisions"},
+	{Name: "Overview", Path: "overview", needs: "auditreports"},
 }
 
 var (
@@ -81,7 +84,11 @@ func (v *visit) begin() (err error) {
 		return err
 	}
 	for _, t := range tabs {
-		if t.Current = strings.HasPrefix(v.r.URL.Path, v.path(t.Path)); v.rights.may("list", t.needs) {
+		verb := "list"
+		if t.needs == "auditreports" {
+			verb = "create"
+		}
+		if t.Current = strings.HasPrefix(v.r.URL.Path, v.path(t.Path)); v.rights.may(verb, t.needs) {
 			v.Tabs = append(v.Tabs, t)
 		}
 	}
@@ -103,6 +110,11 @@ func (v *visit) name() string { return v.r.PathValue("name") }
 // field returns what was typed, as one line.
 func (v *visit) field(name string) string {
 	return strings.Join(strings.Fields(v.r.FormValue(name)), " ")
+}
+
+// commandOptions passes on what the template "command" put in a form. A form that lacks a version changes nothing that exists.
+func (v *visit) commandOptions() ledgerv1.CommandOptions {
+	return ledgerv1.CommandOptions{IfResourceVersion: cmp.Or(v.field("version"), ledgerv1.VersionAbsent), IdempotencyKey: v.field("key")}
 }
 
 func (v *visit) path(elements ...string) string {

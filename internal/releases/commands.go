@@ -33,11 +33,25 @@ func refuse(status int, format string, args ...any) error {
 	return &uplink.Error{Status: status, Reason: spec.Reason{Code: CodeRefused, Message: fmt.Sprintf(format, args...)}}
 }
 
-func (s *Service) command(ctx context.Context, c Command, change func([]promotion.Event, string, string, string) ([]promotion.Event, error)) ([]promotion.Event, error) {
+// pinChange returns the events that a person's command on a pin adds to a history.
+type pinChange func(history []promotion.Event, pin, by, reason string) ([]promotion.Event, error)
+
+// command changes which pins may serve, unless that has changed since the person was shown it.
+func (s *Service) command(ctx context.Context, c Command, change pinChange) ([]promotion.Event, error) {
+	return s.commandOn(ctx, c, change, func(history []promotion.Event) error {
+		return ledger.CheckVersion(ctx, "What Release "+c.Name+" serves", ledger.HistoryVersion(history))
+	})
+}
+
+// commandOn is command for any object that changes only with the history. unchanged checks its version.
+func (s *Service) commandOn(ctx context.Context, c Command, change pinChange, unchanged func([]promotion.Event) error) ([]promotion.Event, error) {
 	if len(c.Reason) > runs.MaxReasonBytes {
 		return nil, refuse(http.StatusBadRequest, "The reason may hold at most %d bytes.", runs.MaxReasonBytes)
 	}
 	return s.amend(ctx, c.Key, func(history []promotion.Event) ([]promotion.Event, error) {
+		if err := unchanged(history); err != nil {
+			return nil, err
+		}
 		events, err := change(history, c.Pin, c.By, c.Reason)
 		if _, worded := errors.AsType[*uplink.Error](err); err != nil && !worded {
 			err = refuse(http.StatusConflict, "Release %s: %v.", c.Name, err)
@@ -132,12 +146,20 @@ func (s *Service) Sign(ctx context.Context, release string, ballot runs.Ballot) 
 		return err
 	}
 	vote := authorize.Vote{User: ballot.User, Groups: ballot.Groups, Approve: ballot.Approve, Reason: ballot.Reason, At: now}
-	_, err = s.command(ctx, Command{Key: key, Reason: ballot.Reason}, func(history []promotion.Event, _, _, _ string) ([]promotion.Event, error) {
+	_, err = s.commandOn(ctx, Command{Key: key, Reason: ballot.Reason}, func(history []promotion.Event, _, _, _ string) ([]promotion.Event, error) {
 		events, refused := promotion.Sign(history, ballot.Approval, approvers, agents(key, history), vote, ballot.Shown)
 		if refused != nil {
 			return nil, runs.Refusal(refused)
 		}
 		return events, nil
+	}, func([]promotion.Event) error {
+		return s.ledger.View(ctx, func(tx *ledger.Tx) error {
+			request, err := tx.Approval(key.Tenant, ballot.Approval)
+			if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+				return err
+			}
+			return ledger.CheckVersion(ctx, ballot.Approval, ledger.ApprovalVersion(request))
+		})
 	})
 	return err
 }

@@ -51,6 +51,10 @@ func (s *Service) Correct(ctx context.Context, c Command, decision string, want 
 		if err != nil {
 			return nil, err
 		}
+		// A call that settles has a new record, so this is checked after its case is made.
+		if err := s.checkDecision(ctx, c.Tenant, decision); err != nil {
+			return nil, err
+		}
 		correction.Proposal = authorize.Name("prop", c.Tenant, decision, strconv.Itoa(len(history)))
 		return []promotion.Event{
 			{Kind: promotion.Corrected, Correction: &correction, By: c.By, Reason: c.Reason},
@@ -61,6 +65,16 @@ func (s *Service) Correct(ctx context.Context, c Command, decision string, want 
 		return "", err
 	}
 	return events[0].Correction.Proposal, nil
+}
+
+func (s *Service) checkDecision(ctx context.Context, tenant, decision string) error {
+	return s.ledger.View(ctx, func(tx *ledger.Tx) error {
+		call, err := tx.Call(tenant, decision)
+		if err != nil {
+			return err
+		}
+		return ledger.CheckVersion(ctx, decision, ledger.CallVersion(call))
+	})
 }
 
 // draft returns a correction whose case is true to the decision, and which the serving pin fails.
@@ -114,14 +128,14 @@ func (s *Service) regression(ctx context.Context, tenant, decision string) (*rep
 // Dismiss ends a proposal for good, so that no candidate is judged on it. Doing so twice adds nothing.
 func (s *Service) Dismiss(ctx context.Context, c Command, name string) error {
 	_, err := s.amendProposals(ctx, c, func(history []promotion.Event) ([]promotion.Event, error) {
-		switch proposal := promotion.FindProposal(history, name); {
-		case proposal == nil:
+		proposal := promotion.FindProposal(history, name)
+		if proposal == nil {
 			return nil, refuse(http.StatusNotFound, "Release %s has no proposal %s.", c.Name, name)
-		case proposal.State == promotion.ProposalDismissed:
-			return nil, nil
-		default:
-			return []promotion.Event{{Kind: promotion.Dismissed, Correction: &proposal.Correction, By: c.By, Reason: c.Reason}}, nil
 		}
+		if err := ledger.CheckVersion(ctx, name, ledger.ProposalVersion(proposal)); err != nil || proposal.State == promotion.ProposalDismissed {
+			return nil, err
+		}
+		return []promotion.Event{{Kind: promotion.Dismissed, Correction: &proposal.Correction, By: c.By, Reason: c.Reason}}, nil
 	})
 	return err
 }

@@ -49,36 +49,41 @@ func (s *Service) History(ctx context.Context, key Key) ([]promotion.Event, erro
 	return s.ledger.History(ctx, key.Tenant, key.Name)
 }
 
-// amend appends what change makes of the history, trying again if another comes first.
-// It returns the events that were appended.
-func (s *Service) amend(ctx context.Context, key Key, change func([]promotion.Event) ([]promotion.Event, error)) ([]promotion.Event, error) {
-	for {
-		history, err := s.History(ctx, key)
-		if err != nil {
-			return nil, err
-		}
-		events, err := change(history)
-		if err == nil {
-			err = s.append(ctx, key, history, events)
-		}
-		if errors.Is(err, ledger.ErrConflict) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		select {
-		case s.changed <- key:
-		default:
-		}
-		// A withdrawal is in the checkpoint before the command that made it returns.
-		return events, s.guard.Publish(ctx)
+// amend appends what change makes of the history, trying again if another comes first. It returns the events
+// that were appended, which for a repeat of a command are those of the first time.
+func (s *Service) amend(ctx context.Context, key Key, change func([]promotion.Event) ([]promotion.Event, error)) (events []promotion.Event, err error) {
+	for err = ledger.ErrConflict; errors.Is(err, ledger.ErrConflict); {
+		err = s.ledger.Once(ctx, key.Tenant, &events, func() error {
+			events = nil
+			history, err := s.History(ctx, key)
+			if err != nil {
+				return err
+			}
+			added, err := change(history)
+			if err == nil {
+				err = s.append(ctx, key, history, added)
+			}
+			if err == nil {
+				events = added
+			}
+			return err
+		})
 	}
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case s.changed <- key:
+	default:
+	}
+	// A withdrawal is in the checkpoint before the command that made it returns.
+	return events, s.guard.Publish(ctx)
 }
 
 // append adds events to a history, and keeps the ledger's copy of a request for a sign-off in step.
 func (s *Service) append(ctx context.Context, key Key, history, events []promotion.Event) error {
-	if len(events) == 0 {
+	command := ledger.CommandFrom(ctx)
+	if len(events) == 0 && command.ID == "" {
 		return nil
 	}
 	var signOff *authorize.Approval
@@ -91,7 +96,10 @@ func (s *Service) append(ctx context.Context, key Key, history, events []promoti
 		signOff = new(trial.Approval(key.Name, approvers))
 	}
 	return s.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		if err := tx.AppendHistory(key.Tenant, key.Name, len(history), events); err != nil || signOff == nil {
+		if err := tx.AppendHistory(key.Tenant, key.Name, len(history), events); err != nil {
+			return err
+		}
+		if err := tx.RecordCommand(key.Tenant, command, events); err != nil || signOff == nil {
 			return err
 		}
 		return tx.SaveApproval(key.Tenant, *signOff)

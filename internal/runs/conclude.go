@@ -19,6 +19,8 @@ type settleStep struct {
 	given       authorize.Transcript
 	// allowed, if it is set, says in the transaction why the write's operation cannot take it.
 	allowed func(authorize.Operation, time.Time) error
+	// command is that of the person who resolves the write, if one does.
+	command ledger.Command
 
 	// The rest is as the step finds and leaves it.
 	last       int64
@@ -38,7 +40,7 @@ func (s *Service) conclude(ctx context.Context, account *Account, transcript aut
 	}
 	transcript.Claim, transcript.Result.Sighting = account.First, nil
 	step := &settleStep{
-		Account: account, pin: pin, given: transcript, allowed: allowed, current: *account.Run,
+		Account: account, pin: pin, given: transcript, allowed: allowed, current: *account.Run, command: ledger.CommandFrom(ctx),
 		observation: authorize.Examine(pin, account.Judgement, transcript.Result, transcript.Resolution),
 	}
 	done, err := s.turns.take(ctx, account.Run.ID)
@@ -89,6 +91,9 @@ func (s *settleStep) Write(tx *ledger.Tx) error {
 		return err
 	}
 	if err := tx.Append(run, content, s.changes); err != nil {
+		return err
+	}
+	if err := tx.RecordCommand(s.Tenant, s.command, nil); err != nil {
 		return err
 	}
 	return tx.SettleCall(run, s.ID, s.transcript.Resolution == nil)

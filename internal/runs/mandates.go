@@ -82,22 +82,34 @@ func (s *Service) Steer(ctx context.Context, mandate ledger.Mandate, how, by, re
 			"%s acts as %s, who alone can resume it.", mandate.ID, mandate.Owner)
 	}
 	err := s.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		stops, err := tx.Stops(mandate.Tenant, authorize.MandateStops(mandate.ID))
-		inForce := slices.ContainsFunc(stops, func(other authorize.Stop) bool { return other.Key == stop.Key })
-		switch stop.At = tx.Now; {
-		case how == ResumeMandate && mandate.State(stops, tx.Now) == authorize.MandateRevoked:
-			return failure(http.StatusConflict, authorize.CodeRevoked, "Grant a new one.", "%s is revoked, which is final.", mandate.ID)
-		case err != nil, inForce != (how == ResumeMandate):
-			return err
-		case inForce:
-			return tx.Resume(mandate.Tenant, stop)
-		}
-		return tx.Stop(mandate.Tenant, stop)
+		return tx.Once(mandate.Tenant, nil, func() error { return steer(ctx, tx, mandate, stop, how == ResumeMandate) })
 	})
 	if err != nil {
 		return err
 	}
 	return s.guard.Publish(ctx)
+}
+
+// steer puts one of a mandate's stops in force, or lifts it.
+func steer(ctx context.Context, tx *ledger.Tx, mandate ledger.Mandate, stop authorize.Stop, lift bool) error {
+	stops, err := tx.Stops(mandate.Tenant, authorize.MandateStops(mandate.ID))
+	if err != nil {
+		return err
+	}
+	if lift && mandate.State(stops, tx.Now) == authorize.MandateRevoked {
+		return failure(http.StatusConflict, authorize.CodeRevoked, "Grant a new one.", "%s is revoked, which is final.", mandate.ID)
+	}
+	if err := ledger.CheckVersion(ctx, mandate.ID, ledger.StopsVersion(stops...)); err != nil {
+		return err
+	}
+	stop.At = tx.Now
+	switch inForce := slices.ContainsFunc(stops, func(other authorize.Stop) bool { return other.Key == stop.Key }); {
+	case inForce && lift:
+		return tx.Resume(mandate.Tenant, stop)
+	case !inForce && !lift:
+		return tx.Stop(mandate.Tenant, stop)
+	}
+	return nil
 }
 
 // applyMandate keeps a CronJob's pod to its wake, if it has ever had a mandate or the pack wants one.

@@ -44,19 +44,12 @@ func (s *Service) Stop(ctx context.Context, halt Halt) (stopped Stopped, err err
 		return stopped, err
 	}
 	err = s.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		stop := authorize.Stop{Key: authorize.StopKey(halt.Scope, halt.Name), By: halt.By, Reason: halt.Reason, At: tx.Now}
-		if halt.Scope == authorize.StopRun {
-			if _, err := tx.Run(halt.Tenant, halt.Name); errors.Is(err, ledger.ErrNotFound) {
-				return invalid("There is no run %q; list them with: kubectl get runs.ledger.writ.dev", halt.Name)
-			}
-		}
-		existing, err := tx.Stops(halt.Tenant, []string{stop.Key})
-		if len(existing) > 0 {
-			stop = existing[0]
-		} else if err == nil {
-			err = tx.Stop(halt.Tenant, stop)
-		}
-		if stopped = (Stopped{Stop: ledger.Stop{Tenant: halt.Tenant, Stop: stop}}); err != nil {
+		stopped = Stopped{Stop: ledger.Stop{Tenant: halt.Tenant}}
+		err := tx.Once(halt.Tenant, &stopped.Stop, func() (err error) {
+			stopped.Stop.Stop, err = addStop(ctx, tx, halt)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		stopped.Unsettled, err = covered(tx, stopped.Stop)
@@ -66,6 +59,36 @@ func (s *Service) Stop(ctx context.Context, halt Halt) (stopped Stopped, err err
 		return stopped, err
 	}
 	return stopped, s.guard.Publish(ctx)
+}
+
+// addStop returns the stop that is in force afterwards, which may be an earlier one.
+func addStop(ctx context.Context, tx *ledger.Tx, halt Halt) (authorize.Stop, error) {
+	stop := authorize.Stop{Key: authorize.StopKey(halt.Scope, halt.Name), By: halt.By, Reason: halt.Reason, At: tx.Now}
+	if halt.Scope == authorize.StopRun {
+		if _, err := tx.Run(halt.Tenant, halt.Name); errors.Is(err, ledger.ErrNotFound) {
+			return stop, invalid("There is no run %q; list them with: kubectl get runs.ledger.writ.dev", halt.Name)
+		}
+	}
+	switch existing, err := shownStop(ctx, tx, halt); {
+	case err != nil:
+		return stop, err
+	case existing != nil:
+		return *existing, nil
+	}
+	return stop, tx.Stop(halt.Tenant, stop)
+}
+
+// shownStop returns the stop in force or nil, and fails if the request was made from a view of another.
+func shownStop(ctx context.Context, tx *ledger.Tx, halt Halt) (*authorize.Stop, error) {
+	const object = "What is stopped"
+	existing, err := tx.Stops(halt.Tenant, []string{authorize.StopKey(halt.Scope, halt.Name)})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(existing) == 0:
+		return nil, ledger.CheckVersion(ctx, object, ledger.VersionAbsent)
+	}
+	return &existing[0], ledger.CheckVersion(ctx, object, ledger.StopsVersion(existing...))
 }
 
 func covered(tx *ledger.Tx, stop ledger.Stop) (found []authorize.Operation, err error) {
@@ -92,15 +115,17 @@ func (s *Service) Resume(ctx context.Context, halt Halt) (lifted ledger.Stop, er
 	}
 	key := authorize.StopKey(halt.Scope, halt.Name)
 	err = s.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		existing, err := tx.Stops(halt.Tenant, []string{key})
-		if err != nil {
-			return err
-		}
-		if len(existing) == 0 {
-			return notFound("stop", key)
-		}
-		lifted = ledger.Stop{Tenant: halt.Tenant, Stop: existing[0]}
-		return tx.Resume(halt.Tenant, authorize.Stop{Key: key, By: halt.By, Reason: halt.Reason, At: tx.Now})
+		return tx.Once(halt.Tenant, &lifted, func() error {
+			existing, err := shownStop(ctx, tx, halt)
+			if err != nil {
+				return err
+			}
+			if existing == nil {
+				return notFound("stop", key)
+			}
+			lifted = ledger.Stop{Tenant: halt.Tenant, Stop: *existing}
+			return tx.Resume(halt.Tenant, authorize.Stop{Key: key, By: halt.By, Reason: halt.Reason, At: tx.Now})
+		})
 	})
 	if err != nil {
 		return lifted, err
