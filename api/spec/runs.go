@@ -32,9 +32,11 @@ type Runs struct {
 	// +optional
 	Budget Budget `json:"budget,omitzero"`
 
-	// groupBy says which MCP calls that name no run share one: those of a user,
-	// a trace or a session. The agent chooses traces and sessions, and each
-	// gets a new budget. Omitted, it is user.
+	// groupBy says which MCP calls that name no run share one: those of a user
+	// (or, with no user token, of a pod), a trace or a session. The agent chooses
+	// traces and sessions, and each gets a new budget. A call that lacks the id is
+	// refused. Omitted, it is user; or session for calls with no user token, if
+	// subjects has a verifying tool.
 	// +optional
 	GroupBy GroupBy `json:"groupBy,omitempty"`
 

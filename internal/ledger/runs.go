@@ -123,6 +123,11 @@ func (tx *Tx) saveRun(run *Run, before authorize.Progress) error {
 	if !rescheduled && after.Closed == before.Closed && after.Waiting == before.Waiting && after.Waited == before.Waited {
 		return tx.exec(advanceRun, run.Tenant, run.ID, run.Head.Seq, run.Head.Hash, asJSON{run.Progress})
 	}
+	if after.Exposure() != (authorize.Exposure{}) && !run.Deadline(after).Equal(run.Deadline(before)) {
+		if err := tx.rescheduleExposures(run); err != nil {
+			return err
+		}
+	}
 	var expires int64
 	if !run.Progress.Closed {
 		expires = run.Deadline(run.Progress).UnixMicro()

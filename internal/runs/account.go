@@ -17,6 +17,8 @@ type Account struct {
 	Judgement authorize.Judgement
 	// Transcript is nil unless the call was sent and has settled.
 	Transcript *authorize.Transcript
+	// pod is that of the gateway which is reporting the result, if one is.
+	pod string
 }
 
 func readAccount(tx *ledger.Tx, run *ledger.Run, call ledger.Call) (*Account, error) {

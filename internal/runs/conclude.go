@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
@@ -95,6 +96,13 @@ func (s *settleStep) Write(tx *ledger.Tx) error {
 	}
 	if err := tx.RecordCommand(s.Tenant, s.command, nil); err != nil {
 		return err
+	}
+	if s.transcript.Settlement.Verdict == spec.Allow {
+		tool := s.pin.Tool(s.Judgement.Request.Call.Capability)
+		shown := authorize.Exposure{Class: authorize.ClassOf(tool), Redacted: len(s.transcript.Result.Redacted) > 0}
+		if err := expose(tx, s.pin, run, s.pod, shown); err != nil {
+			return err
+		}
 	}
 	return tx.SettleCall(run, s.ID, s.transcript.Resolution == nil)
 }

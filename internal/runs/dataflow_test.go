@@ -11,13 +11,8 @@ import (
 )
 
 func TestWhatARunHasReadBoundsWhereItMaySend(t *testing.T) {
-	desk := runstest.New(t, slices.Concat(withDelegation, []string{
-		"  context: {verified", "  dataFlow: [{class: INTERNAL, regions: [in], processors: [shop]}]\n  context: {verified",
-		`    http: {method: GET, path: "/orders/{order}"}`, "    destination: {processor: shop, region: in}\n" + `    http: {method: GET, path: "/orders/{order}"}`,
-		"    http: {method: POST, path: /refunds}", "    destination: {processor: shop, region: in}\n    http: {method: POST, path: /refunds}",
-		"    mcp: {tool: add_note}", "    destination: {processor: shop, region: us}\n    mcp: {tool: add_note}",
-	})...)
-	note(desk.Open("u1"), "before any read", spec.Allow)
+	desk := runstest.New(t, withDataFlow...)
+	note(desk.Open("u0"), "before any read", spec.Allow)
 	agent := desk.Open("u1")
 	agent.Look("o1")
 	wantCode(t, note(agent, "after", spec.Refuse), authorize.CodeDataFlowDenied)
@@ -25,7 +20,7 @@ func TestWhatARunHasReadBoundsWhereItMaySend(t *testing.T) {
 
 	noting := authorize.Child{Capabilities: []string{"money.note"}, ToolCalls: 1}
 	wantCode(t, note(must(delegate(t, agent, noting)), "through a child", spec.Refuse), authorize.CodeDataFlowDenied)
-	parent := desk.Open("u1")
+	parent := desk.Open("u2")
 	must(delegate(t, parent, refunding))
 	wantCode(t, note(parent, "what a child read", spec.Refuse), authorize.CodeDataFlowDenied)
 	replayAll(t, desk)

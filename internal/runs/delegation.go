@@ -52,6 +52,9 @@ func (s *Service) Delegate(ctx context.Context, gateway Gateway, posted uplink.P
 		if err = cmp.Or(err, c.checkListed(asked.Agent)); err == nil {
 			err = child.store(ctx, tx, "")
 		}
+		if err == nil {
+			err = expose(tx, c.pin, c.run, c.Pod, made.Exposure)
+		}
 		if err != nil {
 			return err
 		}

@@ -39,9 +39,8 @@ type client struct {
 }
 
 func (c client) try(capability, args, value string) (*uplink.Answer, error) {
-	replica := *c.Desk
-	replica.Gateway.Pod = c.pod
-	agent := &runstest.Agent{Desk: &replica, Scope: uplink.Scope{UserToken: c.token}}
+	c.Gateway.Pod = c.pod
+	agent := &runstest.Agent{Desk: c.Desk, Scope: uplink.Scope{UserToken: c.token}}
 	call := agent.Request(capability, args)
 	call.SessionID, call.TraceID = c.session, c.trace
 	return agent.Try(call, runstest.Answered(value))

@@ -65,13 +65,25 @@ func (c *session) recallForAgent(ctx context.Context, args json.RawMessage) (any
 			return err
 		}
 		progress.Calls++
-		return tx.RecordRecall(c.run, given, ungiven, progress)
+		return c.recordRecall(tx, given, ungiven, progress)
 	})
 	reply := Recalled{InstructionTreatment: contract.TreatmentDataOnly, Memories: []RecalledFact{}}
 	for _, known := range given {
 		reply.Memories = append(reply.Memories, RecalledFact{known.ID, known.Subject, known.Predicate, known.Fact.Value, known.ProposedAt, known.ExpiresAt})
 	}
 	return reply, err
+}
+
+// recordRecall records that the run is given memories, and so shown what their proposers had read.
+func (c *session) recordRecall(tx *ledger.Tx, given, ungiven []memory.Known, progress authorize.Progress) error {
+	var shown authorize.Exposure
+	for _, known := range given {
+		shown.Class = authorize.HigherClass(shown.Class, known.Read)
+	}
+	if err := expose(tx, c.pin, c.run, c.Pod, shown); err != nil {
+		return err
+	}
+	return tx.RecordRecall(c.run, given, ungiven, progress)
 }
 
 // recallable returns the memories that the run may be given now, and those of them that it has not been.
@@ -105,7 +117,7 @@ func (c *session) recallForContext(ctx context.Context) ([]compile.Memory, error
 		if given, ungiven, err = c.recallable(tx); err != nil || len(ungiven) == 0 {
 			return err
 		}
-		return tx.RecordRecall(c.run, given, ungiven, progress)
+		return c.recordRecall(tx, given, ungiven, progress)
 	})
 	return memory.Compiled(given), err
 }
@@ -131,7 +143,7 @@ func (c *session) createRemembering(ctx context.Context) (compiled *contract.Com
 			return err
 		}
 		// The copies have an entry of their own, which can be erased while the run goes on.
-		return tx.RecordRecall(c.run, given, given, c.run.Progress)
+		return c.recordRecall(tx, given, given, c.run.Progress)
 	})
 	if err == nil {
 		c.recall.add(&opened, c.opening)

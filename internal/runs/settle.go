@@ -30,6 +30,7 @@ func (s *Service) Settle(ctx context.Context, gateway Gateway, request uplink.Se
 	if err := s.sight(ctx, account, request.Result.Sighting); err != nil {
 		return nil, err
 	}
+	account.pod = gateway.Pod
 	err = s.conclude(ctx, account, authorize.Transcript{Result: request.Result, State: authorize.SettleState{Revoked: revoked}}, nil)
 	if errors.Is(err, ledger.ErrConflict) {
 		// Another copy of this report, or a resolution, came first.

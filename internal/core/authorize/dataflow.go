@@ -42,7 +42,10 @@ func (p Progress) reading(under *pack.Pack, tool *pack.Pinned) Progress {
 
 // checkFlow refuses a destination that is not cleared for all that the run has read. Any call's arguments can carry it.
 func (j *judge) checkFlow() *finding {
-	to := j.tool.Capability.Spec.Destination
+	to, who := j.tool.Capability.Spec.Destination, "This run"
+	if j.since(revisionSafeDefaults) {
+		who = "This run, or another of the same user in this pod,"
+	}
 	for _, clearance := range j.pack.Spec.DataFlow {
 		if classRank(clearance.Class) > classRank(j.Progress.Read) {
 			continue
@@ -52,8 +55,8 @@ func (j *judge) checkFlow() *finding {
 			cleared     []string
 		}{{"recipient", to.Recipient, clearance.Recipients}, {"processor", to.Processor, clearance.Processors}, {"region", to.Region, clearance.Regions}} {
 			if len(part.cleared) > 0 && !slices.Contains(part.cleared, part.value) {
-				return refuse(CodeDataFlowDenied, "dataFlow."+clearance.Class, "This run has read %s data, and the %s of %s (%s) is not cleared for that.",
-					j.Progress.Read, part.name, j.tool.ID, cmp.Or(part.value, "not declared")).fix(policyFix)
+				return refuse(CodeDataFlowDenied, "dataFlow."+clearance.Class, "%s has read %s data, and the %s of %s (%s) is not cleared for that.",
+					who, j.Progress.Read, part.name, j.tool.ID, cmp.Or(part.value, "not declared")).fix(policyFix)
 			}
 		}
 	}

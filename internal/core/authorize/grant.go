@@ -141,6 +141,8 @@ type Delegated struct {
 	Run     *Run
 	Opening *Opening
 	Parent  Progress
+	// Exposure is the most that the child can be shown.
+	Exposure Exposure
 }
 
 // Delegate makes a child of the run in a request. extra are the tools that the manager serves under the pin.
@@ -158,21 +160,17 @@ func Delegate(pin *pack.Pin, parent Request, id string, child Child, extra []str
 	}
 	progress.Calls++
 	progress.Given = Share{progress.Given.ToolCalls + share.ToolCalls, progress.Given.Tokens + share.Tokens, progress.Given.Cost + share.Cost}
-	for _, capability := range child.Capabilities {
-		// What the child reads, it can tell its parent.
-		if tool := pin.Tool(capability); tool != nil {
-			progress = progress.reading(pin.Pack, tool)
-		} else if capability == RecallCapability && len(pin.Pack.Spec.DataFlow) > 0 {
-			progress = progress.Recalling(HighestClass())
-		}
-	}
+	// What the child reads, it can tell its parent.
+	exposure := exposureOf(pin, child.Capabilities)
+	progress = progress.Exposed(exposure)
 
 	grant := *cmp.Or(run.Grant, &Grant{})
 	grant.Ancestors = append(slices.Clip(grant.Ancestors), Principal{run.ID, run.Owner.ServiceAccount})
 	grant.Capabilities, grant.Subjects = slices.Compact(slices.Sorted(slices.Values(child.Capabilities))), grant.Subjects.with(child.Subjects)
 	grant.NotAfter = run.Deadline(progress.StopWaiting(parent.Now))
 	run.ID, run.RequestID, run.OpenedAt, run.Owner.ServiceAccount, run.Grant = id, id, parent.Now, child.Agent, &grant
-	run.SafetyMode, run.Inherited = cmp.Or(child.SafetyMode, run.SafetyMode), Progress{Subjects: progress.Subjects, Read: parent.Progress.Read}
+	run.SafetyMode = cmp.Or(child.SafetyMode, run.SafetyMode)
+	run.Inherited = Progress{Subjects: progress.Subjects}.Exposed(parent.Progress.Exposure())
 	run.Budget.ToolCalls, run.Budget.Tokens, run.Budget.Cost, run.Budget.Replans = share.ToolCalls, share.Tokens, share.Cost, 0
 	run.Budget.WallClock, run.Budget.BucketTokens = grant.NotAfter.Sub(parent.Now), maps.Clone(run.Budget.BucketTokens)
 	opening := &Opening{Message: child.Message, Stated: parent.Opening.Stated}
@@ -185,7 +183,7 @@ func Delegate(pin *pack.Pin, parent Request, id string, child Child, extra []str
 		return Delegated{}, reason
 	}
 	run.ContextHash, run.Memories = compiled.ContextLedger.CompiledContextHash, 0
-	return Delegated{&run, opening, progress}, nil
+	return Delegated{&run, opening, progress, exposure}, nil
 }
 
 func (c Child) check(p *pack.Pack, parent Request) *finding {

@@ -37,7 +37,7 @@ func (r *Run) ServesGroup(p Progress, now time.Time) bool {
 // CarryOver returns what a run under a pack takes over from the run that it replaces: its ties, and
 // what it had been shown. A tie that the pack takes from the user's token is the token's to give.
 func (p Progress) CarryOver(under *pack.Pack) Progress {
-	inherited := Progress{Read: p.Read, Redacted: p.Redacted}
+	inherited := Progress{}.Exposed(p.Exposure())
 	for kind, id := range p.Subjects {
 		if under.Ties[kind].Kind != pack.FromToken {
 			inherited.Subjects = inherited.Subjects.with(Subjects{kind: id})
