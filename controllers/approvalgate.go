@@ -30,7 +30,9 @@ func (c *Controllers) observeGate(ctx context.Context, tenant string, gate *v1al
 	if _, reason := authorize.FindGate(gates, gate.GateID(), gate.Spec.Role); reason != nil {
 		found.add(v1alpha1.ReasonDuplicate, "spec.id", "%s %s", reason.Message, reason.Fix)
 	}
-	return found, errors.Join(err, c.observeRecipients(ctx, tenant, gate))
+	inForce := gate.Spec
+	inForce.ID = gate.GateID()
+	return found, errors.Join(err, c.Ledger.ApplyGateTTL(ctx, tenant, inForce), c.observeRecipients(ctx, tenant, gate))
 }
 
 // observeRecipients sets the condition that says whether the gate's messages get through.

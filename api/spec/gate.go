@@ -37,10 +37,15 @@ type Gate struct {
 	// +optional
 	Quorum int32 `json:"quorum,omitempty"`
 
-	// ttl is how long a request and its answer last, from when it was made. The
+	// ttl is how long a request and its approval last, from when it was made. The
 	// shorter of this and the pack's ttl_seconds holds; with neither, it is 1h.
 	// +optional
 	TTL Duration `json:"ttl,omitempty"`
+
+	// denialTTL is how long a denial refuses the same capability and arguments, from
+	// when it was given. An approver can lift one sooner. Omitted, it is 168h.
+	// +optional
+	DenialTTL Duration `json:"denialTTL,omitempty"`
 
 	// notify lists who is told of each new request. The cluster admin must allow
 	// the origin of each. Omitted, nobody is told.

@@ -76,6 +76,13 @@ spec:
             description: spec names the approvers. A change also applies to requests
               that are pending.
             properties:
+              denialTTL:
+                description: |-
+                  denialTTL is how long a denial refuses the same capability and arguments, from
+                  when it was given. An approver can lift one sooner. Omitted, it is 168h.
+                maxLength: 32
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
               groups:
                 description: groups are Kubernetes groups whose members may approve.
                 items:
@@ -184,7 +191,7 @@ spec:
                 type: string
               ttl:
                 description: |-
-                  ttl is how long a request and its answer last, from when it was made. The
+                  ttl is how long a request and its approval last, from when it was made. The
                   shorter of this and the pack's ttl_seconds holds; with neither, it is 1h.
                 maxLength: 32
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$

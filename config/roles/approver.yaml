@@ -11,7 +11,7 @@ rules:
     resources: [approvals/action]
     verbs: [get]
   - apiGroups: [ledger.writ.dev]
-    resources: [approvals/approve, approvals/deny]
+    resources: [approvals/approve, approvals/deny, approvals/lift]
     verbs: [create]
   # The console reads these, to say what waits for whom and how its like was answered.
   - apiGroups: [writ.dev]

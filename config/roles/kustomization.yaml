@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - viewer.yaml
   - approver.yaml
+  - resolver.yaml
   - release_manager.yaml
   - auditor.yaml
   - corrector.yaml

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,7 +35,10 @@ var approvalKind = kind[ledger.Approval, approval]{
 		{"Votes", "Approvals given, out of those needed.", always, func(a approval) string {
 			return fmt.Sprintf("%d/%d", len(a.Status.Approvers()), a.Status.Quorum)
 		}},
-		{"Expires", "When the request and its answer lapse.", always, func(a approval) string {
+		{"Expires", "When the request lapses, or its denial ends.", always, func(a approval) string {
+			if !a.Status.DeniedUntil.IsZero() {
+				return expiry(a.Status.DeniedUntil, true)
+			}
 			return expiry(a.Spec.ExpiresAt, a.Status.State != ledgerv1.ApprovalRedeemed)
 		}},
 		{"Approvers", "Who has approved.", wide, func(a approval) string { return strings.Join(a.Status.Approvers(), ",") }},
@@ -53,11 +57,14 @@ func approvalAt(a authorize.Approval, now time.Time) approval {
 	converted := &ledgerv1.Approval{
 		ObjectMeta: objectMeta(a.ID, a.RequestedAt, a.Release, a.Run, state),
 		Spec: ledgerv1.ApprovalSpec{
-			Call:     ledgerv1.Call{Release: a.Release, Run: a.Run, Capability: a.Capability, Subjects: a.Subjects.IDs(), Amount: convertAmount(a.Amount)},
+			Call:     requestedCall(a),
 			Kind:     cmp.Or(string(a.Kind), ledgerv1.KindAction),
 			Promotes: a.Promotes, Requester: a.Requester, Gate: a.Gate, Role: a.Role, Rule: a.Rule, Decision: a.Decision, ExpiresAt: metav1.NewTime(a.ExpiresAt),
 		},
-		Status: ledgerv1.ApprovalStatus{State: state, Quorum: int32(a.Quorum), Votes: convertVotes(a.Votes), RedeemedBy: a.RedeemedBy},
+		Status: ledgerv1.ApprovalStatus{
+			State: state, Quorum: int32(a.Quorum), Votes: convertVotes(a.Votes), RedeemedBy: a.RedeemedBy,
+			DeniedUntil: metav1.NewTime(a.DenialEnd()), Lifted: convertLift(a.Votes), ReplacedBy: a.ReplacedBy,
+		},
 	}
 	if a.Promotes != "" {
 		converted.Spec.Kind = ledgerv1.KindPromotion
@@ -71,9 +78,35 @@ func approvalAt(a authorize.Approval, now time.Time) approval {
 func convertVotes(votes []authorize.Vote) []ledgerv1.CastVote {
 	var converted []ledgerv1.CastVote
 	for _, vote := range votes {
-		converted = append(converted, ledgerv1.CastVote{User: vote.User, Approved: vote.Approve, Reason: vote.Reason, Time: metav1.NewTime(vote.At)})
+		if !vote.Lifts {
+			converted = append(converted, convertVote(vote))
+		}
 	}
 	return converted
+}
+
+func convertVote(vote authorize.Vote) ledgerv1.CastVote {
+	return ledgerv1.CastVote{User: vote.User, Approved: vote.Approve, Reason: vote.Reason, Time: metav1.NewTime(vote.At)}
+}
+
+func convertLift(votes []authorize.Vote) *ledgerv1.CastVote {
+	if i := slices.IndexFunc(votes, func(vote authorize.Vote) bool { return vote.Lifts }); i >= 0 {
+		return new(convertVote(votes[i]))
+	}
+	return nil
+}
+
+func convertDenials(denied []authorize.Approval) []ledgerv1.Denial {
+	var converted []ledgerv1.Denial
+	for _, a := range denied {
+		vote, _ := a.Denial()
+		converted = append(converted, ledgerv1.Denial{Approval: a.ID, Call: requestedCall(a), Vote: convertVote(vote), Lifted: convertLift(a.Votes)})
+	}
+	return converted
+}
+
+func requestedCall(a authorize.Approval) ledgerv1.Call {
+	return ledgerv1.Call{Release: a.Release, Run: a.Run, Capability: a.Capability, Subjects: a.Subjects.IDs(), Amount: convertAmount(a.Amount)}
 }
 
 func convertAmount(money *spec.Money) *ledgerv1.Amount {

@@ -53,7 +53,11 @@ func (h handlers) resolve(ctx context.Context, tenant tenant, name string, body 
 	if err != nil {
 		return nil, err
 	}
-	if err := h.runs.Resolve(ctx, tenant.uid, name, authorize.Resolution{By: by, Outcome: spec.Outcome(body.Outcome), Evidence: body.Evidence}); err != nil {
+	if err := checkAliases(body.Aliases); err != nil {
+		return nil, err
+	}
+	resolution := authorize.Resolution{By: by, Outcome: spec.Outcome(body.Outcome), Evidence: body.Evidence}
+	if err := h.runs.Resolve(ctx, tenant.uid, name, resolution, body.Aliases...); err != nil {
 		return nil, err
 	}
 	return h.operations.get(ctx, tenant, name)

@@ -52,9 +52,13 @@ func (h handlers) action(ctx context.Context, tenant tenant, name string) (runti
 	// What the digest does not bind could change before the call goes out, so it must not sway an approver.
 	grounds := convertGrounds(account.Judgement)
 	grounds.Evidence = slices.DeleteFunc(grounds.Evidence, func(e ledgerv1.Evidence) bool { return !e.Cited })
+	denials, err := h.runs.RelatedDenials(ctx, tenant.uid, request)
+	if err != nil {
+		return nil, err
+	}
 	action := &ledgerv1.ApprovalAction{
 		ObjectMeta: approval.ObjectMeta, Spec: approval.Spec, Status: approval.Status,
-		ActionDigest: request.Digest, Agent: account.Run.Owner.Agent(), Grounds: grounds,
+		ActionDigest: request.Digest, Agent: account.Run.Owner.Agent(), Grounds: grounds, Denials: convertDenials(denials),
 	}
 	if request.Kind == authorize.KindOutput {
 		action.Output.Raw, err = heldOutput(account.Transcript.Result)

@@ -36,6 +36,7 @@ func routes(options Options) map[string]rest.Storage {
 		"approvals/action":  view{approvals.subresource(&ledgerv1.ApprovalAction{}), h.action},
 		"approvals/approve": verb[*ledgerv1.Vote]{approvals.subresource(&ledgerv1.Vote{}), h.approve},
 		"approvals/deny":    verb[*ledgerv1.Vote]{approvals.subresource(&ledgerv1.Vote{}), h.deny},
+		"approvals/lift":    verb[*ledgerv1.Vote]{approvals.subresource(&ledgerv1.Vote{}), h.lift},
 
 		"decisions":         decisions,
 		"decisions/explain": view{decisions.subresource(&ledgerv1.Explanation{}), h.explain},

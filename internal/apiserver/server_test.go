@@ -181,7 +181,8 @@ func TestServer(t *testing.T) {
 	}
 	equal(t, "verbs, and no category", offered, map[string]string{
 		"runs": "get list", "approvals": "get list", "operations": "get list", "decisions": "get list",
-		"approvals/action": "get", "approvals/approve": "create", "approvals/deny": "create", "decisions/explain": "get", "decisions/replay": "get",
+		"approvals/action": "get", "approvals/approve": "create", "approvals/deny": "create", "approvals/lift": "create",
+		"decisions/explain": "get", "decisions/replay": "get",
 		"decisions/lineage": "get", "decisions/precedents": "get", "decisions/notes": "get", "decisions/link": "create",
 		"erasures": "create", "mandates": "create get list", "mandates/pause": "create", "mandates/resume": "create", "mandates/revoke": "create",
 		"decisions/correct": "create", "proposals": "get list", "proposals/case": "get", "proposals/dismiss": "create",

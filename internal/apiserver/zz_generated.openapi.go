@@ -39,6 +39,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.DecisionList{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_DecisionList(ref),
 		v1alpha1.DecisionSpec{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_DecisionSpec(ref),
 		v1alpha1.DecisionStatus{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_DecisionStatus(ref),
+		v1alpha1.Denial{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Denial(ref),
 		v1alpha1.Diff{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Diff(ref),
 		v1alpha1.DiffRequest{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_DiffRequest(ref),
 		v1alpha1.Difference{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Difference(ref),
@@ -490,6 +491,19 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 							},
 						},
 					},
+					"denials": {
+						SchemaProps: spec.SchemaProps{
+							Description: "denials are the latest other requests that were denied and share a subject with this one. If it has no subjects, they are its owner's, of the same capability.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Denial{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"output": {
 						SchemaProps: spec.SchemaProps{
 							Description: "output is the result that is held, exactly as it would be released. Only the kind Output has one.",
@@ -513,7 +527,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.ApprovalSpec{}.OpenAPIModelName(), v1alpha1.ApprovalStatus{}.OpenAPIModelName(), v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Fact{}.OpenAPIModelName(), v1alpha1.Report{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1alpha1.ApprovalSpec{}.OpenAPIModelName(), v1alpha1.ApprovalStatus{}.OpenAPIModelName(), v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Denial{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Fact{}.OpenAPIModelName(), v1alpha1.Report{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -680,7 +694,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalSpec(ref common.ReferenceCallback) 
 					},
 					"expiresAt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "expiresAt is when the request, and any answer to it, lapses.",
+							Description: "expiresAt is when the request, and any approval of it, lapses.",
 							Ref:         ref(v1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -702,7 +716,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref common.ReferenceCallback
 				Properties: map[string]spec.Schema{
 					"state": {
 						SchemaProps: spec.SchemaProps{
-							Description: "state is pending, approved (the agent's next attempt goes out), redeemed (it has gone out), denied, expired, or void (what it was for has been withdrawn).",
+							Description: "state is pending, approved (the agent's next attempt goes out), redeemed (it has gone out), denied, lifted (its denial was), expired, or void (it was replaced or overruled, or what it was for has been withdrawn).",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -729,6 +743,25 @@ func schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref common.ReferenceCallback
 							},
 						},
 					},
+					"deniedUntil": {
+						SchemaProps: spec.SchemaProps{
+							Description: "deniedUntil is when a denial stops refusing the same capability and arguments.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"lifted": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lifted says who lifted the denial, when and why.",
+							Ref:         ref(v1alpha1.CastVote{}.OpenAPIModelName()),
+						},
+					},
+					"replacedBy": {
+						SchemaProps: spec.SchemaProps{
+							Description: "replacedBy is the newer Approval for the same action that made this one void.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
 					"redeemedBy": {
 						SchemaProps: spec.SchemaProps{
 							Description: "redeemedBy is the Operation that used the approval, or the Decision of a read.",
@@ -748,7 +781,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref common.ReferenceCallback
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.CastVote{}.OpenAPIModelName()},
+			v1alpha1.CastVote{}.OpenAPIModelName(), v1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -1600,6 +1633,87 @@ func schema_writ_api_ledger_v1alpha1_DecisionStatus(ref common.ReferenceCallback
 				Required: []string{"verdict"},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Denial(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Denial is another request, and who denied it and why.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"approval": {
+						SchemaProps: spec.SchemaProps{
+							Description: "approval is the name of the request.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"release": {
+						SchemaProps: spec.SchemaProps{
+							Description: "release is the Release under which the call was made.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"run": {
+						SchemaProps: spec.SchemaProps{
+							Description: "run is the name of the Run that made the call.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capability": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capability is the id of the tool that was called.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"subjects": {
+						SchemaProps: spec.SchemaProps{
+							Description: "subjects are what the call is about, each as type:id.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"amount": {
+						SchemaProps: spec.SchemaProps{
+							Description: "amount is the money that the call moves, if its binding names any.",
+							Ref:         ref(v1alpha1.Amount{}.OpenAPIModelName()),
+						},
+					},
+					"vote": {
+						SchemaProps: spec.SchemaProps{
+							Description: "vote is the one that denied it.",
+							Default:     map[string]interface{}{},
+							Ref:         ref(v1alpha1.CastVote{}.OpenAPIModelName()),
+						},
+					},
+					"lifted": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lifted says who lifted the denial, if anyone has.",
+							Ref:         ref(v1alpha1.CastVote{}.OpenAPIModelName()),
+						},
+					},
+				},
+				Required: []string{"approval", "release", "run", "capability", "vote"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.Amount{}.OpenAPIModelName(), v1alpha1.CastVote{}.OpenAPIModelName()},
 	}
 }
 
@@ -5458,6 +5572,20 @@ func schema_writ_api_ledger_v1alpha1_Resolution(ref common.ReferenceCallback) co
 							Format:      "",
 						},
 					},
+					"aliases": {
+						SchemaProps: spec.SchemaProps{
+							Description: "aliases are other names of whoever posts this, such as the claims that the console signed them in with. They grant nothing: they only let Writ recognise the person who asked for the write.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
 				},
 				Required: []string{"outcome", "evidence"},
 			},
@@ -6475,7 +6603,7 @@ func schema_writ_api_ledger_v1alpha1_Vote(ref common.ReferenceCallback) common.O
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Vote is what to post to approvals/approve or approvals/deny, which return the Approval as it then stands. It names nobody: the voter is whoever posts it.",
+				Description: "Vote is what to post to approvals/approve, approvals/deny or approvals/lift, which return the Approval as it then stands. The voter is whoever posts it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -6515,9 +6643,23 @@ func schema_writ_api_ledger_v1alpha1_Vote(ref common.ReferenceCallback) common.O
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is recorded with the vote. It is required to deny.",
+							Description: "reason is recorded with the vote. It is required to deny or lift.",
 							Type:        []string{"string"},
 							Format:      "",
+						},
+					},
+					"aliases": {
+						SchemaProps: spec.SchemaProps{
+							Description: "aliases are other names of whoever posts this, such as the claims that the console signed them in with. They grant nothing: they only let Writ recognise the requester, or someone who has voted already.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
 						},
 					},
 				},

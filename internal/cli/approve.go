@@ -39,8 +39,9 @@ func denyCommand(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "deny APPROVAL --reason TEXT",
 		Short: "Deny what an agent asks for",
-		Long: `Deny what an agent asks for. One denial is final: the same call is refused until
-the request expires. An approval that has not been used yet can still be denied.`,
+		Long: `Deny what an agent asks for. One denial is enough: calls with the same arguments
+are refused for the gate's denialTTL, 7 days by default, unless an approver lifts
+it. An approval that has not been used yet can still be denied.`,
 		Example: `  kubectl writ deny apr-5f0c1d7e9b3a42c68e1d --reason "Already refunded by hand"`,
 		Args:    oneName(approvalsResource),
 	}
@@ -50,6 +51,27 @@ the request expires. An approval that has not been used yet can still be denied.
 			return errors.New(`nothing was denied; say why with --reason "TEXT"`)
 		}
 		return c.vote(ctx, target{approvalsResource, objectName(args[0]), "deny"}, ledgerv1.Vote{Reason: reason})
+	})
+}
+
+func liftCommand(c *cluster) *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "lift APPROVAL --reason TEXT",
+		Short: "Lift a denial, so that the agent may ask again",
+		Long: `Lift a denial before it ends. This approves nothing: the agent's next attempt is
+decided afresh, and asks again if it needs approval. Any approver of the gate may
+lift a denial, except whoever made the request.`,
+		Example: `  kubectl get approvals.ledger.writ.dev -l writ.dev/state=denied
+  kubectl writ lift apr-5f0c1d7e9b3a42c68e1d --reason "The parcel has now come back"`,
+		Args: oneName(approvalsResource),
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
+	return c.bind(cmd, func(ctx context.Context, args []string) error {
+		if strings.TrimSpace(reason) == "" {
+			return errors.New(`nothing was lifted; say why with --reason "TEXT"`)
+		}
+		return c.vote(ctx, target{approvalsResource, objectName(args[0]), "lift"}, ledgerv1.Vote{Reason: reason})
 	})
 }
 
@@ -65,10 +87,13 @@ func (c *cluster) approve(ctx context.Context, name, reason string, yes bool) er
 	if err := c.show(screen, func(p *page) { p.action(action) }); err != nil {
 		return err
 	}
+	if newer := action.Status.ReplacedBy; newer != "" {
+		return fmt.Errorf("nothing was approved: %s was replaced by a newer request; run: kubectl writ approve %s", name, newer)
+	}
 	switch state := action.Status.State; state {
 	case ledgerv1.ApprovalExpired:
 		return fmt.Errorf("nothing was approved: %s has expired; the agent's next attempt asks again", name)
-	case ledgerv1.ApprovalDenied, ledgerv1.ApprovalRedeemed, ledgerv1.ApprovalVoid:
+	case ledgerv1.ApprovalDenied, ledgerv1.ApprovalLifted, ledgerv1.ApprovalRedeemed, ledgerv1.ApprovalVoid:
 		return fmt.Errorf("nothing was approved: %s is already %s", name, state)
 	}
 	if !yes {
@@ -120,8 +145,13 @@ func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error 
 			p.line("%s The approval expires %s.", cmp.Or(next, "It goes out once, when the agent calls again."), p.relative(approval.Spec.ExpiresAt))
 		case ledgerv1.ApprovalPending:
 			p.line("%s has your approval, and is still pending (%s): %s.", approval.Name, tally(status), what)
+		case ledgerv1.ApprovalLifted:
+			p.line("The denial of %s is lifted: %s. Nothing is approved, and the agent may ask again.", approval.Name, what)
 		default:
 			p.line("%s is %s: %s.", approval.Name, status.State, what)
+			if !status.DeniedUntil.IsZero() {
+				p.line("The same call is refused until %s. To end that sooner: kubectl writ lift %s --reason TEXT", p.when(status.DeniedUntil), approval.Name)
+			}
 		}
 	})
 }
@@ -161,6 +191,11 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 	p.field("Digest", action.ActionDigest)
 	p.field("Votes", tally(action.Status))
 	p.votes(action.Status.Votes)
+	p.lift(action.Status.Lifted)
+	if until := action.Status.DeniedUntil; !until.IsZero() {
+		p.field("Denied until", p.when(until))
+	}
+	p.denials(action.Denials)
 	p.arguments(action.Grounds)
 	p.rules(action.Rules)
 	p.context(action.Grounds)
@@ -170,6 +205,23 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 		p.json(1, action.Output.Raw)
 	}
 	p.row(0)
+}
+
+func (p *page) denials(denials []ledgerv1.Denial) {
+	if len(denials) > 0 {
+		p.section("Related denials")
+	}
+	for _, denial := range denials {
+		p.row(1, summary(denial.Call)+" ("+denial.Approval+")")
+		p.votes([]ledgerv1.CastVote{denial.Vote})
+		p.lift(denial.Lifted)
+	}
+}
+
+func (p *page) lift(lifted *ledgerv1.CastVote) {
+	if lifted != nil {
+		p.row(2, strings.TrimSuffix("lifted by "+lifted.User+" at "+p.when(lifted.Time)+": "+lifted.Reason, ": "))
+	}
 }
 
 // asked names what a request is for in a few words.

@@ -74,7 +74,8 @@ func newRoot(e env) *cobra.Command {
 		importCommand(e), initCommand(e), lintCommand(e), testCommand(e), compileCommand(e), pinCommand(e))
 	c := &cluster{env: e}
 	addGroup(root, "calls", "On an agent's calls:",
-		uiCommand(e), statusCommand(c), approveCommand(c), denyCommand(c), explainCommand(c), replayCommand(c), mandateCommand(c), memoryCommand(c))
+		uiCommand(e), statusCommand(c), approveCommand(c), denyCommand(c), liftCommand(c),
+		explainCommand(c), replayCommand(c), mandateCommand(c), memoryCommand(c))
 	addGroup(root, "audits", "For an audit:", exportCommand(c), verifyCommand(c), keysCommand(c), eraseCommand(c))
 	addGroup(root, "graph", "On the context graph:",
 		decisionsCommand(c), lineageCommand(c), precedentsCommand(c), reportCommand(c), linkCommand(c), notesCommand(c), rebuildGraphCommand(c))

@@ -42,6 +42,9 @@ func (a ask) Revocable() bool {
 	return a.Barred == "" && (a.Pending() || a.Status.State == ledgerv1.ApprovalApproved && a.Spec.Kind != ledgerv1.KindMemory)
 }
 
+// Refusing reports whether it is a denial that still refuses its call.
+func (a ask) Refusing() bool { return time.Now().Before(a.Status.DeniedUntil.Time) }
+
 // cutShort follows the ledger, which holds a request to its gate's ttl as that is now.
 func (a *ask) cutShort() {
 	end := a.CreationTimestamp.Add(a.Gate.TTL.Or(0))
@@ -60,14 +63,14 @@ func (v *visit) gates() []v1alpha1.ApprovalGate {
 }
 
 func (v *visit) ask(approval ledgerv1.Approval, gates []v1alpha1.ApprovalGate) ask {
-	a := ask{Approval: approval, Words: wordingOf(approval.Spec), Answered: slices.Contains(approval.Status.Approvers(), v.me.Name)}
+	a := ask{Approval: approval, Words: wordingOf(approval.Spec), Answered: v.isAnyOf(approval.Status.Approvers()...)}
 	if i := slices.IndexFunc(gates, func(gate v1alpha1.ApprovalGate) bool { return gate.GateID() == approval.Spec.Gate }); i >= 0 {
 		a.Gate = &gates[i].Spec
 		a.cutShort()
 	}
 	a.State = a.Words.state(a.Status.State)
 	switch {
-	case approval.Spec.Requester == v.me.Name || v.as.requested(approval.Spec):
+	case approval.Spec.Promotes == "" && v.isAnyOf(approval.Spec.Requester):
 		a.Barred = "You asked for this, so someone else must answer."
 	case a.Gate != nil && !a.Gate.Admits(v.me.Name, v.me.Groups):
 		a.Barred = "You are not in the gate " + approval.Spec.Gate + "."
@@ -77,7 +80,7 @@ func (v *visit) ask(approval ledgerv1.Approval, gates []v1alpha1.ApprovalGate) a
 	return a
 }
 
-type inboxPage struct{ Mine, Others, Closed []ask }
+type inboxPage struct{ Mine, Others, Denied, Closed []ask }
 
 func (v *visit) inbox() error {
 	pending, more, err := list[ledgerv1.Approval](v.ctx(), v.kube, "approvals", selection{labels: inState(ledgerv1.ApprovalPending), limit: maxListed})
@@ -100,8 +103,16 @@ func (v *visit) inbox() error {
 			page.Others = append(page.Others, a)
 		}
 	}
+	denied, _, err := list[ledgerv1.Approval](v.ctx(), v.kube, "approvals",
+		selection{labels: inState(ledgerv1.ApprovalDenied), fields: newest(), limit: pageSize})
+	v.has("the denials in force", err)
+	for _, approval := range denied {
+		if a := v.ask(approval, gates); a.Refusing() {
+			page.Denied = append(page.Denied, a)
+		}
+	}
 	for _, approval := range latest {
-		if a := v.ask(approval, gates); !a.Pending() && len(page.Closed) < fewListed {
+		if a := v.ask(approval, gates); !a.Pending() && !a.Refusing() && len(page.Closed) < fewListed {
 			page.Closed = append(page.Closed, a)
 		}
 	}
@@ -117,6 +128,8 @@ type requestPage struct {
 	Reason string
 	// Linked is set if the person may follow links to decisions and runs.
 	Linked bool
+	// Liftable is set if the person may lift its denial.
+	Liftable bool
 }
 
 func (v *visit) request() error {
@@ -126,6 +139,7 @@ func (v *visit) request() error {
 		return err
 	}
 	page.ask = v.ask(ledgerv1.Approval{ObjectMeta: action.ObjectMeta, Spec: action.Spec, Status: action.Status}, v.gates())
+	page.Liftable = page.Refusing() && page.Barred == "" && v.rights.may("create", "approvals/lift")
 	if action.Spec.Decision != "" {
 		page.Precedents = v.precedents(action.Spec.Decision)
 	}
@@ -138,18 +152,14 @@ func (v *visit) answer() error { return v.conclude(v.vote(), v.request, "inbox",
 // vote passes on the digest that the page was drawn with, and never reads a fresh one.
 func (v *visit) vote() error {
 	answer, vote := v.field("answer"), ledgerv1.Vote{ActionDigest: v.field("digest"), Reason: v.field("reason")}
+	vote.Aliases = v.as.aliases()
 	switch {
-	case answer != "approve" && answer != "deny":
+	case answer != "approve" && answer != "deny" && answer != "lift":
 		return apierrors.NewBadRequest("the form holds no answer; use one of its buttons")
 	case answer == "deny" && vote.Reason == "":
 		return apierrors.NewBadRequest("give a reason for saying no, for the requester and the record")
-	}
-	var approval ledgerv1.Approval
-	if err := v.get(v.ctx(), &approval, "approvals", v.name()); err != nil {
-		return err
-	}
-	if v.as.requested(approval.Spec) {
-		return apierrors.NewBadRequest("you asked for this, and nobody answers for their own run")
+	case answer == "lift" && vote.Reason == "":
+		return errNoReason
 	}
 	return v.post(v.ctx(), "Vote", &vote, nil, "approvals", v.name(), answer)
 }

@@ -59,5 +59,6 @@ func (w wording) state(state string) badge {
 		ledgerv1.ApprovalApproved: {w.SaidYes, "good"},
 		ledgerv1.ApprovalRedeemed: {w.Used, "good"},
 		ledgerv1.ApprovalDenied:   {w.SaidNo, "bad"},
+		ledgerv1.ApprovalLifted:   {"Denial lifted", "plain"},
 	}[state], badgeOf(state))
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	people "github.com/writ-dev/writ/internal/core/person"
 	"github.com/writ-dev/writ/internal/visible"
 )
 
@@ -34,9 +34,11 @@ func (s *Settings) person(claims map[string]json.RawMessage) (p person, err erro
 		return p, err
 	}
 	p.Aliases = []string{username}
-	var subject string
-	if json.Unmarshal(claims["sub"], &subject) == nil && subject != username {
-		p.Aliases = append(p.Aliases, subject)
+	for _, claim := range people.Claims() {
+		var alias string
+		if json.Unmarshal(claims[claim], &alias) == nil && alias != "" && !slices.Contains(p.Aliases, alias) {
+			p.Aliases = append(p.Aliases, alias)
+		}
 	}
 	// Like an audience, the claim may be one string or a list.
 	var groups jwt.Audience
@@ -51,9 +53,17 @@ func (s *Settings) person(claims map[string]json.RawMessage) (p person, err erro
 	return p, nil
 }
 
-// requested catches what the ledger cannot if a Release's identity lacks the console's prefix: that a run was for this person.
-func (p *person) requested(asked ledgerv1.ApprovalSpec) bool {
-	return p != nil && slices.ContainsFunc(p.Aliases, func(alias string) bool { return strings.EqualFold(alias, asked.Requester) })
+// aliases go with a vote or a resolution, since the API server passes on only the one name.
+func (p *person) aliases() []string {
+	if p == nil {
+		return nil
+	}
+	return p.Aliases
+}
+
+// isAnyOf reports whether one of the names is that of the person who looks at the page.
+func (v *visit) isAnyOf(names ...string) bool {
+	return people.Overlap(append([]string{v.me.Name}, v.as.aliases()...), names)
 }
 
 // kubernetesName refuses Kubernetes' own names, and any that an HTTP header would not carry unchanged.

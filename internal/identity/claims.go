@@ -12,6 +12,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/person"
 )
 
 // clockSkew is how far an issuer's clock may run ahead. Expiry gets no such allowance.
@@ -117,9 +118,12 @@ func (c claims) scopes(name string) ([]string, error) {
 
 // usernames errs towards too many: each is only a name that may not approve the user's runs.
 func (c claims) usernames(cfg spec.Identity, id string) ([]string, error) {
-	names := []string{id, c.id("email")}
+	names := []string{id}
+	for _, claim := range person.Claims() {
+		names = append(names, c.id(claim))
+	}
 	if subject := c.id("sub"); subject != "" {
-		names = append(names, subject, cfg.Issuer+"#"+subject)
+		names = append(names, cfg.Issuer+"#"+subject)
 	}
 	if cfg.Claims.KubernetesUser != "" {
 		stated, err := c.texts(cfg.Claims.KubernetesUser)

@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"cmp"
-
 	"github.com/writ-dev/writ/internal/core/authorize"
 )
 
@@ -62,16 +60,4 @@ func (tx *Tx) SaveOperation(tenant string, o authorize.Operation) error {
 		}
 	}
 	return nil
-}
-
-// SaveApproval stores a request for approval, or replaces the one with its ID.
-func (tx *Tx) SaveApproval(tenant string, a authorize.Approval) error {
-	tx.changes(tenant, a.Scope, anyApproval)
-	if err := cmp.Or(tx.announce(tenant, a), tx.scheduleExecution(tenant, a)); err != nil {
-		return err
-	}
-	return tx.exec(`INSERT INTO approvals (tenant, id, release_name, run_id, created_at, expires_at, scope, state, data)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-		ON CONFLICT (tenant, id) DO UPDATE SET expires_at = excluded.expires_at, state = excluded.state, data = excluded.data`,
-		tenant, a.ID, a.Release, a.Run, a.RequestedAt.UnixMicro(), a.ExpiresAt.UnixMicro(), a.Scope, string(a.State), asJSON{a})
 }

@@ -25,7 +25,7 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 	r.Subjects(tenant, query.Subjects, &facts.Subjects)
 	r.totals(tenant, query.Tallies, now, &facts.Totals)
 	r.tx.reads(tenant, query.Holds...)
-	r.tx.reads(tenant, query.ApprovalScope, query.Operation)
+	r.tx.reads(tenant, query.Operation)
 	if len(query.Evidence) > 0 {
 		arguments := args{tenant, run.ID}
 		text := `SELECT DISTINCT name, claim_seq, data FROM evidence WHERE tenant = $1 AND run_id = $2 AND found_by IN ` +
@@ -57,8 +57,7 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 			args{tenant, query.Compensated, string(spec.NotApplied), string(spec.Failed)}, asJSON{&facts.Compensation})
 	}
 	if query.ApprovalScope != "" {
-		gather(r, `SELECT data FROM approvals WHERE tenant = $1 AND scope = $2 AND expires_at > $3 ORDER BY created_at, id`,
-			args{tenant, query.ApprovalScope, now.UnixMicro()}, &facts.Approvals)
+		r.approvals(tenant, query.ApprovalScope, query.ApprovalAction, now, &facts.Approvals)
 	}
 	if query.Operation != "" {
 		r.latestOperation(run, query.Operation, facts)

@@ -106,7 +106,7 @@ func (tx *Tx) follow(tenant, release string, event promotion.Event) error {
 		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, isSignOff)
 	case promotion.Reinstated:
 		return tx.liftStop(tenant, authorize.PinStop(release, event.Digest))
-	case promotion.Proposed, promotion.Dropped, promotion.Overridden:
+	case promotion.Proposed, promotion.Dropped, promotion.Overridden, promotion.Asked:
 		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, isSignOff)
 	case promotion.Passed:
 		return tx.closeApprovals(tenant, release, authorize.ApprovalRedeemed, isSignOff)

@@ -81,6 +81,9 @@ func Open(ctx context.Context, options Options) (l *Ledger, err error) {
 		if err = l.migrate(ctx); err == nil {
 			err = l.Update(ctx, l.identify)
 		}
+		if err == nil {
+			err = l.upgradeApprovals(ctx)
+		}
 		if err != nil {
 			err = errors.Join(err, l.Close())
 		}

@@ -79,15 +79,10 @@ func TestAnApprovalBindsTheDestinationAndEveryDigit(t *testing.T) {
 
 	run := must(desk.Ledger.Runs(t.Context(), ledger.Query{})).Items[0]
 	capability := must(desk.Ledger.Pin(t.Context(), run.Tenant, run.Pin)).Tool("money.refund").Capability
-	for _, c := range []struct {
-		url  string
-		want spec.Verdict
-	}{{"https://elsewhere.example", spec.Pending}, {"https://shop.example", spec.Allow}} {
-		if err := desk.Ledger.PublishCapability(t.Context(), run.Tenant, capability, spec.Connection{URL: c.url, Credential: &spec.Credential{}}); err != nil {
-			t.Fatal(err)
-		}
-		refund("9007199254740993", c.want)
-	}
+	elsewhere := spec.Connection{URL: "https://elsewhere.example", Credential: &spec.Credential{}}
+	must(0, desk.Ledger.PublishCapability(t.Context(), run.Tenant, capability, elsewhere))
+	desk.Approve(refund("9007199254740993", spec.Pending).Approvals[0], "lead")
+	refund("9007199254740993", spec.Allow)
 }
 
 func TestAnApprovalOutlivesRunManagerAndAFailedAttempt(t *testing.T) {

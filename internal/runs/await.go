@@ -58,7 +58,8 @@ func (a *attempt) moved(tx *ledger.Tx, judgement *authorize.Judgement) (bool, er
 	for _, gate := range judgement.Decision.Gates {
 		if gate.State == authorize.ApprovalPending {
 			if approval, err := tx.Approval(a.Tenant, gate.Approval); err != nil || approval.State != authorize.ApprovalPending {
-				return true, err
+				// A call whose request was replaced does not ask again by itself, or two calls would replace each other's in turn.
+				return approval.ReplacedBy == "", err
 			}
 		}
 	}

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/person"
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
@@ -62,7 +62,8 @@ func (s *Service) operation(ctx context.Context, tenant, id string) (operation *
 }
 
 // Resolve settles a write whose outcome is unknown, on a person's word and the evidence that they cite.
-func (s *Service) Resolve(ctx context.Context, tenant, id string, declared authorize.Resolution) error {
+// aliases are other names that the person says are theirs.
+func (s *Service) Resolve(ctx context.Context, tenant, id string, declared authorize.Resolution, aliases ...string) error {
 	declared.Method = authorize.Declared
 	switch outcome := declared.Outcome; {
 	case outcome != spec.Confirmed && outcome != spec.NotApplied && outcome != spec.Partial:
@@ -78,7 +79,7 @@ func (s *Service) Resolve(ctx context.Context, tenant, id string, declared autho
 	if err != nil {
 		return err
 	}
-	if user := account.Judgement.Request.User; declared.By == account.Run.Owner.Agent() || (user != nil && slices.Contains(user.Usernames, declared.By)) {
+	if person.Overlap(append([]string{declared.By}, aliases...), authorize.Requesters(&account.Run.Run, account.Judgement.Request.User)) {
 		return failure(http.StatusForbidden, authorize.CodeSelfApproval, "Ask someone else.", "%s asked for this write, and may not say what became of it.", declared.By)
 	}
 	err = s.conclude(ctx, account, authorize.Transcript{Resolution: &declared}, func(current authorize.Operation, now time.Time) error {
@@ -91,7 +92,7 @@ func (s *Service) Resolve(ctx context.Context, tenant, id string, declared autho
 		return nil
 	})
 	if errors.Is(err, ledger.ErrConflict) {
-		return s.Resolve(ctx, tenant, id, declared)
+		return s.Resolve(ctx, tenant, id, declared, aliases...)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -19,11 +20,18 @@ type Ballot struct {
 	// User and Groups are as the API server authenticated them.
 	User   string
 	Groups []string
+	// Aliases are other names that the person says are theirs.
+	Aliases []string
 
 	Approve bool
 	Reason  string
 	// Shown is the digest of the action that the person saw. An approval needs it.
 	Shown string
+}
+
+// Vote returns the ballot as it is recorded.
+func (b Ballot) Vote(at time.Time) authorize.Vote {
+	return authorize.Vote{User: b.User, Groups: b.Groups, Aliases: b.Aliases, Approve: b.Approve, Reason: b.Reason, At: at}
 }
 
 // voteBody is the body of a vote's entry. Its payload is the whole authorize.Vote.
@@ -38,7 +46,20 @@ type voteBody struct {
 }
 
 // Vote counts a ballot under the gate as it is now, and records it in the chain of the run that asked.
-func (s *Service) Vote(ctx context.Context, ballot Ballot) (approval authorize.Approval, err error) {
+func (s *Service) Vote(ctx context.Context, ballot Ballot) (authorize.Approval, error) {
+	return s.applyBallot(ctx, ballot, func(request authorize.Approval, gates []spec.Gate, vote authorize.Vote) (authorize.Approval, *spec.Reason) {
+		return authorize.Cast(request, gates, vote, ballot.Shown)
+	})
+}
+
+// Lift ends a request's denial on the word of one of its gate's approvers, and records that as it does a vote.
+func (s *Service) Lift(ctx context.Context, ballot Ballot) (authorize.Approval, error) {
+	return s.applyBallot(ctx, ballot, authorize.Lift)
+}
+
+func (s *Service) applyBallot(ctx context.Context, ballot Ballot,
+	apply func(authorize.Approval, []spec.Gate, authorize.Vote) (authorize.Approval, *spec.Reason),
+) (approval authorize.Approval, err error) {
 	if len(ballot.Reason) > MaxReasonBytes {
 		return approval, invalid("The reason may hold at most %d bytes.", MaxReasonBytes)
 	}
@@ -51,19 +72,22 @@ func (s *Service) Vote(ctx context.Context, ballot Ballot) (approval authorize.A
 		if err != nil {
 			return err
 		}
-		vote := authorize.Vote{User: ballot.User, Groups: ballot.Groups, Approve: ballot.Approve, Reason: ballot.Reason, At: tx.Now}
-		cast, reason := authorize.Cast(request, gates, vote, ballot.Shown)
+		cast, reason := apply(request, gates, ballot.Vote(tx.Now))
 		if reason != nil {
 			return Refusal(reason)
 		}
 		approval = cast
-		return recordVote(tx, ballot.Tenant, cast, vote)
+		return recordVote(tx, ballot.Tenant, cast)
 	})
 	return approval, err
 }
 
-func recordVote(tx *ledger.Tx, tenant string, approval authorize.Approval, vote authorize.Vote) error {
-	content, err := ledger.NewContent(record.KindVote, voteBody{
+func recordVote(tx *ledger.Tx, tenant string, approval authorize.Approval) error {
+	vote, kind := approval.Votes[len(approval.Votes)-1], record.KindVote
+	if vote.Lifts {
+		kind = record.KindLift
+	}
+	content, err := ledger.NewContent(kind, voteBody{
 		Approval: approval.ID, Gate: approval.Gate, ActionDigest: approval.Digest,
 		User: vote.User, Approve: vote.Approve, At: vote.At, State: approval.State,
 	}, vote)
@@ -81,7 +105,27 @@ func recordVote(tx *ledger.Tx, tenant string, approval authorize.Approval, vote 
 	if err != nil || approval.State == authorize.ApprovalPending {
 		return err
 	}
-	return tx.EndWaits(tenant, approval.ID)
+	if err := tx.EndWaits(tenant, approval.ID); err != nil || approval.State != authorize.ApprovalDenied {
+		return err
+	}
+	return endOverruled(tx, tenant, approval)
+}
+
+// endOverruled ends the other requests for a denied action, so that none is usable again when the denial ends.
+func endOverruled(tx *ledger.Tx, tenant string, denied authorize.Approval) error {
+	related, err := tx.RelatedApprovals(tenant, denied)
+	if err != nil {
+		return err
+	}
+	for _, overruled := range denied.Overruled(related, tx.Now) {
+		if err := tx.SaveApproval(tenant, overruled); err != nil {
+			return err
+		}
+		if err := tx.EndWaits(tenant, overruled.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func findApproval(tx *ledger.Tx, tenant, id string) (authorize.Approval, error) {
@@ -102,4 +146,14 @@ func (s *Service) Action(ctx context.Context, tenant, id string) (approval autho
 		account, err = s.Explain(ctx, tenant, approval.Decision)
 	}
 	return approval, account, err
+}
+
+// RelatedDenials returns the latest denials that an approver should know of before answering a request.
+func (s *Service) RelatedDenials(ctx context.Context, tenant string, request authorize.Approval) (denials []authorize.Approval, err error) {
+	const most = 10
+	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
+		denials, err = tx.RelatedDenials(tenant, request, most)
+		return err
+	})
+	return denials, err
 }

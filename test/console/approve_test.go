@@ -76,7 +76,7 @@ func TestThoseOutsideTheGateCanDoNoneOfIt(t *testing.T) {
 		text   string
 	}{
 		"warehouse-lead": {http.StatusForbidden, "not among the users or groups of the gate"},
-		"support-rep":    {http.StatusBadRequest, "nobody answers for their own run"},
+		"support-rep":    {http.StatusForbidden, "nobody answers for their own run"},
 		"visitor":        {http.StatusForbidden, "You do not have access"},
 	} {
 		b.signIn(who, page).wantNo("button[name=answer]")

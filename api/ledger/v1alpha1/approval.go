@@ -52,7 +52,7 @@ type ApprovalSpec struct {
 	// decision is the name of the Decision that made the request.
 	Decision string `json:"decision"`
 
-	// expiresAt is when the request, and any answer to it, lapses.
+	// expiresAt is when the request, and any approval of it, lapses.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 }
 
@@ -73,12 +73,14 @@ const (
 	ApprovalRedeemed = "redeemed"
 	ApprovalExpired  = "expired"
 	ApprovalVoid     = "void"
+	ApprovalLifted   = "lifted"
 )
 
 // ApprovalStatus is the answer to an Approval so far.
 type ApprovalStatus struct {
 	// state is pending, approved (the agent's next attempt goes out), redeemed
-	// (it has gone out), denied, expired, or void (what it was for has been withdrawn).
+	// (it has gone out), denied, lifted (its denial was), expired, or void (it was
+	// replaced or overruled, or what it was for has been withdrawn).
 	State string `json:"state"`
 
 	// quorum is how many different people must approve.
@@ -87,6 +89,18 @@ type ApprovalStatus struct {
 	// votes are the answers given, oldest first.
 	// +optional
 	Votes []CastVote `json:"votes,omitempty"`
+
+	// deniedUntil is when a denial stops refusing the same capability and arguments.
+	// +optional
+	DeniedUntil metav1.Time `json:"deniedUntil,omitzero"`
+
+	// lifted says who lifted the denial, when and why.
+	// +optional
+	Lifted *CastVote `json:"lifted,omitempty"`
+
+	// replacedBy is the newer Approval for the same action that made this one void.
+	// +optional
+	ReplacedBy string `json:"replacedBy,omitempty"`
 
 	// redeemedBy is the Operation that used the approval, or the Decision of a read.
 	// +optional
@@ -158,6 +172,11 @@ type ApprovalAction struct {
 
 	Grounds `json:",inline"`
 
+	// denials are the latest other requests that were denied and share a subject with
+	// this one. If it has no subjects, they are its owner's, of the same capability.
+	// +optional
+	Denials []Denial `json:"denials,omitempty"`
+
 	// output is the result that is held, exactly as it would be released. Only the kind Output has one.
 	// +optional
 	Output runtime.RawExtension `json:"output,omitzero"`
@@ -171,8 +190,23 @@ type ApprovalAction struct {
 	Report *Report `json:"report,omitempty"`
 }
 
-// Vote is what to post to approvals/approve or approvals/deny, which return the
-// Approval as it then stands. It names nobody: the voter is whoever posts it.
+// Denial is another request, and who denied it and why.
+type Denial struct {
+	// approval is the name of the request.
+	Approval string `json:"approval"`
+
+	Call `json:",inline"`
+
+	// vote is the one that denied it.
+	Vote CastVote `json:"vote"`
+
+	// lifted says who lifted the denial, if anyone has.
+	// +optional
+	Lifted *CastVote `json:"lifted,omitempty"`
+}
+
+// Vote is what to post to approvals/approve, approvals/deny or approvals/lift, which
+// return the Approval as it then stands. The voter is whoever posts it.
 //
 // +kubebuilder:object:root=true
 type Vote struct {
@@ -184,7 +218,13 @@ type Vote struct {
 	// +optional
 	ActionDigest string `json:"actionDigest,omitempty"`
 
-	// reason is recorded with the vote. It is required to deny.
+	// reason is recorded with the vote. It is required to deny or lift.
 	// +optional
 	Reason string `json:"reason,omitempty"`
+
+	// aliases are other names of whoever posts this, such as the claims that the
+	// console signed them in with. They grant nothing: they only let Writ recognise
+	// the requester, or someone who has voted already.
+	// +optional
+	Aliases []string `json:"aliases,omitempty"`
 }

@@ -61,6 +61,12 @@ type Resolution struct {
 
 	// evidence says how the person knows, such as a reference in the provider's books.
 	Evidence string `json:"evidence"`
+
+	// aliases are other names of whoever posts this, such as the claims that the
+	// console signed them in with. They grant nothing: they only let Writ recognise
+	// the person who asked for the write.
+	// +optional
+	Aliases []string `json:"aliases,omitempty"`
 }
 
 // OperationList is a page of Operations.

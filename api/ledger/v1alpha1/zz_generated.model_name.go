@@ -121,6 +121,11 @@ func (in DecisionStatus) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Denial) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Denial"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Diff) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Diff"
 }

@@ -236,7 +236,7 @@ func (a *Action) Query() Query {
 		return Query{}
 	}
 	query := Query{Stops: a.Run.StopKeys(a.tool.ID), Compensated: a.Call.Compensates, Subjects: a.about().IDs(), ApprovalScope: a.approvalScope()}
-	query.Ancestors = a.Run.ancestorIDs()
+	query.Ancestors, query.ApprovalAction = a.Run.ancestorIDs(), a.approvalAction()
 	query.Evidence = slices.Concat(query.Subjects, []string{AnySubject, a.subjects.String()})
 	if a.tool.IsWrite() {
 		query.Operation, query.Holds = a.operationKey, append(a.subjects.IDs(), a.actionKey)

@@ -2,7 +2,6 @@ package authorize
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -18,8 +17,10 @@ const (
 	ApprovalDenied   ApprovalState = "denied"
 	ApprovalRedeemed ApprovalState = "redeemed"
 	ApprovalExpired  ApprovalState = "expired"
-	// ApprovalVoid is for a request whose pin was withdrawn, or whose candidate was replaced.
+	// ApprovalVoid is for a request that was replaced or overruled, or whose pin or candidate was withdrawn.
 	ApprovalVoid ApprovalState = "void"
+	// ApprovalLifted is for a request whose denial an approver has lifted.
+	ApprovalLifted ApprovalState = "lifted"
 )
 
 // RequestKind says what people are asked. It is empty for an action and for a promotion.
@@ -44,6 +45,8 @@ type Approval struct {
 	Digest string `json:"digest"`
 	Call   string `json:"call"`
 	Scope  string `json:"scope"`
+	// Action covers the capability, and the arguments without their idempotency key. It is what a denial refuses.
+	Action string `json:"action,omitempty"`
 
 	Release string `json:"release"`
 	Pin     string `json:"pin"`
@@ -65,6 +68,10 @@ type Approval struct {
 	State       ApprovalState `json:"state"`
 	Quorum      int           `json:"quorum"`
 	Votes       []Vote        `json:"votes,omitempty"`
+	// DeniedUntil is set by a denial. Read it through DenialEnd.
+	DeniedUntil time.Time `json:"denied_until,omitzero"`
+	// ReplacedBy is the newer request that made this one void.
+	ReplacedBy string `json:"replaced_by,omitempty"`
 	// RedeemedBy is the operation that used it, or the decision of a read.
 	RedeemedBy string `json:"redeemed_by,omitempty"`
 	// Audience digests whom alone a held result may be released to, and under what.
@@ -93,15 +100,6 @@ func (e Execution) Run() string {
 	return e.Runs[len(e.Runs)-1]
 }
 
-// Vote is one person's answer. User and Groups are as the API server authenticated them.
-type Vote struct {
-	User    string    `json:"user"`
-	Groups  []string  `json:"groups,omitempty"`
-	Approve bool      `json:"approve"`
-	Reason  string    `json:"reason,omitempty"`
-	At      time.Time `json:"at"`
-}
-
 // StateAt returns where the request stands at a given time.
 func (a Approval) StateAt(now time.Time) ApprovalState {
 	if (a.State == ApprovalPending || a.State == ApprovalApproved) && !now.Before(a.ExpiresAt) {
@@ -117,24 +115,36 @@ func (a Approval) binds() bool {
 
 // lasts reports whether the request is still good under the gate as it is now.
 func (a Approval) lasts(gate spec.Gate, now time.Time) bool {
-	return now.Before(a.ExpiresAt) && (gate.TTL == "" || now.Before(a.RequestedAt.Add(gate.TTL.Or(0))))
+	return now.Before(a.Under(gate).ExpiresAt)
 }
 
-// Tally returns the state that the votes give under the gate as it is now, and the votes that count.
-func (a Approval) Tally(gate spec.Gate) (ApprovalState, []Vote) {
-	var counted []Vote
-	for _, vote := range a.Votes {
-		if !vote.Approve {
-			return ApprovalDenied, []Vote{vote}
-		}
-		if gate.Admits(vote.User, vote.Groups) {
-			counted = append(counted, vote)
-		}
+// Under returns the request with the expiry that it has under the gate as it is now.
+func (a Approval) Under(gate spec.Gate) Approval {
+	if gate.TTL == "" {
+		return a
 	}
-	if len(counted) < gate.Needs() {
-		return ApprovalPending, counted
+	return a.expiringBy(a.RequestedAt.Add(gate.TTL.Or(0)))
+}
+
+func (a Approval) expiringBy(end time.Time) Approval {
+	if end.Before(a.ExpiresAt) {
+		a.ExpiresAt = end
 	}
-	return ApprovalApproved, counted
+	return a
+}
+
+// usable reports whether a call could yet go out on the request. One that is redeemed is good for a retry of its write.
+func (a Approval) usable(now time.Time) bool {
+	return now.Before(a.ExpiresAt) && (a.State == ApprovalPending || a.State == ApprovalApproved || a.State == ApprovalRedeemed)
+}
+
+// ended returns the request once nothing more can go out on it.
+func (a Approval) ended(now time.Time) Approval {
+	if a.State == ApprovalRedeemed {
+		return a.expiringBy(now)
+	}
+	a.State = ApprovalVoid
+	return a
 }
 
 // FindGate returns the one ApprovalGate with this id, or says why nobody can approve under it.
@@ -157,52 +167,4 @@ func findGate(gates []spec.Gate, id, role string) (spec.Gate, *finding) {
 			id, matching[0].Role, role).fix("An admin must correct its spec.role.")
 	}
 	return matching[0], nil
-}
-
-// Cast adds a vote to a request, or says why it does not count. An approving
-// vote must give the digest of the action that its voter was shown.
-func Cast(approval Approval, gates []spec.Gate, vote Vote, shown string) (Approval, *spec.Reason) {
-	gate, refused := FindGate(gates, approval.Gate, approval.Role)
-	if refused == nil {
-		refused = approval.RefuseVote(gate, vote, shown)
-	}
-	if refused != nil {
-		return approval, refused
-	}
-	if approval.Execution != nil && approval.State == ApprovalPending {
-		// An attempt may have found the gate changed, and given up for want of this vote.
-		approval.Execution = &Execution{Runs: approval.Execution.Runs}
-	}
-	approval.Votes = append(slices.Clone(approval.Votes), vote)
-	approval.State, _ = approval.Tally(gate)
-	approval.Quorum = gate.Needs()
-	return approval, nil
-}
-
-// RefuseVote says why a vote does not count under a gate, or returns nil.
-func (a Approval) RefuseVote(gate spec.Gate, vote Vote, shown string) *spec.Reason {
-	return a.refuseVote(gate, vote, shown).because()
-}
-
-func (a Approval) refuseVote(gate spec.Gate, vote Vote, shown string) *finding {
-	state, _ := a.Tally(gate)
-	switch {
-	case slices.ContainsFunc(a.Barred, func(name string) bool { return strings.EqualFold(name, vote.User) }):
-		return refuse(CodeSelfApproval, a.Gate, "%s asked for this, and nobody answers for their own run.", vote.User).
-			fix("Ask another %s.", a.Role)
-	case !gate.Admits(vote.User, vote.Groups):
-		return refuse(CodeNotAnApprover, a.Gate, "%s is not among the users or groups of the gate %s.", vote.User, a.Gate).
-			fix("Ask a %s, or an admin to add you to the ApprovalGate.", a.Role)
-	case a.State == ApprovalRedeemed || a.State == ApprovalVoid || state == ApprovalDenied:
-		return refuse(CodeApprovalClosed, a.Gate, "%s is already %s.", a.ID, a.State).fix("It takes no more answers.")
-	case !a.lasts(gate, vote.At):
-		return refuse(CodeApprovalExpired, a.Gate, "%s has expired.", a.ID).fix("The agent's next attempt asks again.")
-	case shown != a.Digest && (vote.Approve || shown != ""):
-		return refuse(CodeApprovalMismatch, a.Gate, "The action that was shown is not the one that %s asks for.", a.ID).
-			fix("Look at it again with: kubectl writ approve %s", a.ID)
-	case vote.Approve && slices.ContainsFunc(a.Votes, func(earlier Vote) bool { return earlier.User == vote.User }):
-		return refuse(CodeDuplicateVote, a.Gate, "%s has approved %s already, and one person counts once.", vote.User, a.ID).
-			fix("Ask another %s.", a.Role)
-	}
-	return nil
 }

@@ -35,7 +35,7 @@ func (j *judge) escalationDesk() (spec.Gate, bool) {
 
 // checkEscalations puts the first escalation that nobody has lifted to a person. It comes after every refusal of policy.
 func (p *policy) checkEscalations() *finding {
-	if found := p.checkUpheld(); found != nil || len(p.escalations) == 0 {
+	if found := first(p.checkDenials, p.checkUpheld); found != nil || len(p.escalations) == 0 {
 		return found
 	}
 	gate, staffed := p.escalationDesk()
@@ -82,10 +82,10 @@ func (j *judge) refer(gate spec.Gate, escalated *finding, action string) *findin
 		}
 	}
 	request := j.request(KindEscalation, Digest(shown...), Demand{gate.ID, rule}, gate)
-	state, votes := request.Tally(gate)
+	state, votes := j.countVotes(request, gate)
 	j.decision.Gates = append(j.decision.Gates, GateOutcome{Gate: gate.ID, Rule: rule, Approval: request.ID, State: state, Votes: votes})
 	request.State, request.Quorum = state, gate.Needs()
-	if j.changes.Approvals = append(j.changes.Approvals, request); state == ApprovalApproved {
+	if j.save(request); state == ApprovalApproved {
 		return nil
 	}
 	if j.Call.Statement != nil {

@@ -59,8 +59,8 @@ type Query struct {
 	Subjects []string
 	// Evidence finds, in this run, the newest evidence of each name under each of these Keys.
 	Evidence []string
-	// ApprovalScope finds the requests with this Scope that have not expired.
-	ApprovalScope string
+	// ApprovalScope and ApprovalAction find the requests with that Scope or that Action which still matter.
+	ApprovalScope, ApprovalAction string
 	// Compensated is the ID of an operation to find.
 	Compensated string
 	// Cited is the ID of another, and OpenIn a run whose unsettled operations are needed too.
@@ -107,23 +107,7 @@ func (a *Action) Relevant(facts Facts) Facts {
 	if a.tool == nil && a.stated == nil {
 		return Facts{}
 	}
-	variants := map[string]bool{}
-	facts.Approvals = slices.DeleteFunc(slices.Clone(facts.Approvals), func(approval Approval) bool {
-		if approval.Call == a.callKey {
-			return false
-		}
-		variant := approval.Gate
-		if approval.Kind == KindEscalation && approval.State == ApprovalDenied {
-			variant = Digest(approval.Gate, approval.Rule)
-		} else if !approval.binds() {
-			return true
-		}
-		if variants[variant] {
-			return true
-		}
-		variants[variant] = true
-		return false
-	})
+	facts.Approvals = a.relevantApprovals(facts.Approvals)
 	facts.Gates = slices.DeleteFunc(slices.Clone(facts.Gates), func(gate spec.Gate) bool {
 		_, declared := a.pack.Gates[gate.ID]
 		return !declared && gate.ID != a.escalationGate() && !slices.ContainsFunc(facts.Approvals, func(approval Approval) bool { return approval.Gate == gate.ID })

@@ -56,7 +56,7 @@ func (j *judge) checkApprovals() *finding {
 			return found
 		}
 		request := j.request("", j.decision.ActionDigest, need, gate)
-		state, votes := request.Tally(gate)
+		state, votes := j.countVotes(request, gate)
 		outcome := GateOutcome{Gate: need.Gate, Rule: need.Rule, Approval: request.ID, State: state, Votes: votes}
 		if state == ApprovalDenied {
 			j.decision.Gates = []GateOutcome{outcome}
@@ -67,7 +67,7 @@ func (j *judge) checkApprovals() *finding {
 		requests = append(requests, request)
 		j.decision.Gates = append(j.decision.Gates, outcome)
 	}
-	j.changes.Approvals = append(j.changes.Approvals, requests...)
+	j.save(requests...)
 	for _, request := range requests {
 		if request.State == ApprovalPending {
 			return j.wait(request)
@@ -99,28 +99,91 @@ func (j *judge) request(kind RequestKind, digest string, need Demand, gate spec.
 			return approval
 		}
 	}
-	owner := j.Run.Owner
-	request := Approval{
-		ID: Name("apr", j.decision.ID, need.Gate), Kind: kind, Gate: need.Gate, Role: gate.Role, Rule: need.Rule, Digest: digest, Call: j.callKey,
-		Release: owner.Release, Pin: j.pin.Digest, Subjects: j.subjects, Amount: j.amount,
-		Run: j.Run.ID, Entry: j.Seq, Decision: j.decision.ID,
-		Requester: cmp.Or(owner.User, owner.Agent()), Barred: j.Run.agents(),
-		RequestedAt: j.Now, ExpiresAt: j.Now.Add(requestTTL(j.pack, gate)),
-	}
+	request := j.asRequest()
+	request.ID, request.Kind, request.Digest = Name("apr", j.decision.ID, need.Gate), kind, digest
+	request.Gate, request.Role, request.Rule = need.Gate, gate.Role, need.Rule
+	request.Entry, request.Decision = j.Seq, j.decision.ID
+	request.RequestedAt, request.ExpiresAt = j.Now, j.Now.Add(requestTTL(j.pack, gate))
 	if j.tool == nil {
 		request.Capability, request.Scope = j.stated.DecisionKey, j.decision.ID
-	} else {
-		request.Capability, request.Scope = j.tool.ID, j.approvalScope()
 	}
 	if kind != "" {
 		request.ID = Name("apr", request.ID, string(kind), need.Rule)
 	} else if j.tool.Binding.Executes && j.Run.Grant == nil {
 		request.Execution = &Execution{}
 	}
-	if j.User != nil {
-		request.Barred = append(request.Barred, j.User.Usernames...)
+	if kind == KindOutput && j.tool.IsWrite() {
+		// To withhold the result of one write is not to refuse the next.
+		request.Action = ""
 	}
 	return request
+}
+
+// asRequest returns what every request of this call has, whatever its kind and gate.
+func (a *Action) asRequest() Approval {
+	owner := a.Run.Owner
+	request := Approval{
+		Call: a.callKey, Release: owner.Release, Pin: a.pin.Digest, Subjects: a.subjects, Amount: a.amount, Run: a.Run.ID,
+		Requester: cmp.Or(owner.User, owner.Agent()), Barred: Requesters(a.Run, a.User),
+	}
+	if a.tool != nil {
+		request.Capability, request.Scope, request.Action = a.tool.ID, a.approvalScope(), a.approvalAction()
+	}
+	return request
+}
+
+// repeatedBy reports whether a call asks again for what this request asks, though perhaps with other evidence or another key.
+func (a Approval) repeatedBy(call Approval) bool {
+	return a.sameAction(call) && a.Requester == call.Requester
+}
+
+// save stores the requests that the call depends on. A new one replaces its requester's older ones for the same action.
+func (j *judge) save(requests ...Approval) {
+	j.changes.Approvals = append(j.changes.Approvals, requests...)
+	i := slices.IndexFunc(requests, func(request Approval) bool { return request.Decision == j.decision.ID })
+	if i < 0 || !j.since(revisionSafeDefaults) {
+		return
+	}
+	newer := requests[i]
+	for _, older := range j.facts.Approvals {
+		// A call may be escalated by several rules, each with a request of its own.
+		sameQuestion := older.Kind == newer.Kind && (older.Kind != KindEscalation || older.Rule == newer.Rule)
+		inUse := slices.ContainsFunc(requests, func(request Approval) bool { return request.ID == older.ID })
+		if !sameQuestion || inUse || !older.usable(j.Now) || !older.repeatedBy(newer) {
+			continue
+		}
+		if older = older.ended(j.Now); older.State == ApprovalVoid {
+			older.ReplacedBy = newer.ID
+			if same := slices.IndexFunc(requests, func(request Approval) bool { return request.Gate == older.Gate }); same >= 0 {
+				older.ReplacedBy = requests[same].ID
+			}
+		}
+		j.changes.Approvals = append(j.changes.Approvals, older)
+	}
+}
+
+// relevantApprovals keeps the requests of this action, and one for each gate or escalation that binds its variants.
+func (a *Action) relevantApprovals(approvals []Approval) []Approval {
+	if len(approvals) == 0 {
+		return nil
+	}
+	call, variants := a.asRequest(), map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(approvals), func(approval Approval) bool {
+		if approval.Call == a.callKey || approval.refuses(call, a.Now) || (approval.usable(a.Now) && approval.repeatedBy(call)) {
+			return false
+		}
+		variant := approval.Gate
+		if approval.Kind == KindEscalation && approval.State == ApprovalDenied {
+			variant = Digest(approval.Gate, approval.Rule)
+		} else if !approval.binds() {
+			return true
+		}
+		if variants[variant] || approval.Scope != call.Scope || !a.Now.Before(approval.ExpiresAt) {
+			return true
+		}
+		variants[variant] = true
+		return false
+	})
 }
 
 func requestTTL(p *pack.Pack, gate spec.Gate) time.Duration {

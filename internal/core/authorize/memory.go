@@ -40,14 +40,10 @@ func Standing(facts Facts, now time.Time) []Evidence {
 // MemoryReview returns the request that people review the memory which the run's next entry proposes.
 func MemoryReview(p *pack.Pack, request Request, gate spec.Gate, memory string) Approval {
 	owner := request.Run.Owner
-	review := Approval{
+	return Approval{
 		ID: Name("apr", memory), Kind: KindMemory, Gate: gate.ID, Role: gate.Role, Digest: Digest("writ.memory.v1", memory), Scope: memory,
 		Release: owner.Release, Pin: request.Run.Pin, Run: request.Run.ID, Entry: request.Seq,
-		Requester: cmp.Or(owner.User, owner.Agent()), Barred: request.Run.agents(),
+		Requester: cmp.Or(owner.User, owner.Agent()), Barred: Requesters(request.Run, request.User),
 		RequestedAt: request.Now, ExpiresAt: request.Now.Add(requestTTL(p, gate)), State: ApprovalPending, Quorum: gate.Needs(),
 	}
-	if request.User != nil {
-		review.Barred = append(review.Barred, request.User.Usernames...)
-	}
-	return review
 }

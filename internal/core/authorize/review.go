@@ -80,7 +80,7 @@ func (j *judge) held(decision string) *Approval {
 		if !hold.lasts(gate, j.Now) {
 			continue
 		}
-		state, votes := hold.Tally(gate)
+		state, votes := j.countVotes(hold, gate)
 		j.decision.Review = &Review{Request: hold.ID, State: state}
 		if state == ApprovalApproved && unusable == nil {
 			j.release(hold, votes)
@@ -116,6 +116,8 @@ func (j *judge) checkHeldRead() *finding {
 		return nil
 	case j.decision.Released != nil:
 		j.changes.Progress = j.changes.Progress.reading(j.pack, j.tool)
+		// The hold does not say whether its result has a redaction's marker.
+		j.changes.Progress.Redacted = true
 		return find(spec.Repeat, CodeOutputReleased, hold.Gate, "This is the result that %s released.", strings.Join(j.decision.Review.Reviewers, " and ")).
 			fix("To read afresh, call again.")
 	case j.decision.Review.State == ApprovalDenied:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/person"
 )
 
 const maxCallTimeout = 10 * time.Minute
@@ -97,7 +98,7 @@ func CheckGate(g spec.Gate) contract.Faults {
 	if g.Role == "" {
 		faults.Addf("role", "is empty; give the pack's required_approver_role")
 	}
-	people := len(slices.Compact(slices.Sorted(slices.Values(g.Users))))
+	people := person.Count(g.Users)
 	switch {
 	case g.Quorum < 0:
 		faults.Addf("quorum", "must be at least 1")
@@ -107,6 +108,7 @@ func CheckGate(g spec.Gate) contract.Faults {
 		faults.Addf("quorum", "is %d, but users lists only %d; lower it or add approvers", g.Needs(), people)
 	}
 	checkDuration(&faults, "ttl", g.TTL)
+	checkDuration(&faults, "denialTTL", g.DenialTTL)
 	checkRecipients(&faults, g.Notify)
 	return faults
 }

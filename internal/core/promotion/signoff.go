@@ -75,7 +75,8 @@ func (t *Trial) judgeSignOff(verdicts []GateVerdict, now Circumstances) ([]GateV
 	}
 	var events []Event
 	request := t.Request
-	if request == nil || !now.Now.Before(request.ExpiresAt) {
+	// A shortened ttl ends the request at once, so that restoring the ttl cannot revive it.
+	if request == nil || !now.Now.Before(request.ExpiresAt) || request.ExpiresAt.Sub(request.RequestedAt) > signOffTTL(sets) {
 		request, state = t.ask(verdicts, sets, now.Now), authorize.ApprovalPending
 		events = []Event{{Kind: Asked, Request: request}}
 	}
@@ -100,12 +101,19 @@ func (t *Trial) ask(verdicts []GateVerdict, sets []spec.Gate, now time.Time) *Re
 		Digest: authorize.Digest("writ.signoff.v1", t.ID, string(findings)), Verdicts: slices.Clone(verdicts),
 		Gate: sets[0].ID, Role: sets[0].Role, RequestedAt: now,
 	}
-	ttl := sets[0].TTL.Or(defaultSignOffTTL)
 	for _, gate := range sets {
-		ttl, request.Quorum = min(ttl, gate.TTL.Or(defaultSignOffTTL)), max(request.Quorum, gate.Needs())
+		request.Quorum = max(request.Quorum, gate.Needs())
 	}
-	request.ID, request.ExpiresAt = authorize.Name("apr", request.Digest, now.Format(time.RFC3339Nano)), now.Add(ttl)
+	request.ID, request.ExpiresAt = authorize.Name("apr", request.Digest, now.Format(time.RFC3339Nano)), now.Add(signOffTTL(sets))
 	return request
+}
+
+func signOffTTL(sets []spec.Gate) time.Duration {
+	ttl := sets[0].TTL.Or(defaultSignOffTTL)
+	for _, gate := range sets[1:] {
+		ttl = min(ttl, gate.TTL.Or(defaultSignOffTTL))
+	}
+	return ttl
 }
 
 // Approval returns the trial's request as the ledger lists it. current is the spec's ApprovalGate now.

@@ -30,6 +30,7 @@ const (
 	KindClaim      Kind = "claim"      // a call is about to be sent
 	KindSettle     Kind = "settle"     // what became of a claimed call
 	KindVote       Kind = "vote"       // a person approves or denies
+	KindLift       Kind = "lift"       // a person lifts a denial
 	KindPlan       Kind = "plan"       // a plan is checked
 	KindUsage      Kind = "usage"      // the agent reports tokens and cost
 	KindClose      Kind = "close"      // a run closes

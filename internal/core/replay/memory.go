@@ -120,7 +120,8 @@ func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 	}
 	facts.Totals = w.totals(query.Tallies, now)
 	for _, approval := range w.Approvals {
-		if approval.Scope == query.ApprovalScope && now.Before(approval.ExpiresAt) {
+		found := approval.Scope == query.ApprovalScope || (approval.Action != "" && approval.Action == query.ApprovalAction)
+		if found && now.Before(approval.MattersUntil()) {
 			facts.Approvals = append(facts.Approvals, approval)
 		}
 	}

@@ -13,7 +13,7 @@ rules:
     resources: [approvals/action]
     verbs: [get]
   - apiGroups: [ledger.writ.dev]
-    resources: [approvals/approve, approvals/deny]
+    resources: [approvals/approve, approvals/deny, approvals/lift]
     verbs: [create]
   # The console reads these, to say what waits for whom and how its like was answered.
   - apiGroups: [writ.dev]
@@ -129,6 +129,19 @@ rules:
   - apiGroups: [ledger.writ.dev]
     resources: [memories]
     verbs: [get, list]
+---
+# Says what became of a write whose outcome is unknown. Whoever asked for the write cannot.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: writ-resolver
+rules:
+  - apiGroups: [ledger.writ.dev]
+    resources: [operations, runs, decisions]
+    verbs: [get, list]
+  - apiGroups: [ledger.writ.dev]
+    resources: [operations/resolve]
+    verbs: [create]
 ---
 # Sees what is configured and what happened, but no arguments, evidence or results.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -192,10 +192,10 @@ scenarios:
     steps:
       - *look
       - *large
-      - {<<: *look, after: 6m, approver: approves, result: {customer: c1, total: 9001}}
-      - *large
-      - {<<: *look, result: {customer: c1, total: 9000, seen: later}}
+      - {<<: *look, after: 6m, approver: approves, result: {customer: c1, total: 9000, seen: later}}
       - {<<: *large, expect: allow, code: ""}
+  - name: other evidence asks again, and the approval that it replaces stays ended
+    steps: [*look, *large, {<<: *look, approver: approves, result: {customer: c1, total: 9001}}, *large, *look, *large]
   - name: an approval expires
     steps: [*look, *large, {<<: *look, approver: approves}, {<<: *look, after: 10m}, *large]
   - name: a denial is final, and variants need the gate too
