@@ -121,7 +121,7 @@ func TestGuideWithAnOpenAPIService(t *testing.T) {
 
 			promoteChangedService(r, version == "3.1")
 			r.run("node agent.mts listBooks")
-			r.expect("tools: donateBook listBooks")
+			r.expect("tools: donateBook listBooks writ_repeat")
 			library.want(t, "GET /books "+query, `POST /books {"title":"Ulysses"}`, "GET /shelves")
 		})
 	}
