@@ -20,6 +20,7 @@ type approval = *ledgerv1.Approval
 var approvalKind = kind[ledger.Approval, approval]{
 	resource: "approvals", empty: &ledgerv1.Approval{}, emptyList: &ledgerv1.ApprovalList{},
 	query: (*ledger.Ledger).Approvals, convert: convertApproval, lapsed: ledgerv1.ApprovalExpired,
+	version: func(a ledger.Approval, _ time.Time) string { return ledger.ApprovalVersion(a.Approval) },
 	columns: []column[approval]{
 		{"State", "Where the request stands.", always, func(a approval) string { return a.Status.State }},
 		{"Capability", "The tool that the agent wants to call, or the pack to promote.", always, func(a approval) string {

@@ -20,6 +20,7 @@ type operation = *ledgerv1.Operation
 var operationKind = kind[ledger.Operation, operation]{
 	resource: "operations", empty: &ledgerv1.Operation{}, emptyList: &ledgerv1.OperationList{},
 	query: (*ledger.Ledger).Operations, convert: convertOperation, lapsed: string(spec.Unknown),
+	version: func(o ledger.Operation, now time.Time) string { return ledger.OperationVersion(o.Operation, now) },
 	columns: []column[operation]{
 		{"Outcome", "What is known of the write's effect.", always, func(o operation) string { return o.Status.Outcome }},
 		{"Capability", "The tool that was called.", always, func(o operation) string { return o.Spec.Capability }},

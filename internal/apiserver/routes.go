@@ -122,6 +122,9 @@ func (v verb[Body]) Create(ctx context.Context, name string, posted runtime.Obje
 	if err != nil {
 		return nil, err
 	}
+	if ctx, err = withCommand(ctx, body); err != nil {
+		return nil, err
+	}
 	object, err := v.do(ctx, tenant, name, body)
 	return object, asStatus(err, v.parent, name)
 }

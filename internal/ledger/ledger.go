@@ -99,7 +99,7 @@ func (l *Ledger) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	options := []goose.ProviderOption{goose.WithTableName("schema_versions"), goose.WithGoMigrations(l.db.storageMigration(), l.db.ownersMigration())}
+	options := []goose.ProviderOption{goose.WithTableName("schema_versions"), goose.WithGoMigrations(l.db.storageMigration(), erasureMigration(), l.db.ownersMigration())}
 	if l.db.dialect == goose.DialectPostgres {
 		// Replicas start together.
 		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))

@@ -64,6 +64,10 @@ func (s *Service) operation(ctx context.Context, tenant, id string) (operation *
 // Resolve settles a write whose outcome is unknown, on a person's word and the evidence that they cite.
 // aliases are other names that the person says are theirs.
 func (s *Service) Resolve(ctx context.Context, tenant, id string, declared authorize.Resolution, aliases ...string) error {
+	return s.ledger.Once(ctx, tenant, nil, func() error { return s.resolve(ctx, tenant, id, declared, aliases) })
+}
+
+func (s *Service) resolve(ctx context.Context, tenant, id string, declared authorize.Resolution, aliases []string) error {
 	declared.Method = authorize.Declared
 	switch outcome := declared.Outcome; {
 	case outcome != spec.Confirmed && outcome != spec.NotApplied && outcome != spec.Partial:
@@ -89,10 +93,10 @@ func (s *Service) Resolve(ctx context.Context, tenant, id string, declared autho
 		case inquiry.Method == authorize.Resent && now.Before(inquiry.Next) && inquiry.ID != "":
 			return failure(http.StatusConflict, CodeNotUnknown, "Try again in a minute.", "%s is being sent again now.", id)
 		}
-		return nil
+		return ledger.CheckVersion(ctx, id, ledger.OperationVersion(current, now))
 	})
 	if errors.Is(err, ledger.ErrConflict) {
-		return s.Resolve(ctx, tenant, id, declared, aliases...)
+		return s.resolve(ctx, tenant, id, declared, aliases)
 	}
 	return err
 }

@@ -3,11 +3,13 @@ package runs
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
@@ -47,18 +49,34 @@ type voteBody struct {
 
 // Vote counts a ballot under the gate as it is now, and records it in the chain of the run that asked.
 func (s *Service) Vote(ctx context.Context, ballot Ballot) (authorize.Approval, error) {
-	return s.applyBallot(ctx, ballot, func(request authorize.Approval, gates []spec.Gate, vote authorize.Vote) (authorize.Approval, *spec.Reason) {
-		return authorize.Cast(request, gates, vote, ballot.Shown)
+	return s.applyBallot(ctx, ballot, func(tx *ledger.Tx, request authorize.Approval, gates []spec.Gate) (authorize.Approval, error) {
+		cast, reason := authorize.Cast(request, gates, ballot.Vote(tx.Now), ballot.Shown)
+		if reason != nil {
+			return cast, Refusal(reason)
+		}
+		return cast, nil
 	})
 }
 
 // Lift ends a request's denial on the word of one of its gate's approvers, and records that as it does a vote.
 func (s *Service) Lift(ctx context.Context, ballot Ballot) (authorize.Approval, error) {
-	return s.applyBallot(ctx, ballot, authorize.Lift)
+	return s.applyBallot(ctx, ballot, func(tx *ledger.Tx, request authorize.Approval, gates []spec.Gate) (authorize.Approval, error) {
+		lifted, reason := authorize.Lift(request, gates, ballot.Vote(tx.Now))
+		if reason != nil {
+			return lifted, Refusal(reason)
+		}
+		// An erasure takes the requester's names, so they could not be kept from lifting their own denial.
+		err := tx.Payload(ballot.Tenant, request.Run, request.Entry, &struct{}{})
+		if errors.Is(err, replay.ErrMissing) {
+			err = failure(http.StatusGone, CodePayloadErased, "The denial ends by itself at "+request.DenialEnd().Format(time.RFC3339)+".",
+				"The call that %s denied was erased, so nobody can review it.", request.ID)
+		}
+		return lifted, err
+	})
 }
 
 func (s *Service) applyBallot(ctx context.Context, ballot Ballot,
-	apply func(authorize.Approval, []spec.Gate, authorize.Vote) (authorize.Approval, *spec.Reason),
+	apply func(*ledger.Tx, authorize.Approval, []spec.Gate) (authorize.Approval, error),
 ) (approval authorize.Approval, err error) {
 	if len(ballot.Reason) > MaxReasonBytes {
 		return approval, invalid("The reason may hold at most %d bytes.", MaxReasonBytes)
@@ -72,12 +90,16 @@ func (s *Service) applyBallot(ctx context.Context, ballot Ballot,
 		if err != nil {
 			return err
 		}
-		cast, reason := apply(request, gates, ballot.Vote(tx.Now))
-		if reason != nil {
-			return Refusal(reason)
-		}
-		approval = cast
-		return recordVote(tx, ballot.Tenant, cast)
+		approval = request
+		return tx.Once(ballot.Tenant, nil, func() (err error) {
+			if approval, err = apply(tx, request, gates); err != nil {
+				return err
+			}
+			if err := ledger.CheckVersion(ctx, request.ID, ledger.ApprovalVersion(request)); err != nil {
+				return err
+			}
+			return recordVote(tx, ballot.Tenant, approval)
+		})
 	})
 	return approval, err
 }

@@ -39,12 +39,15 @@ type Action struct {
 func Prepare(pin *pack.Pin, request Request) *Action {
 	a := &Action{Request: request, pin: pin, pack: pin.Pack, tool: pin.Tool(request.Call.Capability)}
 	if request.Call.Statement != nil {
-		a.refusal = first(a.checkRun, a.checkStatement)
+		if a.refusal = first(a.checkRun, a.checkStatement); a.refusal != nil {
+			a.addNamedSubjects()
+		}
 		return a
 	}
 	a.refusal = first(a.checkRun, a.checkManifest, a.checkUser, a.checkArguments, a.bind, a.checkScope, a.identify)
 	if a.refusal != nil {
 		a.tool = nil
+		a.addNamedSubjects()
 	}
 	return a
 }
