@@ -28,6 +28,7 @@ const usage = `Usage: bench [MODE] [FLAGS]
   fleet     one manager's memory with many Releases and gateways, which all reconnect at once
   soak      the memory of a manager and a busy gateway over time
   overload  one namespace's calls and a webhook, beside another's flood or slow Rego
+  large     the memory of a manager and two gateways with many results of 15 MiB at once
 
 `
 
@@ -40,6 +41,7 @@ type bench struct {
 
 var modes = map[string]func(*bench, context.Context, string) (findings, error){
 	callsMode: (*bench).compare, "flat": (*bench).flat, "fleet": (*bench).fleet, "soak": (*bench).soak, "overload": (*bench).overload,
+	"large": (*bench).large,
 }
 
 var defaultDurations = map[string]time.Duration{"fleet": time.Minute, "soak": 10 * time.Minute, "overload": 10 * time.Second}
@@ -65,6 +67,8 @@ type settings struct {
 	Releases int           `json:"releases"`
 	Gateways int           `json:"gateways"`
 	Flood    int           `json:"flood"`
+	Results  int           `json:"results"`
+	Loads    []string      `json:"loads"`
 	Duration time.Duration `json:"duration_ns,omitempty"`
 }
 
@@ -103,13 +107,15 @@ func parse(args []string) (settings, error) {
 	flags.IntVar(&s.Releases, "releases", 200, "fleet: how many Releases, each with a namespace and a pack of its own")
 	flags.IntVar(&s.Gateways, "gateways", 2000, "fleet: how many gateways")
 	flags.IntVar(&s.Flood, "flood", 2000, "overload: how many clients flood")
+	flags.IntVar(&s.Results, "results", 40, "large: how many calls are made at once")
+	subset(flags, &s.Loads, "load", largeLoadNames()...)
 	flags.DurationVar(&s.Duration, "duration", defaultDurations[s.Mode], "the length of a soak (10m), of a fleet's steady work (1m), or of each overload (10s)")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return s, err
 	case modes[s.Mode] == nil || flags.NArg() > 0:
 		return s, fmt.Errorf("unexpected %q; see bench -help", cmp.Or(flags.Arg(0), s.Mode))
-	case min(s.Rounds, s.Slices, s.Records, s.Depth, s.Releases, s.Gateways, s.Flood) < 1 || s.Slice <= 0 || (s.Duration <= 0 && defaultDurations[s.Mode] > 0):
+	case min(s.Rounds, s.Slices, s.Records, s.Depth, s.Releases, s.Gateways, s.Flood, s.Results) < 1 || s.Slice <= 0 || (s.Duration <= 0 && defaultDurations[s.Mode] > 0):
 		return s, errors.New("each count and duration must be above 0")
 	case s.Rules < smallRules || s.Tools < smallTools:
 		return s, fmt.Errorf("the large pack needs at least the small one's %d rules and %d tools", smallRules, smallTools)

@@ -1,0 +1,237 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/inflight"
+	"github.com/writ-dev/writ/test/harness"
+)
+
+const largeResultBytes = 15 * mebibyte
+
+// largeLoad is many calls at once, each with a large result.
+type largeLoad struct {
+	// item is what the result's list is made of, and capability the tool that returns it.
+	item, capability string
+	// restart has the manager killed and started again while the calls are in flight.
+	restart bool
+}
+
+const invoiceLine = `{"id":1234567,"name":"Office chair, grey","sku":"CH-2041-GR","price":129.5}`
+
+var largeLoads = map[string]largeLoad{
+	"records": {item: invoiceLine, capability: harness.Lookup},
+	"numbers": {item: `0`, capability: harness.Lookup},
+	"nested":  {item: `{"":{"":{"":{"":0}}}}`, capability: harness.Lookup},
+	"text":    {item: `"` + strings.Repeat(`A line of a \"log\".\n`, 200_000) + `"`, capability: harness.Lookup},
+	"mcp":     {item: `{"id":1234567,"price":129.5,"sizes":[120,60,75]}`, capability: harness.Check},
+	"writes":  {item: invoiceLine, capability: harness.Pay},
+	"restart": {item: invoiceLine, capability: harness.Lookup, restart: true},
+}
+
+func largeLoadNames() []string { return slices.Sorted(maps.Keys(largeLoads)) }
+
+// largeAnswer returns a tool's answer as JSON. For an order that is named after one of that tool's loads, it adds a long list.
+func largeAnswer(capability, order string, answer any) []byte {
+	name, _, _ := strings.Cut(order, "-")
+	load, text := largeLoads[name], encode(answer)
+	if load.capability != capability {
+		return text
+	}
+	itemBytes := len(load.item) + len(",")
+	if capability == harness.Check {
+		// MCP sends the list inside a string, so its quotation marks are escaped.
+		itemBytes += strings.Count(load.item, `"`)
+	}
+	list := bytes.Repeat([]byte(load.item+","), largeResultBytes/itemBytes)
+	return slices.Concat(text[:len(text)-1], []byte(`,"lines":[`), list, []byte(`0]}`))
+}
+
+// large has two pods of one namespace read large results all at once, while another namespace makes refunds.
+func (b *bench) large(ctx context.Context, database string) (found findings, err error) {
+	r, err := b.startRig(ctx, database)
+	if err != nil {
+		return found, err
+	}
+	defer func() { err = r.stop(err) }()
+	s := largeScenario{rig: r, results: b.Results}
+	if s.quiet, err = r.serveRefund(ctx, "quiet"); err != nil {
+		return found, err
+	}
+	heavy, err := r.serveRefund(ctx, "heavy")
+	if err != nil {
+		return found, err
+	}
+	first := heavy.Agent(harness.SupportRep())
+	second, pod := first, heavy.Pod.DeepCopy()
+	pod.Name = "second"
+	if second.Gateway, err = r.RunPod(ctx, pod); err != nil {
+		return found, err
+	}
+	s.agents = []harness.Agent{first, second}
+	for _, name := range b.Loads {
+		figures, err := s.run(ctx, name)
+		if err != nil {
+			return found, fmt.Errorf("%s: %w", name, err)
+		}
+		found.Figures = append(found.Figures, figures...)
+	}
+	books, err := r.outcomes(ctx, heavy.Namespace)
+	found.Figures = append(found.Figures, atMost(database+"_large_unsettled", float64(books[spec.InFlight]+books[spec.Unknown]), 0))
+	return found, err
+}
+
+type largeScenario struct {
+	*rig
+	quiet   *harness.Refund
+	agents  []harness.Agent
+	results int
+}
+
+// largeCall is one call of a load, in a run of its own.
+type largeCall struct {
+	run   harness.Run
+	order string
+}
+
+// run makes one load's calls, and then uses what they stored.
+func (s largeScenario) run(ctx context.Context, name string) ([]figure, error) {
+	load, key := largeLoads[name], s.database+"_"+name
+	calls := make([]largeCall, s.results)
+	for i := range calls {
+		run, err := s.agents[i%len(s.agents)].Open(ctx, harness.OpenRequest{})
+		if calls[i] = (largeCall{run, name + "-" + newOrder()}); err != nil {
+			return nil, err
+		}
+		// Each run is one large call short of the evidence for a refund, or of the refund.
+		others := slices.DeleteFunc([]string{harness.Lookup, harness.Check}, func(capability string) bool { return capability == load.capability })
+		if err := callAll(ctx, run, evidenceCalls(others, calls[i].order)); err != nil {
+			return nil, err
+		}
+	}
+	refund := func(c largeCall) harness.Call { return toolCall(write, c.order) }
+	first := func(c largeCall) harness.Call { return evidenceCalls([]string{load.capability}, c.order)[0] }
+	if load.capability == harness.Pay {
+		first = refund
+	}
+	figures, err := s.measure(ctx, key, calls, first, load.restart)
+	// The refund has the manager load the result again: as evidence, or to answer a repeat.
+	again, reused := map[string]string{"records": "_as_evidence", "writes": "_repeated"}[name]
+	if err != nil || !reused {
+		return figures, err
+	}
+	more, err := s.measure(ctx, key+again, calls, refund, false)
+	return append(figures, more...), err
+}
+
+// measure makes the calls at once, and returns each program's peak memory with what the agents got.
+func (s largeScenario) measure(ctx context.Context, key string, calls []largeCall, ask func(largeCall) harness.Call, restart bool) ([]figure, error) {
+	gateways := []int{s.agents[0].Gateway.PID(), s.agents[1].Gateway.PID()}
+	if err := resetPeaks(append(gateways, s.Manager.PID())); err != nil {
+		return nil, err
+	}
+	var mutex sync.Mutex
+	counts, began := map[string]float64{}, time.Now()
+	var group errgroup.Group
+	for _, c := range calls {
+		group.Go(func() error {
+			end, err := callLarge(ctx, c.run, ask(c))
+			mutex.Lock()
+			defer mutex.Unlock()
+			counts[end]++
+			return err
+		})
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- group.Wait() }()
+	if restart {
+		// By now the gateways hold results, which they send to the new manager all at once.
+		_ = pause(ctx, 2*time.Second)
+		s.Manager.Kill()
+		if err := s.Manager.Start(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var seen bystander
+	for quiet := newWritFront(s.quiet); len(seen.calls) == 0 || len(ended) == 0; _ = pause(ctx, 200*time.Millisecond) {
+		seen.refund(ctx, quiet)
+	}
+	callErr := <-ended
+	managerPeak, managerErr := highestPeak(s.Manager.PID())
+	gatewayPeak, gatewayErr := highestPeak(gateways...)
+	return []figure{
+		atMost(key+"_manager_peak_mib", managerPeak, inflight.DefaultManagerLimit/mebibyte),
+		atMost(key+"_gateway_peak_mib", gatewayPeak, inflight.DefaultGatewayLimit/mebibyte),
+		{Key: key + "_served", Value: counts[served]}, {Key: key + "_shed", Value: counts[shed]}, {Key: key + "_too_large", Value: counts[tooLarge]},
+		{Key: key + "_seconds", Value: time.Since(began).Seconds()},
+		{Key: key + "_other_call_p50_ms", Value: milliseconds(median(seen.calls))},
+		{Key: key + "_other_call_p99_ms", Value: milliseconds(p99(seen.calls))},
+		atMost(key+"_other_failures", float64(seen.failures), 0),
+	}, errors.Join(callErr, managerErr, gatewayErr)
+}
+
+// The ways in which a large call may end.
+const served, shed, tooLarge = "served", "shed", "too large"
+
+// callLarge has no timeout, since the call may have to queue.
+func callLarge(ctx context.Context, run harness.Run, asked harness.Call) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, run.Gateway.URL+run.Path()+"/calls", bytes.NewReader(encode(asked)))
+	if err != nil {
+		return "", err
+	}
+	response, err := run.RoundTrip(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	var result struct{ Metadata contract.ToolMetadata }
+	if err := json.NewDecoder(response.Body).Decode(&result); err != nil {
+		return "", err
+	}
+	switch said := result.Metadata; {
+	case shedding(&harness.Refusal{Status: response.StatusCode}) != nil, said.Code == "overloaded":
+		return shed, nil
+	case said.Code == "result_too_large":
+		return tooLarge, nil
+	case said.Verdict == spec.Allow && said.Code == "", said.Verdict == spec.Repeat:
+		return served, nil
+	case said.Code == "evidence_missing", said.Code == "evidence_not_met":
+		// The read of its evidence was shed.
+		return shed, nil
+	}
+	return "", fmt.Errorf("%s got status %d: %s", asked.Capability, response.StatusCode, encode(result))
+}
+
+// resetPeaks has Linux count each process's peak of resident memory from now.
+func resetPeaks(pids []int) (err error) {
+	for _, pid := range pids {
+		err = errors.Join(err, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0))
+	}
+	return err
+}
+
+func highestPeak(pids ...int) (highest float64, err error) {
+	for _, pid := range pids {
+		_, peak, err := resident(pid)
+		if err != nil {
+			return 0, err
+		}
+		highest = max(highest, peak)
+	}
+	return highest, nil
+}
