@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,17 +33,16 @@ type Cluster struct {
 	ledger  *ledger.Ledger
 	pods    *memo.Cache[string, provenPod]
 	secrets *memo.Cache[client.ObjectKey, *corev1.Secret]
-	// proving keeps a fleet that returns all at once from flooding the API server, which the webhooks need too.
-	proving *semaphore.Weighted
+	reviews *reviewLimiter
 }
 
 // New returns a Cluster.
-func New(cached client.Client, live client.Reader, l *ledger.Ledger) *Cluster {
+func New(cached client.Client, live client.Reader, l *ledger.Ledger, keys SigningKeys) *Cluster {
 	return &Cluster{
 		Client: cached, Live: live, ledger: l,
 		pods:    memo.New[string, provenPod](16384, podLifetime),
 		secrets: memo.New[client.ObjectKey, *corev1.Secret](1024, secretLifetime),
-		proving: semaphore.NewWeighted(32),
+		reviews: newReviewLimiter(keys),
 	}
 }
 

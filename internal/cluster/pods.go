@@ -38,10 +38,14 @@ func refuse(format string, args ...any) error {
 }
 
 func (c *Cluster) prove(ctx context.Context, token string) (provenPod, error) {
-	if err := c.proving.Acquire(ctx, 1); err != nil {
+	if token == "" {
+		return provenPod{}, refuse("it sent no token")
+	}
+	reviewed, err := c.reviews.acquire(ctx, token)
+	if err != nil {
 		return provenPod{}, err
 	}
-	defer c.proving.Release(1)
+	defer reviewed()
 	pod, err := c.podOf(ctx, token)
 	if err != nil {
 		return provenPod{}, err
@@ -67,9 +71,6 @@ func (c *Cluster) prove(ctx context.Context, token string) (provenPod, error) {
 }
 
 func (c *Cluster) podOf(ctx context.Context, token string) (*corev1.Pod, error) {
-	if token == "" {
-		return nil, refuse("it sent no token")
-	}
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{uplink.Audience}}}
 	if err := c.Client.Create(ctx, review); err != nil {
 		return nil, fmt.Errorf("reviewing a gateway's token: %w", err)
