@@ -89,14 +89,15 @@ func (p *pod) startManager() (url, ca string) {
 	template := &x509.Certificate{DNSNames: []string{uplink.ServerName}, NotAfter: time.Now().Add(time.Hour)}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
 	handler := p.Service.Handler()
-	server := httptest.NewUnstartedServer(uplink.NewStreams(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = uplink.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, lost := p.lose.LoadAndDelete(path.Base(r.URL.Path)); lost {
 			handler.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 		}
 		handler.ServeHTTP(w, r)
-	}), func(panicked any) { panic(panicked) }))
-	server.EnableHTTP2, server.TLS = true, &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}}}
+	}), tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})
+	server.EnableHTTP2, server.TLS = true, server.Config.TLSConfig
 	server.StartTLS()
 	p.t.Cleanup(server.Close)
 	return server.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))

@@ -4,11 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -44,14 +42,8 @@ func every(period time.Duration, what string, chore func(context.Context) error)
 const uplinkGrace = 2 * time.Second
 
 func serveUplink(listener net.Listener, certificate tls.Certificate, handler http.Handler) onEveryReplica {
-	streams := uplink.NewStreams(handler, func(panicked any) {
-		ctrl.Log.Error(fmt.Errorf("%v", panicked), "An uplink request panicked", "stack", string(debug.Stack()))
-	})
-	server := &http.Server{
-		Handler: streams, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13},
-		ErrorLog:  slog.NewLogLogger(logr.ToSlogHandler(ctrl.Log.WithName("uplink")), slog.LevelInfo),
-	}
+	server := uplink.NewServer(handler, certificate)
+	server.ErrorLog = slog.NewLogLogger(logr.ToSlogHandler(ctrl.Log.WithName("uplink")), slog.LevelInfo)
 	return func(ctx context.Context) error {
 		failed := make(chan error, 1)
 		go func() { failed <- server.ServeTLS(listener, "", "") }()
@@ -62,7 +54,6 @@ func serveUplink(listener net.Listener, certificate tls.Certificate, handler htt
 		}
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), uplinkGrace)
 		defer cancel()
-		defer streams.Close(grace)
 		if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
 			return err
 		}

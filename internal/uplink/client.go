@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/inflight"
 )
 
 // CodeUnavailable is the code of a request that the manager could not be asked, or could not serve.
@@ -26,15 +27,9 @@ const CodeUnavailable = "unavailable"
 
 // Client is a gateway's end of the uplink.
 type Client struct {
-	url, tokenFile  string
-	posts, upgrades *http.Transport
-	token           atomic.Pointer[podToken]
-
-	// dialing guards the rest.
-	dialing  chan struct{}
-	stream   *stream
-	dialErr  error
-	redialAt time.Time
+	url, tokenFile string
+	transport      *http.Transport
+	token          atomic.Pointer[podToken]
 }
 
 type podToken struct {
@@ -51,20 +46,15 @@ func NewClient(url, ca, tokenFile string) (*Client, error) {
 	if !strings.HasPrefix(url, "https://") {
 		return nil, fmt.Errorf("the uplink's URL %q is not https", url)
 	}
-	transport := func() *http.Transport {
-		return &http.Transport{
-			DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
-			TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13},
-			TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true, IdleConnTimeout: time.Minute,
-		}
-	}
-	c := &Client{url: strings.TrimSuffix(url, "/") + Prefix, tokenFile: tokenFile, posts: transport(), upgrades: transport(), dialing: make(chan struct{}, 1)}
-	// A manager that vanishes closes no connection.
-	c.posts.ForceAttemptHTTP2, c.posts.HTTP2 = true, &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second}
-	// Otherwise each request that finds every connection full makes one of its own. A full one no longer counts.
-	c.posts.MaxConnsPerHost = 2
-	c.upgrades.DisableKeepAlives = true
-	return c, nil
+	return &Client{url: strings.TrimSuffix(url, "/") + Prefix, tokenFile: tokenFile, transport: &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
+		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13},
+		TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true, IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true,
+		// A manager that vanishes closes no connection.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second, MaxReceiveBufferPerStream: 4 * streamWindow},
+		// Otherwise each request that finds every connection full makes one of its own. A full one no longer counts.
+		MaxConnsPerHost: 2,
+	}}, nil
 }
 
 // Request is one exchange with the manager.
@@ -109,10 +99,12 @@ func (c *Client) Do(ctx context.Context, request Request) (time.Time, error) {
 
 // once sets written as soon as the request may have left.
 func (c *Client) once(ctx context.Context, request Request, body []byte, written *atomic.Bool) *Error {
-	// A call may wait half of this for an approver.
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	status, reply, err := c.send(ctx, request, body, written)
+	var status int
+	var reply []byte
+	err := inflight.From(ctx).Retry(ctx, func() (err error) {
+		status, reply, err = c.send(ctx, request, body, written)
+		return err
+	})
 	if err == nil && status == http.StatusOK {
 		if err = json.Unmarshal(reply, request.Reply); err == nil {
 			return nil
@@ -135,13 +127,9 @@ func (c *Client) send(ctx context.Context, request Request, body []byte, written
 	if err != nil {
 		return 0, nil, err
 	}
-	switch stream, err := c.streamFor(ctx, len(body)); {
-	case err != nil:
-		return 0, nil, err
-	case stream != nil:
-		written.Store(true)
-		return stream.exchange(ctx, [...]string{request.Verb, token, featureList, request.Trace.parent, request.Trace.state}, body)
-	}
+	// A call may wait half of this for an approver, or for the manager's memory.
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { written.Store(true) }})
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+request.Verb, bytes.NewReader(body))
 	if err != nil {
@@ -150,13 +138,29 @@ func (c *Client) send(ctx context.Context, request Request, body []byte, written
 	post.Header.Set("Authorization", "Bearer "+token)
 	post.Header.Set(FeaturesHeader, featureList)
 	request.Trace.Inject(post.Header)
-	response, err := c.posts.RoundTrip(post)
+	response, err := c.transport.RoundTrip(post)
 	if err != nil {
 		return 0, nil, err
 	}
 	defer response.Body.Close()
+	if err := reserveReply(ctx, request, response.ContentLength); err != nil {
+		return 0, nil, err
+	}
 	reply, err = io.ReadAll(io.LimitReader(response.Body, MaxMessageBytes))
 	return response.StatusCode, reply, err
+}
+
+// reserveReply takes the memory for a large reply, such as a repeat's result. The manager holds memory until its reply
+// is read, and the calls ahead of this one may need that. So if the request can be sent again, it waits without the reply.
+func reserveReply(ctx context.Context, request Request, length int64) error {
+	switch lease := inflight.From(ctx); {
+	case length <= inflight.SmallText:
+		return nil
+	case request.Patience > 0:
+		return lease.TryGrow(length * inflight.TextCost)
+	default:
+		return lease.Grow(ctx, length*inflight.TextCost)
+	}
 }
 
 // podToken reads the file at most once a second. The kubelet replaces it minutes before the token ends.

@@ -102,13 +102,13 @@ func (r *rig) intercept(ctx context.Context) error {
 	roots.AppendCertsFromPEM(keys.Data["uplink.crt"])
 	var turn atomic.Uint32
 	quiet := log.New(io.Discard, "", 0)
-	server := httptest.NewUnstartedServer(uplink.NewStreams(r.uplink.to(&httputil.ReverseProxy{
+	server := httptest.NewUnstartedServer(r.uplink.to(&httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.Out.URL.Scheme, request.Out.URL.Host = "https", r.Uplinks[int(turn.Add(1))%len(r.Uplinks)]
 		},
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: uplink.ServerName}, ForceAttemptHTTP2: true},
 		ErrorLog:  quiet,
-	}), func(panicked any) { panic(panicked) }))
+	}))
 	server.EnableHTTP2, server.TLS, server.Config.ErrorLog = true, &tls.Config{Certificates: []tls.Certificate{certificate}}, quiet
 	server.StartTLS()
 	r.uplinkURL = server.URL
