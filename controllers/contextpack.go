@@ -29,6 +29,13 @@ func (c *Controllers) observePack(ctx context.Context, tenant string, object *v1
 	if found.addFaults(v1alpha1.ReasonInvalid, faults.Under("spec")); p == nil {
 		return found, nil
 	}
+	if digest, err := c.Ledger.Published(ctx, tenant, ledger.KindPack, p.Version); err != nil {
+		return found, err
+	} else if digest == "" {
+		if found.addFaults(v1alpha1.ReasonInvalid, p.Lint(ctx).Under("spec")); len(found.problems) > 0 {
+			return found, nil
+		}
+	}
 	if published, err := found.addPublication(&object.Status.Publication, p.Version, c.Ledger.PublishPack(ctx, tenant, p)); !published {
 		return found, err
 	}

@@ -5,30 +5,19 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/readiness"
 	"github.com/writ-dev/writ/internal/releases"
 )
 
 // validateRelease tells people early. What serves never depends on it.
 func (w *Webhooks) validateRelease(ctx context.Context, r *review[v1alpha1.Release]) error {
 	s := r.object.Spec
-	faults := pack.CheckRelease(s)
-	if s.Identity != nil {
-		faults = append(faults, identity.Check(*s.Identity).Under("identity")...)
-	}
-	if r.faults = faults.Under("spec"); len(validation.IsValidLabelValue(r.object.Name)) > 0 {
-		r.faults.Addf("metadata.name", "must fit in the label %s of a pod: at most 63 characters", v1alpha1.LabelRelease)
-	}
-	if soak := s.Gates.Soak; soak != nil && soak.Release == r.object.Name && (soak.Namespace == "" || soak.Namespace == r.namespace) {
-		r.faults.Addf("spec.gates.soak.release", "is this Release itself, so nothing could ever pass; name another, or its namespace")
-	}
-	if len(r.faults) > 0 {
+	if r.faults = readiness.CheckRelease(r.namespace, r.object.Name, s); len(r.faults) > 0 {
 		return nil
 	}
 	tenant, err := w.Cluster.Tenant(ctx, r.namespace)

@@ -28,6 +28,9 @@ func (w *Webhooks) validatePack(ctx context.Context, r *review[v1alpha1.ContextP
 		}
 		return nil
 	}
+	if err := w.lintNewVersion(ctx, r, p); err != nil {
+		return err
+	}
 	var all v1alpha1.ContextPackList
 	if err := w.Cluster.Client.List(ctx, &all, client.InNamespace(r.namespace)); err != nil {
 		return err
@@ -41,6 +44,25 @@ func (w *Webhooks) validatePack(ctx context.Context, r *review[v1alpha1.ContextP
 		}
 	}
 	return w.checkVersion(ctx, r.namespace, ledger.KindPack, p.Version, unpublished, versionField, &r.faults)
+}
+
+// lintNewVersion only warns of a version that is published, so that its object can be applied again.
+func (w *Webhooks) lintNewVersion(ctx context.Context, r *review[v1alpha1.ContextPack], p *pack.Pack) error {
+	faults := p.Lint(ctx).Under("spec")
+	if len(faults) == 0 {
+		return nil
+	}
+	tenant, err := w.Cluster.Tenant(ctx, r.namespace)
+	if err != nil {
+		return err
+	}
+	digest, err := w.Ledger.Published(ctx, tenant, ledger.KindPack, p.Version)
+	if digest == p.Version.Digest {
+		r.warnings = append(r.warnings, faults...)
+	} else {
+		r.faults = append(r.faults, faults...)
+	}
+	return err
 }
 
 func (w *Webhooks) validateCapability(ctx context.Context, r *review[v1alpha1.Capability]) error {

@@ -8,15 +8,15 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
-	"github.com/writ-dev/writ/internal/identity"
 	"github.com/writ-dev/writ/internal/manifest"
+	"github.com/writ-dev/writ/internal/readiness"
 )
 
 // The severities of a finding.
 const (
-	// severityError is what the API server or admission refuses.
+	// severityError is refused when it is applied, or keeps a pack from serving.
 	severityError = "error"
-	// severityWarning is admitted, but keeps something from being Ready.
+	// severityWarning keeps an object from being Ready, but no pack from serving.
 	severityWarning = "warning"
 	severityNote    = "note"
 )
@@ -46,6 +46,9 @@ func check(objects ...manifest.Object) []*checked {
 		c := &checked{Object: object}
 		c.add(severityError, object.Faults)
 		c.addInSpec(severityError, c.load())
+		if c.Release != nil {
+			c.add(severityError, readiness.CheckRelease(c.Namespace, c.Name, *c.Release))
+		}
 		if c.failed() {
 			c.pack, c.capability = nil, nil
 		}
@@ -63,18 +66,15 @@ func (c *checked) load() (faults contract.Faults) {
 		faults = append(faults, pack.CheckConnection(c.Capability.Connection)...)
 	case c.Gate != nil:
 		faults = pack.CheckGate(*c.Gate)
-	case c.Release != nil:
-		faults = pack.CheckRelease(*c.Release)
-		if c.Release.Identity != nil {
-			faults = append(faults, identity.Check(*c.Release.Identity).Under("identity")...)
-		}
 	}
 	return faults
 }
 
 func (c *checked) add(severity string, faults contract.Faults) {
 	for _, fault := range faults {
-		c.findings = append(c.findings, finding{severity, fault})
+		if !slices.Contains(c.findings, finding{severity, fault}) {
+			c.findings = append(c.findings, finding{severity, fault})
+		}
 	}
 }
 

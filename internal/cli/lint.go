@@ -20,8 +20,9 @@ func lintCommand(e env) *cobra.Command {
 		Long: `List all that is wrong with bare ContextOS packs and Writ's resources.
 A FILE is YAML or JSON, a directory, or - for standard input.
 
-  error    kubectl apply would be refused. lint fails.
-  warning  It would be admitted, but not Ready. lint fails only with --strict.
+  error    kubectl apply would be refused, or the pack would not serve. lint fails.
+  warning  An object would not be Ready, but packs would serve.
+           lint fails only with --strict.
   note     Worth knowing. It never fails.`,
 		Example: `  kubectl writ lint pack.json
   kubectl writ lint --strict -R deploy/
@@ -52,36 +53,43 @@ A FILE is YAML or JSON, a directory, or - for standard input.
 	return cmd
 }
 
-// findGaps adds what would keep the admitted objects from being Ready.
+// findGaps adds what would keep new versions from being published, and Releases from serving them.
 func findGaps(ctx context.Context, all []*checked) {
 	published := indexVersions(all)
 	for _, c := range all {
-		published.warnIfTaken(c)
-		switch {
-		case c.pack != nil:
+		if published.checkTaken(c); c.pack != nil {
 			c.findPackGaps(ctx)
-		case c.Release != nil && !c.failed():
-			c.findReleaseGaps(published, all)
+		}
+	}
+	for _, c := range all {
+		if c.Release != nil && !c.failed() {
+			c.findReleaseGaps(ctx, published, all)
 		}
 	}
 }
 
 func (c *checked) findPackGaps(ctx context.Context) {
+	c.addInSpec(severityError, c.pack.Lint(ctx))
 	if c.Bare {
 		c.addInSpec(severityNote, c.pack.Gaps)
 		if len(c.pack.Gaps) > 0 {
 			c.addf(severityNote, "", "a bare pack leaves these to the runtime; kubectl writ init drafts a ContextPack to fill them in")
 		}
 	} else {
-		c.addInSpec(severityWarning, c.pack.Gaps)
+		c.addInSpec(severityError, c.pack.Gaps)
 	}
-	for i, result := range replay.Cases(ctx, pack.Standalone(c.pack)) {
-		for _, failure := range result.Failures {
-			c.addf(severityWarning, fmt.Sprintf("spec.cases[%d]", i), "case %q fails: %s", result.Name, failure)
-		}
-	}
+	c.runCases(ctx, pack.Standalone(c.pack), func(i int) string { return fmt.Sprintf("spec.cases[%d]", i) })
 	if c.pack.Size > pack.ClientSideApplyBytes {
 		c.addf(severityNote, "", "at %d KiB, the pack is too large for client-side apply; use kubectl apply --server-side", c.pack.Size>>10)
+	}
+}
+
+// runCases reports each case that fails under a pin, at the path that at gives for it.
+func (c *checked) runCases(ctx context.Context, pin *pack.Pin, at func(int) string) {
+	for i, result := range replay.Cases(ctx, pin) {
+		for _, failure := range result.Failures {
+			c.addf(severityError, at(i), "case %q fails: %s", result.Name, failure)
+		}
 	}
 }
 

@@ -2,12 +2,15 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"reflect"
+	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/profile"
+	"github.com/writ-dev/writ/internal/readiness"
 )
 
 // versionIndex finds the packs and capabilities among the files.
@@ -47,15 +50,30 @@ func (index versionIndex) find(kind string, version spec.Version, from *checked)
 	return nil
 }
 
-func (index versionIndex) warnIfTaken(c *checked) {
+func (index versionIndex) checkTaken(c *checked) {
 	if first := index.find(c.Kind, c.version(), c); first != nil && first.version() != c.version() {
-		c.addf(severityWarning, "spec", "%s has other content in %s; a version means one content in a namespace, so raise one of them",
+		c.addf(severityError, "spec", "%s has other content in %s; a version means one content in a namespace, so raise one of them",
 			c.version(), first)
+	} else if first != nil && c.Capability != nil && !reflect.DeepEqual(first.Capability.Connection, c.Capability.Connection) {
+		c.addf(severityWarning, "spec.connection", "%s has another connection in %s, and only the older object's holds; remove one", c.version(), first)
 	}
 }
 
-// findReleaseGaps says why a Release would not be Ready, as far as the files tell.
-func (c *checked) findReleaseGaps(index versionIndex, all []*checked) {
+// findReleaseGaps says why a Release would not serve its pins, as far as the files tell.
+func (c *checked) findReleaseGaps(ctx context.Context, index versionIndex, all []*checked) {
+	gates := c.gatesBeside(all)
+	complete := c.checkPin(ctx, "spec.active", c.Release.Active, index, gates)
+	if c.Release.Candidate != nil {
+		c.checkPin(ctx, "spec.candidate", *c.Release.Candidate, index, gates)
+	}
+	id := c.Release.Gates.Approval
+	if approvers := slices.DeleteFunc(gates, func(gate spec.Gate) bool { return gate.ID != id }); complete && id != "" && len(approvers) != 1 {
+		c.addf(severityError, "spec.gates.approval", "no single ApprovalGate among the files has the id %q, so no pin could pass; add one", id)
+	}
+}
+
+// checkPin reports whether all that the pin names is among the files.
+func (c *checked) checkPin(ctx context.Context, path string, refs spec.Pin, index versionIndex, gates []spec.Gate) bool {
 	complete := true
 	resolve := func(kind, path string, ref spec.Ref) *checked {
 		version, _ := ref.Parse() // CheckRelease has passed it.
@@ -65,42 +83,32 @@ func (c *checked) findReleaseGaps(index versionIndex, all []*checked) {
 			complete = false
 			c.addf(severityNote, path, "no valid %s %s is among the files, so the pin was not checked", kind, version)
 		case version.Digest != "" && version != found.version():
-			c.addf(severityWarning, path, "the digest of %s is %s; pin that, or restore its content", found, found.version().Digest)
+			c.addf(severityError, path, "the digest of %s is %s; pin that, or restore its content", found, found.version().Digest)
 		}
 		return found
 	}
-	pinnedPack := resolve("ContextPack", "spec.active.pack", c.Release.Active.Pack)
+	pinnedPack := resolve("ContextPack", path+".pack", refs.Pack)
 	var capabilities []*pack.Capability
-	connections := map[string]spec.Connection{}
-	for i, ref := range c.Release.Active.Capabilities {
-		if found := resolve("Capability", fmt.Sprintf("spec.active.capabilities[%d]", i), ref); found != nil {
+	environment := profile.Environment{Release: *c.Release, Gates: gates, Connections: map[string]spec.Connection{}}
+	for i, ref := range refs.Capabilities {
+		if found := resolve("Capability", fmt.Sprintf("%s.capabilities[%d]", path, i), ref); found != nil {
 			capabilities = append(capabilities, found.capability)
-			connections[found.version().ID] = found.Capability.Connection
+			environment.Connections[found.version().ID] = found.Capability.Connection
 		}
 	}
 	if !complete {
-		return
+		return false
 	}
 	pin, faults := pack.NewPin(pinnedPack.pack, capabilities)
-	c.addInSpec(severityWarning, faults.Under("active"))
-	for _, gate := range pin.Gates() {
-		c.checkGateExists(gate, all)
+	if len(faults) == 0 && !pinnedPack.failed() {
+		faults = pin.Lint()
+		c.runCases(ctx, pin, func(int) string { return path + ".pack" })
 	}
-	for _, unmet := range profile.Admit(pin, profile.Environment{Release: *c.Release, Gates: c.gatesBeside(all), Connections: connections}) {
-		c.addf(severityWarning, cmp.Or(unmet.Field, "spec.active"), "%s", unmet)
+	c.add(severityError, faults.Under(path))
+	for _, problem := range readiness.CheckEnvironment(path, pin, environment) {
+		c.addf(severityError, problem.Path, "%s", problem.Message)
 	}
-	for _, tool := range pin.Tools() {
-		if connections[tool.ID].ActsAsUser() && c.Release.Identity == nil {
-			c.addf(severityWarning, "spec.identity", "%s acts as the user, so users must be verified; set it", tool.ID)
-		}
-		if connections[tool.ID].ActsAsUser() && pin.Pack.MayExecute(tool.Tool) {
-			c.addf(severityWarning, "spec", "%s", pack.ExchangeAndExecute(tool.ID))
-		}
-		if c.Release.Containment.Effective() == spec.ContainmentCredentials && tool.IsWrite() && !connections[tool.ID].HasCredential() {
-			c.addf(severityWarning, "spec.containment",
-				"%s is a write with no credential, so the agent could call it directly; set its connection.credential", tool.ID)
-		}
-	}
+	return true
 }
 
 // gatesBeside returns the gates that may be in the object's namespace, with their ids filled in.
@@ -113,24 +121,4 @@ func (c *checked) gatesBeside(all []*checked) (gates []spec.Gate) {
 		}
 	}
 	return gates
-}
-
-func (c *checked) checkGateExists(gate contract.ApprovalGate, all []*checked) {
-	var found []*checked
-	for _, other := range all {
-		if other.Gate != nil && other.mayShareNamespace(c) && cmp.Or(other.Gate.ID, other.Name) == gate.GateID {
-			found = append(found, other)
-		}
-	}
-	const path = "spec.active.pack"
-	switch {
-	case len(found) == 0:
-		c.addf(severityWarning, path, "no ApprovalGate among the files has the id %q; add one with the role %q",
-			gate.GateID, gate.RequiredApproverRole)
-	case len(found) > 1:
-		c.addf(severityWarning, path, "%s and %s both have the id %q, so neither can approve; remove one", found[0], found[1], gate.GateID)
-	case found[0].Gate.Role != gate.RequiredApproverRole:
-		c.addf(severityWarning, path, "the gate %q needs the role %q, but %s has %q",
-			gate.GateID, gate.RequiredApproverRole, found[0], found[0].Gate.Role)
-	}
 }

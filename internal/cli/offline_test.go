@@ -76,6 +76,8 @@ func TestOfflineTranscripts(t *testing.T) {
 	}
 	unknownOperator := []string{`{"==": [{"var": "user.role"}`, `{"equals": [{"var": "user.role"}`}
 	failingCase := []string{"amount: 50}", "amount: 15}"}
+	show, _, _ := strings.Cut(readText(t, "testdata/offline/env.yaml"), "---")
+	twoConnections := []string{"apiVersion: v1\n", strings.NewReplacer("name: show", "name: again", "8080", "9090").Replace(show) + "---\napiVersion: v1\n"}
 	for _, c := range []struct {
 		name, command string
 		edits         []string
@@ -90,15 +92,18 @@ func TestOfflineTranscripts(t *testing.T) {
 			"version: 1.0.0", "version: latest", "http://", "ftp://", "groups:", "group:", "@2.1.0", "@^2",
 			"  serviceAccounts:", "  identity: {issuer: idp, audience: desk}\n  serviceAccounts:",
 		}, 1},
-		{"lint-gaps", "lint deploy", []string{"  context: {card_shown: token}\n", ""}, 0},
-		{"lint-strict", "lint --strict deploy", failingCase, 1},
+		{"lint-gaps", "lint deploy", []string{"  context: {card_shown: token}\n", ""}, 1},
+		{"lint-case", "lint deploy", failingCase, 1},
+		{"lint-partial", "lint --strict deploy/env.yaml", nil, 0},
+		{"lint-warning", "lint deploy", twoConnections, 0},
+		{"lint-strict", "lint --strict deploy", twoConnections, 1},
 		{"lint-json", "lint -o json deploy/pack.yaml absent.yaml", failingCase, 1},
 		{"lint-release", "lint deploy", []string{
 			"role: head_librarian", "role: porter", "loans.show@1.0.0, ", "", "    credential: {secretRef: {name: accounts, key: token}}\n", "",
-		}, 0},
-		{"lint-release-no-gate", "lint deploy", []string{"{name: head-librarian}", "{name: porter}"}, 0},
-		{"lint-release-digest", "lint deploy", []string{"loans.show@1.0.0", "loans.show@1.0.0@sha256:" + strings.Repeat("0", 64)}, 0},
-		{"lint-version-taken", "lint deploy/env.yaml", []string{"id: fines.waive", "id: loans.show"}, 0},
+		}, 1},
+		{"lint-release-no-gate", "lint deploy", []string{"{name: head-librarian}", "{name: porter}"}, 1},
+		{"lint-release-digest", "lint deploy", []string{"loans.show@1.0.0", "loans.show@1.0.0@sha256:" + strings.Repeat("0", 64)}, 1},
+		{"lint-version-taken", "lint deploy/env.yaml", []string{"id: fines.waive", "id: loans.show"}, 1},
 		{"lint-large", "lint deploy", []string{"scold", strings.Repeat("scold ", 40_000)}, 0},
 		{"lint-too-large", "lint pack.json", []string{"scold", strings.Repeat("scold ", 200_000)}, 1},
 		{"lint-nothing", "lint request.json", nil, 1},
@@ -186,9 +191,11 @@ func TestQuickstartPackLintsBareAndWrapped(t *testing.T) {
 	if status != 0 {
 		t.Fatal(stderr)
 	}
-	for _, text := range []string{bare, wrapped} {
-		if stdout, _, status := runOffline(t, nil, text, "lint", "-"); status != 0 || !strings.Contains(stdout, "0 errors") {
-			t.Error(stdout)
-		}
+	if stdout, _, status := runOffline(t, nil, bare, "lint", "--strict", "-"); status != 0 {
+		t.Error(stdout)
+	}
+	// The draft leaves two guardrails for its author to define, and lacks nothing else.
+	if stdout, _, _ := runOffline(t, nil, wrapped, "lint", "-"); strings.Count(stdout, "has no definition") != 2 || !strings.Contains(stdout, " 2 errors") {
+		t.Error(stdout)
 	}
 }

@@ -105,6 +105,11 @@ func (s *Service) resolveCandidate(ctx context.Context, key Key, refs spec.Pin, 
 	for _, fault := range slices.Concat(resolution.Faults, resolution.Pin.Pack.Gaps) {
 		report.Problems = append(report.Problems, fault.String())
 	}
+	if digest, _ := s.ledger.Published(ctx, key.Tenant, ledger.KindPack, report.Candidate.Pack.Version); digest == "" {
+		for _, fault := range slices.Concat(report.Candidate.Pack.Lint(ctx), report.Candidate.Lint()) {
+			report.Problems = append(report.Problems, fault.String())
+		}
+	}
 	taken := func(kind ledger.Kind, version spec.Version) {
 		if digest, _ := s.ledger.Published(ctx, key.Tenant, kind, version); digest != "" && digest != version.Digest {
 			report.Problems = append(report.Problems, fmt.Sprintf("%s was published with other content; raise its version", version))

@@ -71,7 +71,11 @@ func TestWhatACandidateChanges(t *testing.T) {
 			"2 loosened money.refund: needs FINANCE (finance) before, needs FINANCE (intern) now, by LARGE, missing: its result, since it was never sent",
 			"1 loosened money.refund: needs FINANCE (finance) before, needs FINANCE (intern) now, by LARGE",
 		}},
-		{"less evidence", []string{"[verified, order.open]", "[verified]"}, []string{
+		{name: "less evidence, which rules still read", edits: []string{"[verified, order.open]", "[verified]"}},
+		{"less evidence", []string{
+			"[verified, order.open]", "[verified]", "risk: evidence.order.open.risk", "risk: caller", `input.evidence["order.open"].frozen`, "false",
+			`input.capability == "money.refund"`, `input.args.order == "o7"`,
+		}, []string{
 			"1 loosened money.refund: refused (evidence_subject_mismatch) before, allowed now, by refund, missing: its result, since it was never sent",
 		}},
 		{"no tie to the customer", []string{"    subjects: {customer: token.customer}\n", ""}, []string{

@@ -35,7 +35,7 @@ var layers = [][]string{
 	{"internal/core/promotion"},
 	{"internal/mcpwire", "internal/contain"},
 	{"internal/uplink", "internal/identity", "internal/ledger", "internal/upstream", "internal/manifest"},
-	{"internal/checkpoint", "internal/audit", "internal/importer"},
+	{"internal/checkpoint", "internal/audit", "internal/importer", "internal/readiness"},
 	{"internal/notify"},
 	{"internal/runs"},
 	{"internal/releases"},

@@ -114,22 +114,26 @@ func (c conflict) marker(p *pack.Pack) contract.EvidenceConflict {
 	}
 }
 
-// disputes returns the conflicts about the call's subjects, and notes those that touch its requirements.
-func (j *judge) disputes() []conflict {
+// conflicts returns those about the call's subjects.
+func (j *judge) conflicts() []conflict {
 	var current []Evidence
 	for _, held := range j.evidence {
 		if held.Testimony != nil && held.outdated == "" {
 			current = append(current, held.Evidence)
 		}
 	}
-	conflicts := findConflicts(current)
+	return findConflicts(current)
+}
+
+// noteConflicts records those that touch the call's requirements.
+func (j *judge) noteConflicts(conflicts []conflict) {
+	j.decision.Conflicts = nil
 	for _, c := range conflicts {
 		marker := c.marker(j.pack)
 		if slices.ContainsFunc(j.decision.Requirements, func(r Requirement) bool { return slices.Contains(marker.Requirements, r.Name) }) {
 			j.decision.Conflicts = append(j.decision.Conflicts, marker)
 		}
 	}
-	return conflicts
 }
 
 // contest refuses a requirement whose evidence is one side of a conflict.

@@ -62,6 +62,9 @@ type standing struct {
 
 func (s standing) current() bool { return s.Met && s.outdated == "" }
 
+// saidNo reports whether the tool answered, and the evidence's when did not hold. A call that failed says nothing.
+func (e Evidence) saidNo() bool { return !e.Met && !e.ValidUntil.IsZero() }
+
 // selectEvidence keeps the newest evidence of each name that is about the call's subjects.
 func (j *judge) selectEvidence() *finding {
 	j.evidence = map[string]standing{}
@@ -133,7 +136,9 @@ func (j *judge) requirements() []Requirement {
 	for _, rule := range j.active {
 		add(rule.RuleID, rule.branch.Requires)
 	}
-	add("rego", j.spent())
+	if !j.since(revisionSafeDefaults) {
+		add(regoRule, j.spent())
+	}
 	return required
 }
 
@@ -142,8 +147,8 @@ func (j *judge) checkEvidence() *finding {
 	if j.decisionSpec() != nil || j.tool.IsWrite() {
 		j.decision.Requirements = j.requirements()
 	}
-	j.decision.Conflicts = nil
-	conflicts := j.disputes()
+	conflicts := j.conflicts()
+	j.noteConflicts(conflicts)
 	for i := range j.decision.Requirements {
 		requirement := &j.decision.Requirements[i]
 		unmet := j.meet(requirement)
@@ -171,13 +176,18 @@ func (j *judge) meet(requirement *Requirement) *finding {
 		return refuse(CodeEvidenceMissing, requirement.Rule, "%s must be verified as true, and is not.", name).
 			fix("%s", howToEstablish(j.pack, name)).reading(name)
 	}
+	return j.meetEvidence(requirement)
+}
+
+func (j *judge) meetEvidence(requirement *Requirement) *finding {
+	name := requirement.Name
 	held, isHeld := j.evidence[name]
 	lookUp := "Call " + yielders(j.pack, name) + " for " + j.topic()
 	switch {
 	case held.current():
 		requirement.Ref = held.Ref
 		return nil
-	case held.Met:
+	case held.Met, held.saidNo() && held.outdated != "":
 		requirement.Ref = held.Ref
 		return refuse(CodeEvidenceStale, requirement.Rule, "The evidence %s is out of date: %s.", name, held.outdated).
 			fix("%s again, check what it says, then repeat this call.", lookUp)
@@ -224,9 +234,11 @@ func (j *judge) snapshot() {
 	j.decision.Snapshot = canon.DigestText(string(mustJSON(hashes)))
 }
 
-func yielders(p *pack.Pack, evidence string) string {
+func yielders(p *pack.Pack, evidence string) string { return toolIDs(p.Yielders(evidence)) }
+
+func toolIDs(tools []*pack.Tool) string {
 	var ids []string
-	for _, tool := range p.Yielders(evidence) {
+	for _, tool := range tools {
 		ids = append(ids, tool.ID)
 	}
 	return strings.Join(ids, " or ")

@@ -18,11 +18,12 @@ func Rereads(pin *pack.Pin, judgement Judgement) (claims []int64, ok bool) {
 	}
 	places := map[int64]bool{}
 	for _, held := range j.evidence {
-		if held.outdated == "" && (held.Met || held.Testimony != nil) {
-			if pin.Tool(held.Capability).IsWrite() {
-				return nil, false
-			}
+		switch {
+		case held.outdated != "":
+		case !pin.Tool(held.Capability).IsWrite():
 			places[held.Claim] = true
+		case held.Met:
+			return nil, false
 		}
 	}
 	return slices.Sorted(maps.Keys(places)), true

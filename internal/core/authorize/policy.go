@@ -32,7 +32,7 @@ func (j *judge) checkPolicy(ctx context.Context) *finding {
 	return first(
 		p.evaluateRules, p.evaluateGuardrails, func() *finding { return p.evaluateRego(ctx) }, p.evaluateGates, p.evaluateDecision,
 		func() *finding { return cmp.Or(p.refusals...) }, p.checkRules, p.checkRuleConstraints, p.checkMode,
-		p.checkEscalations,
+		p.checkEscalations, func() *finding { return p.checkAbsentEvidence(ctx) },
 	)
 }
 
@@ -102,17 +102,21 @@ func (p *policy) checkRuleConstraints() *finding {
 		if !rule.holds {
 			continue
 		}
-		waivers, found := p.checkConstraints(slices.DeleteFunc(slices.Clone(rule.Constraints), func(c pack.Constraint) bool {
-			_, given := c.Value(p.args)
-			input := p.tool.Capability.Input
-			return !given && !input.Declares(c.Argument) && (input != nil || !p.tool.IsWrite())
-		}))
+		waivers, found := p.checkConstraints(p.applicable(rule.Constraints))
 		if found != nil {
 			return found
 		}
 		p.needs = append(p.needs, waivers...)
 	}
 	return nil
+}
+
+func (p *policy) applicable(constraints []pack.Constraint) []pack.Constraint {
+	return slices.DeleteFunc(slices.Clone(constraints), func(c pack.Constraint) bool {
+		_, given := c.Value(p.args)
+		input := p.tool.Capability.Input
+		return !given && !input.Declares(c.Argument) && (input != nil || !p.tool.IsWrite())
+	})
 }
 
 func (p *policy) checkMode() *finding {
@@ -175,20 +179,24 @@ func escalation(rule, message string) *finding {
 	return find(spec.Escalate, CodeEscalation, rule, "%s", message).fix("Do not try another way. Hand the matter to a person.")
 }
 
-func (p *policy) evaluateRego(ctx context.Context) *finding {
-	if p.pack.Rego == nil {
-		return nil
-	}
+func (p *policy) regoInput() rego.Input {
 	evidence := map[string]any{}
 	for name, held := range p.evidence {
 		if held.current() {
 			evidence[name] = held.value
 		}
 	}
-	findings, err := p.pack.Rego.Eval(ctx, rego.Input{
+	return rego.Input{
 		Intent: p.Run.Intent, Capability: p.tool.ID, User: p.data["user"], Agent: p.data["agent"],
 		Args: p.args, Context: p.context, Subjects: p.about(), Evidence: evidence, Now: p.Now,
-	})
+	}
+}
+
+func (p *policy) evaluateRego(ctx context.Context) *finding {
+	if p.pack.Rego == nil {
+		return nil
+	}
+	findings, err := p.pack.Rego.Eval(ctx, p.regoInput())
 	if err != nil {
 		return policyError(regoRule, err)
 	}

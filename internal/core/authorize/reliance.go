@@ -86,7 +86,7 @@ func (a *Action) regoReads() (names []string) {
 }
 
 // spent returns the consulted evidence that an earlier write has used up. It must be
-// read again: Rego no longer sees it, and would let pass what it denied before.
+// read again: Rego no longer sees it. From revisionSafeDefaults on, checkAbsentEvidence covers this.
 func (j *judge) spent() []string {
 	return slices.DeleteFunc(slices.Clone(j.consulted), func(name string) bool {
 		held := j.evidence[name]

@@ -3,6 +3,7 @@ package authorize
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -64,6 +65,8 @@ type Observation struct {
 	withheld *finding
 	// hashes holds the digest of each evidence that the result establishes.
 	hashes map[string]string
+	// refuted names the evidence whose when does not hold.
+	refuted []string
 }
 
 // EvidenceRef is how records cite the result of a call.
@@ -145,7 +148,10 @@ func (o *Observation) weigh(data map[string]any) {
 	}
 	for _, yield := range o.tool.Binding.Evidence {
 		if yield.When != nil {
-			if holds, err := yield.When.Holds(data); err != nil || !holds {
+			if holds, err := yield.When.Holds(data); err != nil {
+				continue
+			} else if !holds {
+				o.refuted = append(o.refuted, yield.Name)
 				continue
 			}
 		}
@@ -301,6 +307,9 @@ func (o *Observation) evidence(state SettleState, hashes map[string]string, vers
 			e.Subjects, e.Versions, e.ValidUntil, e.Content = o.subjects, versions, e.ObservedAt.Add(yield.MaxAge), o.result.Value
 		} else if len(e.Subjects) == 0 {
 			e.Subjects = o.subjects
+		}
+		if slices.Contains(o.refuted, yield.Name) && o.claim.Request.since(revisionSafeDefaults) {
+			e.Versions, e.ValidUntil = versions, e.ObservedAt.Add(yield.MaxAge)
 		}
 		all = append(all, e)
 	}

@@ -33,7 +33,7 @@ func ParsePack(raw []byte) (*Pack, Faults) {
 
 // shapeReader fills Go values from decoded JSON. Unlike encoding/json it goes
 // on after a fault, and knows what is required.
-type shapeReader struct{ faults Faults }
+type shapeReader struct{ faults, unknown Faults }
 
 // read stores value in target. The tag of a list or map applies to its items.
 func (r *shapeReader) read(path string, value any, target reflect.Value, tag reflect.StructTag) {
@@ -86,7 +86,7 @@ func (r *shapeReader) composite(path string, value any, target reflect.Value, ta
 			target.SetMapIndex(reflect.ValueOf(name), item)
 		}
 	default:
-		r.object(path, value, target)
+		r.noteUnknown(path, r.object(path, value, target), target.Type())
 	}
 }
 
@@ -123,7 +123,7 @@ func (r *shapeReader) closed(path string, value any, target reflect.Value, check
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(others)) {
-		r.faults.Addf(path+"."+name, "is not a known field; remove it or correct its name")
+		r.faults.Addf(path+"."+name, "is not a known field; %s", Suggest(name, keysOf(target.Type()), "remove it or correct its name"))
 	}
 }
 

@@ -151,6 +151,7 @@ func (l *loader) constraintTerm(c *Constraint, path, term string, value any, own
 		ok, want = c.UnlessApproved != "" || value == false, "a gate id, or true beside requires_approval_gate"
 	default:
 		l.Gaps.Addf(path, "nothing would check this; the constraints are %s", constraintTerms)
+		l.unknownTerms = append(l.unknownTerms, l.Gaps[len(l.Gaps)-1])
 		return
 	}
 	if !ok {

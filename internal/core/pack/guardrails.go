@@ -17,6 +17,8 @@ type Guardrail struct {
 	Condition Logic
 	// Capabilities is empty for a guardrail that judges every call.
 	Capabilities []string
+
+	path string
 }
 
 // Refuses reports whether a triggered guardrail refuses the call rather than escalates it.
@@ -79,7 +81,7 @@ func (l *loader) loadGuardrail(path string, s spec.Guardrail) {
 	case s.Unenforced:
 		l.Unenforced = append(l.Unenforced, s.Name)
 	default:
-		l.Guardrails = append(l.Guardrails, Guardrail{s.Name, l.ruleLogic(path+".when", s.When), s.Capabilities})
+		l.Guardrails = append(l.Guardrails, Guardrail{s.Name, l.ruleLogic(path+".when", s.When), s.Capabilities, path})
 	}
 }
 

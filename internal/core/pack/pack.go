@@ -59,6 +59,10 @@ type Pack struct {
 	Redactions []spec.Redaction
 	// Unenforced names the guardrails and redactions that nothing carries out.
 	Unenforced []string
+
+	consulted map[string][]string
+	// unknownTerms are the gaps that Lint reports too: the misspelt keys of constraints.
+	unknownTerms contract.Faults
 }
 
 // Logic is a JsonLogic expression, with the request.context keys that it reads.
@@ -89,12 +93,14 @@ func Load(s spec.Pack) (*Pack, contract.Faults) {
 	l.Doc = doc
 	for _, step := range []func(){
 		l.loadVersion, l.loadGates, l.loadDecisions, l.loadTools, l.loadRules, l.loadBindings, l.loadFacts,
-		l.loadSources, l.loadRego, l.loadGuardrails, l.loadRedactions, l.loadRuns, l.loadLimits, l.loadControls, l.loadMemory, l.checkProfiles, l.checkCases,
+		l.loadSources, l.loadRego, l.loadConsulted, l.loadGuardrails, l.loadRedactions, l.loadRuns, l.loadLimits,
+		l.loadControls, l.loadMemory, l.checkProfiles, l.checkCases,
 	} {
 		step()
 	}
 	if len(l.faults) > 0 {
-		return nil, l.faults
+		// A misspelt key may be the cause.
+		return nil, append(l.faults, contract.UnknownKeys(l.Spec.Document).Under("document")...)
 	}
 	if l.Version.Digest, err = canon.Digest(json.RawMessage(stored)); err != nil {
 		return nil, contract.Faults{{Path: "document", Message: err.Error()}}

@@ -42,6 +42,17 @@ func (in Input) document() map[string]any {
 	}
 }
 
+// input leaves out the fields that no module reads, since evidence can be large.
+func (p *Program) input(in Input) (ast.Object, error) {
+	document := in.document()
+	maps.DeleteFunc(document, func(field string, _ any) bool { return !p.fields[field] })
+	input, err := ast.InterfaceToValue(document)
+	if err != nil {
+		return nil, fmt.Errorf("the input is not JSON: %w", err)
+	}
+	return input.(ast.Object), nil
+}
+
 // Finding is one element of deny, gate or guardrail. A denial has no Name, and a gate no Fix.
 type Finding struct{ Rule, Name, Message, Fix string }
 
@@ -53,12 +64,9 @@ func (p *Program) Eval(ctx context.Context, in Input) (Findings, error) {
 	if p.query == nil {
 		return Findings{}, errors.New("the Rego modules did not compile")
 	}
-	// Evidence can be large, and Compile knows which fields are read.
-	document := in.document()
-	maps.DeleteFunc(document, func(field string, _ any) bool { return !p.fields[field] })
-	input, err := ast.InterfaceToValue(document)
+	input, err := p.input(in)
 	if err != nil {
-		return Findings{}, fmt.Errorf("the input is not JSON: %w", err)
+		return Findings{}, err
 	}
 	results, err := p.query.Eval(withBudget(ctx), opa.EvalParsedInput(input))
 	switch {

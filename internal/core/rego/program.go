@@ -22,7 +22,7 @@ type Problem struct {
 	Message string
 }
 
-// Mention is a place where a module names a gate or a guardrail.
+// Mention is a place where a module names a gate, a guardrail or evidence.
 type Mention struct {
 	File string
 	Line int
@@ -32,10 +32,14 @@ type Mention struct {
 // Program is a set of compiled modules. It is safe for concurrent use.
 type Program struct {
 	// query is nil if the modules have problems.
-	query       *opa.PreparedEvalQuery
+	query *opa.PreparedEvalQuery
+	// rules are as compiled, by name.
+	rules       map[string][]*ast.Rule
 	mentions    map[string][]Mention
 	fields      map[string]bool
 	contextKeys map[string]bool
+	// wholeContext says that the modules can read context keys that they do not name.
+	wholeContext bool
 	// evidence holds the names that are read, and "" if one is computed.
 	evidence map[string]bool
 }
@@ -45,6 +49,9 @@ func (p *Program) Gates() []Mention { return slices.Clone(p.mentions[ruleGate]) 
 
 // Guardrails lists the guardrails that the modules can trigger.
 func (p *Program) Guardrails() []Mention { return slices.Clone(p.mentions[ruleGuardrail]) }
+
+// Evidence lists the evidence that the modules read by name.
+func (p *Program) Evidence() []Mention { return slices.Clone(p.mentions[fieldEvidence]) }
 
 // ContextKeys lists the keys of input.context that the modules read by name.
 func (p *Program) ContextKeys() []string { return slices.Sorted(maps.Keys(p.contextKeys)) }
@@ -145,7 +152,12 @@ func (c *checker) prepare(modules []*ast.Module) {
 		c.report(c.firstFile, err)
 		return
 	}
-	c.query = &query
+	c.query, c.rules = &query, map[string][]*ast.Rule{}
+	for _, file := range slices.Sorted(maps.Keys(compiler.Modules)) {
+		for _, rule := range compiler.Modules[file].Rules {
+			c.rules[nameOf(rule)] = append(c.rules[nameOf(rule)], rule)
+		}
+	}
 }
 
 // keepTerm stops OPA from copying results of any size before their shape is checked.

@@ -13,14 +13,14 @@ const (
 	fieldEvidence = "evidence"
 )
 
-var contextRef = ast.InputRootRef.Append(ast.StringTerm(fieldContext))
-
-// aliases are the names that stand for input.context.
-type aliases map[string]bool
+// aliases are the names that stand for input.context or input.evidence.
+type aliases map[string]ast.Ref
 
 func (a aliases) add(name, value *ast.Term) {
-	if value != nil && contextRef.Equal(value.Value) {
-		a[name.String()] = true
+	for _, field := range []string{fieldContext, fieldEvidence} {
+		if ref := ast.InputRootRef.Append(ast.StringTerm(field)); value != nil && ref.Equal(value.Value) {
+			a[name.String()] = ref
+		}
 	}
 }
 
@@ -114,8 +114,8 @@ func (r reader) checkCall(call []*ast.Term, at *ast.Location) bool {
 }
 
 func (r reader) checkRef(ref ast.Ref, at *ast.Location) {
-	if r.inScope[ref[0].String()] {
-		ref = contextRef.Concat(ref[1:])
+	if alias := r.inScope[ref[0].String()]; alias != nil {
+		ref = alias.Concat(ref[1:])
 	}
 	switch {
 	case ref.HasPrefix(ast.InputRootRef):
@@ -139,9 +139,13 @@ func (r reader) checkInput(ref ast.Ref, at *ast.Location) {
 		r.fields[field] = true
 		switch key, named := step(ref, 2); {
 		case field == fieldEvidence:
-			r.evidence[key] = true
+			if r.evidence[key] = true; named && at != nil {
+				r.mentions[field] = append(r.mentions[field], Mention{at.File, at.Row, key})
+			}
 		case field == fieldContext && named:
 			r.contextKeys[key] = true
+		case field == fieldContext:
+			r.wholeContext = true
 		}
 	}
 }

@@ -100,7 +100,7 @@ pack:
     desk.rego: |
       package writ
 
-      guardrail contains {"rule": "FROZEN", "name": "frozen"} if input.evidence["order.open"].frozen
+      guardrail contains {"rule": "FROZEN", "name": "frozen"} if { input.capability != "money.note"; input.evidence["order.open"].frozen }
 
       deny contains {"rule": "OVER_TOTAL", "message": "more than was paid"} if {
         input.capability == "money.refund"
