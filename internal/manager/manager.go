@@ -156,6 +156,7 @@ func (p *process) assemble(ctx context.Context) error {
 		p.manager.Add(every(auditPeriod, "Auditing the ledger", p.guard.Audit)),
 		p.manager.Add(every(retentionPeriod, "Applying retention", p.expirePayloads)),
 		p.manager.Add(every(time.Second, "Keeping the planner's statistics", p.ledger.Analyze)),
+		p.manager.Add(every(retentionPeriod, "Deleting expired exposures", p.ledger.PruneExposures)),
 		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", calls.Sweep)),
 		// On the leader alone, to do the work once. A query on any replica catches up by itself.
 		p.manager.Add(manager.RunnableFunc(every(graphPeriod, "Projecting the context graph", p.ledger.Project))),
