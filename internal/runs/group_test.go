@@ -194,3 +194,22 @@ func TestACallWithoutItsConversationsIDIsAskedForOne(t *testing.T) {
 		}
 	}
 }
+
+func TestNoRefusalNamesAnotherCustomer(t *testing.T) {
+	wantUnnamed := func(answer *uplink.Answer, code string) {
+		t.Helper()
+		if wantCode(t, answer, code); strings.Contains(answer.Reason.String(), "asha") {
+			t.Errorf("the refusal names another customer: %v", answer.Reason)
+		}
+	}
+	desk := runstest.New(t, slices.Concat(withLogin(spec.GroupByUser), []string{
+		"subjects: {order: args.order}\n      decision: {key: note", "subjects: {customer: args.text}\n      decision: {key: note",
+	})...)
+	pod := client{Desk: desk, t: t, pod: "a", token: desk.Token("u1")}
+	pod.read("asha", spec.Allow)
+	wantUnnamed(pod.read("ben", spec.Withhold), authorize.CodeSubjectOutOfScope)
+	wantUnnamed(pod.read("ben", spec.Refuse), authorize.CodeSubjectOutOfScope)
+	wantUnnamed(must(pod.try("money.note", `{"text":"ben"}`, `{}`)), authorize.CodeSubjectOutOfScope)
+	wantUnnamed(must(pod.try("money.refund", runstest.RefundArgs("o2", 1, "k"), `{}`)), authorize.CodeEvidenceMismatch)
+	replayAll(t, desk)
+}

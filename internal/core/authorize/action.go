@@ -165,16 +165,20 @@ func unbound(path pack.Path, want string) *finding {
 }
 
 func (a *Action) checkScope() *finding {
-	return cmp.Or(outOfScope(a.pack, a.tool.Tool, a.Run.Tied(a.Progress), a.subjects, "The call"), a.Run.Grant.outside(a.subjects, "The call"))
+	return cmp.Or(a.outOfScope(a.pack, a.tool.Tool, a.Run.Tied(a.Progress), a.subjects, "The call"), a.Run.Grant.outside(a.subjects, "The call"))
 }
 
 // outOfScope refuses subjects of a type that the run must be tied to, unless they are the run's own.
-func outOfScope(p *pack.Pack, tool *pack.Tool, tied, subjects Subjects, what string) *finding {
+func (r Request) outOfScope(p *pack.Pack, tool *pack.Tool, tied, subjects Subjects, what string) *finding {
 	for _, kind := range slices.Sorted(maps.Keys(p.Ties)) {
 		id, named := subjects[kind]
 		own, isTied := tied[kind]
 		switch source := p.Ties[kind]; {
 		case !named, isTied && id == own, !isTied && verifies(tool, source):
+		case isTied && r.since(revisionSafeDefaults):
+			// Whoever shares the run must not learn whom it is tied to.
+			return refuse(CodeSubjectOutOfScope, "runs.subjects."+kind, "%s is about another %s than this run's.", what, kind).
+				fix("Act only on what belongs to this run's %[1]s. Another %[1]s needs a conversation of their own.", kind)
 		case isTied:
 			return refuse(CodeSubjectOutOfScope, "runs.subjects."+kind, "%s is about another %s than this run's (%s).", what, kind, own).
 				fix("Act only on what belongs to %s:%s.", kind, own)

@@ -72,8 +72,7 @@ func (j *judge) selectEvidence() *finding {
 	for _, e := range j.facts.Evidence {
 		if e.Name == foreign {
 			if len(j.subjects.shared(e.Subjects)) == len(e.Subjects) {
-				return refuse(CodeSubjectOutOfScope, "runs.subjects", "%s does not belong to %s.", e.Subjects, j.Run.Tied(j.Progress)).
-					fix("Act only on what does.")
+				return j.refuseForeign(e)
 			}
 		} else if len(about.shared(e.Subjects)) > 0 && e.Claim > j.evidence[e.Name].Claim {
 			j.evidence[e.Name] = standing{Evidence: e, outdated: j.outdated(e)}
@@ -198,11 +197,26 @@ func (j *judge) meetEvidence(requirement *Requirement) *finding {
 	for _, other := range j.facts.Evidence {
 		if other.Name == name && other.Met {
 			return refuse(CodeEvidenceMismatch, requirement.Rule, "The evidence %s is about %s, and this call is about %s.",
-				name, other.Subjects, j.topic()).fix("%s, then repeat this call.", lookUp)
+				name, j.describeOther(other.Subjects, "something else"), j.topic()).fix("%s, then repeat this call.", lookUp)
 		}
 	}
 	return refuse(CodeEvidenceMissing, requirement.Rule, "%s needs the evidence %s, and this run has none.", cmp.Or(j.Call.Capability, requirement.Rule), name).
 		fix("%s first, then repeat this call.", lookUp)
+}
+
+func (j *judge) refuseForeign(e Evidence) *finding {
+	tied := j.Run.Tied(j.Progress)
+	own := j.describeOther(tied, "this run's "+strings.Join(slices.Sorted(maps.Keys(tied)), " and "))
+	return refuse(CodeSubjectOutOfScope, "runs.subjects", "%s does not belong to %s.", e.Subjects, own).fix("Act only on what does.")
+}
+
+// describeOther refers to subjects that the call did not name.
+// Their ids are left out, since callers may share a run or an owner.
+func (j *judge) describeOther(subjects Subjects, unnamed string) string {
+	if j.since(revisionSafeDefaults) {
+		return unnamed
+	}
+	return subjects.String()
 }
 
 func (j *judge) topic() string {

@@ -112,8 +112,9 @@ func (j *judge) checkCompensation() *finding {
 		return refuse(CodeCompensationInvalid, "", "%s is %s, so there is nothing certain to undo.", undone.ID, undone.OutcomeAt(j.Now)).
 			fix("Undo it only once it is known to have taken effect.")
 	case disagree(undone.Subjects, j.subjects):
-		return refuse(CodeCompensationInvalid, "", "%s is about %s, and this call is about %s.", undone.ID, undone.Subjects, j.subjects).
-			fix("Call again for %s.", undone.Subjects)
+		return refuse(CodeCompensationInvalid, "", "%s is about %s, and this call is about %s.",
+			undone.ID, j.describeOther(undone.Subjects, "something else"), j.subjects).
+			fix("Call again for %s.", j.describeOther(undone.Subjects, "what that write was about"))
 	case j.facts.Compensation != nil && j.facts.Compensation.Key != j.operationKey:
 		return undoneAlready(undone.ID, j.facts.Compensation.ID)
 	}

@@ -192,7 +192,7 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 	}
 
 	tied := o.claim.Request.Run.Tied(state.Progress)
-	outside := outOfScope(o.pack, o.tool.Tool, tied, o.subjects, "The result")
+	outside := o.claim.Request.outOfScope(o.pack, o.tool.Tool, tied, o.subjects, "The result")
 	withheld := cmp.Or(o.claim.Request.Run.Grant.outside(o.subjects, "The result"), o.withheld)
 	switch {
 	case state.Revoked != nil:

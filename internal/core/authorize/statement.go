@@ -69,7 +69,7 @@ func (a *Action) checkStatement() *finding {
 		return refuse(CodeOutcomeNotAllowed, statement.Key, "%.64q is no outcome of %s.", statement.Outcome, statement.Key).
 			fix("State one of %s, or escalate.", strings.Join(a.stated.AllowedOutcomes, ", "))
 	}
-	return cmp.Or(outOfScope(a.pack, &pack.Tool{}, a.Run.Tied(a.Progress), a.subjects, "The decision"), a.Run.Grant.outside(a.subjects, "The decision"))
+	return cmp.Or(a.outOfScope(a.pack, &pack.Tool{}, a.Run.Tied(a.Progress), a.subjects, "The decision"), a.Run.Grant.outside(a.subjects, "The decision"))
 }
 
 func (a *Action) statementQuery() Query {
@@ -160,7 +160,8 @@ func (j *judge) checkCited(writes []string) *finding {
 	case cited.OutcomeAt(j.Now) != spec.Confirmed:
 		return refuse(CodeEffectUnproven, key, "%s is %s, which is no success.", cited.ID, cited.OutcomeAt(j.Now)).fix("Tell the user so, or escalate.")
 	case slices.ContainsFunc(j.about().IDs(), func(id string) bool { return !slices.Contains(cited.Scopes, id) }):
-		return refuse(CodeEffectUnproven, key, "%s is about %s, and this decision is about %s.", cited.ID, cited.Subjects, j.topic()).
+		return refuse(CodeEffectUnproven, key, "%s is about %s, and this decision is about %s.",
+			cited.ID, j.describeOther(cited.Subjects, "something else"), j.topic()).
 			fix("Cite a write about %s.", j.topic())
 	}
 	j.decision.Subjects, j.decision.Amount = j.subjects.with(cited.Subjects), cited.Amount
