@@ -17,7 +17,7 @@ template() {
     for file; do
       [[ $file != */kustomization.yaml ]] || continue
       echo ---
-      sed -e '1{/^---$/d;}' -e 's/{{/{{ "{{" }}/g' -e 's/writ-system/{{ quote .Release.Namespace }}/' "$file"
+      sed -e '1{/^---$/d;}' -e 's/{{/{{ "{{" }}/g' -e 's/"\{0,1\}writ-system"\{0,1\}/{{ quote .Release.Namespace }}/' "$file"
     done
   } >"$out/$name.yaml"
 }

@@ -18,7 +18,7 @@ package webhooks
 // +kubebuilder:webhook:name=deletions.writ.dev,path=/validate-deletion,mutating=false,failurePolicy=ignore,sideEffects=None,groups=writ.dev,versions=v1alpha1,resources=contextpacks;capabilities;approvalgates;releases,verbs=delete,admissionReviewVersions=v1,timeoutSeconds=5,serviceName=writ-manager,serviceNamespace=writ-system
 
 // Only labelled pods are sent, so an outage refuses those and touches no other.
-// A stray label cannot keep the cluster's own pods, or the manager's, from starting.
+// Those of kube-system and Writ's own namespace are left to config/webhook/policy.yaml, which needs no manager.
 //
 // +kubebuilder:webhook:name=pods.writ.dev,path=/mutate-pod,mutating=true,failurePolicy=fail,sideEffects=None,groups="",versions=v1,resources=pods,verbs=create,admissionReviewVersions=v1,reinvocationPolicy=IfNeeded,serviceName=writ-manager,serviceNamespace=writ-system,patch=`{"objectSelector":{"matchExpressions":[{"key":"writ.dev/release","operator":"Exists"}]},"namespaceSelector":{"matchExpressions":[{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["kube-system","writ-system"]}]}}`
 

@@ -149,7 +149,7 @@ func TestAnOutageRefusesOnlyGovernedPods(t *testing.T) {
 	for _, name := range []string{system, "kube-system"} {
 		strayLabel := strings.Replace(governed, "support-agent", "default", 1)
 		_, err := namespace{t, name}.try(strayLabel, "create", "--dry-run=server", "-f", "-")
-		must(t, err)
+		wantError(t, err, "Writ governs no pod in "+name)
 	}
 	_, err = s.try("", "writ", "doctor")
 	wantError(t, err, "failed  The webhooks answer", "Check that writ-manager runs")
