@@ -18,6 +18,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/identity"
 	"github.com/writ-dev/writ/internal/releases"
+	"github.com/writ-dev/writ/internal/runs"
 )
 
 func (c *Controllers) setUpReleases(manager ctrl.Manager) error {
@@ -52,7 +53,14 @@ func (c *Controllers) observeRelease(ctx context.Context, tenant string, release
 	}
 	key := releases.Key{Tenant: tenant, Namespace: release.Namespace, Name: release.Name}
 	o := &observation{Controllers: c, key: key, release: release}
-	if found.addFaults(v1alpha1.ReasonInvalid, faults.Under("spec")); len(faults) > 0 {
+	found.addFaults(v1alpha1.ReasonInvalid, faults.Under("spec"))
+	if awaits, err := c.Ledger.AwaitsAdoption(ctx, tenant, release.Namespace); err != nil {
+		return found, err
+	} else if awaits {
+		found.add(v1alpha1.ReasonNamespaceRecreated, "", "Calls are held, since a deleted namespace of this name left records. %s",
+			runs.AdoptionAdvice(release.Namespace))
+	}
+	if len(found.problems) > 0 {
 		o.standing.History, err = c.Releases.History(ctx, key)
 	} else {
 		err = o.advance(ctx)
@@ -63,7 +71,7 @@ func (c *Controllers) observeRelease(ctx context.Context, tenant string, release
 	if err != nil {
 		return found, err
 	}
-	if len(faults) == 0 {
+	if len(found.problems) == 0 {
 		found = o.report()
 	}
 	return found, o.mirror(ctx)

@@ -38,6 +38,7 @@ const (
 	ReasonUncontained           = "Uncontained"
 	ReasonDuplicate             = "Duplicate"
 	ReasonGatesPending          = "GatesPending"
+	ReasonNamespaceRecreated    = "NamespaceRecreated"
 	ReasonRetrying              = "Retrying"
 )
 

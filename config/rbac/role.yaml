@@ -77,6 +77,16 @@ rules:
   - create
   - patch
 - apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterrolebindings
+  - clusterroles
+  - rolebindings
+  - roles
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - writ.dev
   resources:
   - approvalgates

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/authenticatorfactory"
 	"k8s.io/apiserver/pkg/authentication/request/headerrequest"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
@@ -22,7 +23,7 @@ const authConfigMap = "extension-apiserver-authentication"
 // checked each request afresh before it arrives, so a revoked role ends at once.
 const accessCacheTTL = 10 * time.Second
 
-// delegateAuth leaves identity and access to the kube-apiserver. Only its proxy
+// delegateAuth leaves identity to the kube-apiserver. Only its proxy
 // is believed, not tokens or client certificates sent straight to this port, so
 // every vote also passes the cluster's own audit log.
 func delegateAuth(ctx context.Context, config *genericapiserver.Config, kube kubernetes.Interface) error {
@@ -54,13 +55,14 @@ func delegateAuth(ctx context.Context, config *genericapiserver.Config, kube kub
 	config.Authentication.Authenticator, _, err = authenticatorfactory.DelegatingAuthenticatorConfig{
 		RequestHeaderConfig: config.Authentication.RequestHeaderConfig,
 	}.New()
-	if err != nil {
-		return err
-	}
-	config.Authorization.Authorizer, err = authorizerfactory.DelegatingAuthorizerConfig{
+	return err
+}
+
+// newAuthorizer leaves access to the kube-apiserver.
+func newAuthorizer(kube kubernetes.Interface) (authorizer.Authorizer, error) {
+	return authorizerfactory.DelegatingAuthorizerConfig{
 		SubjectAccessReviewClient: kube.AuthorizationV1(),
 		AllowCacheTTL:             accessCacheTTL,
 		WebhookRetryBackoff:       options.DefaultAuthWebhookRetryBackoff(),
 	}.New()
-	return err
 }

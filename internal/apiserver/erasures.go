@@ -32,6 +32,9 @@ func (e erasures) Create(ctx context.Context, posted runtime.Object, _ rest.Vali
 	if err != nil {
 		return nil, err
 	}
+	if err := e.tenants.warnOfPredecessors(ctx, tenant); err != nil {
+		return nil, err
+	}
 	erasure := posted.(*ledgerv1.Erasure)
 	if ctx, err = withCommand(ctx, erasure); err != nil {
 		return nil, err

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/checkpoint"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -137,6 +138,8 @@ func TestANamespaceSeesOnlyItsOwn(t *testing.T) {
 	hidden("accounts")
 	equal(t, "runs of live namespaces", f.names("", "runs", internalversion.ListOptions{}), []string{stranger.run})
 
+	check(t, f.namespaces.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "accounts", UID: "again"}}))
+	check(t, checkpoint.NewGuard(f.ledger, nil).StartFresh(t.Context(), checkpoint.Adoption{Tenant: "again", Namespace: "accounts"}))
 	f.agent("accounts", "payouts")
 	hidden("accounts")
 	if _, err := f.vote("deny", request, ledgerv1.Vote{Reason: "no"}, "treasurer", "treasury"); !apierrors.IsNotFound(err) {

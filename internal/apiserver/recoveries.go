@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,15 +36,17 @@ func (r recoveries) Create(ctx context.Context, posted runtime.Object, _ rest.Va
 	recovery, dry := posted.(*ledgerv1.Recovery), len(options.DryRun) > 0
 	var found checkpoint.Recovery
 	switch asked := recovery.Spec; {
-	case dry && asked.Adopt != "":
-		return nil, apierrors.NewBadRequest("an adoption has no dry run; nothing was recorded")
+	case asked.Adopt != "" && asked.Fresh != "":
+		return nil, apierrors.NewBadRequest("spec.adopt and spec.fresh exclude each other")
+	case dry && (asked.Adopt != "" || asked.Fresh != ""):
+		return nil, apierrors.NewBadRequest("spec.adopt and spec.fresh have no dry run; nothing was recorded")
 	case asked.Predecessor != "" && asked.Adopt == "":
 		return nil, apierrors.NewBadRequest("spec.predecessor needs spec.adopt")
 	case dry:
 		found, err = r.guard.Inspect(ctx)
 	case strings.TrimSpace(asked.Reason) == "" || len(asked.Reason) > runs.MaxReasonBytes:
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("spec.reason is required, of at most %d bytes; say what happened, for the record", runs.MaxReasonBytes))
-	case asked.Adopt != "":
+	case asked.Adopt != "" || asked.Fresh != "":
 		found, err = r.adopt(ctx, asked, by)
 	default:
 		found, err = r.guard.Recover(ctx, by, asked.Reason)
@@ -55,13 +58,16 @@ func (r recoveries) Create(ctx context.Context, posted runtime.Object, _ rest.Va
 }
 
 func (r recoveries) adopt(ctx context.Context, asked ledgerv1.RecoverySpec, by string) (done checkpoint.Recovery, err error) {
-	tenant, err := r.tenants.named(ctx, asked.Adopt)
+	tenant, err := r.tenants.named(ctx, cmp.Or(asked.Adopt, asked.Fresh))
 	if err != nil {
 		return done, err
 	}
-	done.Runs, done.Approvals, err = r.guard.Adopt(ctx, checkpoint.Adoption{
-		Tenant: tenant.uid, Namespace: tenant.namespace, Predecessor: asked.Predecessor, By: by, Reason: asked.Reason,
-	})
+	adoption := checkpoint.Adoption{Tenant: tenant.uid, Namespace: tenant.namespace, Predecessor: asked.Predecessor, By: by, Reason: asked.Reason}
+	if asked.Fresh != "" {
+		err = r.guard.StartFresh(ctx, adoption)
+	} else {
+		done.Runs, done.Approvals, err = r.guard.Adopt(ctx, adoption)
+	}
 	if errors.Is(err, checkpoint.ErrAdoption) {
 		return done, apierrors.NewBadRequest(err.Error())
 	}

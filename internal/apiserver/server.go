@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/apiserver/pkg/util/compatibility"
@@ -42,6 +43,9 @@ type Options struct {
 	Guard             *checkpoint.Guard
 	// Namespaces gets and lists Namespaces, by whose UIDs the ledger knows its tenants.
 	Namespaces client.Reader
+
+	// authorizer is set by New.
+	authorizer authorizer.Authorizer
 }
 
 // Server is the aggregated API server, as a manager.Runnable.
@@ -59,6 +63,9 @@ func New(options Options) (*Server, error) {
 	kube, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("making the ledger API's Kubernetes client: %w", err)
+	}
+	if options.authorizer, err = newAuthorizer(kube); err != nil {
+		return nil, fmt.Errorf("making the ledger API's authorizer: %w", err)
 	}
 	return &Server{options: options, kube: kube}, nil
 }
@@ -106,6 +113,7 @@ func (s *Server) build(ctx context.Context, listener net.Listener) (*genericapis
 	config.EnableProfiling, config.EnableMetrics = false, false
 	config.MaxRequestBodyBytes = maxBodyBytes
 	describe(config, group.Scheme)
+	config.Authorization.Authorizer = s.options.authorizer
 	if err := delegateAuth(ctx, config, s.kube); err != nil {
 		return nil, err
 	}

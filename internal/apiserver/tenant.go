@@ -6,13 +6,15 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
-// tenant is a live namespace. The ledger knows it by UID, so one that is deleted
+// tenant is a namespace. The ledger knows it by UID, so one that is deleted
 // and made again sees nothing of the old one, unless an admin has it adopt that.
 type tenant struct{ namespace, uid string }
 
@@ -20,15 +22,24 @@ type tenant struct{ namespace, uid string }
 type tenants struct {
 	namespaces client.Reader
 	ledger     *ledger.Ledger
+	authorizer authorizer.Authorizer
 }
 
-func newTenants(options Options) tenants { return tenants{options.Namespaces, options.Ledger} }
+func newTenants(options Options) tenants {
+	return tenants{options.Namespaces, options.Ledger, options.authorizer}
+}
 
-// of returns the namespace of a request, or a NotFound status.
+// of returns the namespace of a request, which may have been deleted, or a NotFound status.
 func (t tenants) of(ctx context.Context) (tenant, error) {
-	return t.named(ctx, request.NamespaceValue(ctx))
+	name := request.NamespaceValue(ctx)
+	live, err := t.named(ctx, name)
+	if apierrors.IsNotFound(err) {
+		return t.deleted(ctx, name, err)
+	}
+	return live, err
 }
 
+// named returns a namespace that exists.
 func (t tenants) named(ctx context.Context, name string) (tenant, error) {
 	var namespace corev1.Namespace
 	if err := t.namespaces.Get(ctx, client.ObjectKey{Name: name}, &namespace); err != nil {

@@ -55,6 +55,10 @@ func (t trails) pages(detail audit.Detail) rest.Storage {
 				return nil, apierrors.NewNotFound(trailsResource, name)
 			case body.Continue != nil && filter != audit.Filter{}:
 				return nil, apierrors.NewBadRequest("continue goes with no other field, since it holds those of the first request")
+			case body.Continue == nil:
+				if err := t.tenants.warnOfPredecessors(ctx, tenant); err != nil {
+					return nil, err
+				}
 			}
 			return t.page(ctx, audit.Request{Tenant: tenant.uid, Namespace: name, Detail: detail, Filter: filter, Continue: body.Continue})
 		},

@@ -5211,7 +5211,7 @@ func schema_writ_api_ledger_v1alpha1_RecoverySpec(ref common.ReferenceCallback) 
 				Properties: map[string]spec.Schema{
 					"adopt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "adopt is a namespace that is to take over the records of an earlier one of its name. Omitted, the ledger as a whole is recovered.",
+							Description: "adopt is a namespace that is to take over the records of an earlier one of its name. With neither this nor fresh, the ledger as a whole is recovered.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -5219,6 +5219,13 @@ func schema_writ_api_ledger_v1alpha1_RecoverySpec(ref common.ReferenceCallback) 
 					"predecessor": {
 						SchemaProps: spec.SchemaProps{
 							Description: "predecessor is the id of that earlier namespace. It is needed if there were several.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"fresh": {
+						SchemaProps: spec.SchemaProps{
+							Description: "fresh is a namespace that is to work without the records, stops and rollbacks of an earlier one of its name. Writes that the earlier one made can then be made again.",
 							Type:        []string{"string"},
 							Format:      "",
 						},

@@ -150,6 +150,11 @@ func (x *export) step(ctx context.Context) error {
 	case !x.Survey.Done():
 		return x.ledger.ContinueSurvey(ctx, &x.Survey)
 	}
+	if x.Header.Filter.Run == "" && x.Header.Filter.Trace == "" {
+		if err := x.ledger.CheckStops(ctx, x.Header.Tenant); err != nil {
+			return err
+		}
+	}
 	signed, err := x.ledger.Keys().Sign(record.ForAuditPack, Checkpoint{Counts: x.Counts, Digest: x.Digest, Recovered: x.Survey.Recovered})
 	if err != nil {
 		return err

@@ -1,6 +1,6 @@
 // Package checkpoint keeps a signed digest of the ledger outside the database,
 // and holds every call while the ledger is behind it: after a lost volume, a
-// restored backup, a deleted chain or a cut tail.
+// restored backup, a deleted chain or stop, or a cut tail.
 package checkpoint
 
 import (
@@ -13,7 +13,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/promotion"
@@ -35,27 +34,11 @@ type Store interface {
 	Save(ctx context.Context, data []byte, revision string) error
 }
 
-// Checkpoint is what the ledger had come to.
-type Checkpoint struct {
-	Ledger string `json:"ledger"`
-	// Head is the end of the ledger's anchor chain, which digests every other.
-	Head record.Head `json:"head"`
-	Time time.Time   `json:"time"`
-	// Stops are all that are in force, withdrawals included.
-	Stops []Stop `json:"stops,omitempty"`
-	// Trials are withdrawn by a recovery, since the records that told against them may be lost.
-	Trials []ledger.Trial `json:"trials,omitempty"`
-	// Gap is set once a manager has found the ledger wanting, so that every other holds its calls too.
-	Gap string `json:"gap,omitempty"`
-	// Confined says that the gap lies in chains that the anchors name: the checkpoint is genuine, and the ledger reaches it.
-	Confined bool `json:"confined,omitempty"`
-}
-
-// Stop is a stop with, for a withdrawal, the pin that it is of.
-type Stop struct {
-	ledger.Stop
-	Pin spec.Pin `json:"pin,omitzero"`
-}
+// The ways in which a ledger can be behind a genuine checkpoint.
+const (
+	behindOtherLedger = "the checkpoint is that of another ledger, whose records are not here"
+	behindOldCopy     = "the ledger ends before its checkpoint, as an old backup would"
+)
 
 // Guard is safe for concurrent use, and each manager has one. A nil Guard keeps no checkpoint.
 type Guard struct {
@@ -65,6 +48,8 @@ type Guard struct {
 	syncing sync.Mutex
 	// known is nil until the checkpoint has been read.
 	known atomic.Pointer[Checkpoint]
+	// inForce has all the stops that the last Publish found, however many. It is nil if that found a gap.
+	inForce atomic.Pointer[stopSet]
 }
 
 // NewGuard returns a Guard that holds every call until its first Publish.
@@ -73,7 +58,7 @@ func NewGuard(l *ledger.Ledger, store Store) *Guard { return &Guard{ledger: l, s
 // Gap says how the ledger is behind its checkpoint, or returns "".
 func (g *Guard) Gap() string {
 	if known := g.known.Load(); known != nil {
-		return known.Gap
+		return known.gap()
 	}
 	return ""
 }
@@ -89,12 +74,12 @@ func (g *Guard) Hold() error {
 func errBehind() error {
 	return &uplink.Error{Status: http.StatusServiceUnavailable, Reason: spec.Reason{
 		Code: CodeBehind, Message: "Writ's ledger has lost some of its records, so every call is held.",
-		Fix: "This is not a denial, and nothing was sent. An admin must run: kubectl writ recover",
+		Fix: "This is not a denial, and nothing was sent. An admin must put the intact ledger back, or run: kubectl writ recover",
 	}}
 }
 
 // Publish compares the ledger with the checkpoint, and brings the checkpoint up to date.
-// While there is a gap, it only adds stops.
+// While there is a gap, it only adds the stops that are made meanwhile.
 func (g *Guard) Publish(ctx context.Context) error {
 	if g == nil {
 		return nil
@@ -110,27 +95,37 @@ func (g *Guard) Cover(ctx context.Context) (record.Head, error) {
 		return record.Head{}, err
 	}
 	known := g.known.Load()
-	if known.Gap != "" && !known.Confined {
+	if known.gap() != "" && !known.isConfined() {
 		return record.Head{}, &record.TamperError{Problem: "the ledger is behind its checkpoint, so records have been lost or removed (an admin sees how with kubectl writ recover)"}
 	}
 	return known.Head, nil
 }
 
-// Audit looks for chains that were deleted or cut, which takes as long as the ledger is large.
+// Audit looks for deleted stops, and for chains that were deleted or cut, which takes as long as the ledger is large.
+// If it finds none, it ends a confined gap: the intact ledger is back.
 func (g *Guard) Audit(ctx context.Context) error {
+	before := g.Gap()
 	err := g.ledger.CheckAnchors(ctx)
-	if _, tampered := errors.AsType[*record.TamperError](err); !tampered {
+	if err == nil {
+		err = g.ledger.CheckStops(ctx, "")
+	}
+	_, tampered := errors.AsType[*record.TamperError](err)
+	if !tampered && (err != nil || before == "") {
 		return err
 	}
 	return g.update(ctx, func(stored Checkpoint) (Checkpoint, error) {
-		if stored.Gap == "" {
+		switch {
+		case tampered && stored.gap() == "":
 			stored.Gap, stored.Confined = err.Error(), true
+		case !tampered && stored.isConfined() && stored.Gap == before:
+			stored.Gap, stored.Confined = "", false
+			return g.advance(ctx, stored)
 		}
 		return stored, nil
 	})
 }
 
-// update saves what change makes of the stored checkpoint, whose Gap says if the ledger is behind it.
+// update saves what change makes of the stored checkpoint, whose gap says if the ledger is behind it.
 func (g *Guard) update(ctx context.Context, change func(Checkpoint) (Checkpoint, error)) error {
 	g.syncing.Lock()
 	defer g.syncing.Unlock()
@@ -146,11 +141,12 @@ func (g *Guard) update(ctx context.Context, change func(Checkpoint) (Checkpoint,
 		if err != nil {
 			return err
 		}
-		if judged.Gap != "" {
+		if judged.gap() != "" {
 			g.known.Store(&judged)
+			g.inForce.Store(nil)
 		}
 		next, err := change(judged)
-		if err == nil && (data == nil || !reflect.DeepEqual(next, stored)) {
+		if stored.behind = next.behind; err == nil && (data == nil || !reflect.DeepEqual(next, stored)) {
 			err = g.save(ctx, next, revision)
 		}
 		if err == nil {
@@ -193,8 +189,8 @@ func (g *Guard) judge(ctx context.Context, data []byte) (stored, judged Checkpoi
 	if err == nil {
 		keys, err = g.ledger.PublicKeys(ctx)
 	}
-	switch judged = stored; {
-	case err != nil, stored.Gap != "" && !stored.Confined:
+	switch judged = stored.withoutStoredBehind(); {
+	case err != nil, judged.Gap != "" && !judged.Confined:
 		return stored, judged, err
 	case data == nil && head.Seq == 0:
 		// Nothing is anchored before the first checkpoint is stored, so this ledger is new.
@@ -205,47 +201,68 @@ func (g *Guard) judge(ctx context.Context, data []byte) (stored, judged Checkpoi
 		}
 		judged.Gap = "the ledger has had a checkpoint, which is gone, so it may be an old copy"
 	case !readable || !signed.Genuine(record.ForCheckpoint, keys):
-		judged.Gap = "the checkpoint is not signed with this ledger's key"
+		judged.Gap, judged.Confined = "the checkpoint is not signed with this ledger's key", false
 	case stored.Ledger != g.ledger.ID():
-		judged.Gap = "the checkpoint is that of another ledger, whose records are not here"
+		judged.behind = behindOtherLedger
 	case !reaches:
-		judged.Gap = "the ledger ends before its checkpoint, as an old backup would"
-	default:
-		return stored, judged, nil
+		judged.behind = behindOldCopy
 	}
-	judged.Confined = false
 	return stored, judged, nil
 }
 
+// withoutStoredBehind reads a checkpoint of an earlier release, which stored in Gap that the
+// ledger was behind, and added all of that ledger's stops.
+func (c Checkpoint) withoutStoredBehind() Checkpoint {
+	if c.Gap == behindOtherLedger || c.Gap == behindOldCopy {
+		c.Gap, c.Stops = "", slices.Clone(c.Stops)
+		for i := range c.Stops {
+			c.Stops[i].Pending = true
+		}
+	}
+	return c
+}
+
 func (g *Guard) advance(ctx context.Context, stored Checkpoint) (Checkpoint, error) {
-	if stored.Gap == "" && stored.Ledger != "" {
+	if stored.gap() != "" {
+		return g.notePending(ctx, stored)
+	}
+	pending := slices.DeleteFunc(slices.Clone(stored.Stops), func(stop Stop) bool { return !stop.Pending })
+	if _, err := g.restoreMissing(ctx, pending); err != nil {
+		return stored, err
+	}
+	if stored.Ledger != "" {
 		if err := g.ledger.Anchor(ctx); err != nil {
 			return stored, err
 		}
 	}
 	current, err := g.current(ctx)
-	switch {
-	case err != nil:
-	case stored.Gap != "":
-		for _, stop := range current.Stops {
-			if !slices.ContainsFunc(stored.Stops, func(kept Stop) bool { return kept.Tenant == stop.Tenant && kept.Key == stop.Key }) {
-				stored.Stops = append(slices.Clip(stored.Stops), stop)
-			}
-		}
-	case current.Ledger != stored.Ledger || current.Head != stored.Head ||
-		!reflect.DeepEqual(current.Stops, stored.Stops) || !slices.Equal(current.Trials, stored.Trials):
-		return current, nil
+	if err != nil {
+		return stored, err
 	}
-	return stored, err
+	inForce := setOf(current.Stops)
+	err = g.checkStops(ctx, stored, inForce)
+	if _, tampered := errors.AsType[*record.TamperError](err); tampered {
+		stored.Gap, stored.Confined = err.Error(), true
+		return g.notePending(ctx, stored)
+	} else if err != nil {
+		return stored, err
+	}
+	g.inForce.Store(&inForce)
+
+	// The time alone is not worth a write.
+	next := current.bounded()
+	if next.Time = stored.Time; !reflect.DeepEqual(next, stored) {
+		next.Time = current.Time
+	}
+	return next, nil
 }
 
-// current returns the checkpoint of the ledger as it is.
+// current returns the checkpoint of the ledger as it is, not yet bounded.
 func (g *Guard) current(ctx context.Context) (Checkpoint, error) {
 	checkpoint := Checkpoint{Ledger: g.ledger.ID()}
-	var stops []ledger.Stop
 	err := g.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
 		if checkpoint.Head, err = tx.AnchorHead(); err == nil {
-			stops, err = tx.AllStops("")
+			err = tx.EachStop(func(stop ledger.Stop) { checkpoint.Stops = append(checkpoint.Stops, Stop{Stop: shorten(stop)}) })
 		}
 		if err == nil {
 			checkpoint.Trials, err = tx.Trials()
@@ -253,17 +270,15 @@ func (g *Guard) current(ctx context.Context) (Checkpoint, error) {
 		checkpoint.Time = tx.Now
 		return err
 	})
-	for _, stop := range stops {
-		kept := Stop{Stop: stop}
+	for i, stop := range checkpoint.Stops {
 		if release, digest, isWithdrawal := stop.Withdrawn(); isWithdrawal && err == nil {
 			var history []promotion.Event
 			history, err = g.ledger.History(ctx, stop.Tenant, release)
 			if withdrawal := promotion.Withdrawal(history, digest); withdrawal != nil {
 				// The pack names the pin to people. The whole list could outgrow a Kubernetes object.
-				kept.Pin.Pack = withdrawal.Pin.Pack
+				checkpoint.Stops[i].Pin.Pack = withdrawal.Pin.Pack
 			}
 		}
-		checkpoint.Stops = append(checkpoint.Stops, kept)
 	}
 	return checkpoint, err
 }

@@ -3,9 +3,6 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -33,7 +30,7 @@ type Recovery struct {
 }
 
 func gapOf(stored Checkpoint) Recovery {
-	return Recovery{Gap: stored.Gap, Ledger: stored.Ledger, Head: stored.Head, Time: stored.Time}
+	return Recovery{Gap: stored.gap(), Ledger: stored.Ledger, Head: stored.Head, Time: stored.Time}
 }
 
 // Inspect returns the gap, if there is one now.
@@ -48,7 +45,7 @@ func (g *Guard) Inspect(ctx context.Context) (Recovery, error) {
 // their budgets may have been spent and they may have been redeemed in what was lost.
 func (g *Guard) Recover(ctx context.Context, by, reason string) (recovery Recovery, err error) {
 	err = g.update(ctx, func(stored Checkpoint) (Checkpoint, error) {
-		if stored.Gap == "" {
+		if stored.gap() == "" {
 			return stored, nil
 		}
 		recovery = gapOf(stored)
@@ -57,14 +54,8 @@ func (g *Guard) Recover(ctx context.Context, by, reason string) (recovery Recove
 		if recovery.Runs, recovery.Approvals, err = g.void(ctx, ""); err != nil {
 			return stored, err
 		}
-		for _, stop := range slices.Concat(stored.Stops, withdrawals(stored.Trials, by)) {
-			restored, err := g.restore(ctx, stop)
-			if err != nil {
-				return stored, err
-			}
-			if restored {
-				recovery.Stops++
-			}
+		if recovery.Stops, err = g.restoreAll(ctx, stored, by); err != nil {
+			return stored, err
 		}
 		if err := g.ledger.Update(ctx, func(tx *ledger.Tx) error { return tx.RecordRecovery(recovery) }); err != nil {
 			return stored, err
@@ -72,9 +63,56 @@ func (g *Guard) Recover(ctx context.Context, by, reason string) (recovery Recove
 		if err := g.ledger.Anchor(ctx); err != nil {
 			return stored, err
 		}
-		return g.current(ctx)
+		current, err := g.current(ctx)
+		if err == nil {
+			g.inForce.Store(new(setOf(current.Stops)))
+		}
+		return current.bounded(), err
 	})
 	return recovery, err
+}
+
+// restoreAll puts in force all that may have been before the gap, and counts what the ledger lacked.
+func (g *Guard) restoreAll(ctx context.Context, stored Checkpoint, by string) (int, error) {
+	repaired, err := g.ledger.RepairStops(ctx)
+	if err != nil {
+		return 0, err
+	}
+	restored, err := g.restoreMissing(ctx, stored.Stops)
+	if err != nil {
+		return 0, err
+	}
+	precautions, err := g.namespaceStops(ctx, stored, by)
+	if err != nil {
+		return 0, err
+	}
+	for _, stop := range append(precautions, withdrawals(stored.Trials, by)...) {
+		if lacked, err := g.restore(ctx, stop); err != nil {
+			return 0, err
+		} else if lacked {
+			restored++
+		}
+	}
+	return repaired + restored, nil
+}
+
+// namespaceStops take the place of lost stops that did not fit in the checkpoint.
+func (g *Guard) namespaceStops(ctx context.Context, stored Checkpoint, by string) (stops []Stop, err error) {
+	if stored.isConfined() {
+		return nil, nil
+	}
+	now, err := g.ledger.Now(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tenants, err := g.incomplete(ctx, stored)
+	for _, tenant := range tenants {
+		stops = append(stops, Stop{Stop: ledger.Stop{Tenant: tenant, Stop: authorize.Stop{
+			Key: authorize.StopKey(authorize.StopNamespace, ""), By: by, At: now,
+			Reason: "records were lost, and the checkpoint had no room for all of this namespace's stops, rollbacks and candidates; check them, then resume",
+		}}})
+	}
+	return stops, err
 }
 
 // withdrawals keep pins that had not passed from passing now, as first pins or for want of recorded calls.
@@ -123,75 +161,4 @@ func (g *Guard) restore(ctx context.Context, stop Stop) (lacked bool, err error)
 		return g.restore(ctx, stop)
 	}
 	return lacked, err
-}
-
-// Adoption says which namespace takes over the records of an earlier one of its name.
-type Adoption struct {
-	Tenant, Namespace, Predecessor string
-	By, Reason                     string
-}
-
-// ErrAdoption is wrapped by the refusal of an adoption.
-var ErrAdoption = errors.New("nothing was adopted")
-
-// Adopt gives a recreated namespace the records, versions, history and stops of
-// its predecessor. The predecessor's open runs and approvals are voided.
-func (g *Guard) Adopt(ctx context.Context, adoption Adoption) (runs, approvals int, err error) {
-	check := func(tx *ledger.Tx) error {
-		earlier, err := tx.Predecessors(adoption.Tenant, adoption.Namespace)
-		if err != nil {
-			return err
-		}
-		if adoption.Predecessor, err = adoption.choose(earlier); err != nil {
-			return err
-		}
-		used, err := tx.HasRuns(adoption.Tenant)
-		if used {
-			return fmt.Errorf("%w: %s has runs of its own, whose operations would be forgotten; "+
-				"make the namespace again, and adopt before its agents start", ErrAdoption, adoption.Namespace)
-		}
-		return err
-	}
-	if err := g.ledger.View(ctx, check); err != nil {
-		return 0, 0, err
-	}
-	if err := g.handOver(ctx, adoption); err != nil {
-		return 0, 0, err
-	}
-	if runs, approvals, err = g.void(ctx, adoption.Predecessor); err != nil {
-		return runs, approvals, err
-	}
-	return runs, approvals, g.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		if err := check(tx); err != nil {
-			return err
-		}
-		return tx.Adopt(adoption.Tenant, adoption.Predecessor, adoption.By, adoption.Reason)
-	})
-}
-
-// handOver keeps the heir's own stops in force, since it is about to use its predecessor's.
-func (g *Guard) handOver(ctx context.Context, adoption Adoption) error {
-	current, err := g.current(ctx)
-	for _, stop := range current.Stops {
-		if err == nil && stop.Tenant == adoption.Tenant {
-			stop.Tenant = adoption.Predecessor
-			_, err = g.restore(ctx, stop)
-		}
-	}
-	return err
-}
-
-// choose returns the predecessor that was asked for, or the only one that there is.
-func (a Adoption) choose(earlier []ledger.Predecessor) (string, error) {
-	var choices []string
-	for _, p := range earlier {
-		if p.Tenant == a.Predecessor || (a.Predecessor == "" && len(earlier) == 1) {
-			return p.Tenant, nil
-		}
-		choices = append(choices, fmt.Sprintf("%s (from %s, %d runs)", p.Tenant, p.FirstSeen.UTC().Format(time.RFC3339), p.Runs))
-	}
-	if len(choices) == 0 {
-		return "", fmt.Errorf("%w: the ledger knows no earlier namespace named %s", ErrAdoption, a.Namespace)
-	}
-	return "", fmt.Errorf("%w: give as the predecessor one of the earlier namespaces named %s: %s", ErrAdoption, a.Namespace, strings.Join(choices, ", "))
 }

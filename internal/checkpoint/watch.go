@@ -20,7 +20,7 @@ func (g *Guard) Watch(r ledger.Reader) func() error {
 	var reaches bool
 	r.Reaches(known.Head, &reaches)
 	return func() error {
-		if reaches && known.Gap == "" {
+		if reaches && known.gap() == "" {
 			return nil
 		}
 		return errBehind()

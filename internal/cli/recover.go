@@ -43,25 +43,27 @@ func recoverCommand(c *cluster) *cobra.Command {
 	var asked ledgerv1.RecoverySpec
 	var yes bool
 	cmd := &cobra.Command{
-		Use:   "recover --reason TEXT [--adopt NAMESPACE]",
+		Use:   "recover --reason TEXT [--adopt NAMESPACE | --fresh NAMESPACE]",
 		Short: "Let calls go on after the ledger has lost records, or give a recreated namespace its old ones",
 		Long: `After a lost volume or a restored backup, Writ holds every call, since it cannot
 know what was done in the records that it lacks. This shows the gap, and asks
 whether to accept it. Open runs are closed and approvals voided; stops and
 withdrawals are put back.
 
-With --adopt, a namespace that was deleted and made again takes over the records,
-versions, history and stops of its predecessor.`,
+The calls of a namespace that was deleted and created again are held too. With
+--adopt, it takes over the records, versions, history and stops of its predecessor.
+With --fresh, it starts without them, and earlier writes could be made again.`,
 		Example: `  kubectl writ recover --reason "Restored the backup of 03:00"
   kubectl writ recover --adopt shop --reason "Argo CD pruned the namespace"`,
 		Args: cobra.NoArgs,
 	}
 	cmd.Flags().StringVar(&asked.Reason, "reason", "", "what happened, for the record (required)")
 	cmd.Flags().StringVar(&asked.Adopt, "adopt", "", "the recreated namespace")
+	cmd.Flags().StringVar(&asked.Fresh, "fresh", "", "a recreated namespace that has nothing to do with its predecessor")
 	cmd.Flags().StringVar(&asked.Predecessor, "predecessor", "", "which earlier namespace to adopt, if there were several")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return c.bind(cmd, func(ctx context.Context, _ []string) error {
-		if asked.Adopt == "" {
+		if asked.Adopt == "" && asked.Fresh == "" {
 			if proceed, err := c.confirmGap(ctx, asked, yes); !proceed {
 				return err
 			}
@@ -71,6 +73,10 @@ versions, history and stops of its predecessor.`,
 			return err
 		}
 		return c.print(done, func(p *page) {
+			if asked.Fresh != "" {
+				p.line("%s starts with no records, stops or rollbacks. Its calls go on.", asked.Fresh)
+				return
+			}
 			if asked.Adopt != "" {
 				p.line("%s has its predecessor's records.", asked.Adopt)
 			} else {
@@ -93,7 +99,7 @@ func (c *cluster) confirmGap(ctx context.Context, asked ledgerv1.RecoverySpec, y
 	if err := c.show(c.err, func(p *page) {
 		p.line("The ledger is behind its checkpoint of %s: %s.", p.when(found.Status.CheckpointTime), found.Status.Gap)
 		p.line("Writes in the lost records could be made again, and no longer count towards limits.")
-		p.line("If there is a newer backup, restore that instead.")
+		p.line("If there is a newer backup, restore that instead: calls then go on by themselves.")
 	}); err != nil {
 		return false, err
 	}

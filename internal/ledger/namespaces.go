@@ -7,7 +7,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/record"
@@ -69,20 +68,6 @@ func (l *Ledger) checkAdopted(ctx context.Context, uid, name, tenant string) err
 		}
 	}
 	return &record.TamperError{Problem: "the table of namespaces gives " + name + " records that it never adopted; restore the ledger from a backup"}
-}
-
-// Predecessor is an earlier namespace of the same name.
-type Predecessor struct {
-	Tenant    string
-	FirstSeen time.Time
-	Runs      int64
-}
-
-// Predecessors returns the tenants that had a namespace's name and recorded something, the latest first.
-func (tx *Tx) Predecessors(tenant, name string) ([]Predecessor, error) {
-	return all(tx, `SELECT n.tenant, min(n.created_at), (SELECT count(*) FROM runs r WHERE r.tenant = n.tenant) FROM namespaces n
-		WHERE n.name = $1 AND n.tenant <> $2 AND EXISTS (SELECT 1 FROM entries e WHERE e.tenant = n.tenant) GROUP BY n.tenant ORDER BY 2 DESC`,
-		args{name, tenant}, func(p *Predecessor) []any { return []any{&p.Tenant, asTime{&p.FirstSeen}, &p.Runs} })
 }
 
 // HasRuns reports whether a tenant has ever had a run.

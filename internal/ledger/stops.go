@@ -30,16 +30,25 @@ func (tx *Tx) Stops(tenant string, keys []string) (stops []authorize.Stop, err e
 func (r Reader) Stops(tenant string, keys []string, stops *[]authorize.Stop) {
 	if *stops = nil; len(keys) > 0 {
 		arguments := args{tenant}
-		query := `SELECT data FROM stops WHERE tenant = $1 AND covers IN ` + arguments.list(keys) + ` ORDER BY covers`
-		gather(r, query, arguments, stops)
+		query := `SELECT tenant, data, covers FROM stops WHERE tenant = $1 AND covers IN ` + arguments.list(keys) + ` ORDER BY covers`
+		each(r, query, arguments, stopFields, func(stop Stop) { *stops = append(*stops, stop.Stop) })
 	}
 }
 
 // AllStops returns a tenant's stops and withdrawals, or with no tenant those of all.
 func (tx *Tx) AllStops(tenant string) ([]Stop, error) {
-	return all(tx, `SELECT tenant, data FROM stops WHERE $1 IN ('', tenant) ORDER BY tenant, covers`, args{tenant},
-		func(s *Stop) []any { return []any{&s.Tenant, asJSON{&s.Stop}} })
+	return all(tx, `SELECT tenant, data, covers FROM stops WHERE $1 IN ('', tenant) ORDER BY tenant, covers`, args{tenant}, stopFields)
 }
+
+// EachStop passes every tenant's stops and withdrawals to take, so that they need not fit in memory whole.
+func (tx *Tx) EachStop(take func(Stop)) error {
+	return tx.Read(func(r Reader) {
+		each(r, `SELECT tenant, data, covers FROM stops ORDER BY tenant, covers`, nil, stopFields, take)
+	})
+}
+
+// stopFields takes the key from the column by which calls find a stop, whatever its data says.
+func stopFields(s *Stop) []any { return []any{&s.Tenant, asJSON{&s.Stop}, &s.Key} }
 
 // ListStops lists the stops that people have made, in one page.
 func (l *Ledger) ListStops(ctx context.Context, q Query) (Page[Stop], error) {
@@ -79,7 +88,8 @@ func (tx *Tx) addStop(tenant string, stop authorize.Stop) error {
 	if _, err := tx.OpenClaims(tenant); err != nil {
 		return err
 	}
-	return tx.exec(`INSERT INTO stops (tenant, covers, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, tenant, stop.Key, asJSON{stop})
+	return tx.exec(`INSERT INTO stops (tenant, covers, data) VALUES ($1, $2, $3)
+		ON CONFLICT (tenant, covers) DO UPDATE SET data = excluded.data`, tenant, stop.Key, asJSON{stop})
 }
 
 func (tx *Tx) liftStop(tenant, key string) error {

@@ -8,7 +8,7 @@ import (
 )
 
 // Verify checks every entry and payload of every chain, the indexes of runs and
-// decisions, and the anchors. It returns how many entries there are.
+// decisions, the stops and the anchors. It returns how many entries there are.
 func (l *Ledger) Verify(ctx context.Context) (entries int64, err error) {
 	for tenant := noTenant; ; {
 		walk := &record.Walk{Tenant: tenant}
@@ -23,7 +23,10 @@ func (l *Ledger) Verify(ctx context.Context) (entries int64, err error) {
 			return tx.get(`SELECT tenant FROM entries WHERE tenant > $1 ORDER BY tenant LIMIT 1`, args{tenant}, &tenant)
 		})
 		if errors.Is(err, ErrNotFound) {
-			return entries, l.CheckAnchors(ctx)
+			if err := l.CheckAnchors(ctx); err != nil {
+				return entries, err
+			}
+			return entries, l.CheckStops(ctx, noTenant)
 		}
 		if err != nil {
 			return entries, err

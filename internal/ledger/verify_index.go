@@ -33,7 +33,10 @@ func (s *scanned) checkIndexes(tx *Tx) error {
 	if err != nil {
 		return err
 	}
-	return s.checkCalls(tx, chains, releases)
+	if err := s.checkCalls(tx, chains, releases); err != nil {
+		return err
+	}
+	return s.checkControls(tx)
 }
 
 // within is the condition that a column names a chain in the span of the page.

@@ -10,40 +10,55 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/ledger"
 )
 
 const retentionPeriod = time.Minute
 
-// expirePayloads ends memories whose time is up, and applies each namespace's retention. One that cannot be read erases nothing.
-func (p *process) expirePayloads(ctx context.Context) (failures error) {
+// expirePayloads ends memories whose time is up, and applies each namespace's retention, also once it is deleted.
+func (p *process) expirePayloads(ctx context.Context) error {
 	var namespaces corev1.NamespaceList
 	if err := errors.Join(p.guard.Hold(), p.kube.List(ctx, &namespaces)); err != nil {
 		return err
 	}
-	failures = p.ledger.ExpireMemories(ctx)
+	failures := p.ledger.ExpireMemories(ctx)
+	retentions, err := p.ledger.Retentions(ctx)
+	if err != nil {
+		return errors.Join(failures, err)
+	}
 	for _, namespace := range namespaces.Items {
-		if err := p.expire(ctx, &namespace); err != nil {
+		uid := string(namespace.UID)
+		// One that cannot be read is 0, and erases nothing.
+		period, err := v1alpha1.PayloadRetention(namespace.Annotations)
+		if err != nil {
+			p.manager.GetEventRecorder("writ-manager").Eventf(&namespace, nil, corev1.EventTypeWarning, v1alpha1.ReasonInvalid, "Expire", "%v", err)
+		}
+		if live := (ledger.Retention{Name: namespace.Name, Period: period}); period != retentions[uid].Period {
+			retentions[uid], err = live, errors.Join(err, p.ledger.SetRetention(ctx, uid, live))
+		}
+		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("namespace %s: %w", namespace.Name, err))
+		}
+	}
+	for uid, retention := range retentions {
+		if err := p.expire(ctx, uid, retention); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("namespace %s: %w", retention.Name, err))
 		}
 	}
 	return failures
 }
 
-func (p *process) expire(ctx context.Context, namespace *corev1.Namespace) error {
-	retention, err := v1alpha1.PayloadRetention(namespace.Annotations)
-	if err != nil {
-		p.manager.GetEventRecorder("writ-manager").Eventf(namespace, nil, corev1.EventTypeWarning, v1alpha1.ReasonInvalid, "Expire", "%v", err)
+func (p *process) expire(ctx context.Context, uid string, retention ledger.Retention) error {
+	if retention.Period == 0 {
+		return nil
 	}
-	if retention == 0 {
-		return err
-	}
-	tenant, err := p.ledger.Tenant(ctx, string(namespace.UID), namespace.Name)
+	tenant, err := p.ledger.Tenant(ctx, uid, retention.Name)
 	if err != nil {
 		return err
 	}
-	erased, err := p.ledger.Expire(ctx, tenant, retention)
+	erased, err := p.ledger.Expire(ctx, tenant, retention.Period)
 	if erased.Payloads > 0 {
-		ctrl.Log.Info("Erased payloads for their age", "namespace", namespace.Name, "payloads", erased.Payloads)
+		ctrl.Log.Info("Erased payloads for their age", "namespace", retention.Name, "payloads", erased.Payloads)
 	}
 	return err
 }

@@ -30,6 +30,9 @@ type decisionStep struct {
 }
 
 func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.Judgement, changes authorize.Changes) (err error) {
+	if err := a.checkStopRows(ctx, read); err != nil {
+		return err
+	}
 	step, kind := &decisionStep{attempt: a, reading: read, judgement: judgement, changes: changes, current: *a.run}, record.KindDecision
 	if a.call.Statement != nil {
 		kind = record.KindConclusion
@@ -54,6 +57,20 @@ func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.
 		a.recall.addClaim(&Account{Call: call, Run: run, Judgement: judgement})
 	}
 	return nil
+}
+
+// checkStopRows has a call decided again if a stop that covered it has gone. The guard finds out first whether anyone lifted it.
+func (a *attempt) checkStopRows(ctx context.Context, read reading) error {
+	if !a.guard.Misses(a.Tenant, read.query.Stops, read.stored.Stops) {
+		return nil
+	}
+	// A guess assumes that there are no stops.
+	if read.guessedAt.IsZero() {
+		if err := a.guard.Publish(ctx); err != nil {
+			return err
+		}
+	}
+	return ledger.ErrConflict
 }
 
 // Durable is false for the claim of a read that no gate holds. Its settlement

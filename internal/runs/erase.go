@@ -25,6 +25,10 @@ func (s *Service) Erase(ctx context.Context, tenant string, asked ledger.Receipt
 	if kind, id, _ := strings.Cut(asked.Subject, ":"); kind == "" || id == "" || len(asked.Subject) > 2*authorize.MaxLabel {
 		return receipt, nil, invalid("A subject is TYPE:ID, such as customer:cus_100, user:asha@example.com or run:NAME.")
 	}
+	// A receipt from an old copy of the ledger would leave the data in the intact one.
+	if err := s.guard.Hold(); err != nil {
+		return receipt, nil, err
+	}
 	if dryRun {
 		return s.erase(ctx, tenant, receipt, s.countErasure)
 	}

@@ -102,6 +102,9 @@ func (s *Service) begin(ctx context.Context, gateway Gateway, scope uplink.Scope
 	if err := s.guard.Hold(); err != nil {
 		return nil, err
 	}
+	if err := s.checkAdoption(ctx, gateway); err != nil {
+		return nil, err
+	}
 	release, err := s.admitted(ctx, gateway)
 	if err != nil {
 		return nil, err

@@ -46,7 +46,7 @@ func (s *Service) Stop(ctx context.Context, halt Halt) (stopped Stopped, err err
 	err = s.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		stopped = Stopped{Stop: ledger.Stop{Tenant: halt.Tenant}}
 		err := tx.Once(halt.Tenant, &stopped.Stop, func() (err error) {
-			stopped.Stop.Stop, err = addStop(ctx, tx, halt)
+			stopped.Stop.Stop, err = s.addStop(ctx, tx, halt)
 			return err
 		})
 		if err != nil {
@@ -62,7 +62,7 @@ func (s *Service) Stop(ctx context.Context, halt Halt) (stopped Stopped, err err
 }
 
 // addStop returns the stop that is in force afterwards, which may be an earlier one.
-func addStop(ctx context.Context, tx *ledger.Tx, halt Halt) (authorize.Stop, error) {
+func (s *Service) addStop(ctx context.Context, tx *ledger.Tx, halt Halt) (authorize.Stop, error) {
 	stop := authorize.Stop{Key: authorize.StopKey(halt.Scope, halt.Name), By: halt.By, Reason: halt.Reason, At: tx.Now}
 	if halt.Scope == authorize.StopRun {
 		if _, err := tx.Run(halt.Tenant, halt.Name); errors.Is(err, ledger.ErrNotFound) {
@@ -72,7 +72,8 @@ func addStop(ctx context.Context, tx *ledger.Tx, halt Halt) (authorize.Stop, err
 	switch existing, err := shownStop(ctx, tx, halt); {
 	case err != nil:
 		return stop, err
-	case existing != nil:
+	// While the ledger is behind, its stop may be one that the intact ledger has lifted.
+	case existing != nil && s.guard.Hold() == nil:
 		return *existing, nil
 	}
 	return stop, tx.Stop(halt.Tenant, stop)

@@ -24,13 +24,18 @@ type Recovery struct {
 // RecoverySpec is what to recover.
 type RecoverySpec struct {
 	// adopt is a namespace that is to take over the records of an earlier one of its name.
-	// Omitted, the ledger as a whole is recovered.
+	// With neither this nor fresh, the ledger as a whole is recovered.
 	// +optional
 	Adopt string `json:"adopt,omitempty"`
 
 	// predecessor is the id of that earlier namespace. It is needed if there were several.
 	// +optional
 	Predecessor string `json:"predecessor,omitempty"`
+
+	// fresh is a namespace that is to work without the records, stops and rollbacks of an
+	// earlier one of its name. Writes that the earlier one made can then be made again.
+	// +optional
+	Fresh string `json:"fresh,omitempty"`
 
 	// reason is recorded. It is required, except in a dry run.
 	// +optional

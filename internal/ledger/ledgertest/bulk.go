@@ -102,6 +102,8 @@ type bulkEntry struct {
 	at       time.Time
 	decision string
 	content  ledger.Content
+	// changes are the rows that the entry names.
+	changes authorize.Changes
 }
 
 func (e bulkEntry) write(tx *ledger.Tx, run *ledger.Run) error {
@@ -109,7 +111,8 @@ func (e bulkEntry) write(tx *ledger.Tx, run *ledger.Run) error {
 	if e.kind == record.KindOpen {
 		return tx.CreateRun(run, "", e.content)
 	}
-	err := tx.Append(run, e.content, authorize.Changes{Progress: run.Progress})
+	e.changes.Progress = run.Progress
+	err := tx.Append(run, e.content, e.changes)
 	switch {
 	case err != nil || e.decision == "":
 		return err

@@ -69,7 +69,7 @@ func (s *story) now() time.Time {
 
 func (s *story) add(kind record.Kind, decision string, body, payload any) {
 	content, err := ledger.NewContent(kind, body, payload)
-	s.entries, s.err = append(s.entries, bulkEntry{kind, s.now(), decision, content}), cmp.Or(s.err, err)
+	s.entries, s.err = append(s.entries, bulkEntry{kind: kind, at: s.now(), decision: decision, content: content}), cmp.Or(s.err, err)
 }
 
 // record starts the DecisionRecord of the next entry.
@@ -142,11 +142,17 @@ func (s *story) refund(evidence string) string {
 		r := s.refundRecord(evidence, rule, verdict)
 		outputs.Verdict, rationale.Requests = spec.Pending, []string{authorize.Name("apr", r.RecordID)}
 		s.emit(record.KindDecision, contract.RecordDeferred, r, outputs, authorize.Rationale{Code: authorize.CodeApprovalRequired, Rule: rule, Requests: rationale.Requests})
+		s.entries[len(s.entries)-1].changes.Approvals = []authorize.Approval{{
+			ID: rationale.Requests[0], Run: s.run.ID, State: authorize.ApprovalRedeemed, RequestedAt: s.now(), ExpiresAt: s.now(),
+		}}
 		approvals = []contract.Approval{{GateID: "FINANCE", Approver: fmt.Sprintf("finance-lead-%d", s.random.IntN(5)), DecidedAt: s.now()}}
 		s.add(record.KindVote, "", graph.VoteBody{Approval: rationale.Requests[0], Gate: "FINANCE", User: approvals[0].Approver, Approve: true}, nil)
 	}
 	r := s.refundRecord(evidence, rule, verdict)
 	r.Approvals, outputs.Outcome, outputs.Operation = approvals, "paid", authorize.Name("op", r.RecordID)
 	s.send(r, outputs, rationale)
+	s.entries[len(s.entries)-1].changes.Operation = &authorize.Operation{
+		ID: outputs.Operation, Key: outputs.Operation, Run: s.run.ID, Decision: r.RecordID, Outcome: spec.Confirmed, CreatedAt: s.now(), SettledAt: s.now(),
+	}
 	return r.RecordID
 }

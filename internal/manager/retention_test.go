@@ -1,0 +1,61 @@
+package manager
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/checkpoint"
+	"github.com/writ-dev/writ/internal/core/replay"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/runs/runstest"
+)
+
+func TestRetentionOutlivesItsNamespace(t *testing.T) {
+	for name, c := range map[string]struct{ unannotated, adopted, erased bool }{
+		"deleted":                            {erased: true},
+		"deleted after the annotation went":  {unannotated: true},
+		"adopted by one that keeps payloads": {adopted: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			desk, ctx := runstest.New(t), t.Context()
+			must := func(err error) {
+				t.Helper()
+				if err != nil {
+					t.Fatal(err)
+				}
+			}
+			run, tenant := desk.Open("u1").Look("o1").RunID, desk.Gateway.Tenant
+			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+				Name: "shop", UID: types.UID(tenant), Annotations: map[string]string{v1alpha1.AnnotationPayloadRetention: "1d"},
+			}}
+			p := &process{kube: fake.NewClientBuilder().WithObjects(namespace).Build(), ledger: desk.Ledger, guard: desk.Guard}
+			must(p.expirePayloads(ctx))
+			if c.unannotated {
+				namespace.Annotations = nil
+				must(p.kube.Update(ctx, namespace))
+				must(p.expirePayloads(ctx))
+			}
+			must(p.kube.Delete(ctx, namespace))
+			if c.adopted {
+				heir, err := desk.Ledger.Tenant(ctx, "uid-2", "shop")
+				must(err)
+				_, _, err = desk.Guard.Adopt(ctx, checkpoint.Adoption{Tenant: heir, Namespace: "shop", By: "admin"})
+				must(err)
+			}
+
+			desk.Clock.Advance(48 * time.Hour)
+			must(p.expirePayloads(ctx))
+			err := desk.Ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(tenant, run, 2, new(any)) })
+			if erased := errors.Is(err, replay.ErrMissing); erased != c.erased || (!erased && err != nil) {
+				t.Errorf("reading the payload gave %v, want erased to be %t", err, c.erased)
+			}
+		})
+	}
+}

@@ -1,0 +1,205 @@
+package runs_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/checkpoint"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/pack/packtest"
+	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/runs/runstest"
+)
+
+const configMapBytes = 1 << 20
+
+func userStop(desk *runstest.Desk, user string) runs.Halt {
+	return runs.Halt{Tenant: desk.Gateway.Tenant, Scope: authorize.StopUser, Name: user, By: "admin"}
+}
+
+// copyLedger returns the options of a copy of the desk's ledger as it is now.
+func copyLedger(t *testing.T, desk *runstest.Desk) ledger.Options {
+	t.Helper()
+	copied := ledgertest.Empty(t)
+	if copied.URL == "" {
+		file := must(os.Create(copied.Path))
+		must(0, errors.Join(ledger.Backup(t.Context(), desk.Options.Path, file), file.Close()))
+		return copied
+	}
+	restore := ledgertest.Server.Command("pg_restore", "--single-transaction", "--dbname", copied.URL)
+	restore.Stdin = bytes.NewReader(must(ledgertest.Server.Command("pg_dump", "--format=custom", desk.Options.URL).Output()))
+	must(0, restore.Run())
+	return copied
+}
+
+func switchLedger(desk *runstest.Desk, to ledger.Options) {
+	desk.Options.Path, desk.Options.URL = to.Path, to.URL
+	desk.Restart()
+}
+
+// addStops makes many stops with the longest reasons, in one transaction.
+func addStops(t *testing.T, desk *runstest.Desk, tenant string, count int) {
+	t.Helper()
+	must(0, desk.Ledger.Update(t.Context(), func(tx *ledger.Tx) (err error) {
+		for i := 0; i < count && err == nil; i++ {
+			key := authorize.StopKey(authorize.StopUser, fmt.Sprintf("bulk-%04d", i))
+			err = tx.Stop(tenant, authorize.Stop{Key: key, By: "admin", Reason: strings.Repeat("<é", runs.MaxReasonBytes/3), At: tx.Now})
+		}
+		return err
+	}))
+	must(0, desk.Guard.Publish(t.Context()))
+}
+
+func TestCallsResumeOnceTheIntactLedgerIsBack(t *testing.T) {
+	for _, wrong := range []string{"old", "empty"} {
+		t.Run(wrong, func(t *testing.T) {
+			desk, ctx := runstest.New(t), t.Context()
+			for _, user := range []string{"lifted", "again"} {
+				must(desk.Service.Stop(ctx, userStop(desk, user)))
+			}
+			intact, other := desk.Options, ledgertest.Empty(t)
+			if wrong == "old" {
+				other = copyLedger(t, desk)
+			}
+			for _, user := range []string{"lifted", "again"} {
+				must(desk.Service.Resume(ctx, userStop(desk, user)))
+			}
+
+			switchLedger(desk, other)
+			wantHeld(t, desk)
+			for _, user := range []string{"meanwhile", "again", "briefly"} {
+				must(desk.Service.Stop(ctx, userStop(desk, user)))
+			}
+			must(desk.Service.Resume(ctx, userStop(desk, "briefly")))
+			_, _, err := desk.Service.Erase(ctx, desk.Gateway.Tenant, ledger.Receipt{Subject: "customer:c1", By: "admin", Reason: "asked"}, false)
+			wantRefusal(t, err, checkpoint.CodeBehind)
+
+			switchLedger(desk, intact)
+			must(desk.Guard.Cover(ctx))
+			must(desk.Ledger.Verify(ctx))
+			if recovery := must(desk.Guard.Recover(ctx, "admin", "to be sure")); recovery.Gap != "" {
+				t.Errorf("there is still a gap: %s", recovery.Gap)
+			}
+			for user, want := range map[string]spec.Verdict{"lifted": spec.Allow, "briefly": spec.Allow, "meanwhile": spec.Hold, "again": spec.Hold} {
+				desk.Open(user).Call("orders.get", `{"order":"o1"}`, `{"customer":"c1","total":9000}`, want)
+			}
+		})
+	}
+}
+
+func TestCallsResumeOnceACutChainIsBack(t *testing.T) {
+	desk, ctx := runstest.New(t), t.Context()
+	run := pay(desk, "u1", "o1", 10, "a", spec.Allow).RunID
+	must(0, desk.Guard.Publish(ctx))
+	intact := copyLedger(t, desk)
+	ledgertest.Alter(t, desk.Options, `DELETE FROM entries WHERE chain = '`+run+`' AND seq > 2`)
+	for range 2 {
+		must(0, desk.Guard.Audit(ctx))
+		wantHeld(t, desk)
+	}
+	switchLedger(desk, intact)
+	must(0, desk.Guard.Audit(ctx))
+	pay(desk, "u1", "o2", 10, "b", spec.Allow)
+}
+
+func TestManyStopsKeepTheCheckpointSmallAndOutlastALoss(t *testing.T) {
+	desk, ctx := runstest.New(t), t.Context()
+	for _, tenant := range []string{desk.Gateway.Tenant, "noisy-1", "noisy-2", "noisy-3"} {
+		addStops(t, desk, tenant, 450)
+	}
+	quiet := runs.Halt{Tenant: "quiet", Scope: authorize.StopUser, Name: "u1", By: "admin", Reason: "an incident"}
+	must(desk.Service.Stop(ctx, quiet))
+	must(desk.Service.Stop(ctx, userStop(desk, "u1")))
+	if size := len(desk.Checkpoint.Data); size > configMapBytes {
+		t.Fatalf("the checkpoint has %d bytes, which no ConfigMap holds", size)
+	}
+	saved := string(desk.Checkpoint.Data)
+	if desk.Restart(); string(desk.Checkpoint.Data) != saved {
+		t.Error("the checkpoint was written again, though nothing has changed")
+	}
+
+	switchLedger(desk, ledgertest.Empty(t))
+	must(desk.Guard.Recover(ctx, "admin", "the volume was lost"))
+	desk.Serve(packtest.Pin(t))
+	wantCode(t, desk.Open("u1").Call("orders.get", `{"order":"o1"}`, ``, spec.Hold), authorize.CodeStopped)
+	if kept := must(desk.Ledger.ListStops(ctx, ledger.Query{Tenant: "quiet"})).Items; len(kept) != 1 || kept[0].Reason != quiet.Reason {
+		t.Errorf("another namespace's stops came back as %+v, want its one stop", kept)
+	}
+}
+
+// withdraw serves a second pin, opens a run under it, and rolls it back.
+func withdraw(t *testing.T, desk *runstest.Desk) *runstest.Agent {
+	t.Helper()
+	ctx, tenant := t.Context(), desk.Gateway.Tenant
+	desk.Serve(packtest.Pin(t, "pack_version: 1.0.0", "pack_version: 1.1.0"))
+	agent, history := desk.Open("u1"), must(desk.Ledger.History(ctx, tenant, "desk"))
+	events := must(promotion.Withdraw(history, "", "admin", "it is faulty"))
+	must(0, desk.Ledger.Update(ctx, func(tx *ledger.Tx) error { return tx.AppendHistory(tenant, "desk", len(history), events) }))
+	must(0, desk.Guard.Publish(ctx))
+	return agent
+}
+
+func TestADeletedStopIsNoticed(t *testing.T) {
+	for name, c := range map[string]struct {
+		statement           string
+		others              int
+		withdrawal, restart bool
+	}{
+		"deleted":                     {statement: `DELETE FROM stops`},
+		"moved":                       {statement: `UPDATE stops SET covers = 'user/nobody'`},
+		"while the manager is down":   {statement: `DELETE FROM stops`, restart: true},
+		"a rollback":                  {statement: `DELETE FROM stops`, withdrawal: true},
+		"one of many":                 {statement: `DELETE FROM stops WHERE covers = 'user/u1'`, others: 300},
+		"one of many, with a restart": {statement: `DELETE FROM stops WHERE covers = 'user/u1'`, others: 300, restart: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			desk, ctx := runstest.New(t), t.Context()
+			agent := desk.Open("u1")
+			if addStops(t, desk, desk.Gateway.Tenant, c.others); c.withdrawal {
+				agent = withdraw(t, desk)
+			} else {
+				must(desk.Service.Stop(ctx, userStop(desk, "u1")))
+			}
+			if ledgertest.Alter(t, desk.Options, c.statement); c.restart {
+				desk.Restart()
+			}
+
+			_, err := agent.Try(agent.Request("orders.get", `{"order":"o1"}`), runstest.Answered(`{}`))
+			wantRefusal(t, err, checkpoint.CodeBehind)
+			must(0, desk.Guard.Audit(ctx))
+			wantHeld(t, desk)
+			_, err = desk.Ledger.Verify(ctx)
+			if _, tampered := errors.AsType[*record.TamperError](err); !tampered {
+				t.Errorf("verify gave %v, want tampering detected", err)
+			}
+
+			if recovery := must(desk.Guard.Recover(ctx, "admin", "a row was deleted")); recovery.Stops != 1 {
+				t.Errorf("got %+v, want one stop put back", recovery)
+			}
+			must(0, desk.Guard.Audit(ctx))
+			must(desk.Ledger.Verify(ctx))
+			if !c.withdrawal {
+				wantCode(t, desk.Open("u1").Call("orders.get", `{"order":"o1"}`, ``, spec.Hold), authorize.CodeStopped)
+			}
+			pay(desk, "u2", "o2", 10, "b", spec.Allow)
+		})
+	}
+}
+
+func TestAStopThatAnotherManagerLiftedIsNotMissed(t *testing.T) {
+	desk, ctx := runstest.New(t), t.Context()
+	must(desk.Service.Stop(ctx, userStop(desk, "u1")))
+	must(0, desk.Ledger.Update(ctx, func(tx *ledger.Tx) error {
+		return tx.Resume(desk.Gateway.Tenant, authorize.Stop{Key: "user/u1", By: "admin", At: tx.Now})
+	}))
+	pay(desk, "u1", "o1", 10, "a", spec.Allow)
+}
