@@ -27,6 +27,8 @@ type decisionStep struct {
 	found   authorize.Facts
 	earlier ledger.Call
 	pending int
+	// inherited is the progress that was decided from, with what the run inherits now.
+	inherited authorize.Progress
 }
 
 func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.Judgement, changes authorize.Changes) (err error) {
@@ -89,6 +91,8 @@ func (s *decisionStep) Read(r ledger.Reader) {
 	query.Evidence = nil
 	s.behind = s.guard.Watch(r)
 	r.State(&s.current)
+	s.inherited = s.run.Progress
+	s.inherit(r, &s.inherited, s.judgement.Decision.Write)
 	r.Attempt(s.Tenant, s.id, &s.earlier)
 	r.Facts(&s.current, query, now, &s.found)
 	if s.changes.Operation != nil {
@@ -107,7 +111,8 @@ func (s *decisionStep) Write(tx *ledger.Tx) error {
 	assumed.Evidence = nil
 	switch {
 	case s.current.Head != s.run.Head, s.current.Progress.Waiting != s.run.Progress.Waiting, s.earlier.ID != "",
-		!s.action.Unchanged(assumed, s.found), s.guessedWrongTime(tx.Now):
+		!s.action.Unchanged(assumed, s.found), s.guessedWrongTime(tx.Now),
+		s.inherited.Exposure() != s.run.Progress.Exposure():
 		return ledger.ErrConflict
 	case s.pending >= s.limiter.PendingApprovals:
 		return overLimit("pending_approvals", s.limiter.PendingApprovals, "pending approvals", "Call again when approvers have answered some.")
@@ -115,10 +120,26 @@ func (s *decisionStep) Write(tx *ledger.Tx) error {
 	if err := tx.Append(&s.current, s.content, s.changes); err != nil {
 		return err
 	}
+	if err := expose(tx, s.pin, &s.current, s.Pod, s.shown()); err != nil {
+		return err
+	}
 	if err := tx.AddCall(&s.current, s.judgement.Decision.ID, s.claim); err != nil {
 		return err
 	}
 	return tx.AppendAll(&s.current, s.links)
+}
+
+// shown is what the answer shows, if it carries the stored result of an earlier call.
+func (s *decisionStep) shown() authorize.Exposure {
+	decision := s.judgement.Decision
+	if decision.Verdict != spec.Repeat && (decision.Reason == nil || decision.Reason.Code != authorize.CodeAlreadySent) {
+		return authorize.Exposure{}
+	}
+	earlier := s.judgement.Facts.Operation
+	return authorize.Exposure{
+		Class:    authorize.ClassOf(s.pin.Tool(s.call.Capability)),
+		Redacted: s.changes.Progress.Redacted && (earlier == nil || earlier.Redacted),
+	}
 }
 
 func (s *decisionStep) guessedWrongTime(now time.Time) bool {

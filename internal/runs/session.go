@@ -220,14 +220,14 @@ func (c *session) request(now time.Time) authorize.Request {
 	}
 }
 
-// reload reads the run again, as it is in tx.
+// reload reads the run again, as it is in tx, with what it inherits from its user's other runs in the pod.
 func (c *session) reload(tx *ledger.Tx) error {
 	run, err := tx.Run(c.Tenant, c.run.ID)
 	if err != nil {
 		return err
 	}
 	if c.run = run; !run.Progress.Closed {
-		return nil
+		return tx.Read(func(r ledger.Reader) { c.inherit(r, &run.Progress, true) })
 	}
 	// An erasure closes its runs, perhaps through another manager.
 	c.recall.forget(c.Tenant, run.ID)
