@@ -164,8 +164,8 @@ scenarios:
       - {call: money.refund, args: {order: o1, amount: 1200, key: k9}, expect: refuse, code: evidence_stale}
   - name: with no key, an equal write is a repeat within the window
     steps: [*note, {<<: *note, after: 59s, expect: repeat}, {<<: *note, after: 2s}]
-  - name: unless another write came between
-    steps: [*note, {call: money.note, args: {order: o1, text: bye}, expect: allow}, *note]
+  - name: after another write, it is neither sent nor a success
+    steps: [*note, {call: money.note, args: {order: o1, text: bye}, expect: allow}, {<<: *note, expect: refuse, code: already_sent}]
   - name: an unknown outcome blocks the action and its subject
     edits: ["idempotency: {window: 1m}", "outcome: {applied: [{text: ^done}]}"]
     steps:
