@@ -117,5 +117,29 @@ func (o *observation) assessEnvironment(ctx context.Context, path string, pin *p
 			found.add(v1alpha1.ReasonUncontained, "spec.allowedHosts", "lists the host of %s, so the agent could call it directly; remove it", tool.ID)
 		}
 	}
+	return o.assessSecretAccess(ctx, pin, environment.Connections, found)
+}
+
+// assessSecretAccess reports each service account that could get the Secret of a write from Kubernetes.
+func (o *observation) assessSecretAccess(ctx context.Context, pin *pack.Pin, connections map[string]spec.Connection, found *assessment) error {
+	if o.release.Spec.Containment == spec.ContainmentNone {
+		return nil
+	}
+	for _, account := range o.release.Spec.ServiceAccounts {
+		for _, tool := range pin.Tools() {
+			if !tool.Permitted || !tool.IsWrite() {
+				continue
+			}
+			how, err := o.Cluster.Exposure(ctx, o.key.Namespace, account, connections[tool.ID])
+			if err != nil {
+				return err
+			}
+			if how != "" {
+				found.add(v1alpha1.ReasonUncontained, "spec.serviceAccounts",
+					"%s; its writes with that Secret, such as %s, are refused until you remove the permission", how, tool.ID)
+				break
+			}
+		}
+	}
 	return nil
 }

@@ -96,6 +96,10 @@ func (f *fixture) Credential(context.Context, string, spec.Connection) (runs.Cre
 	return runs.Credential{Value: ""}, nil
 }
 
+func (f *fixture) Exposure(context.Context, string, string, spec.Connection) (string, error) {
+	return "", nil
+}
+
 // agent is one run of an agent.
 type agent struct {
 	*fixture

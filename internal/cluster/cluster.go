@@ -26,23 +26,27 @@ const (
 
 // Cluster implements runs.Cluster and releases.Cluster.
 type Cluster struct {
-	// Client reads Writ's own kinds from a cache, and Live reads anything from the API server.
+	// Client reads Writ's own kinds and RBAC from a cache, and Live reads anything from the API server.
 	Client client.Client
 	Live   client.Reader
 
-	ledger  *ledger.Ledger
-	pods    *memo.Cache[string, provenPod]
-	secrets *memo.Cache[client.ObjectKey, *corev1.Secret]
-	reviews *reviewLimiter
+	ledger    *ledger.Ledger
+	pods      *memo.Cache[string, provenPod]
+	secrets   *memo.Cache[client.ObjectKey, *corev1.Secret]
+	exposures *memo.Cache[exposureKey, string]
+	reviews   *reviewLimiter
+	// namespace is Writ's own.
+	namespace string
 }
 
 // New returns a Cluster.
-func New(cached client.Client, live client.Reader, l *ledger.Ledger, keys SigningKeys) *Cluster {
+func New(cached client.Client, live client.Reader, l *ledger.Ledger, keys SigningKeys, namespace string) *Cluster {
 	return &Cluster{
-		Client: cached, Live: live, ledger: l,
-		pods:    memo.New[string, provenPod](16384, podLifetime),
-		secrets: memo.New[client.ObjectKey, *corev1.Secret](1024, secretLifetime),
-		reviews: newReviewLimiter(keys),
+		Client: cached, Live: live, ledger: l, namespace: namespace,
+		pods:      memo.New[string, provenPod](16384, podLifetime),
+		secrets:   memo.New[client.ObjectKey, *corev1.Secret](1024, secretLifetime),
+		exposures: memo.New[exposureKey, string](4096, exposureLifetime),
+		reviews:   newReviewLimiter(keys),
 	}
 }
 

@@ -62,7 +62,7 @@ func TestJunkTokensDoNotQueueAheadOfAPod(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				token := sign("shop")
-				c := New(slowReviews{answered: token}, nil, nil, keys)
+				c := New(slowReviews{answered: token}, nil, nil, keys, "")
 				for range 2 * maxReviews {
 					go func() { _, _ = c.Authenticate(t.Context(), junk()) }()
 				}
@@ -85,7 +85,7 @@ func TestATokenIsReviewedWhenItsKeyIsNotKnown(t *testing.T) {
 		"the keys cannot be read": func(context.Context) ([]byte, error) { return nil, errors.New("forbidden") },
 	} {
 		token := sign("shop")
-		if _, err := New(slowReviews{answered: token}, nil, nil, keys).Authenticate(t.Context(), token); !errors.Is(err, errReviewed) {
+		if _, err := New(slowReviews{answered: token}, nil, nil, keys, "").Authenticate(t.Context(), token); !errors.Is(err, errReviewed) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

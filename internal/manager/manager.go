@@ -115,7 +115,7 @@ func (p *process) connect(ctx context.Context, config *rest.Config) (err error) 
 }
 
 func (p *process) assemble(ctx context.Context) error {
-	kube := cluster.New(p.manager.GetClient(), p.kube, p.ledger, cluster.SigningKeysOf(p.manager.GetConfig()))
+	kube := cluster.New(p.manager.GetClient(), p.kube, p.ledger, cluster.SigningKeysOf(p.manager.GetConfig()), p.Namespace)
 	promotions := releases.New(p.ledger, p.guard, kube)
 	calls := runs.New(runs.Options{
 		Ledger: p.ledger, Guard: p.guard, Cluster: kube, Verifier: identity.NewVerifier(), Limits: p.Limits, Log: ctrl.Log.WithName("runs"),

@@ -30,6 +30,9 @@ func (a *attempt) addCredential(ctx context.Context, order *uplink.Dispatch) err
 	if err := a.mayHoldCredential(order.Capability); err != nil {
 		return err
 	}
+	if err := a.checkSecretAccess(ctx, order); err != nil {
+		return err
+	}
 	held, err := a.cluster.Credential(ctx, a.Namespace, a.connection)
 	if err != nil {
 		return failure(http.StatusFailedDependency, CodeCredentialUnavailable, fix, "%s has no usable credential: %v.", order.Capability, err)

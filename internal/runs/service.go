@@ -40,6 +40,8 @@ type Cluster interface {
 	Gates(ctx context.Context, namespace string, live bool) ([]spec.Gate, error)
 	// Credential returns what a connection's Secrets hold, if they allow its origins.
 	Credential(ctx context.Context, namespace string, connection spec.Connection) (Credential, error)
+	// Exposure says how a service account could get a connection's Secrets from Kubernetes, or returns "".
+	Exposure(ctx context.Context, namespace, account string, connection spec.Connection) (string, error)
 }
 
 // Options are what a Service works with.

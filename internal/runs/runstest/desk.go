@@ -124,6 +124,11 @@ func (c *Cluster) Credential(context.Context, string, spec.Connection) (runs.Cre
 	return runs.Credential{Value: Secret, Certificate: c.Certificate}, c.NoSecret
 }
 
+// Exposure finds no way to a Secret.
+func (c *Cluster) Exposure(context.Context, string, string, spec.Connection) (string, error) {
+	return "", nil
+}
+
 // New serves the desk pack, after packtest's edits, from a new ledger.
 func New(t testing.TB, edits ...string) *Desk {
 	t.Helper()

@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// exposureLifetime is how long a change of RBAC can go unnoticed.
+const exposureLifetime = 5 * time.Second
+
+// permission is some verbs on some resources, any of which leads to a Secret.
+type permission struct {
+	group            string
+	resources, verbs []string
+}
+
+var (
+	// Patching a Secret returns it, and so does deleting a collection.
+	readsSecrets = permission{"", []string{"secrets"}, []string{"get", "list", "watch", "patch", "deletecollection"}}
+	writeVerbs   = []string{"create", "update", "patch"}
+
+	// takesOverNamespace run code with any Secret of a namespace, or act as one of its service accounts or gateways.
+	takesOverNamespace = []permission{
+		{"", []string{"pods/exec", "pods/attach"}, []string{"create", "get"}},
+		{"", []string{"pods/ephemeralcontainers"}, []string{"update", "patch"}},
+		{"", []string{"pods", "replicationcontrollers"}, writeVerbs},
+		{"apps", []string{"deployments", "replicasets", "statefulsets", "daemonsets"}, writeVerbs},
+		{"batch", []string{"jobs", "cronjobs"}, writeVerbs},
+		{"", []string{"serviceaccounts/token"}, []string{"create"}},
+		{"", []string{"serviceaccounts"}, []string{"impersonate"}},
+		{rbacv1.GroupName, []string{"roles", "clusterroles"}, []string{"bind", "escalate"}},
+	}
+	takesOverCluster = []permission{
+		{"", []string{"users", "groups"}, []string{"impersonate"}},
+		{"", []string{"nodes/proxy"}, []string{"create", "get"}},
+		{"admissionregistration.k8s.io", []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"}, writeVerbs},
+		{"certificates.k8s.io", []string{"certificatesigningrequests/approval"}, []string{"update", "patch"}},
+	}
+)
+
+type exposureKey struct{ namespace, account, secret string }
+
+// Exposure says how a service account could get one of a connection's Secrets through the Kubernetes API, or returns "".
+func (c *Cluster) Exposure(ctx context.Context, namespace, account string, connection spec.Connection) (string, error) {
+	for _, secret := range connection.SecretNames() {
+		key := exposureKey{namespace, account, secret}
+		how, err := c.exposures.Get(ctx, key, func() (string, error) { return c.findExposure(ctx, key) })
+		if err != nil {
+			return "", fmt.Errorf("checking what the service account %s may do: %w", account, err)
+		}
+		if how != "" {
+			return how, nil
+		}
+	}
+	return "", nil
+}
+
+// findExposure leaves the verdict to SubjectAccessReviews. One review covers one verb on one name, so
+// the cached RBAC objects say which are worth making: for most service accounts, only the last.
+func (c *Cluster) findExposure(ctx context.Context, key exposureKey) (string, error) {
+	account := serviceAccount{key.namespace, key.account}
+	// Whoever takes over the manager, or the cluster's own controllers, can read any Secret.
+	grants, err := c.grantsOf(ctx, account, key.namespace, c.namespace, metav1.NamespaceSystem)
+	if err != nil {
+		return "", err
+	}
+	var suspects []suspect
+	for _, grant := range grants {
+		suspects = append(suspects, suspectsIn(grant, key)...)
+	}
+	// An authorizer other than RBAC may allow it too.
+	suspects = append(suspects, suspect{
+		ResourceAttributes: authorizationv1.ResourceAttributes{Namespace: key.namespace, Verb: "get", Resource: "secrets", Name: key.secret},
+		binding:            "the cluster's authorizer",
+	})
+	for _, s := range suspects {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: account.username(), Groups: account.groups(), ResourceAttributes: &s.ResourceAttributes,
+		}}
+		if err := c.Client.Create(ctx, review); err != nil {
+			return "", err
+		}
+		if review.Status.Allowed {
+			return fmt.Sprintf("the service account %s may %s, so the agent could get the Secret %s", key.account, s, key.secret), nil
+		}
+	}
+	return "", nil
+}
+
+// suspectsIn returns the requests that a grant seems to allow, and that lead to the Secret.
+func suspectsIn(g grant, key exposureKey) []suspect {
+	var suspects []suspect
+	switch g.namespace {
+	case metav1.NamespaceAll:
+		suspects = g.allows(readsSecrets, key.namespace, key.secret)
+		for _, p := range takesOverCluster {
+			suspects = append(suspects, g.allows(p, metav1.NamespaceAll, "")...)
+		}
+	case key.namespace:
+		suspects = g.allows(readsSecrets, g.namespace, key.secret)
+	}
+	for _, p := range takesOverNamespace {
+		suspects = append(suspects, g.allows(p, g.namespace, "")...)
+	}
+	return suspects
+}
