@@ -41,6 +41,12 @@ func (s *Service) step(ctx context.Context, key Key, desired promotion.Desired) 
 		return Standing{}, nil, err
 	}
 	standing := Standing{History: history, Trial: promotion.Current(history)}
+	if desired.Active, err = s.withPredecessors(ctx, key, history, desired.Active); err != nil {
+		return standing, nil, err
+	}
+	if desired.Candidate, err = s.withPredecessors(ctx, key, history, desired.Candidate); err != nil {
+		return standing, nil, err
+	}
 	if events := promotion.Observe(desired, history); len(events) > 0 {
 		return standing, events, nil
 	}
@@ -94,10 +100,10 @@ func (s *Service) circumstances(ctx context.Context, key Key, trial *promotion.T
 		}
 	}
 	if sample := trial.ReplaySample(); sample != nil && trial.Findings.Replay == nil {
-		now.Recorded, err = s.ledger.CountCalls(ctx, key.sample(*sample))
+		now.Recorded, err = s.countCalls(ctx, key, trial.Sources(), *sample)
 	}
 	if sample := trial.ShadowSample(); err == nil && sample != nil && trial.Findings.Shadow == nil {
-		now.Shadowed, err = s.ledger.CountCalls(ctx, key.sample(*sample))
+		now.Shadowed, err = s.countCalls(ctx, key, trial.Sources(), *sample)
 	}
 	return now, err
 }

@@ -14,10 +14,22 @@ func (k Key) sample(sample promotion.Sample) ledger.Sample {
 	return ledger.Sample{Tenant: k.Tenant, Release: k.Name, From: sample.From, Newest: sample.MaxCalls}
 }
 
-// pins returns the two pins of a trial. The serving one is nil for a first pin.
+func (s *Service) countCalls(ctx context.Context, key Key, sources []promotion.Source, sample promotion.Sample) (total int, err error) {
+	for _, source := range sources {
+		count, err := s.ledger.CountCalls(ctx, key.sibling(cmp.Or(source.Release, key.Name)).sample(sample))
+		if err != nil {
+			return 0, err
+		}
+		total += count
+	}
+	return total, nil
+}
+
+// pins returns a trial's baseline, which may be nil, and its candidate.
 func (s *Service) pins(ctx context.Context, key Key, trial *promotion.Trial) (serving, candidate *pack.Pin, err error) {
-	if candidate, err = s.ledger.Pin(ctx, key.Tenant, trial.Digest); err == nil && trial.Serving != nil {
-		serving, err = s.ledger.Pin(ctx, key.Tenant, trial.Serving.Digest)
+	_, baseline := trial.Baseline()
+	if candidate, err = s.ledger.Pin(ctx, key.Tenant, trial.Digest); err == nil && baseline != "" {
+		serving, err = s.ledger.Pin(ctx, key.Tenant, baseline)
 	}
 	return serving, candidate, err
 }
@@ -33,14 +45,19 @@ func (s *Service) measure(ctx context.Context, key Key, standing Standing, now *
 		return found, err
 	}
 	if trial.Findings.Cases == nil {
-		found.Cases = promotion.RunCases(ctx, serving, candidate)
+		if trial.Serving == nil || trial.Sources()[0].Release != "" {
+			serving = nil
+		}
+		if found.Cases, err = s.runCases(ctx, key, serving, candidate, trial.Predecessors); err != nil {
+			return found, err
+		}
 	}
 	// A sample counts repeats, which a comparison does not, so it can still fall short.
 	final := func(sample *promotion.Sample, calls *int) (*replay.Comparison, error) {
 		if sample == nil || *calls < sample.MinCalls || now.Now.Before(sample.NotBefore) {
 			return nil, nil
 		}
-		comparison, err := s.compare(ctx, key, standing.History, serving, candidate, *sample)
+		comparison, err := s.compare(ctx, key, trial.Sources(), candidate, *sample)
 		if *calls = comparison.Calls; err != nil || comparison.Calls < sample.MinCalls {
 			return nil, err
 		}
@@ -55,20 +72,38 @@ func (s *Service) measure(ctx context.Context, key Key, standing Standing, now *
 	return found, cmp.Or(err, ctx.Err())
 }
 
-// compare decides a sample of the Release's calls again, one run at a time.
-func (s *Service) compare(ctx context.Context, key Key, history []promotion.Event, serving, candidate *pack.Pin, sample promotion.Sample) (replay.Comparison, error) {
-	comparer := &replay.Comparer{Serving: serving, Candidate: candidate, Excused: promotion.Excused(history)}
-	for sampled, err := range s.ledger.SampleRuns(ctx, key.sample(sample)) {
+// compare decides a sample of each source's calls again.
+func (s *Service) compare(ctx context.Context, key Key, sources []promotion.Source, candidate *pack.Pin, sample promotion.Sample) (replay.Comparison, error) {
+	comparer := &replay.Comparer{Candidate: candidate}
+	for _, source := range sources {
+		from := key.sibling(cmp.Or(source.Release, key.Name))
+		history, err := s.History(ctx, from)
 		if err != nil {
 			return replay.Comparison{}, err
 		}
-		recorded, err := s.ledger.Pin(ctx, key.Tenant, sampled.Run.Pin)
-		if err == nil {
-			err = comparer.Run(ctx, sampled.Run, recorded, sampled.Span, sampled.Recording)
+		comparer.Excused, comparer.Foreign = promotion.Excused(history), source.Release != ""
+		if comparer.Serving, err = s.ledger.Pin(ctx, key.Tenant, source.Baseline); err != nil {
+			return replay.Comparison{}, err
 		}
-		if err != nil {
+		if err := s.compareRuns(ctx, comparer, from.sample(sample)); err != nil {
 			return replay.Comparison{}, err
 		}
 	}
 	return comparer.Comparison, nil
+}
+
+func (s *Service) compareRuns(ctx context.Context, comparer *replay.Comparer, sample ledger.Sample) error {
+	for sampled, err := range s.ledger.SampleRuns(ctx, sample) {
+		if err != nil {
+			return err
+		}
+		recorded, err := s.ledger.Pin(ctx, sample.Tenant, sampled.Run.Pin)
+		if err == nil {
+			err = comparer.Run(ctx, sampled.Run, recorded, sampled.Span, sampled.Recording)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -32,19 +32,29 @@ func (s *Service) Preview(ctx context.Context, key Key, refs *spec.Pin, drafts l
 	if err != nil {
 		return report, err
 	}
-	event := promotion.Serving(history)
-	if event == nil {
-		return report, refuse(http.StatusConflict, "Release %s serves nothing yet, so there is nothing to compare with.", key.Name)
-	}
-	if report.Serving, err = s.ledger.Pin(ctx, key.Tenant, event.Digest); err != nil {
-		return report, err
+	var serving *pack.Pin
+	if event := promotion.Serving(history); event != nil {
+		if serving, err = s.ledger.Pin(ctx, key.Tenant, event.Digest); err != nil {
+			return report, err
+		}
 	}
 	if refs == nil {
-		if refs, err = substitute(report.Serving, drafts); err != nil {
+		if refs, err = s.defaultCandidate(ctx, key, history, serving, drafts); err != nil {
 			return report, err
 		}
 	}
 	if err := s.resolveCandidate(ctx, key, *refs, drafts, &report); err != nil {
+		return report, err
+	}
+	judges, err := s.predecessors(ctx, key, history, report.Candidate)
+	if err != nil {
+		return report, err
+	}
+	sources := promotion.Sources(history, judges)
+	if len(sources) == 0 {
+		return report, servesNothing(key)
+	}
+	if report.Serving, err = s.ledger.Pin(ctx, key.Tenant, sources[0].Baseline); err != nil {
 		return report, err
 	}
 	now, err := s.ledger.Now(ctx)
@@ -54,9 +64,32 @@ func (s *Service) Preview(ctx context.Context, key Key, refs *spec.Pin, drafts l
 	if report.Checks, err = s.check(ctx, key, report.Serving, report.Candidate, promotion.Corrections(history)); err != nil {
 		return report, err
 	}
-	comparison, err := s.compare(ctx, key, history, report.Serving, report.Candidate, promotion.ReplaySample(gate, now))
-	report.Findings = promotion.Findings{Cases: promotion.RunCases(ctx, report.Serving, report.Candidate), Replay: &comparison}
+	if report.Findings.Cases, err = s.runCases(ctx, key, serving, report.Candidate, judges); err != nil {
+		return report, err
+	}
+	comparison, err := s.compare(ctx, key, sources, report.Candidate, promotion.ReplaySample(gate, now))
+	report.Findings.Replay = &comparison
 	return report, err
+}
+
+func servesNothing(key Key) error {
+	return refuse(http.StatusConflict, "Release %s serves nothing yet, so there is nothing to compare with.", key.Name)
+}
+
+// defaultCandidate puts the drafts into the serving pin or, if there is none, into the one on trial.
+func (s *Service) defaultCandidate(ctx context.Context, key Key, history []promotion.Event, serving *pack.Pin, drafts ledger.Drafts) (*spec.Pin, error) {
+	if serving != nil {
+		return substitute(serving, drafts)
+	}
+	trial := promotion.Current(history)
+	if trial == nil {
+		return nil, servesNothing(key)
+	}
+	first, err := s.ledger.Pin(ctx, key.Tenant, trial.Digest)
+	if err != nil {
+		return nil, err
+	}
+	return substitute(first, drafts)
 }
 
 func substitute(serving *pack.Pin, drafts ledger.Drafts) (*spec.Pin, error) {

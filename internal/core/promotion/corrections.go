@@ -27,9 +27,7 @@ type Correction struct {
 }
 
 // Correctable returns the verdicts that a pack decides between, loosest first.
-func Correctable() []spec.Verdict {
-	return []spec.Verdict{spec.Allow, spec.Withhold, spec.Pending, spec.Escalate, spec.Refuse}
-}
+func Correctable() []spec.Verdict { return replay.Verdicts() }
 
 // Loosens reports whether the call should have got through more easily.
 func (c Correction) Loosens() bool {

@@ -24,6 +24,7 @@ const (
 	Withdrawn          EventKind = "withdrawn"   // Pin, Digest, By, Reason
 	Reinstated         EventKind = "reinstated"  // Pin, Digest, By, Reason
 	Scored             EventKind = "scored"      // Scores, By
+	Linked             EventKind = "linked"      // Pin, Digest, Predecessors
 
 	// These make up proposals.
 	Corrected EventKind = "corrected" // Correction, By, Reason
@@ -67,6 +68,8 @@ type Event struct {
 	Verdicts    []GateVerdict   `json:"verdicts,omitempty"`
 	Correction  *Correction     `json:"correction,omitempty"`
 	Checks      []Check         `json:"checks,omitempty"`
+	// Predecessors are the other Releases that judge the pin.
+	Predecessors []Predecessor `json:"predecessors,omitempty"`
 }
 
 // Environment is all that shapes a Release's runs and that no gate judges.
@@ -93,7 +96,7 @@ type Findings struct {
 // CaseFindings hold the cases that fail under a candidate.
 type CaseFindings struct {
 	Run int `json:"run"`
-	// Own are the candidate's, and Serving those of the pack that serves.
+	// Own are the candidate's, and Serving those of the pack that serves and of any predecessors.
 	Own     []replay.CaseResult `json:"own,omitempty"`
 	Serving []replay.CaseResult `json:"serving,omitempty"`
 }

@@ -102,11 +102,22 @@ func Blocking(verdicts []GateVerdict) *GateVerdict {
 // mayAccept reports whether a sign-off can accept a difference. One that the
 // gates in force object to needs the approvers in force, or a change could
 // bring its own.
-func (t *Trial) mayAccept(inForceObjects bool) bool {
-	if t.InForce.Gates.Disabled {
-		return t.Gates.Approval != ""
+func (t *Trial) mayAccept(objects func(spec.Gates) bool) bool {
+	var someoneSigns bool
+	for _, predecessor := range t.Predecessors {
+		if predecessor.Rules.Approvers != nil {
+			someoneSigns = true
+		} else if objects(predecessor.Rules.Gates) {
+			return false
+		}
 	}
-	return t.InForce.Approvers != nil || (!inForceObjects && t.Gates.Approval != "" && !t.Gates.Disabled)
+	switch {
+	case t.InForce == nil:
+		return someoneSigns
+	case t.InForce.Gates.Disabled:
+		return someoneSigns || t.Gates.Approval != ""
+	}
+	return t.InForce.Approvers != nil || (!objects(t.InForce.Gates) && (someoneSigns || (t.Gates.Approval != "" && !t.Gates.Disabled)))
 }
 
 func (t *Trial) judgeCases() GateVerdict {
@@ -117,8 +128,9 @@ func (t *Trial) judgeCases() GateVerdict {
 	case len(found.Own) > 0:
 		return verdict(CasesGate, GateFailed, "%s", describeCases(found.Own, Name(t.Pin)))
 	case len(found.Serving) > 0:
-		failed := verdict(CasesGate, GateFailed, "%s", describeCases(found.Serving, Name(t.Serving.Pin)))
-		failed.Acceptable = t.mayAccept(true)
+		baseline, _ := t.Baseline()
+		failed := verdict(CasesGate, GateFailed, "%s", describeCases(found.Serving, Name(baseline)))
+		failed.Acceptable = t.mayAccept(func(spec.Gates) bool { return true })
 		return failed
 	}
 	return verdict(CasesGate, GatePassed, "%d of %d pass", found.Run, found.Run)
@@ -157,14 +169,16 @@ func (t *Trial) judgeShadow(sample Sample, now Circumstances) GateVerdict {
 
 func (t *Trial) judgeComparison(gate string, found replay.Comparison, of func(spec.Gates) *spec.Tolerance) GateVerdict {
 	result := verdict(gate, GatePassed, "%s", found.Summary())
-	for _, gates := range t.sets() {
+	for _, gates := range t.comparingSets() {
 		if next, kind := Tolerate(of(gates), found); next != GatePassed && result.Verdict != GateFailed {
 			result.Verdict, result.Message = next, found.Summary()+example(found, kind)
 		}
 	}
 	if result.Verdict != GatePassed {
-		before, _ := Tolerate(of(t.InForce.Gates), found)
-		result.Acceptable = t.mayAccept(before != GatePassed)
+		result.Acceptable = t.mayAccept(func(gates spec.Gates) bool {
+			verdict, _ := Tolerate(of(gates), found)
+			return verdict != GatePassed
+		})
 	}
 	return result
 }

@@ -16,6 +16,8 @@ type Pin struct {
 	Digest string
 	// Ready says that nothing but the gates keeps it from serving.
 	Ready bool
+	// Predecessors are the other Releases that judge it.
+	Predecessors []Predecessor
 }
 
 // Desired is a Release's spec, resolved.
@@ -33,6 +35,8 @@ func Observe(desired Desired, history []Event) []Event {
 	if last := latest(history, is(EnvironmentChanged)); last == nil || !sameJSON(last.Environment, desired.Environment) {
 		history = append(history, Event{Kind: EnvironmentChanged, Environment: &desired.Environment})
 	}
+	history = append(history, link(desired.Active, history)...)
+	history = append(history, link(desired.Candidate, history)...)
 	history = append(history, activate(desired, history)...)
 	history = append(history, propose(desired, history)...)
 	return history[known:]
@@ -54,7 +58,7 @@ func activate(desired Desired, history []Event) []Event {
 		return nil
 	}
 	served := Event{Kind: Served, Pin: active.Exact, Digest: active.Digest}
-	isFree := ungated(desired.Rules.Gates, history)
+	isFree := ungated(desired.Rules.Gates, history, active.Digest)
 	switch first, pass := firstServed(history, active.Digest), findPass(desired.Rules.Gates, history, active.Digest); {
 	case first >= 0 && !isFree:
 		// Going back does not wait to be Ready: it is how people get away from a bad pin.
@@ -84,10 +88,10 @@ func withdrawAfter(history []Event, place int, by, reason string) []Event {
 	return events
 }
 
-// ungated reports whether gates are disabled both now and when the serving pin was promoted.
-func ungated(gates spec.Gates, history []Event) bool {
+// ungated reports whether gates are disabled both now and when the serving pin was promoted, and no other Release judges a pin.
+func ungated(gates spec.Gates, history []Event, digest string) bool {
 	before := inForce(history)
-	return gates.Disabled && (before == nil || before.Gates.Disabled)
+	return gates.Disabled && (before == nil || before.Gates.Disabled) && len(predecessors(history, digest)) == 0
 }
 
 func bind(gates spec.Gates, history []Event, candidate string) string {
@@ -95,7 +99,11 @@ func bind(gates spec.Gates, history []Event, candidate string) string {
 	if event := Serving(history); event != nil {
 		serving = event.Digest
 	}
-	rules, _ := canon.Marshal([]any{gates, inForce(history)})
+	judges := []any{gates, inForce(history)}
+	for _, predecessor := range predecessors(history, candidate) {
+		judges = append(judges, predecessor)
+	}
+	rules, _ := canon.Marshal(judges)
 	return authorize.Digest("writ.trial.v1", candidate, serving, string(rules))
 }
 
@@ -114,7 +122,7 @@ func findPass(gates spec.Gates, history []Event, digest string) *Event {
 func propose(desired Desired, history []Event) []Event {
 	trial := Current(history)
 	for _, pin := range []*Pin{desired.Active, desired.Candidate} {
-		if pin == nil || firstServed(history, pin.Digest) >= 0 || ungated(desired.Rules.Gates, history) {
+		if pin == nil || firstServed(history, pin.Digest) >= 0 || ungated(desired.Rules.Gates, history, pin.Digest) {
 			continue
 		}
 		binding := bind(desired.Rules.Gates, history, pin.Digest)
@@ -151,8 +159,8 @@ func MayActivate(release spec.Release, history []Event, digest string) *Obstacle
 	if release.Promotion == spec.OnPass || MayServe(release.Gates, history, digest) || Serving(history) == nil {
 		return nil
 	}
-	// Turning to development from the default gates takes one change. Those gates still judge it.
-	if release.Gates.Disabled && reflect.ValueOf(inForce(history).Gates).IsZero() {
+	// Turning to development from the default gates takes one change. Those gates, or a predecessor's, still judge it.
+	if before := inForce(history).Gates; release.Gates.Disabled && (before.Disabled || reflect.ValueOf(before).IsZero()) {
 		return nil
 	}
 	trial := Current(history)
@@ -168,5 +176,5 @@ func MayActivate(release spec.Release, history []Event, digest string) *Obstacle
 // MayServe reports whether a pin would serve as soon as it was active.
 func MayServe(gates spec.Gates, history []Event, digest string) bool {
 	return Withdrawal(history, digest) == nil &&
-		(firstServed(history, digest) >= 0 || ungated(gates, history) || findPass(gates, history, digest) != nil)
+		(firstServed(history, digest) >= 0 || ungated(gates, history, digest) || findPass(gates, history, digest) != nil)
 }

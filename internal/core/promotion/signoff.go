@@ -29,11 +29,16 @@ type Request struct {
 }
 
 // approvers returns each set of people who must sign off, and whether all could be found.
-// A first pin changes nothing, and whoever creates a Release chooses its gates, so it needs none.
+// A first pin changes nothing, and whoever creates a Release chooses its gates, so only its predecessors sign.
 func (t *Trial) approvers(current *spec.Gate) (sets []spec.Gate, complete bool) {
 	named := t.Gates.Approval != "" && !t.Gates.Disabled
 	if t.InForce != nil && t.InForce.Approvers != nil && !t.InForce.Gates.Disabled {
 		sets = append(sets, *t.InForce.Approvers)
+	}
+	for _, predecessor := range t.Predecessors {
+		if approvers := predecessor.Rules.Approvers; approvers != nil {
+			sets = append(sets, *approvers)
+		}
 	}
 	if named && current != nil && t.Serving != nil {
 		sets = append(sets, *current)

@@ -36,6 +36,8 @@ func (e Event) Summary() string {
 		for _, check := range e.Checks {
 			parts = append(parts, check.Proposal+map[bool]string{true: " is met", false: " is not met"}[check.Passed])
 		}
+	case e.Kind == Linked:
+		parts = []string{describePredecessors(e.Predecessors)}
 	case e.Ungated:
 		parts = []string{"with gates disabled"}
 	}

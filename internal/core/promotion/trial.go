@@ -34,6 +34,8 @@ type Trial struct {
 	Serving *Event
 	Gates   spec.Gates
 	InForce *Rules
+	// Predecessors are the other Releases that judge it.
+	Predecessors []Predecessor
 
 	Findings Findings
 	// Request is the latest request for a sign-off, with its Votes.
@@ -67,6 +69,7 @@ func Current(history []Event) *Trial {
 		return nil
 	}
 	trial.Serving, trial.InForce, trial.Pass = Serving(history), inForce(history), findPass(trial.Gates, history, trial.Digest)
+	trial.Predecessors = predecessors(history, trial.Digest)
 	return trial
 }
 
@@ -89,8 +92,26 @@ func (t *Trial) take(event Event) {
 	}
 }
 
-// sets returns the gates that judge the trial: those in force, and those of the spec.
-func (t *Trial) sets() []spec.Gates {
+// sets returns the gates that judge the trial.
+func (t *Trial) sets() []spec.Gates { return append(t.ownSets(), t.predecessorSets()...) }
+
+// comparingSets returns those that judge how recorded calls change. A first pin's own have no calls to judge.
+func (t *Trial) comparingSets() []spec.Gates {
+	if t.Serving == nil {
+		return t.predecessorSets()
+	}
+	return t.sets()
+}
+
+func (t *Trial) predecessorSets() (sets []spec.Gates) {
+	for _, predecessor := range t.Predecessors {
+		sets = append(sets, predecessor.Rules.Gates)
+	}
+	return sets
+}
+
+// ownSets returns the gates in force, and those of the spec.
+func (t *Trial) ownSets() []spec.Gates {
 	var sets []spec.Gates
 	if t.InForce != nil && !t.InForce.Gates.Disabled {
 		sets = append(sets, t.InForce.Gates)
@@ -109,13 +130,14 @@ type Sample struct {
 	MinCalls, MaxCalls int
 }
 
-// ReplaySample returns the calls that the replay gate takes, or nil for a first pin.
+// ReplaySample returns the calls that the replay gate takes, or nil if there is nothing to compare with.
 func (t *Trial) ReplaySample() *Sample {
-	if t.Serving == nil {
+	sets := t.comparingSets()
+	if len(sets) == 0 {
 		return nil
 	}
 	sample := &Sample{From: t.Since}
-	for _, gates := range t.sets() {
+	for _, gates := range sets {
 		wanted := ReplaySample(gates.Replay, t.Since)
 		if wanted.From.Before(sample.From) {
 			sample.From = wanted.From
@@ -138,12 +160,12 @@ func (t *Trial) ShadowSample() *Sample {
 	const most = 1_000_000
 	var duration time.Duration
 	sample := &Sample{From: t.Since, MaxCalls: most}
-	for _, gates := range t.sets() {
+	for _, gates := range t.comparingSets() {
 		if gate := gates.Shadow; gate != nil {
 			duration, sample.MinCalls = max(duration, gate.Duration.Or(0)), max(sample.MinCalls, int(gate.MinCalls))
 		}
 	}
-	if sample.NotBefore = t.Since.Add(duration); t.Serving == nil || duration == 0 {
+	if sample.NotBefore = t.Since.Add(duration); duration == 0 {
 		return nil
 	}
 	return sample

@@ -37,7 +37,10 @@ type Recording interface {
 type Comparer struct {
 	Serving, Candidate *pack.Pin
 	// Excused holds the decisions that a correction says should be loosened.
-	Excused    map[string]bool
+	Excused map[string]bool
+	// Foreign says that the calls are another Release's. The candidate need not serve
+	// them, so one counts only if it may get through more easily.
+	Foreign    bool
 	Comparison Comparison
 }
 
@@ -71,8 +74,11 @@ type walk struct {
 
 	serving, candidate *lane
 	// lacks says what keeps the run's calls from being decided, from here on.
-	lacks  string
-	claims map[int64]*claim
+	lacks string
+	// baselineLacks says that the serving pin cannot decide them either.
+	baselineLacks bool
+	claims        map[int64]*claim
+	unsent        []unsent
 }
 
 // claim is a call that was sent, and that has not settled yet in the walk.
@@ -107,6 +113,7 @@ func (w *walk) open(entry Recorded) error {
 	for _, name := range w.Candidate.Pack.Claims {
 		if opening.User != nil && !slices.Contains(w.recorded.Pack.Claims, name) {
 			w.lacks = "the token claim " + name
+			w.baselineLacks = w.baselineLacks || slices.Contains(w.Serving.Pack.Claims, name)
 		}
 	}
 	return nil
@@ -114,7 +121,7 @@ func (w *walk) open(entry Recorded) error {
 
 func (w *walk) call(ctx context.Context, entry Recorded) error {
 	counts := entry.Seq >= w.span.First && entry.Seq <= w.span.Last
-	if !counts && (entry.Kind != record.KindClaim || entry.Seq > w.span.Last) {
+	if entry.Seq > w.span.Last {
 		return nil
 	}
 	var judgement authorize.Judgement
@@ -131,34 +138,50 @@ func (w *walk) call(ctx context.Context, entry Recorded) error {
 		}
 		return nil
 	}
-	sent := &claim{serving: judgement}
-	var err error
-	if w.recorded.Digest != w.Serving.Digest {
-		sent.serving, err = w.serving.decide(ctx, judgement)
+	wasSent := entry.Kind == record.KindClaim
+	sent, err := w.decide(ctx, judgement)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		sent.candidate, err = w.candidate.decide(ctx, judgement)
-	}
-	if _, reached := stanceOf(w.recorded, judgement.Decision); err == nil && counts && reached {
-		w.Comparison.Calls++
-		pattern, changed := w.compare(sent, entry.Kind == record.KindClaim)
-		if sent.counts = !changed; changed {
-			w.note(change, judgement, pattern)
+	var pattern Pattern
+	if _, reached := stanceOf(w.recorded, judgement.Decision); reached {
+		var changed bool
+		if pattern, changed = w.compare(sent, wasSent); counts {
+			w.Comparison.Calls++
+			if sent.counts = !changed; changed {
+				w.note(change, judgement, pattern)
+			}
 		}
 	}
-	if entry.Kind == record.KindClaim {
+	if w.noteUnsent(sent.candidate, pattern, wasSent); wasSent {
 		w.claims[entry.Seq] = sent
 	}
-	return err
+	return nil
+}
+
+// decide decides a recorded call under both pins.
+func (w *walk) decide(ctx context.Context, recorded authorize.Judgement) (call *claim, err error) {
+	call = &claim{serving: recorded}
+	if w.recorded.Digest != w.Serving.Digest {
+		if call.serving, err = w.decideUnder(ctx, w.serving, recorded); err != nil {
+			return nil, err
+		}
+	}
+	call.candidate, err = w.decideUnder(ctx, w.candidate, recorded)
+	return call, err
 }
 
 func (w *walk) note(change Change, judgement authorize.Judgement, pattern Pattern) {
+	id := judgement.Request.Call.Capability
+	if w.Foreign && (pattern.Kind == Tightened || w.baselineLacks || len(w.Candidate.Counterparts(w.recorded, id)) == 0) {
+		return
+	}
 	if pattern.Kind == Loosened && w.Excused[change.Decision] {
 		w.Comparison.Corrected++
 		return
 	}
 	// A name that no pin has is the agent's invention, and would let it make any number of groups.
-	if id := judgement.Request.Call.Capability; w.recorded.Tool(id) != nil || w.Candidate.Tool(id) != nil {
+	if w.recorded.Tool(id) != nil || w.Candidate.Tool(id) != nil {
 		pattern.Capability = id
 	}
 	change.Pattern = pattern
@@ -172,6 +195,12 @@ func (w *walk) compare(call *claim, wasSent bool) (Pattern, bool) {
 		return Pattern{Kind: Missing, Before: before.text, After: "its policy fails", Rule: reason.Rule}, true
 	}
 	pattern, changed := moved(before, after)
+	if tool := w.awaited(call.candidate.Decision); tool != nil && !wasSent && pattern.Kind != Loosened {
+		return Pattern{Kind: Missing, Before: before.text, After: "not known", Lacks: "the result of " + tool.ID + ", which was never sent"}, true
+	}
+	if id := call.candidate.Request.Call.Capability; changed && id != call.serving.Request.Call.Capability {
+		pattern.After += " as " + id
+	}
 	if pattern.Kind == Loosened && !wasSent {
 		pattern.Lacks = "its result, since it was never sent"
 	}
@@ -203,7 +232,7 @@ func (w *walk) settle(entry Recorded) error {
 	}
 	if pattern, changed := moved(shown(before), shown(after)); changed && sent.counts {
 		decision := sent.candidate.Decision
-		w.note(Change{Decision: decision.ID, Time: sent.candidate.Request.Now, Subjects: decision.Subjects.IDs(), Amount: decision.Amount}, sent.candidate, pattern)
+		w.note(Change{Decision: decision.ID, Time: sent.candidate.Request.Now, Subjects: decision.Subjects.IDs(), Amount: decision.Amount}, sent.serving, pattern)
 	}
 	return nil
 }

@@ -1,0 +1,137 @@
+package promotion
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// Predecessor is another Release of the namespace that has served a write, or used a Secret, which
+// a pin brings to its own Release. Its calls and gates judge that pin, so that no new name escapes them.
+type Predecessor struct {
+	Release string `json:"release"`
+	// Shared names the write or Secret, such as "the Secret shop".
+	Shared string `json:"shared"`
+	// Pin serves there, or last did, and was promoted under Rules.
+	Pin    spec.Pin `json:"pin"`
+	Digest string   `json:"digest"`
+	Rules  Rules    `json:"rules"`
+}
+
+// NewPredecessor describes the Release that has this history to the Release named successor.
+// It reports false if nothing serves there, or its gates are disabled.
+func NewPredecessor(release string, history []Event, successor string) (Predecessor, bool) {
+	serving, rules := Serving(history), inForce(history)
+	if serving == nil || rules.Gates.Disabled {
+		return Predecessor{}, false
+	}
+	p := Predecessor{Release: release, Pin: serving.Pin, Digest: serving.Digest, Rules: *rules}
+	// A pin cannot have served in a Release before it serves there.
+	if soak := p.Rules.Gates.Soak; soak != nil && soak.Release == successor {
+		p.Rules.Gates.Soak = nil
+	}
+	return p, true
+}
+
+// HasServed reports whether a pin has ever served in a Release.
+func HasServed(history []Event, digest string) bool { return firstServed(history, digest) >= 0 }
+
+func recordedPredecessors(history []Event, digest string) []Predecessor {
+	if event := latest(history, func(e Event) bool { return e.Kind == Linked && e.Digest == digest }); event != nil {
+		return event.Predecessors
+	}
+	return nil
+}
+
+// predecessors returns the Releases that judge a pin, until it has served.
+func predecessors(history []Event, digest string) []Predecessor {
+	if HasServed(history, digest) {
+		return nil
+	}
+	return recordedPredecessors(history, digest)
+}
+
+// link records a pin's predecessors if they have changed.
+func link(pin *Pin, history []Event) []Event {
+	if pin == nil || HasServed(history, pin.Digest) || sameJSON(pin.Predecessors, recordedPredecessors(history, pin.Digest)) {
+		return nil
+	}
+	return []Event{{Kind: Linked, Pin: pin.Exact, Digest: pin.Digest, Predecessors: pin.Predecessors}}
+}
+
+// Source is a Release whose recorded calls a candidate is compared on.
+type Source struct {
+	// Release is empty for the candidate's own.
+	Release string
+	// Baseline is the digest of the pin that the candidate is compared with.
+	Baseline string
+}
+
+// Sources returns where a candidate's gates take calls from. Those of a Release that judged an
+// earlier pin go on counting, or a second Release could start as a copy and loosen with no calls of its own.
+func Sources(history []Event, judges []Predecessor) (sources []Source) {
+	for _, p := range judges {
+		sources = append(sources, Source{p.Release, p.Digest})
+	}
+	serving := Serving(history)
+	if serving == nil {
+		return sources
+	}
+	for _, event := range history {
+		if event.Kind != Served {
+			continue
+		}
+		for _, p := range recordedPredecessors(history, event.Digest) {
+			if !slices.ContainsFunc(sources, func(s Source) bool { return s.Release == p.Release }) {
+				sources = append(sources, Source{p.Release, serving.Digest})
+			}
+		}
+	}
+	return slices.Insert(sources, 0, Source{Baseline: serving.Digest})
+}
+
+// Sources returns where the trial's gates take calls from.
+func (t *Trial) Sources() []Source {
+	if len(t.ownSets()) == 0 {
+		return Sources(nil, t.Predecessors)
+	}
+	return Sources(t.history, t.Predecessors)
+}
+
+// Baseline returns the pin that the candidate is shown against: the one that serves, or else
+// its first predecessor's. The digest is empty if there is neither.
+func (t *Trial) Baseline() (pin spec.Pin, digest string) {
+	switch {
+	case t.Serving != nil:
+		return t.Serving.Pin, t.Serving.Digest
+	case len(t.Predecessors) > 0:
+		return t.Predecessors[0].Pin, t.Predecessors[0].Digest
+	}
+	return spec.Pin{}, ""
+}
+
+func describePredecessors(all []Predecessor) string {
+	if len(all) == 0 {
+		return "no other Release judges it"
+	}
+	var parts []string
+	for _, p := range all {
+		parts = append(parts, fmt.Sprintf("Release %s (which has served %s)", p.Release, p.Shared))
+	}
+	return "judged by the calls and gates of " + firstFew(parts, " and ")
+}
+
+// Advice says why other Releases judge the pin on trial, and how it gets through. It is empty if none do.
+func (t *Trial) Advice(namespace, release string) string {
+	if len(t.Predecessors) == 0 {
+		return ""
+	}
+	ways := []string{"make it no looser than they are"}
+	if !slices.ContainsFunc(t.Predecessors, func(p Predecessor) bool { return p.Rules.Approvers == nil }) {
+		ways = append(ways, "have their approvers sign it off")
+	}
+	return fmt.Sprintf("It is %s. To let it serve, %s, or run: kubectl writ promote %s -n %s --override --reason TEXT",
+		describePredecessors(t.Predecessors), strings.Join(ways, ", "), release, namespace)
+}
