@@ -14,9 +14,8 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/readiness"
 	"github.com/writ-dev/writ/internal/releases"
 	"github.com/writ-dev/writ/internal/runs"
 )
@@ -47,13 +46,9 @@ func (c *Controllers) followCommands(ctx context.Context, queue workqueue.TypedR
 }
 
 func (c *Controllers) observeRelease(ctx context.Context, tenant string, release *v1alpha1.Release) (found report, err error) {
-	faults := pack.CheckRelease(release.Spec)
-	if release.Spec.Identity != nil {
-		faults = append(faults, identity.Check(*release.Spec.Identity).Under("identity")...)
-	}
 	key := releases.Key{Tenant: tenant, Namespace: release.Namespace, Name: release.Name}
 	o := &observation{Controllers: c, key: key, release: release}
-	found.addFaults(v1alpha1.ReasonInvalid, faults.Under("spec"))
+	found.addFaults(v1alpha1.ReasonInvalid, readiness.CheckRelease(release.Namespace, release.Name, release.Spec))
 	if awaits, err := c.Ledger.AwaitsAdoption(ctx, tenant, release.Namespace); err != nil {
 		return found, err
 	} else if awaits {
@@ -158,9 +153,17 @@ func (o *observation) report() report {
 	case len(found.problems) == 0:
 		reason, why := o.gatesOf(o.active.pin)
 		found.waiting = true
+		o.advise(&found, reason, "spec.active", o.active.pin)
 		found.add(reason, "spec.active", "%s has not passed its gates: %s. %s", name, why, meanwhile)
 	}
 	return found
+}
+
+// advise says why other Releases judge a pin, if they do, and how it gets through.
+func (o *observation) advise(found *report, reason, path string, pin *promotion.Pin) {
+	if trial := o.standing.Trial; trial != nil && trial.Digest == pin.Digest && len(trial.Predecessors) > 0 {
+		found.add(reason, path, "%s", trial.Advice(o.key.Namespace, o.key.Name))
+	}
 }
 
 // gatesOf says what keeps a pin that is ready from having passed.

@@ -67,6 +67,7 @@ func (o *observation) mirrorCandidate() {
 			found.add(v1alpha1.ReasonRolledBack, "", "%s was %s.", promotion.Name(pin.Exact), withdrawal.Withdrawal())
 		case len(found.problems) == 0 && !promotion.MayServe(o.release.Spec.Gates, o.standing.History, pin.Digest):
 			reason, why := o.gatesOf(pin)
+			o.advise(&found, reason, "", pin)
 			found.add(reason, "", "%s has not passed its gates: %s.", promotion.Name(pin.Exact), why)
 		}
 	}

@@ -3096,7 +3096,7 @@ func schema_writ_api_ledger_v1alpha1_HistoryEvent(ref common.ReferenceCallback) 
 					},
 					"kind": {
 						SchemaProps: spec.SchemaProps{
-							Description: "kind is environment, proposed, measured, scored, asked, signed, passed, overridden, dropped, served, withdrawn, reinstated, corrected, checked or dismissed.",
+							Description: "kind is environment, proposed, measured, scored, asked, signed, passed, overridden, dropped, served, withdrawn, reinstated, corrected, checked, dismissed or linked.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/writ-dev/writ/internal/core/contract"
@@ -40,11 +41,20 @@ var regoMistakes = []mistake{
 	{"Rego that calls http.send", `order.risk_score`, `http.send({}).body.risk_score`, "spec.rego"},
 }
 
+// unreadMistakes leave a valid ContextOS pack, with a rule that would never take effect.
+var unreadMistakes = []mistake{
+	{
+		"misspelt key", `"allow":true,"requires_approval_gate"`, `"allow":true,"requires_aproval_gate"`,
+		firstBundle + "rules[1].then.requires_aproval_gate",
+	},
+	{"misspelt evidence", `input.evidence.order_lookup`, `input.evidence.order_look_up`, "spec.rego"},
+}
+
 func TestLintAndApplyRefuseABadPackAlike(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	tries := map[string][]mistake{"all at once": slices.Concat(documentMistakes, regoMistakes[:1])}
-	for _, m := range slices.Concat(documentMistakes, regoMistakes) {
+	for _, m := range slices.Concat(documentMistakes, regoMistakes, unreadMistakes) {
 		tries[m.name] = []mistake{m}
 	}
 	for name, mistakes := range tries {
@@ -64,7 +74,10 @@ func TestLintAndApplyRefuseABadPackAlike(t *testing.T) {
 			}
 			_, err = f.Admin.Pipe(t.Context(), manifest, "apply", "-f", "-")
 			for _, fault := range faults {
-				wantError(t, err, fault.Path, fault.Message)
+				// Admission runs no cases.
+				if !strings.HasPrefix(fault.Path, "spec.cases") {
+					wantError(t, err, fault.Path, fault.Message)
+				}
 			}
 		})
 	}

@@ -48,7 +48,7 @@ type HistoryEvent struct {
 	Time metav1.Time `json:"time"`
 
 	// kind is environment, proposed, measured, scored, asked, signed, passed,
-	// overridden, dropped, served, withdrawn, reinstated, corrected, checked or dismissed.
+	// overridden, dropped, served, withdrawn, reinstated, corrected, checked, dismissed or linked.
 	Kind string `json:"kind"`
 
 	// pin is the pin that it is about.

@@ -110,3 +110,21 @@ func TestAReadThatSaysNoDecidesARuleThatTestsForItsEvidence(t *testing.T) {
 - {call: orders.get, args: {order: o1}, result: {customer: c1}, expect: allow}
 - {call: money.note, args: {order: o1, text: a}, expect: allow}`)
 }
+
+func TestANumberIsNotOrderedAgainstText(t *testing.T) {
+	playSteps(t, withRego(`deny contains {"rule": "R"} `+noteIf+`input.args.text > input.evidence["order.open"].most }`), `
+- {call: orders.get, args: {order: o1}, result: {customer: c1, most: "100.00"}, expect: allow}
+- {call: money.note, args: {order: o1, text: 500}, expect: fail, code: policy_eval_error}
+- {call: money.note, args: {order: o1, text: "099.00"}, expect: allow}`)
+}
+
+func TestAWriteUsesUpEvidenceThatAContextKeyGivesAboutItsCustomer(t *testing.T) {
+	playSteps(t, []string{
+		"subjects: {order: args.order, customer: result.customer}", "subjects: {customer: result.customer}",
+		"capabilities: [money.refund]", "capabilities: [money.note]",
+		`input.evidence["order.open"].frozen`, "false", `input.evidence["order.open"].total`, "1",
+	}, `
+- {call: orders.get, args: {}, result: {customer: c1, risk: 1}, expect: allow}
+- {call: money.note, args: {order: o1, text: a}, expect: allow}
+- {call: money.note, args: {order: o2, text: a}, expect: refuse, code: evidence_stale}`)
+}

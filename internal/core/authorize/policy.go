@@ -189,6 +189,7 @@ func (p *policy) regoInput() rego.Input {
 	return rego.Input{
 		Intent: p.Run.Intent, Capability: p.tool.ID, User: p.data["user"], Agent: p.data["agent"],
 		Args: p.args, Context: p.context, Subjects: p.about(), Evidence: evidence, Now: p.Now,
+		StrictOrder: p.since(revisionSafeDefaults),
 	}
 }
 

@@ -21,6 +21,9 @@ func (a *Action) reliedOn() (relied Subjects) {
 			}
 		}
 	}
+	if a.since(revisionSafeDefaults) {
+		names = append(names, a.pack.Consulted(a.tool.ID)...)
+	}
 	for _, name := range slices.Concat(names, a.consulted) {
 		relied = relied.with(a.tiesOf(name))
 	}

@@ -123,15 +123,12 @@ func describePredecessors(all []Predecessor) string {
 	return "judged by the calls and gates of " + firstFew(parts, " and ")
 }
 
-// Advice says why other Releases judge the pin on trial, and how it gets through. It is empty if none do.
+// Advice says why other Releases judge the pin on trial, and how it gets through.
 func (t *Trial) Advice(namespace, release string) string {
-	if len(t.Predecessors) == 0 {
-		return ""
-	}
-	ways := []string{"make it no looser than they are"}
+	ways := []string{"meet those gates"}
 	if !slices.ContainsFunc(t.Predecessors, func(p Predecessor) bool { return p.Rules.Approvers == nil }) {
-		ways = append(ways, "have their approvers sign it off")
+		ways = append(ways, "have their approvers sign off what differs")
 	}
-	return fmt.Sprintf("It is %s. To let it serve, %s, or run: kubectl writ promote %s -n %s --override --reason TEXT",
-		describePredecessors(t.Predecessors), strings.Join(ways, ", "), release, namespace)
+	return fmt.Sprintf("%s is %s. To let it serve, %s, or run: kubectl writ promote %s -n %s --override --reason TEXT",
+		Name(t.Pin), describePredecessors(t.Predecessors), strings.Join(ways, ", "), release, namespace)
 }

@@ -32,7 +32,7 @@ type Undecided struct {
 
 // Undecided returns the findings of a call that depend on absent evidence. It errs on the side of returning one.
 func (p *Program) Undecided(ctx context.Context, in Input, absent Absent) ([]Undecided, error) {
-	e := p.newPartial(ctx, absent)
+	e := p.newPartial(in.context(ctx), absent)
 	if e == nil {
 		return nil, nil
 	}
@@ -45,7 +45,7 @@ func (p *Program) Undecided(ctx context.Context, in Input, absent Absent) ([]Und
 
 // UndecidedFor is Undecided for any call of a capability, whatever its arguments, user and context.
 func (p *Program) UndecidedFor(ctx context.Context, capability string, absent Absent) ([]Undecided, error) {
-	e := p.newPartial(ctx, absent)
+	e := p.newPartial(withBudget(ctx), absent)
 	if e == nil {
 		return nil, nil
 	}
@@ -80,7 +80,7 @@ func (p *Program) newPartial(ctx context.Context, absent Absent) *partial {
 		return nil
 	}
 	return &partial{
-		ctx: withBudget(ctx), rules: p.rules, all: all, unknowns: map[ast.Var]*unknown{}, documents: map[string][]result{},
+		ctx: ctx, rules: p.rules, all: all, unknowns: map[ast.Var]*unknown{}, documents: map[string][]result{},
 	}
 }
 

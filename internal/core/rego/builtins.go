@@ -50,6 +50,10 @@ func init() {
 	for name, check := range checks {
 		precede(name, func(_ topdown.BuiltinContext, operands []*ast.Term) error { return check(operands) })
 	}
+	for _, name := range orderings {
+		ast.BuiltinMap[name].CanSkipBctx = false
+		precede(name, checkOrder)
+	}
 	for name, cost := range costs {
 		ast.BuiltinMap[name].CanSkipBctx = false // The budget travels in the context.
 		precede(name, func(call topdown.BuiltinContext, operands []*ast.Term) error {

@@ -32,6 +32,13 @@ type Input struct {
 	Subjects                   map[string]string
 	Evidence                   map[string]any
 	Now                        time.Time
+	// StrictOrder makes it an error to order a number against a string. Records from before that rule replay without it.
+	StrictOrder bool
+}
+
+// context carries what the built-ins need to know of an evaluation.
+func (in Input) context(ctx context.Context) context.Context {
+	return context.WithValue(withBudget(ctx), strictOrderKey{}, in.StrictOrder)
 }
 
 func (in Input) document() map[string]any {
@@ -68,7 +75,7 @@ func (p *Program) Eval(ctx context.Context, in Input) (Findings, error) {
 	if err != nil {
 		return Findings{}, err
 	}
-	results, err := p.query.Eval(withBudget(ctx), opa.EvalParsedInput(input))
+	results, err := p.query.Eval(in.context(ctx), opa.EvalParsedInput(input))
 	switch {
 	case ctx.Err() != nil:
 		return Findings{}, fmt.Errorf("%w: %w", ErrDeadline, ctx.Err())
