@@ -147,7 +147,8 @@ type Claims struct {
 	// +optional
 	KubernetesUser string `json:"kubernetesUser,omitempty"`
 
-	// kubernetesUserPrefix is what the API server puts before those names, such as "oidc:".
+	// kubernetesUserPrefix is what the API server puts before those names, such as
+	// "corp-". One that ends in a colon is recognised without it.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	KubernetesUserPrefix string `json:"kubernetesUserPrefix,omitempty"`

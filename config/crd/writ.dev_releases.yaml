@@ -311,8 +311,9 @@ spec:
                         maxLength: 256
                         type: string
                       kubernetesUserPrefix:
-                        description: kubernetesUserPrefix is what the API server puts
-                          before those names, such as "oidc:".
+                        description: |-
+                          kubernetesUserPrefix is what the API server puts before those names, such as
+                          "corp-". One that ends in a colon is recognised without it.
                         maxLength: 256
                         type: string
                       role:

@@ -4333,7 +4333,7 @@ func schema_writ_api_ledger_v1alpha1_OperationStatus(ref common.ReferenceCallbac
 				Properties: map[string]spec.Schema{
 					"outcome": {
 						SchemaProps: spec.SchemaProps{
-							Description: "outcome is in_flight, confirmed, not_applied, partial or unknown. Whatever is not proven is unknown, and is sent again only to a provider that deduplicates.",
+							Description: "outcome is in_flight, confirmed, not_applied, partial, failed or unknown. Whatever is not proven is unknown, and is sent again only to a provider that deduplicates.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",

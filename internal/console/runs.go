@@ -123,6 +123,7 @@ func (v *visit) run() error {
 func (v *visit) resolve() error {
 	var resolved ledgerv1.Operation
 	resolution := ledgerv1.Resolution{CommandOptions: v.commandOptions(), Outcome: v.field("outcome"), Evidence: v.field("evidence")}
+	resolution.Aliases = v.as.aliases()
 	err := v.post(v.ctx(), "Resolution", &resolution, &resolved, "operations", v.name(), "resolve")
 	return v.conclude(err, v.runs, "runs", resolved.Spec.Run)
 }

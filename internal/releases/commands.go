@@ -145,7 +145,7 @@ func (s *Service) Sign(ctx context.Context, release string, ballot runs.Ballot) 
 	if err != nil {
 		return err
 	}
-	vote := authorize.Vote{User: ballot.User, Groups: ballot.Groups, Approve: ballot.Approve, Reason: ballot.Reason, At: now}
+	vote := ballot.Vote(now)
 	_, err = s.commandOn(ctx, Command{Key: key, Reason: ballot.Reason}, func(history []promotion.Event, _, _, _ string) ([]promotion.Event, error) {
 		events, refused := promotion.Sign(history, ballot.Approval, approvers, agents(key, history), vote, ballot.Shown)
 		if refused != nil {

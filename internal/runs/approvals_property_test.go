@@ -203,12 +203,26 @@ func (m *approvalModel) lift(t *rapid.T) {
 	}
 }
 
-// editGate also does what the ApprovalGate's controller does.
 func (m *approvalModel) editGate(t *rapid.T) {
 	m.ttl = rapid.SampledFrom([]time.Duration{10 * time.Minute, 10 * time.Minute, time.Minute}).Draw(t, "ttl")
 	m.denialTTL = rapid.SampledFrom([]time.Duration{denialWeek, 5 * time.Minute}).Draw(t, "denialTTL")
 	m.quorum = rapid.IntRange(1, 2).Draw(t, "quorum")
 	m.groups = rapid.SampledFrom([][]string{{"finance", "risk"}, {"finance"}, {"risk"}}).Draw(t, "groups")
+	m.applyGate(t)
+}
+
+// shortenBriefly restores the gate's ttl before any call or vote has seen the shorter one.
+func (m *approvalModel) shortenBriefly(t *rapid.T) {
+	before := m.ttl
+	m.ttl = time.Minute
+	m.applyGate(t)
+	m.wait(t)
+	m.ttl = before
+	m.applyGate(t)
+}
+
+// applyGate also does what the ApprovalGate's controller does.
+func (m *approvalModel) applyGate(t *rapid.T) {
 	gate := spec.Gate{ID: "FINANCE", Role: "finance", Groups: m.groups, Quorum: int32(m.quorum), TTL: spec.Duration(m.ttl.String())}
 	if m.denialTTL != denialWeek {
 		gate.DenialTTL = spec.Duration(m.denialTTL.String())
@@ -245,6 +259,8 @@ func (m *approvalModel) step(t *rapid.T) {
 		m.lift(t)
 	case step < 17:
 		m.editGate(t)
+	case step < 18:
+		m.shortenBriefly(t)
 	case step < 19:
 		m.wait(t)
 	case step < 21:

@@ -289,3 +289,15 @@ func TestADeliberateRepeatNeedsItsOwnApprovalAndADenialRefusesIt(t *testing.T) {
 	wantCode(t, refund(paid, spec.Refuse), authorize.CodeApprovalDenied)
 	refund("", spec.Repeat)
 }
+
+func TestOnlyItsRequesterIsToldWhyAnEscalationWasUpheld(t *testing.T) {
+	desk := withEscalationDesk(t)
+	agent := desk.Open("u1")
+	lookAtRisky(agent, "o1", "")
+	must(desk.Service.Vote(t.Context(), denialBallot(desk, agent.Refund("o1", 100, "a", spec.Escalate).Approvals[0], "lead", "a stolen card")))
+	for _, user := range []string{"u1", "u2"} {
+		if message := pay(desk, user, "o1", 99, "variant", spec.Refuse).Reason.Message; strings.Contains(message, "stolen") != (user == "u1") {
+			t.Errorf("%s is told %q", user, message)
+		}
+	}
+}

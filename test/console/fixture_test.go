@@ -74,10 +74,6 @@ func emptyNamespace(t *testing.T, namespace string) {
 
 func bindRoles(t *testing.T, namespace string) {
 	t.Helper()
-	must(t, cluster.Client.Create(t.Context(), &rbacv1.Role{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "resolver"},
-		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{ledgerv1.GroupVersion.Group}, Resources: []string{"operations/resolve"}, Verbs: []string{"create"}}},
-	}))
 	for i, bound := range [][3]string{
 		{harness.FinanceLeads, "ClusterRole", "writ-approver"},
 		{harness.WarehouseLeads, "ClusterRole", "writ-approver"},
@@ -87,7 +83,7 @@ func bindRoles(t *testing.T, namespace string) {
 		{releaseManagers, "ClusterRole", "writ-corrector"},
 		{releaseManagers, "ClusterRole", "writ-mandate-owner"},
 		{releaseManagers, "ClusterRole", "writ-data-steward"},
-		{releaseManagers, "Role", "resolver"},
+		{releaseManagers, "ClusterRole", "writ-resolver"},
 	} {
 		must(t, cluster.Client.Create(t.Context(), &rbacv1.RoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("console-", i)},

@@ -112,7 +112,7 @@ func start(ctx context.Context, login *harness.Login) error {
 // grantImpersonation does as the manual says for an install from config/.
 func grantImpersonation(ctx context.Context) error {
 	apply := []string{"apply", "-f", filepath.Join("config", "console", "rbac.yaml")}
-	for _, role := range []string{"viewer", "approver", "auditor", "release_manager", "corrector", "mandate_owner", "data_steward"} {
+	for _, role := range []string{"viewer", "approver", "auditor", "release_manager", "corrector", "mandate_owner", "data_steward", "resolver"} {
 		apply = append(apply, "-f", filepath.Join("config", "roles", role+".yaml"))
 	}
 	role := []string{"create", "clusterrole", "writ-console-groups", "--verb=impersonate", "--resource=groups"}

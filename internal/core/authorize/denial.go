@@ -100,10 +100,7 @@ func (j *judge) checkDenials() *finding {
 	}
 	denied := j.facts.Approvals[i]
 	vote, _ := denied.Denial()
-	reason := cmp.Or(vote.Reason, "no reason was given.")
-	if denied.Requester != call.Requester {
-		reason = "the reason is shown only to whoever asked then."
-	}
+	reason := j.denialReason(denied)
 	// The record names the evidence, though the denial holds whatever that is.
 	_ = j.checkEvidence()
 	found := refuse(CodeApprovalDenied, denied.Gate, "A %s denied this action (%s): %s", denied.Role, denied.ID, reason)
@@ -121,6 +118,15 @@ func (j *judge) checkDenials() *finding {
 	}
 	return found.fix("Do not ask again; tell the user. This call is refused until %s, unless a %s lifts the denial.",
 		denied.DenialEnd().Format(time.RFC3339), denied.Role)
+}
+
+// denialReason keeps an approver's words, which are about the requester's case, from anyone else.
+func (j *judge) denialReason(denied Approval) string {
+	if j.since(revisionSafeDefaults) && denied.Requester != j.asRequest().Requester {
+		return "the reason is shown only to whoever asked then."
+	}
+	vote, _ := denied.Denial()
+	return cmp.Or(vote.Reason, "no reason was given.")
 }
 
 // approvalAction is what a denial refuses: the capability, and the arguments without their idempotency key.

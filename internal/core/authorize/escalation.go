@@ -63,10 +63,10 @@ func (p *policy) checkEscalations() *finding {
 func (j *judge) checkUpheld() *finding {
 	for _, request := range j.facts.Approvals {
 		if request.Kind == KindEscalation && request.State == ApprovalDenied && j.Now.Before(request.ExpiresAt) {
-			_, votes := request.Tally(spec.Gate{})
-			j.decision.Gates = []GateOutcome{{Gate: request.Gate, Rule: request.Rule, Approval: request.ID, State: ApprovalDenied, Votes: votes}}
+			vote, _ := request.Denial()
+			j.decision.Gates = []GateOutcome{{Gate: request.Gate, Rule: request.Rule, Approval: request.ID, State: ApprovalDenied, Votes: []Vote{vote}}}
 			return refuse(CodeEscalationUpheld, request.Rule, "A %s looked at this (%s), and it may not go ahead: %s", request.Role, request.ID,
-				cmp.Or(votes[0].Reason, "no reason was given.")).fix("That is final. Do not ask again; tell the user.")
+				j.denialReason(request)).fix("That is final. Do not ask again; tell the user.")
 		}
 	}
 	return nil
