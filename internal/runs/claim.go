@@ -41,7 +41,7 @@ func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.
 	} else if judgement.Decision.Verdict == spec.Allow {
 		kind, step.claim = record.KindClaim, &ledger.Claim{Attempt: a.id, Due: judgement.Due()}
 	}
-	if step.content, err = ledger.NewContent(kind, authorize.Record(a.pin, judgement, nil), judgement); err != nil {
+	if step.content, err = ledger.NewContent(kind, authorize.Record(a.pin, judgement, nil), judgement.ForStorage()); err != nil {
 		return err
 	}
 	if step.links, err = statedLinks(judgement); err != nil {
