@@ -152,7 +152,11 @@ func (v *visit) answer() error { return v.conclude(v.vote(), v.request, "inbox",
 // vote passes on the digest that the page was drawn with, and never reads a fresh one.
 func (v *visit) vote() error {
 	answer, vote := v.field("answer"), ledgerv1.Vote{ActionDigest: v.field("digest"), Reason: v.field("reason")}
-	vote.Aliases = v.as.aliases()
+	vote.Aliases, vote.CommandOptions = v.as.aliases(), v.commandOptions()
+	if answer != "lift" {
+		// An answer is about the action, which its digest names. Another person's vote meanwhile must not refuse it.
+		vote.IfResourceVersion = ""
+	}
 	switch {
 	case answer != "approve" && answer != "deny" && answer != "lift":
 		return apierrors.NewBadRequest("the form holds no answer; use one of its buttons")
