@@ -9,6 +9,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/contain"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -41,7 +42,10 @@ func (s Sidecar) containers(name string, release spec.Release) []corev1.Containe
 	gateway.VolumeMounts = []corev1.VolumeMount{{Name: v1alpha1.TokenVolume, MountPath: tokenDir, ReadOnly: true}}
 	gateway.Env = []corev1.EnvVar{
 		{Name: v1alpha1.EnvRelease, Value: name}, {Name: "WRIT_LISTEN", Value: gatewayAddress}, {Name: "WRIT_TOKEN_FILE", Value: tokenDir + "/token"},
-		{Name: "WRIT_UPLINK_URL", Value: s.UplinkURL}, {Name: "WRIT_UPLINK_CA", Value: s.UplinkCA}, {Name: "GOMEMLIMIT", Value: "400MiB"},
+		{Name: "WRIT_UPLINK_URL", Value: s.UplinkURL}, {Name: "WRIT_UPLINK_CA", Value: s.UplinkCA},
+		{Name: inflight.LimitVariable, ValueFrom: &corev1.EnvVarSource{
+			ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: "limits.memory", Divisor: resource.MustParse("1")},
+		}},
 	}
 	if release.Containment != spec.ContainmentNetwork {
 		return []corev1.Container{gateway}

@@ -18,6 +18,7 @@ import (
 	"github.com/writ-dev/writ/internal/contain"
 	"github.com/writ-dev/writ/internal/gateway"
 	"github.com/writ-dev/writ/internal/headroom"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/internal/version"
 )
@@ -25,10 +26,11 @@ import (
 const usage = `writ-gateway is the sidecar through which an agent calls its tools.
 Writ injects it into pods with the label writ.dev/release, and sets these:
 
-  WRIT_UPLINK_URL  the manager's https URL
-  WRIT_UPLINK_CA   the PEM certificate that the manager's is signed with
-  WRIT_TOKEN_FILE  the pod's token
-  WRIT_LISTEN      a loopback address (default 127.0.0.1:7411)
+  WRIT_UPLINK_URL    the manager's https URL
+  WRIT_UPLINK_CA     the PEM certificate that the manager's is signed with
+  WRIT_TOKEN_FILE    the pod's token
+  WRIT_LISTEN        a loopback address (default 127.0.0.1:7411)
+  WRIT_MEMORY_LIMIT  the container's memory limit in bytes (default 512 MiB)
 
 Usage:
   writ-gateway            serve
@@ -73,6 +75,10 @@ func serve(address string, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("%w; see writ-gateway --help", err)
 	}
+	memoryLimit, err := inflight.ApplyMemoryLimit(inflight.DefaultGatewayLimit)
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err
@@ -83,7 +89,7 @@ func serve(address string, log *slog.Logger) error {
 	context.AfterFunc(ctx, stop)
 	log.Info("Serving", "address", address, "version", version.String())
 	headroom.Keep(16 << 20)
-	return gateway.New(manager, log).Serve(ctx, listener)
+	return gateway.New(manager, memoryLimit, log).Serve(ctx, listener)
 }
 
 func containNetwork(log *slog.Logger) error {

@@ -14,6 +14,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/writ-dev/writ/internal/headroom"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/manager"
 	"github.com/writ-dev/writ/internal/version"
 )
@@ -32,6 +33,7 @@ Usage:
 Environment:
   WRIT_DATABASE_URL            a PostgreSQL URL; without one, the ledger is SQLite in --data-dir
   WRIT_CONSOLE_CLIENT_SECRET   the console's secret at its OIDC provider
+  WRIT_MEMORY_LIMIT            the container's memory limit in bytes (default 1 GiB)
   OTEL_EXPORTER_OTLP_ENDPOINT  where to send traces, as OTLP over HTTP
 
 Flags:
@@ -80,8 +82,11 @@ func run(ctx context.Context, verb string, options *manager.Options) error {
 	if err != nil {
 		return err
 	}
+	if options.MemoryLimit, err = inflight.ApplyMemoryLimit(inflight.DefaultManagerLimit); err != nil {
+		return err
+	}
 	if verb == "" {
-		ctrl.Log.Info("Starting", "version", version.String())
+		ctrl.Log.Info("Starting", "version", version.String(), "memoryLimit", options.MemoryLimit)
 		headroom.Keep(96 << 20)
 		return manager.Run(ctx, config, options)
 	}

@@ -41,6 +41,8 @@ spec:
               value: writ-gateway:v0.1.0
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: WRIT_MEMORY_LIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
           ports:
             - {name: webhooks, containerPort: 9443}
             - {name: ledger-api, containerPort: 8443}

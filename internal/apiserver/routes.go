@@ -98,7 +98,7 @@ func (v view) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runti
 	if err != nil {
 		return nil, err
 	}
-	object, err := v.get(ctx, tenant, name)
+	object, err := v.withMemory(ctx, tenant, func(ctx context.Context) (runtime.Object, error) { return v.get(ctx, tenant, name) })
 	return object, asStatus(err, v.parent, name)
 }
 
@@ -125,6 +125,6 @@ func (v verb[Body]) Create(ctx context.Context, name string, posted runtime.Obje
 	if ctx, err = withCommand(ctx, body); err != nil {
 		return nil, err
 	}
-	object, err := v.do(ctx, tenant, name, body)
+	object, err := v.withMemory(ctx, tenant, func(ctx context.Context) (runtime.Object, error) { return v.do(ctx, tenant, name, body) })
 	return object, asStatus(err, v.parent, name)
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/gateway"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -44,6 +45,7 @@ type pod struct {
 	*runstest.Desk
 	t          testing.TB
 	url, token string
+	gateway    *gateway.Gateway
 	// stop ends the gateway as SIGTERM does, and waits for it.
 	stop func()
 
@@ -69,9 +71,8 @@ func newPod(t testing.TB, edits ...string) *pod {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
-	serving.Go(func() {
-		must(0, gateway.New(must(uplink.NewClient(url, ca, tokenFile)), slog.New(slog.DiscardHandler)).Serve(ctx, listener))
-	})
+	p.gateway = gateway.New(must(uplink.NewClient(url, ca, tokenFile)), inflight.DefaultGatewayLimit, slog.New(slog.DiscardHandler))
+	serving.Go(func() { must(0, p.gateway.Serve(ctx, listener)) })
 	p.stop = func() { cancel(); serving.Wait() }
 	t.Cleanup(p.stop)
 	return p

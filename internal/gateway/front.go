@@ -9,10 +9,14 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
+	"github.com/writ-dev/writ/internal/upstream"
 )
 
 //go:embed openapi.json
@@ -43,7 +47,9 @@ func (g *Gateway) handler() http.Handler {
 			writeError(w, refuse(http.StatusForbidden, "origin_refused", "The gateway serves only requests addressed to loopback, and none from a web page."))
 			return
 		}
-		mux.ServeHTTP(w, r)
+		ctx, lease := g.memory.Lease(r.Context(), "")
+		defer lease.Release()
+		mux.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 
@@ -59,12 +65,30 @@ func invalid(format string, args ...any) error {
 }
 
 func readRequest(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	tooLarge := refuse(http.StatusRequestEntityTooLarge, codeRequestTooLarge, "The request exceeds the limit of 4 MiB.")
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, uplink.MaxRequestBytes))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge
+	// A tiny request takes no more than its connection does, and may be one that listens for hours.
+	const tiny = 4 << 10
+	metered, reader := r.ContentLength < 0 || r.ContentLength > tiny, http.MaxBytesReader(w, r.Body, uplink.MaxRequestBytes)
+	if metered {
+		reader = inflight.Meter(r.Context(), reader, min(r.ContentLength, uplink.MaxRequestBytes))
 	}
-	if err != nil {
+	body, err := io.ReadAll(reader)
+	if err == nil && len(body) > tiny {
+		cost, lease := canon.Measure(body).Bytes, inflight.From(r.Context())
+		if cost > lease.MaxRequest()/2 {
+			failure := refuse(http.StatusRequestEntityTooLarge, codeRequestTooLarge, "The request holds too many values for the gateway's memory limit.")
+			failure.Fix = "Send fewer values at a time."
+			return nil, failure
+		}
+		err = lease.Grow(r.Context(), cost)
+	}
+	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	case over:
+		return nil, refuse(http.StatusRequestEntityTooLarge, codeRequestTooLarge, "The request exceeds the limit of 4 MiB.")
+	case errors.Is(err, inflight.ErrOverloaded):
+		failure := refuse(http.StatusTooManyRequests, upstream.CodeOverloaded, "The pod has too many large requests or results in flight.")
+		failure.Fix = "This is not a denial, and nothing was sent. Wait a few seconds, and call again."
+		return nil, failure
+	case err != nil:
 		return nil, invalid("The request was cut off: %v.", err)
 	}
 	return body, nil
@@ -102,6 +126,10 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 	if err != nil {
 		writeError(w, err)
 		return
+	}
+	if len(body) > inflight.SmallText {
+		// Other large calls may be waiting for this one's memory.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(memoryTimeout / 2))
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/internal/upstream"
 )
@@ -22,12 +23,15 @@ const (
 	askPatience = 20 * time.Second
 	// settlePatience is for how long a result is kept for a manager that is down.
 	settlePatience = time.Hour
+	// memoryTimeout is how long a large request, or a read's large result, waits for memory.
+	memoryTimeout = time.Minute
 )
 
 // Gateway is one sidecar.
 type Gateway struct {
 	manager *uplink.Client
 	sender  *upstream.Sender
+	memory  *inflight.Pool
 	log     *slog.Logger
 	// accepted is closed once the manager has accepted this gateway.
 	accepted chan struct{}
@@ -41,9 +45,12 @@ type Gateway struct {
 	mirrors     atomic.Pointer[knownMirrors]
 }
 
-// New returns a Gateway that asks this manager.
-func New(manager *uplink.Client, log *slog.Logger) *Gateway {
-	return &Gateway{manager: manager, sender: upstream.NewSender(), log: log, accepted: make(chan struct{}), stopping: make(chan struct{})}
+// New returns a Gateway that asks this manager, and keeps within a memory limit in bytes.
+func New(manager *uplink.Client, memoryLimit int64, log *slog.Logger) *Gateway {
+	return &Gateway{
+		manager: manager, sender: upstream.NewSender(), memory: inflight.NewPool(memoryLimit, memoryTimeout), log: log,
+		accepted: make(chan struct{}), stopping: make(chan struct{}),
+	}
 }
 
 // Serve serves both fronts until ctx ends, and then returns once every call in flight has settled.

@@ -10,25 +10,33 @@ import (
 
 // inquire finds out what became of the Release's unknown writes, whichever pod sent them, and carries out its approvals, until ctx ends.
 func (g *Gateway) inquire(ctx context.Context) {
-	const pauseAfterFailure = 5 * time.Second
 	for ctx.Err() == nil {
-		var inquiry uplink.Inquiry
-		asked, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbInquire, Body: uplink.Scope{}, Reply: &inquiry})
-		pause := time.Duration(inquiry.PauseMS) * time.Millisecond
-		if err != nil {
-			pause = pauseAfterFailure
-		} else if inquiry.Execution != nil {
-			g.execute(ctx, *inquiry.Execution)
-		} else if inquiry.Dispatch != nil {
-			result := g.send(ctx, outgoing{order: inquiry.Dispatch, asked: asked, args: inquiry.Args})
-			report := uplink.InquiryReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: result}
-			// If the report is lost, the manager orders another inquiry.
-			_, err = g.manager.Do(context.WithoutCancel(ctx), uplink.Request{Verb: uplink.VerbReport, Body: report, Reply: new(struct{}), Patience: askPatience})
-			g.log.Info("Inquired about an unknown outcome", "operation", inquiry.Operation, "delivery", report.Result.Delivery, "reported", err == nil)
-		}
+		pause := g.inquireOnce(ctx)
 		select {
 		case <-ctx.Done():
 		case <-time.After(pause/2 + rand.N(pause+1)):
 		}
 	}
+}
+
+// inquireOnce does what the manager has for this gateway, and returns how long to pause.
+func (g *Gateway) inquireOnce(ctx context.Context) time.Duration {
+	const pauseAfterFailure = 5 * time.Second
+	ctx, lease := g.memory.Lease(ctx, "")
+	defer lease.Release()
+	var inquiry uplink.Inquiry
+	asked, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbInquire, Body: uplink.Scope{}, Reply: &inquiry})
+	switch {
+	case err != nil:
+		return pauseAfterFailure
+	case inquiry.Execution != nil:
+		g.execute(ctx, *inquiry.Execution)
+	case inquiry.Dispatch != nil:
+		result := g.send(ctx, outgoing{order: inquiry.Dispatch, asked: asked, args: inquiry.Args})
+		report := uplink.InquiryReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: result}
+		// If the report is lost, the manager orders another inquiry.
+		_, err = g.manager.Do(context.WithoutCancel(ctx), uplink.Request{Verb: uplink.VerbReport, Body: report, Reply: new(struct{}), Patience: askPatience})
+		g.log.Info("Inquired about an unknown outcome", "operation", inquiry.Operation, "delivery", report.Result.Delivery, "reported", err == nil)
+	}
+	return time.Duration(inquiry.PauseMS) * time.Millisecond
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/internal/upstream"
 )
@@ -55,7 +56,7 @@ func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest,
 		if answer != nil {
 			return answer, nil
 		}
-	case <-time.After(askPatience):
+	case <-time.After(settleTimeout(result)):
 	}
 	failure := refuse(http.StatusServiceUnavailable, uplink.CodeUnavailable, "The call may have been carried out, but the manager has not recorded its result.")
 	failure.Fix = "This is not a denial. Repeat the identical call later: it gets the result, and nothing is done twice."
@@ -65,6 +66,14 @@ func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest,
 	return nil, failure
 }
 
+// settleTimeout is how long an agent waits for a result to be recorded. A large one may have to queue at the manager.
+func settleTimeout(result spec.Result) time.Duration {
+	if len(result.Value)+len(result.Content) > inflight.SmallText {
+		return askPatience + memoryTimeout
+	}
+	return askPatience
+}
+
 // newAttempt begins with the time, so that the ledger's index of attempts grows at its end rather than on every page.
 func newAttempt() string { return strconv.FormatInt(time.Now().Unix(), 36) + rand.Text() }
 
@@ -72,7 +81,11 @@ func newAttempt() string { return strconv.FormatInt(time.Now().Unix(), 36) + ran
 // still waits. The channel gives the agent's answer, or nil if there is none.
 func (g *Gateway) settle(ctx context.Context, attempt string, result spec.Result, trace uplink.Trace) <-chan *uplink.Answer {
 	settled := make(chan *uplink.Answer, 1)
+	// The result may outlive its request.
+	lease := inflight.From(ctx)
+	lease.Retain()
 	g.settling.Go(func() {
+		defer lease.Release()
 		defer close(settled)
 		var answer uplink.Answer
 		_, err := g.manager.Do(ctx, uplink.Request{

@@ -11,6 +11,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/redact"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/internal/upstream"
 )
@@ -36,8 +37,10 @@ func (g *Gateway) send(ctx context.Context, out outgoing) spec.Result {
 	}
 	if order.Write {
 		ctx = context.WithoutCancel(ctx)
+		// Its answer is the only proof of what happened, so it is never shed.
+		inflight.From(ctx).MarkCritical()
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(order.TimeoutMS)*time.Millisecond)
+	ctx, cancel := inflight.WithTimeout(ctx, time.Duration(order.TimeoutMS)*time.Millisecond)
 	defer cancel()
 	call, secrets := out.call(sendBy), order.Secrets
 	if order.OAuth != nil {
@@ -57,6 +60,9 @@ func (g *Gateway) send(ctx context.Context, out outgoing) spec.Result {
 	result, err := redactor.Result(g.sender.Send(ctx, call))
 	if err != nil {
 		result.Problem = &spec.Reason{Code: codeRedactionFailed, Message: "The result could not be redacted: " + err.Error() + "."}
+	}
+	if len(result.Value)+len(result.Content) > uplink.MaxResultBytes {
+		result.Value, result.Content, result.Problem = nil, nil, upstream.TooLargeEncoded()
 	}
 	return result
 }

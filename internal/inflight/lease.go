@@ -94,6 +94,9 @@ func (l *Lease) Release() {
 	})
 }
 
+// MaxRequest is that of the lease's pool.
+func (l *Lease) MaxRequest() int64 { return l.pool.maxRequest }
+
 // MarkCritical puts the lease first in its group, and has it wait for as long as it takes.
 func (l *Lease) MarkCritical() { l.locked(func(*Pool) { l.critical = true }) }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/record"
-	"github.com/writ-dev/writ/internal/core/replay"
 )
 
 // Content is the body and payload of an entry, encoded outside the transaction that appends it.
@@ -105,18 +104,6 @@ const entriesPerPage = 256
 func (tx *Tx) entries(tenant, chain string, after int64) ([]record.Entry, error) {
 	return all(tx, `SELECT `+entryColumns+` FROM entries WHERE tenant = $1 AND chain = $2 AND seq > $3 ORDER BY seq LIMIT $4`,
 		args{tenant, chain, after, entriesPerPage}, entryFields)
-}
-
-func (tx *Tx) saltedPayload(tenant, chain string, seq int64) ([]byte, error) {
-	var ciphertext []byte
-	err := tx.get(`SELECT ciphertext FROM payloads WHERE tenant = $1 AND chain = $2 AND seq = $3`, args{tenant, chain, seq}, &ciphertext)
-	if errors.Is(err, ErrNotFound) {
-		return nil, fmt.Errorf("the payload of entry %d of %s: %w", seq, chain, replay.ErrMissing)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return tx.decrypt(ciphertext, tenant, chain, seq)
 }
 
 func (tx *Tx) decrypt(ciphertext []byte, tenant, chain string, seq int64) ([]byte, error) {

@@ -4,6 +4,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
+
+	"github.com/writ-dev/writ/internal/inflight"
 )
 
 var (
@@ -33,6 +36,8 @@ type Options struct {
 	Keys      *Keys
 	// Clock replaces the database's own, which for SQLite is the system's.
 	Clock Clock
+	// MemoryLimit is the process's, in bytes. 0 stands for the chart's default.
+	MemoryLimit int64
 }
 
 // database holds all that differs between SQLite and PostgreSQL.
@@ -64,12 +69,14 @@ type Ledger struct {
 	clock     Clock
 	caches    caches
 	batcher   batcher
+	memory    *inflight.Pool
 	lastClock atomic.Pointer[clockReading]
 }
 
 // Open opens a ledger, and brings its schema up to date.
 func Open(ctx context.Context, options Options) (l *Ledger, err error) {
 	l = &Ledger{keys: options.Keys, clock: options.Clock, caches: newCaches()}
+	l.memory = inflight.NewPool(cmp.Or(options.MemoryLimit, inflight.DefaultManagerLimit), memoryTimeout)
 	where := "in PostgreSQL"
 	if options.URL != "" {
 		l.db, err = openPostgres(options.URL)

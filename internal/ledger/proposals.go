@@ -56,7 +56,7 @@ func (l *Ledger) Regression(ctx context.Context, tenant, decision string) (*repl
 	if err != nil {
 		return nil, err
 	}
-	return replay.NewRegression(ctx, run.Run, recorded, call.First, source{l, run})
+	return replay.NewRegression(ctx, run.Run, recorded, call.First, &source{ledger: l, run: run})
 }
 
 // followCorrection lists a new proposal, and tells its decision of it or of its dismissal.

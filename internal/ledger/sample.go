@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
 	"time"
 
@@ -57,62 +58,73 @@ func (l *Ledger) SampleRuns(ctx context.Context, sample Sample) iter.Seq2[Sample
 				yield(SampledRun{}, err)
 				return
 			}
-			if !yield(SampledRun{Run: run.Run, Span: s.Span, Recording: source{l, run}}, nil) {
+			if !yield(SampledRun{Run: run.Run, Span: s.Span, Recording: &source{ledger: l, run: run}}, nil) {
 				return
 			}
 		}
 	}
 }
 
-func (s source) Calls(ctx context.Context) iter.Seq2[replay.Recorded, error] {
+func (s *source) Calls(ctx context.Context) iter.Seq2[replay.Recorded, error] {
 	return func(yield func(replay.Recorded, error) bool) {
-		for after := int64(0); after < s.run.Head.Seq; {
-			page, err := view(ctx, s.ledger, func(tx *Tx) ([]replay.Recorded, error) { return tx.recorded(s.run, after) })
-			if err != nil {
-				yield(replay.Recorded{}, err)
-			}
-			if len(page) == 0 {
-				return
-			}
-			for _, entry := range page {
-				if after = entry.Seq; !yield(entry, nil) {
-					return
-				}
-			}
+		for after, more := int64(0), true; more && after < s.run.Head.Seq; {
+			after, more = s.yieldPage(ctx, after, yield)
 		}
 	}
+}
+
+// yieldPage holds memory for one page at a time, so that live calls get their turns during a long replay.
+func (s *source) yieldPage(ctx context.Context, after int64, yield func(replay.Recorded, error) bool) (last int64, more bool) {
+	ctx, s.page = s.ledger.memory.Lease(ctx, s.run.Tenant)
+	defer func() { s.page.Release(); s.page = nil }()
+	page, err := viewPayloads(ctx, s.ledger, func(tx *Tx) ([]replay.Recorded, error) { return tx.recorded(s.run, after) })
+	if err != nil {
+		yield(replay.Recorded{}, err)
+		return after, false
+	}
+	for _, entry := range page {
+		if last = entry.Seq; !yield(entry, nil) {
+			return last, false
+		}
+	}
+	return last, len(page) > 0
 }
 
 // recorded returns the entries that follow a place in a run, as many as fit in a page of payloads.
-func (tx *Tx) recorded(run *Run, after int64) ([]replay.Recorded, error) {
+func (tx *Tx) recorded(run *Run, after int64) (page []replay.Recorded, err error) {
 	const pageBytes = 1 << 20
-	rows, err := tx.sql.QueryContext(tx.ctx, `SELECT e.seq, e.kind, e.created_at, p.ciphertext FROM entries e
+	type stored struct {
+		replay.Recorded
+		payload storedPayload
+	}
+	rows, err := all(tx, `SELECT e.seq, e.kind, e.created_at, `+payloadColumns+` FROM entries e
 		LEFT JOIN payloads p ON p.tenant = e.tenant AND p.chain = e.chain AND p.seq = e.seq
 		WHERE e.tenant = $1 AND e.chain = $2 AND e.seq > $3 AND e.payload_hash <> '' ORDER BY e.seq LIMIT $4`,
-		run.Tenant, run.ID, after, entriesPerPage)
+		args{run.Tenant, run.ID, after, entriesPerPage},
+		func(s *stored) []any { return append([]any{&s.Seq, &s.Kind, asTime{&s.Time}}, s.payload.columns()...) })
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	var page []replay.Recorded
-	for size := 0; size < pageBytes && rows.Next(); {
-		var entry replay.Recorded
-		var ciphertext []byte
-		if err := rows.Scan(&entry.Seq, &entry.Kind, asTime{&entry.Time}, &ciphertext); err != nil {
-			return nil, err
-		}
-		if ciphertext != nil {
-			salted, err := tx.decrypt(ciphertext, run.Tenant, run.ID, entry.Seq)
+	var size int64
+	for _, row := range rows {
+		if row.payload.size >= 0 {
+			salted, err := tx.openPayload(row.payload, run.Tenant, run.ID, row.Seq)
 			if err != nil {
 				return nil, err
 			}
-			entry.Payload = salted[record.SaltSize:]
+			row.Payload = salted[record.SaltSize:]
 		}
-		page, size = append(page, entry), size+len(ciphertext)
+		if page, size = append(page, row.Recorded), size+row.payload.size; size >= pageBytes {
+			break
+		}
 	}
-	return page, rows.Err()
+	return page, nil
 }
 
-func (s source) Decode(ctx context.Context, seq int64, into any) error {
-	return s.ledger.View(ctx, func(tx *Tx) error { return tx.Payload(s.run.Tenant, s.run.ID, seq, into) })
+func (s *source) Decode(ctx context.Context, seq int64, into any) error {
+	salted, err := s.Payload(s.page.In(ctx), seq)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(salted[record.SaltSize:], into)
 }

@@ -9,17 +9,20 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
+	"github.com/writ-dev/writ/internal/inflight"
 )
 
 // Source returns a run's chain up to its head, as replay reads it.
-func (l *Ledger) Source(run *Run) replay.Source { return source{l, run} }
+func (l *Ledger) Source(run *Run) replay.Source { return &source{ledger: l, run: run} }
 
 type source struct {
 	ledger *Ledger
 	run    *Run
+	// page is the memory of the page that Calls is yielding, and of what is loaded to go with it.
+	page *inflight.Lease
 }
 
-func (s source) Entries(ctx context.Context) iter.Seq2[record.Entry, error] {
+func (s *source) Entries(ctx context.Context) iter.Seq2[record.Entry, error] {
 	return s.ledger.chain(ctx, s.run.Tenant, s.run.ID, 0, s.run.Head.Seq)
 }
 
@@ -44,11 +47,11 @@ func (l *Ledger) chain(ctx context.Context, tenant, chain string, after, last in
 	}
 }
 
-func (s source) Payload(ctx context.Context, seq int64) ([]byte, error) {
-	return view(ctx, s.ledger, func(tx *Tx) ([]byte, error) { return tx.saltedPayload(s.run.Tenant, s.run.ID, seq) })
+func (s *source) Payload(ctx context.Context, seq int64) ([]byte, error) {
+	return viewPayloads(ctx, s.ledger, func(tx *Tx) ([]byte, error) { return tx.saltedPayload(s.run.Tenant, s.run.ID, seq) })
 }
 
-func (s source) Pin(ctx context.Context, digest string) (*pack.Pin, error) {
+func (s *source) Pin(ctx context.Context, digest string) (*pack.Pin, error) {
 	pin, err := s.ledger.Pin(ctx, s.run.Tenant, digest)
 	if errors.Is(err, ErrNotFound) {
 		return nil, fmt.Errorf("the pin %s: %w", digest, replay.ErrMissing)

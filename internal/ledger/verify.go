@@ -37,14 +37,13 @@ func (l *Ledger) Verify(ctx context.Context) (entries int64, err error) {
 // Scan verifies and returns the entries that follow a walk, with their payloads,
 // and moves it on. With oneChain, it keeps to the chain that the walk is in.
 func (l *Ledger) Scan(ctx context.Context, walk *record.Walk, oneChain bool) (entries []record.Stored, more bool, err error) {
-	page := &scanned{from: *walk, oneChain: oneChain}
-	var misindexed error
-	err = l.View(ctx, func(tx *Tx) error {
+	var page scanned
+	misindexed, err := viewPayloads(ctx, l, func(tx *Tx) (misindexed, err error) {
+		page = scanned{from: *walk, oneChain: oneChain}
 		if err := page.read(tx); err != nil {
-			return err
+			return nil, err
 		}
-		misindexed = page.checkIndexes(tx)
-		return nil
+		return page.checkIndexes(tx), nil
 	})
 	// What is wrong with a chain explains what is wrong with its index, so it comes first.
 	if err == nil {
@@ -96,30 +95,31 @@ func (s *scanned) read(tx *Tx) error {
 	if s.oneChain {
 		after = `chain = $2 AND seq > $3`
 	}
-	rows, err := tx.sql.QueryContext(tx.ctx, `SELECT `+entryColumns+`,
-		(SELECT ciphertext FROM payloads p WHERE p.tenant = e.tenant AND p.chain = e.chain AND p.seq = e.seq)
-		FROM entries e WHERE tenant = $1 AND `+after+` ORDER BY chain, seq LIMIT $4`,
-		args{s.from.Tenant, s.from.Chain, s.from.Head.Seq, entriesPerPage + 1}.searchable()...)
+	type stored struct {
+		record.Stored
+		payload storedPayload
+	}
+	rows, err := all(tx, `SELECT `+entryColumns+`, `+payloadColumns+` FROM entries
+		LEFT JOIN (SELECT tenant, chain, seq, ciphertext FROM payloads) p USING (tenant, chain, seq)
+		WHERE tenant = $1 AND `+after+` ORDER BY chain, seq LIMIT $4`,
+		args{s.from.Tenant, s.from.Chain, s.from.Head.Seq, entriesPerPage + 1},
+		func(row *stored) []any { return append(entryFields(&row.Entry), row.payload.columns()...) })
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	for size := 0; rows.Next(); {
-		var e record.Stored
-		var ciphertext []byte
-		if err := rows.Scan(append(entryFields(&e.Entry), &ciphertext)...); err != nil {
-			return err
-		}
+	var size int64
+	for _, row := range rows {
+		e := row.Stored
 		if s.more = size >= pageBytes || len(s.entries) == entriesPerPage; s.more {
 			s.cut = e.Chain == s.entries[len(s.entries)-1].Chain
 			break
 		}
-		if e.Gone = ciphertext == nil && e.PayloadHash != ""; ciphertext != nil {
-			if e.Salted, err = tx.decrypt(ciphertext, e.Tenant, e.Chain, e.Seq); err != nil {
+		if e.Gone = row.payload.size < 0 && e.PayloadHash != ""; row.payload.size >= 0 {
+			if e.Salted, err = tx.openPayload(row.payload, e.Tenant, e.Chain, e.Seq); err != nil {
 				return err
 			}
 		}
-		s.entries, size = append(s.entries, e), size+len(e.Body)+len(ciphertext)
+		s.entries, size = append(s.entries, e), size+int64(len(e.Body))+row.payload.size
 	}
-	return rows.Err()
+	return nil
 }

@@ -30,6 +30,8 @@ type Options struct {
 	DatabaseURL        string
 	Sidecar            webhooks.Sidecar
 	Limits             runs.Limits
+	// MemoryLimit is the container's, in bytes.
+	MemoryLimit int64
 	// ConsoleURL is where people reach the console, with no final slash. It may be empty.
 	ConsoleURL    string
 	Console       console.Settings
@@ -99,5 +101,5 @@ func (o *Options) dnsName() string { return o.Service + "." + o.Namespace + ".sv
 func (o *Options) ledgerFile() string { return filepath.Join(o.DataDir, "ledger.db") }
 
 func (o *Options) ledger(keys *ledger.Keys) ledger.Options {
-	return ledger.Options{URL: o.DatabaseURL, Path: o.ledgerFile(), Keys: keys}
+	return ledger.Options{URL: o.DatabaseURL, Path: o.ledgerFile(), Keys: keys, MemoryLimit: o.MemoryLimit}
 }

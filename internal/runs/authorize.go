@@ -169,6 +169,9 @@ func (a *attempt) decide(ctx context.Context, read reading) (_ *authorize.Judgem
 		authorization, err = a.again(ctx, read.claimed)
 		return nil, authorization, err
 	}
+	if err := a.reserveEvidence(ctx, read.facts.Evidence); err != nil {
+		return nil, authorization, err
+	}
 	var decision authorize.Decision
 	var changes authorize.Changes
 	if err := a.evaluate(ctx, func(bounded context.Context) { decision, changes = read.action.Decide(bounded, read.facts) }); err != nil {
@@ -218,9 +221,9 @@ func (a *attempt) guess(ctx context.Context) (read reading, ok bool) {
 		return read, false
 	}
 	read.facts = read.stored
-	err := read.loadContent(func(seq int64, into any) error {
+	err := read.loadContent(a.limitEvidence(func(seq int64, into any) error {
 		return a.ledger.View(ctx, func(tx *ledger.Tx) error { return payloads(tx, run)(seq, into) })
-	})
+	}))
 	return read, err == nil && a.addGates(ctx, &read) == nil
 }
 
@@ -246,7 +249,7 @@ func (a *attempt) read(ctx context.Context) (read reading, err error) {
 			return err
 		}
 		read.facts = read.stored
-		return read.loadContent(payloads(tx, a.run))
+		return read.loadContent(a.limitEvidence(payloads(tx, a.run)))
 	})
 	if err != nil || read.claimed.ID != "" {
 		return read, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
@@ -35,6 +36,10 @@ func waits(judgement *authorize.Judgement) bool {
 
 // await reports whether what a call waits for came about in time, so that deciding it again is worthwhile.
 func (a *attempt) await(ctx context.Context, giveUp time.Time, judgement *authorize.Judgement) bool {
+	if inflight.From(ctx).Exclusive() {
+		// Other large calls, of any namespace, would have to wait as long.
+		return false
+	}
 	ctx, cancel := context.WithDeadline(ctx, giveUp)
 	defer cancel()
 	for delay := firstPoll; ; delay = min(2*delay, slowestPoll) {

@@ -208,6 +208,9 @@ func (s *Service) Report(ctx context.Context, gateway Gateway, report uplink.Inq
 	if err != nil {
 		return struct{}{}, err
 	}
+	if err := s.reserveResult(ctx, account, &report.Result, true); err != nil {
+		return struct{}{}, err
+	}
 	next := operation.Inquiries
 	resolution := &authorize.Resolution{Method: next.Method, AskedAt: next.AskedAt, Since: operation.SettledAt}
 	if authorize.Examine(pin, account.Judgement, report.Result, resolution).Outcome() != spec.Unknown {

@@ -71,7 +71,7 @@ func (c *session) evidenceUnder(tx *ledger.Tx, keys []string) (authorize.Facts, 
 	if err = tx.Read(func(r ledger.Reader) { r.Subjects(c.Tenant, subjects, &facts.Subjects) }); err != nil {
 		return facts, err
 	}
-	return facts, authorize.LoadContent(facts.Evidence, func(authorize.Evidence) bool { return true }, payloads(tx, c.run))
+	return facts, authorize.LoadContent(facts.Evidence, func(authorize.Evidence) bool { return true }, c.limitEvidence(payloads(tx, c.run)))
 }
 
 // Plan checks a plan. Each one after the first uses up a replan.

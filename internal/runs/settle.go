@@ -23,6 +23,9 @@ func (s *Service) Settle(ctx context.Context, gateway Gateway, request uplink.Se
 	if account.Report != 0 {
 		return settledAnswer(account.Judgement, *account.Transcript), nil
 	}
+	if err := s.reserveResult(ctx, account, &request.Result, false); err != nil {
+		return nil, err
+	}
 	revoked, err := s.revoked(ctx, gateway)
 	if err != nil {
 		return nil, err

@@ -1,8 +1,7 @@
 // Package uplink is the versioned protocol between gateways and the manager.
 //
-// Each verb is a POST of JSON to Prefix+verb, or the same in a frame of a stream.
-// A sidecar outlives upgrades of
-// the manager, so fields are only ever added, and both sides ignore those that
+// Each verb is a POST of JSON to Prefix+verb, over HTTP/2. A sidecar outlives upgrades
+// of the manager, so fields are only ever added, and both sides ignore those that
 // they do not know.
 package uplink
 
@@ -62,9 +61,11 @@ const (
 const (
 	// MaxRequestBytes bounds what an agent sends.
 	MaxRequestBytes = 4 << 20
-	// MaxMessageBytes leaves room for a result of 16 MiB that appears as both content
+	// MaxResultBytes leaves room for an answer of 16 MiB that appears as both content
 	// and value, and that escaping and redaction have made longer.
-	MaxMessageBytes = 96 << 20
+	MaxResultBytes = 40 << 20
+	// MaxMessageBytes leaves room for the rest of a message with such a result.
+	MaxMessageBytes = MaxResultBytes + 8<<20
 )
 
 // Error is the body of every reply whose status is not 200. One with

@@ -18,6 +18,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/mcpwire"
 	"github.com/writ-dev/writ/internal/version"
 )
@@ -33,6 +34,7 @@ const (
 	CodeArgumentsUnusable = "arguments_unusable"
 	CodeResultTooLarge    = "result_too_large"
 	CodeResultInvalid     = "result_invalid"
+	CodeOverloaded        = "overloaded"
 )
 
 var errTooLarge = errors.New("the answer exceeds the limit of 16 MiB")
@@ -50,6 +52,12 @@ func NotSent(code, format string, args ...any) spec.Result {
 func failed(delivery spec.Delivery, err error) spec.Result {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return spec.Result{Delivery: delivery, Problem: problem(CodeTimeout, "The upstream did not answer within the Capability's timeout.")}
+	}
+	if errors.Is(err, inflight.ErrOverloaded) {
+		return spec.Result{Delivery: delivery, Problem: &spec.Reason{
+			Code: CodeOverloaded, Message: "The answer was dropped, because the pod has too many large results in flight.",
+			Fix: "Wait a few seconds, and call again. Make fewer large reads at once.",
+		}}
 	}
 	cause := quotableCause(err)
 	if delivery == spec.NotSent {
@@ -114,6 +122,7 @@ func roundTrip(transport *http.Transport, request *http.Request, call Call) (*ht
 	switch {
 	case err == nil:
 		hear(request.Context(), response)
+		response.Body = inflight.Meter(request.Context(), response.Body, min(response.ContentLength, MaxResultBytes))
 		return response, spec.Result{}
 	case late.Load():
 		return nil, NotSent(CodeTimeout, "The authorization ran out while the gateway was connecting.")
@@ -145,8 +154,27 @@ func valueOf(text []byte, isJSON bool) (json.RawMessage, *spec.Reason) {
 	if !utf8.Valid(text) {
 		return nil, problem(CodeResultInvalid, "The answer is neither JSON nor UTF-8 text.")
 	}
+	if escapedLength(text) > 2*MaxResultBytes {
+		return nil, TooLargeEncoded()
+	}
 	value, _ := mcpwire.Encode(string(text))
 	return value, nil
+}
+
+// escapedLength counts the control characters that JSON spells with six bytes.
+func escapedLength(text []byte) int {
+	length := len(text)
+	for _, c := range text {
+		if c < ' ' && c != '\n' && c != '\r' && c != '\t' {
+			length += len(`\u0000`) - 1
+		}
+	}
+	return length
+}
+
+// TooLargeEncoded is the problem of an answer that escaping or redaction makes too long to record.
+func TooLargeEncoded() *spec.Reason {
+	return &spec.Reason{Code: CodeResultTooLarge, Message: "The answer is too long to record once it is escaped and redacted.", Fix: "Ask for less."}
 }
 
 // invalidResult leaves out where in the answer the fault is, since that would quote what has not been checked.

@@ -18,6 +18,7 @@ import (
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/cluster"
 	"github.com/writ-dev/writ/internal/gateway"
+	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/test/harness"
 )
@@ -51,7 +52,7 @@ func (r role) gateways(ctx context.Context) (http.Handler, error) {
 		}
 		go func() {
 			<-start
-			if err := gateway.New(manager, log).Serve(ctx, listener); err != nil {
+			if err := gateway.New(manager, inflight.DefaultGatewayLimit, log).Serve(ctx, listener); err != nil {
 				log.Error(err.Error())
 			}
 		}()

@@ -90,6 +90,8 @@ func (b *bench) large(ctx context.Context, database string) (found findings, err
 			return found, fmt.Errorf("%s: %w", name, err)
 		}
 		found.Figures = append(found.Figures, figures...)
+		// The whole mode takes minutes.
+		(&findings{Figures: figures}).print(b.out)
 	}
 	books, err := r.outcomes(ctx, heavy.Namespace)
 	found.Figures = append(found.Figures, atMost(database+"_large_unsettled", float64(books[spec.InFlight]+books[spec.Unknown]), 0))

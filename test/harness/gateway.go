@@ -55,6 +55,9 @@ func (c *Cluster) RunPod(ctx context.Context, pod *corev1.Pod) (*Gateway, error)
 		Args: sidecar.Args,
 	}
 	for _, variable := range sidecar.Env {
+		if from := variable.ValueFrom; from != nil && from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory" {
+			variable.Value = fmt.Sprint(sidecar.Resources.Limits.Memory().Value())
+		}
 		command.Env = append(command.Env, variable.Name+"="+local.Replace(variable.Value))
 	}
 	command.Ready = func(ctx context.Context) error {

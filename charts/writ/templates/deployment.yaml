@@ -72,6 +72,8 @@ spec:
               value: {{ include "writ.image" (list . .Values.image.gateway) | quote }}
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: WRIT_MEMORY_LIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
             {{- if $postgresql }}
             - name: WRIT_DATABASE_URL
               valueFrom:

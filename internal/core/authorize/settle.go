@@ -82,7 +82,12 @@ func Examine(pin *pack.Pin, claim Judgement, result spec.Result, resolution *Res
 	data := map[string]any{pack.RootArgs: args, pack.RootResult: nil}
 	if len(result.Value) > 0 {
 		var err error
-		if data[pack.RootResult], err = canon.Decode(result.Value); err != nil {
+		if decodesResult(o.tool, result.Value, resolution != nil) {
+			data[pack.RootResult], err = canon.Decode(result.Value)
+		} else {
+			err = canon.Check(result.Value)
+		}
+		if err != nil {
 			o.result.Problem = &spec.Reason{Code: CodeOutputInvalid, Message: "The result is not usable JSON."}
 		}
 	}

@@ -33,9 +33,10 @@ func findPANs(text string) []span {
 	return spans
 }
 
+// maxMatches bounds the memory of one search. Further matches in the same string are left for the check, which then fails.
+const maxMatches = 1 << 20
+
 func patternFinder(pattern *regexp.Regexp) finder {
-	// Matches past this many in one string are left for the check, which then fails.
-	const maxMatches = 1 << 20
 	return func(text string) []span {
 		var spans []span
 		for _, match := range pattern.FindAllStringIndex(text, maxMatches) {

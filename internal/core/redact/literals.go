@@ -38,7 +38,7 @@ func (l *literals) add(value, name string) {
 func (l *literals) find(text string) []span {
 	var spans []span
 	try := func(start, end int) {
-		if name, ok := l.names[text[start:end]]; ok {
+		if name, ok := l.names[text[start:end]]; ok && len(spans) < maxMatches {
 			spans = append(spans, span{start, end, name})
 		}
 	}

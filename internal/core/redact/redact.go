@@ -195,7 +195,7 @@ func (p *pass) held(redacted spec.Result) error {
 }
 
 // maxMarkerBytes keeps many short matches from multiplying a result's size.
-const maxMarkerBytes = 64 << 20
+const maxMarkerBytes = 16 << 20
 
 // mark counts a removal, and returns what stands in its place.
 func (p *pass) mark(name string) string {

@@ -112,7 +112,7 @@ func TestWhatCannotBeRedactedIsDropped(t *testing.T) {
 		`{"` + visa + `":1,"` + visa + `":2}`: "read in only one way",
 		`"ID` + visa + `"`:                    `["credit_card"] still matches`,
 		`{"` + visa + `":1,"` + card + `":2}`: "did not hold",
-		quote(strings.Repeat("z", 1<<18)):     "limit of 64 MiB",
+		quote(strings.Repeat("z", 1<<18)):     "limit of 16 MiB",
 	} {
 		got, err := r.Result(spec.Result{Delivery: spec.Answered, Value: json.RawMessage(value)})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), visa) ||

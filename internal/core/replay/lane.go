@@ -70,6 +70,11 @@ func (l *lane) settle(claim authorize.Judgement, recorded authorize.Transcript) 
 	}
 	state := recorded.State
 	state.Progress.Subjects, state.Progress.Read = l.tied, l.read
+	// This pin may decode a result that the recorded one only passed on. The bound is that of a manager with 1 GiB.
+	const maxResultCost = 512 << 20
+	if authorize.ResultCost(l.pin.Tool(claim.Request.Call.Capability), recorded.Result.Value, recorded.Resolution != nil) > maxResultCost {
+		recorded.Result = authorize.Oversized(recorded.Result)
+	}
 	settlement, changes := authorize.Examine(l.pin, claim, recorded.Result, recorded.Resolution).Settle(state)
 	for _, e := range changes.Evidence {
 		if len(e.Content) > keptBytes {
