@@ -1,16 +1,15 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/profile"
 	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/readiness"
 )
 
 // assessment is all that keeps a pin from serving, apart from its gates.
@@ -32,6 +31,15 @@ func (o *observation) assess(ctx context.Context, path string, refs spec.Pin) (f
 	if found.addFaults(v1alpha1.ReasonPinMismatch, resolution.Faults.Under(path)); pin == nil {
 		return found, nil
 	}
+	if faults := pin.Lint(); len(faults) > 0 {
+		history, err := o.Releases.History(ctx, o.key)
+		if err != nil {
+			return found, err
+		}
+		if !promotion.HasServed(history, pin.Digest) {
+			found.addFaults(v1alpha1.ReasonPinMismatch, faults.Under(path))
+		}
+	}
 	for _, gap := range pin.Pack.Gaps {
 		found.add(v1alpha1.ReasonIncomplete, path+".pack", "%s is incomplete: %s", pin.Pack.Version, gap)
 	}
@@ -44,13 +52,6 @@ func (o *observation) assess(ctx context.Context, path string, refs spec.Pin) (f
 	}
 	found.pin = &promotion.Pin{Exact: pin.Exact(), Digest: pin.Digest, Ready: len(found.problems) == 0}
 	return found, nil
-}
-
-// unmetReasons has a Release stall only for what no other object can supply, so that any order of applying works.
-var unmetReasons = map[profile.Source]string{
-	profile.FromRelease:    v1alpha1.ReasonControlUnsupported,
-	profile.FromGate:       v1alpha1.ReasonGateUnavailable,
-	profile.FromConnection: v1alpha1.ReasonCredentialUnavailable,
 }
 
 func (o *observation) environment(ctx context.Context, pin *pack.Pin) (environment profile.Environment, err error) {
@@ -89,32 +90,14 @@ func (o *observation) assessEnvironment(ctx context.Context, path string, pin *p
 	if err != nil {
 		return err
 	}
-	for _, unmet := range profile.Admit(pin, environment) {
-		found.add(unmetReasons[unmet.Source], cmp.Or(unmet.Field, path), "%s", unmet)
-	}
-	for _, gate := range pin.Gates() {
-		if _, reason := authorize.FindGate(environment.Gates, gate.GateID, gate.RequiredApproverRole); reason != nil {
-			found.add(v1alpha1.ReasonGateUnavailable, path, "%s %s", reason.Message, reason.Fix)
-		}
+	for _, problem := range readiness.CheckEnvironment(path, pin, environment) {
+		found.add(problem.Reason, problem.Path, "%s", problem.Message)
 	}
 	for _, tool := range pin.Tools() {
-		connection := environment.Connections[tool.ID]
-		if connection.ActsAsUser() && o.release.Spec.Identity == nil {
-			found.add(v1alpha1.ReasonCredentialUnavailable, "spec.identity", "%s acts as the user, so users must be verified; set it", tool.ID)
-		}
-		if connection.ActsAsUser() && pin.Pack.MayExecute(tool.Tool) {
-			found.add(v1alpha1.ReasonCredentialUnavailable, path, "%s", pack.ExchangeAndExecute(tool.ID))
-		}
-		if connection.HasCredential() {
+		if connection := environment.Connections[tool.ID]; connection.HasCredential() {
 			if _, err := o.Cluster.Credential(ctx, o.key.Namespace, connection); err != nil {
 				found.add(v1alpha1.ReasonCredentialUnavailable, path, "%s: %v", tool.Capability.Version, err)
 			}
-		} else if tool.Permitted && tool.IsWrite() && o.release.Spec.Containment.Effective() == spec.ContainmentCredentials {
-			found.add(v1alpha1.ReasonUncontained, "spec.containment",
-				"%s is a write with no credential, so the agent could call it directly; set its connection.credential", tool.ID)
-		}
-		if pack.Reaches(o.release.Spec.AllowedHosts, connection.URL) {
-			found.add(v1alpha1.ReasonUncontained, "spec.allowedHosts", "lists the host of %s, so the agent could call it directly; remove it", tool.ID)
 		}
 	}
 	return o.assessSecretAccess(ctx, pin, environment.Connections, found)
