@@ -2,6 +2,7 @@ package runs_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -201,5 +202,22 @@ func TestAStopThatAnotherManagerLiftedIsNotMissed(t *testing.T) {
 	must(0, desk.Ledger.Update(ctx, func(tx *ledger.Tx) error {
 		return tx.Resume(desk.Gateway.Tenant, authorize.Stop{Key: "user/u1", By: "admin", At: tx.Now})
 	}))
+	pay(desk, "u1", "o1", 10, "a", spec.Allow)
+}
+
+func TestAGapThatAnEarlierReleaseStoredEndsOnTheIntactLedger(t *testing.T) {
+	desk, ctx := runstest.New(t), t.Context()
+	lifted := must(desk.Service.Stop(ctx, userStop(desk, "u1")))
+	must(desk.Service.Resume(ctx, userStop(desk, "u1")))
+
+	// On an old ledger, that release stored the gap, and added the old ledger's stops.
+	var signed record.Signed
+	var stored checkpoint.Checkpoint
+	must(0, json.Unmarshal(desk.Checkpoint.Data, &signed))
+	must(0, json.Unmarshal(signed.Document, &stored))
+	stored.Gap, stored.Stops = "the ledger ends before its checkpoint, as an old backup would", []checkpoint.Stop{{Stop: lifted.Stop}}
+	desk.Checkpoint.Data = must(json.Marshal(must(desk.Ledger.Keys().Sign(record.ForCheckpoint, stored))))
+
+	desk.Restart()
 	pay(desk, "u1", "o1", 10, "a", spec.Allow)
 }
