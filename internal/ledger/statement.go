@@ -117,8 +117,3 @@ func each[T any](r Reader, query string, arguments args, columns func(*T) []any,
 func (r Reader) one(query string, arguments args, into ...any) {
 	r.tx.queued = append(r.tx.queued, statement{query, arguments.searchable(), func(from row) error { return from.Scan(into...) }})
 }
-
-// gather asks for rows of one column of JSON.
-func gather[T any](r Reader, query string, arguments args, into *[]T) {
-	each(r, query, arguments, dataColumn[T], func(found T) { *into = append(*into, found) })
-}
