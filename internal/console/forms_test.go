@@ -17,7 +17,7 @@ import (
 )
 
 func TestEveryFormThatChangesSomethingIsACommand(t *testing.T) {
-	forms, readOnly := regexp.MustCompile(`(?s)<form method="post".*?</form>`), regexp.MustCompile(`action="(verify|[^"]*/diff)"`)
+	forms, readOnly := regexp.MustCompile(`(?s)<form method="post".*?</form>`), regexp.MustCompile(`action="(/sign-out|verify|[^"]*/diff)"`)
 	names, err := fs.Glob(templateFiles, "templates/*.html")
 	noError(t, err)
 	var commands int
