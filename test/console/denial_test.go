@@ -39,6 +39,6 @@ func TestTheRunsUserCannotResolveTheirOwnWrite(t *testing.T) {
 	}))
 	f.LoseRefundsOf("ord_kettle")
 	f.call(f.newRun("ord_kettle"), harness.RefundCall("ord_kettle", 1200), spec.Allow)
-	b.signIn("support-rep", f.url("runs")).unfold("Say what happened").fill("[value=not_applied]", " ").fill("textarea", "Trust me")
+	b.signIn("support-rep", f.url("runs")).unfold("Say what happened").fill("[value=confirmed]", " ").fill("textarea", "Trust me")
 	b.press("button", "Record").want(http.StatusForbidden, "asked for this write", "Outcome unknown")
 }
