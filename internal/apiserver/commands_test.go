@@ -63,7 +63,7 @@ func (f form) send() (runtime.Object, error) {
 	ctx := request.WithUser(f.in("accounts"), &user.DefaultInfo{Name: f.by, Groups: []string{"treasury"}})
 	ctx = request.WithRequestInfo(ctx, &request.RequestInfo{Resource: resource, Subresource: subresource, Name: f.name})
 	if subresource == "" {
-		return f.routes[f.route].(rest.Creater).Create(ctx, f.body.DeepCopyObject(), nil, &metav1.CreateOptions{})
+		return f.routes[f.route].(rest.Creater).Create(ctx, f.body.DeepCopyObject(), nil, &metav1.CreateOptions{}) //nolint:misspell // The library spells it so.
 	}
 	return f.routes[f.route].(rest.NamedCreater).Create(ctx, f.name, f.body.DeepCopyObject(), nil, &metav1.CreateOptions{})
 }
