@@ -162,7 +162,7 @@ func (l *Lease) reach(ctx context.Context, size int64) (err error) {
 			err = ErrOverloaded
 			return
 		default:
-			timeout = time.After(p.timeout)
+			timeout = time.After(p.timeout - l.waited)
 		}
 		w = &waiter{lease: l, size: size, granted: make(chan struct{})}
 		p.waiting, l.waitingSince = append(p.waiting, w), time.Now()

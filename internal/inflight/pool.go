@@ -49,7 +49,7 @@ type waiter struct {
 	granted chan struct{}
 }
 
-// NewPool returns the Pool of a process with this memory limit. A lease waits for at most timeout at a time.
+// NewPool returns the Pool of a process with this memory limit. A lease waits for at most timeout in all.
 func NewPool(memoryLimit int64, timeout time.Duration) *Pool {
 	return &Pool{free: memoryLimit / 5, maxRequest: memoryLimit / 2, timeout: timeout, groups: map[string]*group{}}
 }

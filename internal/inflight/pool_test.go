@@ -126,6 +126,20 @@ func TestALongQueueOrALongWaitShedsAllButCriticalLeases(t *testing.T) {
 	})
 }
 
+func TestALeasesWaitsCountTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := inflight.NewPool(limit, timeout)
+		time.AfterFunc(timeout/2, hold(t, pool, "a", 10*mib).Release)
+		hold(t, pool, "a", 60*mib)
+		ctx, lease := pool.Lease(t.Context(), "a")
+		began := time.Now()
+		first := lease.Grow(ctx, 10*mib)
+		if second := lease.Grow(ctx, 10*mib); first != nil || second == nil || time.Since(began) != timeout {
+			t.Errorf("got %v and %v after %v", first, second, time.Since(began))
+		}
+	})
+}
+
 func TestRetryWaitsOutsideTheWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := inflight.NewPool(limit, timeout)

@@ -29,7 +29,7 @@ func newMetrics() *metrics {
 			Name: "writ_decisions_total", Help: "Calls that were judged, by verdict and the code of its reason.",
 		}, []string{"namespace", "release", "verdict", "code"}),
 		outcomes: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "writ_outcomes_total", Help: "Calls that gateways have settled, by outcome.",
+			Name: "writ_outcomes_total", Help: "Calls that were claimed and have settled, by outcome.",
 		}, []string{"namespace", "release", "capability", "outcome"}),
 		requests: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "writ_uplink_request_duration_seconds", Help: "Time taken over gateways' requests, waits for approvers included.",
@@ -40,7 +40,16 @@ func newMetrics() *metrics {
 
 // Metrics returns what the Service counts.
 func (s *Service) Metrics() []prometheus.Collector {
-	return []prometheus.Collector{s.metrics.decisions, s.metrics.outcomes, s.metrics.requests}
+	waiting := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "writ_requests_waiting_for_memory", Help: "Large requests and results that are queued for the manager's memory.",
+	}, func() float64 { return float64(s.ledger.Memory().Waiting()) })
+	return []prometheus.Collector{s.metrics.decisions, s.metrics.outcomes, s.metrics.requests, waiting}
+}
+
+// countOverdue counts a call that was settled because its gateway never reported.
+func (m *metrics) countOverdue(account *Account) {
+	owner, capability := account.Run.Owner, account.Judgement.Request.Call.Capability
+	m.outcomes.WithLabelValues(owner.Namespace, owner.Release, capability, string(account.Transcript.Settlement.Outcome)).Inc()
 }
 
 // observe times a request, in a span under the agent's. A gateway's own polling is not traced.

@@ -31,6 +31,9 @@ func (s *Service) Sweep(ctx context.Context) error {
 				Result:     spec.Result{Delivery: spec.Lost, Problem: &spec.Reason{Code: authorize.CodeOverdue, Message: "Its gateway never reported back."}},
 				Resolution: &authorize.Resolution{Method: authorize.Overdue},
 			}, nil)
+			if failure == nil {
+				s.metrics.countOverdue(account)
+			}
 		}
 		if !errors.Is(failure, ledger.ErrConflict) {
 			err = errors.Join(err, failure)
