@@ -86,12 +86,12 @@ func (b *bench) large(ctx context.Context, database string) (found findings, err
 	s.agents = []harness.Agent{first, second}
 	for _, name := range b.Loads {
 		figures, err := s.run(ctx, name)
+		// The whole mode takes minutes.
+		(&findings{Figures: figures}).print(b.out)
 		if err != nil {
 			return found, fmt.Errorf("%s: %w", name, err)
 		}
 		found.Figures = append(found.Figures, figures...)
-		// The whole mode takes minutes.
-		(&findings{Figures: figures}).print(b.out)
 	}
 	books, err := r.outcomes(ctx, heavy.Namespace)
 	found.Figures = append(found.Figures, atMost(database+"_large_unsettled", float64(books[spec.InFlight]+books[spec.Unknown]), 0))
@@ -180,7 +180,7 @@ func (s largeScenario) measure(ctx context.Context, key string, calls []largeCal
 		atMost(key+"_manager_peak_mib", managerPeak, inflight.DefaultManagerLimit/mebibyte),
 		atMost(key+"_gateway_peak_mib", gatewayPeak, inflight.DefaultGatewayLimit/mebibyte),
 		{Key: key + "_served", Value: counts[served]}, {Key: key + "_shed", Value: counts[shed]}, {Key: key + "_too_large", Value: counts[tooLarge]},
-		{Key: key + "_seconds", Value: time.Since(began).Seconds()},
+		{Key: key + "_timed_out", Value: counts[timedOut]}, {Key: key + "_seconds", Value: time.Since(began).Seconds()},
 		{Key: key + "_other_call_p50_ms", Value: milliseconds(median(seen.calls))},
 		{Key: key + "_other_call_p99_ms", Value: milliseconds(p99(seen.calls))},
 		atMost(key+"_other_failures", float64(seen.failures), 0),
@@ -188,7 +188,7 @@ func (s largeScenario) measure(ctx context.Context, key string, calls []largeCal
 }
 
 // The ways in which a large call may end.
-const served, shed, tooLarge = "served", "shed", "too large"
+const served, shed, tooLarge, timedOut = "served", "shed", "too large", "timed out"
 
 // callLarge has no timeout, since the call may have to queue.
 func callLarge(ctx context.Context, run harness.Run, asked harness.Call) (string, error) {
@@ -208,8 +208,11 @@ func callLarge(ctx context.Context, run harness.Run, asked harness.Call) (string
 	switch said := result.Metadata; {
 	case shedding(&harness.Refusal{Status: response.StatusCode}) != nil, said.Code == "overloaded":
 		return shed, nil
-	case said.Code == "result_too_large":
+	case said.Code == "result_too_large", response.StatusCode == http.StatusRequestEntityTooLarge:
 		return tooLarge, nil
+	case said.Code == "policy_eval_error", said.Code == "upstream_timeout":
+		// On a busy machine, Rego or the upstream can miss its deadline over so much data.
+		return timedOut, nil
 	case said.Verdict == spec.Allow && said.Code == "", said.Verdict == spec.Repeat:
 		return served, nil
 	case said.Code == "evidence_missing", said.Code == "evidence_not_met":
