@@ -52,7 +52,7 @@ func newAnswer(judgement authorize.Judgement) *uplink.Answer {
 func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*uplink.Answer, error) {
 	answer := newAnswer(judgement)
 	a.adviseRenewal(answer)
-	if answer.Reason.Code == authorize.CodeOutcomeUnknown && answer.Operation != "" {
+	if answer.Reason.Code == authorize.CodeOutcomeUnknown && answer.Operation != "" && !judgement.Decision.HeldByOther {
 		answer.Outcome = spec.Unknown
 	}
 	if review := judgement.Decision.Review; review != nil {

@@ -58,6 +58,8 @@ type Decision struct {
 
 	// Operation is the write that the call makes, repeats or waits for.
 	Operation string `json:"operation,omitempty"`
+	// HeldByOther says that Operation, or another owner's, is a different write whose unknown outcome holds this one.
+	HeldByOther bool `json:"held_by_other,omitempty"`
 	// Refusals counts the operation's earlier attempts that the provider turned away.
 	Refusals int64 `json:"refusals,omitempty"`
 	// SendBy is when an allowed call may no longer be sent.

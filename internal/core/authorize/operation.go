@@ -116,11 +116,23 @@ func (j *judge) checkHolds() *finding {
 	for _, operation := range j.facts.Unsettled {
 		for _, id := range j.subjects.IDs() {
 			if slices.Contains(operation.Holds(), id) {
-				return j.hold(operation, "Another write on "+id)
+				return j.holdBehind(operation, id)
 			}
 		}
 	}
 	return nil
+}
+
+// holdBehind holds a write for an unsettled one on the same subject. An equal action may be a retry, and is answered as one.
+func (j *judge) holdBehind(operation Operation, subject string) *finding {
+	found := j.hold(operation, "Another write on "+subject)
+	if found.reason.Code != CodeOutcomeUnknown || operation.Action == j.actionKey || !j.since(revisionSafeDefaults) {
+		return found
+	}
+	j.decision.HeldByOther = true
+	found.reason.Message = "This call was not sent. " + found.reason.Message
+	return found.fix("This is not a denial. Tell the user that it is on hold until the earlier write has been checked with the provider. " +
+		"Repeat the identical call later, unless it was meant to replace that write.")
 }
 
 func (j *judge) hold(operation Operation, what string) *finding {
