@@ -56,7 +56,7 @@ func routes(options Options) map[string]rest.Storage {
 		"histories/scores":    verb[*ledgerv1.Scores]{ofHistory(&ledgerv1.Scores{}), h.scores},
 		"histories/diff":      verb[*ledgerv1.DiffRequest]{ofHistory(&ledgerv1.DiffRequest{}), h.diff},
 
-		"stops":        stopStore{stops, options.Runs},
+		"stops":        stopStore{stops, options.Runs, options.Guard, options.Namespaces},
 		"stops/resume": verb[*ledgerv1.Resumption]{stops.subresource(&ledgerv1.Resumption{}), h.resume},
 
 		"erasures":   erasures{options.Runs, newTenants(options)},

@@ -42,6 +42,7 @@ type Options struct {
 	Releases          *releases.Service
 	Guard             *checkpoint.Guard
 	// Namespaces gets and lists Namespaces, by whose UIDs the ledger knows its tenants.
+	// It also lists the Capabilities and Releases that a stop may name.
 	Namespaces client.Reader
 
 	// authorizer is set by New.

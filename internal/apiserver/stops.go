@@ -6,11 +6,17 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/warning"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/checkpoint"
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
 )
@@ -42,19 +48,85 @@ func convertStop(s ledger.Stop) stop {
 // stopStore adds create to get and list.
 type stopStore struct {
 	*store[ledger.Stop, stop]
-	runs *runs.Service
+	runs    *runs.Service
+	guard   *checkpoint.Guard
+	cluster client.Reader
 }
 
+// List warns while the ledger is behind, since calls are then held with no stop, and stops may be missing.
+func (s stopStore) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
+	if s.guard.Hold() != nil {
+		warning.AddWarning(ctx, "", "the ledger has lost records, so every call is held and this list may be wrong ("+checkpoint.CodeBehind+")")
+	}
+	return s.store.List(ctx, options)
+}
+
+// Create makes a stop. A dry run only says what the target stands for.
 func (s stopStore) Create(ctx context.Context, posted runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	return verb[stop]{s.subresource(s.empty), s.stop}.Create(ctx, "", posted, validate, options)
+	do := s.stop
+	if len(options.DryRun) > 0 {
+		do = s.preview
+	}
+	return verb[stop]{s.subresource(s.empty), do}.Create(ctx, "", posted, validate, &metav1.CreateOptions{})
 }
 
-func (s stopStore) stop(ctx context.Context, tenant tenant, _ string, body stop) (runtime.Object, error) {
-	by, err := username(ctx)
+func (s stopStore) preview(ctx context.Context, tenant tenant, _ string, body stop) (runtime.Object, error) {
+	halt, err := s.resolve(ctx, tenant, body.Spec)
 	if err != nil {
 		return nil, err
 	}
-	stopped, err := s.runs.Stop(ctx, runs.Halt{Tenant: tenant.uid, Scope: body.Spec.Scope, Name: body.Spec.Target, By: by, Reason: body.Spec.Reason})
+	preview := convertStop(ledger.Stop{Stop: authorize.Stop{Key: authorize.StopKey(halt.Scope, halt.Name), By: halt.By, Reason: halt.Reason}})
+	preview.Namespace = tenant.namespace
+	return preview, nil
+}
+
+// resolve returns what is asked for, with the target's id in place of any other name for it.
+func (s stopStore) resolve(ctx context.Context, tenant tenant, asked ledgerv1.StopSpec) (runs.Halt, error) {
+	by, err := username(ctx)
+	if err != nil {
+		return runs.Halt{}, err
+	}
+	halt := runs.Halt{Tenant: tenant.uid, Scope: asked.Scope, Name: asked.Target, By: by, Reason: asked.Reason}
+	id, caveat, err := s.runs.ResolveStop(ctx, halt, tenant.namespace, s.declared(ctx, tenant.namespace, asked.Scope))
+	if halt.Name = id; caveat != "" {
+		warning.AddWarning(ctx, "", caveat)
+	}
+	return halt, err
+}
+
+// declared returns what a namespace's resources name in a scope. A stop must work while they cannot be read,
+// so errors are dropped: the ledger knows all that has served.
+func (s stopStore) declared(ctx context.Context, namespace, scope string) runs.StopTargets {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	var capabilities v1alpha1.CapabilityList
+	var releases v1alpha1.ReleaseList
+	switch scope {
+	case authorize.StopCapability:
+		_ = s.cluster.List(ctx, &capabilities, client.InNamespace(namespace))
+	case authorize.StopRelease, authorize.StopServiceAccount:
+		_ = s.cluster.List(ctx, &releases, client.InNamespace(namespace))
+	}
+	targets := runs.StopTargets{}
+	for _, capability := range capabilities.Items {
+		targets.Add(capability.Spec.ID, capability.Name)
+	}
+	for _, release := range releases.Items {
+		if scope == authorize.StopRelease {
+			targets.Add(release.Name)
+		} else {
+			targets.AddServiceAccounts(namespace, release.Spec.ServiceAccounts)
+		}
+	}
+	return targets
+}
+
+func (s stopStore) stop(ctx context.Context, tenant tenant, _ string, body stop) (runtime.Object, error) {
+	halt, err := s.resolve(ctx, tenant, body.Spec)
+	if err != nil {
+		return nil, err
+	}
+	stopped, err := s.runs.Stop(ctx, halt)
 	if err != nil {
 		return nil, err
 	}

@@ -86,6 +86,12 @@ func usersOf(runs []ledger.MatchedRun) (ids []string) {
 	return slices.Compact(ids)
 }
 
+// isUsername matches a name in any case. It may come with the prefix that Kubernetes gives it, as in oidc:asha.
+func isUsername(name string) func(string) bool {
+	_, bare, _ := strings.Cut(name, ":")
+	return func(other string) bool { return strings.EqualFold(other, name) || strings.EqualFold(other, bare) }
+}
+
 // runsOfUser returns the runs of the user with this id, or else of whoever had this name in a token.
 // An email stands for every account that has it. Any other name must be one user's.
 func (s *Service) runsOfUser(ctx context.Context, tenant, name string, earlier ledger.Receipt) ([]ledger.MatchedRun, error) {
@@ -96,9 +102,7 @@ func (s *Service) runsOfUser(ctx context.Context, tenant, name string, earlier l
 	}
 	var users []ledger.User
 	if earlier.Complete() {
-		// A name may come with the prefix that Kubernetes gives it, as in oidc:asha.
-		_, bare, _ := strings.Cut(name, ":")
-		users, err = s.ledger.UsersNamed(ctx, tenant, func(other string) bool { return strings.EqualFold(other, name) || strings.EqualFold(other, bare) })
+		users, err = s.ledger.UsersNamed(ctx, tenant, isUsername(name))
 	} else {
 		// The unfinished erasure may have taken the only payloads that had the name.
 		for _, id := range earlier.Users {

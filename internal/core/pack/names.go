@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 )
 
@@ -30,6 +31,13 @@ func (p *Pin) nameTools() {
 			}
 		}
 	}
+}
+
+// ToolNames returns every name that MCP clients could know a capability by, whatever it is pinned with.
+func ToolNames(definition spec.Definition) []string {
+	tool := &Pinned{Tool: &Tool{}, Capability: &Capability{Spec: definition}}
+	tool.ID = definition.ID
+	return []string{ownName(tool), nameFromID(tool), hashedName(tool)}
 }
 
 func ownName(tool *Pinned) string {
