@@ -24,7 +24,7 @@ var updateCluster = flag.Bool("update-cluster", false, "Write the transcripts in
 const hidden = "\u202e\u009b\U000e0041"
 
 // recordedAPI answers from testdata, and notes what is posted to it. The
-// namespaces bare, down and closed stand for a cluster that fails in that way.
+// namespaces bare, down, closed, behind, held and gone stand for a cluster that fails in that way.
 type recordedAPI struct {
 	replies map[string]string
 	mutex   sync.Mutex
@@ -42,8 +42,18 @@ func (a *recordedAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	case namespace == "closed" && ledger:
 		reply = `{"apiVersion":"v1","kind":"Status","status":"Failure","code":403,"reason":"Forbidden","message":"User \"intern\" cannot do that"}`
-	case namespace == "empty":
+	case namespace == "behind" && r.Method == http.MethodPost:
+		reply = a.replies["ledger_behind"]
+	case namespace == "behind" && path == "stops":
+		w.Header().Set("Warning", `299 - "the ledger has lost records (ledger_behind)"`)
+	case namespace == "held" && a.replies["held "+r.Method+" "+path] != "":
+		reply = a.replies["held "+r.Method+" "+path]
+	case namespace == "gone" && r.Method == http.MethodPost:
+		reply = a.replies["no namespace"]
+	case namespace == "empty", namespace == "gone", namespace == "" && r.URL.Path != "/version":
 		reply = `{"items":[]}`
+	case r.URL.Path == "/version":
+		reply = `{"gitVersion":"v1.33.0"}`
 	case namespace == "bare" || !found:
 		http.NotFound(w, r)
 		return
@@ -121,6 +131,12 @@ func TestClusterTranscripts(t *testing.T) {
 		{"status-empty", "status --context empty -o json", ""},
 		{"status-manager-down", "status refunds -n down", ""},
 		{"status-no-ledger-access", "status refunds -n closed", ""},
+		{"status-held", "status refunds -n held", ""},
+		{"status-ledger-behind", "status refunds -n behind", ""},
+		{"erase-ledger-behind", "erase customer:c1 --reason asked --yes -n behind", ""},
+		{"resume-other-name", "resume capability refund -n held", ""},
+		{"explain-forbidden", "explain dec-paid -n closed", ""},
+		{"doctor-no-namespace", "doctor -n gone", ""},
 		{"not-installed", "status -n bare", ""},
 		{"forbidden", "approve apr-open -n closed --yes", ""},
 	} {

@@ -64,6 +64,12 @@ func (c *cluster) doctor(ctx context.Context) error {
 		found := diagnosis{Check: check.name, Result: "ok"}
 		if err := check.run(ctx); apierrors.IsForbidden(err) {
 			found.Result, found.Message = "skipped", "You may not look."
+		} else if isMissingNamespace(err) {
+			found.Result, found.Message, outcome = "skipped", "This needs a namespace that exists.", errReported
+			diagnoses = append(diagnoses, diagnosis{
+				Check: "The namespace " + c.namespace + " exists", Result: "failed",
+				Message: "It does not; check -n. The records of a deleted namespace stay in the ledger.",
+			})
 		} else if err != nil {
 			found.Result, found.Message, outcome = "failed", err.Error(), errReported
 		}
@@ -79,6 +85,11 @@ func (c *cluster) doctor(ctx context.Context) error {
 			}
 		}
 	}), outcome)
+}
+
+func isMissingNamespace(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces"
 }
 
 func (c *cluster) checkKubernetes(ctx context.Context) error {
@@ -155,7 +166,7 @@ func (c *cluster) checkPods(ctx context.Context) error {
 func (c *cluster) checkStops(ctx context.Context) error {
 	stops, err := listAll[ledgerv1.Stop](ctx, c, stopsResource, "")
 	for _, stop := range stops {
-		resume := c.command("writ", "resume", strings.TrimSpace(stop.Spec.Scope+" "+stop.Spec.Target))
+		resume := c.command("writ", "resume", stopWords(stop.Spec))
 		err = errors.Join(err, fmt.Errorf("%s was stopped by %s; lift that with: %s", c.covered(stop.Spec), stop.Status.By, resume))
 	}
 	return err

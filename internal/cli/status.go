@@ -12,20 +12,25 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
 )
 
-// shownApprovals is how many pending approvals text lists under a Release.
-const shownApprovals = 10
+// shownRows is how many stops, unknown writes or pending approvals text lists under a Release.
+const shownRows = 10
 
 // statusReport is what status prints with -o.
 type statusReport struct {
 	Releases []v1alpha1.Release `json:"releases"`
-	// PendingApprovals is null if they could not be read.
-	PendingApprovals []ledgerv1.Approval `json:"pendingApprovals"`
+	// Each of these lists is null if it could not be read.
+	PendingApprovals []ledgerv1.Approval  `json:"pendingApprovals"`
+	UnknownWrites    []ledgerv1.Operation `json:"unknownWrites"`
+	Stops            []ledgerv1.Stop      `json:"stops"`
+	// LedgerBehind says that every call is held, because the ledger has lost records.
+	LedgerBehind bool `json:"ledgerBehind,omitempty"`
 }
 
 func statusCommand(c *cluster) *cobra.Command {
@@ -33,7 +38,7 @@ func statusCommand(c *cluster) *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "status [RELEASE]",
-		Short: "Show each Release: its conditions, what serves, and what waits for approval",
+		Short: "Show each Release: what serves, what holds its calls, and what waits for a person",
 		Example: `  kubectl writ status -n shop
   kubectl writ status refunds -o json
   kubectl writ status refunds --wait --timeout 10m && kubectl writ promote refunds`,
@@ -101,12 +106,12 @@ func awaited(release v1alpha1.Release) (settled bool, err error) {
 
 func (c *cluster) status(ctx context.Context, args []string) (err error) {
 	var report statusReport
-	pending := labels.Set{ledgerv1.LabelState: ledgerv1.ApprovalPending}
+	selector := labels.Set{}
 	if len(args) == 0 {
 		report.Releases, err = listAll[v1alpha1.Release](ctx, c, releasesResource, "")
 	} else {
 		name := objectName(args[0])
-		report.Releases, pending[ledgerv1.LabelRelease] = make([]v1alpha1.Release, 1), name
+		report.Releases, selector[ledgerv1.LabelRelease] = make([]v1alpha1.Release, 1), name
 		err = c.get(ctx, target{releasesResource, name, ""}, &report.Releases[0])
 	}
 	if err != nil {
@@ -117,19 +122,40 @@ func (c *cluster) status(ctx context.Context, args []string) (err error) {
 	}
 
 	// The Releases are worth seeing even when the ledger cannot be read.
-	var unread error
-	report.PendingApprovals, unread = listAll[ledgerv1.Approval](ctx, c, approvalsResource, pending.String())
+	forbidden, unread := c.readLedger(ctx, &report, selector)
 	if err := c.print(report, func(p *page) { c.describeStatus(p, report) }); err != nil {
 		return err
 	}
-	if apierrors.IsForbidden(unread) {
-		c.notice("Pending approvals are left out, since you may not list %s in %s.", approvalsResource.GroupResource(), c.namespace)
-		return nil
+	if len(forbidden) > 0 {
+		c.notice("This leaves out what you may not list in %s: %s.", c.namespace, strings.Join(forbidden, ", "))
 	}
 	if unread != nil {
-		return fmt.Errorf("this status may be out of date, and lacks pending approvals: %w", unread)
+		return fmt.Errorf("this status may be out of date, and may lack stops, unknown writes and pending approvals: %w", unread)
 	}
 	return nil
+}
+
+// readLedger adds the ledger's part to a report, and returns the resources that the caller may not list.
+func (c *cluster) readLedger(ctx context.Context, report *statusReport, selector labels.Set) (forbidden []string, err error) {
+	in := func(state string) string {
+		return labels.Merge(selector, labels.Set{ledgerv1.LabelState: state}).String()
+	}
+	failed := func(resource schema.GroupVersionResource) bool {
+		if apierrors.IsForbidden(err) {
+			forbidden, err = append(forbidden, resource.GroupResource().String()), nil
+		}
+		return err != nil
+	}
+	if err = c.readHolds(ctx, report); failed(stopsResource) {
+		return forbidden, err
+	}
+	if report.UnknownWrites, err = listAll[ledgerv1.Operation](ctx, c, operationsResource, in(string(spec.Unknown))); failed(operationsResource) {
+		return forbidden, err
+	}
+	if report.PendingApprovals, err = listAll[ledgerv1.Approval](ctx, c, approvalsResource, in(ledgerv1.ApprovalPending)); failed(approvalsResource) {
+		return forbidden, err
+	}
+	return forbidden, nil
 }
 
 func (c *cluster) describeStatus(p *page, report statusReport) {
@@ -141,19 +167,21 @@ func (c *cluster) describeStatus(p *page, report statusReport) {
 		if i > 0 {
 			p.row(0)
 		}
-		p.release(release)
+		p.release(release, report.caveat(release))
+		c.describeHolds(p, release, report)
+		c.describeUnknown(p, release.Name, report.UnknownWrites)
 		if report.PendingApprovals != nil {
 			c.describePending(p, pending[release.Name])
 		}
 	}
 }
 
-func (p *page) release(release v1alpha1.Release) {
+func (p *page) release(release v1alpha1.Release, caveat string) {
 	p.line("Release %s in %s", release.Name, release.Namespace)
 	if serving := release.Status.Serving; serving == nil {
 		p.field("Serving", "nothing, so its agents can make no calls")
 	} else {
-		p.field("Serving", string(serving.Pack)+", since "+p.when(serving.Since))
+		p.field("Serving", string(serving.Pack)+", since "+p.when(serving.Since)+caveat)
 		p.field("Capabilities", shortRefs(serving.Capabilities...))
 		p.field("Pin", serving.Digest)
 	}
@@ -210,10 +238,10 @@ func (c *cluster) describePending(p *page, pending []ledgerv1.Approval) {
 		return
 	}
 	p.row(1, count(len(pending), "pending approval")+":")
-	for _, approval := range pending[:min(len(pending), shownApprovals)] {
+	for _, approval := range pending[:min(len(pending), shownRows)] {
 		p.row(2, approval.Name, asked(approval.Spec), "votes "+tally(approval.Status), "expires "+p.relative(approval.Spec.ExpiresAt))
 	}
-	if len(pending) > shownApprovals {
+	if len(pending) > shownRows {
 		selector := ledgerv1.LabelState + "=" + ledgerv1.ApprovalPending
 		p.row(2, "List them all with: "+c.command("get", approvalsResource.GroupResource().String(), "-l", selector))
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/authorize"
@@ -30,6 +31,32 @@ func (c *cluster) covered(stop ledgerv1.StopSpec) string {
 	return "The " + stop.Scope + " " + stop.Target + " in " + c.namespace
 }
 
+// stopWords are the arguments of stop and resume.
+func stopWords(stop ledgerv1.StopSpec) string {
+	return strings.TrimSpace(stop.Scope + " " + stop.Target)
+}
+
+// findStop returns the index of the stop that a person names. If none has that very name, the manager says what it stands for.
+func (c *cluster) findStop(ctx context.Context, stops []ledgerv1.Stop, wanted ledgerv1.StopSpec) (int, error) {
+	index := func(name string) int {
+		return slices.IndexFunc(stops, func(stop ledgerv1.Stop) bool { return stop.Spec.Scope == wanted.Scope && stop.Spec.Target == name })
+	}
+	if i := index(wanted.Target); i >= 0 {
+		return i, nil
+	}
+	meant := ledgerv1.Stop{Spec: wanted}
+	meant.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Stop"))
+	err := c.rehearse(ctx, target{GroupVersionResource: stopsResource}, meant, &meant)
+	if err != nil && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) {
+		return 0, err
+	}
+	if i := index(meant.Spec.Target); i >= 0 {
+		return i, nil
+	}
+	return 0, errors.New("nothing was resumed: no stop in " + c.namespace + " matches " + stopWords(wanted) +
+		"\nSee what is stopped with: " + c.command("get", stopsResource.GroupResource().String()))
+}
+
 func stopCommand(c *cluster) *cobra.Command {
 	var stop ledgerv1.Stop
 	cmd := &cobra.Command{
@@ -37,6 +64,7 @@ func stopCommand(c *cluster) *cobra.Command {
 		Short: "Hold every further call of a run, user, service account, capability, Release or namespace",
 		Long: `Hold every further call that the stop covers. Once this returns, none is allowed.
 Writes that were on their way already, or whose outcome is unknown, are listed.
+A name that matches nothing is an error, unless it is a user's.
 A stop outlasts restarts, promotions and restored backups, until it is resumed.`,
 		Example: `  kubectl writ stop capability payments.issue_refund -n shop --reason "The provider pays twice"
   kubectl get stops.ledger.writ.dev -n shop`,
@@ -78,11 +106,9 @@ func resumeCommand(c *cluster) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(stops, func(stop ledgerv1.Stop) bool {
-			return stop.Spec.Scope == wanted.Scope && stop.Spec.Target == wanted.Target
-		})
-		if i < 0 {
-			return errors.New(c.covered(wanted) + " is not stopped\nSee what is with: " + c.command("get", stopsResource.GroupResource().String()))
+		i, err := c.findStop(ctx, stops, wanted)
+		if err != nil {
+			return err
 		}
 		resumption.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Resumption"))
 		resumption.IfResourceVersion = stops[i].ResourceVersion
@@ -91,7 +117,7 @@ func resumeCommand(c *cluster) *cobra.Command {
 			return err
 		}
 		return c.print(lifted, func(p *page) {
-			p.line("%s is resumed.", c.covered(wanted))
+			p.line("%s is resumed.", c.covered(stops[i].Spec))
 			for _, other := range slices.Delete(stops, i, i+1) {
 				p.line("%s is still stopped.", c.covered(other.Spec))
 			}
