@@ -104,6 +104,13 @@ func TestAPersonStopsAndResolvesWithKubectl(t *testing.T) {
 	wantError(t, err, "Cite the evidence")
 	wantText(t, f.kubectl(f.Admin, "writ", "resolve", operation, "--outcome=confirmed", "--evidence=txn_1 in the books"), "is confirmed")
 	wantText(t, f.kubectl(f.Admin, "writ", "resume", "release", "refunds"), "is resumed")
+
+	_, err = f.Admin.Kubectl(t.Context(), "writ", "stop", "release", "refund")
+	wantError(t, err, "Nothing was stopped", "The nearest: refunds")
+	resource := strings.Fields(f.kubectl(f.Admin, "get", "capabilities.writ.dev", "-o=name"))[0]
+	wantText(t, f.kubectl(f.Admin, "writ", "stop", "capability", resource), "is stopped")
+	wantText(t, f.kubectl(f.Admin, "writ", "status"), "except for what is stopped")
+	wantText(t, f.kubectl(f.Admin, "writ", "resume", "capability", resource), "is resumed")
 	f.call(run, refund, spec.Repeat)
 	f.replay(lost.Metadata.Decision)
 }
