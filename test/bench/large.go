@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/examples/refund/shop"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/test/harness"
@@ -46,20 +48,58 @@ var largeLoads = map[string]largeLoad{
 
 func largeLoadNames() []string { return slices.Sorted(maps.Keys(largeLoads)) }
 
-// largeAnswer returns a tool's answer as JSON. For an order that is named after one of that tool's loads, it adds a long list.
-func largeAnswer(capability, order string, answer any) []byte {
-	name, _, _ := strings.Cut(order, "-")
-	load, text := largeLoads[name], encode(answer)
-	if load.capability != capability {
-		return text
+// largeLists makes each load's list once, so that the upstream takes little CPU from Writ.
+var largeLists = func() map[string]func() []byte {
+	lists := map[string]func() []byte{}
+	for name, load := range largeLoads {
+		lists[name] = sync.OnceValue(func() []byte {
+			start, item := `,"lines":[`, load.item+","
+			if load.capability == harness.Check {
+				start, item = inString(start), inString(item)
+			}
+			list := append(make([]byte, 0, largeResultBytes+len(start)+len(`0]}`)), start...)
+			for range largeResultBytes / len(item) {
+				list = append(list, item...)
+			}
+			return append(list, `0]}`...)
+		})
 	}
-	itemBytes := len(load.item) + len(",")
-	if capability == harness.Check {
-		// MCP sends the list inside a string, so its quotation marks are escaped.
-		itemBytes += strings.Count(load.item, `"`)
+	return lists
+}()
+
+// inString escapes JSON that has no backslash, as MCP sends it inside a string.
+func inString(text string) string { return strings.ReplaceAll(text, `"`, `\"`) }
+
+// largeList returns what replaces the last brace of a tool's answer, if the order is named after one of that tool's loads.
+func largeList(capability, order string) []byte {
+	if name, _, _ := strings.Cut(order, "-"); largeLoads[name].capability == capability {
+		return largeLists[name]()
 	}
-	list := bytes.Repeat([]byte(load.item+","), largeResultBytes/itemBytes)
-	return slices.Concat(text[:len(text)-1], []byte(`,"lines":[`), list, []byte(`0]}`))
+	return nil
+}
+
+// withLargeAnswers answers a load's MCP calls itself, since the SDK would take more CPU over them than Writ does.
+func withLargeAnswers(server http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var call struct {
+			ID     json.RawMessage
+			Params struct{ Arguments shop.Eligibility }
+		}
+		body, _ := io.ReadAll(r.Body)
+		_ = json.Unmarshal(body, &call) // Any other request names no order.
+		order := call.Params.Arguments.Order
+		list := largeList(harness.Check, order)
+		if list == nil {
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			server.ServeHTTP(w, r)
+			return
+		}
+		answer := encode(shop.Eligibility{Order: order, Customer: shop.Customer, Eligible: true})
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":"%s`, call.ID, inString(string(answer[:len(answer)-1])))
+		_, _ = w.Write(list)
+		_, _ = io.WriteString(w, `"}]}}`)
+	})
 }
 
 // large has two pods of one namespace read large results all at once, while another namespace makes refunds.

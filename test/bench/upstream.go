@@ -13,14 +13,19 @@ import (
 
 // upstream answers as the example's shop does, but at once: every order exists, and it keeps no books.
 func (role) upstream(context.Context) (http.Handler, error) {
-	reply := func(w http.ResponseWriter, body []byte) {
+	reply := func(w http.ResponseWriter, value any, list []byte) {
 		w.Header().Set("Content-Type", "application/json")
+		body := encode(value)
+		if list != nil {
+			_, _ = w.Write(body[:len(body)-1])
+			body = list
+		}
 		_, _ = w.Write(body)
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /orders/{id}", func(w http.ResponseWriter, r *http.Request) {
 		order := shop.Order{ID: r.PathValue("id"), Customer: shop.Customer, Item: "Office chair", TotalINR: 9000}
-		reply(w, largeAnswer(harness.Lookup, order.ID, order))
+		reply(w, order, largeList(harness.Lookup, order.ID))
 	})
 	mux.HandleFunc("POST /refunds", func(w http.ResponseWriter, r *http.Request) {
 		var request shop.RefundRequest
@@ -28,7 +33,7 @@ func (role) upstream(context.Context) (http.Handler, error) {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		reply(w, largeAnswer(harness.Pay, request.Order, shop.Refund{Transaction: "txn_" + request.Order, RefundRequest: request}))
+		reply(w, shop.Refund{Transaction: "txn_" + request.Order, RefundRequest: request}, largeList(harness.Pay, request.Order))
 	})
 
 	// Only evidence is gathered from this tool. No timed call reaches it.
@@ -37,15 +42,9 @@ func (role) upstream(context.Context) (http.Handler, error) {
 		func(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			answer := shop.Eligibility{Customer: shop.Customer, Eligible: true}
 			err := json.Unmarshal(request.Params.Arguments, &answer)
-			text := largeAnswer(harness.Check, answer.Order, answer)
-			result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}}
-			// Two copies of a large answer would be over the limit of a result.
-			if len(text) < mebibyte {
-				result.StructuredContent = answer
-			}
-			return result, err
+			return &mcp.CallToolResult{StructuredContent: answer, Content: []mcp.Content{&mcp.TextContent{Text: string(encode(answer))}}}, err
 		})
-	mux.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return returns },
-		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
+	mux.Handle("/mcp", withLargeAnswers(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return returns },
+		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})))
 	return mux, nil
 }
