@@ -30,7 +30,7 @@ func (w *warned) AddWarning(_, text string) { w.WriteString(text) }
 
 func (f *fixture) postStop(ctx context.Context, scope, target string, dryRun ...string) (runtime.Object, error) {
 	body := &ledgerv1.Stop{Spec: ledgerv1.StopSpec{Scope: scope, Target: target}}
-	return f.routes["stops"].(rest.Creater).Create(request.WithUser(ctx, &user.DefaultInfo{Name: "asha"}), body, nil, &metav1.CreateOptions{DryRun: dryRun})
+	return f.routes["stops"].(stopStore).Create(request.WithUser(ctx, &user.DefaultInfo{Name: "asha"}), body, nil, &metav1.CreateOptions{DryRun: dryRun})
 }
 
 func TestAStopByAResourcesNameHoldsItsCalls(t *testing.T) {
