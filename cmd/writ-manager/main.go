@@ -25,7 +25,7 @@ Usage:
   writ-manager [flags]             serve
   writ-manager backup [flags]      write a copy of the SQLite ledger, even one in use, to standard output
   writ-manager restore [flags]     read such a copy from standard input into an empty --data-dir
-  writ-manager verify [flags]      check the hashes, signatures and indexes of every chain
+  writ-manager verify [flags]      check the hashes, signatures and indexes of every chain, but not the checkpoint
   writ-manager move [flags]        copy the SQLite ledger to PostgreSQL, and verify it there
   writ-manager rotate-key [flags]  make a new signing key, which every manager takes up
   writ-manager --version
@@ -101,9 +101,9 @@ func run(ctx context.Context, verb string, options *manager.Options) error {
 	if verb == "move" {
 		check = manager.Move
 	}
-	entries, err := check(ctx, config, options)
+	found, err := check(ctx, config, options)
 	if err == nil {
-		fmt.Printf("All %d entries verify.\n", entries)
+		fmt.Println(found)
 	}
 	return err
 }

@@ -20,6 +20,7 @@ import (
 // recoveries are in no namespace, so that whoever gets a namespace's name cannot also take its old records.
 type recoveries struct {
 	guard   *checkpoint.Guard
+	eraser  checkpoint.Eraser
 	tenants tenants
 }
 
@@ -49,10 +50,11 @@ func (r recoveries) Create(ctx context.Context, posted runtime.Object, _ rest.Va
 	case asked.Adopt != "" || asked.Fresh != "":
 		found, err = r.adopt(ctx, asked, by)
 	default:
-		found, err = r.guard.Recover(ctx, by, asked.Reason)
+		found, err = r.guard.Recover(ctx, r.eraser, by, asked.Reason)
 	}
 	recovery.Status = ledgerv1.RecoveryStatus{
 		Gap: found.Gap, CheckpointTime: metav1.NewTime(found.Time), Runs: found.Runs, Approvals: found.Approvals, Stops: found.Stops,
+		Erasures: found.Erasures, EraseAgain: found.EraseAgain,
 	}
 	return recovery, asStatus(err, ledgerv1.GroupVersion.WithResource("recoveries").GroupResource(), "")
 }

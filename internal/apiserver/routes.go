@@ -60,7 +60,7 @@ func routes(options Options) map[string]rest.Storage {
 		"stops/resume": verb[*ledgerv1.Resumption]{stops.subresource(&ledgerv1.Resumption{}), h.resume},
 
 		"erasures":   erasures{options.Runs, newTenants(options)},
-		"recoveries": recoveries{options.Guard, newTenants(options)},
+		"recoveries": recoveries{options.Guard, options.Runs, newTenants(options)},
 
 		"trails":          trail.resource(),
 		"trails/verify":   trail.pages(audit.Nothing),

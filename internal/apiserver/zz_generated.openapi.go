@@ -5281,10 +5281,36 @@ func schema_writ_api_ledger_v1alpha1_RecoveryStatus(ref common.ReferenceCallback
 					},
 					"stops": {
 						SchemaProps: spec.SchemaProps{
-							Description: "stops counts the stops and withdrawals that were put back.",
+							Description: "stops counts the stops and withdrawals that were put back. In a dry run, it counts those in the checkpoint that the ledger lacks.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
+						},
+					},
+					"erasures": {
+						SchemaProps: spec.SchemaProps{
+							Description: "erasures counts the erasures and deletions of memories that the ledger had lost, and that were repeated.",
+							Type:        []string{"integer"},
+							Format:      "int32",
+						},
+					},
+					"eraseAgain": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-list-type": "atomic",
+							},
+						},
+						SchemaProps: spec.SchemaProps{
+							Description: "eraseAgain describes each erasure that could not be repeated, and that someone must make again.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
 						},
 					},
 				},

@@ -125,7 +125,7 @@ func TestALedgerThatWasCutBackWithItsAnchorsIsNotExported(t *testing.T) {
 	_, err := export(t, desk, audit.Records, audit.Filter{})
 	wantTampered(t, "exporting", err)
 
-	must(desk.Guard.Recover(t.Context(), "admin", "a backup was restored"))
+	must(desk.Guard.Recover(t.Context(), desk.Service, "admin", "a backup was restored"))
 	r := reader(must(export(t, desk, audit.Records, audit.Filter{})), desk.Ledger.Keys().Public())
 	if err := r.Verify(func(audit.Counts) {}); err != nil || r.Checkpoint.Recovered.IsZero() {
 		t.Errorf("after a recovery, got %+v (%v), want a pack that tells of it", r.Checkpoint, err)

@@ -32,7 +32,7 @@ func TestARunThatOutlivesARecoveryIsStillMissed(t *testing.T) {
 	// The run is over, so the recovery appends nothing to it. One of its entries was lost before it was anchored.
 	ledgertest.Alter(t, desk.Options, `UPDATE runs SET expires_at = 1`)
 	ledgertest.Alter(t, desk.Options, `INSERT INTO unanchored (tenant, chain, seq) VALUES ('uid-1', '`+intact+`', 9999)`)
-	must(desk.Guard.Recover(t.Context(), "admin", "a run was lost"))
+	must(desk.Guard.Recover(t.Context(), desk.Service, "admin", "a run was lost"))
 	deleteRun(t, desk, intact)
 	_, err := export(t, desk, audit.Records, audit.Filter{})
 	wantTampered(t, "exporting", err)

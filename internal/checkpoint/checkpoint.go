@@ -17,7 +17,11 @@ import (
 const (
 	maxTenantBytes = 192 << 10
 	maxListedBytes = 512 << 10
-	maxIncomplete  = 10_000
+	maxIncomplete  = 9_000
+	// Erasures have room of their own, so that they never displace a stop. It holds fewer than maxListedErasures.
+	maxErasureBytes   = 96 << 10
+	maxListedErasures = 1000
+	maxErasingTenants = 1000
 	// maxTextBytes bounds the copy of a stop's reason and author. The ledger has them whole.
 	maxTextBytes = 200
 )
@@ -37,6 +41,8 @@ type Checkpoint struct {
 	Trials []ledger.Trial `json:"trials,omitempty"`
 	// Incomplete lists the tenants whose stops and trials did not all fit. A recovery stops their namespaces.
 	Incomplete []string `json:"incomplete,omitempty"`
+	// Erasures are repeated by a recovery, since a backup holds what was erased after it.
+	Erasures []Erasures `json:"erasures,omitempty"`
 	// Gap is damage that a manager has found, and that the others might not. It makes them hold their calls too.
 	Gap string `json:"gap,omitempty"`
 	// Confined says that the gap lies within tenants' records: the checkpoint is genuine, and the ledger reaches it.
@@ -142,6 +148,6 @@ func fit[T any](items []T, room int) ([]T, int) {
 }
 
 func sizeOf(item any) int {
-	encoded, _ := json.Marshal(item) // Stops and trials were decoded from the ledger, so they encode.
+	encoded, _ := json.Marshal(item) // What is listed was decoded from the ledger, so it encodes.
 	return len(encoded) + len(",")
 }

@@ -19,6 +19,11 @@ func TestACheckpointFitsAConfigMapWithAnyNumberOfTenants(t *testing.T) {
 			full.Stops = append(full.Stops, Stop{Stop: ledger.Stop{Tenant: tenant, Stop: authorize.Stop{Key: authorize.StopKey(authorize.StopUser, name)}}})
 			full.Trials = append(full.Trials, ledger.Trial{Tenant: tenant, Release: fmt.Sprint("release-", i)})
 		}
+		for i := range min(c.tenants, maxErasingTenants+1) {
+			latest := slices.Repeat([][]byte{make([]byte, 100)}, c.each)
+			full.Erasures = append(full.Erasures, Erasures{Tenant: fmt.Sprintf("%036d", i), Count: 1 << 30, Latest: latest})
+		}
+		full.Erasures = boundErasures(full.Erasures)
 		bounded := full.bounded()
 		encoded, err := json.Marshal(bounded)
 		// The rest is for the signature, a gap's text, and the ConfigMap's metadata.

@@ -249,8 +249,11 @@ func (g *Guard) advance(ctx context.Context, stored Checkpoint) (Checkpoint, err
 	}
 	g.inForce.Store(&inForce)
 
-	// The time alone is not worth a write.
 	next := current.bounded()
+	if next.Erasures, err = g.listErasures(ctx, stored.Erasures); err != nil {
+		return stored, err
+	}
+	// The time alone is not worth a write.
 	if next.Time = stored.Time; !reflect.DeepEqual(next, stored) {
 		next.Time = current.Time
 	}

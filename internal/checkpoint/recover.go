@@ -27,23 +27,40 @@ type Recovery struct {
 	Runs      int `json:"runs"`
 	Approvals int `json:"approvals"`
 	Stops     int `json:"stops"`
+	// Erasures counts those that were repeated, and EraseAgain describes each that is left for people to repeat.
+	Erasures   int      `json:"erasures,omitempty"`
+	EraseAgain []string `json:"erase_again,omitempty"`
 }
 
 func gapOf(stored Checkpoint) Recovery {
 	return Recovery{Gap: stored.gap(), Ledger: stored.Ledger, Head: stored.Head, Time: stored.Time}
 }
 
-// Inspect returns the gap, if there is one now.
+// Inspect returns the gap, if there is one now, and counts the stops in the checkpoint that the ledger lacks.
 func (g *Guard) Inspect(ctx context.Context) (Recovery, error) {
 	if err := g.Publish(ctx); err != nil {
 		return Recovery{}, err
 	}
-	return gapOf(*g.known.Load()), nil
+	known := g.known.Load()
+	found := gapOf(*known)
+	if found.Gap == "" {
+		return found, nil
+	}
+	for _, stop := range known.Stops {
+		state, err := g.ledger.StopState(ctx, stop.Stop)
+		if err != nil {
+			return found, err
+		}
+		if state == ledger.StopMissing {
+			found.Stops++
+		}
+	}
+	return found, nil
 }
 
 // Recover accepts a gap, and lets calls go on. Open runs and approvals are voided, since
 // their budgets may have been spent and they may have been redeemed in what was lost.
-func (g *Guard) Recover(ctx context.Context, by, reason string) (recovery Recovery, err error) {
+func (g *Guard) Recover(ctx context.Context, eraser Eraser, by, reason string) (recovery Recovery, err error) {
 	err = g.update(ctx, func(stored Checkpoint) (Checkpoint, error) {
 		if stored.gap() == "" {
 			return stored, nil
@@ -57,6 +74,9 @@ func (g *Guard) Recover(ctx context.Context, by, reason string) (recovery Recove
 		if recovery.Stops, err = g.restoreAll(ctx, stored, by); err != nil {
 			return stored, err
 		}
+		if err := g.restoreErasures(ctx, eraser, stored, &recovery); err != nil {
+			return stored, err
+		}
 		if err := g.ledger.Update(ctx, func(tx *ledger.Tx) error { return tx.RecordRecovery(recovery) }); err != nil {
 			return stored, err
 		}
@@ -64,6 +84,9 @@ func (g *Guard) Recover(ctx context.Context, by, reason string) (recovery Recove
 			return stored, err
 		}
 		current, err := g.current(ctx)
+		if err == nil {
+			current.Erasures, err = g.listErasures(ctx, nil)
+		}
 		if err == nil {
 			g.inForce.Store(new(setOf(current.Stops)))
 		}
@@ -129,10 +152,10 @@ func (g *Guard) void(ctx context.Context, tenant string) (runs, approvals int, e
 	for more := true; more && err == nil; {
 		var closed, voided int
 		err = g.ledger.Update(ctx, func(tx *ledger.Tx) (err error) {
-			closed, voided, err = tx.Void(tenant, batch)
+			closed, voided, more, err = tx.Void(tenant, batch)
 			return err
 		})
-		runs, approvals, more = runs+closed, approvals+voided, closed == batch || voided == batch
+		runs, approvals = runs+closed, approvals+voided
 	}
 	return runs, approvals, err
 }

@@ -50,6 +50,8 @@ func (a *recordedAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reply = a.replies["held "+r.Method+" "+path]
 	case namespace == "gone" && r.Method == http.MethodPost:
 		reply = a.replies["no namespace"]
+	case strings.HasSuffix(r.URL.Path, "/recoveries") && a.replies["recoveries"] != "":
+		reply = a.replies["recoveries"]
 	case namespace == "empty", namespace == "gone", namespace == "" && r.URL.Path != "/version":
 		reply = `{"items":[]}`
 	case r.URL.Path == "/version":

@@ -169,6 +169,11 @@ func (c *cluster) checkStops(ctx context.Context) error {
 		resume := c.command("writ", "resume", stopWords(stop.Spec))
 		err = errors.Join(err, fmt.Errorf("%s was stopped by %s; lift that with: %s", c.covered(stop.Spec), stop.Status.By, resume))
 	}
+	// A ledger that is behind may lack stops. If the caller may not ask, the check of the ledger says so.
+	if found, failed := c.recovery(ctx, ledgerv1.RecoverySpec{}, true); err == nil && failed == nil && found.Status.Stops > 0 {
+		return fmt.Errorf("the checkpoint holds %s that the ledger lacks, in this or other namespaces\n"+
+			"They come back with the intact ledger, or with: kubectl writ recover", count(found.Status.Stops, "stop"))
+	}
 	return err
 }
 

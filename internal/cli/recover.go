@@ -48,7 +48,7 @@ func recoverCommand(c *cluster) *cobra.Command {
 		Long: `After a lost volume or a restored backup, Writ holds every call, since it cannot
 know what was done in the records that it lacks. This shows the gap, and asks
 whether to accept it. Open runs are closed and approvals voided; stops and
-withdrawals are put back.
+withdrawals are put back, and what was erased since the backup is erased again.
 
 The calls of a namespace that was deleted and created again are held too. With
 --adopt, it takes over the records, versions, history and stops of its predecessor.
@@ -83,8 +83,25 @@ With --fresh, it starts without them, and earlier writes could be made again.`,
 				p.line("Calls go on. Put back: %s.", count(done.Status.Stops, "stop"))
 			}
 			p.line("Closed: %s. Voided: %s.", count(done.Status.Runs, "run"), count(done.Status.Approvals, "approval"))
+			if asked.Adopt == "" {
+				showLosses(p, done.Status)
+			}
 		})
 	})
+}
+
+const lostDenials = "Denials in the lost records no longer hold: a denied call can be asked for again, as a new request."
+
+// showLosses says what became of the erasures and denials in the lost records.
+func showLosses(p *page, done ledgerv1.RecoveryStatus) {
+	p.line("Repeated: %s.", count(done.Erasures, "erasure"))
+	if len(done.EraseAgain) > 0 {
+		p.line("Erased data is back. You must erase these again:")
+	}
+	for _, what := range done.EraseAgain {
+		p.row(1, what)
+	}
+	p.line("%s Tell the approvers.", lostDenials)
 }
 
 // confirmGap shows how the ledger is behind, and reports whether to recover.
@@ -99,6 +116,7 @@ func (c *cluster) confirmGap(ctx context.Context, asked ledgerv1.RecoverySpec, y
 	if err := c.show(c.err, func(p *page) {
 		p.line("The ledger is behind its checkpoint of %s: %s.", p.when(found.Status.CheckpointTime), found.Status.Gap)
 		p.line("Writes in the lost records could be made again, and no longer count towards limits.")
+		p.line("%s", lostDenials)
 		p.line("If there is a newer backup, restore that instead: calls then go on by themselves.")
 	}); err != nil {
 		return false, err

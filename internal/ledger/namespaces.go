@@ -88,12 +88,21 @@ func (tx *Tx) Adopt(tenant, predecessor, by, reason string) error {
 	return tx.exec(`UPDATE namespaces SET tenant = $2 WHERE tenant = $1`, tenant, predecessor)
 }
 
-// Void closes up to limit open runs, and voids as many live approvals, of one
-// tenant or, with none, of all. It returns how many of each it found.
-func (tx *Tx) Void(tenant string, limit int) (runs, approvals int, err error) {
+// DescribeTenant names a tenant to an admin: by its namespace's name, if that is known, and its UID.
+func (tx *Tx) DescribeTenant(tenant string) (string, error) {
+	var name string
+	if err := tx.get(`SELECT name FROM namespaces WHERE uid = $1`, args{tenant}, &name); err != nil {
+		return tenant, ignoreNotFound(err)
+	}
+	return name + " (" + tenant + ")", nil
+}
+
+// Void closes up to limit open runs, and ends as many live approvals, of one tenant or, with
+// none, of all. It counts the runs and the approvals that became void, and says whether any may be left.
+func (tx *Tx) Void(tenant string, limit int) (runs, voided int, more bool, err error) {
 	open, err := all(tx, selectRuns+` WHERE $1 IN ('', tenant) AND expires_at > $2 LIMIT $3`, args{tenant, tx.Now.UnixMicro(), limit}, runFields)
 	if err != nil {
-		return 0, 0, err
+		return 0, 0, false, err
 	}
 	for _, run := range open {
 		progress := run.Progress.StopWaiting(tx.Now)
@@ -103,22 +112,23 @@ func (tx *Tx) Void(tenant string, limit int) (runs, approvals int, err error) {
 			err = tx.Append(&run, content, authorize.Changes{Progress: progress})
 		}
 		if err != nil {
-			return 0, 0, err
+			return 0, 0, false, err
 		}
 	}
 	// A redeemed approval is good for another attempt at its operation, which may have been made in the gap.
-	live, err := all(tx, `SELECT tenant, data FROM approvals WHERE $1 IN ('', tenant) AND state NOT IN ($2, $3) AND expires_at > $4 LIMIT $5`,
-		args{tenant, string(authorize.ApprovalVoid), string(authorize.ApprovalDenied), tx.Now.UnixMicro(), limit},
+	live, err := all(tx, `SELECT tenant, data FROM approvals WHERE $1 IN ('', tenant) AND state IN ($2, $3, $4) AND expires_at > $5 LIMIT $6`,
+		args{tenant, string(authorize.ApprovalPending), string(authorize.ApprovalApproved), string(authorize.ApprovalRedeemed), tx.Now.UnixMicro(), limit},
 		func(a *Approval) []any { return []any{&a.Tenant, asJSON{&a.Approval}} })
 	for _, approval := range live {
 		if approval.State == authorize.ApprovalRedeemed {
 			approval.ExpiresAt = tx.Now
 		} else {
 			approval.State = authorize.ApprovalVoid
+			voided++
 		}
 		if err == nil {
 			err = tx.SaveApproval(approval.Tenant, approval.Approval)
 		}
 	}
-	return len(open), len(live), err
+	return len(open), voided, len(open) == limit || len(live) == limit, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/pressly/goose/v3"
 
@@ -34,6 +35,9 @@ type Receipt struct {
 
 	// Predicate is set if only the subject's memories of that were corrected or deleted.
 	Predicate string `json:"predicate,omitempty"`
+	// Release and Workflow say whose memories those were. Receipts of earlier releases lack both.
+	Release  string `json:"release,omitempty"`
+	Workflow string `json:"workflow,omitempty"`
 	// Memories lost their values, and Copies counts those that went from runs. Replacement holds the corrected value.
 	Memories    []string `json:"memories,omitempty"`
 	Copies      int      `json:"copies,omitempty"`
@@ -81,6 +85,34 @@ func (tx *Tx) LastErasure(tenant, subject string) (Receipt, *record.Entry, error
 		matched := r.Runs+len(r.Memories)+len(r.Users) > 0 || !r.Complete()
 		return matched && r.Predicate == "" && (r.Subject == subject || r.Alias == alias)
 	})
+}
+
+// ReceiptCounts returns how many receipts each tenant has, of those that have any.
+func (tx *Tx) ReceiptCounts() (map[string]int64, error) {
+	// The recursion skips from tenant to tenant in the primary key, where GROUP BY would read every entry.
+	heads, err := all(tx, `WITH RECURSIVE t (tenant) AS (SELECT min(tenant) FROM entries
+			UNION ALL SELECT (SELECT min(e.tenant) FROM entries e WHERE e.tenant > t.tenant) FROM t WHERE t.tenant IS NOT NULL)
+		SELECT t.tenant, coalesce((SELECT max(e.seq) FROM entries e WHERE e.tenant = t.tenant AND e.chain = $1), 0)
+		FROM t WHERE t.tenant IS NOT NULL`, args{receiptsChain}, func(a *Anchor) []any { return []any{&a.Tenant, &a.Seq} })
+	counts := map[string]int64{}
+	for _, head := range heads {
+		if head.Seq > 0 {
+			counts[head.Tenant] = head.Seq
+		}
+	}
+	return counts, err
+}
+
+// SignedReceipt is a receipt with the time of its entry.
+type SignedReceipt struct {
+	Receipt
+	Time time.Time
+}
+
+// ReceiptsAfter returns all but the first skip of a tenant's receipts, the newest first.
+func (tx *Tx) ReceiptsAfter(tenant string, skip int64) ([]SignedReceipt, error) {
+	return all(tx, `SELECT body, created_at FROM entries WHERE tenant = $1 AND chain = $2 AND seq > $3 ORDER BY seq DESC`,
+		args{tenant, receiptsChain, skip}, func(r *SignedReceipt) []any { return []any{asJSON{&r.Receipt}, asTime{&r.Time}} })
 }
 
 // lastReceipt returns the latest receipt that matches, of those whose bodies hold a text.

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/writ-dev/writ/internal/core/record"
 )
@@ -32,6 +33,14 @@ func (l *Ledger) Verify(ctx context.Context) (entries int64, err error) {
 			return entries, err
 		}
 	}
+}
+
+// LastEntryTime returns when the ledger's latest entry was made, or the zero time if it has none. It reads every entry.
+func (l *Ledger) LastEntryTime(ctx context.Context) (time.Time, error) {
+	return view(ctx, l, func(tx *Tx) (last time.Time, err error) {
+		err = tx.get(`SELECT created_at FROM entries ORDER BY created_at DESC LIMIT 1`, nil, asTime{&last})
+		return last, ignoreNotFound(err)
+	})
 }
 
 // Scan verifies and returns the entries that follow a walk, with their payloads,

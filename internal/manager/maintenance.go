@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,7 +30,7 @@ func Restore(options *Options, from io.Reader) (err error) {
 	}
 	for _, existing := range []string{path, path + "-wal"} {
 		if _, err := os.Stat(existing); err == nil {
-			return fmt.Errorf("%s exists; restore to an empty volume", existing)
+			return fmt.Errorf("%s exists; keep this volume, and restore to a new claim (see docs/install.md)", existing)
 		}
 	}
 	if err := os.MkdirAll(options.DataDir, 0o700); err != nil {
@@ -50,36 +51,60 @@ func Restore(options *Options, from io.Reader) (err error) {
 	return os.Rename(partial.Name(), path)
 }
 
-// Verify checks every chain of the ledger, and counts their entries.
-func Verify(ctx context.Context, config *rest.Config, options *Options) (entries int64, err error) {
+// Verification is what a check of the ledger by itself found. An old backup passes it too.
+type Verification struct {
+	Entries int64
+	// Last is the time of the latest entry.
+	Last time.Time
+}
+
+func (v Verification) String() string {
+	found := "The ledger has no entries."
+	if v.Entries > 0 {
+		found = fmt.Sprintf("The ledger's %d entries verify: their hashes, signatures and indexes agree.\nIt ends at %s, the time of its last entry.",
+			v.Entries, v.Last.UTC().Format(time.RFC3339))
+	}
+	return found + "\nNot checked: whether later records are missing, as they are from an old backup.\n" +
+		"To compare the ledger with its checkpoint, run: kubectl writ verify -n NAMESPACE"
+}
+
+func verify(ctx context.Context, l *ledger.Ledger) (found Verification, err error) {
+	if found.Entries, err = l.Verify(ctx); err == nil {
+		found.Last, err = l.LastEntryTime(ctx)
+	}
+	return found, err
+}
+
+// Verify checks every chain of the ledger.
+func Verify(ctx context.Context, config *rest.Config, options *Options) (found Verification, err error) {
 	l, err := openExisting(ctx, config, options)
 	if err != nil {
-		return 0, err
+		return found, err
 	}
-	entries, err = l.Verify(ctx)
-	return entries, errors.Join(err, l.Close())
+	found, err = verify(ctx, l)
+	return found, errors.Join(err, l.Close())
 }
 
 // Move copies the SQLite ledger to an empty PostgreSQL database, and verifies the copy.
-func Move(ctx context.Context, config *rest.Config, options *Options) (entries int64, err error) {
+func Move(ctx context.Context, config *rest.Config, options *Options) (found Verification, err error) {
 	if options.DatabaseURL == "" {
-		return 0, errors.New(EnvDatabaseURL + " must name the database to move to")
+		return found, errors.New(EnvDatabaseURL + " must name the database to move to")
 	}
 	sqlite := *options
 	sqlite.DatabaseURL = ""
 	source, err := openExisting(ctx, config, &sqlite)
 	if err != nil {
-		return 0, err
+		return found, err
 	}
 	defer func() { err = errors.Join(err, source.Close()) }()
 	target, err := ledger.Open(ctx, options.ledger(source.Keys()))
 	if err != nil {
-		return 0, err
+		return found, err
 	}
 	if err = source.MoveTo(ctx, target); err == nil {
-		entries, err = target.Verify(ctx)
+		found, err = verify(ctx, target)
 	}
-	return entries, errors.Join(err, target.Close())
+	return found, errors.Join(err, target.Close())
 }
 
 func openExisting(ctx context.Context, config *rest.Config, options *Options) (*ledger.Ledger, error) {

@@ -87,7 +87,7 @@ func TestCallsResumeOnceTheIntactLedgerIsBack(t *testing.T) {
 			switchLedger(desk, intact)
 			must(desk.Guard.Cover(ctx))
 			must(desk.Ledger.Verify(ctx))
-			if recovery := must(desk.Guard.Recover(ctx, "admin", "to be sure")); recovery.Gap != "" {
+			if recovery := must(desk.Guard.Recover(ctx, desk.Service, "admin", "to be sure")); recovery.Gap != "" {
 				t.Errorf("there is still a gap: %s", recovery.Gap)
 			}
 			for user, want := range map[string]spec.Verdict{"lifted": spec.Allow, "briefly": spec.Allow, "meanwhile": spec.Hold, "again": spec.Hold} {
@@ -129,7 +129,7 @@ func TestManyStopsKeepTheCheckpointSmallAndOutlastALoss(t *testing.T) {
 	}
 
 	switchLedger(desk, ledgertest.Empty(t))
-	must(desk.Guard.Recover(ctx, "admin", "the volume was lost"))
+	must(desk.Guard.Recover(ctx, desk.Service, "admin", "the volume was lost"))
 	desk.Serve(packtest.Pin(t))
 	wantCode(t, desk.Open("u1").Call("orders.get", `{"order":"o1"}`, ``, spec.Hold), authorize.CodeStopped)
 	if kept := must(desk.Ledger.ListStops(ctx, ledger.Query{Tenant: "quiet"})).Items; len(kept) != 1 || kept[0].Reason != quiet.Reason {
@@ -183,7 +183,7 @@ func TestADeletedStopIsNoticed(t *testing.T) {
 				t.Errorf("verify gave %v, want tampering detected", err)
 			}
 
-			if recovery := must(desk.Guard.Recover(ctx, "admin", "a row was deleted")); recovery.Stops != 1 {
+			if recovery := must(desk.Guard.Recover(ctx, desk.Service, "admin", "a row was deleted")); recovery.Stops != 1 {
 				t.Errorf("got %+v, want one stop put back", recovery)
 			}
 			must(0, desk.Guard.Audit(ctx))

@@ -39,7 +39,8 @@ func (m *match) isErased() bool {
 // version stands for who is erased. It leaves out how much, so that an agent at work cannot hold an erasure off.
 func (m *match) version() string { return authorize.Name("v", m.users...) }
 
-func (s *Service) matchErasure(ctx context.Context, tenant, subject string) (*match, error) {
+// matchSubject finds what has this as its subject.
+func (s *Service) matchSubject(ctx context.Context, tenant, subject string) (*match, error) {
 	m := &match{}
 	err := s.ledger.View(ctx, func(tx *ledger.Tx) (err error) {
 		if m.earlier, m.entry, err = tx.LastErasure(tenant, subject); err != nil && !errors.Is(err, ledger.ErrNotFound) {
@@ -63,7 +64,15 @@ func (s *Service) matchErasure(ctx context.Context, tenant, subject string) (*ma
 	}
 	m.inGraph = len(about.Items) > 0
 	m.isSubject = m.inGraph || len(m.runs) > 0 || len(m.memories) > 0
+	return m, nil
+}
 
+// matchErasure adds the runs that the subject names, or that act for the user whom it names.
+func (s *Service) matchErasure(ctx context.Context, tenant, subject string) (*match, error) {
+	m, err := s.matchSubject(ctx, tenant, subject)
+	if err != nil {
+		return nil, err
+	}
 	var named []ledger.MatchedRun
 	switch kind, name, _ := strings.Cut(subject, ":"); kind {
 	case ledger.SubjectRun:

@@ -77,6 +77,10 @@ func (s *Service) changeMemory(ctx context.Context, change MemoryChange, to memo
 	if err := checkErasureReason(change.Reason); err != nil {
 		return receipt, nil, err
 	}
+	// A receipt from an old copy of the ledger would leave the value in the intact one.
+	if err := s.guard.Hold(); err != nil {
+		return receipt, nil, err
+	}
 	err = s.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		receipt = ledger.Receipt{}
 		return tx.Once(change.Tenant, &receipt, func() error {
@@ -120,7 +124,10 @@ func forgetMemory(tx *ledger.Tx, change MemoryChange, target memory.Known, to me
 		}
 		matches = func(m memory.Memory) bool { return m.Receipt == target.Receipt }
 	}
-	receipt := ledger.Receipt{Receipt: name, Subject: target.Subject, Predicate: target.Predicate, By: change.By, Reason: change.Reason}
+	receipt := ledger.Receipt{
+		Receipt: name, Subject: target.Subject, Predicate: target.Predicate, Release: target.Release, Workflow: target.Workflow,
+		By: change.By, Reason: change.Reason,
+	}
 	forgotten, err := tx.ForgetAll(change.Tenant, target.Subject, matches, to, record.Erasure{Receipt: name, By: change.By})
 	for _, m := range forgotten {
 		receipt.Memories = append(receipt.Memories, m.ID)

@@ -34,7 +34,7 @@ func TestALostLedgerHoldsCallsAndKeepsItsStops(t *testing.T) {
 	desk.Restart()
 	wantHeld(t, desk)
 
-	if recovery := must(desk.Guard.Recover(t.Context(), "admin", "the volume was lost")); recovery.Gap == "" || recovery.Stops != 1 {
+	if recovery := must(desk.Guard.Recover(t.Context(), desk.Service, "admin", "the volume was lost")); recovery.Gap == "" || recovery.Stops != 1 {
 		t.Errorf("got %+v, want a gap and one stop put back", recovery)
 	}
 	desk.Serve(packtest.Pin(t))
@@ -91,7 +91,7 @@ func TestAPinOnTrialIsNoFirstPinAfterALoss(t *testing.T) {
 	empty := ledgertest.Empty(t)
 	desk.Options.Path, desk.Options.URL = empty.Path, empty.URL
 	desk.Restart()
-	must(desk.Guard.Recover(ctx, "admin", "the volume was lost"))
+	must(desk.Guard.Recover(ctx, desk.Service, "admin", "the volume was lost"))
 	if desk.Serve(pin); promotion.Serving(history()) != nil {
 		t.Error("a pin that had not passed serves")
 	}

@@ -121,7 +121,7 @@ func TestAStoredLedgerOpensWhole(t *testing.T) {
 	if entries, decisions := must(desk.Ledger.Verify(t.Context())), replayAll(t, desk); len(decisions) != 13 || entries < 13 {
 		t.Errorf("found %d entries and %d decisions, want 13 decisions", entries, len(decisions))
 	}
-	must(desk.Guard.Recover(t.Context(), "admin", "its checkpoint was not stored with it"))
+	must(desk.Guard.Recover(t.Context(), desk.Service, "admin", "its checkpoint was not stored with it"))
 	pay(desk, "u1", "new", 10, "new", spec.Allow)
 }
 

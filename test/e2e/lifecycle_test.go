@@ -196,7 +196,8 @@ func TestABackupRestoresToANewVolumeAsTheDocsSay(t *testing.T) {
 	writ.kubectl("delete", "deployment/writ-manager", "pvc/writ-ledger", timeout)
 	_, err = run("", "helm", chart("upgrade", "--set=replicas=0")...)
 	must(t, err)
-	writ.apply(pod[1] + image("writ-manager") + pod[2])
+	// The volume is lost here, so the chart's new claim serves, and later tests need no other values.
+	writ.apply(pod[1] + image("writ-manager") + strings.Replace(pod[2], "writ-ledger-restored", "writ-ledger", 1))
 	writ.awaitReady("pod/restore")
 	_, err = writ.try(string(backup), "attach", "restore", "-i")
 	must(t, err)

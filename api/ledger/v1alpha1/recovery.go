@@ -58,6 +58,16 @@ type RecoveryStatus struct {
 	// approvals counts the requests that were voided.
 	Approvals int `json:"approvals"`
 
-	// stops counts the stops and withdrawals that were put back.
+	// stops counts the stops and withdrawals that were put back. In a dry run, it counts
+	// those in the checkpoint that the ledger lacks.
 	Stops int `json:"stops"`
+
+	// erasures counts the erasures and deletions of memories that the ledger had lost, and that were repeated.
+	// +optional
+	Erasures int `json:"erasures,omitempty"`
+
+	// eraseAgain describes each erasure that could not be repeated, and that someone must make again.
+	// +optional
+	// +listType=atomic
+	EraseAgain []string `json:"eraseAgain,omitempty"`
 }
