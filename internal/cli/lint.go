@@ -21,8 +21,8 @@ func lintCommand(e env) *cobra.Command {
 A FILE is YAML or JSON, a directory, or - for standard input.
 
   error    kubectl apply would be refused, or the pack would not serve. lint fails.
-  warning  An object would not be Ready, but packs would serve.
-           lint fails only with --strict.
+  warning  Packs would serve, but an object would not be Ready, or a rule
+           may be misspelt. lint fails only with --strict.
   note     Worth knowing. It never fails.`,
 		Example: `  kubectl writ lint pack.json
   kubectl writ lint --strict -R deploy/

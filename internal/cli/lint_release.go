@@ -102,6 +102,7 @@ func (c *checked) checkPin(ctx context.Context, path string, refs spec.Pin, inde
 	pin, faults := pack.NewPin(pinnedPack.pack, capabilities)
 	if len(faults) == 0 && !pinnedPack.failed() {
 		faults = pin.Lint()
+		c.add(severityWarning, pin.Warnings().Under(path))
 		c.runCases(ctx, pin, func(int) string { return path + ".pack" })
 	}
 	c.add(severityError, faults.Under(path))

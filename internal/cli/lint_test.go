@@ -61,11 +61,19 @@ func TestLintFailsOnWhatWouldNotBeEnforcedOrWouldNotServe(t *testing.T) {
 }
 
 func TestLintAllowsNotesAndExtensions(t *testing.T) {
-	edits := append(withRego(`deny contains {"rule": "R"} if input.evidence.loan_record.lost`),
+	edits := append(withRego(`deny contains {"rule": "R"} if input.evidence.loan_record == {"lost": true}`),
 		`"rule_id": "large_waiver"`, `"x-ticket": "LIB-7", "rule_id": "large_waiver"`,
 		`"voice_attributes"`, `"greeting": "Hello", "voice_attributes"`,
 		`"tone_and_comms":`, `"$schema": "context-pack.v2.schema.json", "tone_and_comms":`)
 	if stdout, _, status := runOffline(t, libraryFiles(t, edits...), "", "lint", "--strict", "deploy"); status != 0 {
 		t.Errorf("exit status %d:\n%s", status, stdout)
+	}
+}
+
+func TestStrictLintFailsOnAFieldThatNoCaseGives(t *testing.T) {
+	files := libraryFiles(t, withRego(`deny contains {"rule": "R"} if input.evidence.loan_record.lost`)...)
+	const want = "warning: spec.active.pack: rego[a.rego]:1 reads evidence.loan_record.lost, which no result in the pack's cases has"
+	if stdout, _, status := runOffline(t, files, "", "lint", "--strict", "deploy"); status != 1 || !strings.Contains(stdout, want) {
+		t.Errorf("exit status %d, want 1 and %q in:\n%s", status, want, stdout)
 	}
 }

@@ -23,6 +23,7 @@ func (p *Pack) Lint(ctx context.Context) contract.Faults {
 		}
 	}
 	l.checkYielded()
+	l.checkNames()
 	l.checkConditions()
 	l.checkRego(ctx)
 	return slices.Compact(l.faults)
@@ -134,7 +135,7 @@ func (l *linter) checkRego(ctx context.Context) {
 	}
 }
 
-// Lint finds the rules that constrain an argument which none of the pinned tools has. As with
+// Lint finds the rules that constrain or read a field which none of the pinned tools has. As with
 // Pack.Lint, that does not concern a pin which has served. The paths are relative to the Release's pin.
 func (p *Pin) Lint() (faults contract.Faults) {
 	tools := p.Tools()
@@ -148,5 +149,5 @@ func (p *Pin) Lint() (faults contract.Faults) {
 			}
 		}
 	}
-	return faults
+	return append(faults, p.checkFields()...)
 }

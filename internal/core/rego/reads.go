@@ -101,12 +101,7 @@ func (r reader) checkCall(call []*ast.Term, at *ast.Location) bool {
 	if !isRef {
 		return false
 	}
-	if path, ok := call[2].Value.(*ast.Array); ok {
-		path.Foreach(func(key *ast.Term) { ref = ref.Append(key) })
-	} else {
-		ref = ref.Append(call[2])
-	}
-	r.walk(&ast.Term{Value: ref, Location: at})
+	r.walk(&ast.Term{Value: withKeys(ref, call[2]), Location: at})
 	for _, rest := range call[3:] {
 		r.walk(rest)
 	}
