@@ -79,3 +79,24 @@ func FuzzErrorRule(f *testing.F) {
 		}
 	})
 }
+
+func TestAServicesIdempotencyKeyIsRecognised(t *testing.T) {
+	p := newProject(t)
+	p.load(head + `paths:
+  /header: {post: {operationId: header, parameters: [{name: Idempotency-Key, in: header, required: true}]}}
+  /query: {post: {operationId: query, parameters: [{name: idempotencyKey, in: query}]}}
+  /body: {post: {operationId: body, requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Pay'}}}}}}
+  /read: {get: {operationId: read, parameters: [{name: idempotency_key, in: query}]}}
+components: {schemas: {Pay: {type: object, properties: {idempotency_key: {type: string}}}}}`)
+	found := p.capabilities()
+	for name, want := range map[string]spec.Idempotency{
+		"header": {Header: "Idempotency-Key"}, "query": {KeyArgument: "idempotencyKey"}, "body": {KeyArgument: "body.idempotency_key"}, "read": {},
+	} {
+		if got := found[name].Idempotency; got != want {
+			t.Errorf("%s has %+v, want %+v", name, got, want)
+		}
+	}
+	if schema := string(found["header"].InputSchema); strings.Contains(schema, "Idempotency-Key") {
+		t.Errorf("the header is left to the model: %s", schema)
+	}
+}

@@ -134,6 +134,11 @@ func (m *mapping) addParameter(p parameter) error {
 	if p.In == "header" && (slices.Contains(gatewayHeaders, strings.ToLower(p.Name)) || (credential != nil && strings.EqualFold(credential.Header, p.Name))) {
 		return nil
 	}
+	// The gateway makes the key, since a model would make a new one for each retry.
+	if p.In == "header" && isIdempotencyKey(p.Name) && !m.tool.isRead() {
+		m.tool.Idempotency.Header = p.Name
+		return nil
+	}
 	schema := p.at.member("schema")
 	if schema.value == nil {
 		schema.value = map[string]any{"type": "string"}

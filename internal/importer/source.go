@@ -214,8 +214,11 @@ func (t *tool) load(source Source, s Settings, rules []errorRule) error {
 	t.Risk = spec.ActionRisk{Effect: "external_state", Authority: "service", Reversibility: "irreversible", Interaction: "api", DataScope: "CONFIDENTIAL"}
 	if t.isRead() {
 		t.Risk.Effect, t.Risk.Reversibility = spec.EffectNone, "read_only"
-	} else if t.idempotent {
-		t.Idempotency.Repeats = spec.RepeatsSafe
+	} else {
+		t.Idempotency.KeyArgument = keyArgument(t.InputSchema)
+		if t.idempotent {
+			t.Idempotency.Repeats = spec.RepeatsSafe
+		}
 	}
 	t.addErrorRules(rules)
 	loaded, faults := pack.LoadCapability(t.Definition)

@@ -60,20 +60,20 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 		r.approvals(tenant, query.ApprovalScope, query.ApprovalAction, now, &facts.Approvals)
 	}
 	if query.Operation != "" {
-		r.latestOperation(run, query.Operation, facts)
+		r.latestOperation(run, query, facts)
 	}
 }
 
-// latestOperation asks for the latest operation with a key, and whether the run's owner has written since.
-func (r Reader) latestOperation(run *Run, key string, facts *authorize.Facts) {
+// latestOperation asks for the latest operation with a query's key, and whether the run's owner has written since.
+func (r Reader) latestOperation(run *Run, query authorize.Query, facts *authorize.Facts) {
 	type found struct {
 		operation authorize.Operation
 		otherBy   time.Time
 	}
 	each(r, `SELECT data, coalesce((SELECT effect_by FROM operations other
 			WHERE other.tenant = $1 AND other.owner = $3 AND other.effect_by <> 0 AND other.id <> o.id ORDER BY other.effect_by DESC LIMIT 1), 0)
-		FROM operations o WHERE tenant = $1 AND found_by = $2 ORDER BY created_at DESC LIMIT 1`,
-		args{run.Tenant, key, run.Owner.Key()}, func(f *found) []any { return []any{asJSON{&f.operation}, asTime{&f.otherBy}} },
+		FROM operations o WHERE tenant = $1 AND found_by = $2 AND ($4 = '' OR customer IN ('', $4)) ORDER BY created_at DESC LIMIT 1`,
+		args{run.Tenant, query.Operation, run.Owner.Key(), query.Customer}, func(f *found) []any { return []any{asJSON{&f.operation}, asTime{&f.otherBy}} },
 		func(f found) { facts.Operation, facts.Overtaken = &f.operation, f.operation.OvertakenBy(f.otherBy) })
 }
 

@@ -17,6 +17,7 @@ func (db *database) ownersMigration() *goose.Migration {
 	}
 	return goose.NewGoMigration(version, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `ALTER TABLE operations ADD COLUMN owner TEXT NOT NULL DEFAULT '';
+			ALTER TABLE operations ADD COLUMN customer TEXT NOT NULL DEFAULT '';
 			ALTER TABLE operations ADD COLUMN effect_by BIGINT NOT NULL DEFAULT 0;
 			UPDATE operations SET owner = `+owner+`, effect_by = created_at WHERE outcome <> 'not_applied' AND (tenant, created_at) IN
 				(SELECT tenant, max(created_at) FROM operations WHERE outcome <> 'not_applied' GROUP BY tenant, `+owner+`);

@@ -311,3 +311,62 @@ func TestAWriteThatCarriesBackARedactionMarkerIsRefused(t *testing.T) {
 	}
 	writeNote(agent, "[REDACTED:by the court] is no marker of this pack", spec.Allow)
 }
+
+// loginDesk ties runs by a lookup, as an agent with no user tokens does. Its notes name no subject.
+func loginDesk(t *testing.T, edits ...string) (login func(customer string) *runstest.Agent) {
+	desk := runstest.New(t, slices.Concat(noSubject[:2], []string{"subjects: {customer: token.customer}", "subjects: {customer: evidence.order.open}"}, edits)...)
+	return func(customer string) *runstest.Agent {
+		agent := desk.Open("kiosk")
+		if customer != "" {
+			agent.Call("orders.get", fmt.Sprintf(`{"order":"of %s"}`, customer), fmt.Sprintf(`{"customer":%q}`, customer), spec.Allow)
+		}
+		return agent
+	}
+}
+
+func TestTwoCustomersEqualWritesAreTwoWrites(t *testing.T) {
+	login := loginDesk(t)
+	ashas := writeNote(login("asha"), "gold card", spec.Allow)
+	writeNote(login("bob"), "gold card", spec.Allow)
+	wantAlreadySent(t, writeNote(login("asha"), "gold card", spec.Refuse), ashas.Operation)
+
+	// Nothing shows whose retry this might be, so it is neither sent nor a success.
+	nobody := login("")
+	unsure := writeNote(nobody, "gold card", spec.Refuse)
+	if wantCode(t, unsure, "already_sent"); unsure.Result != nil || !strings.Contains(unsure.Reason.Fix, `"arguments"`) {
+		t.Fatalf("got %+v: %v", unsure, unsure.Reason)
+	}
+	request := repeatRequest(nobody, unsure.Operation)
+	request.Args = fmt.Appendf(nil, `{"operation":%q,"arguments":%s}`, unsure.Operation, noteArgs("gold card"))
+	if answer := must(nobody.Try(request, runstest.Answered(`{}`))); answer.Verdict != spec.Allow {
+		t.Errorf("the advice led to %v", answer.Reason)
+	}
+}
+
+func TestOneCustomersRequestIsNotAnothers(t *testing.T) {
+	login := loginDesk(t, noteGated...)
+	asha, bob := login("asha"), login("bob")
+	ashas, bobs := writeNote(asha, "gold card", spec.Pending).Approvals[0], writeNote(bob, "gold card", spec.Pending).Approvals[0]
+	asha.Approve(ashas, "lead")
+	must(bob.Vote(bobs, "lead", false))
+	wantCode(t, writeNote(bob, "gold card", spec.Refuse), "approval_denied")
+	writeNote(asha, "gold card", spec.Allow)
+}
+
+func TestAKeyCanBeInsideAnArgument(t *testing.T) {
+	agent := runstest.New(t, slices.Concat(noSubject, noteIdempotency("keyArgument: text.key"))...).Open("u1")
+	must(agent.Try(agent.Request("money.note", `{"text":{"key":"a","says":"hi"}}`), spec.Result{Delivery: spec.Lost}))
+	agent.Call("money.note", `{"text":{"key":"b","says":"hi"}}`, `{}`, spec.Hold)
+	wantCode(t, agent.Call("money.note", `{"text":{"key":"a","says":"bye"}}`, `{}`, spec.Refuse), "idempotency_conflict")
+}
+
+func TestAWriteDoesNotEndTheLogin(t *testing.T) {
+	desk := runstest.New(t, "subjects: {customer: token.customer}", "subjects: {customer: evidence.login}",
+		"fields: [result.total]}\n", "fields: [result.total]}\n        - {name: login}\n",
+		"required_evidence: [], allowed_outcomes: [kept", "required_evidence: [login], allowed_outcomes: [kept",
+		"{order: args.order}\n      context:", "{order: args.order, customer: args.ref}\n      context:", noSubject[0], noSubject[1])
+	agent := desk.Open("u1")
+	agent.Look("o1")
+	agent.Call("money.refund", `{"order":"o1","amount":10,"ref":"c1"}`, `{}`, spec.Allow)
+	writeNote(agent, "still logged in", spec.Allow)
+}

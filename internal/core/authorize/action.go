@@ -23,10 +23,11 @@ type Action struct {
 	// stated is the decision of a Statement, which has no tool.
 	stated *pack.Decision
 
-	args     map[string]any
-	subjects Subjects
-	bound    map[string]any
-	amount   *spec.Money
+	args map[string]any
+	// named are those of the subjects that the arguments give.
+	subjects, named Subjects
+	bound           map[string]any
+	amount          *spec.Money
 	// waivers are the gates that must lift a broken constraint.
 	waivers []Demand
 	// consulted is the evidence that Rego reads, and that only the run's subjects connect with this write.
@@ -138,7 +139,7 @@ func (a *Action) bind() *finding {
 		}
 		a.subjects = a.subjects.with(Subjects{subject.Name: id})
 	}
-	a.subjects = a.subjects.with(a.reliedOn())
+	a.named, a.subjects = a.subjects, a.subjects.with(a.reliedOn())
 	a.bound = map[string]any{}
 	for _, key := range binding.Context {
 		value, _ := canon.Get(a.args, key.Fields)
@@ -214,14 +215,13 @@ func (a *Action) identify() *finding {
 	}
 	a.key = a.Call.Key
 	substance := a.argsDigest
-	if name := a.tool.Capability.Spec.Idempotency.KeyArgument; a.args[name] != nil {
-		key, ok := subjectID(a.args[name])
+	if path := a.keyPath(a.tool.Capability.Spec.Idempotency.KeyArgument, a.args); path != nil {
+		value, _ := canon.Get(a.args, path)
+		key, ok := subjectID(value)
 		if !ok {
-			return unbound(pack.Path{Root: pack.RootArgs, Fields: []string{name}}, "an idempotency key of up to 256 bytes of plain text")
+			return unbound(pack.Path{Root: pack.RootArgs, Fields: path}, "an idempotency key of up to 256 bytes of plain text")
 		}
-		rest := maps.Clone(a.args)
-		delete(rest, name)
-		substance, _ = canon.Digest(rest)
+		substance, _ = canon.Digest(without(a.args, path))
 		a.key = key
 	}
 	if len(a.key) > maxKey {
@@ -247,6 +247,9 @@ func (a *Action) Query() Query {
 	query.Evidence = slices.Concat(query.Subjects, []string{AnySubject, a.subjects.String()})
 	if a.tool.IsWrite() {
 		query.Operation, query.Holds = a.operationKey, append(a.subjects.IDs(), a.actionKey)
+		if a.key == "" {
+			query.Customer = Customer(a.ties(a.pack))
+		}
 	}
 	for _, limit := range a.limits() {
 		query.Tallies = append(query.Tallies, a.tally(limit))

@@ -47,6 +47,8 @@ type Approval struct {
 	Scope  string `json:"scope"`
 	// Action covers the capability, and the arguments without their idempotency key. It is what a denial refuses.
 	Action string `json:"action,omitempty"`
+	// Customer tells apart the people who share a requester, if a tool had tied the run to one.
+	Customer string `json:"customer,omitempty"`
 
 	Release string `json:"release"`
 	Pin     string `json:"pin"`

@@ -53,10 +53,11 @@ func (a Approval) refuses(other Approval, now time.Time) bool {
 	if !now.Before(a.DenialEnd()) || !a.sameAction(other) {
 		return false
 	}
-	if a.Call == other.Call || person.Overlap([]string{a.Requester}, other.Barred) {
+	if a.Kind != KindOutput && len(a.Subjects.shared(other.Subjects)) > 0 {
 		return true
 	}
-	return a.Kind != KindOutput && (a.Scope == other.Scope || len(a.Subjects.shared(other.Subjects)) > 0)
+	sameRequester := a.Call == other.Call || person.Overlap([]string{a.Requester}, other.Barred) || (a.Kind != KindOutput && a.Scope == other.Scope)
+	return sameRequester && MayBeOneCustomer(a.Customer, other.Customer)
 }
 
 // Overruled returns those of the other requests that a denial ends, as they then stand.
@@ -122,7 +123,8 @@ func (j *judge) checkDenials() *finding {
 
 // denialReason keeps an approver's words, which are about the requester's case, from anyone else.
 func (j *judge) denialReason(denied Approval) string {
-	if j.since(revisionSafeDefaults) && denied.Requester != j.asRequest().Requester {
+	call := j.asRequest()
+	if j.since(revisionSafeDefaults) && (denied.Requester != call.Requester || (denied.Customer != "" && denied.Customer != call.Customer)) {
 		return "the reason is shown only to whoever asked then."
 	}
 	vote, _ := denied.Denial()

@@ -94,6 +94,9 @@ func (j *judge) outdated(e Evidence) string {
 	if !j.Now.Before(e.ValidUntil) {
 		return "it is older than " + e.ValidUntil.Sub(e.ObservedAt).String()
 	}
+	if j.isOnlyALogin(e) {
+		return ""
+	}
 	// Where the call names a subject of the evidence, a change to some other thing of the run's is beside the point.
 	shared := j.subjects.shared(e.Subjects)
 	if len(shared) == 0 {
@@ -105,6 +108,19 @@ func (j *judge) outdated(e Evidence) string {
 		}
 	}
 	return ""
+}
+
+// isOnlyALogin reports whether evidence bears on the call only by saying whom the run is for, which no write changes.
+func (j *judge) isOnlyALogin(e Evidence) bool {
+	if !j.since(revisionSafeDefaults) || j.tool == nil || len(j.named.shared(e.Subjects)) > 0 || slices.Contains(j.pack.Consulted(j.tool.ID), e.Name) {
+		return false
+	}
+	for _, source := range j.pack.Ties {
+		if source.Kind == pack.FromEvidence && source.Name == e.Name {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *Action) decisionSpec() *pack.Decision {

@@ -53,6 +53,8 @@ type Query struct {
 	Ancestors []string
 	// Operation is the Key of the operation to find: the latest, if several have it.
 	Operation string
+	// Customer leaves out the operations of other customers.
+	Customer string
 	// Holds finds the unsettled operations that have any of these among their Holds.
 	Holds []string
 	// Subjects are the ids whose state is needed.

@@ -89,7 +89,8 @@ func (j *judge) role(gate string) string {
 func (j *judge) mayUse(approval Approval, gate spec.Gate) bool {
 	retried := j.retried()
 	unused := approval.RedeemedBy == "" || (retried != nil && approval.RedeemedBy == retried.ID)
-	return approval.State != ApprovalVoid && unused && approval.lasts(gate, j.Now)
+	own := approval.Customer == "" || approval.Customer == j.ties(j.pack)
+	return approval.State != ApprovalVoid && unused && own && approval.lasts(gate, j.Now)
 }
 
 // request finds the request with this digest, or makes one.
@@ -129,12 +130,15 @@ func (a *Action) asRequest() Approval {
 	if a.tool != nil {
 		request.Capability, request.Scope, request.Action = a.tool.ID, a.approvalScope(), a.approvalAction()
 	}
+	if a.since(revisionSafeDefaults) {
+		request.Customer = Customer(a.ties(a.pack))
+	}
 	return request
 }
 
 // repeatedBy reports whether a call asks again for what this request asks, though perhaps with other evidence or another key.
 func (a Approval) repeatedBy(call Approval) bool {
-	return a.sameAction(call) && a.Requester == call.Requester
+	return a.sameAction(call) && a.Requester == call.Requester && MayBeOneCustomer(a.Customer, call.Customer)
 }
 
 // save stores the requests that the call depends on. A new one replaces its requester's older ones for the same action.

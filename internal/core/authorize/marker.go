@@ -12,5 +12,6 @@ func (a *Action) checkMarkers() *finding {
 		return nil
 	}
 	return refuse(CodeRedactedArgument, "", "The arguments hold %s, which stands for a value that Writ hid from you. Sending it could overwrite that value.", marker).
-		fix("Change only the parts that hold no such marker, or leave it out. If neither is possible, tell the user.")
+		fix("Do not just drop it from a call that replaces a whole record or file: that erases the value too. " +
+			"Use a call that changes only other parts, or tell the user that you cannot. If you only quote it in new text, reword that.")
 }

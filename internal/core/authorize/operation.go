@@ -163,7 +163,7 @@ func (j *judge) newOperation() *Operation {
 		Release: j.Run.Owner.Release, Owner: j.Run.Owner.Key(), Capability: j.tool.ID, Subjects: j.subjects, Amount: j.amount,
 		CreatedAt: j.Now, Attempts: 1, Run: j.Run.ID, Decision: j.decision.ID, Executed: j.Run.Executes != "",
 		Scopes: j.scopes(), CompensatedBy: j.tool.Capability.Spec.CompensatedBy, Compensates: j.Call.Compensates,
-		Repeats: j.Call.Repeats, Ties: j.ties(),
+		Repeats: j.Call.Repeats, Ties: j.ties(j.pack),
 		Outcome: spec.InFlight, Due: Judgement{Request: j.Request, Decision: j.decision}.Due(),
 	}
 	if earlier := j.retried(); earlier != nil {

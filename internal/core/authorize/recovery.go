@@ -88,7 +88,8 @@ func Inquire(pin *pack.Pin, claim Judgement, operation Operation, now time.Time)
 	}
 	// The provider's memory is counted from the first attempt, and must outlast this one.
 	remembered := operation.CreatedAt.Add(definition.Idempotency.Deduplicates.Or(0))
-	key, _ := canon.Get(args, []string{definition.Idempotency.KeyArgument})
+	object, _ := args.(map[string]any)
+	key := claim.Request.keyPath(definition.Idempotency.KeyArgument, object)
 	if !inquiry.SendBy.Add(claim.Request.Timeout).Before(remembered) || (definition.Idempotency.Header == "" && key == nil) {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/pack"
 )
 
 // RepeatTool is the tool with which a model sends an earlier write again on purpose.
@@ -35,29 +34,9 @@ func (j *judge) checkRepeat() *finding {
 // isCallers reports whether the caller has shown that it is the one who made an operation.
 // An owner with no user stands for everyone that an agent serves, so it shows nothing by itself.
 func (j *judge) isCallers(earlier Operation) bool {
-	identified := j.Run.Owner.User != "" || len(j.Progress.Subjects) > 0 || j.key != "" || earlier.Executed
+	identified := j.Run.Owner.User != "" || j.ties(j.pack) != untied || j.key != "" || earlier.Executed
 	return earlier.Run == j.Run.ID || (identified && earlier.BelongsTo(j.pack, j.Request))
 }
-
-// BelongsTo reports whether a request has the operation's owner, and is tied to the same subjects.
-func (o Operation) BelongsTo(p *pack.Pack, request Request) bool {
-	if o.Owner != request.Run.Owner.Key() {
-		return false
-	}
-	if o.Run == request.Run.ID || o.Ties == request.ties() {
-		return true
-	}
-	// Earlier releases did not store the ties, so they match only where a pack can have none.
-	for _, source := range p.Ties {
-		if source.Kind == pack.FromEvidence {
-			return false
-		}
-	}
-	return o.Ties == ""
-}
-
-// ties digests the subjects that tools have tied the run to.
-func (r Request) ties() string { return Name("tie", r.Progress.Subjects.IDs()...) }
 
 func (j *judge) findRepeat(mayTell func(Operation) bool) *finding {
 	if !j.tool.IsWrite() || (j.key == "" && j.tool.Capability.Spec.Repeats() == spec.RepeatsUnchecked) {
@@ -89,6 +68,8 @@ func (j *judge) answerFrom(earlier Operation) *finding {
 		return j.checkDeliberate(earlier)
 	case j.key == "" && j.Call.Repeats == "" && j.isAnotherWrite(earlier):
 		return nil
+	case j.key == "" && earlier.Ties != "" && !earlier.BelongsTo(j.pack, j.Request):
+		return j.refuseUnattributed(earlier)
 	case outcome == spec.Failed:
 		return j.resendOrRefuse(earlier, "An equal call was sent at %s as %s, and the tool reported an error.", "Correct the call.")
 	case j.key != "" && j.Call.Repeats == "", j.facts.Compensation != nil, !j.facts.Overtaken && !j.subjectsChangedSince(earlier):
@@ -151,6 +132,17 @@ func (j *judge) checkDeliberate(earlier Operation) *finding {
 	return nil
 }
 
+// refuseUnattributed answers an equal write where only one of the two runs had logged in, so that it may be the same customer's or another's.
+func (j *judge) refuseUnattributed(earlier Operation) *finding {
+	if j.mayResend(earlier) {
+		return nil
+	}
+	j.decision.Operation = earlier.ID
+	return refuse(CodeAlreadySent, "", "Nothing was sent now. Another conversation made an equal call, and nothing shows whether it was for the same person.").
+		fix(`If you are retrying it, log in as you did then, and call again. If this is a new request, call %s with {"operation": %q, "arguments": THE SAME ARGUMENTS}.`,
+			RepeatTool, earlier.ID)
+}
+
 func (j *judge) resendOrRefuse(earlier Operation, happened, advice string) *finding {
 	if j.mayResend(earlier) {
 		return nil
@@ -175,14 +167,6 @@ func (j *judge) giveResult(earlier Operation) (review string) {
 	j.changes.Progress = j.changes.Progress.reading(j.pack, j.tool)
 	j.changes.Progress.Redacted = j.changes.Progress.Redacted || earlier.Redacted
 	return review
-}
-
-// keyArgument names the argument that holds this call's idempotency key, if one does.
-func (a *Action) keyArgument() string {
-	if name := a.tool.Capability.Spec.Idempotency.KeyArgument; a.args[name] != nil {
-		return name
-	}
-	return ""
 }
 
 func (a *Action) howToRepeat(operation string) string {

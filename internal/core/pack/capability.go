@@ -89,7 +89,7 @@ func (c *Capability) checkIdempotency(faults *contract.Faults) {
 	default:
 		faults.Addf("idempotency.repeats", "%q is not Unsafe, Safe or Unchecked", s.Repeats)
 	}
-	if s.KeyArgument != "" {
+	if s.KeyArgument != "" && !c.Input.MayHave(strings.Split(s.KeyArgument, ".")) {
 		c.checkArgument(faults, "idempotency.keyArgument", s.KeyArgument)
 	}
 	if s.Header != "" {

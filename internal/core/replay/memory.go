@@ -100,7 +100,7 @@ func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 	w := r.world
 	facts := authorize.Facts{Subjects: w.states(query.Subjects), Evidence: r.evidence.Find(query.Evidence), Gates: w.Gates}
 	for _, operation := range w.operations {
-		if operation.Key == query.Operation {
+		if operation.Key == query.Operation && authorize.MayBeOneCustomer(authorize.Customer(operation.Ties), query.Customer) {
 			facts.Operation = &operation
 		}
 		if query.Compensated != "" && operation.Compensates == query.Compensated && operation.Outcome != spec.NotApplied && operation.Outcome != spec.Failed {
