@@ -24,6 +24,9 @@ linters:
       statements: 50
     gocognit:
       min-complexity: 25
+    misspell:
+      # Tests of lint misspell these on purpose.
+      ignore-rules: [aproval, recrod]
     nolintlint:
       require-explanation: true
       require-specific: true
