@@ -13,6 +13,7 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/audit"
+	"github.com/writ-dev/writ/internal/checkpoint"
 )
 
 // routes lists every resource and subresource. The library offers the verbs
@@ -70,8 +71,14 @@ func routes(options Options) map[string]rest.Storage {
 	maps.Copy(all, mandateRoutes(options))
 	maps.Copy(all, memoryRoutes(options))
 	maps.Copy(all, proposalRoutes(options))
+	for _, name := range payloadViews {
+		all[name] = all[name].(view).heldBy(options.Guard)
+	}
 	return all
 }
+
+// payloadViews show what an erasure removes.
+var payloadViews = []string{"approvals/action", "decisions/explain", "decisions/replay", "decisions/notes", "memories/value", "proposals/case"}
 
 // subresource is what a view and a verb have in common.
 type subresource struct {
@@ -100,6 +107,16 @@ func (v view) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runti
 	}
 	object, err := v.withMemory(ctx, tenant, func(ctx context.Context) (runtime.Object, error) { return v.get(ctx, tenant, name) })
 	return object, asStatus(err, v.parent, name)
+}
+
+// heldBy keeps a restored backup from showing erased data before a recovery has erased it again.
+func (v view) heldBy(guard *checkpoint.Guard) view {
+	return view{v.subresource, func(ctx context.Context, tenant tenant, name string) (runtime.Object, error) {
+		if err := guard.HoldPayloads(ctx, tenant.uid); err != nil {
+			return nil, err
+		}
+		return v.get(ctx, tenant, name)
+	}}
 }
 
 // verb is a subresource that is only created: posting a body does something.

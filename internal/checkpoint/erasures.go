@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/uplink"
 )
 
 // Erasure is what is needed to repeat an erasure, or the deletion of a memory. Its fields are those of
@@ -101,6 +104,28 @@ func boundErasures(lists []Erasures) []Erasures {
 		lists[i].Latest, room = append([][]byte(nil), latest...), room-allowed+left
 	}
 	return lists
+}
+
+// HoldPayloads returns an error while the ledger lacks erasures of a tenant, since it may hold what they erased.
+func (g *Guard) HoldPayloads(ctx context.Context, tenant string) error {
+	if g.Hold() == nil {
+		return nil
+	}
+	known := g.known.Load()
+	i := slices.IndexFunc(known.Erasures, func(list Erasures) bool { return list.Tenant == tenant })
+	if i < 0 || known.isConfined() {
+		return nil
+	}
+	return g.ledger.View(ctx, func(tx *ledger.Tx) error {
+		counts, err := tx.ReceiptCounts()
+		if err != nil || counts[tenant] >= known.Erasures[i].Count {
+			return err
+		}
+		return &uplink.Error{Status: http.StatusServiceUnavailable, Reason: spec.Reason{
+			Code: CodeBehind, Message: "Writ's ledger has lost erasures of this namespace, so its payloads are not shown.",
+			Fix: "An admin must put the intact ledger back, or run: kubectl writ recover",
+		}}
+	})
 }
 
 // restoreErasures repeats the erasures that the ledger lacks, and notes in recovery what is left for people to do.
