@@ -60,7 +60,7 @@ func (p *policy) refuseFor(requirement *Requirement, conflicts []conflict) *find
 	case unmet.reason.Code == CodeEvidenceNotMet:
 		return unmet
 	}
-	return unmet.fix("Call %s for %s first, then repeat this call.", toolIDs(reads), p.topic())
+	return unmet.fix("Call %s%s first, then repeat this call.", toolIDs(reads), p.forSubjects(reads))
 }
 
 // findAbsent lists the evidence that rules read and that the run lacks, or has in dispute.

@@ -44,7 +44,8 @@ func newClerk(t *testing.T, edits []string) *clerk {
 	if reason != nil {
 		t.Fatal(reason)
 	}
-	c.run, c.calls = run, new(replay.World).Join(c.pin, run, opening)
+	world := &replay.World{Gates: []spec.Gate{{ID: "FINANCE", Role: "finance", Users: []string{"fay"}}}}
+	c.run, c.calls = run, world.Join(c.pin, run, opening)
 	return c
 }
 

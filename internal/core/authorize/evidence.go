@@ -197,7 +197,8 @@ func (j *judge) meet(requirement *Requirement) *finding {
 func (j *judge) meetEvidence(requirement *Requirement) *finding {
 	name := requirement.Name
 	held, isHeld := j.evidence[name]
-	lookUp := "Call " + yielders(j.pack, name) + " for " + j.topic()
+	forSubjects := j.forSubjects(j.pack.Yielders(name))
+	lookUp := "Call " + yielders(j.pack, name) + forSubjects
 	switch {
 	case held.current():
 		requirement.Ref = held.Ref
@@ -207,8 +208,8 @@ func (j *judge) meetEvidence(requirement *Requirement) *finding {
 		return refuse(CodeEvidenceStale, requirement.Rule, "The evidence %s is out of date: %s.", name, held.outdated).
 			fix("%s again, check what it says, then repeat this call.", lookUp)
 	case isHeld:
-		return refuse(CodeEvidenceNotMet, requirement.Rule, "The latest result of %s for %s does not establish %s.",
-			held.Capability, j.topic(), name).fix("Tell the user. If things have changed: %s again, then repeat this call.", lookUp)
+		return refuse(CodeEvidenceNotMet, requirement.Rule, "The latest result of %s%s does not establish %s.",
+			held.Capability, forSubjects, name).fix("Tell the user. If things have changed: %s again, then repeat this call.", lookUp)
 	}
 	for _, other := range j.facts.Evidence {
 		if other.Name == name && other.Met {
@@ -236,13 +237,39 @@ func (j *judge) describeOther(subjects Subjects, unnamed string) string {
 }
 
 func (j *judge) topic() string {
-	if len(j.subjects) > 0 {
-		return j.subjects.String()
+	if len(j.about()) == 0 && j.since(revisionSafeDefaults) {
+		return "no subject"
 	}
-	return j.about().String()
+	return j.topicSubjects().String()
 }
 
-// snapshot notes the evidence that meets requirements or gives context: what an approver is shown.
+func (j *judge) topicSubjects() Subjects {
+	if len(j.subjects) > 0 {
+		return j.subjects
+	}
+	return j.about()
+}
+
+// forSubjects returns " for " and those of the call's subjects that some tools take as arguments, or nothing if they take none.
+func (j *judge) forSubjects(tools []*pack.Tool) string {
+	if !j.since(revisionSafeDefaults) {
+		return " for " + j.topic()
+	}
+	taken, topic := Subjects{}, j.topicSubjects()
+	for _, tool := range tools {
+		for _, subject := range tool.Binding.Subjects {
+			if id, named := topic[subject.Name]; named && subject.Root == pack.RootArgs {
+				taken[subject.Name] = id
+			}
+		}
+	}
+	if len(taken) == 0 {
+		return ""
+	}
+	return " for " + taken.String()
+}
+
+// snapshot notes the evidence that an approver is shown. An approval binds that which meets requirements or gives context.
 func (j *judge) snapshot() {
 	hashes := map[string]string{}
 	rely := func(name string) {
@@ -259,9 +286,24 @@ func (j *judge) snapshot() {
 			rely(source.Name)
 		}
 	}
+	j.decision.Evidence = append(j.decision.Evidence, j.readByRego()...)
 	slices.Sort(j.decision.Evidence)
 	j.decision.Evidence = slices.Compact(j.decision.Evidence)
 	j.decision.Snapshot = canon.DigestText(string(mustJSON(hashes)))
+}
+
+// readByRego returns the Refs of the evidence by which Rego judged a write, or a read that it had something to say about.
+func (j *judge) readByRego() (refs []string) {
+	fired := slices.ContainsFunc(j.decision.Rules, func(rule RuleOutcome) bool { return rule.Bundle == BundleRego })
+	if j.pack.Rego == nil || (!j.decision.Write && !fired) || !j.since(revisionSafeDefaults) {
+		return nil
+	}
+	for name, held := range j.evidence {
+		if held.current() && j.pack.Rego.ReadsEvidence(name) {
+			refs = append(refs, held.Ref)
+		}
+	}
+	return refs
 }
 
 func yielders(p *pack.Pack, evidence string) string { return toolIDs(p.Yielders(evidence)) }

@@ -214,9 +214,22 @@ func (j *judge) wait(request Approval) *finding {
 	if request.Execution != nil {
 		fix = "Tell the user that it will be carried out if it is approved and nothing has changed. Repeat the identical call later for the result."
 	}
-	return find(spec.Pending, CodeApprovalRequired, request.Rule, "Nothing was sent: this waits for a %s under %s, as request %s, until %s.",
-		request.Role, request.Gate, request.ID, request.ExpiresAt.Format(time.RFC3339)).
+	return find(spec.Pending, CodeApprovalRequired, request.Rule, "Nothing was sent: this waits for a %s under %s, as request %s, until %s.%s",
+		request.Role, request.Gate, request.ID, request.ExpiresAt.Format(time.RFC3339), j.whyBound(request)).
 		fix("%s", fix)
+}
+
+// whyBound explains a request that only an earlier one makes necessary, since the rule that it cites does not hold.
+func (j *judge) whyBound(request Approval) string {
+	demanded := slices.ContainsFunc(j.needs, func(need Demand) bool { return need.Gate == request.Gate })
+	if demanded || request.Kind != "" || !j.since(revisionSafeDefaults) {
+		return ""
+	}
+	earlier := j.tool.ID
+	if len(j.subjects) > 0 {
+		earlier += " about " + j.subjects.String()
+	}
+	return " " + request.Rule + " does not hold this call itself: it waits because an earlier request for " + earlier + " is pending or was denied."
 }
 
 func (j *judge) redeem() {

@@ -99,7 +99,7 @@ func Examine(pin *pack.Pin, claim Judgement, result spec.Result, resolution *Res
 	if result.Delivery != spec.Answered {
 		return o
 	}
-	o.withheld = o.checkOutput(data[pack.RootResult])
+	o.withheld = o.checkOutput(data)
 	if o.withheld == nil && o.outcome == spec.Confirmed {
 		o.weigh(data)
 	}
@@ -112,8 +112,9 @@ func (o *Observation) Outcome() spec.Outcome { return o.outcome }
 // Subjects returns the ids of all that the call and its result are about.
 func (o *Observation) Subjects() []string { return o.subjects.IDs() }
 
-func (o *Observation) checkOutput(value any) *finding {
+func (o *Observation) checkOutput(data map[string]any) *finding {
 	const fix = "Tell the Capability's owner."
+	value := data[pack.RootResult]
 	if problem := o.result.Problem; problem != nil {
 		return &finding{verdict: spec.Withhold, reason: *problem}
 	}
@@ -130,6 +131,10 @@ func (o *Observation) checkOutput(value any) *finding {
 		if id, ok := subjectID(field); ok {
 			o.subjects = o.subjects.with(Subjects{subject.Name: id})
 		} else if mustBeTied && o.outcome == spec.Confirmed {
+			if o.failedToVerify(subject.Name, data) && o.claim.Request.since(revisionSafeDefaults) {
+				return find(spec.Withhold, CodeOutputInvalid, rule, "%s did not verify the %s.", o.tool.ID, subject.Name).
+					fix("Tell the user that it failed, and have them check what they gave before you call it again.")
+			}
 			return find(spec.Withhold, CodeOutputInvalid, rule,
 				"The result has no %s, so it cannot be shown to be about this run's %s.", subject.Path, subject.Name).fix(fix)
 		}
@@ -142,6 +147,19 @@ func (o *Observation) checkOutput(value any) *finding {
 			o.tool.ID, strings.Join(broken, ", ")).fix(fix)
 	}
 	return nil
+}
+
+// failedToVerify reports whether a result that names no subject of some type is a refusal by the tool that ties
+// runs to one, as for a wrong password. If the evidence's when holds, the tool is at fault instead.
+func (o *Observation) failedToVerify(kind string, data map[string]any) bool {
+	tie := o.pack.Ties[kind]
+	return tie.Kind == pack.FromEvidence && slices.ContainsFunc(o.tool.Binding.Evidence, func(yield pack.Yield) bool {
+		if yield.Name != tie.Name || yield.When == nil {
+			return yield.Name == tie.Name
+		}
+		holds, err := yield.When.Holds(data)
+		return err == nil && !holds
+	})
 }
 
 // weigh finds which of the binding's evidence the result establishes.
