@@ -178,7 +178,7 @@ func TestAHoldWaitsForARunThatIsTiedToItsSubjects(t *testing.T) {
 	agent.Look("o1")
 	desk.Approve(agent.Call("money.note", args, result, spec.Withhold).Approvals[0], "lead")
 	later := desk.Open("u1")
-	wantResult(t, later.Call("money.note", args, "", spec.Repeat), "")
+	wantResult(t, later.Call("money.note", args, "", spec.Refuse), "")
 	later.Look("o1")
 	wantResult(t, later.Call("money.note", args, "", spec.Repeat), result)
 	replayAll(t, desk)

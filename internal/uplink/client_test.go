@@ -103,7 +103,10 @@ func (e *endless) Read(into []byte) (int, error) {
 func TestARequestWithNoTokenIsRefusedBeforeItsBodyIsTaken(t *testing.T) {
 	client, body := connect(t, echo), &endless{}
 	must(ask(t, client, "echo", "the connection's settings arrive"))
-	response := must(client.transport.RoundTrip(must(http.NewRequestWithContext(t.Context(), http.MethodPost, client.url+"echo", body))))
+	response, err := client.transport.RoundTrip(must(http.NewRequestWithContext(t.Context(), http.MethodPost, client.url+"echo", body)))
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	// The client reads one frame ahead of the window.
 	if taken := body.taken.Load(); response.StatusCode != http.StatusForbidden || taken > 2*streamWindow {
