@@ -9,7 +9,11 @@ import (
 )
 
 func TestAPublishedPackWithAnUnknownKeyServesButANewOneMayNot(t *testing.T) {
-	misspelt := []string{"decision_binding: refund", "decision_bindng: refund"}
+	misspelt := []string{
+		"decision_binding: refund", "decision_bindng: refund",
+		// The schema must have the fields that rules read, so that the key is the pack's only fault.
+		"properties: {total: {type: number}}", "properties: {total: {type: number}, risk: {}, frozen: {}}",
+	}
 	r := newRelease(t, spec.Gates{}, misspelt...)
 	r.wantServing("desk@1.0.0")
 	r.traffic("o1")
