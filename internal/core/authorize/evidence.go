@@ -115,12 +115,7 @@ func (j *judge) isOnlyALogin(e Evidence) bool {
 	if !j.since(revisionSafeDefaults) || j.tool == nil || len(j.named.shared(e.Subjects)) > 0 || slices.Contains(j.pack.Consulted(j.tool.ID), e.Name) {
 		return false
 	}
-	for _, source := range j.pack.Ties {
-		if source.Kind == pack.FromEvidence && source.Name == e.Name {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(j.pack.Logins(), e.Name)
 }
 
 func (a *Action) decisionSpec() *pack.Decision {

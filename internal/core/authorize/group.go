@@ -13,10 +13,8 @@ func GroupBy(p *pack.Pack, user *spec.User) spec.GroupBy {
 	if by := p.Spec.Runs.GroupBy; by != "" {
 		return by
 	}
-	for _, tie := range p.Ties {
-		if user == nil && tie.Kind == pack.FromEvidence {
-			return spec.GroupBySession
-		}
+	if user == nil && len(p.Logins()) > 0 {
+		return spec.GroupBySession
 	}
 	return spec.GroupByUser
 }

@@ -41,10 +41,5 @@ func (o Operation) BelongsTo(p *pack.Pack, request Request) bool {
 		return true
 	}
 	// Earlier releases did not store the ties, so they match only where a pack can have none.
-	for _, source := range p.Ties {
-		if source.Kind == pack.FromEvidence {
-			return false
-		}
-	}
-	return o.Ties == ""
+	return o.Ties == "" && len(p.Logins()) == 0
 }

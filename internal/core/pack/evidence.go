@@ -27,6 +27,17 @@ func (l *loader) loadConsulted() {
 // Consulted names the evidence that rules read, in Rego or through a context key, and that could be about a tool's calls.
 func (p *Pack) Consulted(tool string) []string { return p.consulted[tool] }
 
+// Logins names the evidence by which tools tie a run to its subjects.
+func (p *Pack) Logins() (names []string) {
+	for _, source := range p.Ties {
+		if source.Kind == FromEvidence {
+			names = append(names, source.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // KeysFrom maps the context keys that come from some of this evidence to its name.
 func (p *Pack) KeysFrom(evidence map[string]bool) map[string]string {
 	keys := map[string]string{}
