@@ -93,6 +93,8 @@ generate: ## Regenerate deep copies, CRDs, RBAC, webhook configurations, OpenAPI
 	generator=$$(hack/tools.sh controller-gen) && \
 		for script in hack/generate.sh hack/generate-*.sh; do PATH="$$(dirname "$$generator"):$$PATH" "$$script" || exit; done
 
+# The linter caches findings with their paths. A cache shared with another checkout would report that one's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run go vet and golangci-lint
 	go vet ./...
 	linter=$$(hack/tools.sh golangci-lint) && "$$linter" run ./...
