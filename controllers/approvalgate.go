@@ -13,7 +13,7 @@ import (
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack"
-	"github.com/writ-dev/writ/internal/notify"
+	"github.com/writ-dev/writ/internal/manager/notify"
 )
 
 func (c *Controllers) setUpGates(manager ctrl.Manager) error {

@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/cluster"
 	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/notify"
-	"github.com/writ-dev/writ/internal/releases"
+	"github.com/writ-dev/writ/internal/manager/cluster"
+	"github.com/writ-dev/writ/internal/manager/notify"
+	"github.com/writ-dev/writ/internal/manager/releases"
 )
 
 // Secrets, the ledger and time send no events, so each object is also looked at this often.

@@ -8,8 +8,8 @@ upstream=(k8s.io/apimachinery/pkg/{apis/meta/v1,runtime,version})
 
 # The report lists breaches of conventions for merging lists, and these kinds are never merged.
 go tool openapi-gen \
-  --output-dir internal/apiserver \
-  --output-pkg github.com/writ-dev/writ/internal/apiserver \
+  --output-dir internal/manager/apiserver \
+  --output-pkg github.com/writ-dev/writ/internal/manager/apiserver \
   --output-file zz_generated.openapi.go \
   --output-model-name-file zz_generated.model_name.go \
   --report-filename /dev/null \

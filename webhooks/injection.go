@@ -14,7 +14,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/cluster"
+	"github.com/writ-dev/writ/internal/manager/cluster"
 )
 
 // inject only adds. Whether the pod may run as it then is, is for validatePod to say, after every other webhook.

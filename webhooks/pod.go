@@ -12,8 +12,8 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/cluster"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/manager/cluster"
 )
 
 // validatePod refuses a pod whose agent could get round its gateway.

@@ -10,11 +10,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/writ-dev/writ/internal/cluster"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/notify"
-	"github.com/writ-dev/writ/internal/releases"
+	"github.com/writ-dev/writ/internal/manager/cluster"
+	"github.com/writ-dev/writ/internal/manager/notify"
+	"github.com/writ-dev/writ/internal/manager/releases"
 )
 
 // Webhooks holds what they all work with.

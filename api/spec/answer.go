@@ -79,9 +79,9 @@ type Result struct {
 	// Problem says why the call was not sent or was lost, or why an answer's
 	// body was dropped: too large, malformed, or not redactable.
 	Problem *Reason `json:"problem,omitempty"`
-	// Sighting is for the Capability's status. It is neither recorded nor shown to the agent.
-	Sighting  *Sighting `json:"sighting,omitempty"`
-	LatencyMS int64     `json:"latencyMs"`
+	// Listing is for the Capability's status. It is neither recorded nor shown to the agent.
+	Listing   *ToolListing `json:"sighting,omitempty"`
+	LatencyMS int64        `json:"latencyMs"`
 }
 
 // Money is an exact amount.

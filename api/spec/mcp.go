@@ -41,8 +41,8 @@ type Fingerprint struct {
 // CodeDrifted is the code of a call that was not sent because its tool no longer matches its Fingerprint.
 const CodeDrifted = "tool_drifted"
 
-// Sighting is what a gateway found when it compared a server's tool with its Fingerprint.
-type Sighting struct {
+// ToolListing is what a gateway found when it compared a server's tool with its Fingerprint.
+type ToolListing struct {
 	// Fingerprint is nil if the server no longer lists the tool.
 	Fingerprint *Fingerprint `json:"fingerprint,omitempty"`
 	// The schemas are the server's, and are given only for a tool that has drifted.

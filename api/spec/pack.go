@@ -143,7 +143,7 @@ type Binding struct {
 
 	// decision is the document's decision that a call makes. Every write needs one.
 	// +optional
-	Decision *Decision `json:"decision,omitempty"`
+	Decision *DecisionOutcomes `json:"decision,omitempty"`
 
 	// relationships must be shown by current evidence before a write goes out.
 	// +kubebuilder:validation:MaxItems=8
@@ -223,8 +223,8 @@ type Amount struct {
 	MinorUnits bool `json:"minorUnits,omitempty"`
 }
 
-// Decision maps verdicts to the outcomes of one of the document's decisions.
-type Decision struct {
+// DecisionOutcomes maps verdicts to the outcomes of one of the document's decisions.
+type DecisionOutcomes struct {
 	// key is the decision_key.
 	// +kubebuilder:validation:MaxLength=256
 	Key string `json:"key"`

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/writ-dev/writ/internal/contain"
 	"github.com/writ-dev/writ/internal/gateway"
+	"github.com/writ-dev/writ/internal/gateway/contain"
 	"github.com/writ-dev/writ/internal/headroom"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"

@@ -1,4 +1,4 @@
-# Turns the console on. Add it to an overlay's components, and patch in the flags that docs/console.md lists.
+# Turns the console on. Add it to an overlay's components, and patch in the flags that docs/guides/console.md lists.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

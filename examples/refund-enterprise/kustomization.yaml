@@ -1,4 +1,4 @@
-# Version 2.0.0 of the refund example, which demands contextos.enterprise@1. See docs/profiles.md.
+# Version 2.0.0 of the refund example, which demands contextos.enterprise@1. See docs/reference/profiles.md.
 # Apply ../refund/secret.yaml beside it.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writ-dev/writ/internal/cli/manifest"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
-	"github.com/writ-dev/writ/internal/manifest"
 	"github.com/writ-dev/writ/internal/readiness"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writ-dev/writ/internal/manifest"
+	"github.com/writ-dev/writ/internal/cli/manifest"
 )
 
 const stdinArg = "-"

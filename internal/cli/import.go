@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"github.com/writ-dev/writ/internal/importer"
+	"github.com/writ-dev/writ/internal/cli/importer"
 )
 
 func importCommand(e env) *cobra.Command {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/cli/importer"
+	"github.com/writ-dev/writ/internal/cli/manifest"
 	"github.com/writ-dev/writ/internal/core/pack"
-	"github.com/writ-dev/writ/internal/importer"
-	"github.com/writ-dev/writ/internal/manifest"
 )
 
 // say prints one line, in which a source's text can only be read.

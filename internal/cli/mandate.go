@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 var mandatesResource = ledgerv1.GroupVersion.WithResource("mandates")
@@ -76,7 +76,7 @@ func (p *page) mandate(m ledgerv1.Mandate) {
 	p.field("Acts as", m.Status.Owner)
 	p.field("Woken by", "the CronJob "+m.Spec.CronJob+", in the Release "+m.Spec.Release)
 	p.field("May call", strings.Join(m.Spec.Capabilities, ", "))
-	p.field("Only about", authorize.Subjects(m.Spec.Subjects).String())
+	p.field("Only about", model.Subjects(m.Spec.Subjects).String())
 	budget := count(int(m.Spec.CallsPerWake), "call") + " a wake"
 	if m.Spec.MaxWakes > 0 {
 		budget += fmt.Sprintf(", for %s", count(int(m.Spec.MaxWakes), "wake"))

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/writ-dev/writ/internal/audit"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/audit"
 )
 
 func TestVerbsOnAnAuditPack(t *testing.T) {

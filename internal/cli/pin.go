@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/cli/manifest"
 	"github.com/writ-dev/writ/internal/core/pack"
-	"github.com/writ-dev/writ/internal/manifest"
 )
 
 func pinCommand(e env) *cobra.Command {

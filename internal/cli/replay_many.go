@@ -12,11 +12,11 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/audit"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
+	"github.com/writ-dev/writ/internal/manager/audit"
 )
 
 // readRecords calls read with the pack that the options name, or else with one that streams from the cluster.

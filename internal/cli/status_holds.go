@@ -8,7 +8,7 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // warnings collects those of one request.
@@ -34,15 +34,15 @@ func stopsOf(release v1alpha1.Release, stops []ledgerv1.Stop) (covering []ledger
 	for _, stop := range stops {
 		var covers bool
 		switch name := stop.Spec.Target; stop.Spec.Scope {
-		case authorize.StopNamespace, authorize.StopRelease:
+		case model.StopNamespace, model.StopRelease:
 			covers = name == "" || name == release.Name
 			all = all || covers
-		case authorize.StopCapability:
+		case model.StopCapability:
 			covers = release.Status.Serving != nil && slices.ContainsFunc(release.Status.Serving.Capabilities,
 				func(ref spec.Ref) bool { return strings.HasPrefix(string(ref), name+"@") })
-		case authorize.StopServiceAccount:
+		case model.StopServiceAccount:
 			covers = slices.Contains(release.Spec.ServiceAccounts, name)
-		case authorize.StopUser, authorize.StopRun:
+		case model.StopUser, model.StopRun:
 			covers = true
 		}
 		if covers {

@@ -11,14 +11,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 const stopUsage = " (namespace | release NAME | capability ID | serviceaccount NAME | user ID | run ID)"
 
 // stopArgs takes a scope and a target. The namespace is that of -n, so that no typo stops another.
 func stopArgs(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 || !slices.Contains(authorize.StopScopes(), args[0]) || (args[0] == "namespace") != (len(args) == 1) || len(args) > 2 {
+	if len(args) == 0 || !slices.Contains(model.StopScopes(), args[0]) || (args[0] == "namespace") != (len(args) == 1) || len(args) > 2 {
 		return fmt.Errorf("usage: kubectl writ %s%s [-n NAMESPACE]", cmd.Name(), stopUsage)
 	}
 	return nil

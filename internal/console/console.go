@@ -26,8 +26,8 @@ const (
 //go:embed static
 var static embed.FS
 
-// door decides who is at the browser.
-type door interface {
+// authenticator decides who is at the browser.
+type authenticator interface {
 	// admit returns whom to impersonate, or nil for the console's own user. If it admits nobody, it has answered.
 	admit(w http.ResponseWriter, r *http.Request) (as *person, admitted bool)
 }
@@ -35,7 +35,7 @@ type door interface {
 // Console is the pages, behind a door.
 type Console struct {
 	client rest.Interface
-	door   door
+	door   authenticator
 	// hosts are the Host headers that are answered.
 	hosts []string
 	// home is the namespace to open on, if there is one.
@@ -43,7 +43,7 @@ type Console struct {
 	mux  *http.ServeMux
 }
 
-func newConsole(config *rest.Config, door door, hosts ...string) (*Console, error) {
+func newConsole(config *rest.Config, door authenticator, hosts ...string) (*Console, error) {
 	client, err := newClient(config)
 	if err != nil {
 		return nil, err

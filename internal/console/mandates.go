@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 type mandatesPage struct {
@@ -23,7 +23,7 @@ func (v *visit) mandates() error {
 
 // steersMandate reports whether a stop is the pause or the revocation of a mandate.
 func steersMandate(stop ledgerv1.Stop) bool {
-	return stop.Spec.Scope == authorize.StopMandate || stop.Spec.Scope == authorize.StopRevocation
+	return stop.Spec.Scope == model.StopMandate || stop.Spec.Scope == model.StopRevocation
 }
 
 type mandatePage struct {
@@ -41,15 +41,15 @@ func (v *visit) mandate() error {
 		return err
 	}
 	state := page.Status.State
-	if state != authorize.MandateActive {
+	if state != model.MandateActive {
 		stops, _, err := list[ledgerv1.Stop](v.ctx(), v.kube, "stops", selection{})
 		v.has("who paused or revoked it", err)
 		page.Stops = slices.DeleteFunc(stops, func(stop ledgerv1.Stop) bool { return !steersMandate(stop) || stop.Spec.Target != page.Name })
 	}
-	page.MayPause = state == authorize.MandateActive && v.rights.may("create", "mandates/pause")
-	page.MayResume = state == authorize.MandatePaused && page.Status.Owner == v.me.Name && v.rights.may("create", "mandates/resume")
+	page.MayPause = state == model.MandateActive && v.rights.may("create", "mandates/pause")
+	page.MayResume = state == model.MandatePaused && page.Status.Owner == v.me.Name && v.rights.may("create", "mandates/resume")
 	// The last wake of one that is spent may still be at work.
-	page.MayRevoke = state != authorize.MandateRevoked && state != authorize.MandateExpired && v.rights.may("create", "mandates/revoke")
+	page.MayRevoke = state != model.MandateRevoked && state != model.MandateExpired && v.rights.may("create", "mandates/revoke")
 	v.show("mandate", "Mandate of "+page.Spec.CronJob, page)
 	return nil
 }

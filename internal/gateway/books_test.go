@@ -18,7 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/importer"
+	"github.com/writ-dev/writ/internal/cli/importer"
 )
 
 // write is one call of the provider's tools: pay, which adds up, or set, which is safe to repeat.

@@ -23,6 +23,6 @@ func (g *Gateway) execute(ctx context.Context, execution uplink.Execution) {
 	}
 	report.Answer.Result = nil
 	// If the report is lost, the manager looks at the approval again.
-	_, err := g.manager.Do(context.WithoutCancel(ctx), uplink.Request{Verb: uplink.VerbExecuted, Body: report, Reply: new(struct{}), Patience: askPatience})
+	_, err := g.manager.Do(context.WithoutCancel(ctx), uplink.Request{Verb: uplink.VerbExecuted, Body: report, Reply: new(struct{}), Timeout: askPatience})
 	g.log.Info("Executed an approval", "approval", execution.Approval, "verdict", report.Answer.Verdict, "outcome", report.Answer.Outcome, "reported", err == nil)
 }

@@ -13,10 +13,10 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/internal/inflight"
-	"github.com/writ-dev/writ/internal/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
-	"github.com/writ-dev/writ/internal/upstream"
 )
 
 //go:embed openapi.json

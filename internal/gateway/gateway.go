@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
-	"github.com/writ-dev/writ/internal/upstream"
 )
 
 const (

@@ -24,8 +24,8 @@ func (g *Gateway) inquireOnce(ctx context.Context) time.Duration {
 	const pauseAfterFailure = 5 * time.Second
 	ctx, lease := g.memory.Lease(ctx, "")
 	defer lease.Release()
-	var inquiry uplink.Inquiry
-	asked, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbInquire, Body: uplink.Scope{}, Reply: &inquiry})
+	var inquiry uplink.Task
+	asked, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbNextTask, Body: uplink.Scope{}, Reply: &inquiry})
 	switch {
 	case err != nil:
 		return pauseAfterFailure
@@ -33,9 +33,9 @@ func (g *Gateway) inquireOnce(ctx context.Context) time.Duration {
 		g.execute(ctx, *inquiry.Execution)
 	case inquiry.Dispatch != nil:
 		result := g.send(ctx, outgoing{order: inquiry.Dispatch, asked: asked, args: inquiry.Args})
-		report := uplink.InquiryReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: result}
+		report := uplink.StatusReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: result}
 		// If the report is lost, the manager orders another inquiry.
-		_, err = g.manager.Do(context.WithoutCancel(ctx), uplink.Request{Verb: uplink.VerbReport, Body: report, Reply: new(struct{}), Patience: askPatience})
+		_, err = g.manager.Do(context.WithoutCancel(ctx), uplink.Request{Verb: uplink.VerbReport, Body: report, Reply: new(struct{}), Timeout: askPatience})
 		g.log.Info("Inquired about an unknown outcome", "operation", inquiry.Operation, "delivery", report.Result.Delivery, "reported", err == nil)
 	}
 	return time.Duration(inquiry.PauseMS) * time.Millisecond

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/internal/core/canon"
-	"github.com/writ-dev/writ/internal/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/internal/version"
 )

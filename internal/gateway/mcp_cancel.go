@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"sync"
 
-	"github.com/writ-dev/writ/internal/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 )
 
 // requestKey names a request among those of all clients, each of which counts its own from the start.

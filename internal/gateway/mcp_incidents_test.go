@@ -16,8 +16,8 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
-	"github.com/writ-dev/writ/internal/mcpwire"
-	"github.com/writ-dev/writ/internal/upstream"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/upstream"
 )
 
 const largeRefund = `{"order":"o1","amount":4200,"ref":9007199254740993}`

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writ-dev/writ/internal/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -35,7 +35,7 @@ type knownMirrors struct {
 
 func (c *rpc) manifest() (uplink.Tools, error) {
 	var manifest uplink.Tools
-	_, err := c.manager.Do(c.Context(), uplink.Request{Verb: uplink.VerbTools, Body: c.scope, Reply: &manifest, Trace: c.trace(), Patience: askPatience})
+	_, err := c.manager.Do(c.Context(), uplink.Request{Verb: uplink.VerbTools, Body: c.scope, Reply: &manifest, Trace: c.trace(), Timeout: askPatience})
 	// A run that is named or kept may be under a pin that no longer serves.
 	if err == nil && manifest.KeptRun != "" {
 		c.changes.keep(c.scope.SessionID, manifest.KeptRun)

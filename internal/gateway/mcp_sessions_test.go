@@ -9,7 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
-	"github.com/writ-dev/writ/internal/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/runs"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writ-dev/writ/internal/mcpwire"
-	"github.com/writ-dev/writ/internal/upstream"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/upstream"
 )
 
 const (

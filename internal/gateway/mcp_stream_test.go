@@ -11,8 +11,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/mcpwire"
 )
 
 // held is a call that the shop has begun, and finishes only when it is released or cancelled.

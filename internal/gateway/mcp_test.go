@@ -11,8 +11,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/mcpwire"
 )
 
 func TestTheOfficialClientOnEachRevision(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
-	"github.com/writ-dev/writ/internal/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 

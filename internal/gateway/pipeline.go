@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
-	"github.com/writ-dev/writ/internal/upstream"
 )
 
 // The codes of what goes wrong in the gateway itself.
@@ -31,7 +31,7 @@ func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest,
 	ctx := context.WithoutCancel(agent)
 	request.Attempt, request.TraceID = newAttempt(), trace.ID()
 	var authorization uplink.Authorization
-	asked, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbAuthorize, Body: request, Reply: &authorization, Trace: trace, Patience: askPatience})
+	asked, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbAuthorize, Body: request, Reply: &authorization, Trace: trace, Timeout: askPatience})
 	if err != nil && asRefusal(err).Unsure {
 		// The call may have been claimed and the reply lost. Left so, it would become unknown.
 		g.settle(ctx, request.Attempt, upstream.NotSent(codeNotSent, "The gateway never got the order to send it."), trace)
@@ -89,7 +89,7 @@ func (g *Gateway) settle(ctx context.Context, attempt string, result spec.Result
 		defer close(settled)
 		var answer uplink.Answer
 		_, err := g.manager.Do(ctx, uplink.Request{
-			Verb: uplink.VerbSettle, Body: uplink.SettleRequest{Attempt: attempt, Result: result}, Reply: &answer, Trace: trace, Patience: settlePatience,
+			Verb: uplink.VerbSettle, Body: uplink.SettleRequest{Attempt: attempt, Result: result}, Reply: &answer, Trace: trace, Timeout: settlePatience,
 		})
 		if err != nil {
 			if result.Delivery != spec.NotSent || asRefusal(err).Code == uplink.CodeUnavailable {

@@ -18,6 +18,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -180,7 +181,7 @@ func (p *player) callWithLuck(call *mcp.CallToolParams) (result *mcp.CallToolRes
 			}
 			go func() { answered <- must(p.session.CallTool(p.Context(), call)) }()
 		case <-time.After(2 * time.Millisecond):
-			for _, request := range must(p.Ledger.Approvals(p.Context(), ledger.Query{Tenant: p.Gateway.Tenant, State: string(authorize.ApprovalPending)})).Items {
+			for _, request := range must(p.Ledger.Approvals(p.Context(), ledger.Query{Tenant: p.Gateway.Tenant, State: string(model.ApprovalPending)})).Items {
 				p.Approve(request.ID, "lead")
 			}
 		}

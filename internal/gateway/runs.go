@@ -12,7 +12,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
-	"github.com/writ-dev/writ/internal/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -89,7 +89,7 @@ func decodeRequest(w http.ResponseWriter, r *http.Request, into any) error {
 // ask passes on the manager's reply as it is, so that an older gateway loses nothing of it.
 func (x exchange) ask(status int, verb string, body any, patience time.Duration) (int, any, error) {
 	var reply json.RawMessage
-	_, err := x.manager.Do(x.Context(), uplink.Request{Verb: verb, Body: body, Reply: &reply, Trace: uplink.TraceOf(x.Header), Patience: patience})
+	_, err := x.manager.Do(x.Context(), uplink.Request{Verb: verb, Body: body, Reply: &reply, Trace: uplink.TraceOf(x.Header), Timeout: patience})
 	return status, reply, err
 }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/redact"
+	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
-	"github.com/writ-dev/writ/internal/upstream"
 )
 
 // outgoing is an order, with the parts of its call that only the gateway holds.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // Activity is what a tenant decided over time, and how long its approvals took.
@@ -65,7 +65,7 @@ func (r *graphReader) countVerdicts(from, until time.Time, interval time.Duratio
 func (tx *Tx) approvalWaits(tenant string, from, until time.Time) (waits []time.Duration, err error) {
 	for after := (spot{micros: from.UnixMicro()}); ; {
 		page, err := all(tx, `SELECT data FROM approvals WHERE tenant = $1 AND (created_at, id) > ($2, $3) AND created_at < $4
-			ORDER BY created_at, id LIMIT $5`, args{tenant, after.micros, after.id, until.UnixMicro(), MaxPage}, dataColumn[authorize.Approval])
+			ORDER BY created_at, id LIMIT $5`, args{tenant, after.micros, after.id, until.UnixMicro(), MaxPage}, dataColumn[model.Approval])
 		for _, request := range page {
 			after = spot{request.RequestedAt.UnixMicro(), request.ID}
 			if wait, approved := waitForQuorum(request); approved {
@@ -80,8 +80,8 @@ func (tx *Tx) approvalWaits(tenant string, from, until time.Time) (waits []time.
 }
 
 // waitForQuorum returns how long a request waited, if it is for an action that was approved and never denied.
-func waitForQuorum(a authorize.Approval) (time.Duration, bool) {
-	quorum, denied := max(a.Quorum, 1), slices.ContainsFunc(a.Votes, func(vote authorize.Vote) bool { return !vote.Approve })
+func waitForQuorum(a model.Approval) (time.Duration, bool) {
+	quorum, denied := max(a.Quorum, 1), slices.ContainsFunc(a.Votes, func(vote model.Vote) bool { return !vote.Approve })
 	if a.Kind != "" || a.Promotes != "" || denied || len(a.Votes) < quorum {
 		return 0, false
 	}

@@ -9,10 +9,11 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // SaveApproval stores a request for approval, or replaces the one with its ID.
-func (tx *Tx) SaveApproval(tenant string, a authorize.Approval) error {
+func (tx *Tx) SaveApproval(tenant string, a model.Approval) error {
 	tx.changes(tenant, a.Scope, a.Action, anyApproval)
 	if err := cmp.Or(tx.announce(tenant, a), tx.scheduleExecution(tenant, a)); err != nil {
 		return err
@@ -25,13 +26,13 @@ func (tx *Tx) SaveApproval(tenant string, a authorize.Approval) error {
 }
 
 // approvals asks for the requests with a scope or an action that still matter, oldest first.
-func (r Reader) approvals(tenant, scope, action string, now time.Time, found *[]authorize.Approval) {
+func (r Reader) approvals(tenant, scope, action string, now time.Time, found *[]model.Approval) {
 	r.tx.reads(tenant, scope, action)
 	// One statement, in which each half has an index of its own.
 	const query = `SELECT data FROM approvals WHERE tenant = $1 AND scope = $2 AND expires_at > $4
 		UNION ALL SELECT data FROM approvals WHERE tenant = $1 AND action_key = $3 AND expires_at > $4 AND scope <> $2 AND action_key <> ''`
-	each(r, query, args{tenant, scope, action, now.UnixMicro()}, dataColumn[authorize.Approval], func(a authorize.Approval) {
-		i, _ := slices.BinarySearchFunc(*found, a, func(a, b authorize.Approval) int {
+	each(r, query, args{tenant, scope, action, now.UnixMicro()}, dataColumn[model.Approval], func(a model.Approval) {
+		i, _ := slices.BinarySearchFunc(*found, a, func(a, b model.Approval) int {
 			return cmp.Or(a.RequestedAt.Compare(b.RequestedAt), cmp.Compare(a.ID, b.ID))
 		})
 		*found = slices.Insert(*found, i, a)
@@ -39,25 +40,25 @@ func (r Reader) approvals(tenant, scope, action string, now time.Time, found *[]
 }
 
 // RelatedApprovals returns the requests that share a request's scope or action, and still matter.
-func (tx *Tx) RelatedApprovals(tenant string, a authorize.Approval) (related []authorize.Approval, err error) {
+func (tx *Tx) RelatedApprovals(tenant string, a model.Approval) (related []model.Approval, err error) {
 	err = tx.Read(func(r Reader) { r.approvals(tenant, a.Scope, a.Action, tx.Now, &related) })
 	return related, err
 }
 
 // RelatedDenials returns the latest other requests that were denied, lifted or not, and share a subject with a
 // request. For one with no subjects, they are those of its owner and capability.
-func (tx *Tx) RelatedDenials(tenant string, a authorize.Approval, limit int) ([]authorize.Approval, error) {
-	arguments := args{tenant, string(authorize.ApprovalDenied), string(authorize.ApprovalLifted), a.ID, limit, a.Scope}
+func (tx *Tx) RelatedDenials(tenant string, a model.Approval, limit int) ([]model.Approval, error) {
+	arguments := args{tenant, string(model.ApprovalDenied), string(model.ApprovalLifted), a.ID, limit, a.Scope}
 	related := `scope = $6`
 	for kind, id := range a.Subjects {
-		pair, _ := json.Marshal(authorize.Subjects{kind: id}) // Strings always encode.
+		pair, _ := json.Marshal(model.Subjects{kind: id}) // Strings always encode.
 		related += ` OR replace(data, ` + arguments.add(string(pair[1:len(pair)-1])) + `, '') <> data`
 	}
 	// Without the expression, the index by time would be used to visit every request of the tenant.
 	found, err := all(tx, `SELECT data FROM approvals WHERE tenant = $1 AND state IN ($2, $3) AND id <> $4 AND (`+related+`)
-		ORDER BY created_at + 0 DESC, id LIMIT $5`, arguments, dataColumn[authorize.Approval])
+		ORDER BY created_at + 0 DESC, id LIMIT $5`, arguments, dataColumn[model.Approval])
 	// The text may have matched another field than the subjects.
-	return slices.DeleteFunc(found, func(denied authorize.Approval) bool {
+	return slices.DeleteFunc(found, func(denied model.Approval) bool {
 		return denied.Scope != a.Scope && !slices.ContainsFunc(denied.Subjects.IDs(), func(id string) bool { return slices.Contains(a.Subjects.IDs(), id) })
 	}), err
 }
@@ -72,9 +73,9 @@ func (l *Ledger) ApplyGateTTL(ctx context.Context, tenant string, gate spec.Gate
 	return l.Update(ctx, func(tx *Tx) error {
 		found, err := all(tx, `SELECT data FROM approvals WHERE tenant = $1 AND state IN ($2, $3, $4) AND expires_at > $5 AND expires_at - created_at > $6`,
 			args{
-				tenant, string(authorize.ApprovalPending), string(authorize.ApprovalApproved), string(authorize.ApprovalRedeemed),
+				tenant, string(model.ApprovalPending), string(model.ApprovalApproved), string(model.ApprovalRedeemed),
 				tx.Now.UnixMicro(), ttl.Microseconds(),
-			}, dataColumn[authorize.Approval])
+			}, dataColumn[model.Approval])
 		for _, approval := range found {
 			if err == nil && approval.Gate == gate.ID && approval.Promotes == "" {
 				err = tx.SaveApproval(tenant, approval.Under(gate))
@@ -89,7 +90,7 @@ func (l *Ledger) ApplyGateTTL(ctx context.Context, tenant string, gate spec.Gate
 func (l *Ledger) upgradeApprovals(ctx context.Context) error {
 	stored, err := view(ctx, l, func(tx *Tx) ([]Approval, error) {
 		return all(tx, `SELECT tenant, id FROM approvals WHERE action_key = '' AND expires_at > $1 AND (state = $2 OR expires_at > $3)`,
-			args{tx.Now.Add(-authorize.DefaultDenialTTL).UnixMicro(), string(authorize.ApprovalDenied), tx.Now.UnixMicro()},
+			args{tx.Now.Add(-model.DefaultDenialTTL).UnixMicro(), string(model.ApprovalDenied), tx.Now.UnixMicro()},
 			func(a *Approval) []any { return []any{&a.Tenant, &a.ID} })
 	})
 	for _, approval := range stored {
@@ -101,8 +102,8 @@ func (l *Ledger) upgradeApprovals(ctx context.Context) error {
 }
 
 func (l *Ledger) upgradeApproval(ctx context.Context, tenant, id string) error {
-	var request authorize.Approval
-	var asked authorize.Judgement
+	var request model.Approval
+	var asked authorize.DecisionPayload
 	unreadable := l.View(ctx, func(tx *Tx) (err error) {
 		if request, err = tx.Approval(tenant, id); err != nil || request.Call == "" {
 			return err

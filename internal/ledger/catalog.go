@@ -78,7 +78,7 @@ func (tx *Tx) published(tenant string, kind Kind, v spec.Version) (digest string
 // endpoint is the part of a published capability that changes.
 type endpoint struct {
 	connection spec.Connection
-	sighted    Sighted
+	sighted    ObservedTool
 }
 
 func (l *Ledger) endpoint(ctx context.Context, tenant string, v spec.Version) (endpoint, error) {

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
@@ -37,14 +38,14 @@ func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
 }
 
 // SaveOperation stores an operation, with what it holds and counts towards.
-func (tx *Tx) SaveOperation(tenant string, o authorize.Operation) error {
+func (tx *Tx) SaveOperation(tenant string, o model.Operation) error {
 	tx.changes(tenant, append(o.Subjects.IDs(), o.ID, o.Key, o.Action, o.Compensates)...)
 	if err := tx.exec(`INSERT INTO operations (tenant, id, release_name, run_id, created_at, found_by, outcome, data, inquire_at, compensates, owner, effect_by, customer)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 		ON CONFLICT (tenant, id) DO UPDATE SET run_id = excluded.run_id, outcome = excluded.outcome, data = excluded.data,
 			inquire_at = excluded.inquire_at, compensates = excluded.compensates, owner = excluded.owner, effect_by = excluded.effect_by,
 			customer = excluded.customer`,
-		tenant, o.ID, o.Release, o.Run, o.CreatedAt.UnixMicro(), o.Key, string(o.Outcome), asJSON{o}, microsOrZero(o.Inquiries.Next), o.Compensates,
+		tenant, o.ID, o.Release, o.Run, o.CreatedAt.UnixMicro(), o.Key, string(o.Outcome), asJSON{o}, microsOrZero(o.StatusQueries.Next), o.Compensates,
 		o.Owner, microsOrZero(o.EffectBy()), authorize.Customer(o.Ties)); err != nil {
 		return err
 	}

@@ -72,8 +72,8 @@ func (r Reader) Attempt(tenant, attempt string, call *Call) {
 		args{tenant, attempt}, callFields(call)...)
 }
 
-// Decision is a call with its latest DecisionRecord.
-type Decision struct {
+// RecordedCall is a call with its latest DecisionRecord.
+type RecordedCall struct {
 	Call
 	record contract.DecisionRecord
 	Audit  Audit
@@ -90,7 +90,7 @@ type Audit struct {
 }
 
 // Record returns the DecisionRecord, with its audit.
-func (d Decision) Record() contract.DecisionRecord {
+func (d RecordedCall) Record() contract.DecisionRecord {
 	record := d.record
 	record.Audit, _ = json.Marshal(d.Audit) // Strings, bytes and a stored time always encode.
 	return record
@@ -99,7 +99,7 @@ func (d Decision) Record() contract.DecisionRecord {
 const selectDecisions = `SELECT ` + callColumns + `, e.body, e.prev, e.hash, e.key_id, e.signature, e.created_at
 	FROM decisions d JOIN entries e ON e.tenant = d.tenant AND e.chain = d.run_id AND e.seq = d.last_seq`
 
-func decisionFields(d *Decision) []any {
+func decisionFields(d *RecordedCall) []any {
 	return append(callFields(&d.Call), asJSON{&d.record},
 		&d.Audit.PrevHash, &d.Audit.RecordHash, &d.Audit.SignedBy, &d.Audit.Signature, asTime{&d.Audit.EmittedAt})
 }

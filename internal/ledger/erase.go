@@ -10,6 +10,7 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/memory"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 )
@@ -74,7 +75,7 @@ func (tx *Tx) checkSettled(run *Run) error {
 	}
 	operations, err := tx.Unsettled(run.Tenant)
 	if slices.ContainsFunc(claims, func(call Call) bool { return call.Run == run.ID }) ||
-		slices.ContainsFunc(operations, func(operation authorize.Operation) bool { return operation.Run == run.ID }) {
+		slices.ContainsFunc(operations, func(operation model.Operation) bool { return operation.Run == run.ID }) {
 		return ErrUnsettled
 	}
 	return err
@@ -144,10 +145,10 @@ func (tx *Tx) eraseRequests(run *Run, decided erasedRecord) error {
 	return nil
 }
 
-func (tx *Tx) eraseRequest(tenant string, approval authorize.Approval) error {
+func (tx *Tx) eraseRequest(tenant string, approval model.Approval) error {
 	approval = approval.WithoutPersonalData()
-	if state := approval.StateAt(tx.Now); state == authorize.ApprovalPending || state == authorize.ApprovalApproved {
-		approval.State = authorize.ApprovalVoid
+	if state := approval.StateAt(tx.Now); state == model.ApprovalPending || state == model.ApprovalApproved {
+		approval.State = model.ApprovalVoid
 	}
 	return tx.SaveApproval(tenant, approval)
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -138,7 +138,7 @@ func (l *Ledger) SubjectTypes(ctx context.Context, tenant string) ([]string, err
 	packs, err := view(ctx, l, func(tx *Tx) ([]binder, error) {
 		return all(tx, `SELECT data FROM versions WHERE tenant = $1 AND kind = $2`, args{tenant, string(KindPack)}, dataColumn[binder])
 	})
-	types := authorize.Subjects{}
+	types := model.Subjects{}
 	for _, p := range packs {
 		maps.Copy(types, p.Runs.Subjects)
 		for _, binding := range p.Bindings {

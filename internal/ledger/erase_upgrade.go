@@ -6,7 +6,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // erasureMigration clears the names that earlier releases left in the requests of erased calls.
@@ -29,7 +29,7 @@ func (tx *Tx) clearErasedRequests() error {
 	return err
 }
 
-func (tx *Tx) clearIfErased(tenant string, request authorize.Approval) error {
+func (tx *Tx) clearIfErased(tenant string, request model.Approval) error {
 	return tx.exec(`UPDATE approvals SET data = $3 WHERE tenant = $1 AND id = $2
 		AND NOT EXISTS (SELECT 1 FROM payloads WHERE tenant = $1 AND chain = $4 AND seq = $5)`,
 		tenant, request.ID, asJSON{request.WithoutPersonalData()}, request.Run, request.Entry)

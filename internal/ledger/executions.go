@@ -3,15 +3,15 @@ package ledger
 import (
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // scheduleExecution keeps an approval before its Release's gateways for as long as there is something to carry out.
-func (tx *Tx) scheduleExecution(tenant string, a authorize.Approval) error {
+func (tx *Tx) scheduleExecution(tenant string, a model.Approval) error {
 	switch {
 	case a.Execution == nil:
 		return nil
-	case a.Execution.Ended || (a.State != authorize.ApprovalApproved && a.State != authorize.ApprovalRedeemed):
+	case a.Execution.Ended || (a.State != model.ApprovalApproved && a.State != model.ApprovalRedeemed):
 		return tx.exec(`DELETE FROM executions WHERE tenant = $1 AND approval_id = $2`, tenant, a.ID)
 	}
 	return tx.exec(`INSERT INTO executions (tenant, approval_id, release_name, agent, due_at) VALUES ($1, $2, $3, $4, $5)

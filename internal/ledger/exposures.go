@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // labelRedacted stands for a redaction's marker. Every other label is a class of data.
@@ -13,7 +13,7 @@ const labelRedacted = "redacted"
 
 // Expose records what a run has shown to a reader. That counts until the
 // run's deadline, even if the run closes first, and for at least lifetime.
-func (tx *Tx) Expose(run *Run, reader string, shown authorize.Exposure, lifetime time.Duration) error {
+func (tx *Tx) Expose(run *Run, reader string, shown model.Exposure, lifetime time.Duration) error {
 	var labels []string
 	if shown.Class != "" {
 		labels = append(labels, shown.Class)
@@ -43,8 +43,8 @@ func (tx *Tx) rescheduleExposures(run *Run) error {
 // ExposedClass raises class to the highest that has counted for a reader at any time since a run opened.
 func (r Reader) ExposedClass(run *Run, reader string, class *string) {
 	for _, candidate := range spec.DataClasses() {
-		if authorize.HigherClass(*class, candidate) != *class {
-			r.exposed(run, reader, candidate, func() { *class = authorize.HigherClass(*class, candidate) })
+		if model.HigherClass(*class, candidate) != *class {
+			r.exposed(run, reader, candidate, func() { *class = model.HigherClass(*class, candidate) })
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // Facts answers a query in a run. Evidence lacks its Content, and Gates are not the ledger's to give.
@@ -34,19 +35,19 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 			func(e authorize.Evidence) { facts.Evidence = append(facts.Evidence, e) })
 	}
 	const selectHolders = `SELECT (SELECT data FROM operations o WHERE o.tenant = h.tenant AND o.id = h.operation_id) FROM holds h WHERE tenant = $1 AND `
-	addUnsettled := func(o authorize.Operation) {
-		if i, found := slices.BinarySearchFunc(facts.Unsettled, o, func(a, b authorize.Operation) int { return cmp.Compare(a.ID, b.ID) }); !found {
+	addUnsettled := func(o model.Operation) {
+		if i, found := slices.BinarySearchFunc(facts.Unsettled, o, func(a, b model.Operation) int { return cmp.Compare(a.ID, b.ID) }); !found {
 			facts.Unsettled = slices.Insert(facts.Unsettled, i, o)
 		}
 	}
 	if len(query.Holds) > 0 {
 		arguments := args{tenant}
 		text := selectHolders + `held IN ` + arguments.list(query.Holds)
-		each(r, text, arguments, dataColumn[authorize.Operation], addUnsettled)
+		each(r, text, arguments, dataColumn[model.Operation], addUnsettled)
 	}
 	if query.OpenIn != "" {
 		each(r, selectHolders+`(SELECT run_id FROM operations o WHERE o.tenant = h.tenant AND o.id = h.operation_id) = $2`,
-			args{tenant, query.OpenIn}, dataColumn[authorize.Operation], addUnsettled)
+			args{tenant, query.OpenIn}, dataColumn[model.Operation], addUnsettled)
 	}
 	if query.Cited != "" {
 		r.Operation(tenant, query.Cited, &facts.Cited)
@@ -67,7 +68,7 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 // latestOperation asks for the latest operation with a query's key, and whether the run's owner has written since.
 func (r Reader) latestOperation(run *Run, query authorize.Query, facts *authorize.Facts) {
 	type found struct {
-		operation authorize.Operation
+		operation model.Operation
 		otherBy   time.Time
 	}
 	each(r, `SELECT data, coalesce((SELECT effect_by FROM operations other
@@ -85,34 +86,34 @@ func ignoreNotFound(err error) error {
 }
 
 // Subjects asks for the states of those subjects that a write has ever changed. With none, the map is nil.
-func (r Reader) Subjects(tenant string, ids []string, states *map[string]authorize.SubjectState) {
+func (r Reader) Subjects(tenant string, ids []string, states *map[string]model.SubjectState) {
 	if *states = nil; len(ids) == 0 {
 		return
 	}
 	type subject struct {
 		id string
-		authorize.SubjectState
+		model.SubjectState
 	}
 	r.tx.reads(tenant, ids...)
 	arguments := args{tenant}
 	query := `SELECT id, version, changed_at FROM subjects WHERE tenant = $1 AND id IN ` + arguments.list(ids)
 	each(r, query, arguments, func(s *subject) []any { return []any{&s.id, &s.Version, asTime{&s.ChangedAt}} }, func(s subject) {
 		if *states == nil {
-			*states = map[string]authorize.SubjectState{}
+			*states = map[string]model.SubjectState{}
 		}
 		(*states)[s.id] = s.SubjectState
 	})
 }
 
 // Operation asks for an operation, which is nil if there is none.
-func (r Reader) Operation(tenant, id string, operation **authorize.Operation) {
+func (r Reader) Operation(tenant, id string, operation **model.Operation) {
 	*operation = nil
 	r.tx.reads(tenant, id)
 	r.one(`SELECT data FROM operations WHERE tenant = $1 AND id = $2`, args{tenant, id}, asJSON{operation})
 }
 
 // Operation returns an operation, or ErrNotFound.
-func (tx *Tx) Operation(tenant, id string) (operation *authorize.Operation, err error) {
+func (tx *Tx) Operation(tenant, id string) (operation *model.Operation, err error) {
 	if err = tx.Read(func(r Reader) { r.Operation(tenant, id, &operation) }); err == nil && operation == nil {
 		err = ErrNotFound
 	}
@@ -120,7 +121,7 @@ func (tx *Tx) Operation(tenant, id string) (operation *authorize.Operation, err 
 }
 
 // Approval returns a request for approval, or ErrNotFound.
-func (tx *Tx) Approval(tenant, id string) (approval authorize.Approval, err error) {
+func (tx *Tx) Approval(tenant, id string) (approval model.Approval, err error) {
 	err = tx.get(`SELECT data FROM approvals WHERE tenant = $1 AND id = $2`, args{tenant, id}, asJSON{&approval})
 	return approval, err
 }
@@ -132,5 +133,5 @@ const anyApproval = "approvals"
 func (r Reader) PendingApprovals(tenant string, now time.Time, count *int) {
 	r.tx.reads(tenant, anyApproval)
 	r.one(`SELECT count(*) FROM approvals WHERE tenant = $1 AND state = $2 AND expires_at > $3`,
-		args{tenant, string(authorize.ApprovalPending), now.UnixMicro()}, count)
+		args{tenant, string(model.ApprovalPending), now.UnixMicro()}, count)
 }

@@ -11,7 +11,7 @@ import (
 // A lineage goes this far back, and holds at most this many decisions.
 const lineageDepth, lineageSize = 4, 100
 
-func (r *graphReader) decision(id string) (*graph.Decision, error) {
+func (r *graphReader) decision(id string) (*graph.Summary, error) {
 	found, err := r.named(id)
 	if err != nil {
 		return nil, err
@@ -23,8 +23,8 @@ func (r *graphReader) decision(id string) (*graph.Decision, error) {
 }
 
 // Projected returns what the graph knows of a decision, or ErrNotFound.
-func (l *Ledger) Projected(ctx context.Context, tenant, id string) (*graph.Decision, error) {
-	return viewGraph(ctx, l, tenant, func(r *graphReader) (*graph.Decision, error) { return r.decision(id) })
+func (l *Ledger) Projected(ctx context.Context, tenant, id string) (*graph.Summary, error) {
+	return viewGraph(ctx, l, tenant, func(r *graphReader) (*graph.Summary, error) { return r.decision(id) })
 }
 
 // Lineage returns a decision with those that it rests on, or ErrNotFound.

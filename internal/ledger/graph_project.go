@@ -17,8 +17,8 @@ import (
 // A projection reads at most this much, so that its write keeps calls waiting for only a few milliseconds.
 const projectedEntries, projectedChains = 512, 128
 
-// stretch is the entries of a chain that come after one place, up to and including another.
-type stretch struct {
+// entryRange is the entries of a chain that come after one place, up to and including another.
+type entryRange struct {
 	chain       string
 	after, last int64
 }
@@ -26,7 +26,7 @@ type stretch struct {
 // projection is the rows that some stretches of a tenant's chains make, worked out before the transaction that writes them.
 type projection struct {
 	tenant    string
-	stretches []stretch
+	stretches []entryRange
 	entries   int64
 	// ends has the last entry that was read of each chain.
 	ends   map[string]record.Entry
@@ -69,7 +69,7 @@ func (l *Ledger) projectChains(ctx context.Context, tenant string, ends map[stri
 
 func (tx *Tx) graphCursors(tenant string, chains []string) (map[string]int64, error) {
 	rows, err := allIn(tx, `SELECT chain, seq FROM graph_cursors WHERE tenant = $1 AND chain IN`, tenant, chains,
-		func(s *stretch) []any { return []any{&s.chain, &s.after} })
+		func(s *entryRange) []any { return []any{&s.chain, &s.after} })
 	cursors := make(map[string]int64, len(rows))
 	for _, row := range rows {
 		cursors[row.chain] = row.after
@@ -84,7 +84,7 @@ func (s *projection) plan(tx *Tx, chains []string, ends map[string]int64) (finis
 		after := cursors[chain]
 		last := min(ends[chain], after+projectedEntries-s.entries)
 		if last > after {
-			s.stretches, s.entries = append(s.stretches, stretch{chain, after, last}), s.entries+last-after
+			s.stretches, s.entries = append(s.stretches, entryRange{chain, after, last}), s.entries+last-after
 		}
 		if last < ends[chain] {
 			break
@@ -129,8 +129,8 @@ func (s *projection) events(tx *Tx) (map[string][]graph.Event, error) {
 }
 
 // earlier reads the decisions that events may change, by chain.
-func (s *projection) earlier(tx *Tx, events map[string][]graph.Event) (map[string][]*graph.Decision, error) {
-	reader, byChain := tx.graph(s.tenant), map[string][]*graph.Decision{}
+func (s *projection) earlier(tx *Tx, events map[string][]graph.Event) (map[string][]*graph.Summary, error) {
+	reader, byChain := tx.graph(s.tenant), map[string][]*graph.Summary{}
 	var named []string
 	for _, wanted := range s.stretches {
 		if wanted.after == 0 {
@@ -146,7 +146,7 @@ func (s *projection) earlier(tx *Tx, events map[string][]graph.Event) (map[strin
 	}
 	decisions, err := reader.named(named...)
 	for _, d := range decisions {
-		if !slices.ContainsFunc(byChain[d.Run], func(other *graph.Decision) bool { return other.ID == d.ID }) {
+		if !slices.ContainsFunc(byChain[d.Run], func(other *graph.Summary) bool { return other.ID == d.ID }) {
 			byChain[d.Run] = append(byChain[d.Run], d)
 		}
 	}
@@ -218,7 +218,7 @@ func (s *projection) write(tx *Tx) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(s.stretches, func(done stretch) bool { return cursors[done.chain] != done.after }) {
+	if slices.ContainsFunc(s.stretches, func(done entryRange) bool { return cursors[done.chain] != done.after }) {
 		return ErrConflict
 	}
 	if err := cmp.Or(tx.checkSurvived(slices.Collect(maps.Values(s.ends))), s.writeShapes(tx)); err != nil {

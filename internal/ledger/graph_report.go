@@ -70,7 +70,7 @@ func (r *graphReader) countShapes(tally *graph.Tally, within string, span args) 
 }
 
 // each visits all that a search by a decision's own term finds, a page at a time.
-func (r *graphReader) each(s search, visit func(*graph.Decision)) error {
+func (r *graphReader) each(s search, visit func(*graph.Summary)) error {
 	for {
 		query, arguments := s.statement(graphColumns)
 		page, err := r.decode(all(r.Tx, query, arguments, graphFields))

@@ -107,7 +107,7 @@ func (tx *Tx) graph(tenant string) *graphReader {
 
 // graphRow is a row of graph_decisions, which queries call g.
 type graphRow struct {
-	graph.Decision
+	graph.Summary
 	shape int64
 	data  []byte
 }
@@ -121,16 +121,16 @@ const byCall = ` FROM decisions d CROSS JOIN entries e CROSS JOIN graph_decision
 	WHERE e.tenant = d.tenant AND e.chain = d.run_id AND e.seq = d.first_seq
 	AND g.tenant = d.tenant AND g.created_at = e.created_at AND g.id = d.id AND d.tenant = $1`
 
-func (r *graphReader) named(ids ...string) ([]*graph.Decision, error) {
+func (r *graphReader) named(ids ...string) ([]*graph.Summary, error) {
 	return r.decode(allIn(r.Tx, `SELECT `+graphColumns+byCall+` AND d.id IN`, r.tenant, ids, graphFields))
 }
 
-func (r *graphReader) ofRun(run string) ([]*graph.Decision, error) {
+func (r *graphReader) ofRun(run string) ([]*graph.Summary, error) {
 	return r.decode(all(r.Tx, `SELECT `+graphColumns+byCall+` AND d.run_id = $2 ORDER BY d.first_seq`, args{r.tenant, run}, graphFields))
 }
 
 // decode completes the rows that a query returned.
-func (r *graphReader) decode(rows []graphRow, err error) ([]*graph.Decision, error) {
+func (r *graphReader) decode(rows []graphRow, err error) ([]*graph.Summary, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -141,9 +141,9 @@ func (r *graphReader) decode(rows []graphRow, err error) ([]*graph.Decision, err
 	if err := r.loadShapes(ids); err != nil {
 		return nil, err
 	}
-	decisions := make([]*graph.Decision, len(rows))
+	decisions := make([]*graph.Summary, len(rows))
 	for i := range rows {
-		d := &rows[i].Decision
+		d := &rows[i].Summary
 		if err := json.Unmarshal(rows[i].data, d); err != nil {
 			return nil, errors.Join(errGraphDamaged, err)
 		}

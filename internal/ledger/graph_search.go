@@ -159,8 +159,8 @@ func (r *graphReader) find(s search) ([]spot, error) {
 }
 
 // calls returns a page of the decisions that a search finds.
-func (r *graphReader) calls(s search) (Page[Decision], error) {
-	page := Page[Decision]{Now: r.Now}
+func (r *graphReader) calls(s search) (Page[RecordedCall], error) {
+	page := Page[RecordedCall]{Now: r.Now}
 	spots, err := r.find(s)
 	if err != nil {
 		return page, err
@@ -174,23 +174,23 @@ func (r *graphReader) calls(s search) (Page[Decision], error) {
 		ids[i], places[found.id] = found.id, i
 	}
 	page.Items, err = allIn(r.Tx, selectDecisions+` WHERE d.tenant = $1 AND d.id IN`, r.tenant, ids, decisionFields)
-	slices.SortFunc(page.Items, func(a, b Decision) int { return cmp.Compare(places[a.ID], places[b.ID]) })
+	slices.SortFunc(page.Items, func(a, b RecordedCall) int { return cmp.Compare(places[a.ID], places[b.ID]) })
 	return page, err
 }
 
-func (l *Ledger) searchDecisions(ctx context.Context, q Query) (Page[Decision], error) {
+func (l *Ledger) searchDecisions(ctx context.Context, q Query) (Page[RecordedCall], error) {
 	if q.Tenant == noTenant {
-		return Page[Decision]{}, errors.New("a search of the graph needs a tenant")
+		return Page[RecordedCall]{}, errors.New("a search of the graph needs a tenant")
 	}
 	s, err := newSearch(q)
 	if err != nil {
-		return Page[Decision]{}, err
+		return Page[RecordedCall]{}, err
 	}
-	return viewGraph(ctx, l, q.Tenant, func(r *graphReader) (Page[Decision], error) { return r.calls(s) })
+	return viewGraph(ctx, l, q.Tenant, func(r *graphReader) (Page[RecordedCall], error) { return r.calls(s) })
 }
 
 // About returns a page of the decisions about a subject, given as type:id, oldest first. after is the
 // Next of the page before, which holds even if that page's decisions have been erased from the graph since.
-func (l *Ledger) About(ctx context.Context, tenant, subject, after string) (Page[Decision], error) {
+func (l *Ledger) About(ctx context.Context, tenant, subject, after string) (Page[RecordedCall], error) {
 	return l.searchDecisions(ctx, Query{Tenant: tenant, Terms: []graph.Term{{Field: graph.BySubject, Value: subject}}, After: after})
 }

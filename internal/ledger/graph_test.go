@@ -13,6 +13,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/graph"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -135,7 +136,7 @@ func TestLineageNamesWhatWroteEachEdge(t *testing.T) {
 		"USED_EVIDENCE EvidenceArtifact tool:orders.get:" + look, "PRODUCED_BY Decision " + look,
 		"INVOKED_EXCEPTION Exception LARGE", "APPROVED_BY Approval finance-lead", "BASED_ON_PRECEDENT Decision " + earlier,
 		"WROTE_STATE_TO customer c1", "WROTE_STATE_TO order o1",
-		"RESULTED_IN Commit " + authorize.Name("op", paid), "RESULTED_IN Outcome chargeback",
+		"RESULTED_IN Commit " + model.Name("op", paid), "RESULTED_IN Outcome chargeback",
 	}, got)
 	if len(lineage.Decisions) != 4 || lineage.Truncated {
 		t.Errorf("the lineage has %d decisions, and not the two refunds with their look-ups", len(lineage.Decisions))
@@ -145,7 +146,7 @@ func TestLineageNamesWhatWroteEachEdge(t *testing.T) {
 
 // everything is all that the graph answers about a tenant.
 type everything struct {
-	Decisions []*graph.Decision
+	Decisions []*graph.Summary
 	Found     map[graph.Term][]string
 	Report    *ledger.Report
 }
@@ -234,7 +235,7 @@ func TestQueriesAgreeWithAScan(t *testing.T) {
 		})
 	}
 	group.Wait()
-	var decisions []*graph.Decision
+	var decisions []*graph.Summary
 	for _, id := range names(t, l, ledger.Query{Tenant: "shop"}) {
 		decisions = append(decisions, must(l.Projected(t.Context(), "shop", id)))
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 )
@@ -48,7 +49,7 @@ func (tx *Tx) offspring(tenant, id string) (runs []string, err error) {
 	asked, err := all(tx, `SELECT data FROM approvals WHERE tenant = $1 AND run_id = $2
 		AND created_at >= (SELECT created_at FROM runs WHERE tenant = $1 AND id = $2)
 		AND created_at <= (SELECT created_at FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1)`,
-		args{tenant, id}, dataColumn[authorize.Approval])
+		args{tenant, id}, dataColumn[model.Approval])
 	for _, approval := range asked {
 		if approval.Execution != nil {
 			runs = append(runs, approval.Execution.Runs...)

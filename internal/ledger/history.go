@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/record"
 )
@@ -92,32 +92,32 @@ func (tx *Tx) follow(tenant, release string, event promotion.Event) error {
 	if err := tx.followTrial(tenant, release, event); err != nil {
 		return err
 	}
-	isSignOff := func(approval authorize.Approval) bool { return approval.Promotes != "" }
+	isSignOff := func(approval model.Approval) bool { return approval.Promotes != "" }
 	switch event.Kind {
 	case promotion.Withdrawn:
-		if err := tx.addStop(tenant, authorize.Stop{Key: authorize.PinStop(release, event.Digest), By: event.By, Reason: event.Reason, At: tx.Now}); err != nil {
+		if err := tx.addStop(tenant, model.Stop{Key: model.PinStop(release, event.Digest), By: event.By, Reason: event.Reason, At: tx.Now}); err != nil {
 			return err
 		}
-		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, func(approval authorize.Approval) bool { return approval.Pin == event.Digest })
+		return tx.closeApprovals(tenant, release, model.ApprovalVoid, func(approval model.Approval) bool { return approval.Pin == event.Digest })
 	case promotion.Corrected, promotion.Dismissed:
 		if err := tx.followCorrection(tenant, release, event); err != nil || !event.Correction.Loosens() {
 			return err
 		}
-		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, isSignOff)
+		return tx.closeApprovals(tenant, release, model.ApprovalVoid, isSignOff)
 	case promotion.Reinstated:
-		return tx.liftStop(tenant, authorize.PinStop(release, event.Digest))
+		return tx.liftStop(tenant, model.PinStop(release, event.Digest))
 	case promotion.Proposed, promotion.Dropped, promotion.Overridden, promotion.Asked:
-		return tx.closeApprovals(tenant, release, authorize.ApprovalVoid, isSignOff)
+		return tx.closeApprovals(tenant, release, model.ApprovalVoid, isSignOff)
 	case promotion.Passed:
-		return tx.closeApprovals(tenant, release, authorize.ApprovalRedeemed, isSignOff)
+		return tx.closeApprovals(tenant, release, model.ApprovalRedeemed, isSignOff)
 	}
 	return nil
 }
 
 // closeApprovals ends those of a Release's live requests that match.
-func (tx *Tx) closeApprovals(tenant, release string, state authorize.ApprovalState, matches func(authorize.Approval) bool) error {
+func (tx *Tx) closeApprovals(tenant, release string, state model.ApprovalState, matches func(model.Approval) bool) error {
 	live, err := all(tx, `SELECT data FROM approvals WHERE tenant = $1 AND state IN ($2, $3) AND expires_at > $4 AND release_name = $5`,
-		args{tenant, string(authorize.ApprovalPending), string(authorize.ApprovalApproved), tx.Now.UnixMicro(), release}, dataColumn[authorize.Approval])
+		args{tenant, string(model.ApprovalPending), string(model.ApprovalApproved), tx.Now.UnixMicro(), release}, dataColumn[model.Approval])
 	for _, approval := range live {
 		if err == nil && matches(approval) {
 			approval.State = state

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/graph"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // MaxPage is the most items that one page holds.
@@ -58,13 +58,13 @@ type Page[T any] struct {
 // Approval is a request for approval as it is stored.
 type Approval struct {
 	Tenant string
-	authorize.Approval
+	model.Approval
 }
 
 // Operation is a write as it is stored.
 type Operation struct {
 	Tenant string
-	authorize.Operation
+	model.Operation
 }
 
 // listing describes one table for list. The query calls it d.
@@ -104,13 +104,13 @@ func (l *Ledger) Operations(ctx context.Context, q Query) (Page[Operation], erro
 }
 
 // Decisions lists calls with their records.
-func (l *Ledger) Decisions(ctx context.Context, q Query) (Page[Decision], error) {
+func (l *Ledger) Decisions(ctx context.Context, q Query) (Page[RecordedCall], error) {
 	if len(q.Terms) > 0 || !q.From.IsZero() || !q.Until.IsZero() {
 		return l.searchDecisions(ctx, q)
 	}
-	return list(ctx, l, q, listing[Decision]{
+	return list(ctx, l, q, listing[RecordedCall]{
 		query: selectDecisions, runColumn: "run_id", fields: decisionFields,
-		position: func(d Decision) (time.Time, string) { return d.CreatedAt, d.ID },
+		position: func(d RecordedCall) (time.Time, string) { return d.CreatedAt, d.ID },
 	})
 }
 

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -14,8 +14,8 @@ const mandatesChain = "mandates"
 // Mandate is a mandate with the stops that pause or revoke it.
 type Mandate struct {
 	Tenant string
-	authorize.Mandate
-	Stops []authorize.Stop
+	model.Mandate
+	Stops []model.Stop
 }
 
 // Mandates lists mandates.
@@ -31,34 +31,34 @@ func (l *Ledger) Mandates(ctx context.Context, q Query) (Page[Mandate], error) {
 	return page, l.Peek(ctx, func(r Reader) {
 		for i := range page.Items {
 			mandate := &page.Items[i]
-			r.Stops(mandate.Tenant, authorize.MandateStops(mandate.ID), &mandate.Stops)
+			r.Stops(mandate.Tenant, model.MandateStops(mandate.ID), &mandate.Stops)
 		}
 	})
 }
 
 // LatestMandate asks for the last that was granted to a CronJob of this name, which is nil if none was.
-func (r Reader) LatestMandate(tenant, release, cronJob string, mandate **authorize.Mandate) {
+func (r Reader) LatestMandate(tenant, release, cronJob string, mandate **model.Mandate) {
 	r.one(`SELECT data FROM mandates WHERE tenant = $1 AND release_name = $2 AND cron_job = $3 ORDER BY created_at DESC LIMIT 1`,
 		args{tenant, release, cronJob}, asJSON{mandate})
 }
 
 // mandateEntry is the body of an entry of the mandates chain: a grant, or a wake.
 type mandateEntry struct {
-	Granted *authorize.Mandate `json:"granted,omitempty"`
-	Woke    string             `json:"woke,omitempty"`
-	Run     string             `json:"run,omitempty"`
-	Job     string             `json:"job,omitempty"`
+	Granted *model.Mandate `json:"granted,omitempty"`
+	Woke    string         `json:"woke,omitempty"`
+	Run     string         `json:"run,omitempty"`
+	Job     string         `json:"job,omitempty"`
 }
 
 // Grant records a mandate and puts it in force.
-func (tx *Tx) Grant(tenant string, m authorize.Mandate) error {
+func (tx *Tx) Grant(tenant string, m model.Mandate) error {
 	return cmp.Or(tx.appendTo(tenant, mandatesChain, record.KindMandate, mandateEntry{Granted: &m}),
 		tx.exec(`INSERT INTO mandates (tenant, id, release_name, cron_job, created_at, data) VALUES ($1, $2, $3, $4, $5, $6)`,
 			tenant, m.ID, m.Release, m.CronJob, m.GrantedAt.UnixMicro(), asJSON{m}))
 }
 
 // Wake records a run under a mandate that this transaction read, and counts it unless it can send nothing.
-func (tx *Tx) Wake(run *Run, m authorize.Mandate) error {
+func (tx *Tx) Wake(run *Run, m model.Mandate) error {
 	if run.Budget.ToolCalls > 0 {
 		m.Wakes++
 	}

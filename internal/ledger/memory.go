@@ -6,6 +6,7 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/memory"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -52,8 +53,8 @@ func (tx *Tx) MemoriesOf(tenant string, subjects ...string) ([]memory.Memory, er
 			continue
 		}
 		// A rollback or a recovery voids requests, and a review that nobody can answer disputes nothing.
-		var review authorize.Approval
-		if review, err = tx.Approval(tenant, m.Review.Approval); review.State == authorize.ApprovalVoid {
+		var review model.Approval
+		if review, err = tx.Approval(tenant, m.Review.Approval); review.State == model.ApprovalVoid {
 			found[i].Review.Until = tx.Now
 		}
 	}
@@ -132,10 +133,10 @@ func (tx *Tx) Ungiven(run *Run, memories []memory.Known) (ungiven []memory.Known
 }
 
 // RecordRecall records that a run is given memories, with a copy of those that are new to it.
-func (tx *Tx) RecordRecall(run *Run, given, ungiven []memory.Known, progress authorize.Progress) error {
+func (tx *Tx) RecordRecall(run *Run, given, ungiven []memory.Known, progress model.Progress) error {
 	body := record.Recall{Memories: []string{}}
 	for _, known := range given {
-		body.Memories, progress = append(body.Memories, known.ID), progress.Recalling(known.Read)
+		body.Memories, progress = append(body.Memories, known.ID), progress.Exposed(model.Exposure{Class: known.Read})
 	}
 	var copies any
 	if len(ungiven) > 0 {

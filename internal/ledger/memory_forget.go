@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/memory"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -126,7 +126,7 @@ func (l *Ledger) EraseCopies(ctx context.Context, tenant, id, by string) (copies
 			if err != nil {
 				return err
 			}
-			copies[i].Open = run.State(run.Progress, tx.Now) == authorize.RunOpen
+			copies[i].Open = run.State(run.Progress, tx.Now) == model.RunOpen
 		}
 		if more = len(copies) == copiesPerStep; more {
 			return nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -117,13 +118,13 @@ func (tx *Tx) Void(tenant string, limit int) (runs, voided int, more bool, err e
 	}
 	// A redeemed approval is good for another attempt at its operation, which may have been made in the gap.
 	live, err := all(tx, `SELECT tenant, data FROM approvals WHERE $1 IN ('', tenant) AND state IN ($2, $3, $4) AND expires_at > $5 LIMIT $6`,
-		args{tenant, string(authorize.ApprovalPending), string(authorize.ApprovalApproved), string(authorize.ApprovalRedeemed), tx.Now.UnixMicro(), limit},
+		args{tenant, string(model.ApprovalPending), string(model.ApprovalApproved), string(model.ApprovalRedeemed), tx.Now.UnixMicro(), limit},
 		func(a *Approval) []any { return []any{&a.Tenant, asJSON{&a.Approval}} })
 	for _, approval := range live {
-		if approval.State == authorize.ApprovalRedeemed {
+		if approval.State == model.ApprovalRedeemed {
 			approval.ExpiresAt = tx.Now
 		} else {
-			approval.State = authorize.ApprovalVoid
+			approval.State = model.ApprovalVoid
 			voided++
 		}
 		if err == nil {

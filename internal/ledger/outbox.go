@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // Route is the way to one destination of one gate.
@@ -17,7 +17,7 @@ type Route struct {
 // Message says that a request waits for people.
 type Message struct {
 	Route
-	Request authorize.Approval
+	Request model.Approval
 	// Attempt counts from 1, and began at ClaimedAt.
 	Attempt   int64
 	ClaimedAt time.Time
@@ -33,15 +33,15 @@ const (
 	insertMessage = `INSERT INTO outbox (tenant, approval, destination, gate, due_at, attempts) VALUES ($1, $2, $3, $4, $5, 0) ON CONFLICT DO NOTHING`
 	whereMessage  = ` WHERE tenant = $1 AND approval = $2 AND destination = $3`
 	// stillPending joins a, a request, to o, its message. $1 is the time.
-	stillPending = `a.tenant = o.tenant AND a.id = o.approval AND a.state = '` + string(authorize.ApprovalPending) + `' AND a.expires_at > $1`
+	stillPending = `a.tenant = o.tenant AND a.id = o.approval AND a.state = '` + string(model.ApprovalPending) + `' AND a.expires_at > $1`
 	dueMessages  = ` FROM outbox o JOIN approvals a ON ` + stillPending + ` WHERE o.due_at <> 0 AND o.due_at <= $1`
 )
 
 func (m Message) key() args { return args{m.Tenant, m.Request.ID, m.Destination} }
 
 // announce puts a request in the outbox, unless it is there. One that has a vote is not new, even if it is pending again.
-func (tx *Tx) announce(tenant string, a authorize.Approval) error {
-	if a.State != authorize.ApprovalPending || len(a.Votes) > 0 {
+func (tx *Tx) announce(tenant string, a model.Approval) error {
+	if a.State != model.ApprovalPending || len(a.Votes) > 0 {
 		return nil
 	}
 	return tx.exec(insertMessage, tenant, a.ID, "", a.Gate, tx.Now.UnixMicro())

@@ -6,14 +6,15 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
 // Run is a run as it is stored.
 type Run struct {
 	Tenant string
-	authorize.Run
-	Progress authorize.Progress
+	model.Run
+	Progress model.Progress
 	// Head is the end of the run's chain. Whatever changes what a call in the run would be told moves it.
 	Head record.Head
 }
@@ -32,7 +33,7 @@ func (tx *Tx) Run(tenant, id string) (*Run, error) {
 
 // State asks for the parts of a run that change. Its Head is empty if the run is gone.
 func (r Reader) State(run *Run) {
-	run.Progress, run.Head = authorize.Progress{}, record.Head{}
+	run.Progress, run.Head = model.Progress{}, record.Head{}
 	r.tx.reads(run.Tenant, run.ID)
 	r.one(`SELECT progress, head_seq, head_hash FROM runs WHERE tenant = $1 AND id = $2`, args{run.Tenant, run.ID},
 		asJSON{&run.Progress}, &run.Head.Seq, &run.Head.Hash)
@@ -117,13 +118,13 @@ const (
 )
 
 // saveRun leaves a step with one statement for each run, since they are not sent in order.
-func (tx *Tx) saveRun(run *Run, before authorize.Progress) error {
+func (tx *Tx) saveRun(run *Run, before model.Progress) error {
 	tx.unqueue(advanceRun, run.Tenant, run.ID)
 	rescheduled, after := tx.unqueue(rescheduleRun, run.Tenant, run.ID), run.Progress
 	if !rescheduled && after.Closed == before.Closed && after.Waiting == before.Waiting && after.Waited == before.Waited {
 		return tx.exec(advanceRun, run.Tenant, run.ID, run.Head.Seq, run.Head.Hash, asJSON{run.Progress})
 	}
-	if after.Exposure() != (authorize.Exposure{}) && !run.Deadline(after).Equal(run.Deadline(before)) {
+	if after.Exposure() != (model.Exposure{}) && !run.Deadline(after).Equal(run.Deadline(before)) {
 		if err := tx.rescheduleExposures(run); err != nil {
 			return err
 		}

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 )
@@ -33,7 +33,7 @@ func (l *Ledger) CountCalls(ctx context.Context, sample Sample) (int, error) {
 
 // SampledRun is a run with the span of it that is in a sample.
 type SampledRun struct {
-	Run       authorize.Run
+	Run       model.Run
 	Span      replay.Span
 	Recording replay.Recording
 }

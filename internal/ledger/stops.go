@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -14,20 +14,20 @@ const stopsChain = "stops"
 // Stop is a stop as it is stored.
 type Stop struct {
 	Tenant string `json:"tenant"`
-	authorize.Stop
+	model.Stop
 }
 
 // Name is the stop's name in the ledger API.
-func (s Stop) Name() string { return authorize.Name("stop", s.Key) }
+func (s Stop) Name() string { return model.Name("stop", s.Key) }
 
 // Stops returns the stops that have any of these keys.
-func (tx *Tx) Stops(tenant string, keys []string) (stops []authorize.Stop, err error) {
+func (tx *Tx) Stops(tenant string, keys []string) (stops []model.Stop, err error) {
 	err = tx.Read(func(r Reader) { r.Stops(tenant, keys, &stops) })
 	return stops, err
 }
 
 // Stops asks for them.
-func (r Reader) Stops(tenant string, keys []string, stops *[]authorize.Stop) {
+func (r Reader) Stops(tenant string, keys []string, stops *[]model.Stop) {
 	if *stops = nil; len(keys) > 0 {
 		arguments := args{tenant}
 		query := `SELECT tenant, data, covers FROM stops WHERE tenant = $1 AND covers IN ` + arguments.list(keys) + ` ORDER BY covers`
@@ -63,12 +63,12 @@ func (l *Ledger) ListStops(ctx context.Context, q Query) (Page[Stop], error) {
 
 // stopEntry is the body of an entry of the stops chain.
 type stopEntry struct {
-	authorize.Stop
+	model.Stop
 	Resumed bool `json:"resumed,omitempty"`
 }
 
 // Stop records a stop and puts it in force.
-func (tx *Tx) Stop(tenant string, stop authorize.Stop) error {
+func (tx *Tx) Stop(tenant string, stop model.Stop) error {
 	if err := tx.appendTo(tenant, stopsChain, record.KindStop, stopEntry{Stop: stop}); err != nil {
 		return err
 	}
@@ -76,14 +76,14 @@ func (tx *Tx) Stop(tenant string, stop authorize.Stop) error {
 }
 
 // Resume records that a stop is lifted, and lifts it. By, Reason and At are those of the lifting.
-func (tx *Tx) Resume(tenant string, stop authorize.Stop) error {
+func (tx *Tx) Resume(tenant string, stop model.Stop) error {
 	if err := tx.appendTo(tenant, stopsChain, record.KindStop, stopEntry{Stop: stop, Resumed: true}); err != nil {
 		return err
 	}
 	return tx.liftStop(tenant, stop.Key)
 }
 
-func (tx *Tx) addStop(tenant string, stop authorize.Stop) error {
+func (tx *Tx) addStop(tenant string, stop model.Stop) error {
 	// Reading the open claims orders this against any that is being made, so that none commits after it unseen.
 	if _, err := tx.OpenClaims(tenant); err != nil {
 		return err

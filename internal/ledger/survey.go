@@ -9,9 +9,9 @@ import (
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
-// Survey goes along the anchor chain, and checks that chains still reach as far as it says.
+// AnchorCheck goes along the anchor chain, and checks that chains still reach as far as it says.
 // It can be stored as JSON, and taken up again.
-type Survey struct {
+type AnchorCheck struct {
 	// Tenant and Chain, if they are set, confine it.
 	Tenant string `json:"tenant,omitempty"`
 	Chain  string `json:"chain,omitempty"`
@@ -23,7 +23,7 @@ type Survey struct {
 }
 
 // Done reports whether the survey has come to its end.
-func (s *Survey) Done() bool { return s.At == s.End }
+func (s *AnchorCheck) Done() bool { return s.At == s.End }
 
 // errAnchors names no entry, since their number tells of other tenants.
 var errAnchors = &record.TamperError{Problem: "the ledger's chain of anchors is not as it was signed"}
@@ -32,7 +32,7 @@ var errAnchors = &record.TamperError{Problem: "the ledger's chain of anchors is 
 // far as it says: a deleted chain or a cut tail is a *record.TamperError.
 func (l *Ledger) CheckAnchors(ctx context.Context) error {
 	head, err := view(ctx, l, (*Tx).AnchorHead)
-	survey := &Survey{End: head}
+	survey := &AnchorCheck{End: head}
 	if err == nil {
 		err = l.StartSurvey(ctx, survey, time.Time{})
 	}
@@ -43,7 +43,7 @@ func (l *Ledger) CheckAnchors(ctx context.Context) error {
 }
 
 // StartSurvey skips what was anchored before the last acknowledged gap, and before chains that began at since.
-func (l *Ledger) StartSurvey(ctx context.Context, s *Survey, since time.Time) error {
+func (l *Ledger) StartSurvey(ctx context.Context, s *AnchorCheck, since time.Time) error {
 	// A clock can be set back.
 	const margin = time.Hour
 	recovery, err := l.lastAnchor(ctx, s.End.Seq, `kind = $4`, string(record.KindRecovery))
@@ -82,7 +82,7 @@ func (l *Ledger) followAnchors(ctx context.Context, from record.Head, entries []
 }
 
 // ContinueSurvey checks the next few entries of the anchor chain.
-func (l *Ledger) ContinueSurvey(ctx context.Context, s *Survey) error {
+func (l *Ledger) ContinueSurvey(ctx context.Context, s *AnchorCheck) error {
 	// Each may hold hundreds of anchors.
 	const perStep = 16
 	page, err := view(ctx, l, func(tx *Tx) ([]record.Stored, error) {
@@ -107,7 +107,7 @@ func (l *Ledger) ContinueSurvey(ctx context.Context, s *Survey) error {
 	return nil
 }
 
-func (s *Survey) check(tx *Tx, entry record.Entry) error {
+func (s *AnchorCheck) check(tx *Tx, entry record.Entry) error {
 	var body anchorEntry
 	if err := json.Unmarshal(entry.Body, &body); err != nil {
 		return err

@@ -3,7 +3,7 @@ package ledger
 import (
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // OpenClaims returns the tenant's calls that were claimed and have not settled.
@@ -18,13 +18,13 @@ func (tx *Tx) Overdue(limit int) ([]Call, error) {
 }
 
 // Unsettled returns the tenant's operations that are in flight or unknown.
-func (tx *Tx) Unsettled(tenant string) ([]authorize.Operation, error) {
+func (tx *Tx) Unsettled(tenant string) ([]model.Operation, error) {
 	return all(tx, `SELECT data FROM operations WHERE tenant = $1 AND id IN (SELECT operation_id FROM holds WHERE tenant = $1) ORDER BY created_at, id`,
-		args{tenant}, dataColumn[authorize.Operation])
+		args{tenant}, dataColumn[model.Operation])
 }
 
 // NextInquiry asks for the Release's unknown operation that has waited longest to be asked about, if there is one.
-func (r Reader) NextInquiry(tenant, release string, now time.Time, operation **authorize.Operation) {
+func (r Reader) NextInquiry(tenant, release string, now time.Time, operation **model.Operation) {
 	r.one(`SELECT data FROM operations WHERE tenant = $1 AND release_name = $2 AND inquire_at <> 0 AND inquire_at <= $3 ORDER BY inquire_at LIMIT 1`,
 		args{tenant, release, now.UnixMicro()}, asJSON{operation})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // Tallied asks whether the tenant has ever had limits. A step that has asked, and writes an operation, keeps no usage if it has not.
@@ -26,10 +27,10 @@ func (l *Ledger) startTallying(ctx context.Context, tenant string) error {
 			tx.get(`SELECT complete FROM tallied WHERE tenant = $1`, args{tenant}, &complete))
 	})
 	for after, more := "", complete == 0; more && err == nil; {
-		var page []authorize.Operation
+		var page []model.Operation
 		err = l.Update(ctx, func(tx *Tx) (err error) {
 			page, err = all(tx, `SELECT data FROM operations WHERE tenant = $1 AND id > $2 ORDER BY id LIMIT $3`,
-				args{tenant, after, perTransaction}, dataColumn[authorize.Operation])
+				args{tenant, after, perTransaction}, dataColumn[model.Operation])
 			for _, operation := range page {
 				err = cmp.Or(err, tx.saveUsage(tenant, operation))
 			}
@@ -49,7 +50,7 @@ func (l *Ledger) startTallying(ctx context.Context, tenant string) error {
 func tallyOf(scope string) string { return "tally/" + scope }
 
 // saveUsage reserves what a write counts towards when it is claimed, and releases that if it was not applied.
-func (tx *Tx) saveUsage(tenant string, o authorize.Operation) error {
+func (tx *Tx) saveUsage(tenant string, o model.Operation) error {
 	if tx.untallied {
 		return nil
 	}

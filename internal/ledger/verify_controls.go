@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -20,17 +21,17 @@ type signedControls struct {
 	operations map[string]map[entryPlace]spec.Outcome
 	// requests says of each request for approval whether it was denied.
 	requests map[string]bool
-	mandates []authorize.Mandate
+	mandates []model.Mandate
 }
 
 func controlsIn(entries []record.Stored) signedControls {
 	signed := signedControls{operations: map[string]map[entryPlace]spec.Outcome{}, requests: map[string]bool{}}
 	for _, e := range entries {
 		var body struct {
-			Outputs   authorize.Outputs       `json:"outputs"`
-			Rationale authorize.Rationale     `json:"rationale"`
-			Approval  string                  `json:"approval"`
-			State     authorize.ApprovalState `json:"state"`
+			Outputs   authorize.Outputs   `json:"outputs"`
+			Rationale authorize.Rationale `json:"rationale"`
+			Approval  string              `json:"approval"`
+			State     model.ApprovalState `json:"state"`
 			mandateEntry
 		}
 		bears := e.Kind.IsRecord() || e.Kind == record.KindVote || e.Kind == record.KindMandate
@@ -48,7 +49,7 @@ func controlsIn(entries []record.Stored) signedControls {
 				signed.requests[id] = false
 			}
 		}
-		if e.Kind == record.KindVote && body.State == authorize.ApprovalDenied {
+		if e.Kind == record.KindVote && body.State == model.ApprovalDenied {
 			signed.requests[body.Approval] = true
 		}
 		if body.Granted != nil {
@@ -70,7 +71,7 @@ func (s *scanned) checkControls(tx *Tx) error {
 }
 
 type operationRow struct {
-	authorize.Operation
+	model.Operation
 	foundBy      string
 	holds, usage int
 	tallied      bool
@@ -126,7 +127,7 @@ func (r operationRow) check(tx *Tx, tenant string, effects map[entryPlace]spec.O
 }
 
 func (c signedControls) checkRequests(tx *Tx, tenant string) error {
-	open := []authorize.ApprovalState{authorize.ApprovalPending, authorize.ApprovalApproved, authorize.ApprovalRedeemed}
+	open := []model.ApprovalState{model.ApprovalPending, model.ApprovalApproved, model.ApprovalRedeemed}
 	for _, id := range slices.Sorted(maps.Keys(c.requests)) {
 		approval, err := tx.Approval(tenant, id)
 		switch {
@@ -143,7 +144,7 @@ func (c signedControls) checkRequests(tx *Tx, tenant string) error {
 
 func (c signedControls) checkMandates(tx *Tx, tenant string) error {
 	for _, granted := range c.mandates {
-		var listed authorize.Mandate
+		var listed model.Mandate
 		err := tx.get(`SELECT data FROM mandates WHERE tenant = $1 AND id = $2 AND release_name = $3 AND cron_job = $4`,
 			args{tenant, granted.ID, granted.Release, granted.CronJob}, asJSON{&listed})
 		if ignoreNotFound(err) != nil {

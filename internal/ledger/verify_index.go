@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -88,7 +88,7 @@ func (s *scanned) checkRuns(tx *Tx, chains map[string][]record.Stored) (map[stri
 }
 
 func (r runRow) isOpenedBy(opening record.Entry) bool {
-	var listed, signed authorize.Run
+	var listed, signed model.Run
 	if json.Unmarshal([]byte(r.data), &listed) != nil || json.Unmarshal(opening.Body, &signed) != nil {
 		return false
 	}

@@ -8,7 +8,7 @@ import (
 	"iter"
 	"math"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/record"
 )
@@ -205,7 +205,7 @@ func stopChangeIn(entry record.Entry) (stopChange, bool) {
 		return change, false
 	}
 	release := entry.Chain[len(historyChain("")):]
-	change.Stop = authorize.Stop{Key: authorize.PinStop(release, event.Digest), By: event.By, Reason: event.Reason, At: entry.Time}
+	change.Stop = model.Stop{Key: model.PinStop(release, event.Digest), By: event.By, Reason: event.Reason, At: entry.Time}
 	change.Resumed = event.Kind == promotion.Reinstated
 	return change, true
 }

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/memory"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
 )
 
@@ -15,10 +15,10 @@ import (
 // VersionAbsent is the version of an object that does not exist.
 const VersionAbsent = "absent"
 
-func version(parts ...string) string { return authorize.Name("v", parts...) }
+func version(parts ...string) string { return model.Name("v", parts...) }
 
 // StopsVersion is the version of a stop, or of a mandate with these stops. A stop that is made again has another.
-func StopsVersion(stops ...authorize.Stop) string {
+func StopsVersion(stops ...model.Stop) string {
 	var parts []string
 	for _, stop := range stops {
 		parts = append(parts, stop.Key, strconv.FormatInt(stop.At.UnixMicro(), 10))
@@ -27,12 +27,12 @@ func StopsVersion(stops ...authorize.Stop) string {
 }
 
 // OperationVersion changes with each attempt and outcome.
-func OperationVersion(o authorize.Operation, now time.Time) string {
+func OperationVersion(o model.Operation, now time.Time) string {
 	return version(o.Decision, string(o.OutcomeAt(now)))
 }
 
 // ApprovalVersion changes with each vote and state.
-func ApprovalVersion(a authorize.Approval) string {
+func ApprovalVersion(a model.Approval) string {
 	return version(a.Digest, string(a.State), strconv.Itoa(len(a.Votes)))
 }
 

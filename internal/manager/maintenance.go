@@ -30,7 +30,7 @@ func Restore(options *Options, from io.Reader) (err error) {
 	}
 	for _, existing := range []string{path, path + "-wal"} {
 		if _, err := os.Stat(existing); err == nil {
-			return fmt.Errorf("%s exists; keep this volume, and restore to a new claim (see docs/install.md)", existing)
+			return fmt.Errorf("%s exists; keep this volume, and restore to a new claim (see docs/operations/install.md)", existing)
 		}
 	}
 	if err := os.MkdirAll(options.DataDir, 0o700); err != nil {

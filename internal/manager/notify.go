@@ -7,7 +7,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/writ-dev/writ/internal/notify"
+	"github.com/writ-dev/writ/internal/manager/notify"
 )
 
 const (

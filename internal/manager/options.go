@@ -15,7 +15,7 @@ import (
 	"github.com/writ-dev/writ/internal/console"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/notify"
+	"github.com/writ-dev/writ/internal/manager/notify"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/webhooks"
 )

@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/writ-dev/writ/internal/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/checkpoint"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/version"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/profile"
-	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/manager/identity"
 )
 
 // CheckRelease reports what is wrong with a Release in itself. The paths start at the object.

@@ -10,23 +10,23 @@ import (
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
-// Account is all that the ledger holds of one call, payloads included.
-type Account struct {
+// CallDetails is all that the ledger holds of one call, payloads included.
+type CallDetails struct {
 	ledger.Call
-	Run       *ledger.Run
-	Judgement authorize.Judgement
-	// Transcript is nil unless the call was sent and has settled.
-	Transcript *authorize.Transcript
+	Run     *ledger.Run
+	Decided authorize.DecisionPayload
+	// Settled is nil unless the call was sent and has settled.
+	Settled *authorize.SettlementPayload
 	// pod is that of the gateway which is reporting the result, if one is.
 	pod string
 }
 
-func readAccount(tx *ledger.Tx, run *ledger.Run, call ledger.Call) (*Account, error) {
-	account, payload := &Account{Call: call, Run: run}, payloads(tx, run)
-	err := payload(call.First, &account.Judgement)
-	account.Judgement.Request.Run = &run.Run
+func readAccount(tx *ledger.Tx, run *ledger.Run, call ledger.Call) (*CallDetails, error) {
+	account, payload := &CallDetails{Call: call, Run: run}, payloads(tx, run)
+	err := payload(call.First, &account.Decided)
+	account.Decided.Request.Run = &run.Run
 	if err == nil && call.Last != call.First {
-		err = payload(call.Last, &account.Transcript)
+		err = payload(call.Last, &account.Settled)
 	}
 	return account, err
 }
@@ -44,7 +44,7 @@ func findCall(tx *ledger.Tx, tenant, decision string) (*ledger.Run, ledger.Call,
 }
 
 // Explain returns how a call was decided, with the content of the evidence about its subjects.
-func (s *Service) Explain(ctx context.Context, tenant, decision string) (account *Account, err error) {
+func (s *Service) Explain(ctx context.Context, tenant, decision string) (account *CallDetails, err error) {
 	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
 		run, call, err := findCall(tx, tenant, decision)
 		if err != nil {
@@ -53,7 +53,7 @@ func (s *Service) Explain(ctx context.Context, tenant, decision string) (account
 		if account, err = readAccount(tx, run, call); err != nil {
 			return err
 		}
-		judgement := account.Judgement
+		judgement := account.Decided
 		return authorize.LoadContent(judgement.Facts.Evidence, judgement.Reads(), payloads(tx, run))
 	})
 	if errors.Is(err, replay.ErrMissing) {

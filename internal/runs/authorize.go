@@ -10,6 +10,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -111,7 +112,7 @@ func (s *Service) newAttempt(ctx context.Context, gateway Gateway, request uplin
 	return a, err
 }
 
-func (a *attempt) decideInTurn(ctx context.Context) (*authorize.Judgement, uplink.Authorization, error) {
+func (a *attempt) decideInTurn(ctx context.Context) (*authorize.DecisionPayload, uplink.Authorization, error) {
 	done, err := a.turns.take(ctx, a.run.ID)
 	if err != nil {
 		return nil, uplink.Authorization{}, err
@@ -147,7 +148,7 @@ func (a *attempt) readAuthority(ctx context.Context) error {
 		return err
 	}
 	environment, err := canon.Digest(a.release.Environment)
-	a.authority = authorize.Digest(environment, a.ledger.Keys().SigningID(), serving.Digest)
+	a.authority = model.Digest(environment, a.ledger.Keys().SigningID(), serving.Digest)
 	return err
 }
 
@@ -164,7 +165,7 @@ type reading struct {
 }
 
 // decide decides outside any transaction, and commits only if nothing that it went by has changed.
-func (a *attempt) decide(ctx context.Context, read reading) (_ *authorize.Judgement, authorization uplink.Authorization, err error) {
+func (a *attempt) decide(ctx context.Context, read reading) (_ *authorize.DecisionPayload, authorization uplink.Authorization, err error) {
 	if read.claimed.ID != "" {
 		authorization, err = a.again(ctx, read.claimed)
 		return nil, authorization, err
@@ -177,11 +178,11 @@ func (a *attempt) decide(ctx context.Context, read reading) (_ *authorize.Judgem
 	if err := a.evaluate(ctx, func(bounded context.Context) { decision, changes = read.action.Decide(bounded, read.facts) }); err != nil {
 		return nil, authorization, err
 	}
-	judgement := &authorize.Judgement{Request: read.action.Request, Facts: read.facts, Decision: decision}
+	judgement := &authorize.DecisionPayload{Request: read.action.Request, Facts: read.facts, Decision: decision}
 
 	// The reply is made first: a call whose credential is missing must not be claimed.
 	switch {
-	case a.call.Statement != nil:
+	case a.call.AgentDecision != nil:
 	case decision.Verdict == spec.Allow:
 		authorization.Dispatch, err = a.dispatch(ctx, *judgement, judgement.Request.Now)
 	default:
@@ -264,7 +265,7 @@ func (r *reading) loadContent(payload func(int64, any) error) error {
 
 func (a *attempt) addGates(ctx context.Context, read *reading) (err error) {
 	// Votes are counted under the gate as it is now, not as a cache last saw it.
-	voted := slices.ContainsFunc(read.facts.Approvals, func(approval authorize.Approval) bool { return len(approval.Votes) > 0 })
+	voted := slices.ContainsFunc(read.facts.Approvals, func(approval model.Approval) bool { return len(approval.Votes) > 0 })
 	read.facts.Gates, err = a.cluster.Gates(ctx, a.Namespace, voted)
 	read.facts = read.action.Relevant(read.facts)
 	return err
@@ -277,7 +278,7 @@ func (a *attempt) again(ctx context.Context, call ledger.Call) (authorization up
 		return authorization, ledger.ErrConflict
 	}
 	var now time.Time
-	var account *Account
+	var account *CallDetails
 	err = a.ledger.View(ctx, func(tx *ledger.Tx) error {
 		now = tx.Now
 		account, err = readAccount(tx, a.run, call)
@@ -285,12 +286,12 @@ func (a *attempt) again(ctx context.Context, call ledger.Call) (authorization up
 	})
 	switch {
 	case err != nil:
-	case account.Transcript != nil:
-		authorization.Answer = settledAnswer(account.Judgement, *account.Transcript)
-	case account.Judgement.Request.Call.Capability != a.call.Capability:
+	case account.Settled != nil:
+		authorization.Answer = settledAnswer(account.Decided, *account.Settled)
+	case account.Decided.Request.Call.Capability != a.call.Capability:
 		err = invalid("attempt was used for another call.")
 	default:
-		authorization.Dispatch, err = a.dispatch(ctx, account.Judgement, now)
+		authorization.Dispatch, err = a.dispatch(ctx, account.Decided, now)
 	}
 	if err == nil && authorization.Dispatch != nil {
 		err = a.expect(ctx, authorization.Dispatch)

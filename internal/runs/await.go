@@ -6,6 +6,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -26,7 +27,7 @@ func (a *attempt) patience(askedMS *int64) time.Duration {
 }
 
 // waits reports whether a call was held up by an approver or by another write.
-func waits(judgement *authorize.Judgement) bool {
+func waits(judgement *authorize.DecisionPayload) bool {
 	if judgement == nil || judgement.Decision.Reason == nil {
 		return false
 	}
@@ -35,7 +36,7 @@ func waits(judgement *authorize.Judgement) bool {
 }
 
 // await reports whether what a call waits for came about in time, so that deciding it again is worthwhile.
-func (a *attempt) await(ctx context.Context, giveUp time.Time, judgement *authorize.Judgement) bool {
+func (a *attempt) await(ctx context.Context, giveUp time.Time, judgement *authorize.DecisionPayload) bool {
 	if inflight.From(ctx).Exclusive() {
 		// Other large calls, of any namespace, would have to wait as long.
 		return false
@@ -59,10 +60,10 @@ func (a *attempt) await(ctx context.Context, giveUp time.Time, judgement *author
 	}
 }
 
-func (a *attempt) moved(tx *ledger.Tx, judgement *authorize.Judgement) (bool, error) {
+func (a *attempt) moved(tx *ledger.Tx, judgement *authorize.DecisionPayload) (bool, error) {
 	for _, gate := range judgement.Decision.Gates {
-		if gate.State == authorize.ApprovalPending {
-			if approval, err := tx.Approval(a.Tenant, gate.Approval); err != nil || approval.State != authorize.ApprovalPending {
+		if gate.State == model.ApprovalPending {
+			if approval, err := tx.Approval(a.Tenant, gate.Approval); err != nil || approval.State != model.ApprovalPending {
 				// A call whose request was replaced does not ask again by itself, or two calls would replace each other's in turn.
 				return approval.ReplacedBy == "", err
 			}

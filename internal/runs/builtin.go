@@ -76,8 +76,8 @@ func (s *Service) overHTTP(b builtin, field string) func(context.Context, Gatewa
 // mayAct returns an error unless the run, as tx has it, is open and not stopped, and has a call left.
 func (c *session) mayAct(tx *ledger.Tx, capability string) error {
 	var facts authorize.Facts
-	err := tx.Read(func(r ledger.Reader) { r.Facts(c.run, c.run.Standing(capability), tx.Now, &facts) })
-	if reason := cmp.Or(c.run.Ended(c.run.Progress, tx.Now), c.run.Barred(capability, facts)); err == nil && reason != nil {
+	err := tx.Read(func(r ledger.Reader) { r.Facts(c.run, authorize.BarringQuery(&c.run.Run, capability), tx.Now, &facts) })
+	if reason := cmp.Or(authorize.Ended(&c.run.Run, c.run.Progress, tx.Now), authorize.Barred(&c.run.Run, capability, facts)); err == nil && reason != nil {
 		return Refusal(reason)
 	}
 	return cmp.Or(err, checkCallLimit(c.run.Progress))

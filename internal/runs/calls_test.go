@@ -11,6 +11,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -249,7 +250,7 @@ func TestARunMakesAtMostTenThousandCalls(t *testing.T) {
 	agent := desk.Open("u1")
 	if err := desk.Ledger.Update(t.Context(), func(tx *ledger.Tx) error {
 		content := must(ledger.NewContent(record.KindUsage, struct{}{}, nil))
-		return tx.Append(must(tx.Run(desk.Gateway.Tenant, agent.Scope.RunID)), content, authorize.Changes{Progress: authorize.Progress{Calls: 9999}})
+		return tx.Append(must(tx.Run(desk.Gateway.Tenant, agent.Scope.RunID)), content, authorize.Changes{Progress: model.Progress{Calls: 9999}})
 	}); err != nil {
 		t.Fatal(err)
 	}

@@ -10,13 +10,14 @@ import (
 	"testing"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/checkpoint"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/manager/checkpoint"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 )
@@ -24,7 +25,7 @@ import (
 const configMapBytes = 1 << 20
 
 func userStop(desk *runstest.Desk, user string) runs.Halt {
-	return runs.Halt{Tenant: desk.Gateway.Tenant, Scope: authorize.StopUser, Name: user, By: "admin"}
+	return runs.Halt{Tenant: desk.Gateway.Tenant, Scope: model.StopUser, Name: user, By: "admin"}
 }
 
 // copyLedger returns the options of a copy of the desk's ledger as it is now.
@@ -52,8 +53,8 @@ func addStops(t *testing.T, desk *runstest.Desk, tenant string, count int) {
 	t.Helper()
 	must(0, desk.Ledger.Update(t.Context(), func(tx *ledger.Tx) (err error) {
 		for i := 0; i < count && err == nil; i++ {
-			key := authorize.StopKey(authorize.StopUser, fmt.Sprintf("bulk-%04d", i))
-			err = tx.Stop(tenant, authorize.Stop{Key: key, By: "admin", Reason: strings.Repeat("<é", runs.MaxReasonBytes/3), At: tx.Now})
+			key := model.StopKey(model.StopUser, fmt.Sprintf("bulk-%04d", i))
+			err = tx.Stop(tenant, model.Stop{Key: key, By: "admin", Reason: strings.Repeat("<é", runs.MaxReasonBytes/3), At: tx.Now})
 		}
 		return err
 	}))
@@ -117,7 +118,7 @@ func TestManyStopsKeepTheCheckpointSmallAndOutlastALoss(t *testing.T) {
 	for _, tenant := range []string{desk.Gateway.Tenant, "noisy-1", "noisy-2", "noisy-3"} {
 		addStops(t, desk, tenant, 450)
 	}
-	quiet := runs.Halt{Tenant: "quiet", Scope: authorize.StopUser, Name: "u1", By: "admin", Reason: "an incident"}
+	quiet := runs.Halt{Tenant: "quiet", Scope: model.StopUser, Name: "u1", By: "admin", Reason: "an incident"}
 	must(desk.Service.Stop(ctx, quiet))
 	must(desk.Service.Stop(ctx, userStop(desk, "u1")))
 	if size := len(desk.Checkpoint.Data); size > configMapBytes {
@@ -200,7 +201,7 @@ func TestAStopThatAnotherManagerLiftedIsNotMissed(t *testing.T) {
 	desk, ctx := runstest.New(t), t.Context()
 	must(desk.Service.Stop(ctx, userStop(desk, "u1")))
 	must(0, desk.Ledger.Update(ctx, func(tx *ledger.Tx) error {
-		return tx.Resume(desk.Gateway.Tenant, authorize.Stop{Key: "user/u1", By: "admin", At: tx.Now})
+		return tx.Resume(desk.Gateway.Tenant, model.Stop{Key: "user/u1", By: "admin", At: tx.Now})
 	}))
 	pay(desk, "u1", "o1", 10, "a", spec.Allow)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -15,7 +16,7 @@ import (
 type decisionStep struct {
 	*attempt
 	reading
-	judgement authorize.Judgement
+	judgement authorize.DecisionPayload
 	changes   authorize.Changes
 	content   ledger.Content
 	links     []ledger.Content
@@ -28,15 +29,15 @@ type decisionStep struct {
 	earlier ledger.Call
 	pending int
 	// inherited is the progress that was decided from, with what the run inherits now.
-	inherited authorize.Progress
+	inherited model.Progress
 }
 
-func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.Judgement, changes authorize.Changes) (err error) {
+func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.DecisionPayload, changes authorize.Changes) (err error) {
 	if err := a.checkStopRows(ctx, read); err != nil {
 		return err
 	}
 	step, kind := &decisionStep{attempt: a, reading: read, judgement: judgement, changes: changes, current: *a.run}, record.KindDecision
-	if a.call.Statement != nil {
+	if a.call.AgentDecision != nil {
 		kind = record.KindConclusion
 	} else if judgement.Decision.Verdict == spec.Allow {
 		kind, step.claim = record.KindClaim, &ledger.Claim{Attempt: a.id, Due: judgement.Due()}
@@ -56,7 +57,7 @@ func (a *attempt) commit(ctx context.Context, read reading, judgement authorize.
 		call := ledger.Call{
 			Tenant: a.Tenant, ID: judgement.Decision.ID, Release: a.Release, Run: run.ID, First: run.Head.Seq, Last: run.Head.Seq, Attempt: a.id,
 		}
-		a.recall.addClaim(&Account{Call: call, Run: run, Judgement: judgement})
+		a.recall.addClaim(&CallDetails{Call: call, Run: run, Decided: judgement})
 	}
 	return nil
 }
@@ -82,7 +83,7 @@ func (s *decisionStep) Durable() bool {
 }
 
 func (s *decisionStep) asksForApproval() bool {
-	return slices.ContainsFunc(s.changes.Approvals, func(approval authorize.Approval) bool { return approval.Decision == s.judgement.Decision.ID })
+	return slices.ContainsFunc(s.changes.Approvals, func(approval model.Approval) bool { return approval.Decision == s.judgement.Decision.ID })
 }
 
 func (s *decisionStep) Read(r ledger.Reader) {
@@ -130,13 +131,13 @@ func (s *decisionStep) Write(tx *ledger.Tx) error {
 }
 
 // shown is what the answer shows, if it carries the stored result of an earlier call.
-func (s *decisionStep) shown() authorize.Exposure {
+func (s *decisionStep) shown() model.Exposure {
 	decision := s.judgement.Decision
 	if decision.Verdict != spec.Repeat && (decision.Reason == nil || decision.Reason.Code != authorize.CodeAlreadySent) {
-		return authorize.Exposure{}
+		return model.Exposure{}
 	}
 	earlier := s.judgement.Facts.Operation
-	return authorize.Exposure{
+	return model.Exposure{
 		Class:    authorize.ClassOf(s.pin.Tool(s.call.Capability)),
 		Redacted: s.changes.Progress.Redacted && (earlier == nil || earlier.Redacted),
 	}

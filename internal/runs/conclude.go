@@ -7,6 +7,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -14,12 +15,12 @@ import (
 
 // settleStep is a result on its way into the ledger.
 type settleStep struct {
-	*Account
+	*CallDetails
 	pin         *pack.Pin
 	observation *authorize.Observation
-	given       authorize.Transcript
+	given       authorize.SettlementPayload
 	// allowed, if it is set, says in the transaction why the write's operation cannot take it.
-	allowed func(authorize.Operation, time.Time) error
+	allowed func(model.Operation, time.Time) error
 	// command is that of the person who resolves the write, if one does.
 	command ledger.Command
 
@@ -28,21 +29,21 @@ type settleStep struct {
 	before     record.Head
 	current    ledger.Run
 	standing   authorize.Facts
-	transcript authorize.Transcript
+	transcript authorize.SettlementPayload
 	changes    authorize.Changes
 }
 
 // conclude settles an account with a transcript that has its result, or returns
 // ledger.ErrConflict if something else has settled it since it was read.
-func (s *Service) conclude(ctx context.Context, account *Account, transcript authorize.Transcript, allowed func(authorize.Operation, time.Time) error) error {
+func (s *Service) conclude(ctx context.Context, account *CallDetails, transcript authorize.SettlementPayload, allowed func(model.Operation, time.Time) error) error {
 	pin, err := s.ledger.Pin(ctx, account.Tenant, account.Run.Pin)
 	if err != nil {
 		return err
 	}
-	transcript.Claim, transcript.Result.Sighting = account.First, nil
+	transcript.Claim, transcript.Result.Listing = account.First, nil
 	step := &settleStep{
-		Account: account, pin: pin, given: transcript, allowed: allowed, current: *account.Run, command: ledger.CommandFrom(ctx),
-		observation: authorize.Examine(pin, account.Judgement, transcript.Result, transcript.Resolution),
+		CallDetails: account, pin: pin, given: transcript, allowed: allowed, current: *account.Run, command: ledger.CommandFrom(ctx),
+		observation: authorize.Examine(pin, account.Decided, transcript.Result, transcript.Resolution),
 	}
 	done, err := s.turns.take(ctx, account.Run.ID)
 	if err != nil {
@@ -52,7 +53,7 @@ func (s *Service) conclude(ctx context.Context, account *Account, transcript aut
 	if err := s.ledger.Commit(ctx, step); err != nil {
 		return err
 	}
-	account.Transcript = &step.transcript
+	account.Settled = &step.transcript
 	s.recall.advance(step.before, &step.current, step.transcript.State.Subjects, step.changes)
 	return nil
 }
@@ -64,8 +65,8 @@ func (s *settleStep) Read(r ledger.Reader) {
 	r.LastEntry(s.Call, &s.last)
 	r.State(&s.current)
 	r.Subjects(s.Tenant, s.observation.Subjects(), &s.transcript.State.Subjects)
-	r.Facts(s.Run, s.Run.Standing(s.Judgement.Request.Call.Capability), time.Time{}, &s.standing)
-	if id := s.Judgement.Decision.Operation; id != "" {
+	r.Facts(s.Run, authorize.BarringQuery(&s.Run.Run, s.Decided.Request.Call.Capability), time.Time{}, &s.standing)
+	if id := s.Decided.Decision.Operation; id != "" {
 		r.Operation(s.Tenant, id, &s.transcript.State.Operation)
 		r.Tallied(s.Tenant)
 	}
@@ -77,7 +78,7 @@ func (s *settleStep) Write(tx *ledger.Tx) error {
 	switch {
 	case s.last != s.Last:
 		return ledger.ErrConflict
-	case run.Head.Seq == 0, state.Operation == nil && s.Judgement.Decision.Operation != "":
+	case run.Head.Seq == 0, state.Operation == nil && s.Decided.Decision.Operation != "":
 		return ledger.ErrNotFound
 	case state.Operation != nil && s.allowed != nil:
 		if err := s.allowed(*state.Operation, tx.Now); err != nil {
@@ -85,9 +86,9 @@ func (s *settleStep) Write(tx *ledger.Tx) error {
 		}
 	}
 	s.before = run.Head
-	state.Seq, state.Now, state.Progress, state.Revoked = run.Head.Seq+1, tx.Now, run.Progress, cmp.Or(state.Revoked, run.Barred("", s.standing))
+	state.Seq, state.Now, state.Progress, state.Revoked = run.Head.Seq+1, tx.Now, run.Progress, cmp.Or(state.Revoked, authorize.Barred(&run.Run, "", s.standing))
 	s.transcript.Settlement, s.changes = s.observation.Settle(*state)
-	content, err := ledger.NewContent(record.KindSettle, authorize.Record(s.pin, s.Judgement, &s.transcript), &s.transcript)
+	content, err := ledger.NewContent(record.KindSettle, authorize.Record(s.pin, s.Decided, &s.transcript), &s.transcript)
 	if err != nil {
 		return err
 	}
@@ -98,8 +99,8 @@ func (s *settleStep) Write(tx *ledger.Tx) error {
 		return err
 	}
 	if s.transcript.Settlement.Verdict == spec.Allow {
-		tool := s.pin.Tool(s.Judgement.Request.Call.Capability)
-		shown := authorize.Exposure{Class: authorize.ClassOf(tool), Redacted: len(s.transcript.Result.Redacted) > 0}
+		tool := s.pin.Tool(s.Decided.Request.Call.Capability)
+		shown := model.Exposure{Class: authorize.ClassOf(tool), Redacted: len(s.transcript.Result.Redacted) > 0}
 		if err := expose(tx, s.pin, run, s.pod, shown); err != nil {
 			return err
 		}

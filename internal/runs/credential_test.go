@@ -68,7 +68,7 @@ func TestAnUnknownWriteThatActedAsTheUserNeedsAPerson(t *testing.T) {
 	if order := inquire(t, desk, 200); order != nil {
 		t.Fatalf("the gateway was told to send %+v", order)
 	}
-	got := must(desk.Ledger.Operations(t.Context(), ledger.Query{Name: id})).Items[0].Inquiries
+	got := must(desk.Ledger.Operations(t.Context(), ledger.Query{Name: id})).Items[0].StatusQueries
 	if !got.Next.IsZero() || !strings.Contains(got.Note, "acts as the user") {
 		t.Errorf("got %+v", got)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -16,10 +17,10 @@ import (
 
 // delegationBody is the body of the entry in which a run hands on part of its authority.
 type delegationBody struct {
-	Child string           `json:"child"`
-	Agent string           `json:"agent"`
-	Grant *authorize.Grant `json:"grant"`
-	Given authorize.Share  `json:"given_so_far"`
+	Child string       `json:"child"`
+	Agent string       `json:"agent"`
+	Grant *model.Grant `json:"grant"`
+	Given model.Share  `json:"given_so_far"`
 }
 
 // Delegate opens a child of a run for another agent, which needs only the child's id to act in it.
@@ -39,11 +40,11 @@ func (s *Service) Delegate(ctx context.Context, gateway Gateway, posted uplink.P
 		}
 	}
 	child := &session{Service: s, Gateway: gateway}
-	_, err = c.update(ctx, func(tx *ledger.Tx, _ authorize.Progress) error {
+	_, err = c.update(ctx, func(tx *ledger.Tx, _ model.Progress) error {
 		if err := c.mayAct(tx, ""); err != nil {
 			return err
 		}
-		made, reason := authorize.Delegate(c.pin, c.request(tx.Now), authorize.Name("run", rand.Text()), asked, extra)
+		made, reason := authorize.Delegate(c.pin, c.request(tx.Now), model.Name("run", rand.Text()), asked, extra)
 		if reason != nil {
 			return Refusal(reason)
 		}
@@ -108,7 +109,7 @@ func (s *Service) Revoke(ctx context.Context, gateway Gateway, posted uplink.Pos
 	child := &session{Service: s, Gateway: gateway}
 	err = child.recallRun(ctx, asked.Run)
 	if errors.Is(err, ledger.ErrNotFound) ||
-		(err == nil && !slices.ContainsFunc(child.run.Ancestry(), func(above authorize.Principal) bool { return above.Run == c.run.ID })) {
+		(err == nil && !slices.ContainsFunc(child.run.Ancestry(), func(above model.Principal) bool { return above.Run == c.run.ID })) {
 		return uplink.Run{}, notFound("child run", asked.Run)
 	}
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -35,7 +36,7 @@ var refunding = authorize.Child{Capabilities: []string{"orders.get", "money.refu
 func TestAChildHasOnlyWhatItWasGiven(t *testing.T) {
 	desk := runstest.New(t, withDelegation...)
 	root, narrow := desk.Open("u1"), refunding
-	narrow.Subjects = authorize.Subjects{"order": "o1"}
+	narrow.Subjects = model.Subjects{"order": "o1"}
 	child := must(delegate(t, root, narrow))
 	wantCode(t, child.Call("money.note", `{"order":"o1"}`, "", spec.Refuse), authorize.CodeNotInManifest)
 	wantCode(t, child.Call("orders.get", `{"order":"o2"}`, "", spec.Refuse), authorize.CodeSubjectOutOfScope)
@@ -64,9 +65,9 @@ func TestWhatEndsAnAncestorEndsAllBelowIt(t *testing.T) {
 		}
 	}
 	for name, end := range map[string]func(root, child *runstest.Agent){
-		"a stop of the root":  halt(authorize.StopRun, ""),
-		"a stop of its agent": halt(authorize.StopServiceAccount, "agent"),
-		"a stop of its user":  halt(authorize.StopUser, "u1"),
+		"a stop of the root":  halt(model.StopRun, ""),
+		"a stop of its agent": halt(model.StopServiceAccount, "agent"),
+		"a stop of its user":  halt(model.StopUser, "u1"),
 		"closing the root":    func(root, _ *runstest.Agent) { must(root.Service.Close(t.Context(), root.Gateway, root.Scope)) },
 		"unlisting its agent": func(root, _ *runstest.Agent) { root.Cluster.Spec.ServiceAccounts = []string{"other"} },
 		"revoking the child": func(root, child *runstest.Agent) {
@@ -138,7 +139,7 @@ func drawChild(t *testing.T, r *rapid.T, parent member, capabilities []string, o
 		asked.Scopes, child.mayRefund = []string{"refund"}, parent.mayRefund
 	}
 	if rapid.Bool().Draw(r, "subject") {
-		asked.Subjects = authorize.Subjects{"order": order}
+		asked.Subjects = model.Subjects{"order": order}
 		child.orders = slices.DeleteFunc(slices.Clone(parent.orders), func(other string) bool { return other != order })
 	}
 	child.capabilities = slices.DeleteFunc(slices.Clone(parent.capabilities), func(id string) bool { return !slices.Contains(asked.Capabilities, id) })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
@@ -45,7 +46,7 @@ func openRequests(t *testing.T, desk *runstest.Desk) (ids []string) {
 	t.Helper()
 	page := must(desk.Ledger.Approvals(t.Context(), ledger.Query{}))
 	for _, approval := range page.Items {
-		if state := approval.StateAt(page.Now); state == authorize.ApprovalPending || state == authorize.ApprovalApproved {
+		if state := approval.StateAt(page.Now); state == model.ApprovalPending || state == model.ApprovalApproved {
 			ids = append(ids, approval.ID)
 		}
 	}

@@ -28,7 +28,7 @@ func (a *attempt) expect(ctx context.Context, order *uplink.Dispatch) error {
 }
 
 // sight keeps what a gateway found of a tool, for later calls and for the Capability's status.
-func (s *Service) sight(ctx context.Context, account *Account, sighting *spec.Sighting) error {
+func (s *Service) sight(ctx context.Context, account *CallDetails, sighting *spec.ToolListing) error {
 	if sighting == nil {
 		return nil
 	}
@@ -36,11 +36,11 @@ func (s *Service) sight(ctx context.Context, account *Account, sighting *spec.Si
 	if err != nil {
 		return err
 	}
-	capability := pin.Tool(account.Judgement.Request.Call.Capability).Capability
+	capability := pin.Tool(account.Decided.Request.Call.Capability).Capability
 	if capability.Spec.MCP == nil {
 		return nil
 	}
-	update := func(known ledger.Sighted) ledger.Sighted {
+	update := func(known ledger.ObservedTool) ledger.ObservedTool {
 		declared := capability.Spec.MCP.Fingerprint
 		if declared == nil {
 			known.First = cmp.Or(known.First, sighting.Fingerprint)
@@ -56,7 +56,7 @@ func (s *Service) sight(ctx context.Context, account *Account, sighting *spec.Si
 }
 
 // drift says how a tool differs from what is expected of it, or returns "".
-func drift(capability *pack.Capability, want *spec.Fingerprint, sighting spec.Sighting) string {
+func drift(capability *pack.Capability, want *spec.Fingerprint, sighting spec.ToolListing) string {
 	got := sighting.Fingerprint
 	if got == nil {
 		return "the server does not list it"

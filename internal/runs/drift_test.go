@@ -19,11 +19,11 @@ func TestAToolIsHeldToWhatItWasAtItsFirstCall(t *testing.T) {
 		return order.MCP.Fingerprint, must(desk.Ledger.Sighted(t.Context(), desk.Gateway.Tenant, spec.Version{ID: "money.note", Version: "1.0.0"})).Drift
 	}
 	first := &spec.Fingerprint{InputSchema: "one"}
-	same := spec.Result{Delivery: spec.Answered, Sighting: &spec.Sighting{Fingerprint: first}}
+	same := spec.Result{Delivery: spec.Answered, Listing: &spec.ToolListing{Fingerprint: first}}
 	if expected, drift := note("a", same); expected != nil || drift != "" {
 		t.Fatalf("the first call expected %v, and left %q", expected, drift)
 	}
-	expected, drift := note("b", spec.Result{Delivery: spec.NotSent, Sighting: &spec.Sighting{
+	expected, drift := note("b", spec.Result{Delivery: spec.NotSent, Listing: &spec.ToolListing{
 		Fingerprint: &spec.Fingerprint{InputSchema: "two"}, InputSchema: []byte(`{"properties":{"order":{},"cc":{}}}`),
 	}})
 	if *expected != *first || !strings.Contains(drift, `"cc" is new, "text" is gone`) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -35,7 +36,7 @@ func (s *Service) Erase(ctx context.Context, tenant string, asked ledger.Receipt
 	if err := checkErasureReason(asked.Reason); err != nil {
 		return receipt, nil, err
 	}
-	receipt.Receipt = authorize.Name("erasure", cmp.Or(ledger.CommandFrom(ctx).ID, rand.Text()))
+	receipt.Receipt = model.Name("erasure", cmp.Or(ledger.CommandFrom(ctx).ID, rand.Text()))
 	return s.withReceipt(ctx, tenant, receipt.Receipt, func(ctx context.Context) (ledger.Receipt, *record.Entry, error) {
 		receipt, earlier, err := s.erase(ctx, tenant, receipt, s.eraseMatch)
 		if err != nil || earlier != nil {

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writ-dev/writ/internal/checkpoint"
 	"github.com/writ-dev/writ/internal/core/memory"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/checkpoint"
 )
 
 // EraseAgain repeats an erasure in a backup from before it, while a recovery holds calls. It signs a receipt even

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -37,7 +37,7 @@ func (m *match) isErased() bool {
 }
 
 // version stands for who is erased. It leaves out how much, so that an agent at work cannot hold an erasure off.
-func (m *match) version() string { return authorize.Name("v", m.users...) }
+func (m *match) version() string { return model.Name("v", m.users...) }
 
 // matchSubject finds what has this as its subject.
 func (s *Service) matchSubject(ctx context.Context, tenant, subject string) (*match, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
@@ -53,7 +54,7 @@ func TestAnErasureTakesASubjectsPayloadsAndNoOthers(t *testing.T) {
 	}
 	wantReplay(t, desk, gone.Decision, replay.Incomplete)
 	wantReplay(t, desk, kept.Decision, replay.Equal)
-	if approvals := must(desk.Ledger.Approvals(t.Context(), ledger.Query{Name: waiting.Approvals[0]})); approvals.Items[0].State != authorize.ApprovalVoid {
+	if approvals := must(desk.Ledger.Approvals(t.Context(), ledger.Query{Name: waiting.Approvals[0]})); approvals.Items[0].State != model.ApprovalVoid {
 		t.Errorf("the request is %s", approvals.Items[0].State)
 	}
 	for range 2 {

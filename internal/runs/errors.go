@@ -6,6 +6,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -27,7 +28,7 @@ func failure(status int, code, fix, format string, args ...any) *uplink.Error {
 }
 
 func invalid(format string, args ...any) *uplink.Error {
-	return failure(http.StatusBadRequest, authorize.CodeRequestInvalid, "Correct the request.", format, args...)
+	return failure(http.StatusBadRequest, model.CodeRequestInvalid, "Correct the request.", format, args...)
 }
 
 func notFound(kind, name string) *uplink.Error {
@@ -38,7 +39,7 @@ func notFound(kind, name string) *uplink.Error {
 func Refusal(reason *spec.Reason) *uplink.Error {
 	status := http.StatusForbidden
 	switch reason.Code {
-	case authorize.CodeRequestInvalid:
+	case model.CodeRequestInvalid:
 		status = http.StatusBadRequest
 	case authorize.CodePolicyError, authorize.CodeGateUnavailable:
 		status = http.StatusFailedDependency

@@ -10,6 +10,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -52,7 +53,7 @@ func (c *session) execute(ctx context.Context, id string) (execution *uplink.Exe
 }
 
 // openExecution makes the session's run, or says why the approval is not carried out.
-func (c *session) openExecution(ctx context.Context, tx *ledger.Tx, approval authorize.Approval) (whyNot string, err error) {
+func (c *session) openExecution(ctx context.Context, tx *ledger.Tx, approval model.Approval) (whyNot string, err error) {
 	if whyNot, err := spent(tx, c.Tenant, approval); whyNot != "" || err != nil {
 		return whyNot, err
 	}
@@ -73,7 +74,7 @@ func (c *session) openExecution(ctx context.Context, tx *ledger.Tx, approval aut
 	case asked.Request.User != nil && (c.release.Identity == nil || c.release.Identity.Issuer != asked.Request.User.Issuer):
 		return "It was not carried out: the Release no longer believes its user's issuer.", nil
 	}
-	run, opening, reason := authorize.Executing(c.pin, authorize.Name("run", rand.Text()), asked, approval, calls, tx.Now)
+	run, opening, reason := authorize.Executing(c.pin, model.Name("run", rand.Text()), asked, approval, calls, tx.Now)
 	if reason != nil {
 		return "It was not carried out: " + reason.Code + ".", nil
 	}
@@ -83,7 +84,7 @@ func (c *session) openExecution(ctx context.Context, tx *ledger.Tx, approval aut
 
 // spent says why the write that used an approval is not to be sent again, whoever sent it.
 // Only one that did not arrive, or found its upstream busy or down, may be.
-func spent(tx *ledger.Tx, tenant string, approval authorize.Approval) (why string, err error) {
+func spent(tx *ledger.Tx, tenant string, approval model.Approval) (why string, err error) {
 	if approval.RedeemedBy == "" {
 		return "", nil
 	}
@@ -91,7 +92,7 @@ func spent(tx *ledger.Tx, tenant string, approval authorize.Approval) (why strin
 	if err != nil || operation.Outcome != spec.NotApplied {
 		return "It was sent, as " + approval.RedeemedBy + ".", err
 	}
-	var last authorize.Transcript
+	var last authorize.SettlementPayload
 	if err := tx.Payload(tenant, operation.Run, operation.Entry, &last); errors.Is(err, replay.ErrMissing) {
 		return erasedNote, nil
 	} else if err != nil {
@@ -106,7 +107,7 @@ func spent(tx *ledger.Tx, tenant string, approval authorize.Approval) (why strin
 }
 
 // callsOf returns the call that asked for an approval, and the calls that read its evidence again and then make it.
-func (c *session) callsOf(tx *ledger.Tx, approval authorize.Approval) (asked authorize.Judgement, calls []authorize.Call, err error) {
+func (c *session) callsOf(tx *ledger.Tx, approval model.Approval) (asked authorize.DecisionPayload, calls []authorize.Call, err error) {
 	run, err := tx.Run(c.Tenant, approval.Run)
 	if err != nil {
 		return asked, nil, err
@@ -121,7 +122,7 @@ func (c *session) callsOf(tx *ledger.Tx, approval authorize.Approval) (asked aut
 		return asked, nil, nil
 	}
 	for _, seq := range claims {
-		var read authorize.Judgement
+		var read authorize.DecisionPayload
 		if err := payload(seq, &read); err != nil {
 			return asked, nil, err
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
@@ -128,7 +129,7 @@ func TestAnApprovalIsNotCarriedOut(t *testing.T) {
 			func(desk *runstest.Desk, _ *uplink.Answer) { desk.Cluster.Gate[0].Groups = []string{"others"} }, sameOrder, "waits for another approval",
 		},
 		"while the run that asked is stopped": {func(desk *runstest.Desk, asked *uplink.Answer) {
-			must(desk.Service.Stop(t.Context(), runs.Halt{Tenant: desk.Gateway.Tenant, Scope: authorize.StopRun, Name: asked.RunID}))
+			must(desk.Service.Stop(t.Context(), runs.Halt{Tenant: desk.Gateway.Tenant, Scope: model.StopRun, Name: asked.RunID}))
 		}, sameOrder, "stopped"},
 		"if the agent came first": {func(desk *runstest.Desk, _ *uplink.Answer) { pay(desk, "u1", "o1", 4200, "a", spec.Allow) }, sameOrder, "It was sent"},
 	} {

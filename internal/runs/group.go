@@ -9,6 +9,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -41,7 +42,7 @@ func (c *session) newGroup(by spec.GroupBy, scope uplink.Scope) *group {
 	case spec.GroupBySession:
 		g.sessionID = scope.SessionID
 	}
-	parts := []string{c.owner().For(c.pin.Pack, c.user).Key(), g.traceID, g.sessionID}
+	parts := []string{authorize.OwnerFor(c.owner(), c.pin.Pack, c.user).Key(), g.traceID, g.sessionID}
 	switch {
 	case g.isConversation() && g.traceID == "" && g.sessionID == "":
 		return g
@@ -49,7 +50,7 @@ func (c *session) newGroup(by spec.GroupBy, scope uplink.Scope) *group {
 		// With no user to tell callers apart, the pod does, so that one pod cannot spend the budget of all.
 		parts = append(parts, c.Pod)
 	}
-	g.key = authorize.Digest(parts...)
+	g.key = model.Digest(parts...)
 	return g
 }
 
@@ -105,7 +106,7 @@ func (c *session) joinLatest(ctx context.Context, g *group, token string) (bool,
 	if err := joined.recallRun(ctx, g.latest.ID); err != nil {
 		return false, err
 	}
-	if joined.opening == nil || !joined.run.ServesGroup(g.latest.Progress, c.ledger.GuessNow()) {
+	if joined.opening == nil || !authorize.ServesGroup(&joined.run.Run, g.latest.Progress, c.ledger.GuessNow()) {
 		return false, nil
 	}
 	if joined.run.Pin != c.pin.Digest {
@@ -154,9 +155,9 @@ func (c *session) openFor(ctx context.Context, g *group) error {
 			return err
 		case latest.ID != g.latest.ID:
 			return ledger.ErrConflict
-		case g.isConversation() || latest.ServesGroup(latest.Progress, tx.Now):
+		case g.isConversation() || authorize.ServesGroup(&latest.Run, latest.Progress, tx.Now):
 			// A conversation outlives its runs. A user's calls start afresh, unless a change of pin cut their run short.
-			c.run.Inherited = latest.Progress.CarryOver(c.pin.Pack)
+			c.run.Inherited = authorize.CarryOver(latest.Progress, c.pin.Pack)
 		}
 		return c.store(ctx, tx, g.key)
 	})

@@ -10,7 +10,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
-	"github.com/writ-dev/writ/internal/releases"
+	"github.com/writ-dev/writ/internal/manager/releases"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"

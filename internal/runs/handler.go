@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/inflight"
-	"github.com/writ-dev/writ/internal/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -34,7 +34,7 @@ func (s *Service) Handler() http.Handler {
 	route(mux, s, uplink.VerbClose, inShare(s, s.Close))
 	route(mux, s, uplink.VerbAuthorize, s.observedAuthorize)
 	route(mux, s, uplink.VerbSettle, s.observedSettle)
-	route(mux, s, uplink.VerbInquire, s.Inquire)
+	route(mux, s, uplink.VerbNextTask, s.Inquire)
 	route(mux, s, uplink.VerbReport, s.Report)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, failure(http.StatusNotImplemented, CodeGatewayRefused, "Restart the pod, so that its gateway matches the manager.",

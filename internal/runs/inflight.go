@@ -83,12 +83,12 @@ func shed(verb string, err error) error {
 }
 
 // reserveResult takes the memory to examine a result. One that could never have it loses its body, so its call still settles.
-func (s *Service) reserveResult(ctx context.Context, account *Account, result *spec.Result, resolved bool) error {
+func (s *Service) reserveResult(ctx context.Context, account *CallDetails, result *spec.Result, resolved bool) error {
 	pin, err := s.ledger.Pin(ctx, account.Tenant, account.Run.Pin)
 	if err != nil {
 		return err
 	}
-	cost := authorize.ResultCost(pin.Tool(account.Judgement.Request.Call.Capability), result.Value, resolved)
+	cost := authorize.ResultCost(pin.Tool(account.Decided.Request.Call.Capability), result.Value, resolved)
 	if !s.fits(int64(len(result.Value)+len(result.Content)), cost) {
 		*result = authorize.Oversized(*result)
 		return nil
@@ -117,7 +117,7 @@ func (s *Service) limitEvidence(payload func(int64, any) error) func(int64, any)
 		if err := payload(seq, into); err != nil {
 			return err
 		}
-		if transcript, ok := into.(*authorize.Transcript); ok {
+		if transcript, ok := into.(*authorize.SettlementPayload); ok {
 			loaded += int64(len(transcript.Result.Value))
 		}
 		if !s.fits(loaded, 0) {

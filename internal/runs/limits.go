@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/rego"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -141,7 +142,7 @@ func overLimit(rule string, limit int, what, fix string) *uplink.Error {
 }
 
 // checkCallLimit keeps a run's chain bounded, so what it turns away is not recorded.
-func checkCallLimit(progress authorize.Progress) error {
+func checkCallLimit(progress model.Progress) error {
 	if progress.Calls < pack.MaxCalls {
 		return nil
 	}

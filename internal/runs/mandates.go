@@ -11,6 +11,7 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
@@ -27,7 +28,7 @@ type Job struct {
 }
 
 // Grant puts a mandate in force for a lifetime, if the serving pack allows it.
-func (s *Service) Grant(ctx context.Context, tenant, namespace string, m authorize.Mandate, lifetime time.Duration) (authorize.Mandate, error) {
+func (s *Service) Grant(ctx context.Context, tenant, namespace string, m model.Mandate, lifetime time.Duration) (model.Mandate, error) {
 	if strings.HasPrefix(m.Owner, "system:serviceaccount:") {
 		return m, failure(http.StatusForbidden, authorize.CodeMandateRefused, "Grant it as yourself.", "A mandate is a person's, and %s is a service account.", m.Owner)
 	}
@@ -38,10 +39,10 @@ func (s *Service) Grant(ctx context.Context, tenant, namespace string, m authori
 	if err != nil {
 		return m, err
 	}
-	m.ID = authorize.Name("mandate", rand.Text())
+	m.ID = model.Name("mandate", rand.Text())
 	err = s.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		m.GrantedAt, m.ExpiresAt = tx.Now, tx.Now.Add(lifetime)
-		if reason := m.Check(pin.Pack); reason != nil {
+		if reason := authorize.CheckMandate(m, pin.Pack); reason != nil {
 			return Refusal(reason)
 		}
 		return cmp.Or(checkSoleMandate(tx, tenant, m), tx.Grant(tenant, m))
@@ -49,13 +50,13 @@ func (s *Service) Grant(ctx context.Context, tenant, namespace string, m authori
 	return m, err
 }
 
-func checkSoleMandate(tx *ledger.Tx, tenant string, m authorize.Mandate) error {
-	var latest *authorize.Mandate
+func checkSoleMandate(tx *ledger.Tx, tenant string, m model.Mandate) error {
+	var latest *model.Mandate
 	if err := tx.Read(func(r ledger.Reader) { r.LatestMandate(tenant, m.Release, m.CronJob, &latest) }); err != nil || latest == nil {
 		return err
 	}
-	stops, err := tx.Stops(tenant, authorize.MandateStops(latest.ID))
-	if state := latest.State(stops, tx.Now); state == authorize.MandateActive || state == authorize.MandatePaused {
+	stops, err := tx.Stops(tenant, model.MandateStops(latest.ID))
+	if state := latest.State(stops, tx.Now); state == model.MandateActive || state == model.MandatePaused {
 		return failure(http.StatusConflict, authorize.CodeMandateRefused, "Revoke it first: kubectl writ mandate revoke "+latest.ID,
 			"The CronJob %s has the mandate %s already.", m.CronJob, latest.ID)
 	}
@@ -71,12 +72,12 @@ const (
 
 // Steer pauses, resumes or revokes a mandate, wakes in progress included. Only its owner can resume it.
 func (s *Service) Steer(ctx context.Context, mandate ledger.Mandate, how, by, reason string) error {
-	stop := authorize.Stop{Key: authorize.StopKey(authorize.StopMandate, mandate.ID), By: by, Reason: reason}
+	stop := model.Stop{Key: model.StopKey(model.StopMandate, mandate.ID), By: by, Reason: reason}
 	switch {
 	case len(reason) > MaxReasonBytes:
 		return invalid("The reason may hold at most %d bytes.", MaxReasonBytes)
 	case how == RevokeMandate:
-		stop.Key = authorize.StopKey(authorize.StopRevocation, mandate.ID)
+		stop.Key = model.StopKey(model.StopRevocation, mandate.ID)
 	case how == ResumeMandate && by != mandate.Owner:
 		return failure(http.StatusForbidden, authorize.CodeMandateRefused, "Ask them, or revoke it and grant your own.",
 			"%s acts as %s, who alone can resume it.", mandate.ID, mandate.Owner)
@@ -91,19 +92,19 @@ func (s *Service) Steer(ctx context.Context, mandate ledger.Mandate, how, by, re
 }
 
 // steer puts one of a mandate's stops in force, or lifts it.
-func steer(ctx context.Context, tx *ledger.Tx, mandate ledger.Mandate, stop authorize.Stop, lift bool) error {
-	stops, err := tx.Stops(mandate.Tenant, authorize.MandateStops(mandate.ID))
+func steer(ctx context.Context, tx *ledger.Tx, mandate ledger.Mandate, stop model.Stop, lift bool) error {
+	stops, err := tx.Stops(mandate.Tenant, model.MandateStops(mandate.ID))
 	if err != nil {
 		return err
 	}
-	if lift && mandate.State(stops, tx.Now) == authorize.MandateRevoked {
+	if lift && mandate.State(stops, tx.Now) == model.MandateRevoked {
 		return failure(http.StatusConflict, authorize.CodeRevoked, "Grant a new one.", "%s is revoked, which is final.", mandate.ID)
 	}
 	if err := ledger.CheckVersion(ctx, mandate.ID, ledger.StopsVersion(stops...)); err != nil {
 		return err
 	}
 	stop.At = tx.Now
-	switch inForce := slices.ContainsFunc(stops, func(other authorize.Stop) bool { return other.Key == stop.Key }); {
+	switch inForce := slices.ContainsFunc(stops, func(other model.Stop) bool { return other.Key == stop.Key }); {
 	case inForce && lift:
 		return tx.Resume(mandate.Tenant, stop)
 	case !inForce && !lift:
@@ -118,7 +119,7 @@ func (c *session) applyMandate(ctx context.Context) error {
 	if (c.Job.CronJob == "" && !c.Job.Gone) || (c.run != nil && (c.run.Grant != nil || c.run.Executes != "")) {
 		return nil
 	}
-	var mandate *authorize.Mandate
+	var mandate *model.Mandate
 	if err := c.ledger.Peek(ctx, func(r ledger.Reader) { r.LatestMandate(c.Tenant, c.Release, c.Job.CronJob, &mandate) }); err != nil {
 		return err
 	}
@@ -140,12 +141,12 @@ func (c *session) applyMandate(ctx context.Context) error {
 
 // wake joins the run of the pod's Job, which is opened the first time. A Job never gets a second.
 func (c *session) wake(ctx context.Context) error {
-	group := authorize.Digest("wake", c.Release, c.Job.UID)
+	group := model.Digest("wake", c.Release, c.Job.UID)
 	var existing ledger.Run
 	err := c.ledger.Peek(ctx, func(r ledger.Reader) { r.GroupRun(c.Tenant, group, &existing) })
 	if err == nil && existing.ID == "" {
 		err = c.ledger.Update(ctx, func(tx *ledger.Tx) error {
-			var mandate *authorize.Mandate
+			var mandate *model.Mandate
 			existing.ID = ""
 			err := tx.Read(func(r ledger.Reader) {
 				r.GroupRun(c.Tenant, group, &existing)
@@ -154,7 +155,7 @@ func (c *session) wake(ctx context.Context) error {
 			if err != nil || existing.ID != "" {
 				return err
 			}
-			existing.ID = authorize.Name("run", rand.Text())
+			existing.ID = model.Name("run", rand.Text())
 			return c.openWake(ctx, tx, *mandate, existing.ID, group)
 		})
 	}
@@ -172,16 +173,16 @@ func (c *session) wake(ctx context.Context) error {
 	return err
 }
 
-func (c *session) openWake(ctx context.Context, tx *ledger.Tx, mandate authorize.Mandate, id, group string) error {
+func (c *session) openWake(ctx context.Context, tx *ledger.Tx, mandate model.Mandate, id, group string) error {
 	environment, err := canon.Digest(c.release.Environment)
 	if err != nil {
 		return err
 	}
-	stops, err := tx.Stops(c.Tenant, authorize.MandateStops(mandate.ID))
+	stops, err := tx.Stops(c.Tenant, model.MandateStops(mandate.ID))
 	if err != nil {
 		return err
 	}
-	run, opening, reason := mandate.Wake(c.pin, authorize.Run{
+	run, opening, reason := authorize.OpenWake(mandate, c.pin, model.Run{
 		ID: id, Owner: c.owner(), OpenedAt: tx.Now, Environment: environment, Containment: c.release.Containment.Effective(),
 	}, c.Job.UID, stops)
 	if reason != nil {

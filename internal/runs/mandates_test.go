@@ -6,6 +6,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
@@ -17,12 +18,12 @@ var withMandates = []string{
 	`if: {"==": [{var: request.context.verified}, true]}`, `if: {"==": [{var: user.role}, night]}`,
 }
 
-var nightly = authorize.Mandate{
+var nightly = model.Mandate{
 	Release: "desk", Owner: "owner", CronJob: "nightly", CronJobUID: "cron-1",
-	Capabilities: []string{"money.note"}, Subjects: authorize.Subjects{"order": "o1"}, CallsPerWake: 2,
+	Capabilities: []string{"money.note"}, Subjects: model.Subjects{"order": "o1"}, CallsPerWake: 2,
 }
 
-func grant(t *testing.T, desk *runstest.Desk, m authorize.Mandate) (ledger.Mandate, error) {
+func grant(t *testing.T, desk *runstest.Desk, m model.Mandate) (ledger.Mandate, error) {
 	t.Helper()
 	granted, err := desk.Service.Grant(t.Context(), desk.Gateway.Tenant, "shop", m, 24*time.Hour)
 	return ledger.Mandate{Tenant: desk.Gateway.Tenant, Mandate: granted}, err
@@ -93,10 +94,10 @@ func TestARevokedMandatesNextWakeCausesNoEffect(t *testing.T) {
 
 func TestAMandateStaysWithinItsPack(t *testing.T) {
 	desk := runstest.New(t, withMandates...)
-	for name, change := range map[string]func(*authorize.Mandate){
-		"a capability that the pack does not list": func(m *authorize.Mandate) { m.Capabilities = []string{"money.refund"} },
-		"more calls than a run has":                func(m *authorize.Mandate) { m.CallsPerWake = 41 },
-		"an owner who is no person":                func(m *authorize.Mandate) { m.Owner = "system:serviceaccount:shop:agent" },
+	for name, change := range map[string]func(*model.Mandate){
+		"a capability that the pack does not list": func(m *model.Mandate) { m.Capabilities = []string{"money.refund"} },
+		"more calls than a run has":                func(m *model.Mandate) { m.CallsPerWake = 41 },
+		"an owner who is no person":                func(m *model.Mandate) { m.Owner = "system:serviceaccount:shop:agent" },
 	} {
 		t.Run(name, func(t *testing.T) {
 			asked := nightly

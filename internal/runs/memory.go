@@ -11,6 +11,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/memory"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -79,7 +80,7 @@ func (c *session) remember(ctx context.Context, args json.RawMessage) (any, erro
 		return nil, err
 	}
 	var verdict memory.Verdict
-	_, err = c.update(ctx, func(tx *ledger.Tx, progress authorize.Progress) error {
+	_, err = c.update(ctx, func(tx *ledger.Tx, progress model.Progress) error {
 		if err := c.mayAct(tx, rememberCapability); err != nil {
 			return err
 		}
@@ -165,7 +166,7 @@ func (c *session) recordProposal(tx *ledger.Tx, scope memory.Scope, verdict *mem
 		if pending >= c.limiter.PendingApprovals {
 			return overLimit("pending_approvals", c.limiter.PendingApprovals, "pending approvals", "Go on without it, or propose it later.")
 		}
-		changes.Approvals = []authorize.Approval{review}
+		changes.Approvals = []model.Approval{review}
 	}
 	return tx.AddMemory(c.run, verdict.Known, changes)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/memory"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -112,7 +113,7 @@ func (s *Service) changeMemory(ctx context.Context, change MemoryChange, to memo
 
 // forgetMemory erases the values, and returns a receipt that lacks the copies.
 func forgetMemory(tx *ledger.Tx, change MemoryChange, target memory.Known, to memory.State) (ledger.Receipt, error) {
-	name, matches := authorize.Name("erasure", rand.Text()), target.Rivals
+	name, matches := model.Name("erasure", rand.Text()), target.Rivals
 	if target.State == memory.Deleted {
 		// It was deleted before. Finish that deletion, under a new receipt only if its own says that copies were left.
 		earlier, _, err := tx.Receipt(change.Tenant, target.Receipt)

@@ -10,6 +10,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/compile"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/memory"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -56,7 +57,7 @@ func (c *session) recallForAgent(ctx context.Context, args json.RawMessage) (any
 		return nil, err
 	}
 	var given []memory.Known
-	_, err := c.update(ctx, func(tx *ledger.Tx, progress authorize.Progress) (err error) {
+	_, err := c.update(ctx, func(tx *ledger.Tx, progress model.Progress) (err error) {
 		if err = c.mayAct(tx, authorize.RecallCapability); err != nil {
 			return err
 		}
@@ -75,10 +76,10 @@ func (c *session) recallForAgent(ctx context.Context, args json.RawMessage) (any
 }
 
 // recordRecall records that the run is given memories, and so shown what their proposers had read.
-func (c *session) recordRecall(tx *ledger.Tx, given, ungiven []memory.Known, progress authorize.Progress) error {
-	var shown authorize.Exposure
+func (c *session) recordRecall(tx *ledger.Tx, given, ungiven []memory.Known, progress model.Progress) error {
+	var shown model.Exposure
 	for _, known := range given {
-		shown.Class = authorize.HigherClass(shown.Class, known.Read)
+		shown.Class = model.HigherClass(shown.Class, known.Read)
 	}
 	if err := expose(tx, c.pin, c.run, c.Pod, shown); err != nil {
 		return err
@@ -88,8 +89,8 @@ func (c *session) recordRecall(tx *ledger.Tx, given, ungiven []memory.Known, pro
 
 // recallable returns the memories that the run may be given now, and those of them that it has not been.
 func (c *session) recallable(tx *ledger.Tx) (given, ungiven []memory.Known, err error) {
-	facts, err := tx.Facts(c.run, c.run.Standing(authorize.RecallCapability))
-	if err != nil || c.run.Barred(authorize.RecallCapability, facts) != nil || c.run.Ended(c.run.Progress, tx.Now) != nil {
+	facts, err := tx.Facts(c.run, authorize.BarringQuery(&c.run.Run, authorize.RecallCapability))
+	if err != nil || authorize.Barred(&c.run.Run, authorize.RecallCapability, facts) != nil || authorize.Ended(&c.run.Run, c.run.Progress, tx.Now) != nil {
 		return nil, nil, err
 	}
 	memories, err := tx.MemoriesOf(c.Tenant, c.run.Tied(c.run.Progress).IDs()...)
@@ -112,7 +113,7 @@ func (c *session) recallForContext(ctx context.Context) ([]compile.Memory, error
 		return nil, nil
 	}
 	var given []memory.Known
-	_, err := c.update(ctx, func(tx *ledger.Tx, progress authorize.Progress) (err error) {
+	_, err := c.update(ctx, func(tx *ledger.Tx, progress model.Progress) (err error) {
 		var ungiven []memory.Known
 		if given, ungiven, err = c.recallable(tx); err != nil || len(ungiven) == 0 {
 			return err

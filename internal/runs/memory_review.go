@@ -8,11 +8,12 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/memory"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
-// MemoryAccount is a memory with its value and the content of its evidence.
-type MemoryAccount struct {
+// MemoryDetails is a memory with its value and the content of its evidence.
+type MemoryDetails struct {
 	memory.Known
 	// Rivals are the other values of its predicate that are promoted or in review.
 	Rivals []memory.Known
@@ -33,7 +34,7 @@ func findMemory(tx *ledger.Tx, tenant, id string) (memory.Memory, error) {
 }
 
 // ShowMemory returns what a reviewer or an auditor must see of a memory.
-func (s *Service) ShowMemory(ctx context.Context, tenant, id string) (account MemoryAccount, err error) {
+func (s *Service) ShowMemory(ctx context.Context, tenant, id string) (account MemoryDetails, err error) {
 	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
 		account, err = readMemory(tx, tenant, id)
 		return err
@@ -42,7 +43,7 @@ func (s *Service) ShowMemory(ctx context.Context, tenant, id string) (account Me
 }
 
 // ShowReview is ShowMemory for the memory that a request is about.
-func (s *Service) ShowReview(ctx context.Context, tenant, approval string) (account MemoryAccount, err error) {
+func (s *Service) ShowReview(ctx context.Context, tenant, approval string) (account MemoryDetails, err error) {
 	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
 		review, err := findApproval(tx, tenant, approval)
 		if err == nil {
@@ -54,14 +55,14 @@ func (s *Service) ShowReview(ctx context.Context, tenant, approval string) (acco
 	return account, err
 }
 
-func readMemory(tx *ledger.Tx, tenant, id string) (MemoryAccount, error) {
+func readMemory(tx *ledger.Tx, tenant, id string) (MemoryDetails, error) {
 	m, err := findMemory(tx, tenant, id)
 	if err != nil {
-		return MemoryAccount{}, err
+		return MemoryDetails{}, err
 	}
 	rivals, err := tx.MemoriesOf(tenant, m.Subject)
 	if err != nil {
-		return MemoryAccount{}, err
+		return MemoryDetails{}, err
 	}
 	rivals = slices.DeleteFunc(rivals, func(other memory.Memory) bool {
 		state := other.StateAt(tx.Now)
@@ -69,24 +70,24 @@ func readMemory(tx *ledger.Tx, tenant, id string) (MemoryAccount, error) {
 	})
 	known, err := tx.Known(tenant, append(rivals, m)...)
 	if err != nil {
-		return MemoryAccount{}, err
+		return MemoryDetails{}, err
 	}
-	account := MemoryAccount{Known: known[len(rivals)], Rivals: known[:len(rivals)]}
+	account := MemoryDetails{Known: known[len(rivals)], Rivals: known[:len(rivals)]}
 	return account, authorize.LoadContent(account.Fact.Evidence, func(authorize.Evidence) bool { return true },
 		func(seq int64, into any) error { return tx.Payload(tenant, m.Run, seq, into) })
 }
 
 // reviewMemory follows up the vote that ends a run's chain. An approved memory is promoted at once, which redeems its request.
-func reviewMemory(tx *ledger.Tx, run *ledger.Run, review authorize.Approval) error {
+func reviewMemory(tx *ledger.Tx, run *ledger.Run, review model.Approval) error {
 	m, err := findMemory(tx, run.Tenant, memory.Name(review.Run, review.Entry))
 	if err != nil {
 		return err
 	}
 	m.Votes = append(m.Votes, run.Head.Seq)
-	if review.State == authorize.ApprovalDenied {
+	if review.State == model.ApprovalDenied {
 		return tx.MoveMemory(run.Tenant, m, memory.Rejected)
 	}
-	if review.State != authorize.ApprovalApproved {
+	if review.State != model.ApprovalApproved {
 		return tx.SaveMemory(run.Tenant, m)
 	}
 	others, err := tx.MemoriesOf(run.Tenant, m.Subject)
@@ -101,6 +102,6 @@ func reviewMemory(tx *ledger.Tx, run *ledger.Run, review authorize.Approval) err
 	if err != nil {
 		return err
 	}
-	review.State, review.RedeemedBy = authorize.ApprovalRedeemed, m.ID
+	review.State, review.RedeemedBy = model.ApprovalRedeemed, m.ID
 	return tx.SaveApproval(run.Tenant, review)
 }

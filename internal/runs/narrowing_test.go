@@ -11,6 +11,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
@@ -67,7 +68,7 @@ func TestAWriteIsResentOnlyWhileItsGrantStands(t *testing.T) {
 		"expired":       {toPerson: true, end: func(root, _ *runstest.Agent) { root.Clock.Advance(21 * time.Minute) }},
 		"root unlisted": {end: func(root, _ *runstest.Agent) { root.Cluster.Spec.ServiceAccounts = []string{"other"} }},
 		"root stopped": {end: func(root, _ *runstest.Agent) {
-			must(root.Service.Stop(t.Context(), runs.Halt{Tenant: root.Gateway.Tenant, Scope: authorize.StopRun, Name: root.Scope.RunID}))
+			must(root.Service.Stop(t.Context(), runs.Halt{Tenant: root.Gateway.Tenant, Scope: model.StopRun, Name: root.Scope.RunID}))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -81,8 +82,8 @@ func TestAWriteIsResentOnlyWhileItsGrantStands(t *testing.T) {
 				t.Fatalf("the gateway was told to send %+v", order)
 			}
 			left := must(root.Ledger.Operations(t.Context(), ledger.Query{})).Items[0]
-			if !c.resent && (left.Outcome != spec.Unknown || left.Inquiries.Note == "" || left.Inquiries.Next.IsZero() != c.toPerson) {
-				t.Errorf("the write is %s, with %+v", left.Outcome, left.Inquiries)
+			if !c.resent && (left.Outcome != spec.Unknown || left.StatusQueries.Note == "" || left.StatusQueries.Next.IsZero() != c.toPerson) {
+				t.Errorf("the write is %s, with %+v", left.Outcome, left.StatusQueries)
 			}
 		})
 	}
@@ -91,7 +92,7 @@ func TestAWriteIsResentOnlyWhileItsGrantStands(t *testing.T) {
 func TestAResultMustNameTheSubjectThatAGrantIsConfinedTo(t *testing.T) {
 	desk := runstest.New(t, slices.Concat(withDelegation, untied)...)
 	root, confined := desk.Open("u1"), refunding
-	confined.Subjects = authorize.Subjects{"customer": "c1"}
+	confined.Subjects = model.Subjects{"customer": "c1"}
 	child, free := must(delegate(t, root, confined)), must(delegate(t, root, refunding))
 	for _, result := range []string{`{"total":1}`, `{"total":1,"customer":null}`} {
 		wantCode(t, child.Call("orders.get", `{"order":"o1"}`, result, spec.Withhold), authorize.CodeOutputInvalid)

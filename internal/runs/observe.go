@@ -47,15 +47,15 @@ func (s *Service) Metrics() []prometheus.Collector {
 }
 
 // countOverdue counts a call that was settled because its gateway never reported.
-func (m *metrics) countOverdue(account *Account) {
-	owner, capability := account.Run.Owner, account.Judgement.Request.Call.Capability
-	m.outcomes.WithLabelValues(owner.Namespace, owner.Release, capability, string(account.Transcript.Settlement.Outcome)).Inc()
+func (m *metrics) countOverdue(account *CallDetails) {
+	owner, capability := account.Run.Owner, account.Decided.Request.Call.Capability
+	m.outcomes.WithLabelValues(owner.Namespace, owner.Release, capability, string(account.Settled.Settlement.Outcome)).Inc()
 }
 
 // observe times a request, in a span under the agent's. A gateway's own polling is not traced.
 func (s *Service) observe(r *http.Request, verb string, gateway Gateway) (context.Context, func(error)) {
 	ctx, began := r.Context(), time.Now()
-	if verb != uplink.VerbHello && verb != uplink.VerbInquire {
+	if verb != uplink.VerbHello && verb != uplink.VerbNextTask {
 		ctx, _ = otel.Tracer("writ").Start(propagation.TraceContext{}.Extract(ctx, propagation.HeaderCarrier(r.Header)), "writ "+verb,
 			trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(
 				attribute.String("k8s.namespace.name", gateway.Namespace), attribute.String("k8s.pod.name", gateway.Pod),

@@ -8,6 +8,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -64,8 +65,8 @@ func (c *session) draft(ctx context.Context, proposal authorize.Proposal) (*cont
 	if err != nil {
 		return nil, err
 	}
-	run, opening, compiled, reason := authorize.Open(c.pin, authorize.Run{
-		ID: authorize.Name("run", rand.Text()), Owner: c.owner(), OpenedAt: now,
+	run, opening, compiled, reason := authorize.Open(c.pin, model.Run{
+		ID: model.Name("run", rand.Text()), Owner: c.owner(), OpenedAt: now,
 		Environment: environment, Containment: c.release.Containment.Effective(),
 	}, c.user, proposal)
 	if reason != nil {
@@ -124,7 +125,7 @@ func (c *session) view(now time.Time, compiled *contract.CompiledContext) uplink
 	run := c.run
 	return uplink.Run{
 		State: run.State(run.Progress, now), ExpiresAt: run.Deadline(run.Progress),
-		RunContext: run.Context(c.user, run.Progress, now), CompiledContext: compiled,
+		RunContext: authorize.RunContext(&run.Run, c.user, run.Progress, now), CompiledContext: compiled,
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/identity"
+	"github.com/writ-dev/writ/internal/manager/identity"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"

@@ -6,13 +6,14 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-func request(t *testing.T, desk *runstest.Desk, id string) authorize.Approval {
+func request(t *testing.T, desk *runstest.Desk, id string) model.Approval {
 	t.Helper()
 	return must(desk.Ledger.Approvals(t.Context(), ledger.Query{Name: id})).Items[0].Approval
 }
@@ -33,7 +34,7 @@ func TestAResolutionLiftsOneEscalation(t *testing.T) {
 	agent := desk.Open("u1")
 	lookAtRisky(agent, "o1", "")
 	asked := agent.Refund("o1", 4000, "a", spec.Escalate).Approvals[0]
-	if again := agent.Refund("o1", 4000, "a", spec.Escalate).Approvals[0]; again != asked || request(t, desk, asked).Kind != authorize.KindEscalation {
+	if again := agent.Refund("o1", 4000, "a", spec.Escalate).Approvals[0]; again != asked || request(t, desk, asked).Kind != model.KindEscalation {
 		t.Fatalf("asked as %s, and then as %s", asked, again)
 	}
 	desk.Approve(asked, "lead")
@@ -43,7 +44,7 @@ func TestAResolutionLiftsOneEscalation(t *testing.T) {
 	// It is no approval of the action, whose own gate still holds.
 	desk.Approve(agent.Refund("o1", 4000, "a", spec.Pending).Approvals[1], "lead")
 	agent.Refund("o1", 4000, "a", spec.Allow)
-	if state := request(t, desk, asked).State; state != authorize.ApprovalRedeemed {
+	if state := request(t, desk, asked).State; state != model.ApprovalRedeemed {
 		t.Errorf("the resolution is %s", state)
 	}
 	replayAll(t, desk)
@@ -66,7 +67,7 @@ func TestAResolutionLiftsNoRefusal(t *testing.T) {
 	wantCode(t, agent.Refund("o2", 98, "d", spec.Refuse), authorize.CodeEscalationUpheld)
 
 	_, rationale, _ := authorize.ReadRecord(decide(t, agent, "", `{"decision_key":"triage","escalate":true}`))
-	if own := must(desk.Vote(rationale.Requests[0], "lead", true)); own.Kind != authorize.KindEscalation || own.Capability != "triage" {
+	if own := must(desk.Vote(rationale.Requests[0], "lead", true)); own.Kind != model.KindEscalation || own.Capability != "triage" {
 		t.Errorf("an agent's own escalation is %+v", own)
 	}
 	replayAll(t, desk)
@@ -132,7 +133,7 @@ func TestAChangeOfKeyPinOrAuthorityVoidsAHold(t *testing.T) {
 			desk.Approve(hold, "lead")
 			change(desk)
 			wantResult(t, agent.Call("orders.file", `{}`, `{"secret":2}`, spec.Withhold), "")
-			if state := request(t, desk, hold).State; state != authorize.ApprovalVoid {
+			if state := request(t, desk, hold).State; state != model.ApprovalVoid {
 				t.Errorf("the hold is %s", state)
 			}
 			replayAll(t, desk)

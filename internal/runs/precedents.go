@@ -11,6 +11,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/graph"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -103,7 +104,7 @@ func (c *session) precedents(ctx context.Context, args json.RawMessage) (any, er
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.update(ctx, func(tx *ledger.Tx, progress authorize.Progress) error {
+	_, err = c.update(ctx, func(tx *ledger.Tx, progress model.Progress) error {
 		if err := c.mayAct(tx, precedentsCapability); err != nil {
 			return err
 		}

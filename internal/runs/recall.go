@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -29,7 +30,7 @@ type recall struct {
 	mutex  sync.Mutex
 	runs   *simplelru.LRU[tenantName, *recalledRun]
 	bytes  int
-	claims *simplelru.LRU[tenantName, *Account]
+	claims *simplelru.LRU[tenantName, *CallDetails]
 }
 
 type tenantName struct{ tenant, name string }
@@ -39,7 +40,7 @@ type recalledRun struct {
 	opening *authorize.Opening
 	// evidence is all that the run has as of its Head. It is nil if any entry was appended unseen.
 	evidence authorize.EvidenceIndex
-	subjects map[string]authorize.SubjectState
+	subjects map[string]model.SubjectState
 	bytes    int
 }
 
@@ -47,7 +48,7 @@ func newRecall() *recall {
 	r := &recall{}
 	// These fail only for a size below 1.
 	r.runs, _ = simplelru.NewLRU(math.MaxInt, func(_ tenantName, run *recalledRun) { r.bytes -= run.bytes })
-	r.claims, _ = simplelru.NewLRU[tenantName, *Account](recalledClaims, nil)
+	r.claims, _ = simplelru.NewLRU[tenantName, *CallDetails](recalledClaims, nil)
 	return r
 }
 
@@ -60,7 +61,7 @@ func (r *recall) add(run *ledger.Run, opening *authorize.Opening) {
 		return
 	}
 	if run.Head.Seq == 1 {
-		recalled.evidence, recalled.subjects = authorize.EvidenceIndex{}, map[string]authorize.SubjectState{}
+		recalled.evidence, recalled.subjects = authorize.EvidenceIndex{}, map[string]model.SubjectState{}
 	}
 	size := runBytes + len(opening.Message)
 	for _, value := range opening.Stated {
@@ -106,7 +107,7 @@ func (r *recall) guess(run *ledger.Run, query authorize.Query) (facts authorize.
 	for _, id := range query.Subjects {
 		if state, changed := recalled.subjects[id]; changed {
 			if facts.Subjects == nil {
-				facts.Subjects = map[string]authorize.SubjectState{}
+				facts.Subjects = map[string]model.SubjectState{}
 			}
 			facts.Subjects[id] = state
 		}
@@ -115,7 +116,7 @@ func (r *recall) guess(run *ledger.Run, query authorize.Query) (facts authorize.
 }
 
 // advance follows a run to which an entry was appended after before, with the subjects that were read for it.
-func (r *recall) advance(before record.Head, run *ledger.Run, read map[string]authorize.SubjectState, changes authorize.Changes) {
+func (r *recall) advance(before record.Head, run *ledger.Run, read map[string]model.SubjectState, changes authorize.Changes) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	key := tenantName{run.Tenant, run.ID}
@@ -142,19 +143,19 @@ func (r *recall) advance(before record.Head, run *ledger.Run, read map[string]au
 }
 
 // addClaim keeps a claim until its gateway reports.
-func (r *recall) addClaim(account *Account) {
-	if len(account.Judgement.Request.Call.Args) > largestRecalled {
+func (r *recall) addClaim(account *CallDetails) {
+	if len(account.Decided.Request.Call.Args) > largestRecalled {
 		return
 	}
 	// Settling needs none of the evidence, whose content may be large.
-	account.Judgement.Facts.Evidence = nil
+	account.Decided.Facts.Evidence = nil
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.claims.Add(tenantName{account.Tenant, account.Attempt}, account)
 }
 
 // takeClaim returns a claim as it was made, once.
-func (r *recall) takeClaim(tenant, attempt string) *Account {
+func (r *recall) takeClaim(tenant, attempt string) *CallDetails {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	account, _ := r.claims.Peek(tenantName{tenant, attempt})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/ledger/ledgertest"
@@ -33,7 +34,7 @@ func TestWhatAManagerRecallsIsNeverBelieved(t *testing.T) {
 	wantCode(t, agent.Refund("o2", 100, "c", spec.Refuse), authorize.CodeEvidenceStale)
 
 	agent.Look("o3")
-	must(elsewhere(agent).Service.Stop(t.Context(), runs.Halt{Tenant: desk.Gateway.Tenant, Scope: authorize.StopUser, Name: "u1"}))
+	must(elsewhere(agent).Service.Stop(t.Context(), runs.Halt{Tenant: desk.Gateway.Tenant, Scope: model.StopUser, Name: "u1"}))
 	wantCode(t, agent.Refund("o3", 100, "d", spec.Hold), authorize.CodeStopped)
 	replayAll(t, desk)
 }

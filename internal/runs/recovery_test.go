@@ -5,12 +5,12 @@ import (
 	"testing"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/checkpoint"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/manager/checkpoint"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"

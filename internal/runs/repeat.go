@@ -10,6 +10,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -79,17 +80,17 @@ func (c *session) repeatedCall(ctx context.Context, asked authorize.Call) (call 
 }
 
 // callOf returns the call that made an operation. It has no arguments if they were erased, or were given in another customer's run.
-func (c *session) callOf(tx *ledger.Tx, operation *authorize.Operation) (authorize.Call, error) {
+func (c *session) callOf(tx *ledger.Tx, operation *model.Operation) (authorize.Call, error) {
 	run, row, err := findCall(tx, c.Tenant, operation.Decision)
 	if err != nil {
 		return authorize.Call{}, err
 	}
-	var claim authorize.Judgement
+	var claim authorize.DecisionPayload
 	if err := payloads(tx, run)(row.First, &claim); err != nil && !errors.Is(err, replay.ErrMissing) {
 		return authorize.Call{}, err
 	}
 	call := authorize.Call{Capability: operation.Capability, Key: claim.Request.Call.Key, Compensates: operation.Compensates}
-	if operation.BelongsTo(c.pin.Pack, c.request(tx.Now)) {
+	if authorize.OwnsOperation(*operation, c.pin.Pack, c.request(tx.Now)) {
 		call.Args = claim.Request.Call.Args
 	}
 	return call, nil

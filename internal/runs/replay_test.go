@@ -33,9 +33,9 @@ func work(desk *runstest.Desk) string {
 	return paid.Decision
 }
 
-func replayAll(t *testing.T, desk *runstest.Desk) []ledger.Decision {
+func replayAll(t *testing.T, desk *runstest.Desk) []ledger.RecordedCall {
 	t.Helper()
-	var decisions []ledger.Decision
+	var decisions []ledger.RecordedCall
 	for query := (ledger.Query{Limit: 5}); ; {
 		page := must(desk.Ledger.Decisions(t.Context(), query))
 		decisions = append(decisions, page.Items...)

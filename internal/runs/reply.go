@@ -14,7 +14,7 @@ import (
 )
 
 // dispatch makes the order to send an allowed call. Only such an order carries a credential.
-func (a *attempt) dispatch(ctx context.Context, judgement authorize.Judgement, now time.Time) (*uplink.Dispatch, error) {
+func (a *attempt) dispatch(ctx context.Context, judgement authorize.DecisionPayload, now time.Time) (*uplink.Dispatch, error) {
 	decision, definition := judgement.Decision, a.pin.Tool(a.call.Capability).Capability.Spec
 	order := &uplink.Dispatch{
 		RunID: a.run.ID, Capability: definition.ID, Write: decision.Write,
@@ -39,7 +39,7 @@ func (a *attempt) dispatch(ctx context.Context, judgement authorize.Judgement, n
 	return order, nil
 }
 
-func newAnswer(judgement authorize.Judgement) *uplink.Answer {
+func newAnswer(judgement authorize.DecisionPayload) *uplink.Answer {
 	run, call, decision := judgement.Request.Run, judgement.Request.Call, judgement.Decision
 	return &uplink.Answer{
 		RunID: run.ID, TraceID: run.TraceID, SessionID: run.SessionID, CallID: cmp.Or(call.ID, decision.ID), Capability: call.Capability,
@@ -49,7 +49,7 @@ func newAnswer(judgement authorize.Judgement) *uplink.Answer {
 }
 
 // answer tells the agent of a call that is not sent. One that was sent before gets its result, and a repeat its decision too.
-func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*uplink.Answer, error) {
+func (a *attempt) answer(ctx context.Context, judgement authorize.DecisionPayload) (*uplink.Answer, error) {
 	answer := newAnswer(judgement)
 	a.adviseRenewal(answer)
 	if answer.Reason.Code == authorize.CodeOutcomeUnknown && answer.Operation != "" && !judgement.Decision.HeldByOther {
@@ -71,7 +71,7 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 	case answer.Verdict == spec.Repeat:
 		answer.Decision, answer.Outcome = at.Decision, outcome
 	}
-	var transcript authorize.Transcript
+	var transcript authorize.SettlementPayload
 	err := a.ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(a.Tenant, at.Run, at.Entry, &transcript) })
 	if errors.Is(err, replay.ErrMissing) {
 		reason := *answer.Reason
@@ -89,7 +89,7 @@ func (a *attempt) answer(ctx context.Context, judgement authorize.Judgement) (*u
 	return answer, err
 }
 
-func settledAnswer(judgement authorize.Judgement, transcript authorize.Transcript) *uplink.Answer {
+func settledAnswer(judgement authorize.DecisionPayload, transcript authorize.SettlementPayload) *uplink.Answer {
 	answer, settlement := newAnswer(judgement), transcript.Settlement
 	answer.Verdict, answer.Reason, answer.Outcome, answer.Evidence = settlement.Verdict, transcript.Advice(answer.Write), settlement.Outcome, settlement.Evidence
 	if settlement.Held != "" {

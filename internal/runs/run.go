@@ -7,6 +7,7 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -101,8 +102,8 @@ func (s *Service) Plan(ctx context.Context, gateway Gateway, asked uplink.PlanRe
 	if err != nil {
 		return contract.PlanReport{}, err
 	}
-	_, err = c.update(ctx, func(tx *ledger.Tx, progress authorize.Progress) error {
-		if reason := cmp.Or(c.run.Ended(progress, tx.Now), c.run.Budget.MayPlan(progress)); reason != nil {
+	_, err = c.update(ctx, func(tx *ledger.Tx, progress model.Progress) error {
+		if reason := cmp.Or(authorize.Ended(&c.run.Run, progress, tx.Now), authorize.MayPlan(c.run.Budget, progress)); reason != nil {
 			return Refusal(reason)
 		}
 		progress.Plans++
@@ -117,19 +118,19 @@ func (s *Service) Usage(ctx context.Context, gateway Gateway, request uplink.Usa
 	if err != nil {
 		return uplink.Run{}, err
 	}
-	cost, err := authorize.ParseCost(cmp.Or(request.CostCents, "0"))
+	cost, err := model.ParseCost(cmp.Or(request.CostCents, "0"))
 	if err != nil {
 		return uplink.Run{}, invalid("cost_cents: %v.", err)
 	}
 	if request.Tokens < 0 {
 		return uplink.Run{}, invalid("tokens must not be negative.")
 	}
-	return c.update(ctx, func(tx *ledger.Tx, before authorize.Progress) error {
+	return c.update(ctx, func(tx *ledger.Tx, before model.Progress) error {
 		after := before.Report(request.Tokens, cost)
 		if after.Tokens == before.Tokens && after.Cost == before.Cost {
 			return nil
 		}
-		if reason := c.run.Ended(before, tx.Now); reason != nil {
+		if reason := authorize.Ended(&c.run.Run, before, tx.Now); reason != nil {
 			return Refusal(reason)
 		}
 		return c.note(tx, record.KindUsage, after)
@@ -146,7 +147,7 @@ func (s *Service) Close(ctx context.Context, gateway Gateway, scope uplink.Scope
 }
 
 func (c *session) close(ctx context.Context) (uplink.Run, error) {
-	return c.update(ctx, func(tx *ledger.Tx, progress authorize.Progress) error {
+	return c.update(ctx, func(tx *ledger.Tx, progress model.Progress) error {
 		if progress.Closed {
 			return nil
 		}
@@ -157,7 +158,7 @@ func (c *session) close(ctx context.Context) (uplink.Run, error) {
 }
 
 // update runs change on the run's current progress, and returns the run as that leaves it.
-func (c *session) update(ctx context.Context, change func(*ledger.Tx, authorize.Progress) error) (uplink.Run, error) {
+func (c *session) update(ctx context.Context, change func(*ledger.Tx, model.Progress) error) (uplink.Run, error) {
 	done, err := c.turns.take(ctx, c.run.ID)
 	if err != nil {
 		return uplink.Run{}, err
@@ -180,7 +181,7 @@ func (c *session) update(ctx context.Context, change func(*ledger.Tx, authorize.
 }
 
 // note appends an entry whose body is the run's new progress.
-func (c *session) note(tx *ledger.Tx, kind record.Kind, progress authorize.Progress) error {
+func (c *session) note(tx *ledger.Tx, kind record.Kind, progress model.Progress) error {
 	content, err := ledger.NewContent(kind, progress, nil)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 )
@@ -94,9 +95,9 @@ func TestVotesThatAnEarlierReleaseMiscountedSendNothing(t *testing.T) {
 			desk.Cluster.Gate[0].Quorum = 2
 			agent := desk.Open("u1")
 			stored := request(t, desk, ask(agent))
-			stored.State = authorize.ApprovalApproved
+			stored.State = model.ApprovalApproved
 			for _, voter := range voters {
-				stored.Votes = append(stored.Votes, authorize.Vote{User: voter, Groups: []string{"finance"}, Approve: true})
+				stored.Votes = append(stored.Votes, model.Vote{User: voter, Groups: []string{"finance"}, Approve: true})
 			}
 			must(0, desk.Ledger.Update(t.Context(), func(tx *ledger.Tx) error { return tx.SaveApproval(desk.Gateway.Tenant, stored) }))
 			agent.Refund("o1", 4200, "k", spec.Pending)

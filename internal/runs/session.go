@@ -10,11 +10,12 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/replay"
-	"github.com/writ-dev/writ/internal/identity"
 	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/identity"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -24,8 +25,8 @@ type Gateway struct {
 	Features []string
 }
 
-func (g Gateway) owner() authorize.Owner {
-	return authorize.Owner{Namespace: g.Namespace, Release: g.Release, ServiceAccount: g.ServiceAccount}
+func (g Gateway) owner() model.Owner {
+	return model.Owner{Namespace: g.Namespace, Release: g.Release, ServiceAccount: g.ServiceAccount}
 }
 
 // supports refuses a gateway that could not enforce all of a pin.
@@ -174,7 +175,7 @@ func (c *session) enter(ctx context.Context, scope uplink.Scope) error {
 	if c.pin != nil && (c.run.Grant != nil || c.run.Executes != "") {
 		return c.enterGranted(scope)
 	}
-	if c.pin == nil || c.run.Owner.Key() != c.owner().For(c.pin.Pack, c.user).Key() {
+	if c.pin == nil || c.run.Owner.Key() != authorize.OwnerFor(c.owner(), c.pin.Pack, c.user).Key() {
 		return notFound("run", scope.RunID)
 	}
 	return c.checkOpening()

@@ -21,7 +21,7 @@ func (s *Service) Settle(ctx context.Context, gateway Gateway, request uplink.Se
 		return nil, err
 	}
 	if account.Report != 0 {
-		return settledAnswer(account.Judgement, *account.Transcript), nil
+		return settledAnswer(account.Decided, *account.Settled), nil
 	}
 	if err := s.reserveResult(ctx, account, &request.Result, false); err != nil {
 		return nil, err
@@ -30,11 +30,11 @@ func (s *Service) Settle(ctx context.Context, gateway Gateway, request uplink.Se
 	if err != nil {
 		return nil, err
 	}
-	if err := s.sight(ctx, account, request.Result.Sighting); err != nil {
+	if err := s.sight(ctx, account, request.Result.Listing); err != nil {
 		return nil, err
 	}
 	account.pod = gateway.Pod
-	err = s.conclude(ctx, account, authorize.Transcript{Result: request.Result, State: authorize.SettleState{Revoked: revoked}}, nil)
+	err = s.conclude(ctx, account, authorize.SettlementPayload{Result: request.Result, State: authorize.SettleState{Revoked: revoked}}, nil)
 	if errors.Is(err, ledger.ErrConflict) {
 		// Another copy of this report, or a resolution, came first.
 		return s.Settle(ctx, gateway, request)
@@ -42,13 +42,13 @@ func (s *Service) Settle(ctx context.Context, gateway Gateway, request uplink.Se
 	if err != nil {
 		return nil, err
 	}
-	answer := settledAnswer(account.Judgement, *account.Transcript)
+	answer := settledAnswer(account.Decided, *account.Settled)
 	answer.Release, answer.Result = answer.Result != nil, nil
 	return answer, nil
 }
 
 // claimOf returns the call of a gateway's attempt, with the gateway's own report if it has made one.
-func (s *Service) claimOf(ctx context.Context, gateway Gateway, attempt string) (account *Account, err error) {
+func (s *Service) claimOf(ctx context.Context, gateway Gateway, attempt string) (account *CallDetails, err error) {
 	if account = s.recall.takeClaim(gateway.Tenant, attempt); account == nil {
 		err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
 			var call ledger.Call

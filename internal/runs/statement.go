@@ -33,7 +33,7 @@ type Conclusion struct {
 
 // Decide checks an agent's own decision against its DecisionSpec, and records it.
 func (s *Service) Decide(ctx context.Context, gateway Gateway, posted uplink.Posted) (Conclusion, error) {
-	var statement authorize.Statement
+	var statement authorize.AgentDecision
 	c, err := s.resume(ctx, gateway, posted.Scope)
 	if err == nil {
 		err = decodePosted(posted.Body, &statement)
@@ -47,7 +47,7 @@ func (s *Service) Decide(ctx context.Context, gateway Gateway, posted uplink.Pos
 	if err := c.checkPrecedents(ctx, statement.Precedents); err != nil {
 		return Conclusion{}, err
 	}
-	judgement, _, err := (&attempt{session: c, id: rand.Text(), call: authorize.Call{Statement: &statement}}).decideInTurn(ctx)
+	judgement, _, err := (&attempt{session: c, id: rand.Text(), call: authorize.Call{AgentDecision: &statement}}).decideInTurn(ctx)
 	if err != nil {
 		return Conclusion{}, err
 	}
@@ -76,8 +76,8 @@ func (c *session) checkPrecedents(ctx context.Context, cited []string) error {
 }
 
 // statedLinks returns the entries that follow an accepted statement: its precedents and exceptions.
-func statedLinks(judgement authorize.Judgement) (links []ledger.Content, err error) {
-	statement := judgement.Request.Call.Statement
+func statedLinks(judgement authorize.DecisionPayload) (links []ledger.Content, err error) {
+	statement := judgement.Request.Call.AgentDecision
 	if statement == nil || !accepted(judgement.Decision) {
 		return nil, nil
 	}

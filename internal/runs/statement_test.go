@@ -55,8 +55,8 @@ func TestAnAgentCannotClaimAnOutcomeThatLacksEvidence(t *testing.T) {
 	decide(t, agent, authorize.CodeEvidenceMismatch, decline)
 	agent.Call("orders.get", `{"order":"o3"}`, `{"customer":"c1","closed":true}`, spec.Allow)
 	decide(t, agent, "", decline)
-	if explained := must(desk.Service.Explain(t.Context(), desk.Gateway.Tenant, record.RecordID)); explained.Judgement.Request.Call.Statement.Outcome != "resolved" {
-		t.Errorf("explain gave %+v", explained.Judgement.Request.Call)
+	if explained := must(desk.Service.Explain(t.Context(), desk.Gateway.Tenant, record.RecordID)); explained.Decided.Request.Call.AgentDecision.Outcome != "resolved" {
+		t.Errorf("explain gave %+v", explained.Decided.Request.Call)
 	}
 	replayAll(t, desk)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -92,9 +92,9 @@ func (s *Service) ResolveStop(ctx context.Context, halt Halt, namespace string, 
 	name, _, _ := strings.Cut(kindPrefix.ReplaceAllString(halt.Name, ""), "@sha256:")
 	var ids []string
 	switch halt.Scope {
-	case authorize.StopNamespace, authorize.StopRun:
+	case model.StopNamespace, model.StopRun:
 		return name, "", nil
-	case authorize.StopUser:
+	case model.StopUser:
 		name = halt.Name
 		ids, err = s.userIDs(ctx, halt.Tenant, name)
 	default:
@@ -117,7 +117,7 @@ func (s *Service) ResolveStop(ctx context.Context, halt Halt, namespace string, 
 	case err != nil || s.guard.Hold() != nil:
 		return name, fmt.Sprintf("the name could not be checked against the ledger, so a stop holds calls only if %q is the %s's exact id",
 			name, halt.Scope), nil
-	case halt.Scope == authorize.StopUser:
+	case halt.Scope == model.StopUser:
 		return name, fmt.Sprintf("no user named %q has called in this namespace, so a stop holds calls only if that is the exact id in "+
 			"their token; see who has called with: kubectl get runs.ledger.writ.dev -n %s", name, namespace), nil
 	case len(targets) == 0:
@@ -128,7 +128,7 @@ func (s *Service) ResolveStop(ctx context.Context, halt Halt, namespace string, 
 
 // addRecordedTargets includes what has been deleted or replaced, since open runs may still use it.
 func (s *Service) addRecordedTargets(ctx context.Context, halt Halt, namespace string, targets StopTargets) error {
-	if halt.Scope == authorize.StopCapability {
+	if halt.Scope == model.StopCapability {
 		definitions, err := s.ledger.CapabilityNames(ctx, halt.Tenant)
 		for _, definition := range definitions {
 			targets.Add(definition.ID, append(pack.ToolNames(definition), definition.ID+"@"+definition.Version)...)
@@ -137,7 +137,7 @@ func (s *Service) addRecordedTargets(ctx context.Context, halt Halt, namespace s
 	}
 	releases, err := s.ledger.Releases(ctx, halt.Tenant)
 	for _, release := range releases {
-		if halt.Scope == authorize.StopRelease {
+		if halt.Scope == model.StopRelease {
 			targets.Add(release)
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/ledger"
 )
 
@@ -21,9 +22,9 @@ type Halt struct {
 
 func (h Halt) check() error {
 	switch {
-	case !slices.Contains(authorize.StopScopes(), h.Scope):
-		return invalid("What can be stopped is a %s.", strings.Join(authorize.StopScopes(), ", "))
-	case (h.Name == "") != (h.Scope == authorize.StopNamespace):
+	case !slices.Contains(model.StopScopes(), h.Scope):
+		return invalid("What can be stopped is a %s.", strings.Join(model.StopScopes(), ", "))
+	case (h.Name == "") != (h.Scope == model.StopNamespace):
 		return invalid("Name the %s; only a namespace takes no name.", h.Scope)
 	case len(h.Name) > authorize.MaxLabel || len(h.Reason) > MaxReasonBytes || strings.ContainsFunc(h.Name, unicode.IsControl):
 		return invalid("A name is at most %d bytes of plain text, and a reason at most %d.", authorize.MaxLabel, MaxReasonBytes)
@@ -35,7 +36,7 @@ func (h Halt) check() error {
 type Stopped struct {
 	ledger.Stop
 	// Unsettled are the writes that it covers and that were already in flight or unknown.
-	Unsettled []authorize.Operation
+	Unsettled []model.Operation
 }
 
 // Stop keeps every call that it covers from being claimed, from before it returns. Stopping twice changes nothing.
@@ -62,9 +63,9 @@ func (s *Service) Stop(ctx context.Context, halt Halt) (stopped Stopped, err err
 }
 
 // addStop returns the stop that is in force afterwards, which may be an earlier one.
-func (s *Service) addStop(ctx context.Context, tx *ledger.Tx, halt Halt) (authorize.Stop, error) {
-	stop := authorize.Stop{Key: authorize.StopKey(halt.Scope, halt.Name), By: halt.By, Reason: halt.Reason, At: tx.Now}
-	if halt.Scope == authorize.StopRun {
+func (s *Service) addStop(ctx context.Context, tx *ledger.Tx, halt Halt) (model.Stop, error) {
+	stop := model.Stop{Key: model.StopKey(halt.Scope, halt.Name), By: halt.By, Reason: halt.Reason, At: tx.Now}
+	if halt.Scope == model.StopRun {
 		if _, err := tx.Run(halt.Tenant, halt.Name); errors.Is(err, ledger.ErrNotFound) {
 			return stop, invalid("There is no run %q; list them with: kubectl get runs.ledger.writ.dev", halt.Name)
 		}
@@ -80,9 +81,9 @@ func (s *Service) addStop(ctx context.Context, tx *ledger.Tx, halt Halt) (author
 }
 
 // shownStop returns the stop in force or nil, and fails if the request was made from a view of another.
-func shownStop(ctx context.Context, tx *ledger.Tx, halt Halt) (*authorize.Stop, error) {
+func shownStop(ctx context.Context, tx *ledger.Tx, halt Halt) (*model.Stop, error) {
 	const object = "What is stopped"
-	existing, err := tx.Stops(halt.Tenant, []string{authorize.StopKey(halt.Scope, halt.Name)})
+	existing, err := tx.Stops(halt.Tenant, []string{model.StopKey(halt.Scope, halt.Name)})
 	switch {
 	case err != nil:
 		return nil, err
@@ -92,7 +93,7 @@ func shownStop(ctx context.Context, tx *ledger.Tx, halt Halt) (*authorize.Stop, 
 	return &existing[0], ledger.CheckVersion(ctx, object, ledger.StopsVersion(existing...))
 }
 
-func covered(tx *ledger.Tx, stop ledger.Stop) (found []authorize.Operation, err error) {
+func covered(tx *ledger.Tx, stop ledger.Stop) (found []model.Operation, err error) {
 	unsettled, err := tx.Unsettled(stop.Tenant)
 	if err != nil {
 		return nil, err
@@ -114,7 +115,7 @@ func (s *Service) Resume(ctx context.Context, halt Halt) (lifted ledger.Stop, er
 	if err := halt.check(); err != nil {
 		return lifted, err
 	}
-	key := authorize.StopKey(halt.Scope, halt.Name)
+	key := model.StopKey(halt.Scope, halt.Name)
 	err = s.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		return tx.Once(halt.Tenant, &lifted, func() error {
 			existing, err := shownStop(ctx, tx, halt)
@@ -125,7 +126,7 @@ func (s *Service) Resume(ctx context.Context, halt Halt) (lifted ledger.Stop, er
 				return notFound("stop", key)
 			}
 			lifted = ledger.Stop{Tenant: halt.Tenant, Stop: *existing}
-			return tx.Resume(halt.Tenant, authorize.Stop{Key: key, By: halt.By, Reason: halt.Reason, At: tx.Now})
+			return tx.Resume(halt.Tenant, model.Stop{Key: key, By: halt.By, Reason: halt.Reason, At: tx.Now})
 		})
 	})
 	if err != nil {

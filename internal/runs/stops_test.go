@@ -6,13 +6,14 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
 func TestAStopCoversItsScopeUntilItIsResumed(t *testing.T) {
-	for _, scope := range authorize.StopScopes() {
+	for _, scope := range model.StopScopes() {
 		t.Run(scope, func(t *testing.T) {
 			desk := runstest.New(t)
 			agent, bystander := desk.Open("u1"), desk.Open("u2")

@@ -16,12 +16,13 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/audit"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/manager/audit"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -213,7 +214,7 @@ func TestAStoredReleasesApprovalsStillMatch(t *testing.T) {
 	escalated.Refund("escalated", 100, "escalated", spec.Allow)
 	returning(desk, "approved").Refund("approved", 4200, "approved", spec.Allow)
 	for _, id := range []string{names.Pending, names.Escalated, names.Approved} {
-		if state := request(t, desk, id).State; state != authorize.ApprovalRedeemed {
+		if state := request(t, desk, id).State; state != model.ApprovalRedeemed {
 			t.Errorf("%s is %s, want it redeemed", id, state)
 		}
 	}
@@ -251,7 +252,7 @@ func TestAStoredReleasesMemoryAndErasureHold(t *testing.T) {
 	wantRefusal(t, err, runs.CodePayloadErased)
 	must(0, desk.Ledger.RebuildGraph(t.Context()))
 	if found := must(desk.Ledger.About(t.Context(), desk.Gateway.Tenant, "customer:c9", "")); slices.ContainsFunc(found.Items,
-		func(decision ledger.Decision) bool { return decision.Run == names.Erased }) {
+		func(decision ledger.RecordedCall) bool { return decision.Run == names.Erased }) {
 		t.Error("the graph has the erased customer's decisions again")
 	}
 }

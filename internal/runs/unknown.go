@@ -9,6 +9,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/person"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -26,10 +27,10 @@ func (s *Service) Sweep(ctx context.Context) error {
 	})
 	for _, call := range overdue {
 		account, failure := s.account(ctx, call.Tenant, call.ID)
-		if failure == nil && account.Transcript == nil {
-			failure = s.conclude(ctx, account, authorize.Transcript{
+		if failure == nil && account.Settled == nil {
+			failure = s.conclude(ctx, account, authorize.SettlementPayload{
 				Result:     spec.Result{Delivery: spec.Lost, Problem: &spec.Reason{Code: authorize.CodeOverdue, Message: "Its gateway never reported back."}},
-				Resolution: &authorize.Resolution{Method: authorize.Overdue},
+				Resolution: &authorize.Resolution{Method: model.Overdue},
 			}, nil)
 			if failure == nil {
 				s.metrics.countOverdue(account)
@@ -42,7 +43,7 @@ func (s *Service) Sweep(ctx context.Context) error {
 	return err
 }
 
-func (s *Service) account(ctx context.Context, tenant, decision string) (account *Account, err error) {
+func (s *Service) account(ctx context.Context, tenant, decision string) (account *CallDetails, err error) {
 	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
 		run, call, err := findCall(tx, tenant, decision)
 		if err == nil {
@@ -53,7 +54,7 @@ func (s *Service) account(ctx context.Context, tenant, decision string) (account
 	return account, err
 }
 
-func (s *Service) operation(ctx context.Context, tenant, id string) (operation *authorize.Operation, err error) {
+func (s *Service) operation(ctx context.Context, tenant, id string) (operation *model.Operation, err error) {
 	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
 		operation, err = tx.Operation(tenant, id)
 		return err
@@ -71,7 +72,7 @@ func (s *Service) Resolve(ctx context.Context, tenant, id string, declared autho
 }
 
 func (s *Service) resolve(ctx context.Context, tenant, id string, declared authorize.Resolution, aliases []string) error {
-	declared.Method = authorize.Declared
+	declared.Method = model.Declared
 	switch outcome := declared.Outcome; {
 	case outcome != spec.Confirmed && outcome != spec.NotApplied && outcome != spec.Partial:
 		return invalid("The outcome must be confirmed, not_applied or partial.")
@@ -86,14 +87,14 @@ func (s *Service) resolve(ctx context.Context, tenant, id string, declared autho
 	if err != nil {
 		return err
 	}
-	if person.Overlap(append([]string{declared.By}, aliases...), authorize.Requesters(&account.Run.Run, account.Judgement.Request.User)) {
+	if person.Overlap(append([]string{declared.By}, aliases...), model.Requesters(&account.Run.Run, account.Decided.Request.User)) {
 		return failure(http.StatusForbidden, authorize.CodeSelfApproval, "Ask someone else.", "%s asked for this write, and may not say what became of it.", declared.By)
 	}
-	err = s.conclude(ctx, account, authorize.Transcript{Resolution: &declared}, func(current authorize.Operation, now time.Time) error {
-		switch inquiry := current.Inquiries; {
+	err = s.conclude(ctx, account, authorize.SettlementPayload{Resolution: &declared}, func(current model.Operation, now time.Time) error {
+		switch inquiry := current.StatusQueries; {
 		case current.OutcomeAt(now) != spec.Unknown || current.Decision != operation.Decision:
 			return failure(http.StatusConflict, CodeNotUnknown, "", "%s is %s, and only an unknown outcome can be resolved.", id, current.OutcomeAt(now))
-		case inquiry.Method == authorize.Resent && now.Before(inquiry.Next) && inquiry.ID != "":
+		case inquiry.Method == model.Resent && now.Before(inquiry.Next) && inquiry.ID != "":
 			return failure(http.StatusConflict, CodeNotUnknown, "Try again in a minute.", "%s is being sent again now.", id)
 		}
 		return ledger.CheckVersion(ctx, id, ledger.OperationVersion(current, now))

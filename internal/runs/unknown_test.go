@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/runs/runstest"
@@ -39,7 +40,7 @@ func inquire(t *testing.T, desk *runstest.Desk, status int) *uplink.Dispatch {
 	if inquiry.Dispatch != nil {
 		result := runstest.Answered(`{}`)
 		result.Status = status
-		must(desk.Service.Report(t.Context(), desk.Gateway, uplink.InquiryReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: result}))
+		must(desk.Service.Report(t.Context(), desk.Gateway, uplink.StatusReport{ID: inquiry.ID, Operation: inquiry.Operation, Result: result}))
 	}
 	return inquiry.Dispatch
 }
@@ -47,7 +48,7 @@ func inquire(t *testing.T, desk *runstest.Desk, status int) *uplink.Dispatch {
 func wantOutcome(t *testing.T, desk *runstest.Desk, id string, want spec.Outcome) {
 	t.Helper()
 	if got := must(desk.Ledger.Operations(t.Context(), ledger.Query{Name: id})).Items[0]; got.Outcome != want {
-		t.Fatalf("%s is %s (%s), want %s", id, got.Outcome, got.Inquiries.Note, want)
+		t.Fatalf("%s is %s (%s), want %s", id, got.Outcome, got.StatusQueries.Note, want)
 	}
 }
 
@@ -118,7 +119,7 @@ func TestAPersonResolvesAnUnknownWriteOnce(t *testing.T) {
 			resolve := func(by, evidence string) error {
 				return desk.Service.Resolve(t.Context(), desk.Gateway.Tenant, id, authorize.Resolution{By: by, Outcome: outcome, Evidence: evidence})
 			}
-			wantRefusal(t, resolve("admin", " "), authorize.CodeRequestInvalid)
+			wantRefusal(t, resolve("admin", " "), model.CodeRequestInvalid)
 			wantRefusal(t, resolve("u1", "I saw it"), authorize.CodeSelfApproval)
 			must(0, resolve("admin", "the provider's books"))
 			wantRefusal(t, resolve("admin", "again"), runs.CodeNotUnknown)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/ledger"
@@ -32,24 +33,24 @@ type Ballot struct {
 }
 
 // Vote returns the ballot as it is recorded.
-func (b Ballot) Vote(at time.Time) authorize.Vote {
-	return authorize.Vote{User: b.User, Groups: b.Groups, Aliases: b.Aliases, Approve: b.Approve, Reason: b.Reason, At: at}
+func (b Ballot) Vote(at time.Time) model.Vote {
+	return model.Vote{User: b.User, Groups: b.Groups, Aliases: b.Aliases, Approve: b.Approve, Reason: b.Reason, At: at}
 }
 
 // voteBody is the body of a vote's entry. Its payload is the whole authorize.Vote.
 type voteBody struct {
-	Approval     string                  `json:"approval"`
-	Gate         string                  `json:"gate"`
-	ActionDigest string                  `json:"action_digest"`
-	User         string                  `json:"user"`
-	Approve      bool                    `json:"approve"`
-	At           time.Time               `json:"at"`
-	State        authorize.ApprovalState `json:"state"`
+	Approval     string              `json:"approval"`
+	Gate         string              `json:"gate"`
+	ActionDigest string              `json:"action_digest"`
+	User         string              `json:"user"`
+	Approve      bool                `json:"approve"`
+	At           time.Time           `json:"at"`
+	State        model.ApprovalState `json:"state"`
 }
 
 // Vote counts a ballot under the gate as it is now, and records it in the chain of the run that asked.
-func (s *Service) Vote(ctx context.Context, ballot Ballot) (authorize.Approval, error) {
-	return s.applyBallot(ctx, ballot, func(tx *ledger.Tx, request authorize.Approval, gates []spec.Gate) (authorize.Approval, error) {
+func (s *Service) Vote(ctx context.Context, ballot Ballot) (model.Approval, error) {
+	return s.applyBallot(ctx, ballot, func(tx *ledger.Tx, request model.Approval, gates []spec.Gate) (model.Approval, error) {
 		cast, reason := authorize.Cast(request, gates, ballot.Vote(tx.Now), ballot.Shown)
 		if reason != nil {
 			return cast, Refusal(reason)
@@ -59,8 +60,8 @@ func (s *Service) Vote(ctx context.Context, ballot Ballot) (authorize.Approval, 
 }
 
 // Lift ends a request's denial on the word of one of its gate's approvers, and records that as it does a vote.
-func (s *Service) Lift(ctx context.Context, ballot Ballot) (authorize.Approval, error) {
-	return s.applyBallot(ctx, ballot, func(tx *ledger.Tx, request authorize.Approval, gates []spec.Gate) (authorize.Approval, error) {
+func (s *Service) Lift(ctx context.Context, ballot Ballot) (model.Approval, error) {
+	return s.applyBallot(ctx, ballot, func(tx *ledger.Tx, request model.Approval, gates []spec.Gate) (model.Approval, error) {
 		lifted, reason := authorize.Lift(request, gates, ballot.Vote(tx.Now))
 		if reason != nil {
 			return lifted, Refusal(reason)
@@ -76,8 +77,8 @@ func (s *Service) Lift(ctx context.Context, ballot Ballot) (authorize.Approval, 
 }
 
 func (s *Service) applyBallot(ctx context.Context, ballot Ballot,
-	apply func(*ledger.Tx, authorize.Approval, []spec.Gate) (authorize.Approval, error),
-) (approval authorize.Approval, err error) {
+	apply func(*ledger.Tx, model.Approval, []spec.Gate) (model.Approval, error),
+) (approval model.Approval, err error) {
 	if len(ballot.Reason) > MaxReasonBytes {
 		return approval, invalid("The reason may hold at most %d bytes.", MaxReasonBytes)
 	}
@@ -104,7 +105,7 @@ func (s *Service) applyBallot(ctx context.Context, ballot Ballot,
 	return approval, err
 }
 
-func recordVote(tx *ledger.Tx, tenant string, approval authorize.Approval) error {
+func recordVote(tx *ledger.Tx, tenant string, approval model.Approval) error {
 	vote, kind := approval.Votes[len(approval.Votes)-1], record.KindVote
 	if vote.Lifts {
 		kind = record.KindLift
@@ -120,21 +121,21 @@ func recordVote(tx *ledger.Tx, tenant string, approval authorize.Approval) error
 	if err != nil {
 		return err
 	}
-	err = tx.Append(run, content, authorize.Changes{Progress: run.Progress, Approvals: []authorize.Approval{approval}})
-	if err == nil && approval.Kind == authorize.KindMemory {
+	err = tx.Append(run, content, authorize.Changes{Progress: run.Progress, Approvals: []model.Approval{approval}})
+	if err == nil && approval.Kind == model.KindMemory {
 		return reviewMemory(tx, run, approval)
 	}
-	if err != nil || approval.State == authorize.ApprovalPending {
+	if err != nil || approval.State == model.ApprovalPending {
 		return err
 	}
-	if err := tx.EndWaits(tenant, approval.ID); err != nil || approval.State != authorize.ApprovalDenied {
+	if err := tx.EndWaits(tenant, approval.ID); err != nil || approval.State != model.ApprovalDenied {
 		return err
 	}
 	return endOverruled(tx, tenant, approval)
 }
 
 // endOverruled ends the other requests for a denied action, so that none is usable again when the denial ends.
-func endOverruled(tx *ledger.Tx, tenant string, denied authorize.Approval) error {
+func endOverruled(tx *ledger.Tx, tenant string, denied model.Approval) error {
 	related, err := tx.RelatedApprovals(tenant, denied)
 	if err != nil {
 		return err
@@ -150,7 +151,7 @@ func endOverruled(tx *ledger.Tx, tenant string, denied authorize.Approval) error
 	return nil
 }
 
-func findApproval(tx *ledger.Tx, tenant, id string) (authorize.Approval, error) {
+func findApproval(tx *ledger.Tx, tenant, id string) (model.Approval, error) {
 	approval, err := tx.Approval(tenant, id)
 	if errors.Is(err, ledger.ErrNotFound) {
 		return approval, notFound("approval", id)
@@ -159,7 +160,7 @@ func findApproval(tx *ledger.Tx, tenant, id string) (authorize.Approval, error) 
 }
 
 // Action returns a request, with the call that made it: what an approver must see.
-func (s *Service) Action(ctx context.Context, tenant, id string) (approval authorize.Approval, account *Account, err error) {
+func (s *Service) Action(ctx context.Context, tenant, id string) (approval model.Approval, account *CallDetails, err error) {
 	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
 		approval, err = findApproval(tx, tenant, id)
 		return err
@@ -171,7 +172,7 @@ func (s *Service) Action(ctx context.Context, tenant, id string) (approval autho
 }
 
 // RelatedDenials returns the latest denials that an approver should know of before answering a request.
-func (s *Service) RelatedDenials(ctx context.Context, tenant string, request authorize.Approval) (denials []authorize.Approval, err error) {
+func (s *Service) RelatedDenials(ctx context.Context, tenant string, request model.Approval) (denials []model.Approval, err error) {
 	const most = 10
 	err = s.ledger.View(ctx, func(tx *ledger.Tx) error {
 		denials, err = tx.RelatedDenials(tenant, request, most)

@@ -62,8 +62,8 @@ type Request struct {
 	Verb        string
 	Body, Reply any
 	Trace       Trace
-	// Patience is for how long it is sent again while the manager is unavailable. With none, it is sent once.
-	Patience time.Duration
+	// Timeout is for how long it is sent again while the manager is unavailable. With none, it is sent once.
+	Timeout time.Duration
 }
 
 // Do makes a request, and returns when the copy that was answered was sent. Its error is always an *Error.
@@ -75,7 +75,7 @@ func (c *Client) Do(ctx context.Context, request Request) (time.Time, error) {
 	if err := encoder.Encode(request.Body); err != nil {
 		return time.Time{}, unavailable(err)
 	}
-	giveUp := time.Now().Add(request.Patience)
+	giveUp := time.Now().Add(request.Timeout)
 	var written atomic.Bool
 	unsure := false
 	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
@@ -156,7 +156,7 @@ func reserveReply(ctx context.Context, request Request, length int64) error {
 	switch lease := inflight.From(ctx); {
 	case length <= inflight.SmallText:
 		return nil
-	case request.Patience > 0:
+	case request.Timeout > 0:
 		return lease.TryGrow(length * inflight.TextCost)
 	default:
 		return lease.Grow(ctx, length*inflight.TextCost)

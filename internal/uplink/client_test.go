@@ -139,7 +139,7 @@ func TestALargeReplyIsAskedForAgainOnceThereIsMemory(t *testing.T) {
 	client := connect(t, func(w http.ResponseWriter, r *http.Request) { asked.Add(1); echo(w, r) })
 	ctx, _ := pool.Lease(t.Context(), "")
 	large, reply := strings.Repeat("x", 2*inflight.SmallText), ""
-	if _, err := client.Do(ctx, Request{Verb: "echo", Body: large, Reply: &reply, Patience: time.Hour}); reply != large || asked.Load() != 2 {
+	if _, err := client.Do(ctx, Request{Verb: "echo", Body: large, Reply: &reply, Timeout: time.Hour}); reply != large || asked.Load() != 2 {
 		t.Errorf("got %d bytes after %d requests (%v)", len(reply), asked.Load(), err)
 	}
 }

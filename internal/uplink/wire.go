@@ -54,7 +54,7 @@ const (
 	VerbClose     = "close"     // Scope, Run
 	VerbAuthorize = "authorize" // AuthorizeRequest, Authorization
 	VerbSettle    = "settle"    // SettleRequest, Answer
-	VerbInquire   = "inquire"   // Scope, Inquiry
+	VerbNextTask  = "inquire"   // Scope, Inquiry
 	VerbReport    = "report"    // InquiryReport, nothing
 )
 
@@ -227,8 +227,8 @@ type SettleRequest struct {
 	Result  spec.Result `json:"result"`
 }
 
-// Inquiry has a gateway find out what became of a write whose outcome is unknown.
-type Inquiry struct {
+// Task has a gateway find out what became of a write whose outcome is unknown.
+type Task struct {
 	// Execution is set instead of all else if there is an approval to carry out.
 	Execution *Execution `json:"execution,omitempty"`
 	// Dispatch is nil if there is nothing to do, and PauseMS says when to ask again.
@@ -240,8 +240,8 @@ type Inquiry struct {
 	Args      json.RawMessage `json:"args,omitempty"`
 }
 
-// InquiryReport is what an Inquiry found.
-type InquiryReport struct {
+// StatusReport is what an Inquiry found.
+type StatusReport struct {
 	ID        string      `json:"id"`
 	Operation string      `json:"operation"`
 	Result    spec.Result `json:"result"`

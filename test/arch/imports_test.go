@@ -33,13 +33,13 @@ var layers = [][]string{
 	{"internal/core/authorize", "internal/core/graph"},
 	{"internal/core/memory", "internal/core/profile", "internal/core/replay"},
 	{"internal/core/promotion"},
-	{"internal/mcpwire", "internal/contain"},
-	{"internal/uplink", "internal/identity", "internal/ledger", "internal/upstream", "internal/manifest"},
-	{"internal/checkpoint", "internal/audit", "internal/importer", "internal/readiness"},
-	{"internal/notify"},
+	{"internal/gateway/mcpwire", "internal/gateway/contain"},
+	{"internal/uplink", "internal/manager/identity", "internal/ledger", "internal/gateway/upstream", "internal/cli/manifest"},
+	{"internal/manager/checkpoint", "internal/manager/audit", "internal/cli/importer", "internal/readiness"},
+	{"internal/manager/notify"},
 	{"internal/runs"},
-	{"internal/releases"},
-	{"internal/gateway", "internal/apiserver", "internal/cluster", "internal/console"},
+	{"internal/manager/releases"},
+	{"internal/gateway", "internal/manager/apiserver", "internal/manager/cluster", "internal/console"},
 	{"internal/cli"},
 	{"controllers", "webhooks"},
 	{"internal/manager"},
@@ -160,7 +160,7 @@ func TestCoreReadsNoClock(t *testing.T) {
 }
 
 func TestHeavyLibrariesHaveOneImporter(t *testing.T) {
-	for library, owner := range map[string]string{opa: core + "/rego", "k8s.io/apiserver": module + "internal/apiserver"} {
+	for library, owner := range map[string]string{opa: core + "/rego", "k8s.io/apiserver": module + "internal/manager/apiserver"} {
 		for _, pkg := range packages(t, module) {
 			for _, imported := range pkg.Imports {
 				if within(imported, library) && !within(pkg.ImportPath, owner) {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/checkpoint"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/manager/checkpoint"
 	"github.com/writ-dev/writ/test/harness"
 )
 

@@ -186,11 +186,11 @@ func TestABackupRestoresToANewVolumeAsTheDocsSay(t *testing.T) {
 	backup, err := command("kubectl", "-n", system, "exec", "deployment/writ-manager", "--", "writ-manager", "backup").Output()
 	must(t, err)
 	s.refund("ord_lamp", "900", "allow")
-	page, err := os.ReadFile("docs/install.md")
+	page, err := os.ReadFile("docs/operations/install.md")
 	must(t, err)
 	pod := restorePod.FindStringSubmatch(string(page))
 	if pod == nil {
-		t.Fatal("docs/install.md has no pod that restores")
+		t.Fatal("docs/operations/install.md has no pod that restores")
 	}
 
 	writ.kubectl("delete", "deployment/writ-manager", "pvc/writ-ledger", timeout)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
-	writcluster "github.com/writ-dev/writ/internal/cluster"
+	writcluster "github.com/writ-dev/writ/internal/manager/cluster"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/test/harness"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/contain"
+	"github.com/writ-dev/writ/internal/gateway/contain"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/test/harness"

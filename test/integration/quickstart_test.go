@@ -61,7 +61,7 @@ func (f fixture) useQuickstartPack() {
 		pack.Bindings[i].Capability = ids[pack.Bindings[i].Capability]
 	}
 	pack.Bindings[1].Evidence[0].Name = "policy.eval"
-	pack.Bindings[2].Decision = &spec.Decision{Key: "support.refund.execute", Allowed: "approved", Refused: "denied"}
+	pack.Bindings[2].Decision = &spec.DecisionOutcomes{Key: "support.refund.execute", Allowed: "approved", Refused: "denied"}
 	pack.Guardrails = []spec.Guardrail{
 		{Name: "refund_without_identity", When: pack.Guardrails[0].When},
 		{Name: "fraud_signal_high", Unenforced: true},

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/writ-dev/writ/internal/mcpwire"
-	"github.com/writ-dev/writ/internal/upstream"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/test/harness"
 )
 

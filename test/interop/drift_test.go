@@ -16,7 +16,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/upstream"
+	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/test/harness"
 )
 

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/upstream"
+	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/test/harness"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/writ-dev/writ/internal/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 )
 
 // serveStdio starts a stdio server, and returns a URL at which it gets one message at a time, unchanged.

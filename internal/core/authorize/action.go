@@ -9,6 +9,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -21,11 +22,11 @@ type Action struct {
 	tool    *pack.Pinned
 	refusal *finding
 	// stated is the decision of a Statement, which has no tool.
-	stated *pack.Decision
+	stated *pack.DecisionRules
 
 	args map[string]any
 	// named are those of the subjects that the arguments give.
-	subjects, named Subjects
+	subjects, named model.Subjects
 	bound           map[string]any
 	amount          *spec.Money
 	// waivers are the gates that must lift a broken constraint.
@@ -39,7 +40,7 @@ type Action struct {
 // Prepare checks that the run may make this call, and reads its arguments.
 func Prepare(pin *pack.Pin, request Request) *Action {
 	a := &Action{Request: request, pin: pin, pack: pin.Pack, tool: pin.Tool(request.Call.Capability)}
-	if request.Call.Statement != nil {
+	if request.Call.AgentDecision != nil {
 		if a.refusal = first(a.checkRun, a.checkStatement); a.refusal != nil {
 			a.addNamedSubjects()
 		}
@@ -53,7 +54,7 @@ func Prepare(pin *pack.Pin, request Request) *Action {
 	return a
 }
 
-func (a *Action) checkRun() *finding { return a.Run.ended(a.Progress, a.Now) }
+func (a *Action) checkRun() *finding { return checkEnded(a.Run, a.Progress, a.Now) }
 
 func (a *Action) checkManifest() *finding {
 	switch {
@@ -137,9 +138,9 @@ func (a *Action) bind() *finding {
 		if !ok {
 			return unbound(subject.Path, "the id of the "+subject.Name+", as a number or up to 256 bytes of plain text")
 		}
-		a.subjects = a.subjects.with(Subjects{subject.Name: id})
+		a.subjects = a.subjects.With(model.Subjects{subject.Name: id})
 	}
-	a.named, a.subjects = a.subjects, a.subjects.with(a.reliedOn())
+	a.named, a.subjects = a.subjects, a.subjects.With(a.reliedOn())
 	a.bound = map[string]any{}
 	for _, key := range binding.Context {
 		value, _ := canon.Get(a.args, key.Fields)
@@ -166,11 +167,11 @@ func unbound(path pack.Path, want string) *finding {
 }
 
 func (a *Action) checkScope() *finding {
-	return cmp.Or(a.outOfScope(a.pack, a.tool.Tool, a.Run.Tied(a.Progress), a.subjects, "The call"), a.Run.Grant.outside(a.subjects, "The call"))
+	return cmp.Or(a.outOfScope(a.pack, a.tool.Tool, a.Run.Tied(a.Progress), a.subjects, "The call"), checkGranted(a.Run.Grant, a.subjects, "The call"))
 }
 
 // outOfScope refuses subjects of a type that the run must be tied to, unless they are the run's own.
-func (r Request) outOfScope(p *pack.Pack, tool *pack.Tool, tied, subjects Subjects, what string) *finding {
+func (r Request) outOfScope(p *pack.Pack, tool *pack.Tool, tied, subjects model.Subjects, what string) *finding {
 	for _, kind := range slices.Sorted(maps.Keys(p.Ties)) {
 		id, named := subjects[kind]
 		own, isTied := tied[kind]
@@ -200,7 +201,7 @@ func verifies(tool *pack.Tool, tie pack.Source) bool {
 }
 
 // about returns the call's own subjects with those that its run is tied to.
-func (a *Action) about() Subjects { return a.Run.Tied(a.Progress).with(a.subjects) }
+func (a *Action) about() model.Subjects { return a.Run.Tied(a.Progress).With(a.subjects) }
 
 // identify works out the keys under which earlier requests and operations are found.
 func (a *Action) identify() *finding {
@@ -209,7 +210,7 @@ func (a *Action) identify() *finding {
 	if a.argsDigest, err = canon.Digest(a.args); err != nil {
 		return refuse(CodeArgumentsInvalid, "", "The arguments cannot be read: %v.", err).fix("Correct the arguments, and call again.")
 	}
-	a.callKey = Digest("call", a.Run.Owner.Key(), a.tool.ID, a.argsDigest)
+	a.callKey = model.Digest("call", a.Run.Owner.Key(), a.tool.ID, a.argsDigest)
 	if !a.tool.IsWrite() {
 		return nil
 	}
@@ -227,9 +228,9 @@ func (a *Action) identify() *finding {
 	if len(a.key) > maxKey {
 		return refuse(CodeArgumentsInvalid, "", "The idempotency key is over %d bytes.", maxKey).fix("Use a shorter one.")
 	}
-	a.actionKey, a.operationKey = Digest("action", a.tool.ID, substance), a.callKey
+	a.actionKey, a.operationKey = model.Digest("action", a.tool.ID, substance), a.callKey
 	if a.key != "" {
-		a.operationKey = Digest("key", a.tool.ID, a.key)
+		a.operationKey = model.Digest("key", a.tool.ID, a.key)
 	}
 	return nil
 }
@@ -243,7 +244,7 @@ func (a *Action) Query() Query {
 		return Query{}
 	}
 	query := Query{Stops: a.Run.StopKeys(a.tool.ID), Compensated: a.Call.Compensates, Subjects: a.about().IDs(), ApprovalScope: a.approvalScope()}
-	query.Ancestors, query.ApprovalAction = a.Run.ancestorIDs(), a.approvalAction()
+	query.Ancestors, query.ApprovalAction = a.Run.AncestorIDs(), a.approvalAction()
 	query.Evidence = slices.Concat(query.Subjects, []string{AnySubject, a.subjects.String()})
 	if a.tool.IsWrite() {
 		query.Operation, query.Holds = a.operationKey, append(a.subjects.IDs(), a.actionKey)

@@ -1,74 +1,25 @@
 package authorize
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"math/big"
-	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
-// Cost counts millionths of a US cent, so that sums are exact.
-type Cost int64
-
-const (
-	costDecimals      = 6
-	cent         Cost = 1_000_000
-)
-
-// ParseCost reads an amount of cents, and never rounds it.
-func ParseCost(cents json.Number) (Cost, error) {
-	units, ok := scaled(cents, costDecimals)
-	if !ok {
-		return 0, fmt.Errorf("%.40s is not a cost; give cents, at least 0, with at most %d decimals", cents, costDecimals)
-	}
-	return Cost(units), nil
-}
-
-// Cents returns the cost as a decimal number of cents.
-func (c Cost) Cents() json.Number {
-	text := big.NewRat(int64(c), int64(cent)).FloatString(costDecimals)
-	return json.Number(strings.TrimSuffix(strings.TrimRight(text, "0"), "."))
-}
-
-// scaled returns number × 10^decimals, if that is a whole number that is not negative.
-func scaled(number json.Number, decimals int) (int64, bool) {
-	exact, err := canon.Rat(number)
-	if err != nil {
-		return 0, false
-	}
-	factor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(decimals)), nil)
-	exact.Mul(exact, new(big.Rat).SetInt(factor))
-	return exact.Num().Int64(), exact.IsInt() && exact.Sign() >= 0 && exact.Num().IsInt64()
-}
-
-// Budget holds a run's ceilings.
-type Budget struct {
-	ToolCalls    int64            `json:"tool_calls"`
-	Tokens       int64            `json:"tokens"`
-	BucketTokens map[string]int64 `json:"bucket_tokens,omitempty"`
-	Cost         Cost             `json:"cost"`
-	Replans      int64            `json:"replans"`
-	WallClock    time.Duration    `json:"wall_clock"`
-	// PayloadBytes bounds one call's arguments, if the agent asked for that.
-	PayloadBytes int64 `json:"payload_bytes,omitempty"`
-}
-
-func newBudget(s spec.Budget) Budget {
+func newBudget(s spec.Budget) model.Budget {
 	or := func(value *int64, fallback int64) int64 {
 		if value == nil {
 			return fallback
 		}
 		return *value
 	}
-	return Budget{
+	return model.Budget{
 		ToolCalls: or(s.ToolCalls, 100), Tokens: or(s.Tokens, 1_000_000), BucketTokens: maps.Clone(s.BucketTokens),
-		Cost: Cost(or(s.CostCents, 1000)) * cent, Replans: or(s.Replans, 10), WallClock: s.WallClock.Or(30 * time.Minute),
+		Cost: model.Cost(or(s.CostCents, 1000)) * model.Cent, Replans: or(s.Replans, 10), WallClock: s.WallClock.Or(30 * time.Minute),
 	}
 }
 
@@ -78,8 +29,8 @@ func lower(ceiling, asked *int64) {
 	}
 }
 
-// narrow applies what the agent asks for. Asking for more changes nothing.
-func (b *Budget) narrow(asked spec.Budget, runtime contract.Runtime) error {
+// narrowBudget applies what the agent asks for. Asking for more changes nothing.
+func narrowBudget(b *model.Budget, asked spec.Budget, runtime contract.Runtime) error {
 	lower(&b.ToolCalls, asked.ToolCalls)
 	lower(&b.ToolCalls, runtime.MaxToolCalls)
 	lower(&b.Tokens, asked.Tokens)
@@ -92,20 +43,20 @@ func (b *Budget) narrow(asked spec.Budget, runtime contract.Runtime) error {
 		b.PayloadBytes = max(1, *runtime.MaxPayloadBytes)
 	}
 	if asked.CostCents != nil {
-		b.Cost = min(b.Cost, Cost(*asked.CostCents)*cent)
+		b.Cost = min(b.Cost, model.Cost(*asked.CostCents)*model.Cent)
 	}
 	if runtime.MaxCostCents != "" {
-		cost, err := ParseCost(runtime.MaxCostCents)
+		cost, err := model.ParseCost(runtime.MaxCostCents)
 		if err != nil {
 			return fmt.Errorf("runtime.max_cost_cents: %w", err)
 		}
 		b.Cost = min(b.Cost, cost)
 	}
-	b.narrowBuckets(asked.BucketTokens)
+	narrowBuckets(b, asked.BucketTokens)
 	return nil
 }
 
-func (b *Budget) narrowBuckets(asked map[string]int64) {
+func narrowBuckets(b *model.Budget, asked map[string]int64) {
 	if b.BucketTokens == nil {
 		b.BucketTokens = map[string]int64{}
 	}
@@ -116,8 +67,8 @@ func (b *Budget) narrowBuckets(asked map[string]int64) {
 	}
 }
 
-// shortfall says which ceiling keeps the run from sending this many more calls.
-func (b Budget) shortfall(p Progress, calls int64) *finding {
+// checkBudget says which ceiling keeps the run from sending this many more calls.
+func checkBudget(b model.Budget, p model.Progress, calls int64) *finding {
 	const fix = "Nothing more is sent in this run. Tell the user what is left undone."
 	// An agent may report any number, so the ceilings come down rather than its totals go up.
 	p.Sent, b.Tokens, b.Cost = p.Sent+p.Given.ToolCalls, b.Tokens-p.Given.Tokens, b.Cost-p.Given.Cost
@@ -134,14 +85,8 @@ func (b Budget) shortfall(p Progress, calls int64) *finding {
 	return nil
 }
 
-// Report takes in the totals that an agent reports. They never go down.
-func (p Progress) Report(tokens int64, cost Cost) Progress {
-	p.Tokens, p.Cost = max(p.Tokens, tokens), max(p.Cost, cost)
-	return p
-}
-
 // MayPlan says why the run may not have another plan checked, or returns nil.
-func (b Budget) MayPlan(p Progress) *spec.Reason {
+func MayPlan(b model.Budget, p model.Progress) *spec.Reason {
 	if p.Plans <= b.Replans {
 		return nil
 	}

@@ -27,7 +27,7 @@ func Candidates(facts Facts, now time.Time) *Gathered {
 			g.add(e, contract.FreshnessCurrent, e.Name)
 		case e.Met:
 			g.add(e, contract.FreshnessStale, e.Name)
-		case e.Testimony != nil && current:
+		case e.SourceValue != nil && current:
 			testimony = append(testimony, e)
 		}
 	}
@@ -42,8 +42,8 @@ func Candidates(facts Facts, now time.Time) *Gathered {
 func (g *Gathered) addSide(e Evidence) {
 	switch {
 	case slices.ContainsFunc(g.evidence, func(held compile.Evidence) bool { return held.EvidenceRef == e.Ref }):
-	case e.Testimony.Holds:
-		g.add(e, contract.FreshnessCurrent, e.Testimony.Evidence)
+	case e.SourceValue.Holds:
+		g.add(e, contract.FreshnessCurrent, e.SourceValue.Evidence)
 	default:
 		g.add(e, contract.FreshnessCurrent)
 	}

@@ -83,10 +83,9 @@ const (
 	CodeOverdue        = "overdue"
 	CodeRevoked        = "authority_revoked"
 
-	CodeRequestInvalid = "request_invalid"
-	CodeIntentRefused  = "intent_not_allowed"
-	CodePackMismatch   = "pack_mismatch"
-	CodePlanInvalid    = "plan_invalid"
+	CodeIntentRefused = "intent_not_allowed"
+	CodePackMismatch  = "pack_mismatch"
+	CodePlanInvalid   = "plan_invalid"
 )
 
 // finding is an answer other than "go on".

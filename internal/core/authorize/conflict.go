@@ -9,12 +9,13 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// Testimony marks Evidence that keeps what one source said. It has a name of
+// SourceValue marks Evidence that keeps what one source said. It has a name of
 // its own, so that only a newer answer of that source displaces it, and it meets no requirement.
-type Testimony struct {
+type SourceValue struct {
 	// Evidence is the name that the source yields, and Holds whether this result established it.
 	Evidence string `json:"evidence"`
 	Holds    bool   `json:"holds"`
@@ -34,10 +35,10 @@ func (o *Observation) testimony(state SettleState, versions map[string]int64) []
 		}
 		e := o.newEvidence(state, yield.Name+" according to "+o.tool.ID, o.subjects)
 		e.Versions, e.ValidUntil, e.Content = versions, e.ObservedAt.Add(yield.MaxAge), o.result.Value
-		e.Testimony = &Testimony{Evidence: yield.Name, Facts: map[string][]string{}}
-		_, e.Testimony.Holds = o.hashes[yield.Name]
+		e.SourceValue = &SourceValue{Evidence: yield.Name, Facts: map[string][]string{}}
+		_, e.SourceValue.Holds = o.hashes[yield.Name]
 		for _, fact := range yield.Facts {
-			e.Testimony.Facts[fact.Name] = fact.Fields
+			e.SourceValue.Facts[fact.Name] = fact.Fields
 		}
 		all = append(all, e)
 	}
@@ -54,7 +55,7 @@ func newWitness(e Evidence) witness {
 	w := witness{Evidence: e, values: map[string][]byte{}}
 	// Examine has decoded this result before.
 	result, _ := canon.Decode(e.Content)
-	for fact, fields := range e.Testimony.Facts {
+	for fact, fields := range e.SourceValue.Facts {
 		if value, _ := canon.Get(result, fields); value != nil {
 			w.values[fact] = mustJSON(value)
 		}
@@ -78,7 +79,7 @@ func findConflicts(current []Evidence) []conflict {
 	var conflicts []conflict
 	for i, older := range witnesses {
 		for _, newer := range witnesses[i+1:] {
-			if older.Capability == newer.Capability || len(older.Subjects.shared(newer.Subjects)) == 0 {
+			if older.Capability == newer.Capability || len(older.Subjects.Shared(newer.Subjects)) == 0 {
 				continue
 			}
 			for _, fact := range slices.Sorted(maps.Keys(older.values)) {
@@ -91,11 +92,11 @@ func findConflicts(current []Evidence) []conflict {
 	return conflicts
 }
 
-func (c conflict) subject() string { return c.older.Subjects.shared(c.newer.Subjects).String() }
+func (c conflict) subject() string { return c.older.Subjects.Shared(c.newer.Subjects).String() }
 
 // requirements returns the two sides' evidence, and the context keys that come from it.
 func (c conflict) requirements(p *pack.Pack) []string {
-	names := []string{c.older.Testimony.Evidence, c.newer.Testimony.Evidence}
+	names := []string{c.older.SourceValue.Evidence, c.newer.SourceValue.Evidence}
 	for key, source := range p.Sources {
 		if source.Kind == pack.FromEvidence && slices.Contains(names[:2], source.Name) {
 			names = append(names, key)
@@ -108,7 +109,7 @@ func (c conflict) requirements(p *pack.Pack) []string {
 // marker leaves the values out, since records are kept in the clear.
 func (c conflict) marker(p *pack.Pack) contract.EvidenceConflict {
 	return contract.EvidenceConflict{
-		ConflictID:   Name("conflict", c.older.Name, c.older.Ref, c.newer.Name, c.newer.Ref, c.fact),
+		ConflictID:   model.Name("conflict", c.older.Name, c.older.Ref, c.newer.Name, c.newer.Ref, c.fact),
 		EvidenceRefs: []string{c.older.Ref, c.newer.Ref}, Requirements: c.requirements(p),
 		Status: "unresolved", Subject: c.subject(), Predicate: c.fact,
 	}
@@ -118,7 +119,7 @@ func (c conflict) marker(p *pack.Pack) contract.EvidenceConflict {
 func (j *judge) conflicts() []conflict {
 	var current []Evidence
 	for _, held := range j.evidence {
-		if held.Testimony != nil && held.outdated == "" {
+		if held.SourceValue != nil && held.outdated == "" {
 			current = append(current, held.Evidence)
 		}
 	}
@@ -151,5 +152,5 @@ func (j *judge) contest(requirement Requirement, conflicts []conflict) *finding 
 }
 
 func (e Evidence) pathOf(fact string) string {
-	return pack.Path{Root: pack.RootResult, Fields: e.Testimony.Facts[fact]}.String()
+	return pack.Path{Root: pack.RootResult, Fields: e.SourceValue.Facts[fact]}.String()
 }

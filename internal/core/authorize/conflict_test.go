@@ -10,6 +10,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/replay"
@@ -31,7 +32,7 @@ func withAudit(binding string, edits ...string) []string {
 type clerk struct {
 	*testing.T
 	pin   *pack.Pin
-	run   *authorize.Run
+	run   *model.Run
 	calls *replay.Run
 	now   time.Time
 }
@@ -40,7 +41,7 @@ func newClerk(t *testing.T, edits []string) *clerk {
 	t.Helper()
 	c := &clerk{T: t, pin: packtest.Pin(t, edits...), now: time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)}
 	user := &spec.User{ID: "u1", Scopes: []string{"refund"}, Claims: map[string]json.RawMessage{"verified": []byte("true"), "customer": []byte(`"c1"`)}}
-	run, opening, _, reason := authorize.Open(c.pin, authorize.Run{ID: "run-1", OpenedAt: c.now}, user, authorize.Proposal{})
+	run, opening, _, reason := authorize.Open(c.pin, model.Run{ID: "run-1", OpenedAt: c.now}, user, authorize.Proposal{})
 	if reason != nil {
 		t.Fatal(reason)
 	}
@@ -50,7 +51,7 @@ func newClerk(t *testing.T, edits []string) *clerk {
 }
 
 // call requires a reason code, which is empty for a call that goes out and gets the result.
-func (c *clerk) call(capability, args, result, code string) authorize.Judgement {
+func (c *clerk) call(capability, args, result, code string) authorize.DecisionPayload {
 	c.Helper()
 	c.now = c.now.Add(time.Second)
 	judgement := c.calls.Call(c.Context(), authorize.Call{Capability: capability, Args: []byte(args)}, c.now)
@@ -77,7 +78,7 @@ func (c *clerk) audit(order, result string) {
 	c.call("orders.audit", `{"order":"`+order+`","customer":"c1"}`, result, "")
 }
 
-func (c *clerk) refund(order, code string) authorize.Judgement {
+func (c *clerk) refund(order, code string) authorize.DecisionPayload {
 	c.Helper()
 	return c.call("money.refund", `{"order":"`+order+`","amount":10,"key":"`+c.now.String()+`"}`, "{}", code)
 }

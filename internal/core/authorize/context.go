@@ -10,6 +10,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/compile"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -37,7 +38,7 @@ func (j *judge) gather() *finding {
 	}
 	j.noteIgnored()
 	var err error
-	if j.data, err = compile.RuleData(j.Run.Intent, j.Run.request(j.Opening, j.context), j.Run.Context(j.User, j.Progress, j.Now)); err != nil {
+	if j.data, err = compile.RuleData(j.Run.Intent, invokeRequest(j.Run, j.Opening, j.context), RunContext(j.Run, j.User, j.Progress, j.Now)); err != nil {
 		return policyError("", err)
 	}
 	return nil
@@ -74,8 +75,8 @@ func (j *judge) noteIgnored() {
 	}
 }
 
-// request returns the run's InvokeRequest, with a context that can be believed.
-func (r *Run) request(opening *Opening, context map[string]any) contract.InvokeRequest {
+// invokeRequest returns the run's InvokeRequest, with a context that can be believed.
+func invokeRequest(r *model.Run, opening *Opening, context map[string]any) contract.InvokeRequest {
 	return contract.InvokeRequest{
 		RequestID: r.RequestID, SessionID: r.SessionID, TenantID: r.Owner.Namespace, ContextPackRefs: []string{r.Pack},
 		Input: contract.Input{Intent: r.Intent, Message: opening.Message, Channel: r.Channel, Locale: r.Locale, Context: mustJSON(context)},

@@ -4,38 +4,22 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
-
-func classRank(class string) int { return slices.Index(spec.DataClasses(), class) }
-
-// HigherClass returns the more sensitive of two classes of data.
-func HigherClass(a, b string) string {
-	if classRank(b) > classRank(a) {
-		return b
-	}
-	return a
-}
-
-// HighestClass is the class of data whose origin nobody followed.
-func HighestClass() string {
-	classes := spec.DataClasses()
-	return classes[len(classes)-1]
-}
 
 // ClassOf returns the class of a tool's results.
 func ClassOf(tool *pack.Pinned) (class string) {
 	for _, risk := range tool.Risks() {
-		class = HigherClass(class, risk.DataScope)
+		class = model.HigherClass(class, risk.DataScope)
 	}
 	return class
 }
 
-// reading returns the progress of a run that has been shown a tool's result.
-func (p Progress) reading(under *pack.Pack, tool *pack.Pinned) Progress {
+// afterReading returns the progress of a run that has been shown a tool's result.
+func afterReading(p model.Progress, under *pack.Pack, tool *pack.Pinned) model.Progress {
 	if len(under.Spec.DataFlow) > 0 {
-		p.Read = HigherClass(p.Read, ClassOf(tool))
+		p.Read = model.HigherClass(p.Read, ClassOf(tool))
 	}
 	return p
 }
@@ -47,7 +31,7 @@ func (j *judge) checkFlow() *finding {
 		who = "This run, or another of the same user in this pod,"
 	}
 	for _, clearance := range j.pack.Spec.DataFlow {
-		if classRank(clearance.Class) > classRank(j.Progress.Read) {
+		if model.ClassRank(clearance.Class) > model.ClassRank(j.Progress.Read) {
 			continue
 		}
 		for _, part := range []struct {

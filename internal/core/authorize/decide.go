@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -58,7 +59,9 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 }
 
 // DecisionID names the decision that has this place in a run's chain.
-func DecisionID(run string, seq int64) string { return Name("dec", run, strconv.FormatInt(seq, 10)) }
+func DecisionID(run string, seq int64) string {
+	return model.Name("dec", run, strconv.FormatInt(seq, 10))
+}
 
 func (a *Action) newJudge(facts Facts) *judge {
 	j := &judge{
@@ -72,7 +75,7 @@ func (a *Action) newJudge(facts Facts) *judge {
 	return j
 }
 
-func (j *judge) checkBudget() *finding { return j.Run.Budget.shortfall(j.Progress, 1) }
+func (j *judge) checkBudget() *finding { return checkBudget(j.Run.Budget, j.Progress, 1) }
 
 // blameStatedContext tells an agent whose word was not taken that this is why it was refused.
 func (j *judge) blameStatedContext(found *finding) {

@@ -7,11 +7,12 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// Judgement is a decision with all that it was made from: the payload of its entry.
-type Judgement struct {
+// DecisionPayload is a decision with all that it was made from: the payload of its entry.
+type DecisionPayload struct {
 	Request  Request  `json:"request"`
 	Facts    Facts    `json:"facts"`
 	Decision Decision `json:"decision"`
@@ -27,7 +28,7 @@ type Decision struct {
 
 	Write    bool              `json:"write,omitempty"`
 	Mode     spec.ApprovalMode `json:"mode,omitempty"`
-	Subjects Subjects          `json:"subjects,omitempty"`
+	Subjects model.Subjects    `json:"subjects,omitempty"`
 	Amount   *spec.Money       `json:"amount,omitempty"`
 
 	Context []ContextValue `json:"context,omitempty"`
@@ -125,12 +126,12 @@ type Demand struct {
 
 // GateOutcome is where one gate that a call needs stands.
 type GateOutcome struct {
-	Gate     string        `json:"gate"`
-	Rule     string        `json:"rule"`
-	Approval string        `json:"approval,omitempty"`
-	State    ApprovalState `json:"state,omitempty"`
+	Gate     string              `json:"gate"`
+	Rule     string              `json:"rule"`
+	Approval string              `json:"approval,omitempty"`
+	State    model.ApprovalState `json:"state,omitempty"`
 	// Votes are those that count.
-	Votes []Vote `json:"votes,omitempty"`
+	Votes []model.Vote `json:"votes,omitempty"`
 }
 
 // Approvals returns the names of the requests that the call depends on.

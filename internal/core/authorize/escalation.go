@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // DefaultEscalationGate is the id of the ApprovalGate that takes the escalations of a pack which names none.
@@ -62,9 +63,9 @@ func (p *policy) checkEscalations() *finding {
 // checkUpheld refuses every variant of an action whose escalation a person has upheld, even one that triggers nothing.
 func (j *judge) checkUpheld() *finding {
 	for _, request := range j.facts.Approvals {
-		if request.Kind == KindEscalation && request.State == ApprovalDenied && j.Now.Before(request.ExpiresAt) {
+		if request.Kind == model.KindEscalation && request.State == model.ApprovalDenied && j.Now.Before(request.ExpiresAt) {
 			vote, _ := request.Denial()
-			j.decision.Gates = []GateOutcome{{Gate: request.Gate, Rule: request.Rule, Approval: request.ID, State: ApprovalDenied, Votes: []Vote{vote}}}
+			j.decision.Gates = []GateOutcome{{Gate: request.Gate, Rule: request.Rule, Approval: request.ID, State: model.ApprovalDenied, Votes: []model.Vote{vote}}}
 			return refuse(CodeEscalationUpheld, request.Rule, "A %s looked at this (%s), and it may not go ahead: %s", request.Role, request.ID,
 				j.denialReason(request)).fix("That is final. Do not ask again; tell the user.")
 		}
@@ -81,14 +82,14 @@ func (j *judge) refer(gate spec.Gate, escalated *finding, action string) *findin
 			shown = append(shown, outcome.Rationale)
 		}
 	}
-	request := j.request(KindEscalation, Digest(shown...), Demand{gate.ID, rule}, gate)
+	request := j.request(model.KindEscalation, model.Digest(shown...), Demand{gate.ID, rule}, gate)
 	state, votes := j.countVotes(request, gate)
 	j.decision.Gates = append(j.decision.Gates, GateOutcome{Gate: gate.ID, Rule: rule, Approval: request.ID, State: state, Votes: votes})
 	request.State, request.Quorum = state, gate.Needs()
-	if j.save(request); state == ApprovalApproved {
+	if j.save(request); state == model.ApprovalApproved {
 		return nil
 	}
-	if j.Call.Statement != nil {
+	if j.Call.AgentDecision != nil {
 		return escalated.fix("A %s has it, as request %s. Tell the user.", request.Role, request.ID)
 	}
 	j.stopClock(request)

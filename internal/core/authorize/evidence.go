@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -31,15 +32,15 @@ type Evidence struct {
 	Claim int64 `json:"claim"`
 	Entry int64 `json:"entry"`
 
-	Subjects Subjects `json:"subjects,omitempty"`
+	Subjects model.Subjects `json:"subjects,omitempty"`
 	// Asked are those of the subjects that the call named.
-	Asked      Subjects         `json:"asked,omitempty"`
+	Asked      model.Subjects   `json:"asked,omitempty"`
 	Versions   map[string]int64 `json:"versions,omitempty"`
 	ObservedAt time.Time        `json:"observed_at"`
 	ValidUntil time.Time        `json:"valid_until,omitzero"`
 	// Hash digests the part of the content that an approval binds.
-	Hash      string     `json:"hash,omitempty"`
-	Testimony *Testimony `json:"testimony,omitempty"`
+	Hash        string       `json:"hash,omitempty"`
+	SourceValue *SourceValue `json:"testimony,omitempty"`
 	// Content is the result. It is stored once, at Entry.
 	Content json.RawMessage `json:"-"`
 }
@@ -71,10 +72,10 @@ func (j *judge) selectEvidence() *finding {
 	about := j.about()
 	for _, e := range j.facts.Evidence {
 		if e.Name == foreign {
-			if len(j.subjects.shared(e.Subjects)) == len(e.Subjects) {
+			if len(j.subjects.Shared(e.Subjects)) == len(e.Subjects) {
 				return j.refuseForeign(e)
 			}
-		} else if len(about.shared(e.Subjects)) > 0 && e.Claim > j.evidence[e.Name].Claim {
+		} else if len(about.Shared(e.Subjects)) > 0 && e.Claim > j.evidence[e.Name].Claim {
 			j.evidence[e.Name] = standing{Evidence: e, outdated: j.outdated(e)}
 		}
 	}
@@ -98,9 +99,9 @@ func (j *judge) outdated(e Evidence) string {
 		return ""
 	}
 	// Where the call names a subject of the evidence, a change to some other thing of the run's is beside the point.
-	shared := j.subjects.shared(e.Subjects)
+	shared := j.subjects.Shared(e.Subjects)
 	if len(shared) == 0 {
-		shared = j.about().shared(e.Subjects)
+		shared = j.about().Shared(e.Subjects)
 	}
 	for _, id := range shared.IDs() {
 		if e.Versions[id] != j.facts.Subjects[id].Version {
@@ -112,13 +113,13 @@ func (j *judge) outdated(e Evidence) string {
 
 // isOnlyALogin reports whether evidence bears on the call only by saying whom the run is for, which no write changes.
 func (j *judge) isOnlyALogin(e Evidence) bool {
-	if !j.since(revisionSafeDefaults) || j.tool == nil || len(j.named.shared(e.Subjects)) > 0 || slices.Contains(j.pack.Consulted(j.tool.ID), e.Name) {
+	if !j.since(revisionSafeDefaults) || j.tool == nil || len(j.named.Shared(e.Subjects)) > 0 || slices.Contains(j.pack.Consulted(j.tool.ID), e.Name) {
 		return false
 	}
 	return slices.Contains(j.pack.Logins(), e.Name)
 }
 
-func (a *Action) decisionSpec() *pack.Decision {
+func (a *Action) decisionSpec() *pack.DecisionRules {
 	if a.stated != nil {
 		return a.stated
 	}
@@ -224,7 +225,7 @@ func (j *judge) refuseForeign(e Evidence) *finding {
 
 // describeOther refers to subjects that the call did not name.
 // Their ids are left out, since callers may share a run or an owner.
-func (j *judge) describeOther(subjects Subjects, unnamed string) string {
+func (j *judge) describeOther(subjects model.Subjects, unnamed string) string {
 	if j.since(revisionSafeDefaults) {
 		return unnamed
 	}
@@ -238,7 +239,7 @@ func (j *judge) topic() string {
 	return j.topicSubjects().String()
 }
 
-func (j *judge) topicSubjects() Subjects {
+func (j *judge) topicSubjects() model.Subjects {
 	if len(j.subjects) > 0 {
 		return j.subjects
 	}
@@ -250,7 +251,7 @@ func (j *judge) forSubjects(tools []*pack.Tool) string {
 	if !j.since(revisionSafeDefaults) {
 		return " for " + j.topic()
 	}
-	taken, topic := Subjects{}, j.topicSubjects()
+	taken, topic := model.Subjects{}, j.topicSubjects()
 	for _, tool := range tools {
 		for _, subject := range tool.Binding.Subjects {
 			if id, named := topic[subject.Name]; named && subject.Root == pack.RootArgs {

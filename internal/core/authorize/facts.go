@@ -6,17 +6,18 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // Request is one call in one run, at one moment.
 type Request struct {
 	// Run and Opening are stored once, with the run.
-	Run     *Run     `json:"-"`
-	Opening *Opening `json:"-"`
+	Run     *model.Run `json:"-"`
+	Opening *Opening   `json:"-"`
 
 	// Revision lets a run that opened under an earlier release be decided by today's rules.
-	Revision int      `json:"revision,omitempty"`
-	Progress Progress `json:"progress"`
+	Revision int            `json:"revision,omitempty"`
+	Progress model.Progress `json:"progress"`
 	// Seq is the place in the run's chain that the decision will take.
 	Seq int64     `json:"seq"`
 	Now time.Time `json:"now"`
@@ -41,8 +42,8 @@ type Call struct {
 	Compensates string `json:"compensates,omitempty"`
 	// Repeats is the operation that the call sends again on purpose.
 	Repeats string `json:"repeats,omitempty"`
-	// Statement is set, and nothing else, for a decision that calls no tool.
-	Statement *Statement `json:"statement,omitempty"`
+	// AgentDecision is set, and nothing else, for a decision that calls no tool.
+	AgentDecision *AgentDecision `json:"statement,omitempty"`
 }
 
 // Query says which facts a decision needs. An empty field asks for nothing.
@@ -72,19 +73,19 @@ type Query struct {
 
 // Facts answer a Query.
 type Facts struct {
-	Stops       []Stop                  `json:"stops,omitempty"`
-	Operation   *Operation              `json:"operation,omitempty"`
-	Unsettled   []Operation             `json:"unsettled,omitempty"`
-	Subjects    map[string]SubjectState `json:"subjects,omitempty"`
-	Evidence    []Evidence              `json:"evidence,omitempty"`
-	Approvals   []Approval              `json:"approvals,omitempty"`
-	Compensated *Operation              `json:"compensated,omitempty"`
-	Closed      []string                `json:"closed,omitempty"`
+	Stops       []model.Stop                  `json:"stops,omitempty"`
+	Operation   *model.Operation              `json:"operation,omitempty"`
+	Unsettled   []model.Operation             `json:"unsettled,omitempty"`
+	Subjects    map[string]model.SubjectState `json:"subjects,omitempty"`
+	Evidence    []Evidence                    `json:"evidence,omitempty"`
+	Approvals   []model.Approval              `json:"approvals,omitempty"`
+	Compensated *model.Operation              `json:"compensated,omitempty"`
+	Closed      []string                      `json:"closed,omitempty"`
 	// Overtaken says that another write of Operation's owner may have taken effect after it.
 	Overtaken bool `json:"overtaken,omitempty"`
 	// Compensation is an operation that undoes that one, or may yet.
-	Compensation *Operation `json:"compensation,omitempty"`
-	Cited        *Operation `json:"cited,omitempty"`
+	Compensation *model.Operation `json:"compensation,omitempty"`
+	Cited        *model.Operation `json:"cited,omitempty"`
 	// Totals are keyed by their tallies' keys.
 	Totals map[string]Total `json:"totals,omitempty"`
 	// Gates are the namespace's ApprovalGates.
@@ -93,14 +94,14 @@ type Facts struct {
 
 // Changes are what a store must do, all or nothing, to carry out a step.
 type Changes struct {
-	Progress Progress
+	Progress model.Progress
 	// Operation and Approvals are created, or replace those with their IDs.
-	Operation *Operation
-	Approvals []Approval
+	Operation *model.Operation
+	Approvals []model.Approval
 	// Evidence replaces evidence of its name under its Keys, unless that is newer.
 	Evidence []Evidence
 	// Subjects are the new states of those that a write changed.
-	Subjects map[string]SubjectState
+	Subjects map[string]model.SubjectState
 }
 
 // Relevant drops the facts that cannot bear on this call, so that what is
@@ -112,23 +113,23 @@ func (a *Action) Relevant(facts Facts) Facts {
 	facts.Approvals = a.relevantApprovals(facts.Approvals)
 	facts.Gates = slices.DeleteFunc(slices.Clone(facts.Gates), func(gate spec.Gate) bool {
 		_, declared := a.pack.Gates[gate.ID]
-		return !declared && gate.ID != a.escalationGate() && !slices.ContainsFunc(facts.Approvals, func(approval Approval) bool { return approval.Gate == gate.ID })
+		return !declared && gate.ID != a.escalationGate() && !slices.ContainsFunc(facts.Approvals, func(approval model.Approval) bool { return approval.Gate == gate.ID })
 	})
 	return facts
 }
 
 // Subjects returns what the call's arguments say it is about.
-func (a *Action) Subjects() Subjects { return a.subjects }
+func (a *Action) Subjects() model.Subjects { return a.subjects }
 
 // Reads returns a test for the evidence whose Content bears on a call about these subjects.
-func (r Request) Reads(subjects Subjects) func(Evidence) bool {
-	about := r.Run.Tied(r.Progress).with(subjects)
-	return func(e Evidence) bool { return len(about.shared(e.Subjects)) > 0 }
+func (r Request) Reads(subjects model.Subjects) func(Evidence) bool {
+	about := r.Run.Tied(r.Progress).With(subjects)
+	return func(e Evidence) bool { return len(about.Shared(e.Subjects)) > 0 }
 }
 
 // Reads returns that test as it was for a recorded decision.
-func (j Judgement) Reads() func(Evidence) bool {
-	if statement := j.Request.Call.Statement; statement != nil {
+func (j DecisionPayload) Reads() func(Evidence) bool {
+	if statement := j.Request.Call.AgentDecision; statement != nil {
 		return j.Request.Reads(statement.Subjects)
 	}
 	return j.Request.Reads(j.Decision.Subjects)
@@ -139,11 +140,11 @@ func (j Judgement) Reads() func(Evidence) bool {
 func LoadContent(evidence []Evidence, wanted func(Evidence) bool, payload func(entry int64, into any) error) error {
 	loaded := map[int64]json.RawMessage{}
 	for i, e := range evidence {
-		if (!e.Met && e.Testimony == nil) || !wanted(e) {
+		if (!e.Met && e.SourceValue == nil) || !wanted(e) {
 			continue
 		}
 		if _, ok := loaded[e.Entry]; !ok {
-			var transcript Transcript
+			var transcript SettlementPayload
 			if err := payload(e.Entry, &transcript); err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -16,9 +17,9 @@ const defaultApprovalTTL = time.Hour
 // subjects. With no subjects, only its owner's calls are variants, with those of their children.
 func (a *Action) approvalScope() string {
 	if len(a.subjects) == 0 {
-		return Digest("owner", a.Run.rootOwner().Key(), a.tool.ID)
+		return model.Digest("owner", a.Run.RootOwner().Key(), a.tool.ID)
 	}
-	return Digest(append([]string{"subjects", a.Run.Owner.Release, a.tool.ID}, a.subjects.IDs()...)...)
+	return model.Digest(append([]string{"subjects", a.Run.Owner.Release, a.tool.ID}, a.subjects.IDs()...)...)
 }
 
 func (j *judge) actionDigest() string {
@@ -26,7 +27,7 @@ func (j *judge) actionDigest() string {
 	if j.amount != nil {
 		amount = *j.amount
 	}
-	return Digest("writ.action.v1", j.callKey, j.Destination, amount.Currency, strconv.FormatInt(amount.MinorUnits, 10),
+	return model.Digest("writ.action.v1", j.callKey, j.Destination, amount.Currency, strconv.FormatInt(amount.MinorUnits, 10),
 		j.decision.Snapshot, j.pin.Digest)
 }
 
@@ -34,8 +35,8 @@ func (j *judge) actionDigest() string {
 func (j *judge) neededGates() []Demand {
 	needs := slices.Clone(j.needs)
 	for _, approval := range j.facts.Approvals {
-		asked := approval.Digest == j.decision.ActionDigest && approval.State == ApprovalApproved
-		if (approval.binds() || asked) && j.Now.Before(approval.ExpiresAt) {
+		asked := approval.Digest == j.decision.ActionDigest && approval.State == model.ApprovalApproved
+		if (approval.Binds() || asked) && j.Now.Before(approval.ExpiresAt) {
 			needs = append(needs, Demand{approval.Gate, approval.Rule})
 		}
 	}
@@ -48,7 +49,7 @@ func (j *judge) checkApprovals() *finding {
 	if found := j.checkExecution(); found != nil {
 		return found
 	}
-	var requests []Approval
+	var requests []model.Approval
 	for _, need := range j.neededGates() {
 		gate, found := findGate(j.facts.Gates, need.Gate, j.role(need.Gate))
 		if found != nil {
@@ -58,7 +59,7 @@ func (j *judge) checkApprovals() *finding {
 		request := j.request("", j.decision.ActionDigest, need, gate)
 		state, votes := j.countVotes(request, gate)
 		outcome := GateOutcome{Gate: need.Gate, Rule: need.Rule, Approval: request.ID, State: state, Votes: votes}
-		if state == ApprovalDenied {
+		if state == model.ApprovalDenied {
 			j.decision.Gates = []GateOutcome{outcome}
 			return refuse(CodeApprovalDenied, need.Gate, "A %s denied this action (%s): %s", request.Role, request.ID,
 				cmp.Or(votes[0].Reason, "no reason was given.")).fix("The denial is final. Do not ask again; tell the user.")
@@ -69,7 +70,7 @@ func (j *judge) checkApprovals() *finding {
 	}
 	j.save(requests...)
 	for _, request := range requests {
-		if request.State == ApprovalPending {
+		if request.State == model.ApprovalPending {
 			return j.wait(request)
 		}
 	}
@@ -81,27 +82,27 @@ func (j *judge) role(gate string) string {
 	if declared, ok := j.pack.Gates[gate]; ok {
 		return declared.RequiredApproverRole
 	}
-	i := slices.IndexFunc(j.facts.Approvals, func(approval Approval) bool { return approval.Gate == gate })
+	i := slices.IndexFunc(j.facts.Approvals, func(approval model.Approval) bool { return approval.Gate == gate })
 	return j.facts.Approvals[i].Role
 }
 
 // mayUse reports whether a request is still good for this call. One that an attempt used up without effect is good for the next.
-func (j *judge) mayUse(approval Approval, gate spec.Gate) bool {
+func (j *judge) mayUse(approval model.Approval, gate spec.Gate) bool {
 	retried := j.retried()
 	unused := approval.RedeemedBy == "" || (retried != nil && approval.RedeemedBy == retried.ID)
 	own := approval.Customer == "" || approval.Customer == j.ties(j.pack)
-	return approval.State != ApprovalVoid && unused && own && approval.lasts(gate, j.Now)
+	return approval.State != model.ApprovalVoid && unused && own && approval.Lasts(gate, j.Now)
 }
 
 // request finds the request with this digest, or makes one.
-func (j *judge) request(kind RequestKind, digest string, need Demand, gate spec.Gate) Approval {
+func (j *judge) request(kind model.RequestKind, digest string, need Demand, gate spec.Gate) model.Approval {
 	for _, approval := range j.facts.Approvals {
 		if approval.Gate == need.Gate && approval.Digest == digest && j.mayUse(approval, gate) {
 			return approval
 		}
 	}
 	request := j.asRequest()
-	request.ID, request.Kind, request.Digest = Name("apr", j.decision.ID, need.Gate), kind, digest
+	request.ID, request.Kind, request.Digest = model.Name("apr", j.decision.ID, need.Gate), kind, digest
 	request.Gate, request.Role, request.Rule = need.Gate, gate.Role, need.Rule
 	request.Entry, request.Decision = j.Seq, j.decision.ID
 	request.RequestedAt, request.ExpiresAt = j.Now, j.Now.Add(requestTTL(j.pack, gate))
@@ -109,11 +110,11 @@ func (j *judge) request(kind RequestKind, digest string, need Demand, gate spec.
 		request.Capability, request.Scope = j.stated.DecisionKey, j.decision.ID
 	}
 	if kind != "" {
-		request.ID = Name("apr", request.ID, string(kind), need.Rule)
+		request.ID = model.Name("apr", request.ID, string(kind), need.Rule)
 	} else if j.tool.Binding.Executes && j.Run.Grant == nil {
-		request.Execution = &Execution{}
+		request.Execution = &model.Execution{}
 	}
-	if kind == KindOutput && j.tool.IsWrite() {
+	if kind == model.KindOutput && j.tool.IsWrite() {
 		// To withhold the result of one write is not to refuse the next.
 		request.Action = ""
 	}
@@ -121,11 +122,11 @@ func (j *judge) request(kind RequestKind, digest string, need Demand, gate spec.
 }
 
 // asRequest returns what every request of this call has, whatever its kind and gate.
-func (a *Action) asRequest() Approval {
+func (a *Action) asRequest() model.Approval {
 	owner := a.Run.Owner
-	request := Approval{
+	request := model.Approval{
 		Call: a.callKey, Release: owner.Release, Pin: a.pin.Digest, Subjects: a.subjects, Amount: a.amount, Run: a.Run.ID,
-		Requester: cmp.Or(owner.User, owner.Agent()), Barred: Requesters(a.Run, a.User),
+		Requester: cmp.Or(owner.User, owner.Agent()), Barred: model.Requesters(a.Run, a.User),
 	}
 	if a.tool != nil {
 		request.Capability, request.Scope, request.Action = a.tool.ID, a.approvalScope(), a.approvalAction()
@@ -137,28 +138,28 @@ func (a *Action) asRequest() Approval {
 }
 
 // repeatedBy reports whether a call asks again for what this request asks, though perhaps with other evidence or another key.
-func (a Approval) repeatedBy(call Approval) bool {
-	return a.sameAction(call) && a.Requester == call.Requester && MayBeOneCustomer(a.Customer, call.Customer)
+func repeatedBy(a model.Approval, call model.Approval) bool {
+	return a.SameAction(call) && a.Requester == call.Requester && model.MayBeOneCustomer(a.Customer, call.Customer)
 }
 
 // save stores the requests that the call depends on. A new one replaces its requester's older ones for the same action.
-func (j *judge) save(requests ...Approval) {
+func (j *judge) save(requests ...model.Approval) {
 	j.changes.Approvals = append(j.changes.Approvals, requests...)
-	i := slices.IndexFunc(requests, func(request Approval) bool { return request.Decision == j.decision.ID })
+	i := slices.IndexFunc(requests, func(request model.Approval) bool { return request.Decision == j.decision.ID })
 	if i < 0 || !j.since(revisionSafeDefaults) {
 		return
 	}
 	newer := requests[i]
 	for _, older := range j.facts.Approvals {
 		// A call may be escalated by several rules, each with a request of its own.
-		sameQuestion := older.Kind == newer.Kind && (older.Kind != KindEscalation || older.Rule == newer.Rule)
-		inUse := slices.ContainsFunc(requests, func(request Approval) bool { return request.ID == older.ID })
-		if !sameQuestion || inUse || !older.usable(j.Now) || !older.repeatedBy(newer) {
+		sameQuestion := older.Kind == newer.Kind && (older.Kind != model.KindEscalation || older.Rule == newer.Rule)
+		inUse := slices.ContainsFunc(requests, func(request model.Approval) bool { return request.ID == older.ID })
+		if !sameQuestion || inUse || !older.Usable(j.Now) || !repeatedBy(older, newer) {
 			continue
 		}
-		if older = older.ended(j.Now); older.State == ApprovalVoid {
+		if older = older.Ended(j.Now); older.State == model.ApprovalVoid {
 			older.ReplacedBy = newer.ID
-			if same := slices.IndexFunc(requests, func(request Approval) bool { return request.Gate == older.Gate }); same >= 0 {
+			if same := slices.IndexFunc(requests, func(request model.Approval) bool { return request.Gate == older.Gate }); same >= 0 {
 				older.ReplacedBy = requests[same].ID
 			}
 		}
@@ -167,19 +168,19 @@ func (j *judge) save(requests ...Approval) {
 }
 
 // relevantApprovals keeps the requests of this action, and one for each gate or escalation that binds its variants.
-func (a *Action) relevantApprovals(approvals []Approval) []Approval {
+func (a *Action) relevantApprovals(approvals []model.Approval) []model.Approval {
 	if len(approvals) == 0 {
 		return nil
 	}
 	call, variants := a.asRequest(), map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(approvals), func(approval Approval) bool {
-		if approval.Call == a.callKey || approval.refuses(call, a.Now) || (approval.usable(a.Now) && approval.repeatedBy(call)) {
+	return slices.DeleteFunc(slices.Clone(approvals), func(approval model.Approval) bool {
+		if approval.Call == a.callKey || approval.Refuses(call, a.Now) || (approval.Usable(a.Now) && repeatedBy(approval, call)) {
 			return false
 		}
 		variant := approval.Gate
-		if approval.Kind == KindEscalation && approval.State == ApprovalDenied {
-			variant = Digest(approval.Gate, approval.Rule)
-		} else if !approval.binds() {
+		if approval.Kind == model.KindEscalation && approval.State == model.ApprovalDenied {
+			variant = model.Digest(approval.Gate, approval.Rule)
+		} else if !approval.Binds() {
 			return true
 		}
 		if variants[variant] || approval.Scope != call.Scope || !a.Now.Before(approval.ExpiresAt) {
@@ -201,14 +202,14 @@ func requestTTL(p *pack.Pack, gate spec.Gate) time.Duration {
 }
 
 // stopClock has the run's clock stand still while it waits for a person.
-func (j *judge) stopClock(request Approval) {
+func (j *judge) stopClock(request model.Approval) {
 	if j.Progress.Waiting.Approval != request.ID {
 		j.changes.Progress = j.changes.Progress.StopWaiting(j.Now)
-		j.changes.Progress.Waiting = Wait{Approval: request.ID, Since: j.Now, Until: request.ExpiresAt}
+		j.changes.Progress.Waiting = model.Wait{Approval: request.ID, Since: j.Now, Until: request.ExpiresAt}
 	}
 }
 
-func (j *judge) wait(request Approval) *finding {
+func (j *judge) wait(request model.Approval) *finding {
 	j.stopClock(request)
 	fix := "Tell the user that it awaits approval, and repeat the identical call later. Changing it asks again."
 	if request.Execution != nil {
@@ -220,7 +221,7 @@ func (j *judge) wait(request Approval) *finding {
 }
 
 // whyBound explains a request that only an earlier one makes necessary, since the rule that it cites does not hold.
-func (j *judge) whyBound(request Approval) string {
+func (j *judge) whyBound(request model.Approval) string {
 	demanded := slices.ContainsFunc(j.needs, func(need Demand) bool { return need.Gate == request.Gate })
 	if demanded || request.Kind != "" || !j.since(revisionSafeDefaults) {
 		return ""
@@ -234,8 +235,8 @@ func (j *judge) whyBound(request Approval) string {
 
 func (j *judge) redeem() {
 	for i := range j.changes.Approvals {
-		if approval := &j.changes.Approvals[i]; approval.State == ApprovalApproved {
-			approval.State, approval.RedeemedBy = ApprovalRedeemed, cmp.Or(j.decision.Operation, j.decision.ID)
+		if approval := &j.changes.Approvals[i]; approval.State == model.ApprovalApproved {
+			approval.State, approval.RedeemedBy = model.ApprovalRedeemed, cmp.Or(j.decision.Operation, j.decision.ID)
 		}
 	}
 }

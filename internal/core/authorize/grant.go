@@ -5,70 +5,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// Grant bounds a run that acts on authority which it was handed: by a parent, or by a mandate.
-type Grant struct {
-	// Ancestors start with the root.
-	Ancestors []Principal `json:"ancestors,omitempty"`
-	// Mandate and Job are those of the wake that the run is, or descends from.
-	Mandate      string   `json:"mandate,omitempty"`
-	Job          string   `json:"job,omitempty"`
-	Capabilities []string `json:"capabilities"`
-	// Subjects are the only ones of their types that a call or a result may be about.
-	Subjects Subjects  `json:"subjects,omitempty"`
-	NotAfter time.Time `json:"not_after"`
-}
-
-// Principal is one agent in one run.
-type Principal struct {
-	Run            string `json:"run"`
-	ServiceAccount string `json:"service_account"`
-}
-
-// Covers reports whether the grant has a capability. A nil one has all.
-func (g *Grant) Covers(capability string) bool {
-	return g == nil || slices.Contains(g.Capabilities, capability)
-}
-
-// Ancestry returns the runs above this one, the root first.
-func (r *Run) Ancestry() []Principal {
-	if r.Grant == nil {
-		return nil
-	}
-	return r.Grant.Ancestors
-}
-
-func (r *Run) ancestorIDs() (ids []string) {
-	for _, ancestor := range r.Ancestry() {
-		ids = append(ids, ancestor.Run)
-	}
-	return ids
-}
-
-// rootOwner owns the run at the top of this one's tree. What binds an owner is keyed on it, so that delegating escapes nothing.
-func (r *Run) rootOwner() Owner {
-	owner := r.Owner
-	if above := r.Ancestry(); len(above) > 0 {
-		owner.ServiceAccount = above[0].ServiceAccount
-	}
-	return owner
-}
-
-// agents returns the Kubernetes usernames of the run's agent and of those above it, the root's first.
-func (r *Run) agents() (names []string) {
-	for _, ancestor := range r.Ancestry() {
-		names = append(names, Owner{Namespace: r.Owner.Namespace, ServiceAccount: ancestor.ServiceAccount}.Agent())
-	}
-	return append(names, r.Owner.Agent())
-}
-
 // principals is the chain through which the run has its authority, as records give it.
-func (r *Run) principals() string {
+func principals(r *model.Run) string {
 	var chain []string
 	if r.Owner.User != "" {
 		chain = append(chain, "user:"+r.Owner.User)
@@ -76,16 +20,11 @@ func (r *Run) principals() string {
 	if r.Grant != nil && r.Grant.Mandate != "" {
 		chain = append(chain, "mandate:"+r.Grant.Mandate)
 	}
-	return strings.Join(append(chain, r.agents()...), " > ")
+	return strings.Join(append(chain, r.Agents()...), " > ")
 }
 
-// Reaches reports whether a run under the grant may see what is about some subjects.
-func (g *Grant) Reaches(subjects Subjects) bool { return g == nil || !disagree(g.Subjects, subjects) }
-
-func (g *Grant) confines(kind string) bool { return g != nil && g.Subjects[kind] != "" }
-
-// outside refuses subjects that the grant leaves out.
-func (g *Grant) outside(subjects Subjects, what string) *finding {
+// checkGranted refuses subjects that the grant leaves out.
+func checkGranted(g *model.Grant, subjects model.Subjects, what string) *finding {
 	if g.Reaches(subjects) {
 		return nil
 	}
@@ -93,17 +32,17 @@ func (g *Grant) outside(subjects Subjects, what string) *finding {
 		fix("Act only on %s.", g.Subjects)
 }
 
-// Standing asks for the facts that Barred needs.
-func (r *Run) Standing(capability string) Query {
-	return Query{Stops: r.StopKeys(capability), Ancestors: r.ancestorIDs()}
+// BarringQuery asks for the facts that Barred needs.
+func BarringQuery(r *model.Run, capability string) Query {
+	return Query{Stops: r.StopKeys(capability), Ancestors: r.AncestorIDs()}
 }
 
 // Barred says why a run may not use a tool that the manager serves, or with none do anything, or returns nil.
-func (r *Run) Barred(capability string, facts Facts) *spec.Reason {
+func Barred(r *model.Run, capability string, facts Facts) *spec.Reason {
 	if capability != "" && !r.Grant.Covers(capability) {
 		return notGiven(capability).because()
 	}
-	return cmp.Or(r.stopped(facts.Stops), orphaned(facts.Closed)).because()
+	return cmp.Or(checkStopped(r, facts.Stops), orphaned(facts.Closed)).because()
 }
 
 func notGiven(capability string) *finding {
@@ -117,19 +56,12 @@ func orphaned(closed []string) *finding {
 	return find(spec.Fail, CodeRevoked, "grant", "This run has its authority from %s, which is closed.", closed[0]).fix("Stop, and do not look for another way.")
 }
 
-// Share is the part of a run's budget that it has given to its children. It never comes back.
-type Share struct {
-	ToolCalls int64 `json:"tool_calls,omitempty"`
-	Tokens    int64 `json:"tokens,omitempty"`
-	Cost      Cost  `json:"cost,omitempty"`
-}
-
 // Child is what an agent asks to hand to another.
 type Child struct {
 	Agent        string            `json:"agent"`
 	Capabilities []string          `json:"capabilities"`
 	Scopes       []string          `json:"scopes"`
-	Subjects     Subjects          `json:"subjects"`
+	Subjects     model.Subjects    `json:"subjects"`
 	SafetyMode   spec.ApprovalMode `json:"safety_mode"`
 	Message      string            `json:"message"`
 	// Tokens and cost are shared in the same proportion as calls.
@@ -138,11 +70,11 @@ type Child struct {
 
 // Delegated is a child run, and its parent's progress once it has given the child its share.
 type Delegated struct {
-	Run     *Run
+	Run     *model.Run
 	Opening *Opening
-	Parent  Progress
+	Parent  model.Progress
 	// Exposure is the most that the child can be shown.
-	Exposure Exposure
+	Exposure model.Exposure
 }
 
 // Delegate makes a child of the run in a request. extra are the tools that the manager serves under the pin.
@@ -154,23 +86,25 @@ func Delegate(pin *pack.Pin, parent Request, id string, child Child, extra []str
 		return Delegated{}, &found.reason
 	}
 	run, progress := *parent.Run, parent.Progress
-	share, found := run.Budget.share(progress, child.ToolCalls)
+	share, found := shareBudget(run.Budget, progress, child.ToolCalls)
 	if found != nil {
 		return Delegated{}, &found.reason
 	}
 	progress.Calls++
-	progress.Given = Share{progress.Given.ToolCalls + share.ToolCalls, progress.Given.Tokens + share.Tokens, progress.Given.Cost + share.Cost}
+	progress.Given.ToolCalls += share.ToolCalls
+	progress.Given.Tokens += share.Tokens
+	progress.Given.Cost += share.Cost
 	// What the child reads, it can tell its parent.
 	exposure := exposureOf(pin, child.Capabilities)
 	progress = progress.Exposed(exposure)
 
-	grant := *cmp.Or(run.Grant, &Grant{})
-	grant.Ancestors = append(slices.Clip(grant.Ancestors), Principal{run.ID, run.Owner.ServiceAccount})
-	grant.Capabilities, grant.Subjects = slices.Compact(slices.Sorted(slices.Values(child.Capabilities))), grant.Subjects.with(child.Subjects)
+	grant := *cmp.Or(run.Grant, &model.Grant{})
+	grant.Ancestors = append(slices.Clip(grant.Ancestors), model.Principal{Run: run.ID, ServiceAccount: run.Owner.ServiceAccount})
+	grant.Capabilities, grant.Subjects = slices.Compact(slices.Sorted(slices.Values(child.Capabilities))), grant.Subjects.With(child.Subjects)
 	grant.NotAfter = run.Deadline(progress.StopWaiting(parent.Now))
 	run.ID, run.RequestID, run.OpenedAt, run.Owner.ServiceAccount, run.Grant = id, id, parent.Now, child.Agent, &grant
 	run.SafetyMode = cmp.Or(child.SafetyMode, run.SafetyMode)
-	run.Inherited = Progress{Subjects: progress.Subjects}.Exposed(parent.Progress.Exposure())
+	run.Inherited = model.Progress{Subjects: progress.Subjects}.Exposed(parent.Progress.Exposure())
 	run.Budget.ToolCalls, run.Budget.Tokens, run.Budget.Cost, run.Budget.Replans = share.ToolCalls, share.Tokens, share.Cost, 0
 	run.Budget.WallClock, run.Budget.BucketTokens = grant.NotAfter.Sub(parent.Now), maps.Clone(run.Budget.BucketTokens)
 	opening := &Opening{Message: child.Message, Stated: parent.Opening.Stated}
@@ -222,7 +156,7 @@ func (c Child) checkNarrows(pin *pack.Pin, parent Request, extra []string) *find
 		}
 	}
 	switch {
-	case disagree(run.Tied(parent.Progress), c.Subjects) || !run.Grant.Reaches(c.Subjects):
+	case model.Disagree(run.Tied(parent.Progress), c.Subjects) || !run.Grant.Reaches(c.Subjects):
 		return wider("subjects", c.Subjects.String())
 	case c.SafetyMode.Rank() > run.SafetyMode.Rank():
 		return wider("safety_mode", string(c.SafetyMode))
@@ -230,11 +164,15 @@ func (c Child) checkNarrows(pin *pack.Pin, parent Request, extra []string) *find
 	return nil
 }
 
-// share takes calls from what is left of a budget, with as large a part of its tokens and cost.
-func (b Budget) share(p Progress, calls int64) (Share, *finding) {
-	if found := b.shortfall(p, min(calls, pack.MaxCalls+1)); found != nil {
-		return Share{}, found
+// shareBudget takes calls from what is left of a budget, with as large a part of its tokens and cost.
+func shareBudget(b model.Budget, p model.Progress, calls int64) (model.Share, *finding) {
+	if found := checkBudget(b, p, min(calls, pack.MaxCalls+1)); found != nil {
+		return model.Share{}, found
 	}
 	left := b.ToolCalls - p.Sent - p.Given.ToolCalls
-	return Share{calls, (b.Tokens - p.Tokens - p.Given.Tokens) / left * calls, (b.Cost - p.Cost - p.Given.Cost) / Cost(left) * Cost(calls)}, nil
+	return model.Share{
+		ToolCalls: calls,
+		Tokens:    (b.Tokens - p.Tokens - p.Given.Tokens) / left * calls,
+		Cost:      (b.Cost - p.Cost - p.Given.Cost) / model.Cost(left) * model.Cost(calls),
+	}, nil
 }

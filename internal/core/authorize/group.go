@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -22,23 +23,20 @@ func GroupBy(p *pack.Pack, user *spec.User) spec.GroupBy {
 // WallClock is how long a pack's runs last, unless their agent asks for less.
 func WallClock(p *pack.Pack) time.Duration { return newBudget(p.Spec.Runs.Budget).WallClock }
 
-// RenewsAt is when a group whose run is spent gets a new one.
-func (r *Run) RenewsAt() time.Time { return r.OpenedAt.Add(r.Budget.WallClock) }
-
 // ServesGroup reports whether a group's calls still join this run. A wait for an approver extends a run
 // only while it has budget left, so that one call's wait never keeps others refused.
-func (r *Run) ServesGroup(p Progress, now time.Time) bool {
-	spent := r.Budget.shortfall(p, 1) != nil || p.Calls >= pack.MaxCalls
-	return r.State(p, now) == RunOpen && (!spent || now.Before(r.RenewsAt()))
+func ServesGroup(r *model.Run, p model.Progress, now time.Time) bool {
+	spent := checkBudget(r.Budget, p, 1) != nil || p.Calls >= pack.MaxCalls
+	return r.State(p, now) == model.RunOpen && (!spent || now.Before(r.RenewsAt()))
 }
 
 // CarryOver returns what a run under a pack takes over from the run that it replaces: its ties, and
 // what it had been shown. A tie that the pack takes from the user's token is the token's to give.
-func (p Progress) CarryOver(under *pack.Pack) Progress {
-	inherited := Progress{}.Exposed(p.Exposure())
+func CarryOver(p model.Progress, under *pack.Pack) model.Progress {
+	inherited := model.Progress{}.Exposed(p.Exposure())
 	for kind, id := range p.Subjects {
 		if under.Ties[kind].Kind != pack.FromToken {
-			inherited.Subjects = inherited.Subjects.with(Subjects{kind: id})
+			inherited.Subjects = inherited.Subjects.With(model.Subjects{kind: id})
 		}
 	}
 	return inherited

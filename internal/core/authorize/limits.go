@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // Tally selects the writes that one limit adds up. It says nothing of the
@@ -25,11 +26,11 @@ type Tally struct {
 
 // Key is where the tally's Total is among the facts.
 func (t Tally) Key() string {
-	return Digest(append([]string{t.Scope, t.Window.String(), t.Currency}, t.Capabilities...)...)
+	return model.Digest(append([]string{t.Scope, t.Window.String(), t.Currency}, t.Capabilities...)...)
 }
 
 // Counts reports whether an operation is in the tally at a given time.
-func (t Tally) Counts(o Operation, now time.Time) bool {
+func (t Tally) Counts(o model.Operation, now time.Time) bool {
 	return o.Outcome != spec.NotApplied && slices.Contains(o.Scopes, t.Scope) && slices.Contains(t.Capabilities, o.Capability) &&
 		(t.Window == 0 || len(o.Holds()) > 0 || o.SettledAt.After(now.Add(-t.Window)))
 }
@@ -41,12 +42,12 @@ type Total struct {
 }
 
 func (a *Action) scope(per string) string {
-	owner := a.Run.rootOwner()
+	owner := a.Run.RootOwner()
 	switch kind, perSubject := strings.CutPrefix(per, spec.PerSubject); {
 	case perSubject:
 		return kind + ":" + a.about()[kind]
 	case per == spec.PerUser:
-		return Digest("user", owner.Issuer, cmp.Or(owner.User, owner.Agent()))
+		return model.Digest("user", owner.Issuer, cmp.Or(owner.User, owner.Agent()))
 	}
 	return "release/" + owner.Release
 }

@@ -6,71 +6,12 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// Mandate is an owner's standing permission for the pods of one CronJob.
-type Mandate struct {
-	ID      string `json:"id"`
-	Release string `json:"release"`
-	// Owner is a Kubernetes username. Each wake acts as that user.
-	Owner      string `json:"owner"`
-	CronJob    string `json:"cron_job"`
-	CronJobUID string `json:"cron_job_uid"`
-
-	Capabilities []string `json:"capabilities"`
-	Subjects     Subjects `json:"subjects,omitempty"`
-	CallsPerWake int64    `json:"calls_per_wake"`
-	// MaxWakes is 0 for no bound but the lifetime.
-	MaxWakes  int64     `json:"max_wakes,omitempty"`
-	GrantedAt time.Time `json:"granted_at"`
-	ExpiresAt time.Time `json:"expires_at"`
-	Reason    string    `json:"reason,omitempty"`
-
-	// Wakes counts those that were given a budget.
-	Wakes int64 `json:"wakes,omitempty"`
-}
-
-// Pausing and revoking a mandate are stops, so they take effect as fast and outlast a restored backup.
-const (
-	StopMandate    = "mandate"
-	StopRevocation = "revocation"
-)
-
-// The states of a mandate.
-const (
-	MandateActive  = "active"
-	MandatePaused  = "paused"
-	MandateRevoked = "revoked"
-	MandateExpired = "expired"
-	MandateSpent   = "spent"
-)
-
-// MandateStops returns the keys of the stops that pause and revoke a mandate.
-func MandateStops(id string) []string {
-	return []string{StopKey(StopMandate, id), StopKey(StopRevocation, id)}
-}
-
-// State says whether the next wake could act, given the stops in force.
-func (m Mandate) State(stops []Stop, now time.Time) string {
-	stopped := func(scope string) bool {
-		return slices.ContainsFunc(stops, func(stop Stop) bool { return stop.Key == StopKey(scope, m.ID) })
-	}
-	switch {
-	case stopped(StopRevocation):
-		return MandateRevoked
-	case !now.Before(m.ExpiresAt):
-		return MandateExpired
-	case m.MaxWakes > 0 && m.Wakes >= m.MaxWakes:
-		return MandateSpent
-	case stopped(StopMandate):
-		return MandatePaused
-	}
-	return MandateActive
-}
-
-// Check says why a pack does not allow a mandate, or returns nil.
-func (m Mandate) Check(p *pack.Pack) *spec.Reason {
+// CheckMandate says why a pack does not allow a mandate, or returns nil.
+func CheckMandate(m model.Mandate, p *pack.Pack) *spec.Reason {
 	allowed := p.Spec.Runs.Mandates
 	if allowed == nil {
 		return refuse(CodeMandateRefused, "runs.mandates", "%s allows no mandates.", p.Version).fix("Its owner can set spec.runs.mandates.").because()
@@ -90,11 +31,11 @@ func (m Mandate) Check(p *pack.Pack) *spec.Reason {
 	return checkSubjects(p, m.Subjects).because()
 }
 
-// Wake opens the run of one Job. run is as for Open. A wake that may do nothing
+// OpenWake opens the run of one Job. run is as for Open. A wake that may do nothing
 // gets a run all the same, with no budget, in which its calls are refused on the record.
-func (m Mandate) Wake(pin *pack.Pin, run Run, job string, stops []Stop) (*Run, *Opening, *spec.Reason) {
+func OpenWake(m model.Mandate, pin *pack.Pin, run model.Run, job string, stops []model.Stop) (*model.Run, *Opening, *spec.Reason) {
 	p, owner := pin.Pack, &spec.User{ID: m.Owner, Issuer: "kubernetes", Usernames: []string{m.Owner}, Claims: map[string]json.RawMessage{}}
-	run.Grant = &Grant{Mandate: m.ID, Job: job, Capabilities: []string{}, Subjects: m.Subjects, NotAfter: m.ExpiresAt}
+	run.Grant = &model.Grant{Mandate: m.ID, Job: job, Capabilities: []string{}, Subjects: m.Subjects, NotAfter: m.ExpiresAt}
 	// The pack that serves now may allow less than the one under which the mandate was granted.
 	if allowed := p.Spec.Runs.Mandates; allowed != nil {
 		owner.Role = allowed.Role
@@ -110,7 +51,7 @@ func (m Mandate) Wake(pin *pack.Pin, run Run, job string, stops []Stop) (*Run, *
 		}
 	}
 	calls := m.CallsPerWake
-	if m.State(stops, run.OpenedAt) != MandateActive {
+	if m.State(stops, run.OpenedAt) != model.MandateActive {
 		calls = 0
 	}
 	woken, opening, _, reason := Open(pin, run, owner, Proposal{Budget: spec.Budget{ToolCalls: &calls}})

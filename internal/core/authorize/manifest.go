@@ -4,16 +4,17 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/internal/core/compile"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
 // Manifest returns the tools that a run may try. A tool that a rule prohibits
 // for the whole run is left out; one that it prohibits only for some arguments
 // or evidence stays, and is refused then.
-func Manifest(pin *pack.Pin, run *Run, opening *Opening) []*pack.Pinned {
+func Manifest(pin *pack.Pin, run *model.Run, opening *Opening) []*pack.Pinned {
 	p := pin.Pack
-	request := run.request(opening, runContext(p, opening.User, opening))
-	data, err := compile.RuleData(run.Intent, request, run.Context(opening.User, Progress{}, run.OpenedAt))
+	request := invokeRequest(run, opening, runContext(p, opening.User, opening))
+	data, err := compile.RuleData(run.Intent, request, RunContext(run, opening.User, model.Progress{}, run.OpenedAt))
 	dependsOnCall := func(key string) bool { return p.Bound(key) || p.Sources[key].Kind == pack.FromEvidence }
 	var prohibited []string
 	for _, rule := range p.Rules {

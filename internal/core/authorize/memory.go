@@ -7,6 +7,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/compile"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -20,14 +21,6 @@ func (g *Gathered) Remembering(memories []compile.Memory) *Gathered {
 	return &with
 }
 
-// Recalling returns the progress of a run that has been given a memory, whose proposer had read data of a class.
-func (p Progress) Recalling(class string) Progress {
-	if classRank(class) > classRank(p.Read) {
-		p.Read = class
-	}
-	return p
-}
-
 // Standing returns the evidence that is met and current, and that no other result disputes.
 func Standing(facts Facts, now time.Time) []Evidence {
 	conflicts := Candidates(facts, now).conflicts
@@ -38,12 +31,12 @@ func Standing(facts Facts, now time.Time) []Evidence {
 }
 
 // MemoryReview returns the request that people review the memory which the run's next entry proposes.
-func MemoryReview(p *pack.Pack, request Request, gate spec.Gate, memory string) Approval {
+func MemoryReview(p *pack.Pack, request Request, gate spec.Gate, memory string) model.Approval {
 	owner := request.Run.Owner
-	return Approval{
-		ID: Name("apr", memory), Kind: KindMemory, Gate: gate.ID, Role: gate.Role, Digest: Digest("writ.memory.v1", memory), Scope: memory,
+	return model.Approval{
+		ID: model.Name("apr", memory), Kind: model.KindMemory, Gate: gate.ID, Role: gate.Role, Digest: model.Digest("writ.memory.v1", memory), Scope: memory,
 		Release: owner.Release, Pin: request.Run.Pin, Run: request.Run.ID, Entry: request.Seq,
-		Requester: cmp.Or(owner.User, owner.Agent()), Barred: Requesters(request.Run, request.User),
-		RequestedAt: request.Now, ExpiresAt: request.Now.Add(requestTTL(p, gate)), State: ApprovalPending, Quorum: gate.Needs(),
+		Requester: cmp.Or(owner.User, owner.Agent()), Barred: model.Requesters(request.Run, request.User),
+		RequestedAt: request.Now, ExpiresAt: request.Now.Add(requestTTL(p, gate)), State: model.ApprovalPending, Quorum: gate.Needs(),
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -53,7 +54,7 @@ func readAmount(amount pack.Amount, args map[string]any) (*spec.Money, *finding)
 	value, _ := canon.Get(args, amount.From.Fields)
 	number, ok := value.(json.Number)
 	if ok {
-		money.MinorUnits, ok = scaled(number, places)
+		money.MinorUnits, ok = model.Scaled(number, places)
 	}
 	// The bound keeps totals from overflowing.
 	if !ok || money.MinorUnits > 1<<53 {

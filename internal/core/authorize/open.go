@@ -13,6 +13,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/compile"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -30,22 +31,22 @@ type Proposal struct {
 
 // Open completes a run whose ID, Owner, OpenedAt and environment are set, and
 // compiles its context. The agent may narrow what the pack gives, never widen it.
-func Open(pin *pack.Pin, run Run, user *spec.User, proposal Proposal) (*Run, *Opening, *contract.CompiledContext, *spec.Reason) {
+func Open(pin *pack.Pin, run model.Run, user *spec.User, proposal Proposal) (*model.Run, *Opening, *contract.CompiledContext, *spec.Reason) {
 	p, request := pin.Pack, proposal.Request
 	opening := &Opening{User: user, Message: request.Input.Message}
 	if found := proposal.check(p, opening); found != nil {
 		return nil, nil, nil, &found.reason
 	}
 	run.Revision = CurrentRevision
-	run.Owner, run.Pin, run.Pack = run.Owner.For(p, user), pin.Digest, p.Version.String()
-	run.TraceID = cmp.Or(request.Trace.TraceID, Digest("trace", run.ID)[len("sha256:"):][:32])
+	run.Owner, run.Pin, run.Pack = OwnerFor(run.Owner, p, user), pin.Digest, p.Version.String()
+	run.TraceID = cmp.Or(request.Trace.TraceID, model.Digest("trace", run.ID)[len("sha256:"):][:32])
 	run.RequestID, run.SessionID = cmp.Or(request.RequestID, run.ID), request.SessionID
 	run.Intent, run.Channel, run.Locale = cmp.Or(request.Input.Intent, p.Intent), request.Input.Channel, request.Input.Locale
 	run.SafetyMode, run.Budget = SafetyMode(p), newBudget(p.Spec.Runs.Budget)
 	if asked := proposal.SafetyMode; asked != "" && asked.Rank() < run.SafetyMode.Rank() {
 		run.SafetyMode = asked
 	}
-	if err := run.Budget.narrow(proposal.Budget, request.Runtime); err != nil {
+	if err := narrowBudget(&run.Budget, proposal.Budget, request.Runtime); err != nil {
 		return nil, nil, nil, invalidRequest("%v", err).because()
 	}
 	compiled, reason := Compile(pin, &run, opening, nil)
@@ -62,7 +63,7 @@ func SafetyMode(p *pack.Pack) spec.ApprovalMode {
 }
 
 func invalidRequest(format string, args ...any) *finding {
-	return refuse(CodeRequestInvalid, "", format+".", args...).fix("Correct the request.")
+	return refuse(model.CodeRequestInvalid, "", format+".", args...).fix("Correct the request.")
 }
 
 func (p Proposal) check(served *pack.Pack, opening *Opening) *finding {
@@ -92,7 +93,7 @@ func (p Proposal) check(served *pack.Pack, opening *Opening) *finding {
 }
 
 // Compile returns a run's CompiledContext, from only what can be believed.
-func Compile(pin *pack.Pin, run *Run, opening *Opening, gathered *Gathered) (*contract.CompiledContext, *spec.Reason) {
+func Compile(pin *pack.Pin, run *model.Run, opening *Opening, gathered *Gathered) (*contract.CompiledContext, *spec.Reason) {
 	doc := *pin.Pack.Doc
 	doc.PolicyLayer.PolicyBundles = slices.DeleteFunc(slices.Clone(doc.PolicyLayer.PolicyBundles), func(bundle contract.Bundle) bool {
 		return run.OpenedAt.Before(bundle.EffectiveFrom)
@@ -100,8 +101,8 @@ func Compile(pin *pack.Pin, run *Run, opening *Opening, gathered *Gathered) (*co
 	doc.ToolingLayer.Permissions = slices.DeleteFunc(slices.Clone(doc.ToolingLayer.Permissions), func(permission contract.Permission) bool {
 		return !run.Grant.Covers(permission.AdapterID + "." + permission.Capability)
 	})
-	request := run.request(opening, runContext(pin.Pack, opening.User, opening))
-	compiled, err := compile.Compile(&doc, request, run.Context(opening.User, Progress{}, run.OpenedAt), gathered.deps(pin.Pack))
+	request := invokeRequest(run, opening, runContext(pin.Pack, opening.User, opening))
+	compiled, err := compile.Compile(&doc, request, RunContext(run, opening.User, model.Progress{}, run.OpenedAt), gathered.deps(pin.Pack))
 	if err != nil {
 		var rule string
 		if failure, ok := errors.AsType[*compile.PolicyError](err); ok {
@@ -118,8 +119,8 @@ func (e Evidence) isCurrent(facts Facts, now time.Time) bool {
 		!slices.ContainsFunc(e.Asked.IDs(), func(id string) bool { return e.Versions[id] != facts.Subjects[id].Version })
 }
 
-// Context returns the run as a ContextOS RunContext. With no user, user_id is empty.
-func (r *Run) Context(user *spec.User, p Progress, now time.Time) contract.RunContext {
+// RunContext returns the run as a ContextOS RunContext. With no user, user_id is empty.
+func RunContext(r *model.Run, user *spec.User, p model.Progress, now time.Time) contract.RunContext {
 	document := contract.RunContext{
 		RunID: r.ID, TraceID: r.TraceID, SessionID: r.SessionID, TenantID: r.Owner.Namespace,
 		Agent:  contract.Agent{AgentID: r.Owner.ServiceAccount, WorkloadIdentity: r.Owner.Agent()},
@@ -136,14 +137,14 @@ func (r *Run) Context(user *spec.User, p Progress, now time.Time) contract.RunCo
 	document.User = contract.User{
 		UserID: user.ID, Role: user.Role, Delegation: &contract.Delegation{AuthType: "oidc", Scopes: user.Scopes, Subject: user.ID},
 	}
-	if days, ok := scaled(json.Number(user.Claims[pack.TenureClaim]), 0); ok {
+	if days, ok := model.Scaled(json.Number(user.Claims[pack.TenureClaim]), 0); ok {
 		document.User.Extra = map[string]json.RawMessage{pack.TenureClaim: fmt.Append(nil, days)}
 	}
 	return document
 }
 
-// Under returns the run as it would have opened under another pack. What its agent narrowed stays narrowed.
-func (r Run) Under(from, to *pack.Pack, user *spec.User) *Run {
+// RunUnder returns the run as it would have opened under another pack. What its agent narrowed stays narrowed.
+func RunUnder(r model.Run, from, to *pack.Pack, user *spec.User) *model.Run {
 	was, is := newBudget(from.Spec.Runs.Budget), newBudget(to.Spec.Runs.Budget)
 	r.Budget.ToolCalls, r.Budget.Tokens = carry(r.Budget.ToolCalls, was.ToolCalls, is.ToolCalls), carry(r.Budget.Tokens, was.Tokens, is.Tokens)
 	r.Budget.Cost, r.Budget.WallClock = carry(r.Budget.Cost, was.Cost, is.Cost), carry(r.Budget.WallClock, was.WallClock, is.WallClock)
@@ -152,7 +153,7 @@ func (r Run) Under(from, to *pack.Pack, user *spec.User) *Run {
 		r.Intent = to.Intent
 	}
 	// An approval binds the pin that it was asked under, so under another only policy can be asked.
-	r.Owner, r.Pack, r.Executes = r.Owner.For(to, user), to.Version.String(), ""
+	r.Owner, r.Pack, r.Executes = OwnerFor(r.Owner, to, user), to.Version.String(), ""
 	return &r
 }
 

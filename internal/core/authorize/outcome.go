@@ -101,7 +101,7 @@ func matches(match pack.AnswerMatch, result spec.Result, data map[string]any) (m
 
 // Advice returns the settlement's reason, with what the gateway's account means for the agent's
 // next step. It is no part of the settlement, so its words can change while old records replay equal.
-func (t Transcript) Advice(write bool) *spec.Reason {
+func (t SettlementPayload) Advice(write bool) *spec.Reason {
 	if t.Settlement.Reason == nil || t.Resolution != nil {
 		return t.Settlement.Reason
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -39,7 +40,7 @@ type critic struct {
 // gain is evidence that the run has or will have, about subjects as far as they are known.
 type gain struct {
 	name     string
-	subjects Subjects
+	subjects model.Subjects
 }
 
 // CheckPlan says whether a plan could be carried out, given the run's newest
@@ -61,7 +62,7 @@ func CheckPlan(ctx context.Context, pin *pack.Pin, request Request, facts Facts,
 		c.checkCheckpoint(checkpoint)
 	}
 	c.checkDataOnly()
-	c.add(CheckBudget, "", request.Run.Budget.shortfall(request.Progress, int64(len(plan.Steps))))
+	c.add(CheckBudget, "", checkBudget(request.Run.Budget, request.Progress, int64(len(plan.Steps))))
 
 	report := contract.PlanReport{PlanID: plan.PlanID, Passed: len(c.findings) == 0}
 	for _, name := range []string{CheckStructure, CheckManifest, CheckArguments, CheckGates, CheckEvidence, CheckDataOnly, CheckBudget} {
@@ -157,7 +158,7 @@ func (c *critic) foresee(ctx context.Context, step contract.PlanStep, tool *pack
 	return j
 }
 
-func (c *critic) checkRequirement(step string, requirement Requirement, gains []gain, subjects Subjects) {
+func (c *critic) checkRequirement(step string, requirement Requirement, gains []gain, subjects model.Subjects) {
 	p, name := c.pin.Pack, requirement.Name
 	source, isKey := p.Sources[name]
 	if isKey && source.Kind != pack.FromEvidence {
@@ -174,19 +175,10 @@ func (c *critic) checkRequirement(step string, requirement Requirement, gains []
 			gains = addGain(gains, gain{e.Name, e.Subjects})
 		}
 	}
-	if !slices.ContainsFunc(gains, func(g gain) bool { return g.name == name && !disagree(g.subjects, subjects) }) {
+	if !slices.ContainsFunc(gains, func(g gain) bool { return g.name == name && !model.Disagree(g.subjects, subjects) }) {
 		c.add(CheckEvidence, step, refuse(CodeEvidenceMissing, requirement.Rule, "Nothing before this point yields the evidence %s for it.", name).
 			fix("Make it depend on a step that calls %s.", yielders(p, name)))
 	}
-}
-
-func disagree(a, b Subjects) bool {
-	for kind, id := range a {
-		if other, named := b[kind]; named && other != id {
-			return true
-		}
-	}
-	return false
 }
 
 func (c *critic) checkCheckpoint(checkpoint contract.PlanCheckpoint) {

@@ -8,6 +8,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 )
 
@@ -45,7 +46,7 @@ func TestCheckPlan(t *testing.T) {
 			if err := json.Unmarshal([]byte(strings.NewReplacer(c.edits...).Replace(goodPlan)), &plan); err != nil {
 				t.Fatal(err)
 			}
-			request := authorize.Request{Run: run, Opening: opening, User: opening.User, Now: start, Progress: authorize.Progress{Sent: c.sent}}
+			request := authorize.Request{Run: run, Opening: opening, User: opening.User, Now: start, Progress: model.Progress{Sent: c.sent}}
 			report := authorize.CheckPlan(t.Context(), pin, request, authorize.Facts{}, plan)
 			var failed []string
 			for _, check := range report.Checks {
@@ -78,11 +79,11 @@ func TestAnAgentOnlyNarrows(t *testing.T) {
 		t.Errorf("a read-only run has %d tools", len(tools))
 	}
 	for code, request := range map[string]contract.InvokeRequest{
-		authorize.CodeIntentRefused:  {Input: contract.Input{Intent: "sales"}},
-		authorize.CodePackMismatch:   {ContextPackRefs: []string{"desk@2.0.0"}},
-		authorize.CodeRequestInvalid: {Trace: contract.Trace{TraceID: "nope"}},
+		authorize.CodeIntentRefused: {Input: contract.Input{Intent: "sales"}},
+		authorize.CodePackMismatch:  {ContextPackRefs: []string{"desk@2.0.0"}},
+		model.CodeRequestInvalid:    {Trace: contract.Trace{TraceID: "nope"}},
 	} {
-		if _, _, _, reason := authorize.Open(pin, authorize.Run{}, nil, authorize.Proposal{Request: request}); reason == nil || reason.Code != code {
+		if _, _, _, reason := authorize.Open(pin, model.Run{}, nil, authorize.Proposal{Request: request}); reason == nil || reason.Code != code {
 			t.Errorf("want %s, got %v", code, reason)
 		}
 	}

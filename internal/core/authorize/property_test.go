@@ -14,6 +14,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/replay"
@@ -34,10 +35,10 @@ func buyer(id string) *spec.User {
 	}
 }
 
-func open(t packtest.TB, pin *pack.Pin, id string, user *spec.User, proposal authorize.Proposal) (*authorize.Run, *authorize.Opening) {
+func open(t packtest.TB, pin *pack.Pin, id string, user *spec.User, proposal authorize.Proposal) (*model.Run, *authorize.Opening) {
 	t.Helper()
-	owner := authorize.Owner{Namespace: "shop", Release: "desk", ServiceAccount: "agent"}
-	run, opening, _, reason := authorize.Open(pin, authorize.Run{ID: id, Owner: owner, OpenedAt: start}, user, proposal)
+	owner := model.Owner{Namespace: "shop", Release: "desk", ServiceAccount: "agent"}
+	run, opening, _, reason := authorize.Open(pin, model.Run{ID: id, Owner: owner, OpenedAt: start}, user, proposal)
 	if reason != nil {
 		t.Fatalf("opening a run: %v", reason)
 	}
@@ -60,7 +61,7 @@ type shop struct {
 
 type flight struct {
 	run   int
-	claim authorize.Judgement
+	claim authorize.DecisionPayload
 	// result is set once the call has reached the shop.
 	result *spec.Result
 }
@@ -110,7 +111,7 @@ func (s *shop) advance(t *rapid.T) {
 	}
 }
 
-func (s *shop) pay(t *rapid.T, args refundArgs, claim authorize.Judgement) {
+func (s *shop) pay(t *rapid.T, args refundArgs, claim authorize.DecisionPayload) {
 	if s.refunds[args.Order]++; s.refunds[args.Order] > 1 {
 		t.Fatalf("%s was refunded again, though only an open order may be", args.Order)
 	}
@@ -125,7 +126,7 @@ func (s *shop) pay(t *rapid.T, args refundArgs, claim authorize.Judgement) {
 
 func (s *shop) vote(t *rapid.T) {
 	request := &s.world.Approvals[rapid.IntRange(0, len(s.world.Approvals)-1).Draw(t, "request")]
-	vote := authorize.Vote{
+	vote := model.Vote{
 		User: rapid.SampledFrom([]string{"lead", "lead", "u0", "stranger"}).Draw(t, "voter"), Approve: rapid.IntRange(0, 4).Draw(t, "mood") < 4, At: s.now,
 	}
 	cast, refused := authorize.Cast(*request, s.world.Gates, vote, request.Digest)
@@ -170,7 +171,7 @@ func TestRacingRunsNeverPayTwiceOrUnapproved(t *testing.T) {
 		}
 		payments += len(s.refunds)
 		for _, approval := range s.world.Approvals {
-			if approval.State == authorize.ApprovalRedeemed {
+			if approval.State == model.ApprovalRedeemed {
 				approvedPayments++
 			}
 		}

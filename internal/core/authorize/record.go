@@ -9,6 +9,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -25,9 +26,9 @@ type Outputs struct {
 	Effect   spec.Outcome   `json:"effect,omitempty"`
 	Redacted map[string]int `json:"redacted,omitempty"`
 	// Method is how the effect is known, if not from the call's own answer, and ResolvedBy the person who said so.
-	Method      Method `json:"method,omitempty"`
-	ResolvedBy  string `json:"resolved_by,omitempty"`
-	Compensates string `json:"compensates,omitempty"`
+	Method      model.Method `json:"method,omitempty"`
+	ResolvedBy  string       `json:"resolved_by,omitempty"`
+	Compensates string       `json:"compensates,omitempty"`
 	// Relationships are those that the evidence showed.
 	Relationships []Related `json:"relationships,omitempty"`
 }
@@ -45,9 +46,9 @@ type Rationale struct {
 }
 
 // Record returns the DecisionRecord of a call. Its transcript is nil until the call has settled.
-func Record(pin *pack.Pin, judgement Judgement, transcript *Transcript) contract.DecisionRecord {
+func Record(pin *pack.Pin, judgement DecisionPayload, transcript *SettlementPayload) contract.DecisionRecord {
 	request, decision, run := judgement.Request, judgement.Decision, judgement.Request.Run
-	r := recorder{pin: pin, Judgement: judgement, verdict: decision.Verdict, reason: decision.Reason, at: request.Now, progress: request.Progress}
+	r := recorder{pin: pin, DecisionPayload: judgement, verdict: decision.Verdict, reason: decision.Reason, at: request.Now, progress: request.Progress}
 	outputs := Outputs{Capability: request.Call.Capability, Amount: decision.Amount, Operation: decision.Operation, Compensates: request.Call.Compensates}
 	outputs.Relationships = decision.Related
 	subjects, evidence := decision.Subjects, slices.Clone(decision.Evidence)
@@ -58,21 +59,21 @@ func Record(pin *pack.Pin, judgement Judgement, transcript *Transcript) contract
 		outputs.Effect, outputs.Redacted, subjects = settlement.Outcome, transcript.Result.Redacted, settlement.Subjects
 		evidence = append(evidence, EvidenceRef(request.Call.Capability, decision.ID))
 		if settlement.Held != "" {
-			r.Decision.Review = &Review{Request: settlement.Held, State: ApprovalPending}
+			r.Decision.Review = &Review{Request: settlement.Held, State: model.ApprovalPending}
 		}
 		if resolution := transcript.Resolution; resolution != nil {
 			outputs.Method, outputs.ResolvedBy = resolution.Method, resolution.By
 		}
-	case decision.Verdict == spec.Allow && request.Call.Statement == nil:
+	case decision.Verdict == spec.Allow && request.Call.AgentDecision == nil:
 		outputs.Effect = spec.InFlight
 		r.progress.Sent++
 	}
-	status := r.status(transcript != nil || request.Call.Statement != nil)
+	status := r.status(transcript != nil || request.Call.AgentDecision != nil)
 	outputs.Verdict, outputs.Outcome = r.verdict, r.outcome(status)
 	record := contract.DecisionRecord{
 		RecordID: decision.ID, Timestamp: r.at, Status: status, TraceID: run.TraceID, IntentRef: run.Intent,
 		Actor:               contract.Actor{Type: "AGENT", ID: run.Owner.Agent()},
-		ContextSnapshotHash: run.ContextHash, SubjectIDs: run.Tied(r.progress).with(subjects).IDs(), InputsRefs: r.inputs(),
+		ContextSnapshotHash: run.ContextHash, SubjectIDs: run.Tied(r.progress).With(subjects).IDs(), InputsRefs: r.inputs(),
 		Outputs: mustJSON(outputs), Rationale: mustJSON(r.rationale()), EvidenceRefs: evidence,
 		PolicyDecisions: r.policyDecisions(), Approvals: r.approvals(), ControlsActive: r.controls(),
 		BudgetUsage: contract.BudgetUsage{
@@ -98,18 +99,18 @@ func ReadRecord(record contract.DecisionRecord) (Outputs, Rationale, error) {
 }
 
 type recorder struct {
-	Judgement
+	DecisionPayload
 	pin      *pack.Pin
 	verdict  spec.Verdict
 	reason   *spec.Reason
 	at       time.Time
-	progress Progress
+	progress model.Progress
 }
 
 func (r recorder) binding() pack.Binding {
-	if statement := r.Request.Call.Statement; statement != nil {
+	if statement := r.Request.Call.AgentDecision; statement != nil {
 		binding := pack.Binding{Decision: r.pin.Pack.Decisions[statement.Key]}
-		binding.Outcomes = &spec.Decision{Allowed: statement.Outcome, Escalated: statement.Outcome}
+		binding.Outcomes = &spec.DecisionOutcomes{Allowed: statement.Outcome, Escalated: statement.Outcome}
 		return binding
 	}
 	if tool := r.pin.Tool(r.Request.Call.Capability); tool != nil {
@@ -177,9 +178,9 @@ func (r recorder) inputs() map[string]string {
 		}
 	}
 	if r.Request.since(revisionPeople) {
-		inputs["principal_chain"] = run.principals()
+		inputs["principal_chain"] = principals(run)
 	}
-	if ancestors := run.ancestorIDs(); len(ancestors) > 0 {
+	if ancestors := run.AncestorIDs(); len(ancestors) > 0 {
 		inputs["parent_run"] = ancestors[len(ancestors)-1]
 	}
 	return inputs

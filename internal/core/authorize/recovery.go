@@ -7,27 +7,13 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
-)
-
-// Method is how an outcome came to be known, other than by the call's own answer.
-type Method string
-
-// The ways to settle a claim from outside its call.
-const (
-	// Overdue gives up on a gateway's report. The outcome is unknown.
-	Overdue Method = "overdue"
-	// Queried has the answer to the Capability's status query as its result.
-	Queried Method = "status_query"
-	// Resent has the answer of a provider that deduplicates to the same call.
-	Resent Method = "resend"
-	// Declared is a person's word.
-	Declared Method = "person"
 )
 
 // Resolution settles a claim from outside its call.
 type Resolution struct {
-	Method Method `json:"method"`
+	Method model.Method `json:"method"`
 	// AskedAt is when a query was ordered, and Since when the write became unknown.
 	AskedAt time.Time `json:"asked_at,omitzero"`
 	Since   time.Time `json:"since,omitzero"`
@@ -42,14 +28,14 @@ type Resolution struct {
 func (r Resolution) outcome(o *Observation, data map[string]any) spec.Outcome {
 	capability, result := o.tool.Capability, o.result
 	switch {
-	case r.Method == Declared:
+	case r.Method == model.Declared:
 		return r.Outcome
-	case r.Method == Resent:
+	case r.Method == model.Resent:
 		// That this copy was turned away, or failed, says nothing of the first.
 		if outcome := o.classify(data); outcome != spec.NotApplied && outcome != spec.Failed {
 			return outcome
 		}
-	case r.Method == Queried && result.Delivery == spec.Answered:
+	case r.Method == model.Queried && result.Delivery == spec.Answered:
 		outcome, _ := firstMatch(result, data, matchRules{spec.Confirmed, capability.Query.Applied}, matchRules{spec.NotApplied, capability.Query.NotFound})
 		if outcome == spec.Confirmed || (outcome == spec.NotApplied && r.AskedAt.Sub(r.Since) >= capability.Spec.Reconcile.NotFoundAfter.Or(0)) {
 			return outcome
@@ -58,9 +44,9 @@ func (r Resolution) outcome(o *Observation, data map[string]any) spec.Outcome {
 	return spec.Unknown
 }
 
-// Inquiry is how to find out what became of a write whose outcome is unknown.
-type Inquiry struct {
-	Method Method
+// StatusQuery is how to find out what became of a write whose outcome is unknown.
+type StatusQuery struct {
+	Method model.Method
 	HTTP   *spec.HTTPOperation
 	MCP    *spec.MCPOperation
 	Args   json.RawMessage
@@ -68,11 +54,11 @@ type Inquiry struct {
 	SendBy time.Time
 }
 
-// Inquire returns what a gateway can do about an unknown write now, or nil if it takes a person.
-func Inquire(pin *pack.Pin, claim Judgement, operation Operation, now time.Time) *Inquiry {
+// PlanStatusQuery returns what a gateway can do about an unknown write now, or nil if it takes a person.
+func PlanStatusQuery(pin *pack.Pin, claim DecisionPayload, operation model.Operation, now time.Time) *StatusQuery {
 	definition := pin.Tool(operation.Capability).Capability.Spec
 	args, _ := canon.Decode(claim.Request.Call.Args)
-	inquiry := &Inquiry{SendBy: now.Add(maxSendWindow)}
+	inquiry := &StatusQuery{SendBy: now.Add(maxSendWindow)}
 	if query := definition.Reconcile; query != nil {
 		values := map[string]any{}
 		for name, from := range query.Args {
@@ -83,7 +69,7 @@ func Inquire(pin *pack.Pin, claim Judgement, operation Operation, now time.Time)
 				return nil
 			}
 		}
-		inquiry.Method, inquiry.HTTP, inquiry.MCP, inquiry.Args = Queried, query.HTTP, query.MCP, mustJSON(values)
+		inquiry.Method, inquiry.HTTP, inquiry.MCP, inquiry.Args = model.Queried, query.HTTP, query.MCP, mustJSON(values)
 		return inquiry
 	}
 	// The provider's memory is counted from the first attempt, and must outlast this one.
@@ -93,7 +79,7 @@ func Inquire(pin *pack.Pin, claim Judgement, operation Operation, now time.Time)
 	if !inquiry.SendBy.Add(claim.Request.Timeout).Before(remembered) || (definition.Idempotency.Header == "" && key == nil) {
 		return nil
 	}
-	inquiry.Method, inquiry.HTTP, inquiry.MCP, inquiry.Args = Resent, definition.HTTP, definition.MCP, claim.Request.Call.Args
+	inquiry.Method, inquiry.HTTP, inquiry.MCP, inquiry.Args = model.Resent, definition.HTTP, definition.MCP, claim.Request.Call.Args
 	return inquiry
 }
 
@@ -112,7 +98,7 @@ func (j *judge) checkCompensation() *finding {
 	case undone.Outcome != spec.Confirmed && undone.Outcome != spec.Partial:
 		return refuse(CodeCompensationInvalid, "", "%s is %s, so there is nothing certain to undo.", undone.ID, undone.OutcomeAt(j.Now)).
 			fix("Undo it only once it is known to have taken effect.")
-	case disagree(undone.Subjects, j.subjects):
+	case model.Disagree(undone.Subjects, j.subjects):
 		return refuse(CodeCompensationInvalid, "", "%s is about %s, and this call is about %s.",
 			undone.ID, j.describeOther(undone.Subjects, "something else"), j.subjects).
 			fix("Call again for %s.", j.describeOther(undone.Subjects, "what that write was about"))
@@ -126,7 +112,7 @@ func undoneAlready(operation, by string) *finding {
 	return refuse(CodeCompensationInvalid, "", "%s is undone by %s already.", operation, by).fix("Do not undo it again; tell the user.")
 }
 
-func howToUndo(operation *Operation) string {
+func howToUndo(operation *model.Operation) string {
 	if operation.CompensatedBy == "" {
 		return "No tool undoes it. Tell the user."
 	}

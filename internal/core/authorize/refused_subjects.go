@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -12,7 +13,7 @@ func (a *Action) addNamedSubjects() {
 	if !a.since(revisionSafeDefaults) {
 		return
 	}
-	if statement := a.Call.Statement; statement != nil {
+	if statement := a.Call.AgentDecision; statement != nil {
 		a.subjects = statement.Subjects
 		return
 	}
@@ -21,7 +22,7 @@ func (a *Action) addNamedSubjects() {
 	for _, subject := range a.subjectArguments() {
 		value, _ := canon.Get(args, subject.Fields)
 		if id, ok := subjectID(value); ok {
-			a.subjects = a.subjects.with(Subjects{subject.Name: id})
+			a.subjects = a.subjects.With(model.Subjects{subject.Name: id})
 		}
 	}
 }

@@ -3,12 +3,13 @@ package authorize
 import (
 	"slices"
 
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
 // reliedOn returns the run's subjects through which alone a write meets its evidence. The write
 // must hold and change those too, or two writes could rest on one reading. Who the run is for does not change.
-func (a *Action) reliedOn() (relied Subjects) {
+func (a *Action) reliedOn() (relied model.Subjects) {
 	if !a.tool.IsWrite() || a.tool.Binding.Decision == nil {
 		return nil
 	}
@@ -25,13 +26,13 @@ func (a *Action) reliedOn() (relied Subjects) {
 		names = append(names, a.pack.Consulted(a.tool.ID)...)
 	}
 	for _, name := range slices.Concat(names, a.consulted) {
-		relied = relied.with(a.tiesOf(name))
+		relied = relied.With(a.tiesOf(name))
 	}
 	return relied
 }
 
 // tiesOf returns the run's subjects that some evidence is about, where the call names none of its subjects.
-func (a *Action) tiesOf(evidence string) (ties Subjects) {
+func (a *Action) tiesOf(evidence string) (ties model.Subjects) {
 	tied := a.Run.Tied(a.Progress)
 	for _, yielder := range a.pack.Yielders(evidence) {
 		kinds := yielder.Binding.Subjects
@@ -42,7 +43,7 @@ func (a *Action) tiesOf(evidence string) (ties Subjects) {
 		}
 		for _, kind := range kinds {
 			if id, isTied := tied[kind.Name]; isTied {
-				ties = ties.with(Subjects{kind.Name: id})
+				ties = ties.With(model.Subjects{kind.Name: id})
 			}
 		}
 	}

@@ -7,12 +7,13 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // Review is where the hold on a result stands, as a later call found it.
 type Review struct {
-	Request string        `json:"request"`
-	State   ApprovalState `json:"state"`
+	Request string              `json:"request"`
+	State   model.ApprovalState `json:"state"`
 	// Reviewers are those who released it.
 	Reviewers []string `json:"reviewers,omitempty"`
 }
@@ -20,12 +21,12 @@ type Review struct {
 // audience digests who would be given a result now, and under what.
 func (a *Action) audience() string {
 	user, _ := canon.Digest(a.User)
-	return Digest(a.Run.Owner.Key(), user, a.pin.Digest, a.Authority)
+	return model.Digest(a.Run.Owner.Key(), user, a.pin.Digest, a.Authority)
 }
 
 // confinement digests the subjects that the run is confined to.
 func (a *Action) confinement() string {
-	return Digest(cmp.Or(a.Run.Grant, &Grant{}).Subjects.String(), a.Run.Tied(a.Progress).String())
+	return model.Digest(cmp.Or(a.Run.Grant, &model.Grant{}).Subjects.String(), a.Run.Tied(a.Progress).String())
 }
 
 // checkReviewGate sends nothing whose result nobody could release.
@@ -50,9 +51,9 @@ func (o *Observation) hold(state SettleState, settlement *Settlement, changes *C
 	if action := Prepare(o.pin, request); unusable == nil && action.tool != nil && (o.outcome == spec.Confirmed || o.outcome == spec.Partial) {
 		j := action.newJudge(Facts{})
 		j.Now, j.Seq = state.Now, state.Seq
-		content := Digest(string(o.result.Value), string(o.result.Content))
-		held := j.request(KindOutput, Digest("writ.output.v1", j.decision.ID, j.audience(), j.confinement(), content), Demand{id, o.tool.ID}, gate)
-		held.State, held.Quorum, held.Audience, held.Confinement = ApprovalPending, gate.Needs(), j.audience(), j.confinement()
+		content := model.Digest(string(o.result.Value), string(o.result.Content))
+		held := j.request(model.KindOutput, model.Digest("writ.output.v1", j.decision.ID, j.audience(), j.confinement(), content), Demand{id, o.tool.ID}, gate)
+		held.State, held.Quorum, held.Audience, held.Confinement = model.ApprovalPending, gate.Needs(), j.audience(), j.confinement()
 		changes.Approvals, settlement.Held = append(changes.Approvals, held), held.ID
 		reason.Message = "A " + held.Role + " must review it first, as request " + held.ID + "."
 		reason.Fix = "Tell the user, and repeat the identical call later. It is not sent again, and gets the result once that is released."
@@ -61,28 +62,28 @@ func (o *Observation) hold(state SettleState, settlement *Settlement, changes *C
 }
 
 // held finds the hold on this call's result, of the given decision or else of any, and notes where it stands.
-func (j *judge) held(decision string) *Approval {
+func (j *judge) held(decision string) *model.Approval {
 	for _, hold := range slices.Backward(j.facts.Approvals) {
-		if hold.Kind != KindOutput || hold.Call != j.callKey || hold.State == ApprovalVoid ||
-			(decision == "" && hold.State == ApprovalRedeemed) || (decision != "" && hold.Decision != decision) {
+		if hold.Kind != model.KindOutput || hold.Call != j.callKey || hold.State == model.ApprovalVoid ||
+			(decision == "" && hold.State == model.ApprovalRedeemed) || (decision != "" && hold.Decision != decision) {
 			continue
 		}
-		if hold.Confinement != j.confinement() && hold.State != ApprovalDenied {
+		if hold.Confinement != j.confinement() && hold.State != model.ApprovalDenied {
 			// It stays for a run about the same subjects, which this one may yet become.
 			continue
 		}
-		if hold.Audience != j.audience() && hold.State != ApprovalDenied {
-			hold.State = ApprovalVoid
+		if hold.Audience != j.audience() && hold.State != model.ApprovalDenied {
+			hold.State = model.ApprovalVoid
 			j.changes.Approvals = append(j.changes.Approvals, hold)
 			continue
 		}
 		gate, unusable := findGate(j.facts.Gates, hold.Gate, hold.Role)
-		if !hold.lasts(gate, j.Now) {
+		if !hold.Lasts(gate, j.Now) {
 			continue
 		}
 		state, votes := j.countVotes(hold, gate)
 		j.decision.Review = &Review{Request: hold.ID, State: state}
-		if state == ApprovalApproved && unusable == nil {
+		if state == model.ApprovalApproved && unusable == nil {
 			j.release(hold, votes)
 		}
 		return &hold
@@ -90,11 +91,11 @@ func (j *judge) held(decision string) *Approval {
 	return nil
 }
 
-func (j *judge) release(hold Approval, votes []Vote) {
+func (j *judge) release(hold model.Approval, votes []model.Vote) {
 	for _, vote := range votes {
 		j.decision.Review.Reviewers = append(j.decision.Review.Reviewers, vote.User)
 	}
-	hold.State, hold.RedeemedBy = ApprovalRedeemed, j.decision.ID
+	hold.State, hold.RedeemedBy = model.ApprovalRedeemed, j.decision.ID
 	j.changes.Approvals, j.decision.Released = append(j.changes.Approvals, hold), &Place{Run: hold.Run, Entry: hold.Entry, Decision: hold.Decision}
 }
 
@@ -115,12 +116,12 @@ func (j *judge) checkHeldRead() *finding {
 	case hold == nil:
 		return nil
 	case j.decision.Released != nil:
-		j.changes.Progress = j.changes.Progress.reading(j.pack, j.tool)
+		j.changes.Progress = afterReading(j.changes.Progress, j.pack, j.tool)
 		// The hold does not say whether its result has a redaction's marker.
 		j.changes.Progress.Redacted = true
 		return find(spec.Repeat, CodeOutputReleased, hold.Gate, "This is the result that %s released.", strings.Join(j.decision.Review.Reviewers, " and ")).
 			fix("To read afresh, call again.")
-	case j.decision.Review.State == ApprovalDenied:
+	case j.decision.Review.State == model.ApprovalDenied:
 		return refuse(CodeOutputDenied, hold.Gate, "A %s withheld this result (%s).", hold.Role, hold.ID).fix("That is final. Do not ask again; tell the user.")
 	}
 	j.stopClock(*hold)

@@ -10,11 +10,12 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// Transcript is a result with all that it was settled from: the payload of its entry.
-type Transcript struct {
+// SettlementPayload is a result with all that it was settled from: the payload of its entry.
+type SettlementPayload struct {
 	// Claim is the place of the call's Judgement in the run's chain.
 	Claim  int64       `json:"claim"`
 	Result spec.Result `json:"result"`
@@ -26,13 +27,13 @@ type Transcript struct {
 
 // SettleState is what a store holds when a result arrives.
 type SettleState struct {
-	Seq      int64     `json:"seq"`
-	Now      time.Time `json:"now"`
-	Progress Progress  `json:"progress"`
+	Seq      int64          `json:"seq"`
+	Now      time.Time      `json:"now"`
+	Progress model.Progress `json:"progress"`
 	// Subjects holds the states of Observation.Subjects.
-	Subjects map[string]SubjectState `json:"subjects,omitempty"`
+	Subjects map[string]model.SubjectState `json:"subjects,omitempty"`
 	// Operation is nil for a read.
-	Operation *Operation `json:"operation,omitempty"`
+	Operation *model.Operation `json:"operation,omitempty"`
 	// Revoked says why the run has lost its authority since the claim, if it has.
 	Revoked *spec.Reason `json:"revoked,omitempty"`
 }
@@ -40,10 +41,10 @@ type SettleState struct {
 // Settlement is what became of a call that was claimed.
 type Settlement struct {
 	// Verdict is allow, withhold, or fail where no answer came.
-	Verdict  spec.Verdict `json:"verdict"`
-	Reason   *spec.Reason `json:"reason,omitempty"`
-	Outcome  spec.Outcome `json:"outcome"`
-	Subjects Subjects     `json:"subjects,omitempty"`
+	Verdict  spec.Verdict   `json:"verdict"`
+	Reason   *spec.Reason   `json:"reason,omitempty"`
+	Outcome  spec.Outcome   `json:"outcome"`
+	Subjects model.Subjects `json:"subjects,omitempty"`
 	// Evidence names what the result established.
 	Evidence []string `json:"evidence,omitempty"`
 	// Held is the request for a review of the result.
@@ -53,14 +54,14 @@ type Settlement struct {
 // Observation is a result that has been through the checks that need no state.
 type Observation struct {
 	pin        *pack.Pin
-	claim      Judgement
+	claim      DecisionPayload
 	pack       *pack.Pack
 	tool       *pack.Pinned
 	result     spec.Result
 	resolution *Resolution
 
 	outcome  spec.Outcome
-	subjects Subjects
+	subjects model.Subjects
 	// withheld says why the agent may not see the result, whatever the state.
 	withheld *finding
 	// hashes holds the digest of each evidence that the result establishes.
@@ -73,7 +74,7 @@ type Observation struct {
 func EvidenceRef(capability, decision string) string { return "tool:" + capability + ":" + decision }
 
 // Examine reads the result of a call that claim allowed, or of a resolution of it.
-func Examine(pin *pack.Pin, claim Judgement, result spec.Result, resolution *Resolution) *Observation {
+func Examine(pin *pack.Pin, claim DecisionPayload, result spec.Result, resolution *Resolution) *Observation {
 	o := &Observation{
 		claim: claim, pin: pin, pack: pin.Pack, tool: pin.Tool(claim.Request.Call.Capability), result: result, resolution: resolution,
 		subjects: claim.Decision.Subjects,
@@ -125,11 +126,11 @@ func (o *Observation) checkOutput(data map[string]any) *finding {
 		field, _ := canon.Get(value, subject.Fields)
 		_, mustBeTied := o.pack.Ties[subject.Name]
 		rule := "runs.subjects." + subject.Name
-		if !mustBeTied && o.claim.Request.Run.Grant.confines(subject.Name) {
+		if !mustBeTied && o.claim.Request.Run.Grant.Confines(subject.Name) {
 			mustBeTied, rule = true, "grant"
 		}
 		if id, ok := subjectID(field); ok {
-			o.subjects = o.subjects.with(Subjects{subject.Name: id})
+			o.subjects = o.subjects.With(model.Subjects{subject.Name: id})
 		} else if mustBeTied && o.outcome == spec.Confirmed {
 			if o.failedToVerify(subject.Name, data) && o.claim.Request.since(revisionSafeDefaults) {
 				return find(spec.Withhold, CodeOutputInvalid, rule, "%s did not verify the %s.", o.tool.ID, subject.Name).
@@ -216,7 +217,7 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 
 	tied := o.claim.Request.Run.Tied(state.Progress)
 	outside := o.claim.Request.outOfScope(o.pack, o.tool.Tool, tied, o.subjects, "The result")
-	withheld := cmp.Or(o.claim.Request.Run.Grant.outside(o.subjects, "The result"), o.withheld)
+	withheld := cmp.Or(checkGranted(o.claim.Request.Run.Grant, o.subjects, "The result"), o.withheld)
 	switch {
 	case state.Revoked != nil:
 		withheld = &finding{reason: *state.Revoked}
@@ -235,13 +236,13 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 		o.hold(state, &settlement, &changes)
 		return settlement, changes
 	}
-	settlement.Reason, changes.Progress = o.shortfall().because(), changes.Progress.reading(o.pack, o.tool)
+	settlement.Reason, changes.Progress = o.shortfall().because(), afterReading(changes.Progress, o.pack, o.tool)
 	changes.Progress.Redacted = changes.Progress.Redacted || len(o.result.Redacted) > 0
 	changes.Evidence = append(o.evidence(state, o.hashes, versions), o.testimony(state, versions)...)
 	for _, e := range changes.Evidence {
 		if e.Met {
 			settlement.Evidence = append(settlement.Evidence, e.Name)
-			changes.Progress.Subjects = changes.Progress.Subjects.with(o.ties(e))
+			changes.Progress.Subjects = changes.Progress.Subjects.With(o.ties(e))
 		}
 	}
 	return settlement, changes
@@ -259,7 +260,7 @@ func (o *Observation) readVersions(state SettleState) map[string]int64 {
 			versions[id] = changedMeanwhile
 		}
 	}
-	for _, id := range o.claim.Request.Run.Tied(o.claim.Request.Progress).with(o.claim.Decision.Subjects).IDs() {
+	for _, id := range o.claim.Request.Run.Tied(o.claim.Request.Progress).With(o.claim.Decision.Subjects).IDs() {
 		if _, named := versions[id]; named {
 			versions[id] = o.claim.Facts.Subjects[id].Version
 		}
@@ -272,10 +273,10 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 	supersedes, provesEffect := o.supersedes(operation), o.outcome == spec.Confirmed || o.outcome == spec.Partial
 	// A late report that adds nothing must not pass for another write, after which an equal one would be no repeat.
 	if provesEffect || (supersedes && o.outcome != spec.NotApplied) {
-		changes.Subjects = map[string]SubjectState{}
+		changes.Subjects = map[string]model.SubjectState{}
 		for _, id := range o.subjects.IDs() {
 			versions[id] = state.Subjects[id].Version + 1
-			changes.Subjects[id] = SubjectState{Version: versions[id], ChangedAt: state.Now}
+			changes.Subjects[id] = model.SubjectState{Version: versions[id], ChangedAt: state.Now}
 		}
 	}
 	if !supersedes {
@@ -285,7 +286,7 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 		return versions
 	}
 	operation.Outcome, operation.SettledAt, operation.Entry, operation.Versions = o.outcome, state.Now, state.Seq, maps.Clone(versions)
-	operation.Run, operation.Decision, operation.Method, operation.Inquiries = o.claim.Request.Run.ID, o.claim.Decision.ID, "", Inquiries{}
+	operation.Run, operation.Decision, operation.Method, operation.StatusQueries = o.claim.Request.Run.ID, o.claim.Decision.ID, "", model.StatusQueries{}
 	operation.Redacted = len(o.result.Redacted) > 0
 	if o.resolution != nil {
 		operation.Method = o.resolution.Method
@@ -299,7 +300,7 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 		operation.Outcome = operation.Proven
 	}
 	if o.outcome == spec.Unknown {
-		operation.Inquiries.Next = state.Now
+		operation.StatusQueries.Next = state.Now
 	}
 	changes.Operation = &operation
 	return versions
@@ -307,12 +308,12 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 
 // supersedes reports whether this is the best that is known of the operation.
 // A report that comes after its claim was resolved overrides that only by proving an effect.
-func (o *Observation) supersedes(operation Operation) bool {
+func (o *Observation) supersedes(operation model.Operation) bool {
 	if operation.Decision != o.claim.Decision.ID {
 		return o.outcome != spec.Unknown && o.outcome != spec.NotApplied && operation.Outcome == spec.NotApplied
 	}
 	// Once a copy has been sent again, the first one's failure does not show that nothing was done.
-	if o.resolution == nil && operation.Inquiries.Method == Resent && (o.outcome == spec.NotApplied || o.outcome == spec.Failed) {
+	if o.resolution == nil && operation.StatusQueries.Method == model.Resent && (o.outcome == spec.NotApplied || o.outcome == spec.Failed) {
 		return false
 	}
 	return len(operation.Holds()) > 0 || o.outcome == spec.Confirmed || o.outcome == spec.Partial
@@ -339,7 +340,7 @@ func (o *Observation) evidence(state SettleState, hashes map[string]string, vers
 	return all
 }
 
-func (o *Observation) newEvidence(state SettleState, name string, subjects Subjects) Evidence {
+func (o *Observation) newEvidence(state SettleState, name string, subjects model.Subjects) Evidence {
 	return Evidence{
 		Name: name, Ref: EvidenceRef(o.tool.ID, o.claim.Decision.ID), Capability: o.tool.ID,
 		Claim: o.claim.Request.Seq, Entry: state.Seq, Subjects: subjects, Asked: o.claim.Decision.Subjects, ObservedAt: o.claim.Request.Now,
@@ -347,11 +348,11 @@ func (o *Observation) newEvidence(state SettleState, name string, subjects Subje
 }
 
 // ties returns the subjects that this evidence ties its run to.
-func (o *Observation) ties(e Evidence) Subjects {
-	var ties Subjects
+func (o *Observation) ties(e Evidence) model.Subjects {
+	var ties model.Subjects
 	for kind, source := range o.pack.Ties {
 		if source.Kind == pack.FromEvidence && source.Name == e.Name {
-			ties = ties.with(Subjects{kind: e.Subjects[kind]})
+			ties = ties.With(model.Subjects{kind: e.Subjects[kind]})
 		}
 	}
 	return ties

@@ -1,6 +1,9 @@
 package authorize
 
-import "github.com/writ-dev/writ/internal/core/pack"
+import (
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/core/pack"
+)
 
 // The customers of an agent with no user tokens share one owner. What tells them apart is the
 // subjects that tools, such as a login, have tied their runs to.
@@ -18,7 +21,7 @@ func (r Request) ties(p *pack.Pack) string {
 	if len(r.Progress.Subjects) == 0 {
 		return untied
 	}
-	return Name("tie", r.Progress.Subjects.IDs()...)
+	return model.Name("tie", r.Progress.Subjects.IDs()...)
 }
 
 // Customer returns stored ties if they identify someone, and otherwise nothing.
@@ -29,11 +32,8 @@ func Customer(ties string) string {
 	return ties
 }
 
-// MayBeOneCustomer reports whether two values of Customer could stand for the same person.
-func MayBeOneCustomer(a, b string) bool { return a == "" || b == "" || a == b }
-
-// BelongsTo reports whether a request has the operation's owner, and is tied to the same subjects.
-func (o Operation) BelongsTo(p *pack.Pack, request Request) bool {
+// OwnsOperation reports whether a request has the operation's owner, and is tied to the same subjects.
+func OwnsOperation(o model.Operation, p *pack.Pack, request Request) bool {
 	if o.Owner != request.Run.Owner.Key() {
 		return false
 	}

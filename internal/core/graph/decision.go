@@ -12,8 +12,8 @@ import (
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
-// Decision is what the graph knows of one decision. The fields with JSON names are stored together.
-type Decision struct {
+// Summary is what the graph knows of one decision. The fields with JSON names are stored together.
+type Summary struct {
 	ID  string `json:"-"`
 	Run string `json:"-"`
 	// At is when it was first recorded.
@@ -171,7 +171,7 @@ func (s *Shape) exceptions() (found []Exception) {
 }
 
 // Exceptions returns the decision's departures, one for each rule.
-func (d *Decision) Exceptions() []Exception {
+func (d *Summary) Exceptions() []Exception {
 	found := d.Shape.exceptions()
 	for _, link := range d.Links {
 		if link.Type != record.LinkException || slices.ContainsFunc(found, func(e Exception) bool { return e.Rule == link.Target }) {
@@ -187,7 +187,7 @@ func (d *Decision) Exceptions() []Exception {
 }
 
 // Approvers returns the people whose approval counted, sorted.
-func (d *Decision) Approvers() []string {
+func (d *Summary) Approvers() []string {
 	var names []string
 	for _, vote := range d.Approvals {
 		names = append(names, vote.By)
@@ -196,7 +196,7 @@ func (d *Decision) Approvers() []string {
 }
 
 // Outcomes returns what came of the decision later. Of two links that name one outcome, the later stands.
-func (d *Decision) Outcomes() (found []Link) {
+func (d *Summary) Outcomes() (found []Link) {
 	for _, link := range d.Links {
 		if link.Type == record.LinkOutcome {
 			found = append(slices.DeleteFunc(found, func(earlier Link) bool { return earlier.Target == link.Target }), link)

@@ -67,7 +67,7 @@ func subjectNode(subject string) Node {
 }
 
 // Node returns the decision's own node.
-func (d *Decision) Node() Node {
+func (d *Summary) Node() Node {
 	n := node(NodeDecision, d.ID)
 	n.Detail = words(d.Shape.Key, string(d.Shape.Verdict), d.Shape.Code, d.Shape.Outcome)
 	return n
@@ -78,7 +78,7 @@ func words(parts ...string) string {
 }
 
 // Sources returns the decisions that some rest on: the calls that gave their evidence, and their precedents.
-func Sources(decisions []*Decision) (ids []string) {
+func Sources(decisions []*Summary) (ids []string) {
 	for _, d := range decisions {
 		for _, edge := range d.Edges() {
 			if edge.To.Type == NodeDecision {
@@ -90,13 +90,13 @@ func Sources(decisions []*Decision) (ids []string) {
 }
 
 // SortByTime puts the oldest decision first.
-func SortByTime(decisions []*Decision) {
-	slices.SortFunc(decisions, func(a, b *Decision) int { return cmp.Or(a.At.Compare(b.At), strings.Compare(a.ID, b.ID)) })
+func SortByTime(decisions []*Summary) {
+	slices.SortFunc(decisions, func(a, b *Summary) int { return cmp.Or(a.At.Compare(b.At), strings.Compare(a.ID, b.ID)) })
 }
 
 // edgeList gathers the edges of one decision.
 type edgeList struct {
-	*Decision
+	*Summary
 	edges []Edge
 }
 
@@ -109,8 +109,8 @@ func (l *edgeList) add(kind string, to Node, detail string, at time.Time) *Edge 
 }
 
 // Edges returns every edge that the decision wrote.
-func (d *Decision) Edges() []Edge {
-	l := &edgeList{Decision: d}
+func (d *Summary) Edges() []Edge {
+	l := &edgeList{Summary: d}
 	l.add(MadeIn, node(NodeAgentRun, d.Run), d.Shape.Intent, d.At)
 	if d.Parent != "" {
 		l.add(DelegatedBy, node(NodeAgentRun, d.Parent), "", d.At).From = node(NodeAgentRun, d.Run)
@@ -195,7 +195,7 @@ func (l *edgeList) effects() {
 // Lineage is a decision with what it rests on.
 type Lineage struct {
 	// Decisions start with the one that was asked about, and go on by their distance from it.
-	Decisions []*Decision
+	Decisions []*Summary
 	// Truncated is set if some of them rest on others that are left out.
 	Truncated bool
 }

@@ -26,7 +26,7 @@ type Event struct {
 	seq  int64
 	at   time.Time
 
-	decision *Decision
+	decision *Summary
 	vote     *VoteBody
 	link     *record.Link
 	erasure  *record.Erasure
@@ -89,10 +89,10 @@ func Read(entry record.Entry) (Event, error) {
 	return event, nil
 }
 
-func (b *recordBody) decision(entry record.Entry) *Decision {
+func (b *recordBody) decision(entry record.Entry) *Summary {
 	// A settled call cites its own result.
 	own := authorize.EvidenceRef(b.Outputs.Capability, b.RecordID)
-	d := &Decision{
+	d := &Summary{
 		ID: b.RecordID, Run: entry.Chain, At: entry.Time, Shape: b.shape(entry.Kind), Trace: b.TraceID,
 		Snapshot: b.Lineage.SnapshotVersion, Subjects: set(b.SubjectIDs),
 		Evidence:      set(slices.DeleteFunc(b.EvidenceRefs, func(ref string) bool { return ref == own })),

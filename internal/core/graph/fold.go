@@ -27,7 +27,7 @@ func Needs(events []Event) (ids []string, all bool) {
 }
 
 // Change is a decision as it was, or nil if it is new, and as it is now.
-type Change struct{ Before, After *Decision }
+type Change struct{ Before, After *Summary }
 
 // Consultation is a run's use of precedent: it was offered some, perhaps none, or it cited one.
 type Consultation struct {
@@ -39,8 +39,8 @@ type Consultation struct {
 
 // Fold applies the next events of one chain to the earlier decisions that Needs named, which it leaves
 // as they are. However a chain is cut into steps, the decisions come out the same.
-func Fold(earlier []*Decision, events []Event) (changes []Change, consultations []Consultation) {
-	f := folder{earlier: map[string]*Decision{}, changed: map[string]*Decision{}}
+func Fold(earlier []*Summary, events []Event) (changes []Change, consultations []Consultation) {
+	f := folder{earlier: map[string]*Summary{}, changed: map[string]*Summary{}}
 	for _, d := range earlier {
 		f.earlier[d.ID], f.order = d, append(f.order, d.ID)
 	}
@@ -68,21 +68,21 @@ func Fold(earlier []*Decision, events []Event) (changes []Change, consultations 
 }
 
 type folder struct {
-	earlier, changed map[string]*Decision
+	earlier, changed map[string]*Summary
 	order            []string
 }
 
 // current returns a copy of a decision, whose slices must be replaced rather than written to.
-func (f *folder) current(id string) (Decision, bool) {
-	for _, known := range []*Decision{f.changed[id], f.earlier[id]} {
+func (f *folder) current(id string) (Summary, bool) {
+	for _, known := range []*Summary{f.changed[id], f.earlier[id]} {
 		if known != nil {
 			return *known, true
 		}
 	}
-	return Decision{}, false
+	return Summary{}, false
 }
 
-func (f *folder) record(d Decision) {
+func (f *folder) record(d Summary) {
 	if claim, settles := f.current(d.ID); settles {
 		d.At, d.Votes, d.Links, d.Subjects = claim.At, claim.Votes, claim.Links, set(slices.Concat(claim.Subjects, d.Subjects))
 	} else {

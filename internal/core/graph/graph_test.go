@@ -48,10 +48,10 @@ func drawChain(t *rapid.T) (events []graph.Event) {
 }
 
 // foldInSteps gives each step only what Needs asks for, as the ledger does.
-func foldInSteps(events []graph.Event, size int) (known []*graph.Decision, consulted []graph.Consultation) {
+func foldInSteps(events []graph.Event, size int) (known []*graph.Summary, consulted []graph.Consultation) {
 	for step := range slices.Chunk(events, size) {
 		ids, all := graph.Needs(step)
-		changes, consultations := graph.Fold(slices.DeleteFunc(slices.Clone(known), func(d *graph.Decision) bool { return !all && !slices.Contains(ids, d.ID) }), step)
+		changes, consultations := graph.Fold(slices.DeleteFunc(slices.Clone(known), func(d *graph.Summary) bool { return !all && !slices.Contains(ids, d.ID) }), step)
 		for _, change := range changes {
 			if change.Before == nil {
 				known = append(known, change.After)
@@ -116,13 +116,13 @@ func TestInventedToolsShareOneShape(t *testing.T) {
 func TestExceptions(t *testing.T) {
 	denial := []graph.Rule{{Bundle: "b", ID: "VIP", Verdict: "allow"}, {Bundle: "b", ID: "WINDOW", Verdict: "deny"}}
 	for name, c := range map[string]struct {
-		decision graph.Decision
+		decision graph.Summary
 		want     []graph.Exception
 	}{
-		"a denial that held":   {graph.Decision{Shape: &graph.Shape{Rules: denial, Verdict: spec.Refuse}}, nil},
-		"an outranked denial":  {graph.Decision{Shape: &graph.Shape{Rules: denial, Verdict: spec.Allow}}, []graph.Exception{{Rule: "WINDOW", Bundle: "b", How: graph.Outranked}}},
-		"a gate with no rule":  {graph.Decision{Shape: &graph.Shape{Gates: []string{"G"}, Effect: spec.Unknown}}, []graph.Exception{{Rule: "G", How: graph.Approved}}},
-		"one that is declared": {graph.Decision{Shape: &graph.Shape{Rules: denial}, Links: []graph.Link{{Type: record.LinkException, Target: "VIP"}}}, []graph.Exception{{Rule: "VIP", Bundle: "b", How: graph.Declared}}},
+		"a denial that held":   {graph.Summary{Shape: &graph.Shape{Rules: denial, Verdict: spec.Refuse}}, nil},
+		"an outranked denial":  {graph.Summary{Shape: &graph.Shape{Rules: denial, Verdict: spec.Allow}}, []graph.Exception{{Rule: "WINDOW", Bundle: "b", How: graph.Outranked}}},
+		"a gate with no rule":  {graph.Summary{Shape: &graph.Shape{Gates: []string{"G"}, Effect: spec.Unknown}}, []graph.Exception{{Rule: "G", How: graph.Approved}}},
+		"one that is declared": {graph.Summary{Shape: &graph.Shape{Rules: denial}, Links: []graph.Link{{Type: record.LinkException, Target: "VIP"}}}, []graph.Exception{{Rule: "VIP", Bundle: "b", How: graph.Declared}}},
 	} {
 		if diff := cmp.Diff(c.want, c.decision.Exceptions()); diff != "" {
 			t.Errorf("%s: %s", name, diff)
@@ -130,7 +130,7 @@ func TestExceptions(t *testing.T) {
 	}
 }
 
-func drawDecision(t *rapid.T, n int) *graph.Decision {
+func drawDecision(t *rapid.T, n int) *graph.Summary {
 	some := func(values ...string) []string {
 		return rapid.SliceOfDistinct(rapid.SampledFrom(values), rapid.ID).Draw(t, "some")
 	}
@@ -141,7 +141,7 @@ func drawDecision(t *rapid.T, n int) *graph.Decision {
 	for _, id := range some("R1", "R2", "R3") {
 		shape.Rules = append(shape.Rules, graph.Rule{ID: id})
 	}
-	return &graph.Decision{
+	return &graph.Summary{
 		ID: fmt.Sprint("dec-", n), Run: fmt.Sprint("secret-run-", n/2), Trace: "secret-trace", At: time.Unix(int64(n+1), 0), Shape: shape,
 		Subjects: append(some("order:1", "order:2"), fmt.Sprint("customer:secret-", n)), Amount: &spec.Money{MinorUnits: rapid.Int64().Draw(t, "amount"), Currency: "INR"},
 		Approvals: []graph.Vote{{Gate: "G", By: "secret-lead"}},
@@ -151,7 +151,7 @@ func drawDecision(t *rapid.T, n int) *graph.Decision {
 
 func TestPrecedentsAreEarlierExplainedAndAnonymous(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var decisions []*graph.Decision
+		var decisions []*graph.Summary
 		for n := range 12 {
 			decisions = append(decisions, drawDecision(t, n))
 		}
@@ -176,7 +176,7 @@ func TestPrecedentsAreEarlierExplainedAndAnonymous(t *testing.T) {
 func TestATallyIsBounded(t *testing.T) {
 	var tally graph.Tally
 	for n := range graph.MaxRows + 1 {
-		tally.Add(&graph.Decision{Shape: &graph.Shape{}, Links: []graph.Link{{Type: record.LinkException, Target: fmt.Sprint(n)}}})
+		tally.Add(&graph.Summary{Shape: &graph.Shape{}, Links: []graph.Link{{Type: record.LinkException, Target: fmt.Sprint(n)}}})
 	}
 	if rows := len(tally.Exceptions()); rows != graph.MaxRows || !tally.Truncated || tally.Explained.Total != graph.MaxRows+1 {
 		t.Errorf("it has %d rows, and counts %v", rows, tally.Explained)

@@ -22,7 +22,7 @@ type Candidate struct {
 }
 
 // Candidate describes a recorded decision. Its own run's earlier steps are no precedent for it.
-func (d *Decision) Candidate() Candidate {
+func (d *Summary) Candidate() Candidate {
 	return Candidate{
 		Intent: d.Shape.Intent, Key: d.Shape.Key, Pack: d.Shape.Pack, Rules: d.Shape.RuleIDs(), EvidenceKinds: d.Shape.EvidenceKinds,
 		Subjects: d.Subjects, Amount: d.Amount, Before: d.At, ExceptRun: d.Run,
@@ -59,7 +59,7 @@ type Match struct {
 
 // Precedent is an earlier decision, and why it is like the candidate.
 type Precedent struct {
-	*Decision
+	*Summary
 	// Score is the sum of the matches' points, at most 100.
 	Score   int
 	Matches []Match
@@ -111,7 +111,7 @@ func nearness(a, b *spec.Money) float64 {
 }
 
 // Rank returns the best precedents among some decisions: by score, and then the latest first.
-func (c Candidate) Rank(decisions []*Decision, limit int) []Precedent {
+func (c Candidate) Rank(decisions []*Summary, limit int) []Precedent {
 	var ranked []Precedent
 	carriedOut := map[string]bool{}
 	for _, d := range decisions {
@@ -119,7 +119,7 @@ func (c Candidate) Rank(decisions []*Decision, limit int) []Precedent {
 		if !fit || d.Run == c.ExceptRun || !c.Before.IsZero() && !d.At.Before(c.Before) {
 			continue
 		}
-		p.Decision = d
+		p.Summary = d
 		p.note(MatchAmount, nil, amountPoints*nearness(c.Amount, d.Amount))
 		p.overlap(MatchSubject, c.Subjects, d.Subjects, subjectPoints)
 		ranked = append(ranked, p)

@@ -119,7 +119,7 @@ func (t *Tally) Count(s *Shape, n int64) {
 }
 
 // Add adds what only the decision itself shows.
-func (t *Tally) Add(d *Decision) {
+func (t *Tally) Add(d *Summary) {
 	outcomes, exceptions := d.Outcomes(), d.Exceptions()
 	assessed := len(outcomes) > 0
 	negative := slices.ContainsFunc(outcomes, func(l Link) bool { return l.Assessment == Negative })

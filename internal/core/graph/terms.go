@@ -81,7 +81,7 @@ func (s *termSet) add(field Field, values ...string) {
 }
 
 // Terms returns what the decision is found by, apart from its shape. A nil one has none.
-func (d *Decision) Terms() []Term {
+func (d *Summary) Terms() []Term {
 	if d == nil {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/compile"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // State is where a memory stands.
@@ -75,7 +76,7 @@ type Review struct {
 
 // Name returns the id of the memory whose Fact is at a place in a run.
 func Name(run string, entry int64) string {
-	return authorize.Name("mem", run, strconv.FormatInt(entry, 10))
+	return model.Name("mem", run, strconv.FormatInt(entry, 10))
 }
 
 // KeptUntil returns when the value must go. One that was never promoted lasts only as long as its review.

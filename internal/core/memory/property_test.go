@@ -15,6 +15,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/memory"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 )
@@ -55,15 +56,15 @@ func (w *world) visit(t *rapid.T) visit {
 	customer, about, channel := pick(t, "customer", customers...), pick(t, "about", customers...), pick(t, "channel", values...)
 	consent := pick(t, "consent", "true", "true", "true", "false", `"true"`)
 	w.runs++
-	owner := authorize.Owner{Release: pick(t, "release", "desk", "desk", "other"), Subjects: authorize.Subjects{"customer": customer}}
+	owner := model.Owner{Release: pick(t, "release", "desk", "desk", "other"), Subjects: model.Subjects{"customer": customer}}
 	v := visit{subject: "customer:" + customer, consents: consent == "true", Scope: memory.Scope{
 		Pack: w.pack,
 		Request: authorize.Request{
-			Run: &authorize.Run{ID: fmt.Sprint("run-", w.runs), Owner: owner}, Seq: 2, Now: w.now,
+			Run: &model.Run{ID: fmt.Sprint("run-", w.runs), Owner: owner}, Seq: 2, Now: w.now,
 			User: &spec.User{Claims: map[string]json.RawMessage{"verified": json.RawMessage(consent)}},
 		},
 		Evidence: []authorize.Evidence{{
-			Name: "order.open", Ref: "ref", Subjects: authorize.Subjects{"customer": about}, Content: json.RawMessage(`{"channel":` + channel + `}`),
+			Name: "order.open", Ref: "ref", Subjects: model.Subjects{"customer": about}, Content: json.RawMessage(`{"channel":` + channel + `}`),
 		}},
 	}}
 	if about == customer {

@@ -13,6 +13,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/redact"
 )
@@ -68,7 +69,7 @@ func because(code, fix, format string, args ...any) *spec.Reason {
 }
 
 func invalid(format string, args ...any) *spec.Reason {
-	return because(authorize.CodeRequestInvalid, "Correct the request.", format, args...)
+	return because(model.CodeRequestInvalid, "Correct the request.", format, args...)
 }
 
 // Value returns a value in canonical form, or says why a pack cannot remember it.
@@ -113,7 +114,7 @@ func (s Scope) place(p Proposal) (Memory, *spec.Reason) {
 	}
 	if len(s.Pack.Spec.DataFlow) == 0 {
 		// Nothing followed what the run read, and a later version of the pack may ask.
-		m.Read = authorize.HighestClass()
+		m.Read = model.HighestClass()
 	}
 	subjects, lifetimes := s.Subjects(), s.Pack.Memory.Lifetimes
 	if p.Subject == "" && len(subjects) == 1 {
@@ -247,15 +248,15 @@ func (s Scope) doubt(m Memory, verified bool) *spec.Reason {
 }
 
 // Hold makes the request under which people review a new memory that is Held.
-func (s Scope) Hold(m *Memory, gates []spec.Gate) (authorize.Approval, *spec.Reason) {
+func (s Scope) Hold(m *Memory, gates []spec.Gate) (model.Approval, *spec.Reason) {
 	id := s.Pack.Spec.Memory.ReviewGate
 	gate, reason := authorize.FindGate(gates, id, s.Pack.Gates[id].RequiredApproverRole)
 	if reason != nil {
-		return authorize.Approval{}, reason
+		return model.Approval{}, reason
 	}
 	request := authorize.MemoryReview(s.Pack, s.Request, gate, m.ID)
 	kind, subject, _ := strings.Cut(m.Subject, ":")
-	request.Rule, request.Capability, request.Subjects = m.Review.Code, m.Predicate, authorize.Subjects{kind: subject}
+	request.Rule, request.Capability, request.Subjects = m.Review.Code, m.Predicate, model.Subjects{kind: subject}
 	if m.ExpiresAt.Before(request.ExpiresAt) {
 		request.ExpiresAt = m.ExpiresAt
 	}

@@ -43,8 +43,8 @@ type Binding struct {
 	Evidence []Yield
 	Amount   *Amount
 	// Decision and Outcomes are nil for a call that makes no decision.
-	Decision      *Decision
-	Outcomes      *spec.Decision
+	Decision      *DecisionRules
+	Outcomes      *spec.DecisionOutcomes
 	Relationships []spec.Relationship
 	// Executes is onApproval: Execute.
 	Executes   bool

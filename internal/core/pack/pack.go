@@ -38,7 +38,7 @@ type Pack struct {
 	Guardrails []Guardrail
 	Rego       *rego.Program
 	Gates      map[string]Gate
-	Decisions  map[string]*Decision
+	Decisions  map[string]*DecisionRules
 	// Tools holds every capability that the document declares, by id.
 	Tools map[string]*Tool
 

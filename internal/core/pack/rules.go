@@ -30,8 +30,8 @@ type Gate struct {
 	Condition Logic
 }
 
-// Decision is one of the document's decision specs.
-type Decision struct {
+// DecisionRules is one of the document's decision specs.
+type DecisionRules struct {
 	*contract.DecisionSpec
 	// Eligibility must all hold for a write that makes this decision.
 	Eligibility []Logic
@@ -53,10 +53,10 @@ func (l *loader) loadGates() {
 }
 
 func (l *loader) loadDecisions() {
-	l.Decisions = map[string]*Decision{}
+	l.Decisions = map[string]*DecisionRules{}
 	keys := uniqueIDs{}
 	for i := range l.Doc.DecisionLayer.DecisionSpecs {
-		decision := &Decision{
+		decision := &DecisionRules{
 			DecisionSpec: &l.Doc.DecisionLayer.DecisionSpecs[i],
 			path:         fmt.Sprintf("document.decision_layer.decision_specs[%d]", i),
 		}
@@ -120,7 +120,7 @@ func (l *loader) checkGate(path, id string) {
 	}
 }
 
-func (l *loader) decision(path, key string) *Decision {
+func (l *loader) decision(path, key string) *DecisionRules {
 	decision := l.Decisions[key]
 	if decision == nil {
 		l.faults.Addf(path, "decision %q is not declared; add it to decision_layer.decision_specs", key)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/replay"
 )
 
@@ -60,14 +60,14 @@ type Event struct {
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`
 
-	Environment *Environment    `json:"environment,omitempty"`
-	Scores      *Scores         `json:"scores,omitempty"`
-	Findings    *Findings       `json:"findings,omitempty"`
-	Request     *Request        `json:"request,omitempty"`
-	Vote        *authorize.Vote `json:"vote,omitempty"`
-	Verdicts    []GateVerdict   `json:"verdicts,omitempty"`
-	Correction  *Correction     `json:"correction,omitempty"`
-	Checks      []Check         `json:"checks,omitempty"`
+	Environment *Environment  `json:"environment,omitempty"`
+	Scores      *Scores       `json:"scores,omitempty"`
+	Findings    *Findings     `json:"findings,omitempty"`
+	Request     *Request      `json:"request,omitempty"`
+	Vote        *model.Vote   `json:"vote,omitempty"`
+	Verdicts    []GateVerdict `json:"verdicts,omitempty"`
+	Correction  *Correction   `json:"correction,omitempty"`
+	Checks      []Check       `json:"checks,omitempty"`
 	// Predecessors are the other Releases that judge the pin.
 	Predecessors []Predecessor `json:"predecessors,omitempty"`
 }

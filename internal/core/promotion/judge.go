@@ -46,8 +46,8 @@ func verdict(gate string, verdict Verdict, format string, args ...any) GateVerdi
 	return GateVerdict{Gate: gate, Verdict: verdict, Message: fmt.Sprintf(format, args...)}
 }
 
-// Circumstances are what a trial is judged in, beyond its own history.
-type Circumstances struct {
+// GateInputs are what a trial is judged in, beyond its own history.
+type GateInputs struct {
 	Now time.Time
 	// Approvers is the ApprovalGate that the spec names, as it is now; nil if there is none.
 	Approvers *spec.Gate
@@ -60,7 +60,7 @@ type Circumstances struct {
 }
 
 // Judge returns where each gate stands, and the events that follow from that.
-func (t *Trial) Judge(now Circumstances) ([]GateVerdict, []Event) {
+func (t *Trial) Judge(now GateInputs) ([]GateVerdict, []Event) {
 	if t.Pass != nil && t.Pass.Kind == Passed {
 		return t.withCorrections(t.Pass.Verdicts), nil
 	}
@@ -144,7 +144,7 @@ func describeCases(failed []replay.CaseResult, pack string) string {
 	return text
 }
 
-func (t *Trial) judgeReplay(sample Sample, now Circumstances) GateVerdict {
+func (t *Trial) judgeReplay(sample Sample, now GateInputs) GateVerdict {
 	switch {
 	case t.Findings.Replay != nil:
 		return t.judgeComparison(ReplayGate, *t.Findings.Replay, func(gates spec.Gates) *spec.Tolerance { return &gates.Replay.Tolerance })
@@ -154,7 +154,7 @@ func (t *Trial) judgeReplay(sample Sample, now Circumstances) GateVerdict {
 	return verdict(ReplayGate, GateWaiting, "recorded calls are being decided again")
 }
 
-func (t *Trial) judgeShadow(sample Sample, now Circumstances) GateVerdict {
+func (t *Trial) judgeShadow(sample Sample, now GateInputs) GateVerdict {
 	if t.Findings.Shadow == nil {
 		return verdict(ShadowGate, GateWaiting, "watching live calls until at least %s; %d seen, %d needed",
 			sample.NotBefore.Format(time.RFC3339), now.Shadowed, sample.MinCalls)
@@ -205,7 +205,7 @@ func example(found replay.Comparison, kind replay.ChangeKind) string {
 	return "; " + strings.TrimSuffix(found.Examples[i].String(), ".")
 }
 
-func (t *Trial) judgeSoak(gate spec.SoakGate, now Circumstances) GateVerdict {
+func (t *Trial) judgeSoak(gate spec.SoakGate, now GateInputs) GateVerdict {
 	other := strings.TrimPrefix(gate.Namespace+"/"+gate.Release, "/")
 	served, since, withdrawn := soaked(now.Soaks[gate], t.Pin.Pack)
 	switch need := gate.Duration.Or(0); {

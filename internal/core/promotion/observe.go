@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // Pin is a resolved pin.
@@ -104,7 +104,7 @@ func bind(gates spec.Gates, history []Event, candidate string) string {
 		judges = append(judges, predecessor)
 	}
 	rules, _ := canon.Marshal(judges)
-	return authorize.Digest("writ.trial.v1", candidate, serving, string(rules))
+	return model.Digest("writ.trial.v1", candidate, serving, string(rules))
 }
 
 // findPass returns the event that lets a pin replace the serving one under these gates, or nil.

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/replay"
 )
@@ -157,7 +157,7 @@ func (w *world) reconcile(t *rapid.T) {
 		}
 		w.record(t, []promotion.Event{{Kind: promotion.Measured, Findings: found}})
 	}
-	_, events := promotion.Current(w.history).Judge(promotion.Circumstances{Approvers: rules.Approvers})
+	_, events := promotion.Current(w.history).Judge(promotion.GateInputs{Approvers: rules.Approvers})
 	w.record(t, events)
 }
 
@@ -173,7 +173,7 @@ func (w *world) sign(t *rapid.T) {
 	}
 	// An old request, or the digest of one, must sign nothing off.
 	request, shown := rapid.SampledFrom(requests).Draw(t, "request"), rapid.SampledFrom(requests).Draw(t, "shown")
-	vote := authorize.Vote{User: rapid.SampledFrom([]string{"lead", "editor"}).Draw(t, "voter"), Approve: true, At: time.Time{}}
+	vote := model.Vote{User: rapid.SampledFrom([]string{"lead", "editor"}).Draw(t, "voter"), Approve: true, At: time.Time{}}
 	events, refused := promotion.Sign(w.history, request.ID, w.guard.rules().Approvers, nil, vote, shown.Digest)
 	if refused == nil && (request.ID != requests[0].ID || shown.Digest != request.Digest) {
 		t.Fatal("a sign-off for something else counted")

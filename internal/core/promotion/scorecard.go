@@ -63,7 +63,7 @@ type scorecard struct {
 
 // judgeScorecard holds a candidate to its own pack's evaluation layer and to
 // the serving one's, so that it cannot lower a target and meet it.
-func (t *Trial) judgeScorecard(now Circumstances) []GateVerdict {
+func (t *Trial) judgeScorecard(now GateInputs) []GateVerdict {
 	card := &scorecard{Trial: t}
 	for _, gates := range t.sets() {
 		if gates.Scorecard != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 const defaultSignOffTTL = 7 * 24 * time.Hour
@@ -47,20 +48,20 @@ func (t *Trial) approvers(current *spec.Gate) (sets []spec.Gate, complete bool) 
 }
 
 // tally returns where the request stands when every set of approvers must reach its quorum.
-func (t *Trial) tally(sets []spec.Gate) (authorize.ApprovalState, []authorize.Vote) {
-	state, request := authorize.ApprovalApproved, authorize.Approval{Votes: t.Votes}
+func (t *Trial) tally(sets []spec.Gate) (model.ApprovalState, []model.Vote) {
+	state, request := model.ApprovalApproved, model.Approval{Votes: t.Votes}
 	for _, gate := range sets {
 		switch under, votes := request.Tally(gate); under {
-		case authorize.ApprovalDenied:
+		case model.ApprovalDenied:
 			return under, votes
-		case authorize.ApprovalPending:
+		case model.ApprovalPending:
 			state = under
 		}
 	}
 	return state, t.Votes
 }
 
-func (t *Trial) judgeSignOff(verdicts []GateVerdict, now Circumstances) ([]GateVerdict, []Event) {
+func (t *Trial) judgeSignOff(verdicts []GateVerdict, now GateInputs) ([]GateVerdict, []Event) {
 	sets, complete := t.approvers(now.Approvers)
 	with := func(state Verdict, format string, args ...any) []GateVerdict {
 		return append(verdicts, verdict(ApprovalGate, state, format, args...))
@@ -72,7 +73,7 @@ func (t *Trial) judgeSignOff(verdicts []GateVerdict, now Circumstances) ([]GateV
 		return verdicts, nil
 	}
 	state, votes := t.tally(sets)
-	if t.Request != nil && state == authorize.ApprovalDenied {
+	if t.Request != nil && state == model.ApprovalDenied {
 		return with(GateFailed, "%s denied it: %s", votes[0].User, cmp.Or(votes[0].Reason, "no reason was given")), nil
 	}
 	if slices.ContainsFunc(verdicts, func(v GateVerdict) bool { return v.Verdict != GatePassed && !v.Acceptable }) {
@@ -82,10 +83,10 @@ func (t *Trial) judgeSignOff(verdicts []GateVerdict, now Circumstances) ([]GateV
 	request := t.Request
 	// A shortened ttl ends the request at once, so that restoring the ttl cannot revive it.
 	if request == nil || !now.Now.Before(request.ExpiresAt) || request.ExpiresAt.Sub(request.RequestedAt) > signOffTTL(sets) {
-		request, state = t.ask(verdicts, sets, now.Now), authorize.ApprovalPending
+		request, state = t.ask(verdicts, sets, now.Now), model.ApprovalPending
 		events = []Event{{Kind: Asked, Request: request}}
 	}
-	if state != authorize.ApprovalApproved {
+	if state != model.ApprovalApproved {
 		return with(GateWaiting, "a %s must run: kubectl writ approve %s", request.Role, request.ID), events
 	}
 	var signers []string
@@ -103,13 +104,13 @@ func (t *Trial) judgeSignOff(verdicts []GateVerdict, now Circumstances) ([]GateV
 func (t *Trial) ask(verdicts []GateVerdict, sets []spec.Gate, now time.Time) *Request {
 	findings, _ := canon.Marshal(t.Findings)
 	request := &Request{
-		Digest: authorize.Digest("writ.signoff.v1", t.ID, string(findings)), Verdicts: slices.Clone(verdicts),
+		Digest: model.Digest("writ.signoff.v1", t.ID, string(findings)), Verdicts: slices.Clone(verdicts),
 		Gate: sets[0].ID, Role: sets[0].Role, RequestedAt: now,
 	}
 	for _, gate := range sets {
 		request.Quorum = max(request.Quorum, gate.Needs())
 	}
-	request.ID, request.ExpiresAt = authorize.Name("apr", request.Digest, now.Format(time.RFC3339Nano)), now.Add(signOffTTL(sets))
+	request.ID, request.ExpiresAt = model.Name("apr", request.Digest, now.Format(time.RFC3339Nano)), now.Add(signOffTTL(sets))
 	return request
 }
 
@@ -122,14 +123,14 @@ func signOffTTL(sets []spec.Gate) time.Duration {
 }
 
 // Approval returns the trial's request as the ledger lists it. current is the spec's ApprovalGate now.
-func (t *Trial) Approval(release string, current *spec.Gate) authorize.Approval {
+func (t *Trial) Approval(release string, current *spec.Gate) model.Approval {
 	request := t.Request
 	sets, _ := t.approvers(current)
 	state, _ := t.tally(sets)
 	if len(t.Votes) == 0 {
-		state = authorize.ApprovalPending
+		state = model.ApprovalPending
 	}
-	return authorize.Approval{
+	return model.Approval{
 		ID: request.ID, Gate: request.Gate, Role: request.Role, Rule: "gates.approval", Digest: request.Digest, Scope: SignOffScope(release),
 		Release: release, Pin: t.Digest, Promotes: Name(t.Pin), Requester: "release/" + release,
 		RequestedAt: request.RequestedAt, ExpiresAt: request.ExpiresAt, State: state, Quorum: request.Quorum, Votes: t.Votes,
@@ -141,7 +142,7 @@ func SignOffScope(release string) string { return "release/" + release }
 
 // Sign turns a vote on a request into an event, or says why it does not count.
 // barred are the usernames of the Release's own agents.
-func Sign(history []Event, request string, current *spec.Gate, barred []string, vote authorize.Vote, shown string) ([]Event, *spec.Reason) {
+func Sign(history []Event, request string, current *spec.Gate, barred []string, vote model.Vote, shown string) ([]Event, *spec.Reason) {
 	trial := Current(history)
 	if trial == nil || trial.Request == nil || trial.Request.ID != request || trial.Pass != nil {
 		return nil, &spec.Reason{
@@ -156,7 +157,7 @@ func Sign(history []Event, request string, current *spec.Gate, barred []string, 
 	if i := slices.IndexFunc(sets, func(gate spec.Gate) bool { return gate.Admits(vote.User, vote.Groups) }); i >= 0 {
 		gate = sets[i]
 	}
-	if refused := approval.RefuseVote(gate, vote, shown); refused != nil {
+	if refused := authorize.RefuseVote(approval, gate, vote, shown); refused != nil {
 		return nil, refused
 	}
 	return []Event{{Kind: Signed, Vote: &vote, By: vote.User, Reason: vote.Reason}}, nil

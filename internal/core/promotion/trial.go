@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/replay"
 )
@@ -40,7 +40,7 @@ type Trial struct {
 	Findings Findings
 	// Request is the latest request for a sign-off, with its Votes.
 	Request *Request
-	Votes   []authorize.Vote
+	Votes   []model.Vote
 	// Pass is the event that passed or overrode it.
 	Pass *Event
 
@@ -54,7 +54,7 @@ func Current(history []Event) *Trial {
 		switch {
 		case event.Kind == Proposed:
 			trial = &Trial{
-				ID: authorize.Digest(event.Binding, strconv.Itoa(i)), Pin: event.Pin, Digest: event.Digest, Binding: event.Binding,
+				ID: model.Digest(event.Binding, strconv.Itoa(i)), Pin: event.Pin, Digest: event.Digest, Binding: event.Binding,
 				Since: event.Time, Gates: event.Rules.Gates, history: history,
 			}
 		case trial == nil:

@@ -116,8 +116,8 @@ func (r *Redactor) Result(result spec.Result) (spec.Result, error) {
 	if len(r.detectors) == 0 && len(r.paths) == 0 {
 		return result, nil
 	}
-	if result.Sighting != nil && r.secretsAlone != nil {
-		result.Sighting = r.sighting(*result.Sighting)
+	if result.Listing != nil && r.secretsAlone != nil {
+		result.Listing = r.sighting(*result.Listing)
 	}
 	first := newPass(r)
 	redacted, err := first.result(result)

@@ -41,7 +41,7 @@ func basicParts(token string) []string {
 
 // sighting removes credentials alone from a drifted tool's schemas, which are no result.
 // A schema from which they cannot be removed is left out.
-func (r *Redactor) sighting(sighting spec.Sighting) *spec.Sighting {
+func (r *Redactor) sighting(sighting spec.ToolListing) *spec.ToolListing {
 	for _, schema := range []*json.RawMessage{&sighting.InputSchema, &sighting.OutputSchema} {
 		if len(*schema) > 0 {
 			redacted, _ := r.secretsAlone.Result(spec.Result{Value: *schema})

@@ -95,7 +95,7 @@ func whyWithheld(name string) string {
 	case name == "print" || name == "trace":
 		return "it could write arguments and evidence to a log; put what you need in a finding's message"
 	}
-	return "only built-ins that are known to be repeatable and bounded are; docs/rego.md lists them"
+	return "only built-ins that are known to be repeatable and bounded are; docs/guides/rego.md lists them"
 }
 
 func checkZone(operands []*ast.Term) error {

@@ -132,7 +132,7 @@ func TestTheManualsExampleCompiles(t *testing.T) {
 
 func readManual(t *testing.T) string {
 	t.Helper()
-	page, err := os.ReadFile("../../../docs/rego.md")
+	page, err := os.ReadFile("../../../docs/guides/rego.md")
 	if err != nil {
 		t.Fatal(err)
 	}

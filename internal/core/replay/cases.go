@@ -11,6 +11,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/redact"
 	"github.com/writ-dev/writ/internal/core/rego"
@@ -85,7 +86,7 @@ func openCase(pin *pack.Pin, c spec.Case, now time.Time) (*Run, *spec.Reason) {
 		_ = json.Unmarshal(c.User.Claims, &user.Claims)
 	}
 	run, opening, _, reason := authorize.Open(pin,
-		authorize.Run{ID: "run-case", Owner: authorize.Owner{Namespace: "default", Release: "case", ServiceAccount: "agent"}, OpenedAt: now},
+		model.Run{ID: "run-case", Owner: model.Owner{Namespace: "default", Release: "case", ServiceAccount: "agent"}, OpenedAt: now},
 		user, authorize.Proposal{Request: contract.InvokeRequest{Input: contract.Input{Intent: c.Intent, Context: c.Context}}})
 	if reason != nil {
 		return nil, reason
@@ -184,7 +185,7 @@ func (r *Run) caseResult(step spec.CaseStep) (spec.Result, error) {
 
 func (r *Run) answerRequests(approve bool, now time.Time) (answered bool) {
 	for i, approval := range r.world.Approvals {
-		vote := authorize.Vote{User: caseApprover, Approve: approve, At: now}
+		vote := model.Vote{User: caseApprover, Approve: approve, At: now}
 		if cast, refused := authorize.Cast(approval, r.world.Gates, vote, approval.Digest); refused == nil {
 			r.world.Approvals[i], answered = cast, true
 		}

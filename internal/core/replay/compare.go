@@ -11,6 +11,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
 )
@@ -48,7 +49,7 @@ type Comparer struct {
 type Span struct{ First, Last int64 }
 
 // Run compares the calls of one run, which was made under the pin recorded.
-func (c *Comparer) Run(ctx context.Context, run authorize.Run, recorded *pack.Pin, span Span, recording Recording) error {
+func (c *Comparer) Run(ctx context.Context, run model.Run, recorded *pack.Pin, span Span, recording Recording) error {
 	w := &walk{Comparer: c, run: run, recorded: recorded, span: span, recording: recording, claims: map[int64]*claim{}}
 	for entry, err := range recording.Calls(ctx) {
 		if err == nil {
@@ -67,12 +68,12 @@ func (c *Comparer) Run(ctx context.Context, run authorize.Run, recorded *pack.Pi
 // walk goes through one run.
 type walk struct {
 	*Comparer
-	run       authorize.Run
+	run       model.Run
 	recorded  *pack.Pin
 	span      Span
 	recording Recording
 
-	serving, candidate *lane
+	serving, candidate *replayState
 	// lacks says what keeps the run's calls from being decided, from here on.
 	lacks string
 	// baselineLacks says that the serving pin cannot decide them either.
@@ -83,7 +84,7 @@ type walk struct {
 
 // claim is a call that was sent, and that has not settled yet in the walk.
 type claim struct {
-	serving, candidate authorize.Judgement
+	serving, candidate authorize.DecisionPayload
 	// counts is false if the call is outside the span, or its decision changed already.
 	counts bool
 }
@@ -124,7 +125,7 @@ func (w *walk) call(ctx context.Context, entry Recorded) error {
 	if entry.Seq > w.span.Last {
 		return nil
 	}
-	var judgement authorize.Judgement
+	var judgement authorize.DecisionPayload
 	if entry.Payload != nil {
 		if err := json.Unmarshal(entry.Payload, &judgement); err != nil {
 			return err
@@ -160,7 +161,7 @@ func (w *walk) call(ctx context.Context, entry Recorded) error {
 }
 
 // decide decides a recorded call under both pins.
-func (w *walk) decide(ctx context.Context, recorded authorize.Judgement) (call *claim, err error) {
+func (w *walk) decide(ctx context.Context, recorded authorize.DecisionPayload) (call *claim, err error) {
 	call = &claim{serving: recorded}
 	if w.recorded.Digest != w.Serving.Digest {
 		if call.serving, err = w.decideUnder(ctx, w.serving, recorded); err != nil {
@@ -171,7 +172,7 @@ func (w *walk) decide(ctx context.Context, recorded authorize.Judgement) (call *
 	return call, err
 }
 
-func (w *walk) note(change Change, judgement authorize.Judgement, pattern Pattern) {
+func (w *walk) note(change Change, judgement authorize.DecisionPayload, pattern Pattern) {
 	id := judgement.Request.Call.Capability
 	if w.Foreign && (pattern.Kind == Tightened || w.baselineLacks || len(w.Candidate.Counterparts(w.recorded, id)) == 0) {
 		return
@@ -217,7 +218,7 @@ func (w *walk) compare(call *claim, wasSent bool) (Pattern, bool) {
 }
 
 func (w *walk) settle(entry Recorded) error {
-	var transcript authorize.Transcript
+	var transcript authorize.SettlementPayload
 	if err := json.Unmarshal(entry.Payload, &transcript); err != nil {
 		return err
 	}

@@ -5,36 +5,37 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/rego"
 )
 
-// lane follows a recorded run under another pin. What happened stays as it
+// replayState follows a recorded run under another pin. What happened stays as it
 // was; only what the pin makes of it, evidence included, is worked out anew.
-type lane struct {
+type replayState struct {
 	pin       *pack.Pin
-	run       *authorize.Run
+	run       *model.Run
 	opening   *authorize.Opening
 	recording Recording
 	evidence  authorize.EvidenceIndex
 	// recordedRead is the class that the results so far gave the run under its own pin, and read under this one.
 	recorded           *pack.Pin
 	recordedRead, read string
-	tied               authorize.Subjects
+	tied               model.Subjects
 }
 
-func (w *walk) newLane(pin *pack.Pin, opening *authorize.Opening) *lane {
-	return &lane{
-		pin: pin, run: w.run.Under(w.recorded.Pack, pin.Pack, opening.User), opening: opening, recording: w.recording, evidence: authorize.EvidenceIndex{},
+func (w *walk) newLane(pin *pack.Pin, opening *authorize.Opening) *replayState {
+	return &replayState{
+		pin: pin, run: authorize.RunUnder(w.run, w.recorded.Pack, pin.Pack, opening.User), opening: opening, recording: w.recording, evidence: authorize.EvidenceIndex{},
 		tied: w.run.Inherited.Subjects, read: w.run.Inherited.Read, recorded: w.recorded,
 	}
 }
 
-func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (authorize.Judgement, error) {
+func (l *replayState) decide(ctx context.Context, recorded authorize.DecisionPayload) (authorize.DecisionPayload, error) {
 	request := recorded.Request
 	// A run also learns of data through repeats and children, which the lane does not follow.
 	if request.Progress.Read != l.recordedRead {
-		l.read = authorize.HigherClass(l.read, request.Progress.Read)
+		l.read = model.HigherClass(l.read, request.Progress.Read)
 	}
 	request.Run, request.Opening, request.Progress.Subjects, request.Progress.Read = l.run, l.opening, l.tied, l.read
 	// A deliberate repeat is put to policy as any new write is.
@@ -56,14 +57,14 @@ func (l *lane) decide(ctx context.Context, recorded authorize.Judgement) (author
 	ctx, cancel := context.WithTimeout(ctx, 10*rego.Deadline)
 	defer cancel()
 	decision, _ := action.Decide(ctx, facts)
-	return authorize.Judgement{Request: request, Facts: facts, Decision: decision}, nil
+	return authorize.DecisionPayload{Request: request, Facts: facts, Decision: decision}, nil
 }
 
-func (l *lane) settle(claim authorize.Judgement, recorded authorize.Transcript) authorize.Settlement {
+func (l *replayState) settle(claim authorize.DecisionPayload, recorded authorize.SettlementPayload) authorize.Settlement {
 	// Larger results are read again when they are needed, so that memory does not grow with them.
 	const keptBytes = 2048
 	if tool := l.recorded.Tool(claim.Request.Call.Capability); tool != nil && recorded.Settlement.Verdict == spec.Allow {
-		l.recordedRead = authorize.HigherClass(l.recordedRead, authorize.ClassOf(tool))
+		l.recordedRead = model.HigherClass(l.recordedRead, authorize.ClassOf(tool))
 	}
 	if l.pin.Tool(claim.Request.Call.Capability) == nil {
 		return recorded.Settlement

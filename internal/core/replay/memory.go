@@ -8,6 +8,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -15,29 +16,29 @@ import (
 // ledger does, so that calls can be decided without one.
 type World struct {
 	Gates      []spec.Gate
-	Approvals  []authorize.Approval
-	operations []authorize.Operation
-	subjects   map[string]authorize.SubjectState
+	Approvals  []model.Approval
+	operations []model.Operation
+	subjects   map[string]model.SubjectState
 }
 
 // Run is a run in a World.
 type Run struct {
 	world    *World
 	pin      *pack.Pin
-	run      *authorize.Run
+	run      *model.Run
 	opening  *authorize.Opening
-	progress authorize.Progress
+	progress model.Progress
 	seq      int64
 	evidence authorize.EvidenceIndex
 }
 
 // Join adds a run that authorize.Open returned.
-func (w *World) Join(pin *pack.Pin, run *authorize.Run, opening *authorize.Opening) *Run {
+func (w *World) Join(pin *pack.Pin, run *model.Run, opening *authorize.Opening) *Run {
 	return &Run{world: w, pin: pin, run: run, opening: opening, seq: 1, evidence: authorize.EvidenceIndex{}}
 }
 
 // Call decides a call, and claims it if it is allowed.
-func (r *Run) Call(ctx context.Context, call authorize.Call, now time.Time) authorize.Judgement {
+func (r *Run) Call(ctx context.Context, call authorize.Call, now time.Time) authorize.DecisionPayload {
 	r.seq++
 	request := authorize.Request{
 		Run: r.run, Opening: r.opening, Progress: r.progress, Seq: r.seq, Now: now, User: r.opening.User, Call: call,
@@ -46,11 +47,11 @@ func (r *Run) Call(ctx context.Context, call authorize.Call, now time.Time) auth
 	facts := action.Relevant(r.facts(action.Query(), now))
 	decision, changes := action.Decide(ctx, facts)
 	r.apply(changes)
-	return authorize.Judgement{Request: request, Facts: facts, Decision: decision}
+	return authorize.DecisionPayload{Request: request, Facts: facts, Decision: decision}
 }
 
 // Settle takes the result of a call that was allowed.
-func (r *Run) Settle(claim authorize.Judgement, result spec.Result, now time.Time) authorize.Transcript {
+func (r *Run) Settle(claim authorize.DecisionPayload, result spec.Result, now time.Time) authorize.SettlementPayload {
 	r.seq++
 	observation := authorize.Examine(r.pin, claim, result, nil)
 	state := authorize.SettleState{Seq: r.seq, Now: now, Progress: r.progress, Subjects: r.world.states(observation.Subjects())}
@@ -59,18 +60,18 @@ func (r *Run) Settle(claim authorize.Judgement, result spec.Result, now time.Tim
 	}
 	settlement, changes := observation.Settle(state)
 	r.apply(changes)
-	return authorize.Transcript{Claim: claim.Request.Seq, Result: result, State: state, Settlement: settlement}
+	return authorize.SettlementPayload{Claim: claim.Request.Seq, Result: result, State: state, Settlement: settlement}
 }
 
 // StopWaiting starts the run's clock again, as an answer to its request does.
 func (r *Run) StopWaiting(now time.Time) { r.progress = r.progress.StopWaiting(now) }
 
 func (w *World) operation(id string) int {
-	return slices.IndexFunc(w.operations, func(o authorize.Operation) bool { return o.ID == id })
+	return slices.IndexFunc(w.operations, func(o model.Operation) bool { return o.ID == id })
 }
 
-func (w *World) states(ids []string) map[string]authorize.SubjectState {
-	states := map[string]authorize.SubjectState{}
+func (w *World) states(ids []string) map[string]model.SubjectState {
+	states := map[string]model.SubjectState{}
 	for _, id := range ids {
 		if state, known := w.subjects[id]; known {
 			states[id] = state
@@ -100,7 +101,7 @@ func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 	w := r.world
 	facts := authorize.Facts{Subjects: w.states(query.Subjects), Evidence: r.evidence.Find(query.Evidence), Gates: w.Gates}
 	for _, operation := range w.operations {
-		if operation.Key == query.Operation && authorize.MayBeOneCustomer(authorize.Customer(operation.Ties), query.Customer) {
+		if operation.Key == query.Operation && model.MayBeOneCustomer(authorize.Customer(operation.Ties), query.Customer) {
 			facts.Operation = &operation
 		}
 		if query.Compensated != "" && operation.Compensates == query.Compensated && operation.Outcome != spec.NotApplied && operation.Outcome != spec.Failed {
@@ -111,7 +112,7 @@ func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 		}
 	}
 	if earlier := facts.Operation; earlier != nil {
-		facts.Overtaken = slices.ContainsFunc(w.operations, func(other authorize.Operation) bool {
+		facts.Overtaken = slices.ContainsFunc(w.operations, func(other model.Operation) bool {
 			return other.ID != earlier.ID && other.Owner == earlier.Owner && earlier.OvertakenBy(other.EffectBy())
 		})
 	}
@@ -135,11 +136,11 @@ func (r *Run) apply(changes authorize.Changes) {
 		w.operations = upsert(w.operations, w.operation(operation.ID), *operation)
 	}
 	for _, approval := range changes.Approvals {
-		i := slices.IndexFunc(w.Approvals, func(a authorize.Approval) bool { return a.ID == approval.ID })
+		i := slices.IndexFunc(w.Approvals, func(a model.Approval) bool { return a.ID == approval.ID })
 		w.Approvals = upsert(w.Approvals, i, approval)
 	}
 	if w.subjects == nil {
-		w.subjects = map[string]authorize.SubjectState{}
+		w.subjects = map[string]model.SubjectState{}
 	}
 	maps.Copy(w.subjects, changes.Subjects)
 	for _, e := range changes.Evidence {

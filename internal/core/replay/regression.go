@@ -11,6 +11,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
 )
@@ -49,10 +50,10 @@ type Regression struct {
 
 // NewRegression makes a case of the call that entry seq of a run decided. It wraps
 // ErrMissing if a payload is gone, and ErrNoCase for what a case cannot express.
-func NewRegression(ctx context.Context, run authorize.Run, recorded *pack.Pin, seq int64, recording Recording) (*Regression, error) {
+func NewRegression(ctx context.Context, run model.Run, recorded *pack.Pin, seq int64, recording Recording) (*Regression, error) {
 	b := &caseBuilder{
 		Regression: Regression{Run: run.ID, recorded: recorded, Case: spec.Case{Time: run.OpenedAt.UTC().Format(time.RFC3339Nano)}},
-		target:     seq, clock: run.OpenedAt, claims: map[int64]authorize.Judgement{}, asked: map[string]time.Time{},
+		target:     seq, clock: run.OpenedAt, claims: map[int64]authorize.DecisionPayload{}, asked: map[string]time.Time{},
 	}
 	if run.Intent != recorded.Pack.Intent {
 		b.Case.Intent = run.Intent
@@ -82,7 +83,7 @@ type caseBuilder struct {
 	target int64
 	// clock is the time of the last step.
 	clock  time.Time
-	claims map[int64]authorize.Judgement
+	claims map[int64]authorize.DecisionPayload
 	// asked holds when each call was first put to people.
 	asked map[string]time.Time
 }
@@ -117,10 +118,10 @@ func (b *caseBuilder) open(entry Recorded) error {
 	return err
 }
 
-func callKey(call authorize.Call) string { return authorize.Digest(call.Capability, string(call.Args)) }
+func callKey(call authorize.Call) string { return model.Digest(call.Capability, string(call.Args)) }
 
 func (b *caseBuilder) call(entry Recorded) error {
-	var judgement authorize.Judgement
+	var judgement authorize.DecisionPayload
 	if err := json.Unmarshal(entry.Payload, &judgement); err != nil {
 		return err
 	}
@@ -139,7 +140,7 @@ func (b *caseBuilder) call(entry Recorded) error {
 
 // settle adds the calls that were answered in time, since only those bring evidence or spend a limit.
 func (b *caseBuilder) settle(entry Recorded) error {
-	var transcript authorize.Transcript
+	var transcript authorize.SettlementPayload
 	if err := json.Unmarshal(entry.Payload, &transcript); err != nil {
 		return err
 	}

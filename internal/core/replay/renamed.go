@@ -12,7 +12,7 @@ import (
 
 // decideUnder decides a recorded call in a lane. If the lane's pin offers the call's
 // operation under other names, the agent would use them, so the loosest answer counts.
-func (w *walk) decideUnder(ctx context.Context, l *lane, recorded authorize.Judgement) (loosest authorize.Judgement, err error) {
+func (w *walk) decideUnder(ctx context.Context, l *replayState, recorded authorize.DecisionPayload) (loosest authorize.DecisionPayload, err error) {
 	ids := l.pin.Counterparts(w.recorded, recorded.Request.Call.Capability)
 	if len(ids) == 0 {
 		return l.decide(ctx, recorded)

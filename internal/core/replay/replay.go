@@ -15,6 +15,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/compile"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/rego"
@@ -129,7 +130,7 @@ type chain struct {
 	source Source
 	// entries lack their bodies, but for the first and those to be replayed.
 	entries []record.Entry
-	run     authorize.Run
+	run     model.Run
 	// compiled is the hash of the context as it compiles now, once that has been tried.
 	compiled string
 }
@@ -190,7 +191,7 @@ func (c *chain) replay(ctx context.Context, entry record.Entry) ([]Difference, e
 	if err != nil {
 		return nil, err
 	}
-	var transcript *authorize.Transcript
+	var transcript *authorize.SettlementPayload
 	claim := entry.Seq
 	if entry.Kind == record.KindSettle {
 		if err := c.payload(ctx, entry.Seq, &transcript); err != nil {
@@ -215,8 +216,8 @@ func (c *chain) replay(ctx context.Context, entry record.Entry) ([]Difference, e
 }
 
 // judgement loads a call with the parts of it that are stored elsewhere in the chain.
-func (c *chain) judgement(ctx context.Context, seq int64) (authorize.Judgement, error) {
-	var judgement authorize.Judgement
+func (c *chain) judgement(ctx context.Context, seq int64) (authorize.DecisionPayload, error) {
+	var judgement authorize.DecisionPayload
 	if err := c.payload(ctx, seq, &judgement); err != nil {
 		return judgement, err
 	}
@@ -249,7 +250,7 @@ func (c *chain) recompile(ctx context.Context, pin *pack.Pin, opening *authorize
 }
 
 // redecide uses the recorded inputs, and none of the recorded conclusions.
-func redecide(ctx context.Context, pin *pack.Pin, judgement authorize.Judgement, transcript *authorize.Transcript) contract.DecisionRecord {
+func redecide(ctx context.Context, pin *pack.Pin, judgement authorize.DecisionPayload, transcript *authorize.SettlementPayload) contract.DecisionRecord {
 	if judgement.Decision.TimedOut() {
 		// That the time ran out is an input, like the time itself: the manager may only have stalled.
 		spent, cancel := context.WithCancel(ctx)
@@ -265,7 +266,7 @@ func redecide(ctx context.Context, pin *pack.Pin, judgement authorize.Judgement,
 }
 
 // Packet returns the ReplayPacket of the record in an entry of a run.
-func Packet(run *authorize.Run, entry record.Entry) (*contract.ReplayPacket, error) {
+func Packet(run *model.Run, entry record.Entry) (*contract.ReplayPacket, error) {
 	var signed struct {
 		ID      string           `json:"record_id"`
 		Status  string           `json:"status"`

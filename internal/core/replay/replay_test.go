@@ -9,13 +9,14 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 )
 
 func TestACallThatAStallCutShortReplaysEqual(t *testing.T) {
 	pin, now := packtest.Pin(t), time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
 	user := &spec.User{ID: "u1", Claims: map[string]json.RawMessage{"verified": []byte(`true`), "customer": []byte(`"c1"`)}}
-	run, opening, _, reason := authorize.Open(pin, authorize.Run{ID: "run-1", OpenedAt: now}, user, authorize.Proposal{})
+	run, opening, _, reason := authorize.Open(pin, model.Run{ID: "run-1", OpenedAt: now}, user, authorize.Proposal{})
 	if reason != nil {
 		t.Fatal(reason)
 	}

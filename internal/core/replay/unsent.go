@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -11,11 +12,11 @@ import (
 // never recorded, so nobody can say what the candidate makes of later calls that rest on it.
 type unsent struct {
 	tool     *pack.Pinned
-	subjects authorize.Subjects
+	subjects model.Subjects
 }
 
 // noteUnsent remembers a call that the candidate may let through, until a real result takes its place.
-func (w *walk) noteUnsent(call authorize.Judgement, change Pattern, wasSent bool) {
+func (w *walk) noteUnsent(call authorize.DecisionPayload, change Pattern, wasSent bool) {
 	tool, subjects := w.Candidate.Tool(call.Request.Call.Capability), call.Decision.Subjects
 	if tool == nil || len(tool.Binding.Evidence) == 0 {
 		return
@@ -44,7 +45,7 @@ func (w *walk) awaited(decision authorize.Decision) *pack.Pinned {
 	return nil
 }
 
-func isAboutOthers(a, b authorize.Subjects) bool {
+func isAboutOthers(a, b model.Subjects) bool {
 	for kind, id := range a {
 		if theirs, named := b[kind]; named && theirs != id {
 			return true

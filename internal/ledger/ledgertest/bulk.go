@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -31,7 +32,7 @@ func (Bulk) Order(run int) string { return fmt.Sprintf("order:o%d", run) }
 // Refund returns the name of a run's first answer to a refund.
 func (b Bulk) Refund(run int) string { return authorize.DecisionID(b.runID(run), firstRefundEntry) }
 
-func (b Bulk) runID(run int) string { return authorize.Name("run", b.Tenant, fmt.Sprint(run)) }
+func (b Bulk) runID(run int) string { return model.Name("run", b.Tenant, fmt.Sprint(run)) }
 
 // Fill writes at least so many decisions for a tenant that has none, anchors them, and projects them.
 func Fill(ctx context.Context, l *ledger.Ledger, tenant string, decisions int) (Bulk, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/graph"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/ledger"
 )
@@ -41,10 +42,10 @@ func newStory(bulk Bulk, n int) *story {
 		customer = fmt.Sprintf("customer:c%d", 1+random.IntN(1+n/5))
 	}
 	s := &story{random: random, subjects: []string{customer, bulk.Order(n)}, run: ledger.Run{
-		Tenant: bulk.Tenant, Progress: authorize.Progress{Closed: true},
-		Run: authorize.Run{
+		Tenant: bulk.Tenant, Progress: model.Progress{Closed: true},
+		Run: model.Run{
 			ID: id, TraceID: fmt.Sprintf("%016x%016x", random.Uint64(), random.Uint64()), RequestID: "req-" + id,
-			Owner: authorize.Owner{Namespace: "shop", Release: "desk", ServiceAccount: "agent", User: "user-of-" + customer},
+			Owner: model.Owner{Namespace: "shop", Release: "desk", ServiceAccount: "agent", User: "user-of-" + customer},
 			Pack:  fmt.Sprintf("desk@1.%d.0", n/runsPerPack), Pin: canon.DigestText(fmt.Sprint(n / runsPerPack)),
 			Intent: []string{"returns", "returns", "disputes"}[random.IntN(3)], Containment: spec.ContainmentCredentials,
 			OpenedAt: BulkStart.Add(time.Duration(n) * time.Minute), ContextHash: canon.DigestText(id),
@@ -140,18 +141,18 @@ func (s *story) refund(evidence string) string {
 	var approvals []contract.Approval
 	if verdict == authorize.RuleRequireApproval {
 		r := s.refundRecord(evidence, rule, verdict)
-		outputs.Verdict, rationale.Requests = spec.Pending, []string{authorize.Name("apr", r.RecordID)}
+		outputs.Verdict, rationale.Requests = spec.Pending, []string{model.Name("apr", r.RecordID)}
 		s.emit(record.KindDecision, contract.RecordDeferred, r, outputs, authorize.Rationale{Code: authorize.CodeApprovalRequired, Rule: rule, Requests: rationale.Requests})
-		s.entries[len(s.entries)-1].changes.Approvals = []authorize.Approval{{
-			ID: rationale.Requests[0], Run: s.run.ID, State: authorize.ApprovalRedeemed, RequestedAt: s.now(), ExpiresAt: s.now(),
+		s.entries[len(s.entries)-1].changes.Approvals = []model.Approval{{
+			ID: rationale.Requests[0], Run: s.run.ID, State: model.ApprovalRedeemed, RequestedAt: s.now(), ExpiresAt: s.now(),
 		}}
 		approvals = []contract.Approval{{GateID: "FINANCE", Approver: fmt.Sprintf("finance-lead-%d", s.random.IntN(5)), DecidedAt: s.now()}}
 		s.add(record.KindVote, "", graph.VoteBody{Approval: rationale.Requests[0], Gate: "FINANCE", User: approvals[0].Approver, Approve: true}, nil)
 	}
 	r := s.refundRecord(evidence, rule, verdict)
-	r.Approvals, outputs.Outcome, outputs.Operation = approvals, "paid", authorize.Name("op", r.RecordID)
+	r.Approvals, outputs.Outcome, outputs.Operation = approvals, "paid", model.Name("op", r.RecordID)
 	s.send(r, outputs, rationale)
-	s.entries[len(s.entries)-1].changes.Operation = &authorize.Operation{
+	s.entries[len(s.entries)-1].changes.Operation = &model.Operation{
 		ID: outputs.Operation, Key: outputs.Operation, Run: s.run.ID, Decision: r.RecordID, Outcome: spec.Confirmed, CreatedAt: s.now(), SettledAt: s.now(),
 	}
 	return r.RecordID

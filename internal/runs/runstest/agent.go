@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -81,7 +81,7 @@ func (a *Agent) Refund(order string, amount int, key string, want spec.Verdict) 
 }
 
 // Vote answers a request as a member of the finance group who has looked at it.
-func (d *Desk) Vote(id, user string, approve bool) (authorize.Approval, error) {
+func (d *Desk) Vote(id, user string, approve bool) (model.Approval, error) {
 	d.t.Helper()
 	shown, _, err := d.Service.Action(d.t.Context(), d.Gateway.Tenant, id)
 	must(d.t, err)

@@ -1,4 +1,4 @@
-# What the suite may fail or warn of; docs/mcp.md says why. An entry that passes fails the test.
+# What the suite may fail or warn of; docs/reference/mcp.md says why. An entry that passes fails the test.
 server:
   # Only tools are served.
   - completion-complete

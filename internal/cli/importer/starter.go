@@ -1,0 +1,119 @@
+package importer
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/cli/manifest"
+)
+
+// firstVersion is in all that is generated. Later versions exist only in the files.
+const firstVersion = "1.0.0"
+
+//go:embed starter.yaml.tmpl
+var starterText string
+
+// starter fills the template of all but the Capabilities.
+type starter struct {
+	Settings
+	Type, Created string
+	Tools         []*tool
+	Writes        bool
+	Read, Write   *sampleCall
+}
+
+type sampleCall struct{ ID, Args, Result string }
+
+func newStarter(next lock, tools []*tool) starter {
+	s := starter{Settings: next.Settings, Type: next.Type, Created: next.Created.Format(time.RFC3339), Tools: tools}
+	for _, t := range tools {
+		call := &s.Read
+		if t.Risk.IsWrite() {
+			call, s.Writes = &s.Write, true
+			// With no credential to keep from the agent, only the network can keep it from the service.
+			if s.Containment == "" && t.Connection.Credential == nil {
+				s.Containment = spec.ContainmentNetwork
+			}
+		}
+		if *call == nil {
+			*call = t.sampleCall()
+		}
+	}
+	if s.Containment == "" && len(s.AllowedHosts) > 0 {
+		s.Containment = spec.ContainmentNetwork
+	}
+	s.Containment = s.Containment.Effective()
+	return s
+}
+
+// sampleCall returns nil if no small arguments and result could be made up.
+func (t *tool) sampleCall() *sampleCall {
+	const longest = 1024
+	args, argsFit := sample(t.InputSchema, t.loaded.Input)
+	result, resultFits := sample(t.OutputSchema, t.loaded.Output)
+	if !argsFit || !resultFits || len(args)+len(result) > longest {
+		return nil
+	}
+	return &sampleCall{t.ID, flow(args), flow(result)}
+}
+
+// flow rewrites JSON as one line of YAML.
+func flow(text string) string {
+	node, _ := manifest.Node([]byte(text)) // It is json.Marshal's.
+	node.Style |= yaml.FlowStyle
+	line, _ := manifest.Format(node)
+	return strings.TrimSpace(line)
+}
+
+// documents returns what a first import writes, apart from the Capabilities and the Release's pin.
+func (s starter) documents() ([]*document, error) {
+	layout, err := template.New("").Funcs(template.FuncMap{"q": manifest.Scalar}).Parse(starterText)
+	if err != nil {
+		return nil, err
+	}
+	var all []*document
+	for _, name := range []string{"pack.yaml", "gate.yaml", "release.yaml"} {
+		var text strings.Builder
+		if err := layout.ExecuteTemplate(&text, name, s); err != nil {
+			return nil, err
+		}
+		documents, err := splitDocuments(name, text.String())
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, documents...)
+	}
+	return all, nil
+}
+
+// object returns the tool's Capability as a whole resource.
+func (t *tool) object() (json.RawMessage, error) {
+	capability, err := json.Marshal(t.Capability)
+	name := strings.TrimSuffix(t.ID, t.name) + fold(t.name) + "-" + firstVersion
+	return fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q}, "spec": %s}`, v1alpha1.GroupVersion, kindCapability, name, capability), err
+}
+
+func capabilityDocument(object json.RawMessage) (*document, error) {
+	node, err := manifest.Node(object)
+	if err != nil {
+		return nil, err
+	}
+	find(node, "spec", "risk").Style = yaml.FlowStyle
+	for _, outcome := range []string{"notApplied", "failed"} {
+		if rules := find(node, "spec", "outcome", outcome); rules != nil {
+			for _, rule := range rules.Content {
+				rule.Style = yaml.FlowStyle
+			}
+		}
+	}
+	d := &document{file: "capabilities.yaml", node: node}
+	return d, d.reformat()
+}

@@ -1,0 +1,165 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// ApprovalState is where a request for approval stands.
+type ApprovalState string
+
+// The states of a request. Expired is never stored: see Approval.StateAt.
+const (
+	ApprovalPending  ApprovalState = "pending"
+	ApprovalApproved ApprovalState = "approved"
+	ApprovalDenied   ApprovalState = "denied"
+	ApprovalRedeemed ApprovalState = "redeemed"
+	ApprovalExpired  ApprovalState = "expired"
+	// ApprovalVoid is for a request that was replaced or overruled, or whose pin or candidate was withdrawn.
+	ApprovalVoid ApprovalState = "void"
+	// ApprovalLifted is for a request whose denial an approver has lifted.
+	ApprovalLifted ApprovalState = "lifted"
+)
+
+// RequestKind says what people are asked. It is empty for an action and for a promotion.
+type RequestKind string
+
+// The other kinds of request. An answer to one approves no action.
+const (
+	KindEscalation RequestKind = "Escalation"
+	KindOutput     RequestKind = "Output"
+	KindMemory     RequestKind = "Memory"
+)
+
+// Approval is a request that people approve one exact action under one gate.
+type Approval struct {
+	ID   string      `json:"id"`
+	Kind RequestKind `json:"kind,omitempty"`
+	Gate string      `json:"gate"`
+	Role string      `json:"role"`
+	Rule string      `json:"rule"`
+	// Digest binds the whole action. Call covers its owner, capability and
+	// arguments, and Scope what all its variants have in common.
+	Digest string `json:"digest"`
+	Call   string `json:"call"`
+	Scope  string `json:"scope"`
+	// Action covers the capability, and the arguments without their idempotency key. It is what a denial refuses.
+	Action string `json:"action,omitempty"`
+	// Customer tells apart the people who share a requester, if a tool had tied the run to one.
+	Customer string `json:"customer,omitempty"`
+
+	Release string `json:"release"`
+	Pin     string `json:"pin"`
+	// Promotes is the pack of a promotion to sign off. Such a request has no call and no run.
+	Promotes   string      `json:"promotes,omitempty"`
+	Capability string      `json:"capability"`
+	Subjects   Subjects    `json:"subjects,omitempty"`
+	Amount     *spec.Money `json:"amount,omitempty"`
+	// Run, Entry and Decision locate the call that asked, with its arguments and evidence.
+	Run      string `json:"run"`
+	Entry    int64  `json:"entry"`
+	Decision string `json:"decision"`
+	// Requester is the run's user, or else its agent. Barred are the Kubernetes usernames of both.
+	Requester string   `json:"requester"`
+	Barred    []string `json:"barred"`
+
+	RequestedAt time.Time     `json:"requested_at"`
+	ExpiresAt   time.Time     `json:"expires_at"`
+	State       ApprovalState `json:"state"`
+	Quorum      int           `json:"quorum"`
+	Votes       []Vote        `json:"votes,omitempty"`
+	// DeniedUntil is set by a denial. Read it through DenialEnd.
+	DeniedUntil time.Time `json:"denied_until,omitzero"`
+	// ReplacedBy is the newer request that made this one void.
+	ReplacedBy string `json:"replaced_by,omitempty"`
+	// RedeemedBy is the operation that used it, or the decision of a read.
+	RedeemedBy string `json:"redeemed_by,omitempty"`
+	// Audience digests whom alone a held result may be released to, and under what.
+	Audience string `json:"audience,omitempty"`
+	// Confinement digests the subjects that their run must be confined to.
+	Confinement string `json:"confinement,omitempty"`
+	// Execution is set if a gateway is to carry the action out once it is approved.
+	Execution *Execution `json:"execution,omitempty"`
+}
+
+// Execution is how far gateways have got with an approved action.
+type Execution struct {
+	// Runs are those of the attempts, and Next is when there may be another.
+	Runs []string  `json:"runs,omitempty"`
+	Next time.Time `json:"next,omitzero"`
+	// Ended says that there will be no other, and Note what came of the last.
+	Ended bool   `json:"ended,omitempty"`
+	Note  string `json:"note,omitempty"`
+}
+
+// Run returns the run of the latest attempt, if there was one.
+func (e Execution) Run() string {
+	if len(e.Runs) == 0 {
+		return ""
+	}
+	return e.Runs[len(e.Runs)-1]
+}
+
+// StateAt returns where the request stands at a given time.
+func (a Approval) StateAt(now time.Time) ApprovalState {
+	if (a.State == ApprovalPending || a.State == ApprovalApproved) && !now.Before(a.ExpiresAt) {
+		return ApprovalExpired
+	}
+	return a.State
+}
+
+// Binds reports whether variants of the action need this gate too.
+func (a Approval) Binds() bool {
+	return a.Kind == "" && (a.State == ApprovalPending || a.State == ApprovalDenied)
+}
+
+// Lasts reports whether the request is still good under the gate as it is now.
+func (a Approval) Lasts(gate spec.Gate, now time.Time) bool {
+	return now.Before(a.Under(gate).ExpiresAt)
+}
+
+// Under returns the request with the expiry that it has under the gate as it is now.
+func (a Approval) Under(gate spec.Gate) Approval {
+	if gate.TTL == "" {
+		return a
+	}
+	return a.ExpiringBy(a.RequestedAt.Add(gate.TTL.Or(0)))
+}
+
+func (a Approval) ExpiringBy(end time.Time) Approval {
+	if end.Before(a.ExpiresAt) {
+		a.ExpiresAt = end
+	}
+	return a
+}
+
+// Usable reports whether a call could yet go out on the request. One that is redeemed is good for a retry of its write.
+func (a Approval) Usable(now time.Time) bool {
+	return now.Before(a.ExpiresAt) && (a.State == ApprovalPending || a.State == ApprovalApproved || a.State == ApprovalRedeemed)
+}
+
+// Ended returns the request once nothing more can go out on it.
+func (a Approval) Ended(now time.Time) Approval {
+	if a.State == ApprovalRedeemed {
+		return a.ExpiringBy(now)
+	}
+	a.State = ApprovalVoid
+	return a
+}
+
+// WithoutPersonalData returns a request whose call was erased, without the names and reasons that only payloads held.
+// Its digests and votes stay, so a denial still refuses the action.
+func (a Approval) WithoutPersonalData() Approval {
+	a.Barred, a.Votes = AgentsAmong(a.Barred), WithoutReasons(a.Votes)
+	for i := range a.Votes {
+		a.Votes[i].Aliases = nil
+	}
+	return a
+}
+
+func AgentsAmong(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasPrefix(name, "system:serviceaccount:") })
+}

@@ -1,0 +1,121 @@
+package model
+
+import (
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+// Operation is one write, across all its attempts, runs and pods.
+type Operation struct {
+	ID string `json:"id"`
+	// Key comes from the idempotency key, or else from owner, capability and arguments.
+	Key string `json:"key"`
+	// Call digests owner, capability and arguments, and Action leaves out the owner and the key.
+	Call   string `json:"call"`
+	Action string `json:"action"`
+
+	Release    string      `json:"release"`
+	Owner      string      `json:"owner"`
+	Capability string      `json:"capability"`
+	Subjects   Subjects    `json:"subjects,omitempty"`
+	Amount     *spec.Money `json:"amount,omitempty"`
+	CreatedAt  time.Time   `json:"created_at"`
+	// Scopes are what it counts towards under limits.
+	Scopes []string `json:"scopes,omitempty"`
+	// CompensatedBy is the capability that can undo it, and Compensates the operation that it undoes.
+	CompensatedBy string `json:"compensated_by,omitempty"`
+	Compensates   string `json:"compensates,omitempty"`
+	// Repeats is the operation that it sends again on purpose.
+	Repeats string `json:"repeats,omitempty"`
+	// Ties digests the subjects that tools had tied its run to.
+	Ties string `json:"ties,omitempty"`
+
+	// Run and Decision are those of the latest attempt.
+	Attempts int64        `json:"attempts"`
+	Run      string       `json:"run"`
+	Decision string       `json:"decision"`
+	Outcome  spec.Outcome `json:"outcome"`
+	// RetriedAt is when that attempt was claimed, unless it is the first.
+	RetriedAt time.Time `json:"retried_at,omitzero"`
+	// Refusals counts the attempts that the provider turned away.
+	Refusals int64 `json:"refusals,omitempty"`
+	// Executed says that a gateway sent it on approval, with no agent waiting for the answer.
+	Executed bool `json:"executed,omitempty"`
+	// Due is when an attempt that has not settled becomes unknown.
+	Due time.Time `json:"due"`
+
+	SettledAt time.Time `json:"settled_at,omitzero"`
+	// Entry is where in the run's chain the result is.
+	Entry int64 `json:"entry,omitempty"`
+	// Redacted says that the result holds a redaction's marker.
+	Redacted bool `json:"redacted,omitempty"`
+	// Versions are those that the write left its subjects at.
+	Versions map[string]int64 `json:"versions,omitempty"`
+	// Proven is an effect that an earlier attempt reported late, while this one was open.
+	Proven spec.Outcome `json:"proven,omitempty"`
+	// Method is how the outcome is known, if not from the call's own answer.
+	Method Method `json:"method,omitempty"`
+	// StatusQueries says how far finding out an unknown outcome has got.
+	StatusQueries StatusQueries `json:"inquiries,omitzero"`
+}
+
+// StatusQueries are the attempts to find out an operation's outcome.
+type StatusQueries struct {
+	Count int64 `json:"count,omitempty"`
+	// Next is when a gateway may be given another. It is zero once only a person can help.
+	Next time.Time `json:"next,omitzero"`
+	// ID, Method and AskedAt are those of the one that a gateway has now.
+	ID      string    `json:"id,omitempty"`
+	Method  Method    `json:"method,omitempty"`
+	AskedAt time.Time `json:"asked_at,omitzero"`
+	// Note says why the last one settled nothing.
+	Note string `json:"note,omitempty"`
+}
+
+// OutcomeAt returns what is known of the operation at a given time.
+func (o Operation) OutcomeAt(now time.Time) spec.Outcome {
+	if o.Outcome == spec.InFlight && now.After(o.Due) {
+		return spec.Unknown
+	}
+	return o.Outcome
+}
+
+// Holds returns what the operation keeps other writes away from: nothing, once its outcome is known.
+func (o Operation) Holds() []string {
+	if o.Outcome != spec.InFlight && o.Outcome != spec.Unknown {
+		return nil
+	}
+	return append(o.Subjects.IDs(), o.Action)
+}
+
+// EffectBy is the latest time at which the operation may have had an effect, or zero if it had none.
+func (o Operation) EffectBy() time.Time {
+	switch o.Outcome {
+	case spec.NotApplied:
+		return time.Time{}
+	case spec.InFlight:
+		return o.Due
+	}
+	return o.SettledAt
+}
+
+// OvertakenBy reports whether another write, with this EffectBy, may have taken effect after this one.
+func (o Operation) OvertakenBy(effectBy time.Time) bool {
+	return effectBy.After(o.CreatedAt) && effectBy.After(o.RetriedAt)
+}
+
+// Method is how an outcome came to be known, other than by the call's own answer.
+type Method string
+
+// The ways to settle a claim from outside its call.
+const (
+	// Overdue gives up on a gateway's report. The outcome is unknown.
+	Overdue Method = "overdue"
+	// Queried has the answer to the Capability's status query as its result.
+	Queried Method = "status_query"
+	// Resent has the answer of a provider that deduplicates to the same call.
+	Resent Method = "resend"
+	// Declared is a person's word.
+	Declared Method = "person"
+)

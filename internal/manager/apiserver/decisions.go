@@ -1,0 +1,65 @@
+package apiserver
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/ledger"
+)
+
+type decision = *ledgerv1.Decision
+
+var decisionKind = kind[ledger.RecordedCall, decision]{
+	resource: "decisions", empty: &ledgerv1.Decision{}, emptyList: &ledgerv1.DecisionList{},
+	query: (*ledger.Ledger).Decisions, convert: convertDecision,
+	version: func(d ledger.RecordedCall, _ time.Time) string { return ledger.CallVersion(d.Call) },
+	columns: []column[decision]{
+		{"Verdict", "What became of the call.", always, func(d decision) string { return d.Status.Verdict }},
+		{"Capability", "The tool that was called.", always, func(d decision) string { return d.Spec.Capability }},
+		{"Amount", "The money that the call moves.", always, func(d decision) string { return d.Spec.Amount.String() }},
+		{"Subjects", "What the call is about.", always, func(d decision) string { return strings.Join(d.Spec.Subjects, ",") }},
+		{"Reason", "Why it was not simply carried out.", always, func(d decision) string { return d.Status.Code }},
+		{"Outcome", "What is known of its effect.", always, func(d decision) string { return d.Status.Outcome }},
+		{"Rule", "The rule behind the reason.", wide, func(d decision) string { return d.Status.Rule }},
+		{"User", "Whom the agent acted for.", wide, func(d decision) string { return d.Spec.User }},
+		{"Approvers", "Whose approval counted.", wide, func(d decision) string { return strings.Join(d.Status.Approvers, ",") }},
+		{"Release", "The Release that the call was made under.", wide, func(d decision) string { return d.Spec.Release }},
+		{"Run", "The Run that made it.", wide, func(d decision) string { return d.Spec.Run }},
+	},
+}
+
+func convertDecision(d ledger.RecordedCall, _ time.Time) (decision, error) {
+	record := d.Record()
+	outputs, rationale, err := authorize.ReadRecord(record)
+	if err != nil {
+		return nil, fmt.Errorf("reading the record of %s: %w", d.ID, err)
+	}
+	var approvers []string
+	for _, approval := range record.Approvals {
+		if !slices.Contains(approvers, approval.Approver) {
+			approvers = append(approvers, approval.Approver)
+		}
+	}
+	encoded, err := json.Marshal(record)
+	return &ledgerv1.Decision{
+		ObjectMeta: objectMeta(d.ID, d.CreatedAt, d.Release, d.Run, string(outputs.Verdict)),
+		Spec: ledgerv1.DecisionSpec{
+			Call: ledgerv1.Call{
+				Release: d.Release, Run: d.Run, Capability: outputs.Capability, Subjects: record.SubjectIDs, Amount: convertAmount(outputs.Amount),
+			},
+			Agent: record.Actor.ID, User: record.InputsRefs["user"], Pack: record.Lineage.PackVersion,
+		},
+		Status: ledgerv1.DecisionStatus{
+			Verdict: string(outputs.Verdict), Code: rationale.Code, Rule: rationale.Rule, Outcome: string(outputs.Effect),
+			Operation: outputs.Operation, Approvals: rationale.Requests, Approvers: approvers,
+		},
+		Record: runtime.RawExtension{Raw: encoded},
+	}, err
+}

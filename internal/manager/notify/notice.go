@@ -1,0 +1,74 @@
+package notify
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/visible"
+)
+
+// notice is all that a message says. It has nothing that comes from a call's
+// arguments, evidence or user: no amount, subject or requester.
+type notice struct {
+	// id is the same at each attempt.
+	id          string
+	requestedAt time.Time
+
+	Namespace  string    `json:"namespace"`
+	Name       string    `json:"name"`
+	Kind       string    `json:"kind"`
+	Release    string    `json:"release"`
+	Gate       string    `json:"gate"`
+	Role       string    `json:"role"`
+	Rule       string    `json:"rule"`
+	Capability string    `json:"capability,omitempty"`
+	Promotes   string    `json:"promotes,omitempty"`
+	Quorum     int       `json:"quorum"`
+	ExpiresAt  time.Time `json:"expires_at"`
+	URL        string    `json:"url,omitempty"`
+	Command    string    `json:"command"`
+}
+
+func newNotice(m ledger.Message, consoleURL string) notice {
+	r := m.Request
+	n := notice{
+		id: model.Name("msg", m.Tenant, r.ID, m.Destination), requestedAt: r.RequestedAt,
+		Namespace: m.Namespace, Name: r.ID, Kind: kindOf(r), Release: visible.Text(r.Release),
+		Gate: visible.Text(r.Gate), Role: visible.Text(r.Role), Rule: visible.Text(r.Rule),
+		Capability: visible.Text(r.Capability), Promotes: visible.Text(r.Promotes), Quorum: r.Quorum, ExpiresAt: r.ExpiresAt,
+		Command: fmt.Sprintf("kubectl writ approve %s -n %s", r.ID, m.Namespace),
+	}
+	if consoleURL != "" {
+		n.URL = fmt.Sprintf("%s/n/%s/inbox/%s", consoleURL, m.Namespace, r.ID)
+	}
+	return n
+}
+
+func kindOf(request model.Approval) string {
+	if request.Promotes != "" {
+		return "Promotion"
+	}
+	return cmp.Or(string(request.Kind), "Action")
+}
+
+// cloudEvent is a CloudEvents 1.0 event in the JSON format.
+type cloudEvent struct {
+	SpecVersion     string    `json:"specversion"`
+	ID              string    `json:"id"`
+	Source          string    `json:"source"`
+	Type            string    `json:"type"`
+	Subject         string    `json:"subject"`
+	Time            time.Time `json:"time"`
+	DataContentType string    `json:"datacontenttype"`
+	Data            notice    `json:"data"`
+}
+
+func (n notice) cloudEvent() cloudEvent {
+	return cloudEvent{
+		SpecVersion: "1.0", ID: n.id, Source: "/apis/ledger.writ.dev/v1alpha1/namespaces/" + n.Namespace + "/approvals",
+		Type: "dev.writ.approval.requested.v1", Subject: n.Name, Time: n.requestedAt, DataContentType: "application/json", Data: n,
+	}
+}
