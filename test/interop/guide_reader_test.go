@@ -27,7 +27,7 @@ var (
 	kubeletWork = regexp.MustCompile(`^(kubectl (run|wait|port-forward)|npm install) `)
 )
 
-// guideReader follows docs/guides/guide.md in a directory and a namespace of their own.
+// guideReader follows docs/guides/getting-started.md in a directory and a namespace of their own.
 type guideReader struct {
 	t              *testing.T
 	dir, namespace string
@@ -55,7 +55,7 @@ func newGuideReader(t *testing.T, namespace string, addresses ...string) *guideR
 // follow runs the commands under a heading, saves its files, and expects its output.
 func (r *guideReader) follow(heading string) {
 	r.t.Helper()
-	page, err := os.ReadFile(filepath.Join(cluster.Root, "docs", "guides", "guide.md"))
+	page, err := os.ReadFile(filepath.Join(cluster.Root, "docs", "guides", "getting-started.md"))
 	must(r.t, err)
 	_, section, _ := strings.Cut(string(page), "## "+heading+"\n")
 	blocks := guideBlock.FindAllStringSubmatch(guideHeading.Split(section, 2)[0], -1)

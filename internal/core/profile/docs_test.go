@@ -18,7 +18,7 @@ var (
 )
 
 func TestTheDocsShowEachSupportedControlByATest(t *testing.T) {
-	_, evidence, _ := strings.Cut(readPage(t, "profiles.md"), "\n## What shows each control\n")
+	_, evidence, _ := strings.Cut(readPage(t, "reference/profiles.md"), "\n## What shows each control\n")
 	for _, control := range profile.Controls() {
 		_, row, found := strings.Cut(evidence, "\n| `"+strings.TrimSuffix(control.Name, "@1")+"` |")
 		row, _, _ = strings.Cut(row, "\n")
@@ -30,14 +30,14 @@ func TestTheDocsShowEachSupportedControlByATest(t *testing.T) {
 }
 
 func TestEveryTestThatTheDocsNameExists(t *testing.T) {
-	for _, name := range []string{"profiles.md", "acceptance.md"} {
+	for _, name := range []string{"reference/profiles.md", "development/acceptance.md"} {
 		page := readPage(t, name)
 		links := namedTest.FindAllStringSubmatch(page, -1)
 		if len(links) == 0 {
 			t.Errorf("%s names no test", name)
 		}
 		for _, link := range links {
-			source, err := os.ReadFile(filepath.Join(docs, link[2]))
+			source, err := os.ReadFile(filepath.Join(docs, filepath.Dir(name), link[2]))
 			if err != nil || !strings.Contains(string(source), "\nfunc "+link[1]+"(") {
 				t.Errorf("%s: %s is not in %s (%v)", name, link[1], link[2], err)
 			}
