@@ -9,7 +9,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/profile"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/readiness"
+	"github.com/writ-dev/writ/internal/core/readiness"
 )
 
 // assessment is all that keeps a pin from serving, apart from its gates.

@@ -97,3 +97,12 @@ func (g Gate) Admits(user string, groups []string) bool {
 
 // Needs returns the quorum, or its default.
 func (g Gate) Needs() int { return max(1, int(g.Quorum)) }
+
+// GateByID returns the gate that has this id. It returns nil if there is none, or more than one.
+func GateByID(gates []Gate, id string) *Gate {
+	matches := slices.DeleteFunc(slices.Clone(gates), func(gate Gate) bool { return gate.ID != id })
+	if len(matches) != 1 {
+		return nil
+	}
+	return &matches[0]
+}

@@ -1,8 +1,10 @@
 package v1alpha1
 
+import "github.com/writ-dev/writ/api/spec"
+
 const (
 	// LabelRelease on a pod names the Release that governs it.
-	LabelRelease = "writ.dev/release"
+	LabelRelease = spec.LabelRelease
 	// AnnotationAllowedOrigins on a Secret lists, with commas between them, the origins that it may be sent to.
 	AnnotationAllowedOrigins = "writ.dev/allowed-origins"
 	// FieldRef selects ContextPacks and Capabilities by the id@version that they published.

@@ -45,7 +45,7 @@ type ReleaseList struct {
 }
 
 // ReasonControlUnsupported stalls a Release that lacks a control which its pack's profiles require.
-const ReasonControlUnsupported = "ControlUnsupported"
+const ReasonControlUnsupported = spec.ReasonControlUnsupported
 
 // MaxHistory bounds ReleaseStatus.History.
 const MaxHistory = 10

@@ -33,9 +33,9 @@ const (
 // The reasons for Reconciling.
 const (
 	ReasonReferenceMissing      = "ReferenceMissing"
-	ReasonGateUnavailable       = "GateUnavailable"
-	ReasonCredentialUnavailable = "CredentialUnavailable"
-	ReasonUncontained           = "Uncontained"
+	ReasonGateUnavailable       = spec.ReasonGateUnavailable
+	ReasonCredentialUnavailable = spec.ReasonCredentialUnavailable
+	ReasonUncontained           = spec.ReasonUncontained
 	ReasonDuplicate             = "Duplicate"
 	ReasonGatesPending          = "GatesPending"
 	ReasonNamespaceRecreated    = "NamespaceRecreated"
@@ -79,23 +79,11 @@ type Status struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
 	// +optional
-	Problems []Problem `json:"problems,omitempty"`
+	Problems []spec.Problem `json:"problems,omitempty"`
 }
 
 // Problem is one thing that keeps an object from being Ready.
-type Problem struct {
-	// reason is the kind of problem, as a condition would name it.
-	// +kubebuilder:validation:MaxLength=64
-	Reason string `json:"reason"`
-
-	// path is the field that it concerns, such as spec.active.pack.
-	// +kubebuilder:validation:MaxLength=1024
-	Path string `json:"path"`
-
-	// message says what is wrong, and what to do.
-	// +kubebuilder:validation:MaxLength=1024
-	Message string `json:"message"`
-}
+type Problem = spec.Problem
 
 // Publication says what an object has put in the ledger.
 type Publication struct {

@@ -9,7 +9,7 @@ import (
 	"github.com/writ-dev/writ/internal/cli/manifest"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
-	"github.com/writ-dev/writ/internal/readiness"
+	"github.com/writ-dev/writ/internal/core/readiness"
 )
 
 // The severities of a finding.

@@ -5,12 +5,11 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/profile"
-	"github.com/writ-dev/writ/internal/readiness"
+	"github.com/writ-dev/writ/internal/core/readiness"
 )
 
 // versionIndex finds the packs and capabilities among the files.
@@ -67,7 +66,7 @@ func (c *checked) findReleaseGaps(ctx context.Context, index versionIndex, all [
 		c.checkPin(ctx, "spec.candidate", *c.Release.Candidate, index, gates)
 	}
 	id := c.Release.Gates.Approval
-	if approvers := slices.DeleteFunc(gates, func(gate spec.Gate) bool { return gate.ID != id }); complete && id != "" && len(approvers) != 1 {
+	if complete && id != "" && spec.GateByID(gates, id) == nil {
 		c.addf(severityError, "spec.gates.approval", "no single ApprovalGate among the files has the id %q, so no pin could pass; add one", id)
 	}
 }

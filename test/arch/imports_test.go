@@ -28,14 +28,14 @@ var layers = [][]string{
 	{"api/v1alpha1", "api/ledger"},
 	{"internal/core/canon", "internal/core/jsonlogic", "internal/core/person", "internal/core/rego"},
 	{"internal/core/contract", "internal/core/redact"},
-	{"internal/core/pack"},
+	{"internal/core/pack", "internal/core/idp"},
 	{"internal/core/compile", "internal/core/record"},
 	{"internal/core/authorize", "internal/core/graph"},
 	{"internal/core/memory", "internal/core/profile", "internal/core/replay"},
-	{"internal/core/promotion"},
+	{"internal/core/promotion", "internal/core/readiness"},
 	{"internal/gateway/mcpwire", "internal/gateway/contain"},
 	{"internal/uplink", "internal/manager/identity", "internal/ledger", "internal/gateway/upstream", "internal/cli/manifest"},
-	{"internal/manager/checkpoint", "internal/manager/audit", "internal/cli/importer", "internal/readiness"},
+	{"internal/manager/checkpoint", "internal/manager/audit", "internal/cli/importer"},
 	{"internal/manager/notify"},
 	{"internal/runs"},
 	{"internal/manager/releases"},
@@ -128,8 +128,8 @@ func TestCoreDoesNoIO(t *testing.T) {
 		"net", "os", "io/ioutil", "syscall", "log", "database", "math/rand", "crypto/rand",
 		"k8s.io", "sigs.k8s.io", "github.com/google/uuid", module,
 	}
-	// net/url only parses text.
-	pure := []string{"net/url", core, module + "api/spec"}
+	// net/url and net/netip only parse text.
+	pure := []string{"net/url", "net/netip", core, module + "api/spec"}
 	for _, pkg := range corePackages(t) {
 		for _, imported := range pkg.Imports {
 			if within(imported, impure...) && !within(imported, pure...) {

@@ -114,7 +114,7 @@ func (d deployment) lacksSignOff() []Lack {
 	if id == "" {
 		return lack(FromRelease, "spec.gates.approval", "whoever edits the Release could promote alone; name an ApprovalGate in spec.gates.approval")
 	}
-	if len(slices.DeleteFunc(slices.Clone(d.Gates), func(gate spec.Gate) bool { return gate.ID != id })) != 1 {
+	if spec.GateByID(d.Gates, id) == nil {
 		return lack(FromGate, "spec.gates.approval", "apply exactly one ApprovalGate with the id %s", id)
 	}
 	return nil

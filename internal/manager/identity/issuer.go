@@ -11,6 +11,8 @@ import (
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/writ-dev/writ/internal/core/idp"
 )
 
 const (
@@ -31,7 +33,7 @@ type issuer struct {
 	url, caBundle string
 
 	mu               sync.Mutex
-	keys             keySet
+	keys             idp.KeySet
 	fetched, checked time.Time
 	// failure is why the last fetch failed, if it did.
 	failure error
@@ -41,7 +43,7 @@ type issuer struct {
 
 func (i *issuer) verify(ctx context.Context, token *jose.JSONWebSignature) ([]byte, error) {
 	keys, age, _ := i.current()
-	if payload, ok := keys.verify(token); ok {
+	if payload, ok := keys.Verify(token); ok {
 		if age > refreshAfter {
 			i.refresh(ctx)
 		}
@@ -56,7 +58,7 @@ func (i *issuer) verify(ctx context.Context, token *jose.JSONWebSignature) ([]by
 		}
 	}
 	keys, _, failure := i.current()
-	if payload, ok := keys.verify(token); ok {
+	if payload, ok := keys.Verify(token); ok {
 		return payload, nil
 	}
 	if failure != nil {
@@ -65,7 +67,7 @@ func (i *issuer) verify(ctx context.Context, token *jose.JSONWebSignature) ([]by
 	return nil, errSignature
 }
 
-func (i *issuer) current() (keys keySet, age time.Duration, failure error) {
+func (i *issuer) current() (keys idp.KeySet, age time.Duration, failure error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if age = time.Since(i.fetched); age <= expireAfter {
@@ -96,10 +98,10 @@ func (i *issuer) refresh(ctx context.Context) <-chan struct{} {
 	return i.fetching
 }
 
-func (i *issuer) fetch(ctx context.Context) (keySet, error) {
+func (i *issuer) fetch(ctx context.Context) (idp.KeySet, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	pool, err := roots(i.caBundle)
+	pool, err := idp.Roots(i.caBundle)
 	if err != nil {
 		return nil, fmt.Errorf("identity.caBundle %w", err)
 	}
@@ -123,7 +125,7 @@ func (i *issuer) fetch(ctx context.Context) (keySet, error) {
 		return nil, fmt.Errorf("jwks_uri: %w", err)
 	}
 	// An issuer may publish keys of kinds that are of no use here beside those that are.
-	keys, faults := parseKeys(jwks)
+	keys, faults := idp.ParseKeys(jwks)
 	if len(keys) == 0 {
 		return nil, fmt.Errorf("the document at jwks_uri: %w", faults)
 	}
@@ -148,7 +150,7 @@ func get(ctx context.Context, client *http.Client, url string) ([]byte, error) {
 type documentTransport struct{ next http.RoundTripper }
 
 func (t documentTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if _, err := secureURL(request.URL.String()); err != nil {
+	if _, err := idp.SecureURL(request.URL.String()); err != nil {
 		return nil, err
 	}
 	response, err := t.next.RoundTrip(request)

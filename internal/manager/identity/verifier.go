@@ -14,6 +14,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/idp"
 )
 
 const (
@@ -37,7 +38,7 @@ func invalidf(format string, args ...any) error {
 // Verifier verifies tokens, and remembers the keys of the identities that it
 // used last. It is safe for concurrent use.
 type Verifier struct {
-	inline  *lru.Cache[string, keySet]
+	inline  *lru.Cache[string, idp.KeySet]
 	issuers *lru.Cache[issuerID, *issuer]
 	proofs  *lru.Cache[[sha256.Size]byte, proof]
 }
@@ -59,7 +60,7 @@ type issuerID struct{ url, caBundle string }
 // NewVerifier returns a Verifier that knows no keys yet.
 func NewVerifier() *Verifier {
 	// New fails only for a size that is not positive.
-	inline, _ := lru.New[string, keySet](maxKeySources)
+	inline, _ := lru.New[string, idp.KeySet](maxKeySources)
 	issuers, _ := lru.New[issuerID, *issuer](maxKeySources)
 	proofs, _ := lru.New[[sha256.Size]byte, proof](4096)
 	return &Verifier{inline, issuers, proofs}
@@ -76,9 +77,9 @@ func (v *Verifier) Verify(ctx context.Context, cfg spec.Identity, token string, 
 	if known, ok := v.proofs.Get(key); ok && now.Before(known.until) && slices.Equal(known.names, names) && reflect.DeepEqual(known.cfg, cfg) {
 		return known.user, nil
 	}
-	signed, err := jose.ParseSignedCompact(token, algorithms)
+	signed, err := jose.ParseSignedCompact(token, idp.Algorithms)
 	if err != nil {
-		return nil, invalidf("it is not a JWT signed with one of %v", algorithms)
+		return nil, invalidf("it is not a JWT signed with one of %v", idp.Algorithms)
 	}
 	payload, err := v.payload(ctx, cfg, signed)
 	if err != nil {
@@ -109,14 +110,14 @@ func (v *Verifier) payload(ctx context.Context, cfg spec.Identity, token *jose.J
 	}
 	keys, known := v.inline.Get(cfg.JWKS)
 	if !known {
-		parsed, faults := parseKeys([]byte(cfg.JWKS))
+		parsed, faults := idp.ParseKeys([]byte(cfg.JWKS))
 		if len(faults) > 0 {
 			return nil, fmt.Errorf("%w: %w", ErrUnavailable, faults.Under("identity.jwks"))
 		}
 		keys = parsed
 		v.inline.Add(cfg.JWKS, keys)
 	}
-	if payload, ok := keys.verify(token); ok {
+	if payload, ok := keys.Verify(token); ok {
 		return payload, nil
 	}
 	return nil, errSignature

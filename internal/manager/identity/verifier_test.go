@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/idp"
 )
 
 const testIssuer = "https://login.example"
@@ -51,7 +52,7 @@ func sign(key jose.JSONWebKey, changes claims) string {
 
 func TestUser(t *testing.T) {
 	unrelated := newKey("other")
-	key := jose.JSONWebKey{Key: must(rsa.GenerateKey(rand.Reader, minRSABits)), Algorithm: "RS256"}
+	key := jose.JSONWebKey{Key: must(rsa.GenerateKey(rand.Reader, 2048)), Algorithm: "RS256"}
 	for name, c := range map[string]struct {
 		mapping spec.Claims
 		claims  claims
@@ -147,7 +148,7 @@ func TestCheck(t *testing.T) {
 		{issuer: "a", jwks: jwks(jose.JSONWebKey{Key: []byte("shared")}), want: "jwks.keys[0]: is a private or shared"},
 		{issuer: "a", jwks: jwks(weak), want: "jwks.keys[0]: is an RSA key of 1024 bits"},
 	} {
-		faults := Check(spec.Identity{Issuer: c.issuer, Audience: "shop", JWKS: c.jwks, CABundle: c.ca})
+		faults := idp.Check(spec.Identity{Issuer: c.issuer, Audience: "shop", JWKS: c.jwks, CABundle: c.ca})
 		if len(faults) != min(len(c.want), 1) || !strings.HasPrefix(faults.Error(), c.want) {
 			t.Errorf("got %q, want %q", faults.Error(), c.want)
 		}

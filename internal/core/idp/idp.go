@@ -1,4 +1,6 @@
-package identity
+// Package idp checks the settings of a Release's identity provider, and parses its keys and CA bundle.
+// It never contacts the provider.
+package idp
 
 import (
 	"crypto/x509"
@@ -10,7 +12,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/contract"
 )
 
-// Check lists what is wrong with an identity, without asking its issuer.
+// Check lists what is wrong with an identity, without contacting its issuer.
 func Check(cfg spec.Identity) contract.Faults {
 	var faults contract.Faults
 	if cfg.Audience == "" {
@@ -25,10 +27,10 @@ func Check(cfg spec.Identity) contract.Faults {
 		}
 	}
 	if cfg.JWKS != "" {
-		_, keyFaults := parseKeys([]byte(cfg.JWKS))
+		_, keyFaults := ParseKeys([]byte(cfg.JWKS))
 		faults = append(faults, keyFaults.Under("jwks")...)
 	}
-	if _, err := roots(cfg.CABundle); err != nil {
+	if _, err := Roots(cfg.CABundle); err != nil {
 		faults.Addf("caBundle", "%v", err)
 	} else if cfg.CABundle != "" && cfg.JWKS != "" {
 		faults.Addf("caBundle", "is only for discovery, which jwks replaces; remove one of them")
@@ -37,29 +39,30 @@ func Check(cfg spec.Identity) contract.Faults {
 }
 
 func checkIssuer(issuer string) error {
-	u, err := secureURL(issuer)
+	u, err := SecureURL(issuer)
 	if err == nil && (u.RawQuery != "" || u.Fragment != "") {
 		return errors.New("must have no query or fragment")
 	}
 	return err
 }
 
-// secureURL accepts a URL from which keys cannot be changed on their way.
-func secureURL(raw string) (*url.URL, error) {
+// SecureURL parses a URL that is safe to fetch keys from: https, or http on loopback.
+func SecureURL(raw string) (*url.URL, error) {
 	u, err := url.Parse(raw)
-	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(u.Hostname())) {
+	if err != nil || u.Hostname() == "" || u.User != nil || !isSecure(u) {
 		return nil, errors.New("must be an https URL without a user name (http only on loopback)")
 	}
 	return u, nil
 }
 
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
+func isSecure(u *url.URL) bool {
+	address, err := netip.ParseAddr(u.Hostname())
+	loopback := u.Hostname() == "localhost" || (err == nil && address.IsLoopback())
+	return u.Scheme == "https" || (u.Scheme == "http" && loopback)
 }
 
-// roots returns nil, which stands for the public roots, if there is no bundle.
-func roots(bundle string) (*x509.CertPool, error) {
+// Roots parses a CA bundle. For an empty bundle it returns nil, which means the system's roots.
+func Roots(bundle string) (*x509.CertPool, error) {
 	if bundle == "" {
 		return nil, nil
 	}

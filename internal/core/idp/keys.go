@@ -1,4 +1,4 @@
-package identity
+package idp
 
 import (
 	"bytes"
@@ -17,18 +17,20 @@ const (
 	maxKeys = 100
 )
 
-// algorithms are all asymmetric: with HMAC, whoever can read a Release could sign tokens.
-var algorithms = []jose.SignatureAlgorithm{
+// Algorithms lists the accepted signature algorithms. All are asymmetric, because with HMAC
+// anyone who can read a Release could sign tokens.
+var Algorithms = []jose.SignatureAlgorithm{
 	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512,
 	jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
-type keySet []jose.JSONWebKey
+// KeySet holds an issuer's public signing keys.
+type KeySet []jose.JSONWebKey
 
 func trimBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
 
-// parseKeys returns the keys that can verify a token, and what is wrong with the others.
-func parseKeys(jwks []byte) (keySet, contract.Faults) {
+// ParseKeys returns the keys that can verify a token, and what is wrong with the others.
+func ParseKeys(jwks []byte) (KeySet, contract.Faults) {
 	var faults contract.Faults
 	var document struct {
 		Keys []json.RawMessage `json:"keys"`
@@ -37,7 +39,7 @@ func parseKeys(jwks []byte) (keySet, contract.Faults) {
 		faults.Addf("", `must be a JSON Web Key Set, {"keys": [...]}, of at most %d keys`, maxKeys)
 		return nil, faults
 	}
-	var keys keySet
+	var keys KeySet
 	for i, raw := range document.Keys {
 		path := fmt.Sprintf("keys[%d]", i)
 		var key jose.JSONWebKey
@@ -59,8 +61,8 @@ func parseKeys(jwks []byte) (keySet, contract.Faults) {
 	return keys, faults
 }
 
-// verify returns a token's payload if one of the keys signed it.
-func (keys keySet) verify(token *jose.JSONWebSignature) ([]byte, bool) {
+// Verify returns a token's payload if one of the keys signed it.
+func (keys KeySet) Verify(token *jose.JSONWebSignature) ([]byte, bool) {
 	header := token.Signatures[0].Header
 	for _, key := range keys {
 		if agree(key.KeyID, header.KeyID) && agree(key.Algorithm, header.Algorithm) {
