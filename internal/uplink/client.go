@@ -22,22 +22,34 @@ import (
 	"github.com/writ-dev/writ/internal/inflight"
 )
 
-// CodeUnavailable is the code of a request that the manager could not be asked, or could not serve.
+// CodeUnavailable is the error code for a request that did not reach the manager, or that it could not serve.
 const CodeUnavailable = "unavailable"
 
+const (
+	// http1Connections is how many requests at a time use HTTP/1.1.
+	http1Connections = 4
+	// peerTimeout is how long a connection may stay silent. A manager whose node fails closes no connection.
+	peerTimeout = 20 * time.Second
+)
+
 // Client is a gateway's end of the uplink.
+//
+// A small request uses a kept-alive HTTP/1.1 connection if one is free, because net/http serves that with fewer
+// system calls and goroutine switches. All other requests use HTTP/2. Its flow control holds back a large body until
+// the manager reads it, and any number of requests can wait without a connection each.
 type Client struct {
 	url, tokenFile string
-	transport      *http.Transport
+	http1, http2   *http.Transport
+	http1Slots     chan struct{}
 	token          atomic.Pointer[podToken]
 }
 
 type podToken struct {
-	text   string
-	readAt time.Time
+	authorization string
+	readAt        time.Time
 }
 
-// NewClient returns a client of the manager at url, whose certificate comes from ca.
+// NewClient returns a client of the manager at url, whose certificate is signed by ca.
 func NewClient(url, ca, tokenFile string) (*Client, error) {
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM([]byte(ca)) {
@@ -46,112 +58,132 @@ func NewClient(url, ca, tokenFile string) (*Client, error) {
 	if !strings.HasPrefix(url, "https://") {
 		return nil, fmt.Errorf("the uplink's URL %q is not https", url)
 	}
-	return &Client{url: strings.TrimSuffix(url, "/") + Prefix, tokenFile: tokenFile, transport: &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: 3 * time.Second}).DialContext,
-		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13},
-		TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true, IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true,
-		// A manager that vanishes closes no connection.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 10 * time.Second, MaxReceiveBufferPerStream: 4 * streamWindow},
-		// Otherwise each request that finds every connection full makes one of its own. A full one no longer counts.
-		MaxConnsPerHost: 2,
-	}}, nil
+	http1, http2 := newTransport(roots), newTransport(roots)
+	http2.ForceAttemptHTTP2 = true
+	http2.HTTP2 = &http.HTTP2Config{
+		SendPingTimeout: peerTimeout / 2, PingTimeout: peerTimeout / 2, MaxReceiveBufferPerStream: 4 * streamWindow,
+	}
+	// Without this, every request that finds all connections full dials its own. Full connections are not counted.
+	http2.MaxConnsPerHost = 2
+	return &Client{
+		url: strings.TrimSuffix(url, "/") + Prefix, tokenFile: tokenFile,
+		http1: http1, http2: http2, http1Slots: make(chan struct{}, http1Connections),
+	}, nil
 }
 
-// Request is one exchange with the manager.
+func newTransport(roots *x509.CertPool) *http.Transport {
+	dialer := &net.Dialer{
+		Timeout: 3 * time.Second, Control: setUserTimeout,
+		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: peerTimeout / 2, Interval: peerTimeout / 4, Count: 2},
+	}
+	return &http.Transport{
+		DialContext:         dialer.DialContext,
+		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13},
+		TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true,
+		MaxIdleConnsPerHost: http1Connections, IdleConnTimeout: time.Minute,
+	}
+}
+
+// Request is one request to the manager.
 type Request struct {
 	Verb        string
 	Body, Reply any
 	Trace       Trace
-	// Timeout is for how long it is sent again while the manager is unavailable. With none, it is sent once.
+	// Timeout is how long to retry while the manager is unavailable. If it is zero, the request is sent once.
 	Timeout time.Duration
 }
 
-// Do makes a request, and returns when the copy that was answered was sent. Its error is always an *Error.
+// Do makes a request, and returns the time at which its last attempt began. Its error is always an *Error.
 func (c *Client) Do(ctx context.Context, request Request) (time.Time, error) {
-	const firstDelay, longestDelay = 50 * time.Millisecond, 2 * time.Second
+	const firstDelay, maxDelay = 50 * time.Millisecond, 2 * time.Second
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(request.Body); err != nil {
 		return time.Time{}, unavailable(err)
 	}
-	giveUp := time.Now().Add(request.Timeout)
-	var written atomic.Bool
+	// Once the request has had a connection, the manager may have received it.
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	deadline := time.Now().Add(request.Timeout)
 	unsure := false
-	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
+	for delay := firstDelay; ; delay = min(2*delay, maxDelay) {
 		sent := time.Now()
-		failure := c.once(ctx, request, body.Bytes(), &written)
-		if failure == nil {
+		err := inflight.From(ctx).Retry(ctx, func() error { return c.send(ctx, request, body.Bytes()) })
+		if err == nil {
 			return sent, nil
 		}
-		unsure = unsure || (failure.Code == CodeUnavailable && written.Load())
-		if failure.Unsure = unsure; failure.Code != CodeUnavailable || !time.Now().Before(giveUp) {
+		failure, ok := errors.AsType[*Error](err)
+		if !ok {
+			failure = unavailable(err)
+		}
+		unsure = unsure || (failure.Code == CodeUnavailable && connected.Load())
+		failure.Unsure = unsure
+		if failure.Code != CodeUnavailable || !time.Now().Before(deadline) {
 			return sent, failure
 		}
 		select {
 		case <-ctx.Done():
 			return sent, failure
-		// The jitter keeps a fleet of gateways from returning all at once.
+		// The jitter keeps a fleet of gateways from retrying all at once.
 		case <-time.After(delay/2 + rand.N(delay/2)):
 		}
 	}
 }
 
-// once sets written as soon as the request may have left.
-func (c *Client) once(ctx context.Context, request Request, body []byte, written *atomic.Bool) *Error {
-	var status int
-	var reply []byte
-	err := inflight.From(ctx).Retry(ctx, func() (err error) {
-		status, reply, err = c.send(ctx, request, body, written)
-		return err
-	})
-	if err == nil && status == http.StatusOK {
-		if err = json.Unmarshal(reply, request.Reply); err == nil {
-			return nil
-		}
-	}
-	if err != nil {
-		return unavailable(err)
-	}
-	refused := &Error{Status: status}
-	if json.Unmarshal(reply, refused) != nil || refused.Code == "" {
-		return unavailable(fmt.Errorf("HTTP %d", status))
-	}
-	return refused
-}
-
 var featureList = strings.Join(Features(), ",")
 
-func (c *Client) send(ctx context.Context, request Request, body []byte, written *atomic.Bool) (status int, reply []byte, err error) {
-	token, err := c.podToken()
+// send makes one attempt. A refusal by the manager is returned as an *Error.
+func (c *Client) send(ctx context.Context, request Request, body []byte) error {
+	authorization, err := c.authorization()
 	if err != nil {
-		return 0, nil, err
+		return err
 	}
 	// A call may wait half of this for an approver, or for the manager's memory.
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { written.Store(true) }})
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+request.Verb, bytes.NewReader(body))
 	if err != nil {
-		return 0, nil, err
+		return err
 	}
-	post.Header.Set("Authorization", "Bearer "+token)
+	post.Header.Set("Authorization", authorization)
+	post.Header.Set("User-Agent", "") // net/http then sends none.
 	post.Header.Set(FeaturesHeader, featureList)
 	request.Trace.Inject(post.Header)
-	response, err := c.transport.RoundTrip(post)
+	transport := c.http2
+	if len(body) <= streamWindow {
+		select {
+		case c.http1Slots <- struct{}{}:
+			defer func() { <-c.http1Slots }()
+			transport = c.http1
+		default:
+		}
+	}
+	response, err := transport.RoundTrip(post)
 	if err != nil {
-		return 0, nil, err
+		return err
 	}
 	defer response.Body.Close()
 	if err := reserveReply(ctx, request, response.ContentLength); err != nil {
-		return 0, nil, err
+		return err
 	}
-	reply, err = io.ReadAll(io.LimitReader(response.Body, MaxMessageBytes))
-	return response.StatusCode, reply, err
+	reply, err := io.ReadAll(io.LimitReader(response.Body, MaxMessageBytes))
+	if err != nil {
+		return err
+	}
+	if response.StatusCode == http.StatusOK {
+		return json.Unmarshal(reply, request.Reply)
+	}
+	refusal := &Error{Status: response.StatusCode}
+	if json.Unmarshal(reply, refusal) != nil || refusal.Code == "" {
+		return fmt.Errorf("HTTP %d", response.StatusCode)
+	}
+	return refusal
 }
 
-// reserveReply takes the memory for a large reply, such as a repeat's result. The manager holds memory until its reply
-// is read, and the calls ahead of this one may need that. So if the request can be sent again, it waits without the reply.
+// reserveReply reserves memory for a large reply, such as a repeat's result. The manager holds memory until its reply
+// is read, and the calls ahead of this one may need that memory. So a request that can be retried drops the reply
+// instead of waiting with it.
 func reserveReply(ctx context.Context, request Request, length int64) error {
 	switch lease := inflight.From(ctx); {
 	case length <= inflight.SmallText:
@@ -163,17 +195,18 @@ func reserveReply(ctx context.Context, request Request, length int64) error {
 	}
 }
 
-// podToken reads the file at most once a second. The kubelet replaces it minutes before the token ends.
-func (c *Client) podToken() (string, error) {
-	if known := c.token.Load(); known != nil && time.Since(known.readAt) < time.Second {
-		return known.text, nil
+// authorization reads the pod's token at most once a second. The kubelet replaces it minutes before it expires.
+func (c *Client) authorization() (string, error) {
+	if cached := c.token.Load(); cached != nil && time.Since(cached.readAt) < time.Second {
+		return cached.authorization, nil
 	}
 	data, err := os.ReadFile(c.tokenFile)
-	token := &podToken{strings.TrimSpace(string(data)), time.Now()}
-	if err == nil {
-		c.token.Store(token)
+	if err != nil {
+		return "", err
 	}
-	return token.text, err
+	token := &podToken{"Bearer " + strings.TrimSpace(string(data)), time.Now()}
+	c.token.Store(token)
+	return token.authorization, nil
 }
 
 func unavailable(cause error) *Error {

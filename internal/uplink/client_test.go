@@ -31,9 +31,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// testToken is as long as a pod's token.
+var testToken = strings.Repeat("pod.", 280)
+
 func echo(w http.ResponseWriter, r *http.Request) {
 	switch {
-	case r.Header.Get("Authorization") != "Bearer pod":
+	case r.Header.Get("Authorization") != "Bearer "+testToken:
 		http.Error(w, "no token", http.StatusForbidden)
 	case path.Base(r.URL.Path) == "drop":
 		panic(http.ErrAbortHandler)
@@ -44,7 +47,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func connect(t *testing.T, handler http.HandlerFunc) *Client {
+func connect(t testing.TB, handler http.HandlerFunc) *Client {
 	t.Helper()
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{DNSNames: []string{ServerName}, NotAfter: time.Now().Add(time.Hour)}
@@ -55,7 +58,7 @@ func connect(t *testing.T, handler http.HandlerFunc) *Client {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	tokenFile := filepath.Join(t.TempDir(), "token")
-	must(0, os.WriteFile(tokenFile, []byte("pod\n"), 0o600))
+	must(0, os.WriteFile(tokenFile, []byte(testToken+"\n"), 0o600))
 	return must(NewClient(server.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), tokenFile))
 }
 
@@ -66,30 +69,53 @@ func ask(t *testing.T, client *Client, verb, text string) (reply string, err err
 }
 
 func TestRequestsThatWaitUnreadBlockNoOther(t *testing.T) {
-	const waiting = 2*maxStreams + 10
-	arrived, proceed := make(chan struct{}), make(chan struct{})
-	client := connect(t, func(w http.ResponseWriter, r *http.Request) {
-		if path.Base(r.URL.Path) == "wait" {
-			arrived <- struct{}{}
-			<-proceed
-		}
-		echo(w, r)
-	})
-	large := strings.Repeat("x", 2*streamWindow)
-	var callers sync.WaitGroup
-	for range waiting {
-		callers.Go(func() {
-			if reply, err := ask(t, client, "wait", large); reply != large {
-				t.Errorf("a request that waited got %d bytes (%v)", len(reply), err)
+	for name, size := range map[string]int{"small": 100, "large": 2 * streamWindow} {
+		t.Run(name, func(t *testing.T) {
+			const waiting = 2*maxStreams + 10
+			arrived, proceed := make(chan string), make(chan struct{})
+			client := connect(t, func(w http.ResponseWriter, r *http.Request) {
+				if path.Base(r.URL.Path) == "wait" {
+					arrived <- r.RemoteAddr
+					<-proceed
+				}
+				echo(w, r)
+			})
+			text, connections := strings.Repeat("x", size), map[string]bool{}
+			var callers sync.WaitGroup
+			for range waiting {
+				callers.Go(func() {
+					if reply, err := ask(t, client, "wait", text); reply != text {
+						t.Errorf("a request that waited got %d bytes (%v)", len(reply), err)
+					}
+				})
+				connections[<-arrived] = true
+				if reply, err := ask(t, client, "echo", text); reply != text {
+					t.Errorf("a request beside those that wait got %d bytes (%v)", len(reply), err)
+				}
+			}
+			close(proceed)
+			callers.Wait()
+			if len(connections) > waiting/10 {
+				t.Errorf("%d requests took %d connections", waiting, len(connections))
 			}
 		})
-		<-arrived
-		if reply, err := ask(t, client, "echo", large); reply != large {
-			t.Errorf("a request beside those that wait got %d bytes (%v)", len(reply), err)
+	}
+}
+
+func TestSmallRequestsShareOneHTTP1ConnectionAndLargeOnesUseHTTP2(t *testing.T) {
+	client := connect(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_, _ = io.WriteString(w, strconv.Quote(r.Proto+" "+r.RemoteAddr))
+	})
+	first := must(ask(t, client, "echo", ""))
+	for range 2 * http1Connections {
+		if got := must(ask(t, client, "echo", "")); got != first || !strings.HasPrefix(got, "HTTP/1.1") {
+			t.Errorf("a small request came by %s, and the first by %s", got, first)
 		}
 	}
-	close(proceed)
-	callers.Wait()
+	if got := must(ask(t, client, "echo", strings.Repeat("x", streamWindow))); !strings.HasPrefix(got, "HTTP/2") {
+		t.Errorf("a large request came by %s", got)
+	}
 }
 
 // endless is a body that counts what is taken from it.
@@ -102,8 +128,8 @@ func (e *endless) Read(into []byte) (int, error) {
 
 func TestARequestWithNoTokenIsRefusedBeforeItsBodyIsTaken(t *testing.T) {
 	client, body := connect(t, echo), &endless{}
-	must(ask(t, client, "echo", "the connection's settings arrive"))
-	response, err := client.transport.RoundTrip(must(http.NewRequestWithContext(t.Context(), http.MethodPost, client.url+"echo", body)))
+	must(ask(t, client, "echo", strings.Repeat("x", streamWindow))) // The HTTP/2 connection's settings arrive.
+	response, err := client.http2.RoundTrip(must(http.NewRequestWithContext(t.Context(), http.MethodPost, client.url+"echo", body)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,14 +140,27 @@ func TestARequestWithNoTokenIsRefusedBeforeItsBodyIsTaken(t *testing.T) {
 	}
 }
 
-func TestALostReplyLeavesItsRequestUnsure(t *testing.T) {
-	client := connect(t, echo)
-	_, err := ask(t, client, "drop", "")
-	if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != CodeUnavailable || !refused.Unsure {
-		t.Fatalf("got %v", err)
+func TestALostReplyLeavesItsRequestUnsureAndIsNotResent(t *testing.T) {
+	for _, text := range []string{"small", strings.Repeat("x", streamWindow)} {
+		var received atomic.Int32
+		client := connect(t, func(w http.ResponseWriter, r *http.Request) { received.Add(1); echo(w, r) })
+		must(ask(t, client, "echo", text))
+		_, err := ask(t, client, "drop", text)
+		if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != CodeUnavailable || !refused.Unsure {
+			t.Fatalf("got %v", err)
+		}
+		if reply := must(ask(t, client, "echo", text)); reply != text || received.Load() != 3 {
+			t.Errorf("got %d bytes after %d requests", len(reply), received.Load())
+		}
 	}
-	if reply := must(ask(t, client, "echo", "again")); reply != "again" {
-		t.Errorf("got %s", reply)
+}
+
+func TestARequestThatGetsNoConnectionIsNotUnsure(t *testing.T) {
+	client := connect(t, echo)
+	client.http1.TLSClientConfig.RootCAs = x509.NewCertPool()
+	_, err := ask(t, client, "echo", "")
+	if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != CodeUnavailable || refused.Unsure {
+		t.Fatalf("got %+v", refused)
 	}
 }
 

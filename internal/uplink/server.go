@@ -13,17 +13,19 @@ const (
 	maxStreams = 63
 )
 
-// NewServer returns the manager's end of the uplink. HTTP/2's flow control lets a handler
-// authenticate a request, and wait for memory, before the request's body is sent.
+// NewServer returns the manager's end of the uplink. Gateways send large requests over HTTP/2, whose flow control
+// lets a handler authenticate a request, and wait for memory, before the body is sent.
 func NewServer(handler http.Handler, certificate tls.Certificate) *http.Server {
 	return &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 16 << 10,
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13, NextProtos: []string{"h2", "http/1.1"}},
+		TLSConfig: &tls.Config{
+			Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13, NextProtos: []string{"h2", "http/1.1"},
+		},
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReadFrameSize: streamWindow,
 			// Each stream has its own part of the window, so requests that wait never block those beside them.
 			MaxReceiveBufferPerConnection: maxStreams * streamWindow,
-			// A gateway that vanishes closes no connection.
+			// A gateway whose node fails closes no connection. On HTTP/1.1, the listener's TCP keep-alive finds that out.
 			SendPingTimeout: time.Minute, WriteByteTimeout: 20 * time.Second,
 		},
 	}

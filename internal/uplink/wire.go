@@ -1,8 +1,7 @@
 // Package uplink is the versioned protocol between gateways and the manager.
 //
-// Each verb is a POST of JSON to Prefix+verb, over HTTP/2. A sidecar outlives upgrades
-// of the manager, so fields are only ever added, and both sides ignore those that
-// they do not know.
+// Each verb is a POST of JSON to Prefix+verb. A sidecar outlives upgrades of the manager,
+// so fields are only ever added, and both sides ignore those that they do not know.
 package uplink
 
 import (
@@ -34,13 +33,17 @@ const (
 	FeatureHTTPEncoding      = "http-encoding"
 	FeatureOAuth             = "oauth"
 	FeatureClientCertificate = "client-certificate"
+	// FeatureExecute is carrying out an Execution.
+	FeatureExecute = "execute"
 	// FeatureRepeat is a Dispatch's Args.
 	FeatureRepeat = "repeat"
 )
 
 // Features lists the features of this build.
 func Features() []string {
-	return []string{FeatureHTTP, FeatureMCP, FeatureRedact, FeatureHTTPEncoding, FeatureOAuth, FeatureClientCertificate, FeatureExecute, FeatureRepeat}
+	return []string{
+		FeatureHTTP, FeatureMCP, FeatureRedact, FeatureHTTPEncoding, FeatureOAuth, FeatureClientCertificate, FeatureExecute, FeatureRepeat,
+	}
 }
 
 // The verbs, each with its request and reply.
@@ -54,8 +57,17 @@ const (
 	VerbClose     = "close"     // Scope, Run
 	VerbAuthorize = "authorize" // AuthorizeRequest, Authorization
 	VerbSettle    = "settle"    // SettleRequest, Answer
-	VerbNextTask  = "inquire"   // Scope, Inquiry
-	VerbReport    = "report"    // InquiryReport, nothing
+	VerbNextTask  = "inquire"   // Scope, Task
+	VerbReport    = "report"    // StatusReport, nothing
+	VerbExecuted  = "executed"  // ExecutionReport, nothing
+
+	// Each of these takes a Posted, and its reply goes to the agent unchanged.
+	VerbDecide     = "decide"
+	VerbPrecedents = "precedents"
+	VerbDelegate   = "delegate"
+	VerbRevoke     = "revoke"
+	VerbRemember   = "remember"
+	VerbRecall     = "recall"
 )
 
 const (
@@ -68,11 +80,10 @@ const (
 	MaxMessageBytes = MaxResultBytes + 8<<20
 )
 
-// Error is the body of every reply whose status is not 200. One with
-// CodeUnavailable may pass if the same request is sent again.
+// Error is the body of every reply whose status is not 200. After CodeUnavailable, a retry may succeed.
 type Error struct {
 	Status int `json:"-"`
-	// Unsure says that some copy of the request may have been carried out all the same.
+	// Unsure is set if the manager may have carried out an attempt whose reply was lost.
 	Unsure bool `json:"-"`
 	spec.Reason
 }
@@ -117,7 +128,7 @@ type Tool struct {
 	Risk         spec.ActionRisk `json:"risk"`
 }
 
-// OpenRequest opens a run. All of it is merely stated by the agent.
+// OpenRequest opens a run. It comes from the agent, so none of it is verified.
 type OpenRequest struct {
 	Scope
 	// Request may be as little as its zero value. Its tenant, user and agent are ignored.
@@ -150,6 +161,13 @@ type UsageRequest struct {
 	CostCents json.Number `json:"costCents,omitempty"`
 }
 
+// Posted is a request in a run that only the manager needs to understand.
+type Posted struct {
+	Scope
+	// Body is the agent's JSON object.
+	Body json.RawMessage `json:"body"`
+}
+
 // AuthorizeRequest asks whether a call may go out. With no RunID, it joins or
 // opens the run of its group.
 type AuthorizeRequest struct {
@@ -173,19 +191,19 @@ type AuthorizeRequest struct {
 	WaitMS *int64 `json:"waitMs,omitempty"`
 }
 
-// Authorization holds exactly one of an order to send and a final answer.
+// Authorization holds either a Dispatch or a final Answer.
 type Authorization struct {
 	Dispatch *Dispatch `json:"dispatch,omitempty"`
 	Answer   *Answer   `json:"answer,omitempty"`
 }
 
-// Dispatch orders the gateway to send one call, once, and then to settle it.
+// Dispatch tells the gateway to send one call, once, and then to settle it.
 type Dispatch struct {
 	RunID      string `json:"runId"`
 	Capability string `json:"capability"`
 	Write      bool   `json:"write"`
-	// SendWithinMS counts from when the gateway sent the request that got this
-	// reply, so the two clocks need not agree. Later, it settles as not sent.
+	// SendWithinMS counts from when the gateway sent its request, so the two clocks need not agree.
+	// After that time, the gateway settles the call as not sent.
 	SendWithinMS int64               `json:"sendWithinMs"`
 	TimeoutMS    int64               `json:"timeoutMs"`
 	URL          string              `json:"url"`
@@ -194,7 +212,7 @@ type Dispatch struct {
 	MCP          *spec.MCPOperation  `json:"mcp,omitempty"`
 	// Args replaces the agent's arguments, in a write that repeats an earlier one.
 	Args json.RawMessage `json:"args,omitempty"`
-	// Unchecked says that the same write again would be sent again.
+	// Unchecked is set if repeats are not detected, so an identical write would be sent again.
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Headers carry the credential and the idempotency header.
 	Headers map[string]string `json:"headers,omitempty"`
@@ -220,14 +238,14 @@ type Certificate struct {
 	Key   string `json:"key"`
 }
 
-// SettleRequest reports what became of a dispatch. It needs no user token,
+// SettleRequest reports the result of a dispatch. It needs no user token,
 // which may have expired meanwhile, and may be sent any number of times.
 type SettleRequest struct {
 	Attempt string      `json:"attempt"`
 	Result  spec.Result `json:"result"`
 }
 
-// Task has a gateway find out what became of a write whose outcome is unknown.
+// Task is background work for a gateway: a status query for a write whose outcome is unknown, or an Execution.
 type Task struct {
 	// Execution is set instead of all else if there is an approval to carry out.
 	Execution *Execution `json:"execution,omitempty"`
@@ -240,11 +258,26 @@ type Task struct {
 	Args      json.RawMessage `json:"args,omitempty"`
 }
 
-// StatusReport is what an Inquiry found.
+// StatusReport is the result of a Task's status query.
 type StatusReport struct {
 	ID        string      `json:"id"`
 	Operation string      `json:"operation"`
 	Result    spec.Result `json:"result"`
+}
+
+// Execution tells a gateway to make the calls of an approved action, in order, until one does not succeed.
+// The manager identifies each call by its Step.
+type Execution struct {
+	Approval string            `json:"approval"`
+	RunID    string            `json:"runId"`
+	Args     []json.RawMessage `json:"args"`
+}
+
+// ExecutionReport gives the answer to the last call that was made, without its result.
+type ExecutionReport struct {
+	Approval string `json:"approval"`
+	RunID    string `json:"runId"`
+	Answer   Answer `json:"answer"`
 }
 
 // Answer is what the agent is told of a call.

@@ -1,7 +1,0 @@
-package uplink
-
-// The verbs of memory. Each takes a Posted.
-const (
-	VerbRemember = "remember"
-	VerbRecall   = "recall"
-)

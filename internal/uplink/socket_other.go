@@ -1,0 +1,7 @@
+//go:build !linux
+
+package uplink
+
+import "syscall"
+
+func setUserTimeout(_, _ string, _ syscall.RawConn) error { return nil }
