@@ -17,7 +17,6 @@ import (
 
 	"github.com/writ-dev/writ/internal/gateway"
 	"github.com/writ-dev/writ/internal/gateway/contain"
-	"github.com/writ-dev/writ/internal/headroom"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/internal/version"
@@ -88,7 +87,7 @@ func serve(address string, log *slog.Logger) error {
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
 	log.Info("Serving", "address", address, "version", version.String())
-	headroom.Keep(16 << 20)
+	inflight.ApplyGCPercent(inflight.GatewayGCPercent)
 	return gateway.New(manager, memoryLimit, log).Serve(ctx, listener)
 }
 

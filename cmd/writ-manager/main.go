@@ -13,7 +13,6 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/writ-dev/writ/internal/headroom"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/manager"
 	"github.com/writ-dev/writ/internal/version"
@@ -87,7 +86,7 @@ func run(ctx context.Context, verb string, options *manager.Options) error {
 	}
 	if verb == "" {
 		ctrl.Log.Info("Starting", "version", version.String(), "memoryLimit", options.MemoryLimit)
-		headroom.Keep(96 << 20)
+		inflight.ApplyGCPercent(inflight.ManagerGCPercent)
 		return manager.Run(ctx, config, options)
 	}
 	if verb == "rotate-key" {

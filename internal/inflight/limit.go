@@ -10,13 +10,27 @@ import (
 // LimitVariable holds the container's memory limit in bytes. Kubernetes sets it through the downward API.
 const LimitVariable = "WRIT_MEMORY_LIMIT"
 
-// The memory limits that the chart gives the two programs. Each holds where LimitVariable is not set.
+// The memory limits that the chart gives the two programs. They apply if LimitVariable is not set.
 const (
 	DefaultManagerLimit = 1 << 30
 	DefaultGatewayLimit = 512 << 20
 )
 
-// ApplyMemoryLimit returns the process's memory limit, and sets Go's soft limit from it unless GOMEMLIMIT has.
+// The default GOGC of the two programs. Nearly all that a call allocates is garbage at once, so with Go's default
+// of 100 a small heap is collected every few calls. The soft memory limit bounds a large heap.
+const (
+	ManagerGCPercent = 200
+	GatewayGCPercent = 400
+)
+
+// ApplyGCPercent sets the garbage collector's target percentage, unless GOGC is set.
+func ApplyGCPercent(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
+}
+
+// ApplyMemoryLimit returns the process's memory limit, and sets Go's soft limit from it unless GOMEMLIMIT is set.
 func ApplyMemoryLimit(defaultLimit int64) (int64, error) {
 	limit := defaultLimit
 	if text := os.Getenv(LimitVariable); text != "" {

@@ -24,7 +24,7 @@ const (
 // layers lists the module's directories, lowest first. A package may not import
 // one from a later row.
 var layers = [][]string{
-	{"api/spec", "internal/version", "internal/testshared", "internal/visible", "internal/memo", "internal/headroom", "internal/inflight"},
+	{"api/spec", "internal/version", "internal/testshared", "internal/visible", "internal/memo", "internal/inflight"},
 	{"api/v1alpha1", "api/ledger"},
 	{"internal/core/canon", "internal/core/jsonlogic", "internal/core/person", "internal/core/rego"},
 	{"internal/core/contract", "internal/core/redact"},
