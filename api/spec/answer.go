@@ -2,7 +2,7 @@ package spec
 
 import "encoding/json"
 
-// Reason says why a call or request was not simply carried out.
+// Reason says why a call or request was not carried out.
 type Reason struct {
 	// Code is a stable name, such as evidence_missing.
 	Code string `json:"code"`
@@ -41,7 +41,7 @@ const (
 	Partial Outcome = "partial"
 	// Failed means that the tool ran and reported an error. It may have done part of its work.
 	Failed Outcome = "failed"
-	// Unknown is whatever is not proven. It is never sent again to find out.
+	// Unknown means that the effect is not proven either way. The call is never sent again to find out.
 	Unknown Outcome = "unknown"
 )
 
@@ -58,7 +58,7 @@ const (
 	Lost Delivery = "lost"
 )
 
-// Result is the gateway's account of one call, after redaction.
+// Result is the gateway's report of one call, after redaction.
 type Result struct {
 	Delivery Delivery `json:"delivery"`
 	// Status is the status code of an HTTP upstream's answer.

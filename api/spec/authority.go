@@ -10,7 +10,7 @@ type Delegation struct {
 	// +kubebuilder:validation:items:MaxLength=253
 	ServiceAccounts []string `json:"serviceAccounts"`
 
-	// maxDepth is how many generations of children there may be. Omitted, it is 1.
+	// maxDepth is how many generations of children there may be. Defaults to 1.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=15
 	// +optional
@@ -20,20 +20,20 @@ type Delegation struct {
 // Depth returns maxDepth, or its default.
 func (d Delegation) Depth() int { return int(cmp.Or(d.MaxDepth, 1)) }
 
-// Mandates bound what an owner may grant to an agent that wakes by itself.
+// Mandates bound what an owner may grant to an agent that runs on a schedule.
 type Mandates struct {
-	// capabilities are those that may be granted.
+	// capabilities lists the capabilities that may be granted.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=512
 	// +kubebuilder:validation:items:MaxLength=256
 	Capabilities []string `json:"capabilities"`
 
-	// role is the user's role in a wake, for rules to read. Omitted, there is none.
+	// role is the user's role in a scheduled run, for rules to read. If omitted, the user has no role.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Role string `json:"role,omitempty"`
 
-	// maxLifetime is the longest that a mandate may last. Omitted, it is 2160h, which is 90 days.
+	// maxLifetime is the longest that a mandate may last. Defaults to 2160h, which is 90 days.
 	// +optional
 	MaxLifetime Duration `json:"maxLifetime,omitempty"`
 }

@@ -17,13 +17,12 @@ type Definition struct {
 	// +kubebuilder:validation:MaxLength=160
 	ID string `json:"id"`
 
-	// version is major.minor.patch. It means one content for ever in a namespace.
+	// version is major.minor.patch. Within a namespace, a version can never be reused for other content.
 	// +kubebuilder:validation:MaxLength=24
 	Version string `json:"version"`
 
-	// tool is the name that MCP clients see. Omitted, it is mcp.tool, or else
-	// the part of id after the last dot. A name that is not unique in a Release,
-	// or that model APIs would refuse, is replaced by one made from id.
+	// tool is the name that MCP clients see. Defaults to mcp.tool, or else the part of id after the last dot. A name that
+	// is not unique in a Release, or that model APIs would refuse, is replaced by one made from id.
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Tool string `json:"tool,omitempty"`
@@ -39,8 +38,8 @@ type Definition struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	InputSchema json.RawMessage `json:"inputSchema"`
 
-	// outputSchema is the JSON Schema that a successful result must fit after
-	// redaction, or be withheld. Omitted, any result passes.
+	// outputSchema is the JSON Schema that a successful result must fit after redaction, or be withheld. If omitted, any
+	// result passes.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -50,11 +49,11 @@ type Definition struct {
 	// risk is what a call can do. A pack may not understate it.
 	Risk ActionRisk `json:"risk"`
 
-	// destination says who gets the arguments, for a pack's dataFlow. Omitted, no clearance covers the tool.
+	// destination says who gets the arguments, for a pack's dataFlow. If omitted, no dataFlow clearance covers the tool.
 	// +optional
 	Destination Destination `json:"destination,omitzero"`
 
-	// scopes must all be in the user's token. Omitted, none is needed.
+	// scopes must all be in the user's token. If omitted, no scope is needed.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
@@ -76,8 +75,8 @@ type Definition struct {
 	// +optional
 	Outcome OutcomeRules `json:"outcome,omitzero"`
 
-	// reconcile finds out what became of a write whose outcome is unknown.
-	// Omitted, that takes a person, unless the provider deduplicates.
+	// reconcile is a query that finds out whether a write with an unknown outcome took effect. If omitted, a person must
+	// decide, unless the provider deduplicates.
 	// +optional
 	Reconcile *Reconcile `json:"reconcile,omitempty"`
 
@@ -100,8 +99,8 @@ type HTTPOperation struct {
 	// +kubebuilder:validation:MaxLength=1024
 	Path string `json:"path"`
 
-	// slashes lists the arguments of path that may hold / or \, which are sent escaped.
-	// Omitted, none may, since a server that decodes them before it routes would run another operation.
+	// slashes lists the arguments of path that may hold / or \, which are sent escaped. By default no argument may,
+	// because a server that decodes them before routing would run another operation.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
@@ -125,14 +124,14 @@ type HTTPOperation struct {
 	// +optional
 	Joined []string `json:"joined,omitempty"`
 
-	// body names the argument that is the whole body. Omitted, the body is an
-	// object of the arguments that path, query and headers do not use.
+	// body names the argument that is the whole body. If omitted, the body is an object of the arguments that path, query
+	// and headers do not use.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Body string `json:"body,omitempty"`
 
-	// contentType is the body's media type: application/x-www-form-urlencoded,
-	// or one of JSON, such as application/merge-patch+json. Omitted, it is application/json.
+	// contentType is the body's media type: application/x-www-form-urlencoded, or one of JSON, such as
+	// application/merge-patch+json. Defaults to application/json.
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	ContentType string `json:"contentType,omitempty"`

@@ -8,16 +8,16 @@ type Case struct {
 	// +kubebuilder:validation:MaxLength=256
 	Name string `json:"name"`
 
-	// time is when the run opens, in RFC 3339. Omitted, it is the document's created_at.
+	// time is when the run opens, in RFC 3339. Defaults to the document's created_at.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	Time string `json:"time,omitempty"`
 
-	// user stands for a verified token. Omitted, the run has no user.
+	// user stands for a verified token. If omitted, the run has no user.
 	// +optional
 	User *CaseUser `json:"user,omitempty"`
 
-	// intent is the run's intent. Omitted, it is the pack's default.
+	// intent is the run's intent. Defaults to the pack's default intent.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Intent string `json:"intent,omitempty"`
@@ -41,7 +41,7 @@ type CaseUser struct {
 	// +kubebuilder:validation:MaxLength=256
 	ID string `json:"id"`
 
-	// role is the user's role. Omitted, there is none.
+	// role is the user's role. If omitted, the user has no role.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Role string `json:"role,omitempty"`
@@ -73,18 +73,18 @@ type CaseStep struct {
 	// +optional
 	Args json.RawMessage `json:"args,omitempty"`
 
-	// result is what the tool returns if the call goes out. Omitted, it is {}.
+	// result is what the tool returns if the call goes out. Defaults to {}.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
 	Result json.RawMessage `json:"result,omitempty"`
 
-	// after is the time that passes before the call. Omitted, none does.
+	// after is the time that passes before the call. If omitted, no time passes.
 	// +optional
 	After Duration `json:"after,omitempty"`
 
-	// approver is what people answer, before this call, to the requests that
-	// earlier steps left pending. Omitted, nobody answers.
+	// approver is what people answer, before this call, to the requests that earlier steps left pending. If omitted,
+	// nobody answers.
 	// +kubebuilder:validation:Enum=approves;denies
 	// +optional
 	Approver string `json:"approver,omitempty"`
@@ -92,12 +92,12 @@ type CaseStep struct {
 	// expect is the verdict that the call must get.
 	Expect Verdict `json:"expect"`
 
-	// code is the reason code that it must get. Omitted, any will do.
+	// code is the reason code that it must get. If omitted, it is not checked.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	Code string `json:"code,omitempty"`
 
-	// rule is the rule, guardrail or permission that must decide it. Omitted, any will do.
+	// rule is the rule, guardrail or permission that must decide it. If omitted, it is not checked.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Rule string `json:"rule,omitempty"`
@@ -109,7 +109,7 @@ const (
 	ApproverDenies   = "denies"
 )
 
-// Verdict is what became of a call. The zero value allows nothing.
+// Verdict is the answer to a call. The zero value allows nothing.
 //
 // +kubebuilder:validation:Enum=allow;refuse;escalate;pending;repeat;hold;fail;withhold
 type Verdict string
@@ -127,7 +127,7 @@ const (
 	Repeat Verdict = "repeat"
 	// Hold means that another write must settle or be resolved first.
 	Hold Verdict = "hold"
-	// Fail means that the call could not be judged. It is not a denial.
+	// Fail means that the call could not be evaluated. It is not a denial.
 	Fail Verdict = "fail"
 	// Withhold means that the call went out, but the agent may not see the result.
 	Withhold Verdict = "withhold"

@@ -18,13 +18,12 @@ type Connection struct {
 	// +optional
 	ClientCertificate *SecretRef `json:"clientCertificate,omitempty"`
 
-	// caBundle holds the PEM certificates to trust, for url and any tokenURL. Omitted, the public roots are.
+	// caBundle holds the PEM certificates to trust, for url and any tokenURL. Defaults to the system's root certificates.
 	// +kubebuilder:validation:MaxLength=65536
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
 
-	// timeout bounds one call. A write that exceeds it has an unknown outcome.
-	// Omitted, it is 30s; the most is 10m.
+	// timeout bounds one call. A write that exceeds it has an unknown outcome. Defaults to 30s. The maximum is 10m.
 	// +optional
 	Timeout Duration `json:"timeout,omitempty"`
 }
@@ -58,20 +57,20 @@ func (c Connection) OAuth() *OAuth {
 // ActsAsUser reports whether a call needs the user's token, to exchange it.
 func (c Connection) ActsAsUser() bool { return c.OAuth() != nil && c.OAuth().Grant == TokenExchange }
 
-// Credential names the Secret that proves Writ to an upstream.
+// Credential names the Secret that authenticates Writ to an upstream.
 type Credential struct {
 	// secretRef is a key of a Secret in this namespace. The Secret's annotation
 	// writ.dev/allowed-origins must list the origins of connection.url and of any tokenURL.
 	SecretRef SecretKeyRef `json:"secretRef"`
 
-	// header carries the Secret's value, or the token that oauth gets, as it is.
-	// Omitted, that is sent as "Authorization: Bearer VALUE".
+	// header is the HTTP header that carries the Secret's value, or the OAuth token, with no prefix. If omitted,
+	// "Authorization: Bearer VALUE" is sent.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Header string `json:"header,omitempty"`
 
-	// oauth makes the Secret's value an OAuth client's secret, with which the gateway
-	// gets the tokens that it sends. Omitted, the value itself is sent.
+	// oauth makes the gateway use the Secret's value as an OAuth client secret, and send the access tokens that it
+	// obtains. If omitted, the value itself is sent.
 	// +optional
 	OAuth *OAuth `json:"oauth,omitempty"`
 }
@@ -112,31 +111,31 @@ type OAuth struct {
 	// +kubebuilder:validation:MaxLength=2048
 	TokenURL string `json:"tokenURL"`
 
-	// clientID is the client's id there.
+	// clientID is the client's id at the authorization server.
 	// +kubebuilder:validation:MaxLength=1024
 	ClientID string `json:"clientID"`
 
-	// grant is TokenExchange to act as the user, which needs a Release with
-	// identity and a call with the user's token. Omitted, it is ClientCredentials.
+	// grant is TokenExchange to act as the user, which needs a Release with identity and a call with the user's token.
+	// Defaults to ClientCredentials.
 	// +optional
 	Grant Grant `json:"grant,omitempty"`
 
-	// clientAuth is Post for a server that takes the secret only in the form. Omitted, it is Basic.
+	// clientAuth is Post for a server that takes the secret only in the form. Defaults to Basic.
 	// +optional
 	ClientAuth ClientAuth `json:"clientAuth,omitempty"`
 
-	// scopes are asked for. Omitted, the server chooses.
+	// scopes are the OAuth scopes to request. If omitted, the server chooses.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
 	Scopes []string `json:"scopes,omitempty"`
 
-	// audience is the server's name for the upstream. Omitted, none is sent.
+	// audience is the server's name for the upstream. If omitted, none is sent.
 	// +kubebuilder:validation:MaxLength=2048
 	// +optional
 	Audience string `json:"audience,omitempty"`
 
-	// resource is the URI of the upstream (RFC 8707), which MCP servers expect. Omitted, none is sent.
+	// resource is the URI of the upstream (RFC 8707), which MCP servers expect. If omitted, none is sent.
 	// +kubebuilder:validation:MaxLength=2048
 	// +optional
 	Resource string `json:"resource,omitempty"`

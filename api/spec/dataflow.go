@@ -21,23 +21,23 @@ type Destination struct {
 // Clearance lists the destinations that a run may still call once it has read data of a class.
 // A destination must be in every list that is set.
 type Clearance struct {
-	// class is a data_scope. The clearance binds every class from this one up.
+	// class is a data_scope. The clearance applies to this class and to all more sensitive ones.
 	// +kubebuilder:validation:Enum=PUBLIC;INTERNAL;CONFIDENTIAL;RESTRICTED
 	Class string `json:"class"`
 
-	// recipients are those that are cleared. Omitted, any is.
+	// recipients lists the allowed recipients. If omitted, any recipient is allowed.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
 	Recipients []string `json:"recipients,omitempty"`
 
-	// processors are those that are cleared. Omitted, any is.
+	// processors lists the allowed processors. If omitted, any processor is allowed.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
 	Processors []string `json:"processors,omitempty"`
 
-	// regions are those that are cleared. Omitted, any is.
+	// regions lists the allowed regions. If omitted, any region is allowed.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
@@ -47,7 +47,7 @@ type Clearance struct {
 // DataClasses lists the values of data_scope, the least sensitive first.
 func DataClasses() []string { return []string{"PUBLIC", "INTERNAL", "CONFIDENTIAL", "RESTRICTED"} }
 
-// Relationship is one that evidence must show between two of a call's subjects.
+// Relationship is a link between two of a call's subjects that evidence must show.
 type Relationship struct {
 	// name is one of the ontology's relationship_types, such as placed_by.
 	// +kubebuilder:validation:MaxLength=256
@@ -61,7 +61,7 @@ type Relationship struct {
 	// +kubebuilder:validation:MaxLength=64
 	To string `json:"to"`
 
-	// evidence is the name of the evidence that shows it, by being about both.
+	// evidence names the evidence that shows the relationship. It must have both subjects.
 	// +kubebuilder:validation:MaxLength=256
 	Evidence string `json:"evidence"`
 }

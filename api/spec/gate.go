@@ -5,8 +5,8 @@ import "slices"
 // Gate says who may approve under a gate id now. It may change at any time,
 // and is read again when an approval is redeemed.
 type Gate struct {
-	// id is the gate_id that packs name. Omitted, it is the object's name. Two
-	// gates with one id in a namespace approve nothing.
+	// id is the gate_id that packs name. Defaults to the object's name. If two gates in a namespace have the same id,
+	// neither can approve.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	ID string `json:"id,omitempty"`
@@ -31,24 +31,24 @@ type Gate struct {
 	// +optional
 	Groups []string `json:"groups,omitempty"`
 
-	// quorum is how many different people must approve. Omitted, it is 1.
+	// quorum is how many different people must approve. Defaults to 1.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=128
 	// +optional
 	Quorum int32 `json:"quorum,omitempty"`
 
-	// ttl is how long a request and its approval last, from when it was made. The
-	// shorter of this and the pack's ttl_seconds holds; with neither, it is 1h.
+	// ttl is how long a request and its approval last, from when it was made. The shorter of this and the pack's
+	// ttl_seconds applies. If neither is set, it is 1h.
 	// +optional
 	TTL Duration `json:"ttl,omitempty"`
 
-	// denialTTL is how long a denial refuses the same capability and arguments, from
-	// when it was given. An approver can lift one sooner. Omitted, it is 168h.
+	// denialTTL is how long a denial refuses the same capability and arguments, from when it was given. An approver can
+	// lift one sooner. Defaults to 168h.
 	// +optional
 	DenialTTL Duration `json:"denialTTL,omitempty"`
 
-	// notify lists who is told of each new request. The cluster admin must allow
-	// the origin of each. Omitted, nobody is told.
+	// notify lists the destinations that are notified of each new request. The cluster admin must allow the origin of
+	// each. If omitted, no notifications are sent.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=8
@@ -58,7 +58,7 @@ type Gate struct {
 
 // Recipient is one destination of a gate's messages. It has either webhook or slack.
 type Recipient struct {
-	// name tells it from the gate's others, in the status.
+	// name identifies this recipient in the gate's status.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`
@@ -74,7 +74,7 @@ type Recipient struct {
 
 // Webhook is a receiver of signed events.
 type Webhook struct {
-	// url is where they are posted. It may have no query and no password.
+	// url is where events are posted. It may have no query and no password.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=2048
 	URL string `json:"url"`
@@ -85,7 +85,7 @@ type Webhook struct {
 
 // SlackWebhook is an incoming webhook of Slack, or of a service that takes the same messages.
 type SlackWebhook struct {
-	// urlSecretRef holds its URL, which lets anyone who knows it post.
+	// urlSecretRef holds the webhook's URL, which is secret because anyone who knows it can post.
 	URLSecretRef SecretKeyRef `json:"urlSecretRef"`
 }
 

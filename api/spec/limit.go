@@ -17,7 +17,7 @@ type Limit struct {
 	// +kubebuilder:validation:MaxLength=80
 	Per string `json:"per"`
 
-	// window is how far back writes count. Omitted, they count for ever.
+	// window is how far back writes count. If omitted, all past writes count.
 	// +optional
 	Window Duration `json:"window,omitempty"`
 
@@ -32,7 +32,7 @@ type Limit struct {
 	// +optional
 	Amount map[string]int64 `json:"amount,omitempty"`
 
-	// gate is the gate whose approval lets a write past the limit. Omitted, it is refused.
+	// gate is the gate whose approval lets a write past the limit. If omitted, such a write is refused.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Gate string `json:"gate,omitempty"`
@@ -45,38 +45,3 @@ const (
 	// PerSubject is followed by the type of the subject.
 	PerSubject = "subject."
 )
-
-// Reconcile is a read that finds out what became of a write whose outcome is
-// unknown. It goes to the Capability's connection.
-type Reconcile struct {
-	// http makes the query an HTTP GET or POST. Set exactly one of http and mcp.
-	// +optional
-	HTTP *HTTPOperation `json:"http,omitempty"`
-
-	// mcp makes the query a call to another tool of the MCP server.
-	// +optional
-	MCP *MCPOperation `json:"mcp,omitempty"`
-
-	// args map the query's arguments to those of the write, as "args.FIELD", or
-	// to "operation", the id that was sent in idempotency.header.
-	// +kubebuilder:validation:MinProperties=1
-	// +kubebuilder:validation:MaxProperties=16
-	Args map[string]string `json:"args"`
-
-	// applied matches answers that prove that the write took effect. In when,
-	// args are those of the write.
-	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:MaxItems=16
-	Applied []AnswerMatch `json:"applied"`
-
-	// notFound matches answers that say that the provider has no such write.
-	// Omitted, only a person can decide that a write was not applied.
-	// +kubebuilder:validation:MaxItems=16
-	// +optional
-	NotFound []AnswerMatch `json:"notFound,omitempty"`
-
-	// notFoundAfter is the longest that the provider can take to apply a write
-	// and to show it. An earlier "not found" proves nothing. notFound needs it.
-	// +optional
-	NotFoundAfter Duration `json:"notFoundAfter,omitempty"`
-}

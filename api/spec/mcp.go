@@ -9,9 +9,8 @@ type MCPOperation struct {
 	// +kubebuilder:validation:MaxLength=128
 	Tool string `json:"tool"`
 
-	// fingerprint is how the server must define the tool. While it defines it
-	// otherwise, calls are refused. kubectl writ import writes it. Omitted, it
-	// is what the server says when this version is first called.
+	// fingerprint is the expected definition of the tool on the server. Calls are refused while the server's definition
+	// differs. kubectl writ import fills it in. Defaults to the server's definition when this version is first called.
 	// +optional
 	Fingerprint *Fingerprint `json:"fingerprint,omitempty"`
 }

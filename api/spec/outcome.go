@@ -7,33 +7,31 @@ import (
 
 // Idempotency identifies a write across runs, pods and versions.
 type Idempotency struct {
-	// keyArgument names the argument that holds the idempotency key. Omitted,
-	// the key is the one that the agent sends beside the arguments, if any.
+	// keyArgument names the argument that holds the idempotency key. If omitted, the key is the one that the agent sends
+	// beside the arguments, if any.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	KeyArgument string `json:"keyArgument,omitempty"`
 
-	// header names an HTTP header, such as Idempotency-Key, in which the
-	// upstream gets a key made from the operation's id. Omitted, none is sent.
+	// header names an HTTP header, such as Idempotency-Key, in which the upstream gets a key made from the operation's
+	// id. If omitted, none is sent.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Header string `json:"header,omitempty"`
 
-	// window is how long a write with no key counts as a repeat of an equal
-	// one. Omitted, it is 24h.
+	// window is how long a write with no key counts as a repeat of an equal one. Defaults to 24h.
 	// +optional
 	Window Duration `json:"window,omitempty"`
 
-	// repeats says what becomes of a write with no key that equals an earlier one, once
-	// another write has come between them. Unsafe sends it only through writ_repeat, and
-	// Safe sends it. Unchecked sends every equal write, even one that follows at once.
-	// Omitted, it is Safe for PUT and DELETE, and otherwise Unsafe.
+	// repeats says how to handle a write that has no key and equals an earlier one, when another write came between them.
+	// Unsafe sends it only through writ_repeat, and Safe sends it. Unchecked sends every equal write, even one that
+	// follows at once. Defaults to Safe for PUT and DELETE, and to Unsafe otherwise.
 	// +optional
 	Repeats Repeats `json:"repeats,omitempty"`
 
-	// deduplicates declares that the provider applies a write once however often
-	// it gets the same key, and for how long it remembers one. Within that time,
-	// a write whose outcome is unknown is sent again. Omitted, none ever is.
+	// deduplicates declares that the provider applies a write once however often it gets the same key, and for how long
+	// it remembers one. Within that time, a write whose outcome is unknown is sent again. If omitted, it is never sent
+	// again.
 	// +optional
 	Deduplicates Duration `json:"deduplicates,omitempty"`
 }
@@ -84,15 +82,14 @@ func (d Definition) sendsKey() bool {
 // them has an unknown outcome. The rules that are set come first, in the order
 // partial, notApplied, failed, applied; then the defaults of those that are not.
 type OutcomeRules struct {
-	// applied matches answers that prove the effect. Omitted, these are HTTP
-	// 200, 201 and 204, and MCP results that are not errors.
+	// applied matches answers that prove the effect. Defaults to HTTP 200, 201 and 204, and MCP results that are not
+	// errors.
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	Applied []AnswerMatch `json:"applied,omitempty"`
 
-	// notApplied matches answers that prove that nothing was done, so that the
-	// call may be tried again. Omitted, these are HTTP 4xx, except 408, 499, and
-	// 409 where the provider gets an idempotency key.
+	// notApplied matches answers that prove that nothing was done, so that the call may be tried again. Defaults to HTTP
+	// 4xx, except 408, 499, and 409 where the provider gets an idempotency key.
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	NotApplied []AnswerMatch `json:"notApplied,omitempty"`
@@ -131,4 +128,39 @@ type AnswerMatch struct {
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Text string `json:"text,omitempty"`
+}
+
+// Reconcile is a read that finds out whether a write with an unknown outcome took effect. It goes to the Capability's
+// connection.
+type Reconcile struct {
+	// http makes the query an HTTP GET or POST. Set exactly one of http and mcp.
+	// +optional
+	HTTP *HTTPOperation `json:"http,omitempty"`
+
+	// mcp makes the query a call to another tool of the MCP server.
+	// +optional
+	MCP *MCPOperation `json:"mcp,omitempty"`
+
+	// args map the query's arguments to those of the write, as "args.FIELD", or
+	// to "operation", the id that was sent in idempotency.header.
+	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:MaxProperties=16
+	Args map[string]string `json:"args"`
+
+	// applied matches answers that prove that the write took effect. In when,
+	// args are those of the write.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	Applied []AnswerMatch `json:"applied"`
+
+	// notFound matches answers that say that the provider has no such write. If omitted, only a person can decide that a
+	// write was not applied.
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	NotFound []AnswerMatch `json:"notFound,omitempty"`
+
+	// notFoundAfter is the longest that the provider can take to apply a write and to show it. An earlier "not found"
+	// proves nothing. It is required with notFound.
+	// +optional
+	NotFoundAfter Duration `json:"notFoundAfter,omitempty"`
 }

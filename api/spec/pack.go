@@ -14,16 +14,16 @@ type Pack struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Document json.RawMessage `json:"document"`
 
-	// profiles are the ContextOS profiles that the pack demands, each at one exact
-	// version, such as contextos.enterprise@1. It serves only where every control
-	// that they require is supported. Omitted, none is demanded.
+	// profiles are the ContextOS profiles that the pack demands, each at one exact version, such as
+	// contextos.enterprise@1. It serves only where every control that they require is supported. If omitted, no profile
+	// is required.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=161
 	// +optional
 	Profiles []string `json:"profiles,omitempty"`
 
-	// bindings say what each capability's calls are about, what evidence they
-	// yield and which decision they make. A read needs none; a write does.
+	// bindings say what each capability's calls are about, what evidence they yield and which decision they make. Every
+	// write needs a binding. For a read it is optional.
 	// +kubebuilder:validation:MaxItems=512
 	// +optional
 	Bindings []Binding `json:"bindings,omitempty"`
@@ -63,27 +63,26 @@ type Pack struct {
 	// +optional
 	Limits []Limit `json:"limits,omitempty"`
 
-	// escalationGate is the gate of the document whose approvers resolve escalations.
-	// Omitted, it is the ApprovalGate with the id "escalations", if there is one.
+	// escalationGate is the gate of the document whose approvers resolve escalations. Defaults to the ApprovalGate with
+	// the id "escalations", if there is one.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	EscalationGate string `json:"escalationGate,omitempty"`
 
-	// delegation lets a run open children for other agents. Omitted, none can.
+	// delegation lets a run open children for other agents. If omitted, runs cannot delegate.
 	// +optional
 	Delegation *Delegation `json:"delegation,omitempty"`
 
-	// dataFlow says where a run may still send once it has read data of a class. Omitted, anywhere.
+	// dataFlow says where a run may still send once it has read data of a class. If omitted, there is no restriction.
 	// +kubebuilder:validation:MaxItems=4
 	// +optional
 	DataFlow []Clearance `json:"dataFlow,omitempty"`
 
-	// precedents lets agents ask how similar cases were decided. Write {} to
-	// allow it. Omitted, they cannot.
+	// precedents lets agents ask how similar cases were decided. Write {} to allow it. If omitted, agents cannot ask.
 	// +optional
 	Precedents *Precedents `json:"precedents,omitempty"`
 
-	// memory lets agents have facts remembered for later runs. Omitted, nothing is.
+	// memory lets agents store facts for later runs. If omitted, nothing is stored.
 	// +optional
 	Memory *Memory `json:"memory,omitempty"`
 
@@ -96,7 +95,7 @@ type Pack struct {
 
 // Precedents sets what an agent is told of earlier decisions.
 type Precedents struct {
-	// limit is the most that one query returns. Omitted, it is 5.
+	// limit is the most that one query returns. Defaults to 5.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=20
 	// +optional
@@ -114,8 +113,7 @@ type Binding struct {
 	// +kubebuilder:validation:MaxLength=256
 	Capability string `json:"capability"`
 
-	// task is the name by which a rule's applies_to.task selects these calls.
-	// Omitted, it is the capability.
+	// task is the name by which a rule's applies_to.task selects these calls. Defaults to the capability.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Task string `json:"task,omitempty"`
@@ -150,14 +148,14 @@ type Binding struct {
 	// +optional
 	Relationships []Relationship `json:"relationships,omitempty"`
 
-	// onApproval is Execute to have a gateway carry out an approved write without
-	// waiting for the agent. Omitted, it is Wait: the agent must call again.
+	// onApproval is Execute to have a gateway carry out an approved write without waiting for the agent. Defaults to
+	// Wait: the agent must call again.
 	// +kubebuilder:validation:Enum=Wait;Execute
 	// +optional
 	OnApproval string `json:"onApproval,omitempty"`
 
-	// reviewGate is a gate of the document whose approvers must release each
-	// result before the agent sees it. Omitted, results are not held.
+	// reviewGate is a gate of the document whose approvers must release each result before the agent sees it. If omitted,
+	// results are not held.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	ReviewGate string `json:"reviewGate,omitempty"`
@@ -175,34 +173,33 @@ type Evidence struct {
 	// +kubebuilder:validation:MaxLength=256
 	Name string `json:"name"`
 
-	// maxAge is how long the evidence stays current. Omitted, it is 10m.
+	// maxAge is how long the evidence stays current. Defaults to 10m.
 	// +optional
 	MaxAge Duration `json:"maxAge,omitempty"`
 
-	// when is JsonLogic over args and result that must hold for the result to
-	// count. Omitted, every successful result does.
+	// when is JsonLogic over args and result that must hold for the result to count. If omitted, every successful result
+	// counts.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
 	When json.RawMessage `json:"when,omitempty"`
 
-	// fields are the result paths that an approval binds. Omitted, it binds the
-	// whole result, so a timestamp in it would void the approval at the next read.
+	// fields are the result paths that an approval binds. If omitted, an approval binds the whole result, so a timestamp
+	// in it would void the approval at the next read.
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
 	Fields []string `json:"fields,omitempty"`
 
-	// facts name result paths on which this read must agree with every other
-	// read that has a fact of the same name. While two current results about one
-	// subject differ, a write that requires either is refused. Omitted, the
-	// fields are compared with those of other reads that yield this evidence.
+	// facts name result paths on which this read must agree with every other read that has a fact of the same name. While
+	// two current results about one subject differ, a write that requires either is refused. If omitted, the fields are
+	// compared with those of other reads that yield this evidence.
 	// +kubebuilder:validation:MaxProperties=64
 	// +optional
 	Facts map[string]string `json:"facts,omitempty"`
 
-	// keepOnError leaves older evidence in place when a call is proven not
-	// applied. Omitted, such a result displaces it, like any other.
+	// keepOnError leaves older evidence in place when a call is proven not applied. If omitted, such a result displaces
+	// it, like any other.
 	// +optional
 	KeepOnError bool `json:"keepOnError,omitempty"`
 }
@@ -217,8 +214,8 @@ type Amount struct {
 	// +kubebuilder:validation:MaxLength=256
 	Currency string `json:"currency"`
 
-	// minorUnits says that the number counts paise or cents. Omitted, it counts
-	// rupees or dollars, and may have no more decimals than the currency has.
+	// minorUnits says that the number counts paise or cents. By default it counts rupees or dollars, and may have no more
+	// decimals than the currency has.
 	// +optional
 	MinorUnits bool `json:"minorUnits,omitempty"`
 }
@@ -237,8 +234,8 @@ type DecisionOutcomes struct {
 	// +kubebuilder:validation:MaxLength=256
 	Refused string `json:"refused"`
 
-	// escalated is the outcome recorded when a guardrail escalates. Omitted,
-	// such a record has the status ESCALATED and no outcome.
+	// escalated is the outcome recorded when a guardrail escalates. If omitted, such a record has the status ESCALATED
+	// and no outcome.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Escalated string `json:"escalated,omitempty"`
@@ -256,13 +253,13 @@ type Guardrail struct {
 	// +optional
 	When json.RawMessage `json:"when,omitempty"`
 
-	// capabilities limits the guardrail to these calls. Omitted, it judges all.
+	// capabilities limits the guardrail to these calls. If omitted, it applies to all calls.
 	// +kubebuilder:validation:MaxItems=512
 	// +kubebuilder:validation:items:MaxLength=256
 	// +optional
 	Capabilities []string `json:"capabilities,omitempty"`
 
-	// unenforced admits that nothing checks this guardrail. Every record shows it.
+	// unenforced declares that nothing checks this guardrail. Every record shows it.
 	// +optional
 	Unenforced bool `json:"unenforced,omitempty"`
 }
@@ -290,7 +287,7 @@ type Redaction struct {
 	// +optional
 	Paths []string `json:"paths,omitempty"`
 
-	// unenforced admits that nothing performs this redaction. Every record shows it.
+	// unenforced declares that nothing performs this redaction. Every record shows it.
 	// +optional
 	Unenforced bool `json:"unenforced,omitempty"`
 }

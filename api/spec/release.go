@@ -1,22 +1,30 @@
 package spec
 
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
 // Release is what one workflow runs in one namespace.
 type Release struct {
 	// active is the pin that should serve.
 	Active Pin `json:"active"`
 
-	// candidate is a pin to judge by the gates while active serves. Once it has
-	// passed, active may move to it.
+	// candidate is a pin for the gates to evaluate while active serves. Once it has passed, active may be set to it.
 	// +optional
 	Candidate *Pin `json:"candidate,omitempty"`
 
-	// gates judge a pin before it may replace the one that serves.
+	// gates are the checks that a pin must pass before it replaces the serving pin.
 	// +optional
 	Gates Gates `json:"gates,omitzero"`
 
-	// promotion is Staged, where active may move only to a pin that has passed
-	// as candidate, or OnPass, where active moves first and the old pin serves
-	// until the new one has passed. Omitted, it is Staged.
+	// promotion is Staged, where active may move only to a pin that has passed as candidate, or OnPass, where active
+	// moves first and the old pin serves until the new one has passed. Defaults to Staged.
 	// +optional
 	Promotion Promotion `json:"promotion,omitempty"`
 
@@ -35,25 +43,24 @@ type Pin struct {
 	Capabilities []Ref `json:"capabilities,omitempty"`
 }
 
-// Environment is the part of a Release that no gate judges. Each change enters
-// the Release's history, and each run records it.
+// Environment is the part of a Release that no gate checks. Each change enters the Release's history, and each run
+// records it.
 type Environment struct {
-	// serviceAccounts are those whose pods may join this Release.
+	// serviceAccounts lists the service accounts whose pods may join this Release.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=128
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=253
 	ServiceAccounts []string `json:"serviceAccounts"`
 
-	// identity verifies the end user's bearer token. Omitted, runs have no
-	// user, and user_delegated capabilities are refused.
+	// identity verifies the end user's bearer token. If omitted, runs have no user, and user_delegated capabilities are
+	// refused.
 	// +optional
 	Identity *Identity `json:"identity,omitempty"`
 
-	// containment is what stops the agent from going round the gateway. With
-	// Credentials, every write needs a credential that the agent lacks. With Network,
-	// the agent can connect to nothing but allowedHosts. None is for development.
-	// Omitted, it is Credentials.
+	// containment is what stops the agent from bypassing the gateway. With Credentials, every write needs a credential
+	// that the agent lacks. With Network, the agent can connect to nothing but allowedHosts. None is for development.
+	// Defaults to Credentials.
 	// +optional
 	Containment Containment `json:"containment,omitempty"`
 
@@ -79,14 +86,9 @@ const (
 )
 
 // Effective returns the containment, or its default.
-func (c Containment) Effective() Containment {
-	if c == "" {
-		return ContainmentCredentials
-	}
-	return c
-}
+func (c Containment) Effective() Containment { return cmp.Or(c, ContainmentCredentials) }
 
-// Identity says whose tokens to believe, and how to read them.
+// Identity says whose tokens to trust, and how to read them.
 type Identity struct {
 	// issuer is the iss that tokens must carry. Without jwks, it must be an
 	// https URL that serves OIDC discovery.
@@ -99,14 +101,12 @@ type Identity struct {
 	// +kubebuilder:validation:MaxLength=256
 	Audience string `json:"audience"`
 
-	// jwks is the issuer's public JSON Web Key Set, as text. Omitted, the keys
-	// come from OIDC discovery.
+	// jwks is the issuer's public JSON Web Key Set, as text. If omitted, the keys come from OIDC discovery.
 	// +kubebuilder:validation:MaxLength=65536
 	// +optional
 	JWKS string `json:"jwks,omitempty"`
 
-	// caBundle holds the PEM certificates to trust for discovery. Omitted, the
-	// public roots are.
+	// caBundle holds the PEM certificates to trust for discovery. Defaults to the system's root certificates.
 	// +kubebuilder:validation:MaxLength=65536
 	// +optional
 	CABundle string `json:"caBundle,omitempty"`
@@ -119,17 +119,17 @@ type Identity struct {
 // Claims names the claims of a user's token. Each name is a top-level claim,
 // or else a path through nested objects joined by dots.
 type Claims struct {
-	// user holds the user's id. Omitted, it is "sub".
+	// user holds the user's id. Defaults to "sub".
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	User string `json:"user,omitempty"`
 
-	// role holds the user's role. Omitted, it is "role". There is no default role.
+	// role holds the user's role. Defaults to "role". A token without that claim gives the user no role.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Role string `json:"role,omitempty"`
 
-	// scopes holds the user's scopes, as a list or separated by spaces. Omitted, it is "scope".
+	// scopes holds the user's scopes, as a list or separated by spaces. Defaults to "scope".
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Scopes string `json:"scopes,omitempty"`
@@ -147,9 +147,36 @@ type Claims struct {
 	// +optional
 	KubernetesUser string `json:"kubernetesUser,omitempty"`
 
-	// kubernetesUserPrefix is what the API server puts before those names, such as
-	// "corp-". One that ends in a colon is recognised without it.
+	// kubernetesUserPrefix is what the API server puts before those names, such as "corp-". A prefix that ends in a colon
+	// is recognised even if this is not set.
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	KubernetesUserPrefix string `json:"kubernetesUserPrefix,omitempty"`
+}
+
+// User is what a verified bearer token proves.
+type User struct {
+	ID     string   `json:"id"`
+	Issuer string   `json:"issuer,omitempty"`
+	Role   string   `json:"role,omitempty"`
+	Scopes []string `json:"scopes,omitempty"`
+	// Claims holds only what the pack reads from the token, under the pack's names.
+	Claims map[string]json.RawMessage `json:"claims,omitempty"`
+	// Usernames are the names under which Kubernetes may know this person.
+	Usernames []string `json:"usernames,omitempty"`
+}
+
+var hostPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]*[a-z0-9.])?$`)
+
+// SplitHost reads an entry of allowedHosts: a name or an address, with a port unless that is 443.
+func SplitHost(entry string) (host string, port uint16, err error) {
+	host, digits, err := net.SplitHostPort(entry)
+	if err != nil {
+		host, digits = entry, "443"
+	}
+	number, err := strconv.ParseUint(digits, 10, 16)
+	if host = strings.ToLower(host); err != nil || number == 0 || (!hostPattern.MatchString(host) && net.ParseIP(host) == nil) {
+		return "", 0, fmt.Errorf("%q is not HOST or HOST:PORT; leave out any scheme, path or wildcard", entry)
+	}
+	return host, uint16(number), nil
 }

@@ -25,8 +25,8 @@ type ActionRisk struct {
 	// +kubebuilder:validation:Enum=PUBLIC;INTERNAL;CONFIDENTIAL;RESTRICTED
 	DataScope string `json:"data_scope"`
 
-	// decision_ttl_seconds is how long an authorization may wait before it is
-	// sent. Omitted, or above 30, it is 30 seconds.
+	// decision_ttl_seconds is how long an authorization may wait before it is sent. The default and the maximum are both
+	// 30.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	DecisionTTLSeconds *int64 `json:"decision_ttl_seconds,omitempty"`

@@ -29,7 +29,7 @@ type ApprovalGate struct {
 	// spec names the approvers. A change also applies to requests that are pending.
 	Spec spec.Gate `json:"spec"`
 
-	// status is what the manager last found.
+	// status is the state that the manager last observed.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status ApprovalGateStatus `json:"status,omitzero"`
@@ -47,11 +47,11 @@ type ApprovalGateList struct {
 	Items           []ApprovalGate `json:"items"`
 }
 
-// ConditionNotifying is on a gate with spec.notify, and is False while a destination cannot be told.
-// The gate stays Ready meanwhile, since its people can still answer.
+// ConditionNotifying is on a gate with spec.notify, and is False while a destination cannot be notified. The gate stays
+// Ready, because its approvers can still answer.
 const ConditionNotifying = "Notifying"
 
-// The reasons of Notifying, beside Accepted and CredentialUnavailable.
+// The reasons of Notifying, in addition to Accepted and CredentialUnavailable.
 const (
 	ReasonNotAllowed     = "NotAllowed"
 	ReasonDeliveryFailed = "DeliveryFailed"

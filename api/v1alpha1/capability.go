@@ -30,7 +30,7 @@ type Capability struct {
 	// another object with a higher version.
 	Spec spec.Capability `json:"spec"`
 
-	// status is what the manager last found.
+	// status is the state that the manager last observed.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status CapabilityStatus `json:"status,omitzero"`

@@ -27,7 +27,7 @@ type ContextPack struct {
 	// document.pack_meta.pack_version.
 	Spec spec.Pack `json:"spec"`
 
-	// status is what the manager last found.
+	// status is the state that the manager last observed.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status ContextPackStatus `json:"status,omitzero"`

@@ -26,7 +26,7 @@ type Release struct {
 	// spec is the pin that should serve, and who may use it.
 	Spec spec.Release `json:"spec"`
 
-	// status is what the manager last found.
+	// status is the state that the manager last observed.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
 	Status ReleaseStatus `json:"status,omitzero"`
@@ -54,19 +54,19 @@ const MaxHistory = 10
 type ReleaseStatus struct {
 	Status `json:",inline"`
 
-	// serving is the pin that new runs get. Absent, agents can make no calls.
+	// serving is the pin that new runs get. If it is absent, agents can make no calls.
 	// +optional
 	Serving *PinStatus `json:"serving,omitempty"`
 
-	// admission says how the serving pin stands under its pack's profiles. It is absent if the pack names none.
+	// admission reports whether the serving pin meets its pack's profiles. It is absent if the pack names none.
 	// +optional
 	Admission *Admission `json:"admission,omitempty"`
 
-	// candidate is the pin that the gates are judging.
+	// candidate is the pin that the gates are evaluating.
 	// +optional
 	Candidate *PinStatus `json:"candidate,omitempty"`
 
-	// gates says where each gate stands on that pin.
+	// gates holds the result of each gate for the candidate.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
@@ -83,7 +83,7 @@ type ReleaseStatus struct {
 	History []HistoryEvent `json:"history,omitempty"`
 }
 
-// PinStatus is a pin that serves or is judged.
+// PinStatus is a pin that serves or is being evaluated.
 type PinStatus struct {
 	// pack is the ContextPack, as pack_id@pack_version.
 	Pack spec.Ref `json:"pack"`
@@ -94,17 +94,17 @@ type PinStatus struct {
 	// +optional
 	Capabilities []spec.Ref `json:"capabilities,omitempty"`
 
-	// digest covers the content of them all. Records name the pin by it.
+	// digest covers the content of the pack and all the capabilities. Records name the pin by it.
 	// +kubebuilder:validation:MaxLength=71
 	Digest string `json:"digest"`
 
-	// since is when the pin began to serve, or to be judged.
+	// since is when the pin began to serve, or to be evaluated.
 	Since metav1.Time `json:"since"`
 }
 
-// Admission is what a pin's profiles ask of this environment.
+// Admission lists what a pin's profiles require of this environment.
 type Admission struct {
-	// profiles are those that the pack names.
+	// profiles lists the profiles that the pack names.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Profiles []string `json:"profiles"`
@@ -124,7 +124,7 @@ type Admission struct {
 	Unmet []string `json:"unmet,omitempty"`
 }
 
-// GateStatus is where one gate stands.
+// GateStatus is the result of one gate.
 type GateStatus struct {
 	// name is cases, replay, shadow, scorecard, soak or approval.
 	// +kubebuilder:validation:MaxLength=64
@@ -134,7 +134,7 @@ type GateStatus struct {
 	// +kubebuilder:validation:MaxLength=64
 	Verdict string `json:"verdict"`
 
-	// message says why.
+	// message explains the verdict.
 	// +kubebuilder:validation:MaxLength=1024
 	Message string `json:"message"`
 }
@@ -144,14 +144,14 @@ type RollbackTarget struct {
 	// pack is the ContextPack, as pack_id@pack_version.
 	Pack spec.Ref `json:"pack"`
 
-	// digest is the pin's.
+	// digest identifies the pin.
 	// +kubebuilder:validation:MaxLength=71
 	Digest string `json:"digest"`
 
-	// ready says that the ApprovalGates and Secrets which it needs are still there, with the controls that its profiles require.
+	// ready is true if the ApprovalGates, Secrets and controls that the pin needs are still available.
 	Ready bool `json:"ready"`
 
-	// message says what it lacks.
+	// message says what is missing.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Message string `json:"message,omitempty"`
@@ -175,7 +175,7 @@ type HistoryEvent struct {
 	// +optional
 	Digest string `json:"digest,omitempty"`
 
-	// by is the person who did it. It is absent for what follows from the spec.
+	// by is the person who did it. It is absent for events that the spec caused.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	By string `json:"by,omitempty"`

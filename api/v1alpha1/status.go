@@ -12,7 +12,7 @@ const (
 	ConditionReady = "Ready"
 	// ConditionReconciling means that the object may become Ready without being edited.
 	ConditionReconciling = "Reconciling"
-	// ConditionStalled means that it will not.
+	// ConditionStalled means that the object needs an edit to become Ready.
 	ConditionStalled = "Stalled"
 )
 
@@ -85,7 +85,7 @@ type Status struct {
 // Problem is one thing that keeps an object from being Ready.
 type Problem = spec.Problem
 
-// Publication says what an object has put in the ledger.
+// Publication identifies the content that an object has published to the ledger.
 type Publication struct {
 	// ref is the id@version by which a Release pins this content. It is absent
 	// until the content is published.

@@ -1,5 +1,5 @@
-// Package canon reads JSON strictly, and gives each value one spelling and one
-// digest. Numbers never pass through float64.
+// Package canon reads JSON strictly, and gives each value one canonical form and one digest. Numbers never pass through
+// float64.
 package canon
 
 import (
@@ -173,9 +173,9 @@ func (r reader) explain(err error) error {
 	case errors.Is(err, io.EOF):
 		return errors.New("invalid JSON: it is empty")
 	case !isSyntax:
-		return at(r.StackPointer(), err)
+		return withPath(r.StackPointer(), err)
 	case errors.Is(err, jsontext.ErrDuplicateName):
-		return at(syntax.JSONPointer, ErrDuplicateKey)
+		return withPath(syntax.JSONPointer, ErrDuplicateKey)
 	}
-	return at(syntax.JSONPointer, fmt.Errorf("invalid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err))
+	return withPath(syntax.JSONPointer, fmt.Errorf("invalid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err))
 }

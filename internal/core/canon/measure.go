@@ -1,6 +1,6 @@
 package canon
 
-// Size is what a JSON text comes to when it is decoded. Small values take many times the room of their text.
+// Size is the size of a JSON text once it is decoded. Small values need many times more memory than their text.
 type Size struct {
 	Values int64
 	// Bytes is an estimate, on the high side, of the memory that Decode needs.

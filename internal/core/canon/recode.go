@@ -16,22 +16,23 @@ type member struct {
 	start, end int
 }
 
-// recode writes the first value of what encoding/json wrote, which is compact and well formed, and returns the rest.
-// It gives what decoding and encoding again would, without building the value.
+// recode writes the canonical form of the first value in data, and returns the rest. data comes from encoding/json, so it
+// is compact and well formed. The result equals decoding and encoding again, without building the value.
 func (e *encoder) recode(data []byte) (rest []byte, err error) {
 	switch data[0] {
 	case '{':
 		return e.recodeObject(data[1:])
 	case '[':
-		for e.out, data = append(e.out, '['), data[1:]; err == nil && data[0] != ']'; {
+		e.out, data = append(e.out, '['), data[1:]
+		for data[0] != ']' {
 			if data[0] == ',' {
 				e.out, data = append(e.out, ','), data[1:]
 			}
-			data, err = e.recode(data)
+			if data, err = e.recode(data); err != nil {
+				return nil, err
+			}
 		}
-		if e.out = append(e.out, ']'); err != nil {
-			return nil, err
-		}
+		e.out = append(e.out, ']')
 		return data[1:], nil
 	case '"':
 		_, rest, err = e.recodeString(data)
@@ -55,11 +56,7 @@ func (e *encoder) recodeString(data []byte) (text, rest []byte, err error) {
 		e.out = append(e.out, data[:end+1]...)
 		return text, data[end+1:], nil
 	}
-	for end = 1; data[end] != '"'; end++ {
-		if data[end] == '\\' {
-			end++
-		}
-	}
+	end = closingQuote(data, 0)
 	if text, err = jsontext.AppendUnquote(nil, data[:end+1]); err == nil {
 		e.out, err = jsontext.AppendQuote(e.out, text)
 	}
@@ -90,7 +87,8 @@ func (e *encoder) recodeObject(data []byte) (_ []byte, err error) {
 	e.scratch, e.out = append(e.scratch[:0], e.out[start:]...), e.out[:start]
 	for i, m := range members {
 		if i > 0 {
-			if e.out = append(e.out, ','); bytes.Equal(m.name, members[i-1].name) {
+			e.out = append(e.out, ',')
+			if bytes.Equal(m.name, members[i-1].name) {
 				return nil, fmt.Errorf("%.64q: %w", m.name, ErrDuplicateKey)
 			}
 		}

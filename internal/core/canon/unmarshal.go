@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
+	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,7 +31,7 @@ func Unmarshal(data []byte, v any) error {
 	}
 	err := jsonv2.Unmarshal(data, v, strict)
 	if mismatch, ok := errors.AsType[*jsonv2.SemanticError](err); ok {
-		return at(mismatch.JSONPointer, cause(mismatch))
+		return withPath(mismatch.JSONPointer, cause(mismatch))
 	}
 	return err
 }
@@ -51,7 +53,7 @@ func unmarshalAny(data []byte, v *any) (err error) {
 	return err
 }
 
-// cause words a mismatch for someone who knows the JSON and not the Go types.
+// cause describes a type mismatch in terms of JSON, not of Go types.
 func cause(mismatch *jsonv2.SemanticError) error {
 	switch {
 	case errors.Is(mismatch.Err, jsonv2.ErrUnknownName):
@@ -81,4 +83,35 @@ func jsonType(t reflect.Type) string {
 		return fmt.Sprintf("a whole number of at most %d bits", t.Bits())
 	}
 	return "a " + t.String()
+}
+
+// maxPathLength keeps an error readable whatever keys the sender chose.
+const maxPathLength = 200
+
+var (
+	indexStep = regexp.MustCompile(`^[0-9]{1,9}$`)
+	plainStep = regexp.MustCompile(`^[\w$@/-]{1,80}$`)
+)
+
+// withPath puts a path such as items[2].price before an error.
+func withPath(pointer jsontext.Pointer, err error) error {
+	var path strings.Builder
+	for step := range pointer.Tokens() {
+		if path.Len() > maxPathLength {
+			path.WriteString("...")
+			break
+		}
+		switch {
+		case indexStep.MatchString(step):
+			path.WriteString("[" + step + "]")
+		case plainStep.MatchString(step):
+			path.WriteString("." + step)
+		default:
+			fmt.Fprintf(&path, "[%.80q]", step)
+		}
+	}
+	if path.Len() == 0 {
+		return err
+	}
+	return fmt.Errorf("%s: %w", strings.TrimPrefix(path.String(), "."), err)
 }

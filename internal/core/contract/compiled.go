@@ -165,7 +165,7 @@ type EvidenceConflict struct {
 	Resolution *Resolution       `json:"resolution,omitempty"`
 }
 
-// Resolution says which side of a conflict stands.
+// Resolution says which side of a conflict wins.
 type Resolution struct {
 	ResolutionRef        string       `json:"resolution_ref"`
 	SelectedEvidenceRefs List[string] `json:"selected_evidence_refs"`

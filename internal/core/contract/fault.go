@@ -7,8 +7,7 @@ import (
 
 // Fault is one thing that is wrong with a document, and where.
 type Fault struct {
-	// Path is such as policy_layer.policy_bundles[0].priority. It is empty if
-	// the fault is the whole document's.
+	// Path locates the fault, such as policy_layer.policy_bundles[0].priority. It is empty for the whole document.
 	Path    string `json:"path"`
 	Message string `json:"message"`
 }
@@ -37,7 +36,7 @@ func (f *Faults) Addf(path, format string, args ...any) {
 	*f = append(*f, Fault{Path: path, Message: fmt.Sprintf(format, args...)})
 }
 
-// Under returns the faults as the document that holds theirs at prefix has them.
+// Under returns the faults with prefix added to each path.
 func (f Faults) Under(prefix string) Faults {
 	var moved Faults
 	for _, fault := range f {

@@ -14,9 +14,8 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 )
 
-// ParsePack reads a pack, and lists every way in which it breaks the published
-// schema. Beside faults the pack holds what could be read, so that other checks
-// can go on. It is nil only if raw is not a JSON object.
+// ParsePack reads a pack, and lists every way in which it breaks the published schema. Even with faults, the pack holds
+// what could be read, so that other checks can continue. It is nil only if raw is not a JSON object.
 func ParsePack(raw []byte) (*Pack, Faults) {
 	value, err := canon.Decode(raw)
 	if err != nil {

@@ -40,7 +40,7 @@ type PlanReport struct {
 	Checks List[PlanCheck] `json:"checks"`
 }
 
-// PlanCheck is one question asked of a plan.
+// PlanCheck is one check of a plan.
 type PlanCheck struct {
 	Name     string        `json:"name"`
 	Passed   bool          `json:"passed"`

@@ -42,7 +42,7 @@ type RecordStatus string
 const (
 	// RecordDecided means an allowed outcome. It does not prove an effect.
 	RecordDecided RecordStatus = "DECIDED"
-	// RecordDeferred means that evidence or an approval is lacking.
+	// RecordDeferred means that evidence or an approval is missing.
 	RecordDeferred RecordStatus = "DEFERRED"
 	// RecordRejected means that the answer was no.
 	RecordRejected RecordStatus = "REJECTED"
@@ -70,7 +70,7 @@ type PolicyDecision struct {
 	Verdict string `json:"verdict,omitempty"`
 }
 
-// Approval is one person's yes.
+// Approval records that one person approved.
 type Approval struct {
 	GateID                string            `json:"gate_id"`
 	Approver              string            `json:"approver"`

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -66,7 +67,15 @@ var dimensions = []dimension{{
 	ranks:   []int{0, 1, 2, 3, 3},
 }}
 
-var dataScopes = []string{"PUBLIC", "INTERNAL", "CONFIDENTIAL", "RESTRICTED"}
+// rank returns the rank of the mode to which a risk projects in this dimension, or -1 for an invalid value.
+func (d dimension) rank(risk spec.ActionRisk) int {
+	if i := slices.Index(d.values, d.of(risk)); i >= 0 {
+		return d.ranks[i]
+	}
+	return -1
+}
+
+var dataScopes = spec.DataClasses()
 
 // DataScopeRank returns 0 for PUBLIC up to 3 for RESTRICTED, and -1 for any other text.
 func DataScopeRank(scope string) int { return slices.Index(dataScopes, scope) }
@@ -107,12 +116,25 @@ func Project(risk spec.ActionRisk) spec.ApprovalMode {
 	}
 	rank := 0
 	for _, d := range dimensions {
-		rank = max(rank, d.ranks[slices.Index(d.values, d.of(risk))])
+		rank = max(rank, d.rank(risk))
 	}
 	return spec.ApprovalModes()[rank]
 }
 
-// EvaluateRisk judges a risk. With no policy, every valid risk is allowed.
+// Understatements describes each field in which a stated risk is lower than the actual one.
+func Understatements(stated, actual spec.ActionRisk) (found []string) {
+	for _, d := range dimensions {
+		if d.rank(stated) < d.rank(actual) {
+			found = append(found, fmt.Sprintf("%s is %s, not %s", d.field, d.of(actual), d.of(stated)))
+		}
+	}
+	if DataScopeRank(stated.DataScope) < DataScopeRank(actual.DataScope) {
+		found = append(found, fmt.Sprintf("data_scope is %s, not %s", actual.DataScope, stated.DataScope))
+	}
+	return found
+}
+
+// EvaluateRisk checks a risk against a policy. With no policy, every valid risk is allowed.
 func EvaluateRisk(risk spec.ActionRisk, policy *RiskPolicy) RiskEvaluation {
 	result := RiskEvaluation{Verdict: "deny", PolicyApplied: policy != nil, ApprovalModeProjection: Project(risk)}
 	if len(CheckRisk(risk)) > 0 {

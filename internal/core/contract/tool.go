@@ -69,9 +69,9 @@ const (
 	ToolPaused ToolStatus = "paused"
 	// ToolBlocked means that policy stopped the call before it was sent.
 	ToolBlocked ToolStatus = "blocked"
-	// ToolRejected means that the call was malformed, or not the run's to make.
+	// ToolRejected means that the call was malformed, or not permitted in this run.
 	ToolRejected ToolStatus = "rejected"
-	// ToolFailed means a fault on the way. The call may have taken effect.
+	// ToolFailed means an error in transit. The call may have taken effect.
 	ToolFailed ToolStatus = "failed"
 	// ToolError means that the tool answered with an error.
 	ToolError ToolStatus = "error"

@@ -12,12 +12,12 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 )
 
-// descriptive are the parts of a pack in which a key cannot be misspelt unnoticed: they
-// decide no call, or do so only by keys that are required.
+// descriptive lists the parts of a pack in which a misspelt key does no harm: they decide no call, or do so only through
+// required keys.
 var descriptive = []string{"contract_meta", "pack_meta", "intelligence_refs", "business_context", "tone_and_comms"}
 
-// UnknownKeys lists the keys that nothing reads, in the parts of a pack that decide calls. The published
-// schema allows them, but a misspelt key would drop a rule in silence. Keys that start with x- are left alone.
+// UnknownKeys lists the keys that nothing reads, in the parts of a pack that decide calls. The published schema allows
+// them, but a misspelt key would silently drop a rule. Keys that start with x- are left alone.
 func UnknownKeys(raw []byte) Faults {
 	value, _ := canon.Decode(raw)
 	var r shapeReader
@@ -25,14 +25,15 @@ func UnknownKeys(raw []byte) Faults {
 	return r.unknown
 }
 
-// noteUnknown takes the members of an object for which its struct has no field.
+// noteUnknown reports the members of an object for which its struct has no field.
 func (r *shapeReader) noteUnknown(path string, others map[string]any, target reflect.Type) {
 	if part, _, _ := strings.Cut(path, "."); slices.Contains(descriptive, part) {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		if !strings.HasPrefix(name, "x-") && (path != "" || name != "$schema") {
-			r.unknown.Addf(join(path, name), "is not a known field; %s", Suggest(name, keysOf(target), "remove it, or start its name with x-"))
+			r.unknown.Addf(join(path, name), "is not a known field; %s",
+				Suggest(name, keysOf(target), "remove it, or start its name with x-"))
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 )
 
-// undefined is JavaScript's: an operand that was left out. nil is null.
+// undefined is JavaScript's undefined, the value of an omitted operand. Go's nil stands for null.
 type undefined struct{}
 
 func isUndefined(value any) bool { return value == undefined{} }
@@ -106,7 +106,7 @@ func (m *machine) toNumber(value any) float64 {
 	}
 }
 
-// parseFloat is JavaScript's: the number that the value's text starts with.
+// parseFloat is JavaScript's parseFloat: it returns the number at the start of the value's text.
 func (m *machine) parseFloat(value any) float64 {
 	return decimalValue(decimalPrefix(strings.TrimLeftFunc(m.toString(value), isSpace)))
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 )
 
-// What JavaScript finds on a value's prototype, where the data has nothing.
+// The names that JavaScript would find on a value's prototype when the data lacks them.
 var (
 	objectPrototype = strings.Fields(`__defineGetter__ __defineSetter__ __lookupGetter__ __lookupSetter__ __proto__
 		constructor hasOwnProperty isPrototypeOf propertyIsEnumerable toLocaleString toString valueOf`)

@@ -23,17 +23,6 @@ func Parse(raw json.RawMessage) (*Expr, error) {
 	return &Expr{logic}, nil
 }
 
-// Eval returns the expression's value for data, which is as canon.Decode gives
-// it. A number that was computed is a float64, and may be infinite or NaN.
-func (e *Expr) Eval(data any) (any, error) {
-	var m machine
-	value := m.export(m.eval(e.logic, data))
-	if m.err != nil {
-		return nil, m.err
-	}
-	return value, nil
-}
-
 // Holds reports whether the value is true to JavaScript. Unlike the operators,
 // it takes an empty list for true.
 func (e *Expr) Holds(data any) (bool, error) {

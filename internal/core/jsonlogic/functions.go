@@ -20,13 +20,19 @@ var functions = map[string]func(m *machine, v []any) any{
 	"log": func(_ *machine, v []any) any { return nth(v, 0) },
 	"/":   func(m *machine, v []any) any { return m.toNumber(nth(v, 0)) / m.toNumber(nth(v, 1)) },
 	"%":   func(m *machine, v []any) any { return math.Mod(m.toNumber(nth(v, 0)), m.toNumber(nth(v, 1))) },
+	"+": func(m *machine, v []any) any {
+		return fold(v, 0, m.parseFloat, func(a, b float64) float64 { return a + b })
+	},
+	"min": func(m *machine, v []any) any {
+		return fold(v, math.Inf(1), m.toNumber, func(a, b float64) float64 { return min(a, b) })
+	},
+	"max": func(m *machine, v []any) any {
+		return fold(v, math.Inf(-1), m.toNumber, func(a, b float64) float64 { return max(a, b) })
+	},
 	"cat": func(m *machine, v []any) any { return m.join(v, "") },
 
-	"+":      (*machine).add,
 	"-":      (*machine).subtract,
 	"*":      (*machine).multiply,
-	"min":    (*machine).least,
-	"max":    (*machine).greatest,
 	"in":     (*machine).in,
 	"merge":  (*machine).merge,
 	"substr": (*machine).substr,
@@ -36,12 +42,11 @@ func (m *machine) ascending(v []any, orEqual bool) bool {
 	return m.less(nth(v, 0), nth(v, 1), orEqual) && (isUndefined(nth(v, 2)) || m.less(v[1], v[2], orEqual))
 }
 
-func (m *machine) add(v []any) any {
-	sum := 0.0
-	for _, value := range v {
-		sum += m.parseFloat(value)
+func fold(operands []any, result float64, number func(any) float64, combine func(a, b float64) float64) float64 {
+	for _, operand := range operands {
+		result = combine(result, number(operand))
 	}
-	return sum
+	return result
 }
 
 func (m *machine) subtract(v []any) any {
@@ -62,22 +67,6 @@ func (m *machine) multiply(v []any) any {
 		product = m.parseFloat(product) * m.parseFloat(value)
 	}
 	return product
-}
-
-func (m *machine) least(v []any) any {
-	least := math.Inf(1)
-	for _, value := range v {
-		least = min(least, m.toNumber(value))
-	}
-	return least
-}
-
-func (m *machine) greatest(v []any) any {
-	greatest := math.Inf(-1)
-	for _, value := range v {
-		greatest = max(greatest, m.toNumber(value))
-	}
-	return greatest
 }
 
 func (m *machine) in(v []any) any {

@@ -19,8 +19,8 @@ const (
 	elementCost = 64
 )
 
-// machine is the state of one evaluation. After the first error its methods
-// return at once, with values that mean nothing.
+// machine is the state of one evaluation. After the first error its methods return at once, and their results are
+// meaningless.
 type machine struct {
 	work, depth int
 	err         error
@@ -80,7 +80,7 @@ func (m *machine) apply(operator string, operands []any, data any) any {
 	case "if", "?:":
 		return m.choose(operands, data)
 	case "and", "or":
-		return m.firstThatIs(operator == "or", operands, data)
+		return m.shortCircuit(operator == "or", operands, data)
 	case "map", "filter", "reduce", "all", "none", "some":
 		return m.iterate(operator, operands, data)
 	case "var":
@@ -110,8 +110,8 @@ func (m *machine) choose(operands []any, data any) any {
 	return nil
 }
 
-// firstThatIs returns the first operand of the wanted truth, or else the last.
-func (m *machine) firstThatIs(want bool, operands []any, data any) any {
+// shortCircuit returns the first operand of the wanted truth, or else the last.
+func (m *machine) shortCircuit(want bool, operands []any, data any) any {
 	var value any = undefined{}
 	for _, operand := range operands {
 		if value = m.eval(operand, data); truthy(value) == want {
@@ -126,11 +126,11 @@ func (m *machine) iterate(operator string, operands []any, data any) any {
 	body := nth(operands, 1)
 	switch operator {
 	case "all":
-		return len(items) > 0 && !m.anyIs(false, body, items)
+		return len(items) > 0 && !m.anyItemIs(false, body, items)
 	case "none":
-		return !m.anyIs(true, body, items)
+		return !m.anyItemIs(true, body, items)
 	case "some":
-		return m.anyIs(true, body, items)
+		return m.anyItemIs(true, body, items)
 	case "reduce":
 		var accumulator any
 		if len(operands) > 2 {
@@ -152,39 +152,13 @@ func (m *machine) iterate(operator string, operands []any, data any) any {
 	return results
 }
 
-func (m *machine) anyIs(want bool, body any, items []any) bool {
+func (m *machine) anyItemIs(want bool, body any, items []any) bool {
 	for i := 0; i < len(items) && m.err == nil; i++ {
 		if truthy(m.eval(body, items[i])) == want {
 			return true
 		}
 	}
 	return false
-}
-
-// export copies a result with nil for undefined. It is metered because a
-// reduce can build a list that holds itself twice over, again and again.
-func (m *machine) export(value any) any {
-	defer m.leave()
-	if !m.enter(elementCost) {
-		return nil
-	}
-	switch value := value.(type) {
-	case undefined:
-		return nil
-	case []any:
-		list := make([]any, len(value))
-		for i, item := range value {
-			list[i] = m.export(item)
-		}
-		return list
-	case map[string]any:
-		object := make(map[string]any, len(value))
-		for key, item := range value {
-			object[key] = m.export(item)
-		}
-		return object
-	}
-	return m.checked(value)
 }
 
 // checked fails on data that was not decoded from JSON, rather than guess at it.

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Undecided returns those of the unknown paths on which it depends whether the expression holds, sorted.
-// It follows and, or, if and !. Any other operation depends on all that its operands do.
+// Undecided returns the sorted unknown paths that could change whether the expression holds. It short-circuits and, or,
+// if and !. Any other operation depends on all of its operands.
 func (e *Expr) Undecided(data any, unknown []string) []string {
 	paths := partial{data, unknown}.truth(e.logic)
 	slices.Sort(paths)

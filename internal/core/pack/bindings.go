@@ -46,20 +46,20 @@ type Binding struct {
 	Decision      *DecisionRules
 	Outcomes      *spec.DecisionOutcomes
 	Relationships []spec.Relationship
-	// Executes is onApproval: Execute.
+	// Executes is set for onApproval: Execute.
 	Executes   bool
 	ReviewGate string
 
 	path string
 }
 
-// Yield is evidence that a result can establish.
+// Yield is evidence that a tool's result can provide.
 type Yield struct {
 	Name   string
 	MaxAge time.Duration
 	When   *jsonlogic.Expr
 	Fields []Path
-	// Facts are what another read can contradict.
+	// Facts are the values that must agree with those of other reads.
 	Facts       []Named
 	KeepOnError bool
 }
@@ -80,7 +80,7 @@ var (
 )
 
 func (l *loader) loadBindings() {
-	l.bound, l.yields = map[string]bool{}, map[string][]*Tool{}
+	l.yields = map[string][]*Tool{}
 	capabilities := uniqueIDs{}
 	for i, s := range l.Spec.Bindings {
 		path := fmt.Sprintf("bindings[%d]", i)
@@ -99,16 +99,17 @@ func (l *loader) loadBindings() {
 
 func (l *loader) binding(path string, s spec.Binding) Binding {
 	binding := Binding{
-		Task: cmp.Or(s.Task, s.Capability), Relationships: s.Relationships, Executes: s.OnApproval == spec.OnApprovalExecute, ReviewGate: s.ReviewGate, path: path,
+		Task: cmp.Or(s.Task, s.Capability), Relationships: s.Relationships,
+		Executes: s.OnApproval == spec.OnApprovalExecute, ReviewGate: s.ReviewGate, path: path,
 	}
-	checkEnum(&l.faults, path+".onApproval", cmp.Or(s.OnApproval, spec.OnApprovalWait), spec.OnApprovalWait, spec.OnApprovalExecute)
+	checkOptionalEnum(&l.faults, path+".onApproval", s.OnApproval, spec.OnApprovalWait, spec.OnApprovalExecute)
 	for _, kind := range slices.Sorted(maps.Keys(s.Subjects)) {
 		at := path + ".subjects." + kind
 		l.checkSubjectType(at, kind)
 		binding.Subjects = append(binding.Subjects, Named{kind, l.path(at, s.Subjects[kind], RootArgs, RootResult)})
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Context)) {
-		l.bound[key] = true
+		l.Sources[key] = Source{Kind: FromArguments}
 		binding.Context = append(binding.Context, Named{key, l.path(path+".context."+key, s.Context[key], RootArgs)})
 	}
 	names := uniqueIDs{}
@@ -143,7 +144,8 @@ func (l *loader) path(at, text string, roots ...string) Path {
 
 func (l *loader) yield(path string, s spec.Evidence) Yield {
 	checkDuration(&l.faults, path+".maxAge", s.MaxAge)
-	yield := Yield{Name: s.Name, KeepOnError: s.KeepOnError, MaxAge: s.MaxAge.Or(defaultMaxAge), When: resultLogic(&l.faults, path+".when", s.When)}
+	yield := Yield{Name: s.Name, KeepOnError: s.KeepOnError, MaxAge: s.MaxAge.Or(defaultMaxAge)}
+	yield.When = resultLogic(&l.faults, path+".when", s.When)
 	for i, field := range s.Fields {
 		yield.Fields = append(yield.Fields, l.path(fmt.Sprintf("%s.fields[%d]", path, i), field, RootResult))
 	}
@@ -182,7 +184,7 @@ func (l *loader) checkOutcomes(path string, binding Binding) {
 	}
 }
 
-// Yielders returns the permitted tools whose results can establish this evidence.
+// Yielders returns the permitted tools whose results can provide this evidence.
 func (p *Pack) Yielders(name string) []*Tool {
 	return slices.DeleteFunc(p.PermittedTools(), func(tool *Tool) bool {
 		return !slices.ContainsFunc(tool.Binding.Evidence, func(yield Yield) bool { return yield.Name == name })
@@ -191,10 +193,5 @@ func (p *Pack) Yielders(name string) []*Tool {
 
 // HasSubject reports whether any binding names subjects of this type.
 func (p *Pack) HasSubject(kind string) bool {
-	for _, tool := range p.Tools {
-		if slices.ContainsFunc(tool.Binding.Subjects, func(subject Named) bool { return subject.Name == kind }) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.Tools)), func(tool *Tool) bool { return tool.Binding.HasSubject(kind) })
 }

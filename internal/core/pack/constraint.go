@@ -42,6 +42,11 @@ func (c Constraint) Value(args map[string]any) (any, bool) {
 
 func (c Constraint) fields() []string { return strings.Split(c.Argument, ".") }
 
+// fits reports whether a schema could have the constrained argument.
+func (c Constraint) fits(input *Schema) bool {
+	return input.Declares(c.Argument) || input.MayHave(c.fields())
+}
+
 // Violation says how the arguments break the constraint, or returns "".
 func (c Constraint) Violation(args map[string]any) string {
 	value, present := c.Value(args)

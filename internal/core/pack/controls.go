@@ -3,6 +3,7 @@ package pack
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -39,7 +40,8 @@ func (l *loader) loadControls() {
 	for i, clearance := range l.Spec.DataFlow {
 		path := fmt.Sprintf("dataFlow[%d]", i)
 		checkEnum(&l.faults, path+".class", clearance.Class, spec.DataClasses()...)
-		if classes.add(&l.faults, path+".class", clearance.Class); len(clearance.Recipients)+len(clearance.Processors)+len(clearance.Regions) == 0 {
+		classes.add(&l.faults, path+".class", clearance.Class)
+		if len(clearance.Recipients)+len(clearance.Processors)+len(clearance.Regions) == 0 {
 			l.faults.Addf(path, "clears every destination; list recipients, processors or regions")
 		}
 	}
@@ -47,7 +49,8 @@ func (l *loader) loadControls() {
 
 func (l *loader) checkReview(tool *Tool) {
 	binding := tool.Binding
-	if l.checkGate(binding.path+".reviewGate", binding.ReviewGate); binding.ReviewGate != "" && len(binding.Evidence) > 0 {
+	l.checkGate(binding.path+".reviewGate", binding.ReviewGate)
+	if binding.ReviewGate != "" && len(binding.Evidence) > 0 {
 		l.faults.Addf(binding.path+".reviewGate", "holds the result, so it can give no evidence; remove one of the two")
 	}
 	if binding.Executes && !tool.IsWrite() {
@@ -66,25 +69,25 @@ func (l *loader) checkRelationships(tool *Tool) {
 			l.faults.Addf(path, "needs a write, two types of subject, and evidence that a binding yields")
 		}
 		for _, kind := range []string{relationship.From, relationship.To} {
-			if !l.knowsSubject(tool, kind) {
-				l.faults.Addf(path, "%s names no %s in its arguments, and runs are tied to none; add it to the binding's subjects", tool.ID, kind)
-			}
+			l.requireSubject(path, tool, kind)
 			for _, yielder := range yielders {
-				if !slices.ContainsFunc(yielder.Binding.Subjects, func(subject Named) bool { return subject.Name == kind }) {
-					l.faults.Addf(path+".evidence", "%s yields it with no %s, so it cannot show this; add that to its subjects", yielder.ID, kind)
+				if !yielder.Binding.HasSubject(kind) {
+					l.faults.Addf(path+".evidence", "%s yields it with no %s, so it cannot show this; add that to its subjects",
+						yielder.ID, kind)
 				}
 			}
 		}
 	}
 }
 
-// findForeignSubjects names the types of subject that are in none of the document's identity namespaces, if it has any.
-func (l *loader) findForeignSubjects(tool *Tool) {
+// findUndeclaredSubjects reports the subject types that are not among the document's identity namespaces, if it lists any.
+func (l *loader) findUndeclaredSubjects(tool *Tool) {
 	namespaces := l.Doc.IntelligenceRefs.IdentityLayer.CEIDNamespaces
 	for _, subject := range tool.Binding.Subjects {
 		if len(namespaces) > 0 && !slices.Contains(namespaces, subject.Name) {
 			l.Gaps.Addf(tool.Binding.path+".subjects."+subject.Name,
-				"is not among the document's identity namespaces %v; add it to intelligence_refs.identity_layer.ceid_namespaces", namespaces)
+				"is not among the document's identity namespaces %v; "+
+					"add it to intelligence_refs.identity_layer.ceid_namespaces", namespaces)
 		}
 	}
 }
@@ -94,12 +97,29 @@ func (p *Pack) Executes() bool {
 	return slices.ContainsFunc(p.Spec.Bindings, func(binding spec.Binding) bool { return binding.OnApproval == spec.OnApprovalExecute })
 }
 
-// MayExecute reports whether a gateway may call a tool with no agent there: to carry out an approval, or to read its evidence again.
+// MayExecute reports whether a gateway may call a tool without the agent: to carry out an approved write, or to refresh
+// its evidence.
 func (p *Pack) MayExecute(tool *Tool) bool {
 	return tool.Binding.Executes || (!tool.IsWrite() && len(tool.Binding.Evidence) > 0 && p.Executes())
 }
 
-// ExchangeAndExecute says why such a tool cannot use token exchange.
+// ExchangeAndExecute returns the message for a tool that uses token exchange and that a gateway may call without the
+// agent.
 func ExchangeAndExecute(id string) string {
-	return id + " exchanges the user's token, which is never stored, so onApproval: Execute could not call it; use another credential, or Wait"
+	return id + " exchanges the user's token, which is never stored, so onApproval: Execute could not call it; " +
+		"use another credential, or Wait"
+}
+
+var profileRef = regexp.MustCompile(`^[A-Za-z0-9._-]{1,128}@[0-9][A-Za-z0-9.]{0,31}$`)
+
+// checkProfiles checks only the syntax. Whether a profile is known depends on the manager's version, not on the pack.
+func (l *loader) checkProfiles() {
+	seen := uniqueIDs{}
+	for i, ref := range l.Spec.Profiles {
+		if path := fmt.Sprintf("profiles[%d]", i); profileRef.MatchString(ref) {
+			seen.add(&l.faults, path, ref)
+		} else {
+			l.faults.Addf(path, "%q is not a profile at one exact version, such as contextos.enterprise@1", ref)
+		}
+	}
 }

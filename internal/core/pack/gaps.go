@@ -14,7 +14,7 @@ func (l *loader) findGaps() {
 	tools := l.PermittedTools()
 	for _, tool := range tools {
 		l.findToolGaps(tool)
-		l.findForeignSubjects(tool)
+		l.findUndeclaredSubjects(tool)
 	}
 	for _, rule := range l.Rules {
 		for i, name := range rule.Then.Requires {

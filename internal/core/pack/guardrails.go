@@ -15,7 +15,7 @@ const guardrailsPath = "document.policy_layer.guardrails"
 type Guardrail struct {
 	Name      string
 	Condition Logic
-	// Capabilities is empty for a guardrail that judges every call.
+	// Capabilities is empty for a guardrail that applies to every call.
 	Capabilities []string
 
 	path string

@@ -32,15 +32,15 @@ func (l *loader) loadLimits() {
 				l.faults.Addf(at, "%s is a read, and limits count writes; bound reads with runs.budget", id)
 			case len(limit.Amount) > 0 && tool.Binding.Amount == nil:
 				l.faults.Addf(at, "%s has no amount to add up; give its binding one", id)
-			case perSubject && !l.knowsSubject(tool, kind):
-				l.faults.Addf(at, "%s names no %s in its arguments, and runs are tied to none; add it to the binding's subjects", id, kind)
+			case perSubject:
+				l.requireSubject(at, tool, kind)
 			}
 		}
 	}
 }
 
 func (l *loader) checkCeilings(path string, limit spec.Limit) {
-	const mostUnits = 900_000_000_000
+	const maxUnits = 900_000_000_000
 	if limit.Calls == nil && len(limit.Amount) == 0 {
 		l.faults.Addf(path, "limits nothing; set calls, amount or both")
 	}
@@ -48,14 +48,20 @@ func (l *loader) checkCeilings(path string, limit spec.Limit) {
 		l.faults.Addf(path+".calls", "must not be negative")
 	}
 	for _, currency := range slices.Sorted(maps.Keys(limit.Amount)) {
-		if units := limit.Amount[currency]; !CurrencyPattern.MatchString(currency) || units < 0 || units > mostUnits {
-			l.faults.Addf(path+".amount."+currency, "must be a currency such as INR, with an amount from 0 to %d", mostUnits)
+		if units := limit.Amount[currency]; !CurrencyPattern.MatchString(currency) || units < 0 || units > maxUnits {
+			l.faults.Addf(path+".amount."+currency, "must be a currency such as INR, with an amount from 0 to %d", maxUnits)
 		}
+	}
+}
+
+func (l *loader) requireSubject(path string, tool *Tool, kind string) {
+	if !l.knowsSubject(tool, kind) {
+		l.faults.Addf(path, "%s names no %s in its arguments, and runs are tied to none; add it to the binding's subjects", tool.ID, kind)
 	}
 }
 
 // knowsSubject reports whether a call of the tool has a subject of this type before it is sent.
 func (l *loader) knowsSubject(tool *Tool, kind string) bool {
 	_, tied := l.Ties[kind]
-	return tied || slices.ContainsFunc(tool.Binding.Subjects, func(subject Named) bool { return subject.Name == kind && subject.Root == RootArgs })
+	return tied || slices.ContainsFunc(tool.Binding.Subjects, func(s Named) bool { return s.Name == kind && s.Root == RootArgs })
 }

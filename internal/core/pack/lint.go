@@ -10,8 +10,8 @@ import (
 	"github.com/writ-dev/writ/internal/core/rego"
 )
 
-// Lint finds policy that a pack states and that could never take effect. A new version is refused for it.
-// Load does not report it, so that a version which is published already goes on serving and replaying.
+// Lint finds policy that a pack states and that could never take effect. A new version is refused for it. Load does not
+// report these faults, so that versions already published can still serve and replay.
 func (p *Pack) Lint(ctx context.Context) contract.Faults {
 	l := &linter{Pack: p, faults: slices.Concat(contract.UnknownKeys(p.Spec.Document).Under("document"), p.unknownTerms)}
 	for _, tool := range p.PermittedTools() {
@@ -57,7 +57,7 @@ func (l *linter) checkYielded() {
 	}
 }
 
-// checkReach reports a rule that judges some writes by evidence which could be about none of them.
+// checkReach reports a rule that checks writes against evidence that shares no subject type with any of them.
 func (l *linter) checkReach(path, evidence string, writes []*Tool) {
 	yielders := l.Yielders(evidence)
 	reaches := func(tool *Tool) bool { return slices.Contains(l.Consulted(tool.ID), evidence) }
@@ -68,8 +68,8 @@ func (l *linter) checkReach(path, evidence string, writes []*Tool) {
 }
 
 func (l *linter) checkConditions() {
-	check := func(path string, condition Logic, judges func(*Tool) bool) {
-		writes := slices.DeleteFunc(slices.Clone(l.writes), func(tool *Tool) bool { return !judges(tool) })
+	check := func(path string, condition Logic, appliesTo func(*Tool) bool) {
+		writes := slices.DeleteFunc(slices.Clone(l.writes), func(tool *Tool) bool { return !appliesTo(tool) })
 		for _, key := range condition.Keys {
 			if source := l.Sources[key]; source.Kind == FromEvidence {
 				l.checkReach(path, source.Name, writes)
@@ -77,7 +77,9 @@ func (l *linter) checkConditions() {
 		}
 	}
 	for _, rule := range l.Rules {
-		check(rule.path+".if", rule.Condition, func(tool *Tool) bool { return rule.AppliesTo.Task == "" || rule.AppliesTo.Task == tool.Binding.Task })
+		check(rule.path+".if", rule.Condition, func(tool *Tool) bool {
+			return rule.AppliesTo.Task == "" || rule.AppliesTo.Task == tool.Binding.Task
+		})
 	}
 	for _, guardrail := range l.Guardrails {
 		check(guardrail.path+".when", guardrail.Condition, func(tool *Tool) bool {
@@ -97,7 +99,7 @@ func (l *linter) checkConditions() {
 	}
 }
 
-// checkRego finds which writes each Rego rule judges by each evidence that it names.
+// checkRego applies checkReach to each Rego rule, for each piece of evidence that the rule names.
 func (l *linter) checkRego(ctx context.Context) {
 	if l.Rego == nil {
 		return
@@ -116,14 +118,15 @@ func (l *linter) checkRego(ctx context.Context) {
 	}
 	type use struct{ path, evidence string }
 	var uses []use
-	judged := map[use][]*Tool{}
+	checked := map[use][]*Tool{}
 	for _, tool := range l.writes {
-		// An error means that the caller has given up.
+		// The only possible error is a cancelled context.
 		undecided, _ := l.Rego.UndecidedFor(ctx, tool.ID, absent)
 		for _, found := range undecided {
 			for _, name := range found.Evidence {
 				if u := (use{regoPath(found.File, found.Line), name}); found.File != "" && slices.Contains(named, name) {
-					if judged[u] = append(judged[u], tool); len(judged[u]) == 1 {
+					checked[u] = append(checked[u], tool)
+					if len(checked[u]) == 1 {
 						uses = append(uses, u)
 					}
 				}
@@ -131,21 +134,19 @@ func (l *linter) checkRego(ctx context.Context) {
 		}
 	}
 	for _, u := range uses {
-		l.checkReach(u.path, u.evidence, judged[u])
+		l.checkReach(u.path, u.evidence, checked[u])
 	}
 }
 
-// Lint finds the rules that constrain or read a field which none of the pinned tools has. As with
-// Pack.Lint, that does not concern a pin which has served. The paths are relative to the Release's pin.
+// Lint finds the rules that constrain or read a field which none of the pinned tools has. As with Pack.Lint, these faults
+// do not apply to a pin that has already served. The paths are relative to the Release's pin.
 func (p *Pin) Lint() (faults contract.Faults) {
 	tools := p.Tools()
 	for _, rule := range p.Pack.Rules {
 		for _, constraint := range rule.Constraints {
-			if !slices.ContainsFunc(tools, func(tool *Pinned) bool {
-				input := tool.Capability.Input
-				return input.Declares(constraint.Argument) || input.MayHave(constraint.fields())
-			}) {
-				faults.Addf("pack", "%s constrains the argument %q, which no pinned Capability's inputSchema has", rule.RuleID, constraint.Argument)
+			if !slices.ContainsFunc(tools, func(tool *Pinned) bool { return constraint.fits(tool.Capability.Input) }) {
+				faults.Addf("pack", "%s constrains the argument %q, which no pinned Capability's inputSchema has",
+					rule.RuleID, constraint.Argument)
 			}
 		}
 	}

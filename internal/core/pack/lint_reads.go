@@ -82,7 +82,7 @@ func (p *Pin) fieldReads() (reads []fieldRead) {
 	return reads
 }
 
-// miss is where a path leaves every schema or value that it has been tried in.
+// miss is the furthest point at which a path was not found, over all the schemas or values tried.
 type miss struct {
 	// depth is the index of the field that is not there, and known are those that are.
 	depth int

@@ -100,7 +100,7 @@ func resultLogic(faults *contract.Faults, path string, raw json.RawMessage) *jso
 // ValueType is a JSON type, as a message would name it.
 type ValueType string
 
-// The types that a comparison can take for granted.
+// The types that a comparison can imply.
 const (
 	TypeNumber  ValueType = "a number"
 	TypeString  ValueType = "a string"
@@ -122,8 +122,8 @@ func TypeOf(value any) ValueType {
 	return TypeAny
 }
 
-// inferTypes notes the literals that context keys are compared with. JsonLogic
-// coerces in silence: "4,200" > 3000 is false, so such a value must not get that far.
+// inferTypes notes the literals that context keys are compared with. JsonLogic coerces silently: "4,200" > 3000 is false,
+// so a value of the wrong type must be refused before evaluation.
 func (l *loader) inferTypes(node any) {
 	switch node := node.(type) {
 	case []any:

@@ -49,17 +49,20 @@ func (l *loader) loadMemory() {
 		l.faults.Addf("memory", "is kept about the subjects that a run is tied to, and there are none; set runs.subjects")
 	}
 	if len(l.Doc.MemoryLayer.MemoryPolicy.WriteClassesAllowed) == 0 {
-		l.faults.Addf(memoryPolicyPath+".write_classes_allowed", "is empty, so nothing could be remembered; add a class, or remove spec.memory")
+		l.faults.Addf(memoryPolicyPath+".write_classes_allowed",
+			"is empty, so nothing could be remembered; add a class, or remove spec.memory")
 	}
 	if count := len(given.Predicates); count == 0 || count > MaxPredicates {
 		l.faults.Addf("memory.predicates", "must hold from 1 to %d", MaxPredicates)
 	}
 	if given.Consent != "" {
 		source, ok := l.source(given.Consent)
-		if l.Memory.Consent = source; !ok || (source.Kind != FromToken && len(source.Fields) == 0) {
-			l.faults.Addf("memory.consent", "%q cannot show consent; write token.CLAIM, or evidence.NAME.FIELD with a NAME that a binding yields", given.Consent)
+		l.Memory.Consent = source
+		if !ok || (source.Kind != FromToken && len(source.Fields) == 0) {
+			l.faults.Addf("memory.consent",
+				"%q cannot show consent; write token.CLAIM, or evidence.NAME.FIELD with a NAME that a binding yields", given.Consent)
 		}
-		l.checkAboutTied("memory.consent", source)
+		l.checkTiedEvidence("memory.consent", source)
 		l.Claims = slices.Compact(slices.Sorted(slices.Values(l.Claims)))
 	}
 	names := uniqueIDs{}
@@ -75,21 +78,22 @@ func (l *loader) loadLifetimes() {
 	texts := map[string]string{"working": ttls.Working, "episodic": ttls.Episodic, "semantic": ttls.Semantic, "durable": ttls.Durable}
 	for _, tier := range slices.Sorted(maps.Keys(texts)) {
 		if l.Memory.Lifetimes[tier] = parseLifetime(texts[tier]); l.Memory.Lifetimes[tier] == 0 {
-			l.faults.Addf(memoryPolicyPath+".tier_ttls."+tier, "%q is not a lifetime; write it like 30m, 12h or 365d, up to 100 years", texts[tier])
+			l.faults.Addf(memoryPolicyPath+".tier_ttls."+tier,
+				"%q is not a lifetime; write it like 30m, 12h or 365d, up to 100 years", texts[tier])
 		}
 	}
 }
 
 // parseLifetime returns 0 for what it cannot read.
 func parseLifetime(text string) time.Duration {
-	const day, mostDays = 24 * time.Hour, 36500
+	const day, maxDays = 24 * time.Hour, 36500
 	lifetime := spec.Duration(text).Or(0)
 	if digits, inDays := strings.CutSuffix(text, "d"); inDays {
 		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
 			lifetime = time.Duration(days) * day
 		}
 	}
-	if lifetime > mostDays*day {
+	if lifetime > maxDays*day {
 		return 0
 	}
 	return lifetime
@@ -113,16 +117,17 @@ func (l *loader) loadPredicate(path string, given spec.Predicate) {
 		l.faults.Addf(path, "could never be promoted; set its verifiedBy, or memory.reviewGate")
 	case given.VerifiedBy == "":
 	case !ok || len(source.Fields) == 0:
-		l.faults.Addf(path+".verifiedBy", "%q cannot verify a value; write evidence.NAME.FIELD with a NAME that a binding yields", given.VerifiedBy)
+		l.faults.Addf(path+".verifiedBy",
+			"%q cannot verify a value; write evidence.NAME.FIELD with a NAME that a binding yields", given.VerifiedBy)
 	default:
 		predicate.VerifiedBy = source
-		l.checkAboutTied(path+".verifiedBy", source)
+		l.checkTiedEvidence(path+".verifiedBy", source)
 	}
 	l.Memory.Predicates[given.Name] = predicate
 }
 
-// checkAboutTied refuses evidence that is never about a subject of which something can be remembered.
-func (l *loader) checkAboutTied(path string, source Source) {
+// checkTiedEvidence refuses evidence that never concerns a subject in runs.subjects, since memory is kept only for those.
+func (l *loader) checkTiedEvidence(path string, source Source) {
 	if source.Kind != FromEvidence {
 		return
 	}

@@ -10,7 +10,7 @@ import (
 
 // mismatches says where the pack and the Capability disagree about a tool.
 func (p *Pinned) mismatches() []string {
-	found := p.understated()
+	found := p.riskMismatches()
 	if !p.Permitted {
 		return found
 	}
@@ -18,7 +18,8 @@ func (p *Pinned) mismatches() []string {
 		found = append(found, "every call needs a person, but its permission in the pack names no gate")
 	}
 	if p.Capability.Spec.Repeats() == spec.RepeatsUnchecked && (p.Binding.Executes || p.Binding.ReviewGate != "") {
-		found = append(found, "its idempotency.repeats is Unchecked, so calling again for the result, as onApproval: Execute and reviewGate ask, would send it twice")
+		found = append(found, "its idempotency.repeats is Unchecked, so calling again for the result, "+
+			"as onApproval: Execute and reviewGate ask, would send it twice")
 	}
 	paths := slices.Concat(p.Binding.Subjects, p.Binding.Context)
 	if amount := p.Binding.Amount; amount != nil {
@@ -30,7 +31,7 @@ func (p *Pinned) mismatches() []string {
 		}
 	}
 	for _, constraint := range p.Constraints {
-		if input := p.Capability.Input; !input.Declares(constraint.Argument) && !input.MayHave(constraint.fields()) {
+		if !constraint.fits(p.Capability.Input) {
 			found = append(found, fmt.Sprintf("%s constrains the argument %q, which its inputSchema does not have",
 				constraint.Rule, constraint.Argument))
 		}
@@ -38,7 +39,7 @@ func (p *Pinned) mismatches() []string {
 	return found
 }
 
-func (p *Pinned) understated() []string {
+func (p *Pinned) riskMismatches() []string {
 	actual := p.Capability.Spec.Risk
 	if p.Risk == nil {
 		if projected := contract.Project(actual); projected.Rank() > p.Mode.Rank() {
@@ -46,25 +47,9 @@ func (p *Pinned) understated() []string {
 		}
 		return nil
 	}
-	var found []string
-	for _, dimension := range []struct {
-		name, stated, actual string
-		// tiers holds the values from least to most risky; those in one tier are equal.
-		tiers [][]string
-	}{
-		{"effect", p.Risk.Effect, actual.Effect, [][]string{{"none"}, {"local_state"}, {"external_state"}, {"physical_world"}}},
-		{"authority", p.Risk.Authority, actual.Authority, [][]string{{"agent", "service"}, {"user_delegated"}, {"human_approved"}}},
-		{"reversibility", p.Risk.Reversibility, actual.Reversibility, [][]string{{"read_only"}, {"reversible"}, {"compensatable"}, {"irreversible"}}},
-		{"interaction", p.Risk.Interaction, actual.Interaction, [][]string{{"api"}, {"computer"}, {"browser"}, {"agent_to_agent", "human_handoff"}}},
-		{"data_scope", p.Risk.DataScope, actual.DataScope, [][]string{{"PUBLIC"}, {"INTERNAL"}, {"CONFIDENTIAL"}, {"RESTRICTED"}}},
-	} {
-		tier := func(value string) int {
-			return slices.IndexFunc(dimension.tiers, func(values []string) bool { return slices.Contains(values, value) })
-		}
-		if tier(dimension.stated) < tier(dimension.actual) {
-			found = append(found, fmt.Sprintf("the pack understates its risk: %s is %s, not %s",
-				dimension.name, dimension.actual, dimension.stated))
-		}
+	found := contract.Understatements(*p.Risk, actual)
+	for i := range found {
+		found[i] = "the pack understates its risk: " + found[i]
 	}
 	return found
 }

@@ -13,14 +13,14 @@ const maxToolName = 64
 
 var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-// nameTools gives each tool the first of its candidate names that fits and that
-// no other tool wants as much, so a name never depends on the order of a list.
+// nameTools gives each tool the first of its candidate names that is valid and that no other tool wants in the same
+// round. So a name never depends on the order of a list.
 func (p *Pin) nameTools() {
 	p.byName = map[string]*Pinned{}
-	for _, candidate := range []func(*Pinned) string{ownName, nameFromID, hashedName} {
+	for _, candidate := range []func(spec.Definition) string{ownName, nameFromID, hashedName} {
 		wanted := map[string][]*Pinned{}
 		for _, tool := range p.tools {
-			if name := candidate(tool); tool.Name == "" && p.byName[name] == nil &&
+			if name := candidate(tool.Capability.Spec); tool.Name == "" && p.byName[name] == nil &&
 				name != "" && len(name) <= maxToolName && !notInToolName.MatchString(name) {
 				wanted[name] = append(wanted[name], tool)
 			}
@@ -34,26 +34,24 @@ func (p *Pin) nameTools() {
 }
 
 // ToolNames returns every name that MCP clients could know a capability by, whatever it is pinned with.
-func ToolNames(definition spec.Definition) []string {
-	tool := &Pinned{Tool: &Tool{}, Capability: &Capability{Spec: definition}}
-	tool.ID = definition.ID
-	return []string{ownName(tool), nameFromID(tool), hashedName(tool)}
+func ToolNames(d spec.Definition) []string {
+	return []string{ownName(d), nameFromID(d), hashedName(d)}
 }
 
-func ownName(tool *Pinned) string {
-	switch definition := tool.Capability.Spec; {
-	case definition.Tool != "":
-		return definition.Tool
-	case definition.MCP != nil:
-		return definition.MCP.Tool
+func ownName(d spec.Definition) string {
+	switch {
+	case d.Tool != "":
+		return d.Tool
+	case d.MCP != nil:
+		return d.MCP.Tool
 	}
-	return tool.ID[strings.LastIndex(tool.ID, ".")+1:]
+	return d.ID[strings.LastIndex(d.ID, ".")+1:]
 }
 
-func nameFromID(tool *Pinned) string { return notInToolName.ReplaceAllString(tool.ID, "_") }
+func nameFromID(d spec.Definition) string { return notInToolName.ReplaceAllString(d.ID, "_") }
 
-func hashedName(tool *Pinned) string {
+func hashedName(d spec.Definition) string {
 	const hashLength = 12
-	name, digest := nameFromID(tool), canon.DigestText(tool.ID)
+	name, digest := nameFromID(d), canon.DigestText(d.ID)
 	return name[:min(len(name), maxToolName-hashLength-1)] + "_" + digest[len(digest)-hashLength:]
 }

@@ -72,7 +72,8 @@ func (c *Capability) checkHTTP(faults *contract.Faults, op spec.HTTPOperation) {
 
 // isOutsideBody reports whether the path, the query or a header names an argument.
 func isOutsideBody(op spec.HTTPOperation, name string) bool {
-	return strings.Contains(op.Path, "{"+name+"}") || slices.Contains(op.Query, name) || slices.Contains(slices.Collect(maps.Values(op.Headers)), name)
+	return strings.Contains(op.Path, "{"+name+"}") || slices.Contains(op.Query, name) ||
+		slices.Contains(slices.Collect(maps.Values(op.Headers)), name)
 }
 
 func (c *Capability) checkBody(faults *contract.Faults, op spec.HTTPOperation) {
@@ -81,7 +82,8 @@ func (c *Capability) checkBody(faults *contract.Faults, op spec.HTTPOperation) {
 	case !op.HasBody():
 		faults.Addf("http.contentType", "would have no effect, since this %s has no body; remove it", op.Method)
 	case op.ContentType != spec.FormContentType && !jsonTypePattern.MatchString(op.ContentType):
-		faults.Addf("http.contentType", "%q cannot be sent; use %s, application/json or a type that ends in +json", op.ContentType, spec.FormContentType)
+		faults.Addf("http.contentType", "%q cannot be sent; use %s, application/json or a type that ends in +json",
+			op.ContentType, spec.FormContentType)
 	}
 	if op.Body == "" {
 		return

@@ -42,11 +42,11 @@ type Pack struct {
 	// Tools holds every capability that the document declares, by id.
 	Tools map[string]*Tool
 
-	// Sources say where each request.context key that no binding takes from arguments comes from.
+	// Sources say where each request.context key comes from.
 	Sources map[string]Source
 	// Ties say where the run's subject of each type comes from.
 	Ties map[string]Source
-	// Types holds the JSON type that rules take for granted in a context key.
+	// Types holds the JSON type that rules assume for a context key.
 	Types map[string]ValueType
 	// Claims are the names that the pack reads from a user's token.
 	Claims []string
@@ -81,7 +81,7 @@ func Load(s spec.Pack) (*Pack, contract.Faults) {
 		return nil, contract.Faults{{Path: "document", Message: fmt.Sprintf(
 			"the pack holds %d bytes, over the limit of 1 MiB; split the workflow or move cases out", len(stored))}}
 	}
-	l := &loader{Pack: &Pack{Size: len(stored), Types: map[string]ValueType{}}}
+	l := &loader{Pack: &Pack{Size: len(stored), Sources: map[string]Source{}, Types: map[string]ValueType{}}}
 	if err := json.Unmarshal(stored, &l.Spec); err != nil {
 		return nil, contract.Faults{{Path: "document", Message: err.Error()}}
 	}
@@ -115,8 +115,6 @@ type loader struct {
 	faults contract.Faults
 	// reads are the places that read a request.context key.
 	reads []contextRead
-	// bound holds the context keys that some binding takes from arguments.
-	bound map[string]bool
 	// yields maps each evidence name to the tools that yield it.
 	yields map[string][]*Tool
 }
@@ -129,35 +127,48 @@ func (l *loader) loadVersion() {
 	checkVersion(&l.faults, l.Version, "document.pack_meta.pack_id", "document.pack_meta.pack_version")
 }
 
-func checkVersion(faults *contract.Faults, v spec.Version, idPath, versionPath string) {
-	const maxIDLength = 160
-	if parsed, err := spec.Ref(v.ID + "@0.0.0").Parse(); err != nil || parsed.ID != v.ID || len(v.ID) > maxIDLength {
-		faults.Addf(idPath, "%q cannot be pinned; use at most %d letters, digits and . _ : -", v.ID, maxIDLength)
+// Digest identifies the content of a pack.
+func Digest(s spec.Pack) (string, error) { return digestStored(s) }
+
+// CapabilityDigest identifies the immutable content of a Capability.
+func CapabilityDigest(d spec.Definition) (string, error) { return digestStored(d) }
+
+func digestStored(v any) (string, error) {
+	stored, err := asStored(v)
+	if err != nil {
+		return "", err
 	}
-	if parsed, err := spec.Ref("id@" + v.Version).Parse(); err != nil || parsed.Version != v.Version {
-		faults.Addf(versionPath, "%q cannot be pinned; write major.minor.patch, such as 1.0.0", v.Version)
-	}
+	return canon.Digest(json.RawMessage(stored))
 }
 
-// uniqueIDs reports ids that are empty or given twice.
-type uniqueIDs map[string]string
-
-func (seen uniqueIDs) add(faults *contract.Faults, path, id string) bool {
-	first, taken := seen[id]
-	switch {
-	case id == "":
-		faults.Addf(path, "is empty; give it a name")
-	case taken:
-		faults.Addf(path, "duplicate id %q, first used at %s; rename one", id, first)
-	default:
-		seen[id] = path
-		return true
+// asStored returns a spec as canonical JSON without null members. kubectl
+// apply drops those on the way in, and a file must mean the same, and have the
+// same digest, however it reaches the cluster.
+func asStored(v any) ([]byte, error) {
+	encoded, err := json.Marshal(v)
+	if err != nil {
+		return nil, err
 	}
-	return false
+	value, err := canon.Decode(encoded)
+	if err != nil {
+		return nil, err
+	}
+	dropNullMembers(value)
+	return canon.Marshal(value)
 }
 
-func checkDuration(faults *contract.Faults, path string, d spec.Duration) {
-	if err := d.Validate(); err != nil {
-		faults.Addf(path, "%v", err)
+func dropNullMembers(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			dropNullMembers(item)
+		}
+	case map[string]any:
+		for key, member := range value {
+			if member == nil {
+				delete(value, key)
+			}
+			dropNullMembers(member)
+		}
 	}
 }

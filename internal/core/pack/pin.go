@@ -12,7 +12,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/contract"
 )
 
-// Pin is a pack with the capabilities that it runs on: all that decides a call.
+// Pin is a pack with the capabilities that it runs on: everything needed to decide a call.
 type Pin struct {
 	Digest string
 	Pack   *Pack
@@ -31,7 +31,7 @@ type Pinned struct {
 	Name string
 }
 
-// IsWrite reports whether either the pack or the Capability takes it for a write.
+// IsWrite reports whether either the pack or the Capability treats it as a write.
 func (p *Pinned) IsWrite() bool { return p.Tool.IsWrite() || p.Capability.Spec.Risk.IsWrite() }
 
 // Risks returns the Capability's risk, and then the pack's if it has one.
@@ -90,21 +90,6 @@ func PinDigest(exact spec.Pin) string {
 	return canon.DigestText(strings.Join(lines, "\n"))
 }
 
-// Standalone pins a pack to capabilities that accept any arguments, so that
-// its cases can run without an environment.
-func Standalone(p *Pack) *Pin {
-	var capabilities []*Capability
-	for _, tool := range p.PermittedTools() {
-		definition := spec.Definition{ID: tool.ID, Version: "0.0.0", MCP: &spec.MCPOperation{Tool: tool.ID}, Destination: p.clearedDestination()}
-		if definition.Risk.Effect = spec.EffectNone; tool.Risk != nil {
-			definition.Risk = *tool.Risk
-		}
-		capabilities = append(capabilities, &Capability{Spec: definition, Version: spec.Version{ID: tool.ID, Version: "0.0.0"}})
-	}
-	pin, _ := NewPin(p, capabilities)
-	return pin
-}
-
 // Exact returns the pin's references, each with its digest.
 func (p *Pin) Exact() spec.Pin {
 	exact := spec.Pin{Pack: p.Pack.Version.Exact()}
@@ -127,3 +112,36 @@ func (p *Pin) Tools() []*Pinned {
 
 // Gates returns the gates that the pack declares, each of which needs an ApprovalGate.
 func (p *Pin) Gates() []contract.ApprovalGate { return p.Pack.Doc.PolicyLayer.ApprovalGates }
+
+// SameOperation reports whether two capabilities make the same request, whatever their names. It ignores the server,
+// because a connection can be edited. It also ignores the start of a path, which can be moved into the connection's URL.
+func (c *Capability) SameOperation(other *Capability) bool {
+	if a, b := c.Spec.MCP, other.Spec.MCP; a != nil && b != nil {
+		return a.Tool == b.Tool
+	}
+	a, b := c.Spec.HTTP, other.Spec.HTTP
+	if a == nil || b == nil || a.Method != b.Method {
+		return false
+	}
+	shape := func(path string) string {
+		return "/" + strings.Trim(placeholderPattern.ReplaceAllString(path, "{}"), "/")
+	}
+	return strings.HasSuffix(shape(a.Path), shape(b.Path)) || strings.HasSuffix(shape(b.Path), shape(a.Path))
+}
+
+// Counterparts returns the ids under which this pin offers another pin's tool: the same id first, then each permitted
+// tool that makes the same request and that the other pin does not have.
+func (p *Pin) Counterparts(other *Pin, id string) (ids []string) {
+	permitted := func(id string) bool { return p.Tool(id) != nil && p.Tool(id).Permitted }
+	theirs := other.Tool(id)
+	if permitted(id) {
+		ids = append(ids, id)
+	}
+	for _, capability := range p.Capabilities {
+		name := capability.Version.ID
+		if theirs != nil && other.Tool(name) == nil && permitted(name) && capability.SameOperation(theirs.Capability) {
+			ids = append(ids, name)
+		}
+	}
+	return ids
+}

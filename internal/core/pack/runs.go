@@ -1,7 +1,6 @@
 package pack
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,7 +14,7 @@ import (
 const (
 	// MaxCalls is the most calls that one run may make, whatever their verdicts.
 	MaxCalls = 10000
-	// MaxApprovalWait keeps a waiting call within the patience of MCP clients.
+	// MaxApprovalWait keeps a waiting call below the timeouts of MCP clients.
 	MaxApprovalWait = 30 * time.Second
 
 	maxCostCents = 1_000_000_000
@@ -23,12 +22,8 @@ const (
 
 func (l *loader) loadRuns() {
 	runs := l.Spec.Runs
-	if runs.SafetyMode != "" {
-		checkEnum(&l.faults, "runs.safetyMode", runs.SafetyMode, spec.ApprovalModes()...)
-	}
-	if runs.GroupBy != "" {
-		checkEnum(&l.faults, "runs.groupBy", runs.GroupBy, spec.GroupByUser, spec.GroupByTrace, spec.GroupBySession)
-	}
+	checkOptionalEnum(&l.faults, "runs.safetyMode", runs.SafetyMode, spec.ApprovalModes()...)
+	checkOptionalEnum(&l.faults, "runs.groupBy", runs.GroupBy, spec.GroupByUser, spec.GroupByTrace, spec.GroupBySession)
 	checkDuration(&l.faults, "runs.approvalWait", runs.ApprovalWait)
 	if runs.ApprovalWait.Or(0) > MaxApprovalWait {
 		l.faults.Addf("runs.approvalWait", "may be at most %s; a later repeat of the call finds the same request", MaxApprovalWait)
@@ -82,7 +77,8 @@ func (l *loader) loadIntent() {
 	}
 	for _, rule := range l.Rules {
 		if intent := rule.AppliesTo.Intent; intent != "" && !l.Allows(intent) {
-			l.Gaps.Addf(rule.path+".applies_to.intent", "no run can have the intent %q, so the rule never applies; add it to runs.intents", intent)
+			l.Gaps.Addf(rule.path+".applies_to.intent",
+				"no run can have the intent %q, so the rule never applies; add it to runs.intents", intent)
 		}
 	}
 }
@@ -113,26 +109,7 @@ func (l *loader) checkCases() {
 			checkObject(&l.faults, at+".args", step.Args)
 			checkDuration(&l.faults, at+".after", step.After)
 			checkEnum(&l.faults, at+".expect", step.Expect, spec.Verdicts()...)
-			if step.Approver != "" {
-				checkEnum(&l.faults, at+".approver", step.Approver, spec.ApproverApproves, spec.ApproverDenies)
-			}
+			checkOptionalEnum(&l.faults, at+".approver", step.Approver, spec.ApproverApproves, spec.ApproverDenies)
 		}
 	}
-}
-
-func checkObject(faults *contract.Faults, path string, raw json.RawMessage) {
-	if len(raw) > 0 && raw[0] != '{' {
-		faults.Addf(path, "must be an object")
-	}
-}
-
-func checkEnum[T ~string](faults *contract.Faults, path string, value T, allowed ...T) {
-	if slices.Contains(allowed, value) {
-		return
-	}
-	names := make([]string, len(allowed))
-	for i, name := range allowed {
-		names[i] = string(name)
-	}
-	faults.Addf(path, "%q is not one of %s", string(value), strings.Join(names, ", "))
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// SourceKind says who vouches for a value.
+// SourceKind says where a value comes from, and so how far it can be trusted.
 type SourceKind string
 
 // The sources of a context key.
@@ -30,10 +30,7 @@ type Source struct {
 func (p *Pack) Bound(key string) bool { return p.Sources[key].Kind == FromArguments }
 
 func (l *loader) loadSources() {
-	l.Sources, l.Ties = map[string]Source{}, map[string]Source{}
-	for key := range l.bound {
-		l.Sources[key] = Source{Kind: FromArguments}
-	}
+	l.Ties = map[string]Source{}
 	for _, key := range slices.Sorted(maps.Keys(l.Spec.Context)) {
 		path, text := "context."+key, l.Spec.Context[key]
 		if text == string(FromToken) {
@@ -41,7 +38,7 @@ func (l *loader) loadSources() {
 		}
 		source, ok := l.source(text)
 		switch {
-		case l.bound[key]:
+		case l.Bound(key):
 			l.faults.Addf(path, "a binding takes this key from arguments, and a key has one source; remove one")
 		case !ok:
 			l.faults.Addf(path, "%q is not a source; write token, caller, or evidence.NAME.FIELD with a NAME that a binding yields", text)

@@ -29,7 +29,7 @@ type Tool struct {
 // PermissionGate is a gate that a permission names.
 type PermissionGate struct{ Permission, Gate string }
 
-// IsWrite reports whether the document takes the capability for a write.
+// IsWrite reports whether the document treats the capability as a write.
 func (t *Tool) IsWrite() bool {
 	if t.Risk != nil {
 		return t.Risk.IsWrite()

@@ -1,7 +1,7 @@
-// Package person says whether two names are one person's. Kubernetes, the
-// console and a Release's issuer may each call the same person something else.
+// Package person decides whether two names belong to the same person. Kubernetes, the console and a Release's issuer may
+// each use a different name.
 //
-// It errs towards "the same", so use it to bar people and never to grant them anything.
+// When in doubt it answers "the same", so use it only to exclude people, never to grant access.
 package person
 
 import (
@@ -47,7 +47,7 @@ func unprefixed(name string) string {
 		// Kubernetes' own names have one spelling, and service accounts in two namespaces are not the same.
 		return name
 	}
-	// Only after an issuer is # a separator: the names of all Entra's guests end in #EXT#@TENANT.
+	// # is a separator only after an issuer URL, because the names of Entra's guest users end in #EXT#@TENANT.
 	if issuer, subject, _ := strings.Cut(name, "#"); subject != "" && strings.Contains(issuer, "://") {
 		name = subject
 	}

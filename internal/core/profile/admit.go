@@ -19,7 +19,7 @@ type Environment struct {
 	Connections map[string]spec.Connection
 }
 
-// Source is the kind of object whose change would supply what is lacking.
+// Source is the kind of object that must change to meet a control.
 type Source int
 
 // The sources. A pin is changed by an edit of its Release.
@@ -29,7 +29,7 @@ const (
 	FromConnection
 )
 
-// Lack is one thing that a control needs.
+// Lack is one missing requirement of a control.
 type Lack struct {
 	Source Source
 	// Field is the Release's field that it concerns, such as spec.containment. It is empty if that is the pin.
@@ -42,7 +42,7 @@ type Lack struct {
 type Unmet struct {
 	// Name is the control's or the profile's.
 	Name string
-	// Demand is what requires it.
+	// Demand is the profile or feature that requires it.
 	Demand string
 	Lack
 }
@@ -52,7 +52,8 @@ func (u Unmet) String() string { return fmt.Sprintf("%s needs %s: %s", u.Demand,
 // Demanded reports whether a pin's pack names any profile. If it does not, Admit finds nothing, in any environment.
 func Demanded(pin *pack.Pin) bool { return len(pin.Pack.Spec.Profiles) > 0 }
 
-// Admit returns all that keeps a pin from serving in an environment. Nothing stands in for a profile or a control.
+// Admit returns the unmet controls and unknown profiles that keep a pin from serving in an environment. No other profile
+// or control is accepted as a substitute.
 func Admit(pin *pack.Pin, environment Environment) []Unmet {
 	if !Demanded(pin) {
 		return nil
@@ -64,7 +65,7 @@ func Admit(pin *pack.Pin, environment Environment) []Unmet {
 			unmet = append(unmet, Unmet{Name: named, Demand: pin.Pack.Version.String(), Lack: Lack{Remedy: unknown()}})
 		}
 	}
-	d, features := deployment{environment, pin, callable(pin)}, Features(pin)
+	d, features := deployment{environment, pin, permittedTools(pin)}, Features(pin)
 	for _, control := range controls {
 		demand := control.demand(profiles, features)
 		var lacks []Lack
@@ -87,5 +88,6 @@ func unknown() string {
 	for _, profile := range slices.Sorted(maps.Keys(includes)) {
 		known = append(known, string(profile))
 	}
-	return "this release of Writ has no such profile at that version, and takes no other in its place; it knows " + strings.Join(known, ", ")
+	return "this release of Writ has no such profile at that version, and takes no other in its place; it knows " +
+		strings.Join(known, ", ")
 }

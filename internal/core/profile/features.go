@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -22,9 +23,7 @@ const (
 	SensitiveData     Feature = "sensitive_data"
 )
 
-const firstSensitiveClass = "CONFIDENTIAL"
-
-// Features returns, in order, those that a pin uses. A pack cannot declare them, so it cannot leave one out.
+// Features returns the sorted features that a pin uses. They are derived, not declared, so a pack cannot hide one.
 func Features(pin *pack.Pin) []Feature {
 	var features []Feature
 	add := func(feature Feature, used bool) {
@@ -33,13 +32,13 @@ func Features(pin *pack.Pin) []Feature {
 		}
 	}
 	s := &pin.Pack.Spec
-	// Any run can be taken up again by another pod.
+	// Any run can be resumed by another pod.
 	add(CheckpointResume, true)
 	add(Delegation, s.Delegation != nil)
 	add(PersistentMemory, s.Memory != nil)
 	add(ProactiveTriggers, s.Runs.Mandates != nil)
 	add(SensitiveData, len(sensitiveClasses(pin)) > 0)
-	for _, tool := range callable(pin) {
+	for _, tool := range permittedTools(pin) {
 		add(ExternalEffects, tool.IsWrite())
 		for _, risk := range tool.Risks() {
 			add(ArbitraryCode, risk.Interaction == "computer")
@@ -50,8 +49,8 @@ func Features(pin *pack.Pin) []Feature {
 	return features
 }
 
-// callable returns the tools that the pack permits, in order of id.
-func callable(pin *pack.Pin) []*pack.Pinned {
+// permittedTools returns the tools that the pack permits, in order of id.
+func permittedTools(pin *pack.Pin) []*pack.Pinned {
 	tools := make([]*pack.Pinned, 0, len(pin.Capabilities))
 	for _, capability := range pin.Capabilities {
 		if tool := pin.Tool(capability.Version.ID); tool != nil && tool.Permitted {
@@ -61,15 +60,17 @@ func callable(pin *pack.Pin) []*pack.Pinned {
 	return tools
 }
 
-// sensitiveClasses returns those that the pack or a tool handles, the least sensitive first.
+// sensitiveClasses returns the sensitive data classes that the pack or a tool handles, least sensitive first.
 func sensitiveClasses(pin *pack.Pin) []string {
 	handled := []string{pin.Pack.Doc.PackMeta.DataClassification}
-	for _, tool := range callable(pin) {
+	for _, tool := range permittedTools(pin) {
 		for _, risk := range tool.Risks() {
 			handled = append(handled, risk.DataScope)
 		}
 	}
-	return slices.DeleteFunc(spec.DataClasses()[rank(firstSensitiveClass):], func(class string) bool { return !slices.Contains(handled, class) })
+	return slices.DeleteFunc(spec.DataClasses(), func(class string) bool { return !isSensitive(class) || !slices.Contains(handled, class) })
 }
 
-func rank(class string) int { return slices.Index(spec.DataClasses(), class) }
+func isSensitive(class string) bool {
+	return contract.DataScopeRank(class) >= contract.DataScopeRank("CONFIDENTIAL")
+}

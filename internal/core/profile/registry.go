@@ -16,7 +16,7 @@ const (
 	HighAssurance     Profile = "contextos.high-assurance@1"
 )
 
-// includes lists, for each known profile, all those whose controls it has.
+// includes maps each known profile to all the profiles whose controls it requires.
 var includes = map[Profile][]Profile{
 	Core:              {Core},
 	PersonalProactive: {Core, PersonalProactive},
@@ -49,23 +49,27 @@ var controls = []Control{
 	{Name: "context.integrity@1", profiles: core},
 	{Name: "audit.correlated@1", profiles: core},
 	{Name: "authority.revocation@1", profiles: beyondCore, features: []Feature{ProactiveTriggers}},
-	{Name: "approval.bound@1", profiles: beyondCore, features: []Feature{ExternalEffects, ProactiveTriggers}, lacks: deployment.lacksGates},
+	{Name: "approval.bound@1", profiles: beyondCore, features: []Feature{ExternalEffects, ProactiveTriggers},
+		lacks: deployment.lacksGates},
 	{Name: "isolation.required@1", profiles: beyondCore, features: []Feature{ArbitraryCode}, lacks: deployment.lacksIsolation},
 	{Name: "budget.aggregate@1", profiles: beyondCore, features: []Feature{Delegation, ProactiveTriggers}},
 	{Name: "operations.stop_recover@1", profiles: beyondCore, features: []Feature{ProactiveTriggers}},
 	{Name: "credentials.brokered@1", profiles: []Profile{PersonalProactive, Enterprise}, lacks: deployment.lacksCredentials},
-	{Name: "data.flow_policy@1", profiles: []Profile{PersonalProactive, Enterprise}, features: []Feature{SensitiveData}, lacks: deployment.lacksDataFlow},
+	{Name: "data.flow_policy@1", profiles: []Profile{PersonalProactive, Enterprise}, features: []Feature{SensitiveData},
+		lacks: deployment.lacksDataFlow},
 	{Name: "release.pinned@1", profiles: []Profile{Enterprise}, lacks: deployment.lacksPromotionGates},
 	{Name: "governance.separation@1", profiles: []Profile{Enterprise}, lacks: deployment.lacksSignOff},
 	{Name: "effects.reconciled@1", profiles: []Profile{DurableDelegated}, features: []Feature{ExternalEffects}},
 	{Name: "execution.checkpointed@1", profiles: []Profile{DurableDelegated}, features: []Feature{CheckpointResume}},
 	{Name: "delegation.attenuated@1", profiles: []Profile{DurableDelegated}, features: []Feature{Delegation}},
-	{Name: "network.mediated@1", features: []Feature{ExternalNetwork}, Unsupported: "Writ filters no DNS queries, and cannot see where a browser or a computer behind a tool goes"},
+	{Name: "network.mediated@1", features: []Feature{ExternalNetwork},
+		Unsupported: "Writ filters no DNS queries, and cannot see where a browser or a computer behind a tool goes"},
 	{Name: "memory.lifecycle@1", features: []Feature{PersistentMemory}},
-	{Name: "assurance.fault_evidence@1", profiles: []Profile{HighAssurance}, Unsupported: "Writ keeps no results of fault and abuse tests of each deployment"},
+	{Name: "assurance.fault_evidence@1", profiles: []Profile{HighAssurance},
+		Unsupported: "Writ keeps no results of fault and abuse tests of each deployment"},
 }
 
-// Controls returns all that ContextOS defines.
+// Controls returns every control that ContextOS defines.
 func Controls() []Control { return slices.Clone(controls) }
 
 // demand returns one of the profiles or features that requires the control, or nothing.

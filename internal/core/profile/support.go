@@ -7,6 +7,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
@@ -21,26 +22,27 @@ func lack(source Source, field, format string, args ...any) []Lack {
 	return []Lack{{Source: source, Field: field, Remedy: fmt.Sprintf(format, args...)}}
 }
 
-// toolsThat names the tools for which something holds, or returns nothing.
-func (d deployment) toolsThat(holds func(*pack.Pinned) bool) string {
-	const mostNamed = 5
+// listTools lists the ids of the matching tools for a message. It returns "" if none matches.
+func (d deployment) listTools(matches func(*pack.Pinned) bool) string {
+	const maxListed = 5
 	var ids []string
 	for _, tool := range d.tools {
-		if holds(tool) {
+		if matches(tool) {
 			ids = append(ids, tool.ID)
 		}
 	}
-	if more := len(ids) - mostNamed; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(ids[:mostNamed], ", "), more)
+	if more := len(ids) - maxListed; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(ids[:maxListed], ", "), more)
 	}
 	return strings.Join(ids, ", ")
 }
 
-// lacksIdentity asks for no issuer where there are no users: the agent's pod is always proven.
+// lacksIdentity requires an issuer only if the pack has users. The agent's pod is always authenticated.
 func (d deployment) lacksIdentity() []Lack {
-	if d.Release.Identity != nil || len(d.pin.Pack.Claims) == 0 && d.toolsThat(func(tool *pack.Pinned) bool {
+	needsUser := func(tool *pack.Pinned) bool {
 		return tool.HasAuthority(spec.AuthorityUserDelegated) || len(tool.Capability.Spec.Scopes) > 0 || d.Connections[tool.ID].ActsAsUser()
-	}) == "" {
+	}
+	if d.Release.Identity != nil || (len(d.pin.Pack.Claims) == 0 && !slices.ContainsFunc(d.tools, needsUser)) {
 		return nil
 	}
 	return lack(FromRelease, "spec.identity", "the pack acts for users, and none is verified; set spec.identity")
@@ -56,7 +58,8 @@ func (d deployment) lacksEnforcement() []Lack {
 func (d deployment) lacksGates() (lacks []Lack) {
 	for _, gate := range d.pin.Gates() {
 		if _, reason := authorize.FindGate(d.Gates, gate.GateID, gate.RequiredApproverRole); reason != nil {
-			lacks = append(lacks, lack(FromGate, "", "apply exactly one ApprovalGate with the id %s and the role %s", gate.GateID, gate.RequiredApproverRole)...)
+			lacks = append(lacks, lack(FromGate, "",
+				"apply exactly one ApprovalGate with the id %s and the role %s", gate.GateID, gate.RequiredApproverRole)...)
 		}
 	}
 	return lacks
@@ -64,20 +67,23 @@ func (d deployment) lacksGates() (lacks []Lack) {
 
 func (d deployment) lacksIsolation() []Lack {
 	if containment := d.Release.Containment.Effective(); containment != spec.ContainmentNetwork {
-		return lack(FromRelease, "spec.containment", "containment is %s, which puts no boundary round the agent; set it to Network", containment)
+		return lack(FromRelease, "spec.containment",
+			"containment is %s, which puts no boundary round the agent; set it to Network", containment)
 	}
 	if len(d.Release.AllowedHosts) == 0 {
 		return nil
 	}
-	if reached := d.toolsThat(func(tool *pack.Pinned) bool { return pack.Reaches(d.Release.AllowedHosts, d.Connections[tool.ID].URL) }); reached != "" {
+	reached := d.listTools(func(tool *pack.Pinned) bool { return pack.Reaches(d.Release.AllowedHosts, d.Connections[tool.ID].URL) })
+	if reached != "" {
 		return lack(FromRelease, "spec.allowedHosts", "the agent could reach %s directly; remove the host from spec.allowedHosts", reached)
 	}
 	return nil
 }
 
 func (d deployment) lacksCredentials() []Lack {
-	if open := d.toolsThat(func(tool *pack.Pinned) bool {
-		guarded := tool.IsWrite() || slices.ContainsFunc(tool.Risks(), func(risk spec.ActionRisk) bool { return rank(risk.DataScope) >= rank(firstSensitiveClass) })
+	if open := d.listTools(func(tool *pack.Pinned) bool {
+		guarded := tool.IsWrite() ||
+			slices.ContainsFunc(tool.Risks(), func(risk spec.ActionRisk) bool { return isSensitive(risk.DataScope) })
 		return guarded && !d.Connections[tool.ID].HasCredential()
 	}); open != "" {
 		return lack(FromConnection, "", "a write, or a read of sensitive data, has no credential; set connection.credential of %s", open)
@@ -90,14 +96,17 @@ func (d deployment) lacksDataFlow() (lacks []Lack) {
 	if handled := sensitiveClasses(d.pin); len(handled) > 0 {
 		class = handled[0]
 	}
-	if !slices.ContainsFunc(d.pin.Pack.Spec.DataFlow, func(c spec.Clearance) bool { return rank(c.Class) <= rank(class) }) {
-		lacks = lack(FromRelease, "", "nothing says where %s data may go; publish a pack whose spec.dataFlow has a clearance for that class", class)
+	covers := func(c spec.Clearance) bool { return contract.DataScopeRank(c.Class) <= contract.DataScopeRank(class) }
+	if !slices.ContainsFunc(d.pin.Pack.Spec.DataFlow, covers) {
+		lacks = lack(FromRelease, "",
+			"nothing says where %s data may go; publish a pack whose spec.dataFlow has a clearance for that class", class)
 	}
-	if unknown := d.toolsThat(func(tool *pack.Pinned) bool {
+	if unknown := d.listTools(func(tool *pack.Pinned) bool {
 		to := tool.Capability.Spec.Destination
 		return to.Recipient == "" || to.Processor == "" || to.Region == ""
 	}); unknown != "" {
-		lacks = append(lacks, lack(FromRelease, "", "pin versions of %s whose spec.destination has recipient, processor and region", unknown)...)
+		lacks = append(lacks, lack(FromRelease, "",
+			"pin versions of %s whose spec.destination has recipient, processor and region", unknown)...)
 	}
 	return lacks
 }
@@ -112,7 +121,8 @@ func (d deployment) lacksPromotionGates() []Lack {
 func (d deployment) lacksSignOff() []Lack {
 	id := d.Release.Gates.Approval
 	if id == "" {
-		return lack(FromRelease, "spec.gates.approval", "whoever edits the Release could promote alone; name an ApprovalGate in spec.gates.approval")
+		return lack(FromRelease, "spec.gates.approval",
+			"whoever edits the Release could promote alone; name an ApprovalGate in spec.gates.approval")
 	}
 	if spec.GateByID(d.Gates, id) == nil {
 		return lack(FromGate, "spec.gates.approval", "apply exactly one ApprovalGate with the id %s", id)

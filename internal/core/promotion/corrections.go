@@ -10,9 +10,9 @@ import (
 	"github.com/writ-dev/writ/internal/core/replay"
 )
 
-// Correction says that a decision was wrong. It refers to the run's payloads, and holds none.
+// Correction records that a decision was wrong. It refers to the run's payloads, and does not copy them.
 type Correction struct {
-	// Proposal is its name.
+	// Proposal is the name of the proposal that tracks this correction.
 	Proposal   string    `json:"proposal"`
 	Decision   string    `json:"decision"`
 	Run        string    `json:"run"`
@@ -20,21 +20,21 @@ type Correction struct {
 	DecidedAt  time.Time `json:"decided_at"`
 	// DecidedBy is the pack that made the decision, as id@version.
 	DecidedBy string `json:"decided_by"`
-	// Was is the verdict on record, Got what the serving pin made of the case, and Want what is right.
+	// Was is the recorded verdict, Got is the serving pin's answer to the case, and Want is the correct answer.
 	Was  spec.Verdict  `json:"was"`
 	Got  replay.Answer `json:"got"`
 	Want replay.Answer `json:"want"`
 }
 
-// Correctable returns the verdicts that a pack decides between, loosest first.
+// Correctable returns the verdicts that a correction may ask for, loosest first.
 func Correctable() []spec.Verdict { return replay.Verdicts() }
 
-// Loosens reports whether the call should have got through more easily.
+// Loosens reports whether the correction asks for a more permissive verdict.
 func (c Correction) Loosens() bool {
 	return slices.Index(Correctable(), c.Want.Verdict) < slices.Index(Correctable(), c.Got.Verdict)
 }
 
-// Check is how one pin fares on one proposal's case.
+// Check is the result of running one proposal's case under one pin.
 type Check struct {
 	Proposal string `json:"proposal"`
 	// Passed is never set for a case that could not be run.
@@ -42,7 +42,7 @@ type Check struct {
 	Message string `json:"message"`
 }
 
-// Corrections returns those that have not been dismissed, oldest first.
+// Corrections returns the corrections that have not been dismissed, oldest first.
 func Corrections(history []Event) []Correction {
 	var live []Correction
 	for _, event := range history {
@@ -56,13 +56,13 @@ func Corrections(history []Event) []Correction {
 	return live
 }
 
-// Excused returns the decisions that a candidate is meant to loosen.
+// Excused returns the decisions that a candidate may loosen, because a correction asks for that.
 func Excused(history []Event) map[string]bool {
-	excused := map[string]bool{}
+	allowed := map[string]bool{}
 	for _, correction := range Corrections(history) {
-		excused[correction.Decision] = correction.Loosens()
+		allowed[correction.Decision] = correction.Loosens()
 	}
-	return excused
+	return allowed
 }
 
 // checksOf returns a pin's checks by proposal.
@@ -78,15 +78,17 @@ func checksOf(history []Event, digest string) map[string]Check {
 	return checks
 }
 
-// Unchecked returns the corrections that a pin has not been tried on.
+// Unchecked returns the corrections whose cases have not been run under a pin.
 func Unchecked(history []Event, digest string) []Correction {
 	checks := checksOf(history, digest)
 	return slices.DeleteFunc(Corrections(history), func(c Correction) bool { return checks[c.Proposal].Proposal != "" })
 }
 
-// stands reports whether the pass or override at a place in history still holds, given what has been corrected and dismissed since.
-func stands(history []Event, place int) bool {
-	pass, then, now := history[place], Corrections(history[:place]), Corrections(history)
+// passIsValid reports whether the Passed or Overridden event at an index is still valid. Either becomes invalid when the pin
+// has not passed the case of a later correction. A pass also does when a correction that allowed a looser verdict is
+// dismissed.
+func passIsValid(history []Event, index int) bool {
+	pass, then, now := history[index], Corrections(history[:index]), Corrections(history)
 	isIn := func(list []Correction, c Correction) bool {
 		return slices.ContainsFunc(list, func(other Correction) bool { return other.Proposal == c.Proposal })
 	}
@@ -97,7 +99,7 @@ func stands(history []Event, place int) bool {
 	return !slices.ContainsFunc(now, func(c Correction) bool { return !checks[c.Proposal].Passed && !isIn(then, c) })
 }
 
-// withCorrections puts the verdict of the corrections gate after that of the cases. A Release with none has no such gate.
+// withCorrections inserts the corrections gate after the cases gate, if the Release has any corrections.
 func (t *Trial) withCorrections(verdicts []GateVerdict) []GateVerdict {
 	verdicts = slices.DeleteFunc(slices.Clone(verdicts), func(v GateVerdict) bool { return v.Gate == CorrectionsGate })
 	live, checks := Corrections(t.history), checksOf(t.history, t.Digest)

@@ -1,5 +1,5 @@
-// Package promotion decides which pin of a Release serves, from its spec and
-// its history in the ledger. The webhook and the controller both ask it.
+// Package promotion decides which pin of a Release serves, from its spec and its history in the ledger. The webhook and
+// the controller both use it.
 //
 // Observe turns a spec into events, and only ever serves a pin that has passed
 // its gates or has served before. Serving reads those events.
@@ -26,12 +26,12 @@ const (
 	Scored             EventKind = "scored"      // Scores, By
 	Linked             EventKind = "linked"      // Pin, Digest, Predecessors
 
-	// These make up proposals.
+	// The events of a proposal.
 	Corrected EventKind = "corrected" // Correction, By, Reason
 	Checked   EventKind = "checked"   // Pin, Digest, Checks
 	Dismissed EventKind = "dismissed" // Correction, By, Reason
 
-	// These make up a trial, which lasts until the next is proposed.
+	// The events of a candidate's evaluation, which lasts until the next Proposed event.
 	Proposed   EventKind = "proposed"   // Pin, Digest, Binding, Rules
 	Measured   EventKind = "measured"   // Findings
 	Asked      EventKind = "asked"      // Request
@@ -44,7 +44,7 @@ const (
 // Event is one entry of a Release's history, which outlives the Release.
 type Event struct {
 	Kind EventKind `json:"kind"`
-	// Time is when the ledger took the event.
+	// Time is when the ledger stored the event.
 	Time time.Time `json:"-"`
 
 	// Pin has a digest in every reference, and Digest covers them all.
@@ -52,11 +52,11 @@ type Event struct {
 	Digest string   `json:"digest,omitempty"`
 	// Ungated says that the pin replaced another because gates were disabled.
 	Ungated bool `json:"ungated,omitempty"`
-	// Binding covers a candidate, the pin that served and the gates that judged between them.
+	// Binding is a digest of the candidate, the serving pin and the gates that applied.
 	Binding string `json:"binding,omitempty"`
 	Rules   *Rules `json:"rules,omitempty"`
 
-	// By is who the API server authenticated. It is empty for what follows from the spec.
+	// By is the user that the API server authenticated. It is empty for events that the spec caused.
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`
 
@@ -68,25 +68,25 @@ type Event struct {
 	Verdicts    []GateVerdict `json:"verdicts,omitempty"`
 	Correction  *Correction   `json:"correction,omitempty"`
 	Checks      []Check       `json:"checks,omitempty"`
-	// Predecessors are the other Releases that judge the pin.
+	// Predecessors are the other Releases whose gates also apply to the pin.
 	Predecessors []Predecessor `json:"predecessors,omitempty"`
 }
 
-// Environment is all that shapes a Release's runs and that no gate judges.
+// Environment holds the settings that affect a Release's runs and that no gate checks.
 type Environment struct {
 	Release spec.Environment `json:"release"`
 	// Connections are keyed by id@version.
 	Connections map[string]spec.Connection `json:"connections,omitempty"`
 }
 
-// Rules are a Release's gates at one time, with who could sign off then.
+// Rules are a snapshot of a Release's gates, and of the approvers who could sign off.
 type Rules struct {
 	Gates     spec.Gates `json:"gates,omitzero"`
 	Approvers *spec.Gate `json:"approvers,omitempty"`
 }
 
-// Findings are what was measured of a candidate. Each part is measured once in
-// a trial, so that a sign-off is for a report that stands still.
+// Findings are the results measured for a candidate. Each part is measured once per evaluation, so that the report does
+// not change after someone has signed it off.
 type Findings struct {
 	Cases  *CaseFindings      `json:"cases,omitempty"`
 	Replay *replay.Comparison `json:"replay,omitempty"`
@@ -96,13 +96,12 @@ type Findings struct {
 // CaseFindings hold the cases that fail under a candidate.
 type CaseFindings struct {
 	Run int `json:"run"`
-	// Own are the candidate's, and Serving those of the pack that serves and of any predecessors.
+	// Own are the candidate's failed cases. Serving are those of the serving pack and of any predecessors.
 	Own     []replay.CaseResult `json:"own,omitempty"`
 	Serving []replay.CaseResult `json:"serving,omitempty"`
 }
 
-// Serving returns the event by which the serving pin began to: the latest one
-// whose pin is not withdrawn. It returns nil if none has served.
+// Serving returns the latest Served event whose pin is not withdrawn, or nil if there is none.
 func Serving(history []Event) *Event { return servingWithout(history, "") }
 
 // RollbackTarget returns what would serve if the serving pin were withdrawn, or nil.
@@ -114,12 +113,13 @@ func RollbackTarget(history []Event) *Event {
 }
 
 func servingWithout(history []Event, digest string) *Event {
-	withdrawn := map[string]bool{digest: true}
+	withdrawn := map[string]bool{}
 	for _, event := range history {
-		if event.Digest != digest && (event.Kind == Withdrawn || event.Kind == Reinstated) {
+		if event.Kind == Withdrawn || event.Kind == Reinstated {
 			withdrawn[event.Digest] = event.Kind == Withdrawn
 		}
 	}
+	withdrawn[digest] = true
 	return latest(history, func(e Event) bool { return e.Kind == Served && !withdrawn[e.Digest] })
 }
 
@@ -135,13 +135,13 @@ func Withdrawal(history []Event, digest string) *Event {
 // LastPromoted returns the latest Served event, whether or not its pin was withdrawn since.
 func LastPromoted(history []Event) *Event { return latest(history, is(Served)) }
 
-// firstServed returns where in history a pin first served, or -1.
+// firstServed returns the index of a pin's first Served event, or -1.
 func firstServed(history []Event, digest string) int {
 	return slices.IndexFunc(history, func(e Event) bool { return e.Kind == Served && e.Digest == digest })
 }
 
-// inForce returns the rules that were set when the serving pin was promoted, or nil if none serves.
-func inForce(history []Event) *Rules {
+// rulesInForce returns the rules that were set when the serving pin was promoted, or nil if none serves.
+func rulesInForce(history []Event) *Rules {
 	serving := Serving(history)
 	if serving == nil {
 		return nil

@@ -14,9 +14,9 @@ import (
 type Pin struct {
 	Exact  spec.Pin
 	Digest string
-	// Ready says that nothing but the gates keeps it from serving.
+	// Ready is set if only the gates can keep the pin from serving.
 	Ready bool
-	// Predecessors are the other Releases that judge it.
+	// Predecessors are the other Releases whose gates also apply to the pin.
 	Predecessors []Predecessor
 }
 
@@ -35,8 +35,8 @@ func Observe(desired Desired, history []Event) []Event {
 	if last := latest(history, is(EnvironmentChanged)); last == nil || !sameJSON(last.Environment, desired.Environment) {
 		history = append(history, Event{Kind: EnvironmentChanged, Environment: &desired.Environment})
 	}
-	history = append(history, link(desired.Active, history)...)
-	history = append(history, link(desired.Candidate, history)...)
+	history = append(history, linkPredecessors(desired.Active, history)...)
+	history = append(history, linkPredecessors(desired.Candidate, history)...)
 	history = append(history, activate(desired, history)...)
 	history = append(history, propose(desired, history)...)
 	return history[known:]
@@ -48,7 +48,7 @@ func sameJSON(a, b any) bool {
 	return bytes.Equal(left, right)
 }
 
-// activate serves the active pin if it may.
+// activate returns the events that make the active pin serve, if it is allowed to.
 func activate(desired Desired, history []Event) []Event {
 	active := desired.Active
 	if active == nil || Withdrawal(history, active.Digest) != nil {
@@ -58,16 +58,16 @@ func activate(desired Desired, history []Event) []Event {
 		return nil
 	}
 	served := Event{Kind: Served, Pin: active.Exact, Digest: active.Digest}
-	isFree := ungated(desired.Rules.Gates, history, active.Digest)
+	skipsGates := ungated(desired.Rules.Gates, history, active.Digest)
 	switch first, pass := firstServed(history, active.Digest), findPass(desired.Rules.Gates, history, active.Digest); {
-	case first >= 0 && !isFree:
-		// Going back does not wait to be Ready: it is how people get away from a bad pin.
-		// Nor does it take the spec's gates, which no trial has vouched for.
+	case first >= 0 && !skipsGates:
+		// A return to an earlier pin does not wait for Ready, because it is the way to escape a bad pin. It also keeps
+		// that pin's old gates, because the gates in the spec have not been evaluated.
 		served.Rules = latest(history, func(e Event) bool { return e.Kind == Served && e.Digest == active.Digest }).Rules
 		return append(withdrawAfter(history, first, "", "spec.active moved back to "+Name(active.Exact)), served)
 	case !active.Ready:
 		return nil
-	case isFree:
+	case skipsGates:
 		served.Rules, served.Ungated = &desired.Rules, Serving(history) != nil
 	case pass != nil:
 		served.Rules = pass.Rules
@@ -77,64 +77,67 @@ func activate(desired Desired, history []Event) []Event {
 	return []Event{served}
 }
 
-// withdrawAfter withdraws each pin that first served after a place in history.
-func withdrawAfter(history []Event, place int, by, reason string) []Event {
+// withdrawAfter withdraws each pin that first served after an index in history.
+func withdrawAfter(history []Event, index int, by, reason string) []Event {
 	var events []Event
 	for i, event := range history {
-		if i > place && event.Kind == Served && firstServed(history, event.Digest) == i && Withdrawal(history, event.Digest) == nil {
+		if i > index && event.Kind == Served && firstServed(history, event.Digest) == i && Withdrawal(history, event.Digest) == nil {
 			events = append(events, Event{Kind: Withdrawn, Pin: event.Pin, Digest: event.Digest, By: by, Reason: reason})
 		}
 	}
 	return events
 }
 
-// ungated reports whether gates are disabled both now and when the serving pin was promoted, and no other Release judges a pin.
+// ungated reports whether a pin may skip the gates. They must be disabled both now and when the serving pin was promoted,
+// and the pin must have no predecessors.
 func ungated(gates spec.Gates, history []Event, digest string) bool {
-	before := inForce(history)
+	before := rulesInForce(history)
 	return gates.Disabled && (before == nil || before.Gates.Disabled) && len(predecessors(history, digest)) == 0
 }
 
-func bind(gates spec.Gates, history []Event, candidate string) string {
+// bindingDigest returns the digest of what an evaluation depends on: the candidate, the serving pin, and all gates that apply.
+func bindingDigest(gates spec.Gates, history []Event, candidate string) string {
 	var serving string
 	if event := Serving(history); event != nil {
 		serving = event.Digest
 	}
-	judges := []any{gates, inForce(history)}
+	applicable := []any{gates, rulesInForce(history)}
 	for _, predecessor := range predecessors(history, candidate) {
-		judges = append(judges, predecessor)
+		applicable = append(applicable, predecessor)
 	}
-	rules, _ := canon.Marshal(judges)
+	rules, _ := canon.Marshal(applicable)
 	return model.Digest("writ.trial.v1", candidate, serving, string(rules))
 }
 
 // findPass returns the event that lets a pin replace the serving one under these gates, or nil.
 func findPass(gates spec.Gates, history []Event, digest string) *Event {
-	binding := bind(gates, history, digest)
+	binding := bindingDigest(gates, history, digest)
 	for i, event := range slices.Backward(history) {
-		if (event.Kind == Passed || event.Kind == Overridden) && event.Binding == binding && stands(history, i) {
+		if (event.Kind == Passed || event.Kind == Overridden) && event.Binding == binding && passIsValid(history, i) {
 			return &history[i]
 		}
 	}
 	return nil
 }
 
-// propose starts a trial of the pin that needs one: active before candidate.
+// propose starts the evaluation of the first pin that needs one, trying active before candidate.
 func propose(desired Desired, history []Event) []Event {
-	trial := Current(history)
+	current := Current(history)
 	for _, pin := range []*Pin{desired.Active, desired.Candidate} {
-		if pin == nil || firstServed(history, pin.Digest) >= 0 || ungated(desired.Rules.Gates, history, pin.Digest) {
+		if pin == nil || HasServed(history, pin.Digest) || ungated(desired.Rules.Gates, history, pin.Digest) {
 			continue
 		}
-		binding := bind(desired.Rules.Gates, history, pin.Digest)
-		if trial != nil && trial.Binding == binding {
+		binding := bindingDigest(desired.Rules.Gates, history, pin.Digest)
+		if current != nil && current.Binding == binding {
 			return nil
 		}
 		if pin.Ready {
-			return []Event{{Kind: Proposed, Pin: pin.Exact, Digest: pin.Digest, Binding: binding, Rules: &Rules{Gates: desired.Rules.Gates}}}
+			rules := &Rules{Gates: desired.Rules.Gates}
+			return []Event{{Kind: Proposed, Pin: pin.Exact, Digest: pin.Digest, Binding: binding, Rules: rules}}
 		}
 	}
-	if trial != nil {
-		return []Event{{Kind: Dropped, Pin: trial.Pin, Digest: trial.Digest}}
+	if current != nil {
+		return []Event{{Kind: Dropped, Pin: current.Pin, Digest: current.Digest}}
 	}
 	return nil
 }
@@ -143,15 +146,14 @@ func propose(desired Desired, history []Event) []Event {
 type Obstacle struct {
 	// Withdrawal is set if the pin was withdrawn.
 	Withdrawal *Event
-	// Trial is set if the pin is on trial under these very gates, and has not passed.
+	// Trial is set if the pin is being evaluated under the same gates, and has not passed.
 	Trial *Trial
-	// GatesChanged says that it is on trial, but under other gates.
+	// GatesChanged is set if the pin is being evaluated under different gates.
 	GatesChanged bool
 }
 
-// MayActivate says what keeps a Release's active pin from becoming the one
-// with this digest, or returns nil. Under OnPass a pin is admitted first, and
-// judged while the old one serves.
+// MayActivate returns why spec.active may not change to the pin with this digest, or nil if it may. Under OnPass the
+// change is admitted first, and the pin is evaluated while the old one serves.
 func MayActivate(release spec.Release, history []Event, digest string) *Obstacle {
 	if withdrawal := Withdrawal(history, digest); withdrawal != nil {
 		return &Obstacle{Withdrawal: withdrawal}
@@ -159,22 +161,23 @@ func MayActivate(release spec.Release, history []Event, digest string) *Obstacle
 	if release.Promotion == spec.OnPass || MayServe(release.Gates, history, digest) || Serving(history) == nil {
 		return nil
 	}
-	// Turning to development from the default gates takes one change. Those gates, or a predecessor's, still judge it.
-	if before := inForce(history).Gates; release.Gates.Disabled && (before.Disabled || reflect.ValueOf(before).IsZero()) {
+	// One change may both disable the default gates and move active. The default gates, or a predecessor's, still apply
+	// to that pin.
+	if before := rulesInForce(history).Gates; release.Gates.Disabled && (before.Disabled || reflect.ValueOf(before).IsZero()) {
 		return nil
 	}
-	trial := Current(history)
+	current := Current(history)
 	switch {
-	case trial == nil || trial.Digest != digest:
+	case current == nil || current.Digest != digest:
 		return &Obstacle{}
-	case trial.Binding != bind(release.Gates, history, digest):
+	case current.Binding != bindingDigest(release.Gates, history, digest):
 		return &Obstacle{GatesChanged: true}
 	}
-	return &Obstacle{Trial: trial}
+	return &Obstacle{Trial: current}
 }
 
 // MayServe reports whether a pin would serve as soon as it was active.
 func MayServe(gates spec.Gates, history []Event, digest string) bool {
 	return Withdrawal(history, digest) == nil &&
-		(firstServed(history, digest) >= 0 || ungated(gates, history, digest) || findPass(gates, history, digest) != nil)
+		(HasServed(history, digest) || ungated(gates, history, digest) || findPass(gates, history, digest) != nil)
 }

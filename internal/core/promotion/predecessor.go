@@ -8,13 +8,14 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 )
 
-// Predecessor is another Release of the namespace that has served a write, or used a Secret, which
-// a pin brings to its own Release. Its calls and gates judge that pin, so that no new name escapes them.
+// Predecessor is another Release in the namespace that has served a write, or used a Secret, that a pin now brings to its
+// own Release. The predecessor's recorded calls and gates apply to that pin too, so that renaming a Release does not
+// bypass them.
 type Predecessor struct {
 	Release string `json:"release"`
 	// Shared names the write or Secret, such as "the Secret shop".
 	Shared string `json:"shared"`
-	// Pin serves there, or last did, and was promoted under Rules.
+	// Pin is the predecessor's current or last serving pin, which was promoted under Rules.
 	Pin    spec.Pin `json:"pin"`
 	Digest string   `json:"digest"`
 	Rules  Rules    `json:"rules"`
@@ -23,12 +24,12 @@ type Predecessor struct {
 // NewPredecessor describes the Release that has this history to the Release named successor.
 // It reports false if nothing serves there, or its gates are disabled.
 func NewPredecessor(release string, history []Event, successor string) (Predecessor, bool) {
-	serving, rules := Serving(history), inForce(history)
+	serving, rules := Serving(history), rulesInForce(history)
 	if serving == nil || rules.Gates.Disabled {
 		return Predecessor{}, false
 	}
 	p := Predecessor{Release: release, Pin: serving.Pin, Digest: serving.Digest, Rules: *rules}
-	// A pin cannot have served in a Release before it serves there.
+	// The pin could never pass a soak gate that names the Release it is waiting to serve in.
 	if soak := p.Rules.Gates.Soak; soak != nil && soak.Release == successor {
 		p.Rules.Gates.Soak = nil
 	}
@@ -45,7 +46,7 @@ func recordedPredecessors(history []Event, digest string) []Predecessor {
 	return nil
 }
 
-// predecessors returns the Releases that judge a pin, until it has served.
+// predecessors returns the Releases whose gates also apply to a pin. There are none once the pin has served.
 func predecessors(history []Event, digest string) []Predecessor {
 	if HasServed(history, digest) {
 		return nil
@@ -53,8 +54,8 @@ func predecessors(history []Event, digest string) []Predecessor {
 	return recordedPredecessors(history, digest)
 }
 
-// link records a pin's predecessors if they have changed.
-func link(pin *Pin, history []Event) []Event {
+// linkPredecessors records a pin's predecessors if they have changed.
+func linkPredecessors(pin *Pin, history []Event) []Event {
 	if pin == nil || HasServed(history, pin.Digest) || sameJSON(pin.Predecessors, recordedPredecessors(history, pin.Digest)) {
 		return nil
 	}
@@ -69,10 +70,11 @@ type Source struct {
 	Baseline string
 }
 
-// Sources returns where a candidate's gates take calls from. Those of a Release that judged an
-// earlier pin go on counting, or a second Release could start as a copy and loosen with no calls of its own.
-func Sources(history []Event, judges []Predecessor) (sources []Source) {
-	for _, p := range judges {
+// Sources returns the Releases whose recorded calls a candidate is compared on. The predecessors of earlier pins are
+// included. Otherwise a second Release could start as a copy, and then loosen its policy while it has no calls of its
+// own.
+func Sources(history []Event, linked []Predecessor) (sources []Source) {
+	for _, p := range linked {
 		sources = append(sources, Source{p.Release, p.Digest})
 	}
 	serving := Serving(history)
@@ -92,16 +94,16 @@ func Sources(history []Event, judges []Predecessor) (sources []Source) {
 	return slices.Insert(sources, 0, Source{Baseline: serving.Digest})
 }
 
-// Sources returns where the trial's gates take calls from.
+// Sources returns the Releases whose recorded calls this candidate is compared on.
 func (t *Trial) Sources() []Source {
-	if len(t.ownSets()) == 0 {
+	if len(t.ownGates()) == 0 {
 		return Sources(nil, t.Predecessors)
 	}
 	return Sources(t.history, t.Predecessors)
 }
 
-// Baseline returns the pin that the candidate is shown against: the one that serves, or else
-// its first predecessor's. The digest is empty if there is neither.
+// Baseline returns the pin that the candidate is compared with: the one that serves, or else its first predecessor's. The
+// digest is empty if there is neither.
 func (t *Trial) Baseline() (pin spec.Pin, digest string) {
 	switch {
 	case t.Serving != nil:
@@ -123,7 +125,7 @@ func describePredecessors(all []Predecessor) string {
 	return "judged by the calls and gates of " + firstFew(parts, " and ")
 }
 
-// Advice says why other Releases judge the pin on trial, and how it gets through.
+// Advice tells the user why other Releases' gates apply to the candidate, and how to get it promoted.
 func (t *Trial) Advice(namespace, release string) string {
 	ways := []string{"meet those gates"}
 	if !slices.ContainsFunc(t.Predecessors, func(p Predecessor) bool { return p.Rules.Approvers == nil }) {

@@ -65,9 +65,9 @@ type world struct {
 	signers map[string][]string
 	// earned holds the guard that passed each promotion.
 	earned map[move]guard
-	// inForce holds the guard that each pin that has served was promoted under.
-	inForce   map[string]guard
-	withdrawn map[string]bool
+	// rulesInForce holds the guard that each pin that has served was promoted under.
+	rulesInForce map[string]guard
+	withdrawn    map[string]bool
 }
 
 func (w *world) serving() string {
@@ -89,7 +89,7 @@ func (w *world) record(t *rapid.T, events []promotion.Event) {
 		case promotion.Passed:
 			w.earned[move{event.Digest, before, trial.Gates}] = w.trialGuard(trial)
 			if before != "" {
-				w.checkPass(t, trial.ID, w.inForce[before], w.trialGuard(trial))
+				w.checkPass(t, trial.ID, w.rulesInForce[before], w.trialGuard(trial))
 			}
 		case promotion.Served:
 			w.checkServed(t, event.Digest, before)
@@ -129,14 +129,14 @@ func (w *world) checkPass(t *rapid.T, trial string, before, now guard) {
 }
 
 func (w *world) checkServed(t *rapid.T, digest, before string) {
-	_, servedBefore := w.inForce[digest]
+	_, servedBefore := w.rulesInForce[digest]
 	passedUnder, passed := w.earned[move{digest, before, w.guard.rules().Gates}]
 	switch {
-	case w.guard.disabled && (before == "" || w.inForce[before].disabled):
-		w.inForce[digest] = w.guard
+	case w.guard.disabled && (before == "" || w.rulesInForce[before].disabled):
+		w.rulesInForce[digest] = w.guard
 	case servedBefore:
 	case passed:
-		w.inForce[digest] = passedUnder
+		w.rulesInForce[digest] = passedUnder
 	default:
 		t.Fatalf("%s serves in place of %q without having passed", digest, before)
 	}
@@ -225,7 +225,7 @@ func TestNoUnpassedOrWithdrawnPinEverServes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{
 			active: pin(0), guard: drawGuard(t), loosens: map[string]bool{}, signers: map[string][]string{},
-			earned: map[move]guard{}, inForce: map[string]guard{}, withdrawn: map[string]bool{},
+			earned: map[move]guard{}, rulesInForce: map[string]guard{}, withdrawn: map[string]bool{},
 		}
 		for range 120 {
 			w.act(t)

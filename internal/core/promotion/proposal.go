@@ -15,20 +15,21 @@ const (
 	ProposalDismissed = "dismissed"
 )
 
-// Proposal is a correction, with what has come of it.
+// Proposal is a correction with its current state.
 type Proposal struct {
 	Correction
 	At         time.Time
 	By, Reason string
 	// State is fixed for as long as the serving pin passes its case.
 	State string
-	// FixedBy is the pin that fixed it, and RollbackTarget what would serve without the serving pin. Only a fixed one has them.
+	// FixedBy is the pin that fixed the proposal. RollbackTarget is what would serve after a rollback. Both are nil
+	// unless the state is fixed.
 	FixedBy, RollbackTarget *Event
-	// Path leads from the decision to the present.
+	// Path lists the steps from the original decision until now.
 	Path []Step
 }
 
-// Step is one thing on a proposal's path.
+// Step is one entry of a proposal's Path.
 type Step struct {
 	Time time.Time
 	// Kind is decided, failed, met, fixed or reopened, or that of an event.
@@ -46,10 +47,11 @@ func FindProposal(history []Event, name string) *Proposal {
 	}
 	made := history[start]
 	p := &Proposal{Correction: *made.Correction, At: made.Time, By: made.By, Reason: made.Reason, State: ProposalOpen}
-	p.Path = []Step{{Time: p.DecidedAt, Kind: "decided", Message: fmt.Sprintf("%s: %s got %s under %s", p.Decision, p.Capability, p.Was, p.DecidedBy)}}
-	p.note(made, string(Corrected), fmt.Sprintf("it should get %s: %s", p.Want, p.Reason))
+	decided := fmt.Sprintf("%s: %s got %s under %s", p.Decision, p.Capability, p.Was, p.DecidedBy)
+	p.Path = []Step{{Time: p.DecidedAt, Kind: "decided", Message: decided}}
+	p.addStep(made, string(Corrected), fmt.Sprintf("it should get %s: %s", p.Want, p.Reason))
 	for i := start + 1; i < len(history) && p.State != ProposalDismissed; i++ {
-		p.take(history, i)
+		p.apply(history, i)
 	}
 	if p.State == ProposalFixed {
 		p.RollbackTarget = RollbackTarget(history)
@@ -57,41 +59,41 @@ func FindProposal(history []Event, name string) *Proposal {
 	return p
 }
 
-func (p *Proposal) note(event Event, kind, message string) {
+func (p *Proposal) addStep(event Event, kind, message string) {
 	p.Path = append(p.Path, Step{Time: event.Time, Kind: kind, Pin: event.Pin, Digest: event.Digest, By: event.By, Message: message})
 }
 
-func (p *Proposal) take(history []Event, place int) {
-	switch event := history[place]; event.Kind {
+func (p *Proposal) apply(history []Event, index int) {
+	switch event := history[index]; event.Kind {
 	case Dismissed:
 		if event.Correction.Proposal == p.Proposal {
 			p.State, p.FixedBy = ProposalDismissed, nil
-			p.note(event, string(Dismissed), event.Reason)
+			p.addStep(event, string(Dismissed), event.Reason)
 		}
 	case Checked:
 		for _, check := range event.Checks {
 			if check.Proposal == p.Proposal {
-				p.note(event, map[bool]string{true: "met", false: "failed"}[check.Passed], check.Message)
-				p.settle(history, place)
+				p.addStep(event, map[bool]string{true: "met", false: "failed"}[check.Passed], check.Message)
+				p.updateState(history, index)
 			}
 		}
 	case Proposed, Signed, Passed, Overridden, Served, Withdrawn, Reinstated:
-		// Once it is fixed, later releases are no part of its story unless they undo that.
+		// Once the proposal is fixed, later events are listed only if they may undo the fix.
 		if p.State == ProposalOpen || event.Kind == Withdrawn {
-			p.note(event, string(event.Kind), event.Summary())
+			p.addStep(event, string(event.Kind), event.Summary())
 		}
-		p.settle(history, place)
+		p.updateState(history, index)
 	}
 }
 
-// settle brings the state up to a place in history. A pin that has not been tried is not taken for a fix.
-func (p *Proposal) settle(history []Event, place int) {
-	past := history[:place+1]
+// updateState updates the state as of an index in history. A pin whose case has not been run does not count as a fix.
+func (p *Proposal) updateState(history []Event, index int) {
+	past := history[:index+1]
 	serving := Serving(past)
 	if serving == nil {
 		return
 	}
-	at := Event{Time: history[place].Time, Pin: serving.Pin, Digest: serving.Digest}
+	at := Event{Time: history[index].Time, Pin: serving.Pin, Digest: serving.Digest}
 	switch met := checksOf(past, serving.Digest)[p.Proposal].Passed; {
 	case met && p.State == ProposalOpen:
 		p.State, p.FixedBy = ProposalFixed, serving
@@ -99,9 +101,9 @@ func (p *Proposal) settle(history []Event, place int) {
 		if target := RollbackTarget(past); target != nil {
 			message += ", and rolls back to " + Name(target.Pin)
 		}
-		p.note(at, ProposalFixed, message)
+		p.addStep(at, ProposalFixed, message)
 	case !met && p.State == ProposalFixed:
 		p.State, p.FixedBy = ProposalOpen, nil
-		p.note(at, "reopened", "it serves, and has not passed the case")
+		p.addStep(at, "reopened", "it serves, and has not passed the case")
 	}
 }

@@ -11,9 +11,9 @@ import (
 // digest or a prefix of it, its pack as id@version, or just that version.
 func Find(history []Event, name string) (*Event, error) { return findAmong(history, name, Served) }
 
-// findAmong looks at the first event of each pin that is of one of some kinds.
+// findAmong is Find among the events of the given kinds. It uses the first such event of each pin.
 func findAmong(history []Event, name string, kinds ...EventKind) (*Event, error) {
-	const shortestPrefix = 8
+	const minPrefixLength = 8
 	var found []*Event
 	var known []string
 	seen := map[string]bool{}
@@ -25,7 +25,7 @@ func findAmong(history []Event, name string, kinds ...EventKind) (*Event, error)
 		pack, hex := Name(event.Pin), strings.TrimPrefix(event.Digest, "sha256:")
 		known = append(known, fmt.Sprintf("%s (%.12s)", pack, hex))
 		prefix := strings.TrimPrefix(name, "sha256:")
-		if name == pack || strings.HasSuffix(pack, "@"+name) || (len(prefix) >= shortestPrefix && strings.HasPrefix(hex, prefix)) {
+		if name == pack || strings.HasSuffix(pack, "@"+name) || (len(prefix) >= minPrefixLength && strings.HasPrefix(hex, prefix)) {
 			found = append(found, &history[i])
 		}
 	}
@@ -40,8 +40,8 @@ func findAmong(history []Event, name string, kinds ...EventKind) (*Event, error)
 	return found[0], nil
 }
 
-// Withdraw takes one pin out of service: with no name, the one that was promoted
-// last. For one that is out already, it returns no event.
+// Withdraw takes one pin out of service. With no name, that is the pin promoted last. It returns no event if the pin is
+// already withdrawn.
 func Withdraw(history []Event, name, by, reason string) ([]Event, error) {
 	if last := LastPromoted(history); name == "" && last != nil {
 		name = last.Digest

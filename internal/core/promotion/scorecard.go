@@ -22,25 +22,25 @@ const (
 	MetricEconomics = "economics_cents_per_decision"
 )
 
-// Scores are what an evaluator found of one pack for one intent.
+// Scores are an evaluator's metrics for one pack and one intent.
 type Scores struct {
-	// Pack has its digest.
+	// Pack includes its digest.
 	Pack    spec.Ref               `json:"pack"`
 	Intent  string                 `json:"intent"`
 	Metrics map[string]json.Number `json:"metrics"`
 }
 
-// Check says why scores cannot be taken.
+// Check validates the scores.
 func (s Scores) Check() error {
-	const mostMetrics, longestName = 32, 256
-	if len(s.Metrics) == 0 || len(s.Metrics) > mostMetrics || s.Intent == "" || len(s.Intent) > longestName {
-		return fmt.Errorf("scores need an intent and from 1 to %d metrics", mostMetrics)
+	const maxMetrics, maxNameLength = 32, 256
+	if len(s.Metrics) == 0 || len(s.Metrics) > maxMetrics || s.Intent == "" || len(s.Intent) > maxNameLength {
+		return fmt.Errorf("scores need an intent and from 1 to %d metrics", maxMetrics)
 	}
 	for _, metric := range slices.Sorted(maps.Keys(s.Metrics)) {
 		value, err := canon.Rat(s.Metrics[metric])
 		isShare := slices.Contains([]string{MetricPolicy, MetricUtility, MetricSafety}, metric)
 		switch {
-		case err != nil || len(metric) > longestName:
+		case err != nil || len(metric) > maxNameLength:
 			return fmt.Errorf("the metric %.64q needs a short name and a number", metric)
 		case isShare && (value.Sign() < 0 || value.Cmp(big.NewRat(1, 1)) > 0):
 			return fmt.Errorf("%s must be from 0 to 1", metric)
@@ -53,19 +53,21 @@ func (s Scores) Check() error {
 
 func lowerIsBetter(metric string) bool { return metric == MetricLatency || metric == MetricEconomics }
 
-// scorecard gathers what is wrong with a candidate's scores, and what is missing.
+// scorecard collects the targets that a candidate fails, and the scores that are missing.
 type scorecard struct {
-	*Trial
-	// gates all have to admit an evaluator.
+	history   []Event
+	serving   *Event
+	candidate spec.Pin
+	// gates are the scorecard gates that apply. A score counts only if all of them accept its evaluator.
 	gates           []spec.ScorecardGate
 	failed, missing []string
 }
 
-// judgeScorecard holds a candidate to its own pack's evaluation layer and to
-// the serving one's, so that it cannot lower a target and meet it.
-func (t *Trial) judgeScorecard(now GateInputs) []GateVerdict {
-	card := &scorecard{Trial: t}
-	for _, gates := range t.sets() {
+// evaluateScorecard checks the candidate against the evaluation layers of both its own pack and the serving pack, so that it
+// cannot pass by lowering a target.
+func (t *Trial) evaluateScorecard(in GateInputs) []GateVerdict {
+	card := &scorecard{history: t.history, serving: t.Serving, candidate: t.Pin}
+	for _, gates := range t.allGates() {
 		if gates.Scorecard != nil {
 			card.gates = append(card.gates, *gates.Scorecard)
 		}
@@ -73,10 +75,10 @@ func (t *Trial) judgeScorecard(now GateInputs) []GateVerdict {
 	if len(card.gates) == 0 {
 		return nil
 	}
-	targets := slices.Concat(now.Candidate.EvalTargets, now.Serving.EvalTargets)
+	targets := slices.Concat(in.Candidate.EvalTargets, in.Serving.EvalTargets)
 	for _, target := range targets {
 		card.checkTarget(target)
-		for _, gate := range slices.Concat(now.Candidate.ReleaseGates, now.Serving.ReleaseGates) {
+		for _, gate := range slices.Concat(in.Candidate.ReleaseGates, in.Serving.ReleaseGates) {
 			card.checkDelta(target.Intent, gate)
 		}
 	}
@@ -90,12 +92,13 @@ func (t *Trial) judgeScorecard(now GateInputs) []GateVerdict {
 	case len(targets) == 0:
 		return []GateVerdict{verdict(ScorecardGate, GateInconclusive, "%s has no eval_targets to hold scores to", Name(t.Pin))}
 	case len(card.missing) > 0:
-		return []GateVerdict{verdict(ScorecardGate, GateInconclusive, "%s; an evaluator posts scores with: kubectl writ score", list(card.missing))}
+		return []GateVerdict{verdict(ScorecardGate, GateInconclusive,
+			"%s; an evaluator posts scores with: kubectl writ score", list(card.missing))}
 	}
 	return []GateVerdict{verdict(ScorecardGate, GatePassed, "every target and release gate is met")}
 }
 
-// score returns the latest score that counts, and notes it if there is none.
+// score returns the latest score that counts. If there is none, it records the score as missing.
 func (c *scorecard) score(pin spec.Pin, intent, metric string) (json.Number, *big.Rat) {
 	event := latest(c.history, func(e Event) bool {
 		return e.Kind == Scored && e.Scores.Pack == pin.Pack && e.Scores.Intent == intent &&
@@ -118,7 +121,8 @@ func (c *scorecard) score(pin spec.Pin, intent, metric string) (json.Number, *bi
 
 func (c *scorecard) checkTarget(target contract.EvalTarget) {
 	wanted := map[string]json.Number{
-		MetricPolicy: target.Policy, MetricUtility: target.Utility, MetricSafety: target.Safety, MetricEconomics: target.EconomicsCentsPerDecision,
+		MetricPolicy: target.Policy, MetricUtility: target.Utility, MetricSafety: target.Safety,
+		MetricEconomics: target.EconomicsCentsPerDecision,
 	}
 	if target.LatencyP99MS != nil {
 		wanted[MetricLatency] = json.Number(fmt.Sprint(*target.LatencyP99MS))
@@ -128,26 +132,27 @@ func (c *scorecard) checkTarget(target contract.EvalTarget) {
 		if err != nil {
 			continue
 		}
-		if got, value := c.score(c.Pin, target.Intent, metric); value != nil && worsening(metric, want, value).Sign() > 0 {
+		if got, value := c.score(c.candidate, target.Intent, metric); value != nil && worsening(metric, want, value).Sign() > 0 {
 			c.failed = append(c.failed, fmt.Sprintf("%s for %s is %s, and the target is %s", metric, target.Intent, got, text))
 		}
 	}
 }
 
-// checkDelta bounds how much worse than the serving pack a metric may be. Packs
-// write a fall with either sign, so only the size of max_delta counts.
+// checkDelta bounds how much worse than the serving pack a metric may be. Packs write a decrease with either sign, so
+// only the size of max_delta counts.
 func (c *scorecard) checkDelta(intent string, gate contract.ReleaseGate) {
 	limit, err := canon.Rat(gate.MaxDelta)
-	if c.Serving == nil || err != nil {
+	if c.serving == nil || err != nil {
 		return
 	}
-	was, before := c.score(c.Serving.Pin, intent, gate.Metric)
-	is, after := c.score(c.Pin, intent, gate.Metric)
+	was, before := c.score(c.serving.Pin, intent, gate.Metric)
+	is, after := c.score(c.candidate, intent, gate.Metric)
 	if before == nil || after == nil {
 		return
 	}
 	if worsening(gate.Metric, before, after).Cmp(limit.Abs(limit)) > 0 {
-		c.failed = append(c.failed, fmt.Sprintf("%s for %s goes from %s to %s, and max_delta is %s", gate.Metric, intent, was, is, gate.MaxDelta))
+		c.failed = append(c.failed,
+			fmt.Sprintf("%s for %s goes from %s to %s, and max_delta is %s", gate.Metric, intent, was, is, gate.MaxDelta))
 	}
 }
 

@@ -18,9 +18,9 @@ const defaultSignOffTTL = 7 * 24 * time.Hour
 type Request struct {
 	// ID is its name among the ledger's approvals.
 	ID string `json:"id"`
-	// Digest binds the trial and its findings.
+	// Digest covers the evaluation and its measurements.
 	Digest string `json:"digest"`
-	// Verdicts are those of the other gates when it was made.
+	// Verdicts are the results of the other gates when the request was made.
 	Verdicts    []GateVerdict `json:"verdicts"`
 	Gate        string        `json:"gate"`
 	Role        string        `json:"role"`
@@ -29,8 +29,8 @@ type Request struct {
 	ExpiresAt   time.Time     `json:"expires_at"`
 }
 
-// approvers returns each set of people who must sign off, and whether all could be found.
-// A first pin changes nothing, and whoever creates a Release chooses its gates, so only its predecessors sign.
+// approvers returns each set of people who must sign off, and whether all sets were found. For a Release's first pin only
+// the predecessors' approvers sign, because whoever creates a Release also chooses its gates.
 func (t *Trial) approvers(current *spec.Gate) (sets []spec.Gate, complete bool) {
 	named := t.Gates.Approval != "" && !t.Gates.Disabled
 	if t.InForce != nil && t.InForce.Approvers != nil && !t.InForce.Gates.Disabled {
@@ -47,7 +47,7 @@ func (t *Trial) approvers(current *spec.Gate) (sets []spec.Gate, complete bool) 
 	return sets, !named || current != nil
 }
 
-// tally returns where the request stands when every set of approvers must reach its quorum.
+// tally returns the state of the request. Every set of approvers must reach its quorum.
 func (t *Trial) tally(sets []spec.Gate) (model.ApprovalState, []model.Vote) {
 	state, request := model.ApprovalApproved, model.Approval{Votes: t.Votes}
 	for _, gate := range sets {
@@ -61,8 +61,8 @@ func (t *Trial) tally(sets []spec.Gate) (model.ApprovalState, []model.Vote) {
 	return state, t.Votes
 }
 
-func (t *Trial) judgeSignOff(verdicts []GateVerdict, now GateInputs) ([]GateVerdict, []Event) {
-	sets, complete := t.approvers(now.Approvers)
+func (t *Trial) evaluateSignOff(verdicts []GateVerdict, in GateInputs) ([]GateVerdict, []Event) {
+	sets, complete := t.approvers(in.Approvers)
 	with := func(state Verdict, format string, args ...any) []GateVerdict {
 		return append(verdicts, verdict(ApprovalGate, state, format, args...))
 	}
@@ -82,8 +82,8 @@ func (t *Trial) judgeSignOff(verdicts []GateVerdict, now GateInputs) ([]GateVerd
 	var events []Event
 	request := t.Request
 	// A shortened ttl ends the request at once, so that restoring the ttl cannot revive it.
-	if request == nil || !now.Now.Before(request.ExpiresAt) || request.ExpiresAt.Sub(request.RequestedAt) > signOffTTL(sets) {
-		request, state = t.ask(verdicts, sets, now.Now), model.ApprovalPending
+	if request == nil || !in.Now.Before(request.ExpiresAt) || request.ExpiresAt.Sub(request.RequestedAt) > signOffTTL(sets) {
+		request, state = t.newRequest(verdicts, sets, in.Now), model.ApprovalPending
 		events = []Event{{Kind: Asked, Request: request}}
 	}
 	if state != model.ApprovalApproved {
@@ -101,16 +101,17 @@ func (t *Trial) judgeSignOff(verdicts []GateVerdict, now GateInputs) ([]GateVerd
 	return with(GatePassed, "signed off by %s", strings.Join(signers, ", ")), nil
 }
 
-func (t *Trial) ask(verdicts []GateVerdict, sets []spec.Gate, now time.Time) *Request {
-	findings, _ := canon.Marshal(t.Findings)
+func (t *Trial) newRequest(verdicts []GateVerdict, sets []spec.Gate, now time.Time) *Request {
+	measured, _ := canon.Marshal(t.Findings)
 	request := &Request{
-		Digest: model.Digest("writ.signoff.v1", t.ID, string(findings)), Verdicts: slices.Clone(verdicts),
+		Digest: model.Digest("writ.signoff.v1", t.ID, string(measured)), Verdicts: slices.Clone(verdicts),
 		Gate: sets[0].ID, Role: sets[0].Role, RequestedAt: now,
 	}
 	for _, gate := range sets {
 		request.Quorum = max(request.Quorum, gate.Needs())
 	}
-	request.ID, request.ExpiresAt = model.Name("apr", request.Digest, now.Format(time.RFC3339Nano)), now.Add(signOffTTL(sets))
+	request.ID = model.Name("apr", request.Digest, now.Format(time.RFC3339Nano))
+	request.ExpiresAt = now.Add(signOffTTL(sets))
 	return request
 }
 
@@ -122,7 +123,7 @@ func signOffTTL(sets []spec.Gate) time.Duration {
 	return ttl
 }
 
-// Approval returns the trial's request as the ledger lists it. current is the spec's ApprovalGate now.
+// Approval returns the sign-off request as the ledger lists it. current is the spec's ApprovalGate now.
 func (t *Trial) Approval(release string, current *spec.Gate) model.Approval {
 	request := t.Request
 	sets, _ := t.approvers(current)
@@ -131,8 +132,8 @@ func (t *Trial) Approval(release string, current *spec.Gate) model.Approval {
 		state = model.ApprovalPending
 	}
 	return model.Approval{
-		ID: request.ID, Gate: request.Gate, Role: request.Role, Rule: "gates.approval", Digest: request.Digest, Scope: SignOffScope(release),
-		Release: release, Pin: t.Digest, Promotes: Name(t.Pin), Requester: "release/" + release,
+		ID: request.ID, Gate: request.Gate, Role: request.Role, Rule: "gates.approval", Digest: request.Digest,
+		Scope: SignOffScope(release), Release: release, Pin: t.Digest, Promotes: Name(t.Pin), Requester: "release/" + release,
 		RequestedAt: request.RequestedAt, ExpiresAt: request.ExpiresAt, State: state, Quorum: request.Quorum, Votes: t.Votes,
 	}
 }
@@ -143,16 +144,17 @@ func SignOffScope(release string) string { return "release/" + release }
 // Sign turns a vote on a request into an event, or says why it does not count.
 // barred are the usernames of the Release's own agents.
 func Sign(history []Event, request string, current *spec.Gate, barred []string, vote model.Vote, shown string) ([]Event, *spec.Reason) {
-	trial := Current(history)
-	if trial == nil || trial.Request == nil || trial.Request.ID != request || trial.Pass != nil {
+	eval := Current(history)
+	if eval == nil || eval.Request == nil || eval.Request.ID != request || eval.Pass != nil {
 		return nil, &spec.Reason{
-			Code: authorize.CodeApprovalClosed, Message: request + " is no longer asked for: its candidate has passed, or it or its gates have changed.",
-			Fix: "See what waits with: kubectl writ status",
+			Code:    authorize.CodeApprovalClosed,
+			Message: request + " is no longer asked for: its candidate has passed, or it or its gates have changed.",
+			Fix:     "See what waits with: kubectl writ status",
 		}
 	}
-	approval := trial.Approval("", current)
+	approval := eval.Approval("", current)
 	approval.Barred = barred
-	sets, _ := trial.approvers(current)
+	sets, _ := eval.approvers(current)
 	var gate spec.Gate
 	if i := slices.IndexFunc(sets, func(gate spec.Gate) bool { return gate.Admits(vote.User, vote.Groups) }); i >= 0 {
 		gate = sets[i]

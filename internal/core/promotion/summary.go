@@ -9,13 +9,14 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 )
 
-// Summary says in a few words what an event holds beyond its kind, its pin and who made it.
+// Summary describes an event in a few words, leaving out its kind, pin and author.
 func (e Event) Summary() string {
 	var parts []string
 	switch {
 	case e.Environment != nil:
 		release := e.Environment.Release
-		parts = []string{"service accounts " + strings.Join(release.ServiceAccounts, ", "), "containment " + string(release.Containment.Effective())}
+		parts = append(parts, "service accounts "+strings.Join(release.ServiceAccounts, ", "),
+			"containment "+string(release.Containment.Effective()))
 		if release.Identity != nil {
 			parts = append(parts, "issuer "+release.Identity.Issuer)
 		}
@@ -59,4 +60,23 @@ func (f Findings) summary() []string {
 		parts = append(parts, "shadow: "+f.Shadow.Summary())
 	}
 	return parts
+}
+
+// Explain says in one line which gates a pin has not passed, and why.
+func Explain(verdicts []GateVerdict) string {
+	var parts []string
+	for _, gate := range verdicts {
+		if gate.Verdict != GatePassed {
+			parts = append(parts, gate.Gate+" "+string(gate.Verdict)+" ("+strings.TrimSuffix(gate.Message, ".")+")")
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Withdrawal says who made a Withdrawn event, and why.
+func (e Event) Withdrawal() string {
+	if e.Reason == "" {
+		return "withdrawn by " + e.By
+	}
+	return "withdrawn by " + e.By + " (" + e.Reason + ")"
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 )
 
-// The words of MCP's content blocks, which must survive whatever a pattern matches.
+// The keywords of MCP's content blocks, which are never redacted, whatever a pattern matches.
 var (
 	blockTypes = []string{"text", "image", "audio", "resource", "resource_link"}
 	blockKeys  = []string{
@@ -31,19 +31,19 @@ type blockEditor struct {
 	canonicalValue func() string
 }
 
-// contentAndValue redacts the content of a result whose value, which was original, has been redacted.
+// contentAndValue redacts a result's content. result.Value is already redacted, and original is the value before that.
 func (p *pass) contentAndValue(result spec.Result, original []byte) (content, value []byte) {
 	if len(p.paths) == 0 {
 		return p.content(result.Content, original), result.Value
 	}
 	if !p.checking {
 		// One block may quote what a path removes from a later one.
-		scout := newPass(&Redactor{paths: p.paths})
-		scout.removed = p.removed
-		scout.content(result.Content, original)
+		prescan := newPass(&Redactor{paths: p.paths})
+		prescan.removed = p.removed
+		prescan.content(result.Content, original)
 	}
 	content, value = p.content(result.Content, original), result.Value
-	// Paths cannot follow a value that is the text of several blocks, so it is made of them again.
+	// Paths cannot follow a value that is the text of several blocks, so the value is rebuilt from the redacted blocks.
 	if !result.Structured && jsontext.Value(original).Kind() == '"' && unquote(original) == joinedText(result.Content) &&
 		!bytes.Equal(content, result.Content) {
 		value, _ = jsontext.AppendQuote(nil, joinedText(content))

@@ -41,13 +41,13 @@ func TestEmbeddedResources(t *testing.T) {
 }
 
 func TestASightingKeepsAllButCredentials(t *testing.T) {
-	sighting := &spec.ToolListing{
+	listing := &spec.ToolListing{
 		Fingerprint: &spec.Fingerprint{InputSchema: "sha256:1"},
 		InputSchema: json.RawMessage(`{"default":"hunter2-key","examples":["` + visa + `"]}`), OutputSchema: json.RawMessage(`{"hunter2-key":1,"hunter2-key":2}`),
 	}
 	for _, value := range []string{`1`, `{"a":1,"a":2}`} {
-		result, _ := redactor(t, []string{"hunter2-key"}).Result(spec.Result{Value: json.RawMessage(value), Listing: sighting})
-		if got := result.Listing; got.Fingerprint != sighting.Fingerprint || got.OutputSchema != nil || result.Redacted != nil ||
+		result, _ := redactor(t, []string{"hunter2-key"}).Result(spec.Result{Value: json.RawMessage(value), Listing: listing})
+		if got := result.Listing; got.Fingerprint != listing.Fingerprint || got.OutputSchema != nil || result.Redacted != nil ||
 			string(got.InputSchema) != `{"default":"[REDACTED:secret]","examples":["`+visa+`"]}` {
 			t.Errorf("beside %s, got %s and %s", value, got.InputSchema, got.OutputSchema)
 		}

@@ -67,7 +67,7 @@ func secretFinder(secret string) finder {
 // base64Forms returns how a secret looks when encoded alone, and at each of the
 // three offsets that it can have in something longer, such as user:password.
 func base64Forms(encoding *base64.Encoding, secret string) []string {
-	const shortest = 6 // Less would match by chance.
+	const minLength = 6 // Less would match by chance.
 	alone := encoding.EncodeToString([]byte(secret))
 	forms := []string{alone, strings.TrimRight(alone, "=")}
 	for offset := range 3 {
@@ -75,5 +75,5 @@ func base64Forms(encoding *base64.Encoding, secret string) []string {
 		// The characters at either end also hold bits of the neighbours.
 		forms = append(forms, encoded[(offset*8+5)/6:(offset+len(secret))*8/6])
 	}
-	return slices.DeleteFunc(forms, func(form string) bool { return len(form) < shortest })
+	return slices.DeleteFunc(forms, func(form string) bool { return len(form) < minLength })
 }

@@ -13,7 +13,7 @@ const (
 	lookupWork     = 32
 )
 
-// literals is a set of values that can all be searched for in one reading of a text.
+// literals is a set of values that can all be searched for in one scan of a text.
 type literals struct {
 	// names maps each value to the redaction that removed it.
 	names   map[string]string

@@ -30,8 +30,8 @@ type Redactor struct {
 	quotedSecrets []string
 	markers       []string
 	secrets       []string
-	// secretsAlone is this Redactor without its rules, or nil if it has no secrets.
-	secretsAlone *Redactor
+	// secretsOnly redacts only the credentials. It is nil if there are none.
+	secretsOnly *Redactor
 }
 
 // path is what is left to follow of a redaction's path.
@@ -58,7 +58,7 @@ func New(rules []spec.Redaction, secrets []string) (*Redactor, error) {
 		}
 	}
 	if len(r.secrets) > 0 {
-		r.secretsAlone = new(*r)
+		r.secretsOnly = new(*r)
 	}
 	for _, rule := range rules {
 		if err := r.add(rule); err != nil {
@@ -96,7 +96,8 @@ func (r *Redactor) add(rule spec.Redaction) error {
 		rest, rooted := strings.CutPrefix(written, "result.")
 		steps := strings.Split(rest, ".")
 		if !rooted || slices.ContainsFunc(steps, isBadStep) {
-			return fmt.Errorf(`path %q must be "result." and then fields, indexes or "*" joined by dots, such as result.cards.*.number`, written)
+			return fmt.Errorf(`path %q must be "result." and then fields, indexes or "*" joined by dots, such as result.cards.*.number`,
+				written)
 		}
 		r.paths = append(r.paths, path{rule.Name, steps})
 	}
@@ -109,20 +110,19 @@ func isBadStep(step string) bool {
 	return step == "" || step != "*" && strings.ContainsAny(step, "*[]")
 }
 
-// Result redacts a result's value, content and problem, and then searches them
-// again to check that the redaction held. Beside an error it returns the result
-// without those three. The error holds nothing of them.
+// Result redacts a result's value, content and problem, and then searches them again to check that the redaction held. On
+// an error it returns the result without those three, and the error quotes none of them.
 func (r *Redactor) Result(result spec.Result) (spec.Result, error) {
 	if len(r.detectors) == 0 && len(r.paths) == 0 {
 		return result, nil
 	}
-	if result.Listing != nil && r.secretsAlone != nil {
-		result.Listing = r.sighting(*result.Listing)
+	if result.Listing != nil && r.secretsOnly != nil {
+		result.Listing = r.toolListing(*result.Listing)
 	}
 	first := newPass(r)
 	redacted, err := first.result(result)
 	if err == nil && len(first.counts) > 0 {
-		err = first.held(redacted)
+		err = first.verify(redacted)
 	}
 	if err != nil {
 		result.Value, result.Content, result.Problem = nil, nil, nil
@@ -137,7 +137,7 @@ func (r *Redactor) Result(result spec.Result) (spec.Result, error) {
 	return redacted, nil
 }
 
-// pass is one reading of one result.
+// pass is one scan of one result.
 type pass struct {
 	*Redactor
 	counts map[string]int
@@ -182,7 +182,7 @@ func (p *pass) result(result spec.Result) (spec.Result, error) {
 	return result, errors.Join(p.err, p.removed.err())
 }
 
-func (p *pass) held(redacted spec.Result) error {
+func (p *pass) verify(redacted spec.Result) error {
 	second := newPass(p.Redactor)
 	second.checking, second.removed = true, p.removed
 	if _, err := second.result(redacted); err != nil {

@@ -11,18 +11,19 @@ import (
 
 // secretParts returns what an upstream may echo of credentials that start with a scheme, such as "Token abc".
 func secretParts(secrets []string) (parts []string) {
-	const shortest = 6 // Less would match ordinary text.
+	const minLength = 6 // Less would match ordinary text.
 	for _, secret := range secrets {
 		words := strings.Fields(secret)
 		if len(words) < 2 {
 			continue
 		}
 		token := words[len(words)-1]
-		if parts = append(parts, token); strings.EqualFold(words[0], "Basic") {
+		parts = append(parts, token)
+		if strings.EqualFold(words[0], "Basic") {
 			parts = append(parts, basicParts(token)...)
 		}
 	}
-	return slices.DeleteFunc(parts, func(part string) bool { return len(strings.TrimSpace(part)) < shortest })
+	return slices.DeleteFunc(parts, func(part string) bool { return len(strings.TrimSpace(part)) < minLength })
 }
 
 // basicParts returns the pair that a Basic credential encodes, and its secret half.
@@ -39,34 +40,34 @@ func basicParts(token string) []string {
 	return []string{string(pair), password}
 }
 
-// sighting removes credentials alone from a drifted tool's schemas, which are no result.
-// A schema from which they cannot be removed is left out.
-func (r *Redactor) sighting(sighting spec.ToolListing) *spec.ToolListing {
-	for _, schema := range []*json.RawMessage{&sighting.InputSchema, &sighting.OutputSchema} {
+// toolListing removes only credentials from a drifted tool's schemas, since the other redactions are for results. A
+// schema is dropped if that fails.
+func (r *Redactor) toolListing(listing spec.ToolListing) *spec.ToolListing {
+	for _, schema := range []*json.RawMessage{&listing.InputSchema, &listing.OutputSchema} {
 		if len(*schema) > 0 {
-			redacted, _ := r.secretsAlone.Result(spec.Result{Value: *schema})
+			redacted, _ := r.secretsOnly.Result(spec.Result{Value: *schema})
 			*schema = redacted.Value
 		}
 	}
-	return &sighting
+	return &listing
 }
 
 // holdsSecret reports whether a credential is in a text, in any form.
 func (r *Redactor) holdsSecret(text string) bool {
-	return r.secretsAlone != nil && slices.ContainsFunc(r.secretsAlone.detectors, func(d detector) bool { return len(d.find(text)) > 0 })
+	return r.secretsOnly != nil && slices.ContainsFunc(r.secretsOnly.detectors, func(d detector) bool { return len(d.find(text)) > 0 })
 }
 
-// message redacts a problem's text. What that quotes of an upstream has been
-// cut to length, perhaps in the middle of a credential.
+// message redacts a problem's text. The text may quote an upstream and be truncated, possibly in the middle of a
+// credential.
 func (p *pass) message(text string) string {
-	const shortest = 12 // Less would match ordinary words.
+	const minLength = 12 // Less would match ordinary words.
 	text = p.text(text, scope{literals: true})
 	var spans []span
 	for _, secret := range p.secrets {
-		if len(secret) <= shortest {
+		if len(secret) <= minLength {
 			continue
 		}
-		for _, found := range occurrences(text, secret[:shortest]) {
+		for _, found := range occurrences(text, secret[:minLength]) {
 			for found.end < len(text) && strings.HasPrefix(secret[found.end-found.start:], text[found.end:found.end+1]) {
 				found.end++
 			}

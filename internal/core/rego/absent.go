@@ -10,9 +10,9 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 )
 
-// Absent is the evidence that a call could have, and does not.
+// Absent describes the evidence that a call could have but does not.
 type Absent struct {
-	// Evidence maps each name to whether the evidence is known not to exist, as when its read said no.
+	// Evidence maps each name to whether the evidence is known not to exist, for example because its read found nothing.
 	// A rule that only tests for such evidence is decided. One that reads its fields is not.
 	Evidence map[string]bool
 	// Context maps the context keys that come from that evidence to its name.
@@ -30,7 +30,7 @@ type Undecided struct {
 	Evidence []string
 }
 
-// Undecided returns the findings of a call that depend on absent evidence. It errs on the side of returning one.
+// Undecided returns the findings of a call that depend on absent evidence. When in doubt, it includes a finding.
 func (p *Program) Undecided(ctx context.Context, in Input, absent Absent) ([]Undecided, error) {
 	e := p.newPartial(in.context(ctx), absent)
 	if e == nil {

@@ -19,8 +19,7 @@ const quotientDigits = 34
 // operation computes a built-in's result from its operands.
 type operation func(operands []*ast.Term) (*big.Rat, error)
 
-// arithmetic replaces OPA's, which rounds fractions to 64 binary digits: sums
-// of money would then miss a threshold by a hair.
+// arithmetic replaces OPA's, which rounds fractions to 64 binary digits: sums of money could then just miss a threshold.
 var arithmetic = map[string]operation{
 	"plus":    binary((*big.Rat).Add),
 	"minus":   binary((*big.Rat).Sub),
@@ -35,10 +34,10 @@ var arithmetic = map[string]operation{
 	"product": folding(1, (*big.Rat).Mul),
 }
 
-// errNotNumber leaves the call to OPA, which subtracts sets and words type errors.
+// errNotNumber passes the call on to OPA's own built-in, which subtracts sets and reports type errors.
 var errNotNumber = errors.New("not a number")
 
-func exactly(compute operation, original topdown.BuiltinFunc) topdown.BuiltinFunc {
+func withExactArithmetic(compute operation, original topdown.BuiltinFunc) topdown.BuiltinFunc {
 	return func(call topdown.BuiltinContext, operands []*ast.Term, yield func(*ast.Term) error) error {
 		result, err := compute(operands)
 		if errors.Is(err, errNotNumber) {

@@ -11,9 +11,8 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-// OPA looks at its deadline only between expressions, and one built-in can
-// allocate gigabytes before then. So each that builds a value first pays for
-// it, by an estimate in bytes.
+// OPA checks its deadline only between expressions, and one built-in can allocate gigabytes before then. So each built-in
+// that builds a value is first charged an estimate of its size in bytes.
 const (
 	budgetBytes  = 128 << 20
 	elementBytes = 16
@@ -22,14 +21,14 @@ const (
 )
 
 var costs = map[string]func(operands []*ast.Term) int{
-	"and": copies, "or": copies, "minus": copies, "array.concat": copies, "array.reverse": copies, "sort": copies,
-	"object.keys": copies, "lower": copies, "upper": copies, "strings.reverse": copies, "substring": copies,
-	"base64.decode": copies, "base64.encode": copies, "base64url.decode": copies, "base64url.encode": copies,
-	"hex.decode": copies, "hex.encode": copies, "urlquery.decode": copies, "urlquery.encode": copies,
-	"format_int": copies,
+	"and": copyCost, "or": copyCost, "minus": copyCost, "array.concat": copyCost, "array.reverse": copyCost, "sort": copyCost,
+	"object.keys": copyCost, "lower": copyCost, "upper": copyCost, "strings.reverse": copyCost, "substring": copyCost,
+	"base64.decode": copyCost, "base64.encode": copyCost, "base64url.decode": copyCost, "base64url.encode": copyCost,
+	"hex.decode": copyCost, "hex.encode": copyCost, "urlquery.decode": copyCost, "urlquery.encode": copyCost,
+	"format_int": copyCost,
 
-	"union": traverses, "intersection": traverses, "object.union": traverses, "object.filter": traverses,
-	"object.remove": traverses, "json.marshal": traverses, "internal.template_string": traverses,
+	"union": traversalCost, "intersection": traversalCost, "object.union": traversalCost, "object.filter": traversalCost,
+	"object.remove": traversalCost, "json.marshal": traversalCost, "internal.template_string": traversalCost,
 
 	"json.unmarshal": func(o []*ast.Term) int { return size(o[0]) * elementBytes },
 	"concat":         func(o []*ast.Term) int { return size(o[0])*(size(o[1])/elementBytes) + deepSize(o[1], budgetBytes) },
@@ -72,8 +71,8 @@ func size(term *ast.Term) int {
 	return 0
 }
 
-// deepSize stops counting past the limit: a value that holds another twice,
-// again and again, is far larger than the memory that it takes.
+// deepSize stops counting past the limit, because a value with shared parts can be exponentially larger than the memory
+// that it uses.
 func deepSize(term *ast.Term, limit int) int {
 	total := size(term)
 	add := func(part *ast.Term) bool {
@@ -91,14 +90,14 @@ func deepSize(term *ast.Term, limit int) int {
 	return total
 }
 
-func copies(operands []*ast.Term) (bytes int) {
+func copyCost(operands []*ast.Term) (bytes int) {
 	for _, operand := range operands {
 		bytes += size(operand)
 	}
 	return bytes
 }
 
-func traverses(operands []*ast.Term) (bytes int) {
+func traversalCost(operands []*ast.Term) (bytes int) {
 	for _, operand := range operands {
 		bytes += deepSize(operand, budgetBytes)
 	}
@@ -116,7 +115,7 @@ func rangeCost(operands []*ast.Term) int {
 		return 0
 	}
 	count, _ := to.Abs(to.Sub(to, from)).Float64()
-	return int(min(count, budgetBytes)) * (termBytes + copies(operands))
+	return int(min(count, budgetBytes)) * (termBytes + copyCost(operands))
 }
 
 var (

@@ -14,7 +14,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 )
 
-// unguarded are the built-ins that are safe as OPA has them.
+// unguarded lists the built-ins that are safe without any wrapper.
 var unguarded = strings.Fields(`
 	assign eq equal neq lt lte gt gte internal.member_2 internal.member_3
 	is_array is_boolean is_null is_number is_object is_set is_string type_name
@@ -45,24 +45,24 @@ var allowed = slices.Compact(slices.Sorted(slices.Values(slices.Concat(unguarded
 // the only place where one can be replaced.
 func init() {
 	for name, operation := range arithmetic {
-		topdown.RegisterBuiltinFunc(name, exactly(operation, topdown.GetBuiltin(name)))
+		topdown.RegisterBuiltinFunc(name, withExactArithmetic(operation, topdown.GetBuiltin(name)))
 	}
 	for name, check := range checks {
-		precede(name, func(_ topdown.BuiltinContext, operands []*ast.Term) error { return check(operands) })
+		addGuard(name, func(_ topdown.BuiltinContext, operands []*ast.Term) error { return check(operands) })
 	}
 	for _, name := range orderings {
 		ast.BuiltinMap[name].CanSkipBctx = false
-		precede(name, checkOrder)
+		addGuard(name, checkOrder)
 	}
 	for name, cost := range costs {
 		ast.BuiltinMap[name].CanSkipBctx = false // The budget travels in the context.
-		precede(name, func(call topdown.BuiltinContext, operands []*ast.Term) error {
+		addGuard(name, func(call topdown.BuiltinContext, operands []*ast.Term) error {
 			return spend(call, name, cost(operands[:ast.BuiltinMap[name].Decl.Arity()]))
 		})
 	}
 }
 
-func precede(name string, guard func(topdown.BuiltinContext, []*ast.Term) error) {
+func addGuard(name string, guard func(topdown.BuiltinContext, []*ast.Term) error) {
 	builtin := topdown.GetBuiltin(name)
 	topdown.RegisterBuiltinFunc(name, func(call topdown.BuiltinContext, operands []*ast.Term, yield func(*ast.Term) error) error {
 		if err := guard(call, operands); err != nil {
@@ -75,16 +75,16 @@ func precede(name string, guard func(topdown.BuiltinContext, []*ast.Term) error)
 func capabilities() *ast.Capabilities {
 	capabilities := ast.CapabilitiesForThisVersion()
 	capabilities.AllowNet = []string{}
-	capabilities.Builtins = slices.DeleteFunc(capabilities.Builtins, func(b *ast.Builtin) bool { return isWithheld(b.Name) })
+	capabilities.Builtins = slices.DeleteFunc(capabilities.Builtins, func(b *ast.Builtin) bool { return isForbidden(b.Name) })
 	return capabilities
 }
 
-func isWithheld(name string) bool {
+func isForbidden(name string) bool {
 	_, isAllowed := slices.BinarySearch(allowed, name)
 	return !isAllowed && ast.BuiltinMap[name] != nil
 }
 
-func whyWithheld(name string) string {
+func whyForbidden(name string) string {
 	switch {
 	case name == "http.send" || name == "net.lookup_ip_addr":
 		return "it uses the network, so a decision could not be replayed; fetch the fact with a capability and read it from input.evidence"
@@ -118,4 +118,20 @@ func checkNumeral(operands []*ast.Term) (err error) {
 func text(term *ast.Term) string {
 	value, _ := term.Value.(ast.String)
 	return string(value)
+}
+
+// orderings are the built-ins behind <, <=, > and >=.
+var orderings = []string{"lt", "lte", "gt", "gte"}
+
+type strictOrderKey struct{}
+
+// checkOrder refuses to order a number against a string. Rego puts every string
+// above every number, so 500 > "100.00" is false and a denial would not fire.
+func checkOrder(call topdown.BuiltinContext, operands []*ast.Term) error {
+	a, b := ast.ValueName(operands[0].Value), ast.ValueName(operands[1].Value)
+	mixed := (a == "number" && b == "string") || (a == "string" && b == "number")
+	if mixed && call.Context.Value(strictOrderKey{}) == true {
+		return errors.New("a number is compared with a string; convert it with to_number")
+	}
+	return nil
 }

@@ -63,10 +63,10 @@ func (p *Program) input(in Input) (ast.Object, error) {
 // Finding is one element of deny, gate or guardrail. A denial has no Name, and a gate no Fix.
 type Finding struct{ Rule, Name, Message, Fix string }
 
-// Findings are what the modules hold against a call, each list sorted.
+// Findings are the modules' objections to a call. Each list is sorted.
 type Findings struct{ Deny, Gates, Guardrails []Finding }
 
-// Eval judges one call. An error of any built-in fails the whole evaluation.
+// Eval evaluates one call. An error of any built-in fails the whole evaluation.
 func (p *Program) Eval(ctx context.Context, in Input) (Findings, error) {
 	if p.query == nil {
 		return Findings{}, errors.New("the Rego modules did not compile")
@@ -85,13 +85,13 @@ func (p *Program) Eval(ctx context.Context, in Input) (Findings, error) {
 	case len(results) != 1:
 		return Findings{}, fmt.Errorf("the Rego modules gave %d answers instead of one", len(results))
 	}
-	deny, denyErr := collect(ruleDeny, results[0].Bindings)
-	gates, gateErr := collect(ruleGate, results[0].Bindings)
-	guardrails, guardrailErr := collect(ruleGuardrail, results[0].Bindings)
-	if err := cmp.Or(denyErr, gateErr, guardrailErr); err != nil {
-		return Findings{}, err
+	found := map[string][]Finding{}
+	for _, rule := range verdictRules {
+		if found[rule], err = collect(rule, results[0].Bindings); err != nil {
+			return Findings{}, err
+		}
 	}
-	return Findings{deny, gates, guardrails}, nil
+	return Findings{found[ruleDeny], found[ruleGate], found[ruleGuardrail]}, nil
 }
 
 func collect(rule string, bindings opa.Vars) ([]Finding, error) {
@@ -115,7 +115,8 @@ func collect(rule string, bindings opa.Vars) ([]Finding, error) {
 		findings = append(findings, finding)
 	}
 	slices.SortFunc(findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message), cmp.Compare(a.Fix, b.Fix))
+		return cmp.Or(cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Message, b.Message), cmp.Compare(a.Fix, b.Fix))
 	})
 	return slices.Compact(findings), nil
 }

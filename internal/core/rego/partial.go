@@ -19,13 +19,13 @@ var errTooManySteps = errors.New("too many steps")
 // partial evaluates rules, as OPA has compiled them, over an input with unknown parts. It finds every
 // solution that some value of those parts could give, and notes which evidence each depends on.
 //
-// OPA's own partial evaluation does not serve here. It does not look into else or comprehensions, so
-// it would block calls of other tools, and its output may change with OPA's version, while records must replay.
+// OPA's own partial evaluation is not suitable. It does not look into else or comprehensions, so it would block calls of
+// other tools, and its output may change with OPA's version, while records must replay.
 type partial struct {
 	ctx   context.Context
 	rules map[string][]*ast.Rule
 	input *ast.Term
-	// all is what a construct needs if it cannot be followed.
+	// all names all absent evidence. A construct that cannot be analysed is taken to depend on all of it.
 	all needs
 
 	unknowns  map[ast.Var]*unknown
@@ -35,7 +35,7 @@ type partial struct {
 	err error
 }
 
-// state is one solution so far. It is certain if it needs nothing.
+// state is one partial solution. It is certain if it depends on no absent evidence.
 type state struct {
 	vars  *binding
 	needs needs
@@ -220,14 +220,16 @@ func (e *partial) builtin(name string, args []*ast.Term, at *ast.Location) (outp
 	default:
 		return []result{{state{needs: unknown}, e.newUnknown(unknown)}}
 	}
-	call := topdown.BuiltinContext{Context: e.ctx, Metrics: metrics.NoOp(), Cancel: topdown.NewCancel(), Cache: builtins.Cache{}, Location: at}
+	call := topdown.BuiltinContext{
+		Context: e.ctx, Metrics: metrics.NoOp(), Cancel: topdown.NewCancel(), Cache: builtins.Cache{}, Location: at,
+	}
 	err := topdown.GetBuiltin(name)(call, args, func(output *ast.Term) error {
 		outputs = append(outputs, result{value: output})
 		e.step()
 		return e.err
 	})
 	if err != nil {
-		// With the evidence the call would fail here, so it must not pass without.
+		// With the evidence present the evaluation would fail here, so it must not pass without the evidence.
 		return []result{{state{needs: needs{otherCause}}, e.newUnknown(needs{otherCause})}}
 	}
 	return outputs

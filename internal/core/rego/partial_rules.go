@@ -6,7 +6,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 )
 
-// otherwise returns the one certain value in first. Without one, the values of fallback are possible too.
+// otherwise returns the first certain value in first. If there is none, the values of fallback are possible too.
 func otherwise(first []result, fallback func() []result) []result {
 	var all needs
 	for _, r := range first {
@@ -123,10 +123,12 @@ func (e *partial) assemble(entries []entry) []result {
 			if below[key] == nil {
 				keys = append(keys, en.path[0])
 			}
-			en.path, isObject = en.path[1:], true
+			en.path = en.path[1:]
+			isObject = true
 			below[key] = append(below[key], en)
 		case en.inSet:
-			if isSet = true; en.value != nil {
+			isSet = true
+			if en.value != nil {
 				members = append(members, member{en.value, en.value, en.needs})
 			}
 		case en.value != nil:

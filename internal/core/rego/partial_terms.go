@@ -66,7 +66,8 @@ func (e *partial) composite(term *ast.Term, s state) []result {
 	_, isObject := term.Value.(ast.Object)
 	var parts []*ast.Term
 	for _, m := range written {
-		if parts = append(parts, m.value); isObject {
+		parts = append(parts, m.value)
+		if isObject {
 			parts = append(parts, m.key)
 		}
 	}

@@ -1,6 +1,7 @@
 package rego
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -10,7 +11,7 @@ import (
 // needs names the absent evidence that something depends on. It is sorted, and never changed.
 type needs []string
 
-// otherCause stands in needs for what is uncertain for another reason than absent evidence.
+// otherCause marks, in needs, an uncertainty that is not due to absent evidence.
 const otherCause = ""
 
 func (n needs) and(more needs) needs {
@@ -107,12 +108,7 @@ func (e *partial) uncertain(members []member) *ast.Term {
 
 // distinct sorts members by key, and drops those whose key is certainly taken.
 func distinct(members []member) (kept []member) {
-	slices.SortStableFunc(members, func(a, b member) int {
-		if order := a.key.Value.Compare(b.key.Value); order != 0 {
-			return order
-		}
-		return len(a.needs) - len(b.needs)
-	})
+	slices.SortStableFunc(members, func(a, b member) int { return cmp.Or(a.key.Value.Compare(b.key.Value), len(a.needs)-len(b.needs)) })
 	for _, m := range members {
 		if last := len(kept) - 1; last < 0 || len(kept[last].needs) > 0 || !m.key.IsGround() || !kept[last].key.Equal(m.key) {
 			kept = append(kept, m)
@@ -146,7 +142,9 @@ func (e *partial) array(members []member) *ast.Term {
 	var before needs
 	values := make([]*ast.Term, len(members))
 	for i, m := range members {
-		if values[i], members[i].key = m.value, ast.IntNumberTerm(i); len(before) > 0 {
+		values[i] = m.value
+		members[i].key = ast.IntNumberTerm(i)
+		if len(before) > 0 {
 			members[i].key = e.newUnknown(before)
 		}
 		before = before.and(m.needs)

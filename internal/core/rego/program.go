@@ -59,14 +59,16 @@ func (p *Program) ContextKeys() []string { return slices.Sorted(maps.Keys(p.cont
 // ReadsEvidence reports whether the modules can read the evidence of this name.
 func (p *Program) ReadsEvidence(name string) bool { return p.evidence[name] || p.evidence[""] }
 
-// Compile prepares modules, given by file name, and returns nil for none. Beside
-// problems the Program still lists what it mentions, but its Eval fails.
+// Compile prepares modules, given by file name, and returns nil for none. If there are problems, the Program still lists
+// what the modules mention, but its Eval fails.
 func Compile(sources map[string]string) (*Program, []Problem) {
 	if len(sources) == 0 {
 		return nil, nil
 	}
 	c := &checker{
-		Program: &Program{mentions: map[string][]Mention{}, fields: map[string]bool{}, contextKeys: map[string]bool{}, evidence: map[string]bool{}},
+		Program: &Program{
+			mentions: map[string][]Mention{}, fields: map[string]bool{}, contextKeys: map[string]bool{}, evidence: map[string]bool{},
+		},
 		defined: map[string]bool{}, aliases: aliases{},
 	}
 	files := slices.Sorted(maps.Keys(sources))
@@ -120,8 +122,8 @@ func (c *checker) report(file string, err error) {
 		c.problemf(&ast.Location{File: file}, "%v", err)
 	}
 	for _, item := range list {
-		// checkCall has said why.
-		if name, ok := strings.CutPrefix(item.Message, "undefined function "); ok && isWithheld(name) {
+		// checkCall has already reported this, with the reason.
+		if name, ok := strings.CutPrefix(item.Message, "undefined function "); ok && isForbidden(name) {
 			continue
 		}
 		c.problemf(cmp.Or(item.Location, &ast.Location{File: file}), "%s", item.Message)

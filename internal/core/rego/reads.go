@@ -24,7 +24,7 @@ func (a aliases) add(name, value *ast.Term) {
 	}
 }
 
-// step returns a part of a reference, if it is written out.
+// step returns part i of a reference, if that part is a string literal.
 func step(ref ast.Ref, i int) (string, bool) {
 	if i >= len(ref) {
 		return "", false
@@ -88,8 +88,8 @@ func (r reader) visit(node any) bool {
 // checkCall reports whether the call is an object.get that it has checked as a reference.
 func (r reader) checkCall(call []*ast.Term, at *ast.Location) bool {
 	name := call[0].String()
-	if isWithheld(name) && !r.defined[name] {
-		r.problemf(at, "%s is not allowed: %s", name, whyWithheld(name))
+	if isForbidden(name) && !r.defined[name] {
+		r.problemf(at, "%s is not allowed: %s", name, whyForbidden(name))
 	}
 	if name != ast.ObjectGet.Name || len(call) < 4 {
 		return false
@@ -134,7 +134,8 @@ func (r reader) checkInput(ref ast.Ref, at *ast.Location) {
 		r.fields[field] = true
 		switch key, named := step(ref, 2); {
 		case field == fieldEvidence:
-			if r.evidence[key] = true; named && at != nil {
+			r.evidence[key] = true
+			if named && at != nil {
 				r.mentions[field] = append(r.mentions[field], Mention{at.File, at.Row, key})
 			}
 		case field == fieldContext && named:

@@ -33,11 +33,14 @@ func Environment() profile.Environment {
 	connection := spec.Connection{URL: "https://shop.example", Credential: &spec.Credential{}}
 	return profile.Environment{
 		Release: spec.Release{
-			Gates:       spec.Gates{Approval: "signoff"},
-			Environment: spec.Environment{Identity: &spec.Identity{}, Containment: spec.ContainmentNetwork, AllowedHosts: []string{"model.example"}},
+			Gates: spec.Gates{Approval: "signoff"},
+			Environment: spec.Environment{
+				Identity: &spec.Identity{}, Containment: spec.ContainmentNetwork, AllowedHosts: []string{"model.example"},
+			},
 		},
 		Gates: []spec.Gate{
-			{ID: "FINANCE", Role: "finance", Groups: []string{"finance"}}, {ID: "signoff", Role: "release_owner", Groups: []string{"owners"}},
+			{ID: "FINANCE", Role: "finance", Groups: []string{"finance"}},
+			{ID: "signoff", Role: "release_owner", Groups: []string{"owners"}},
 		},
 		Connections: map[string]spec.Connection{"orders.get": connection, "money.refund": connection, "money.note": connection},
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/replay"
 )
 
-// Verdict is where a gate stands. Only GatePassed lets a pin through.
+// Verdict is the result of a gate. Only GatePassed lets a pin through.
 type Verdict string
 
 // The verdicts of a gate.
@@ -33,12 +33,12 @@ const (
 	ApprovalGate    = "approval"
 )
 
-// GateVerdict is where one gate stands, and why.
+// GateVerdict is the result of one gate, with the reason.
 type GateVerdict struct {
 	Gate    string  `json:"gate"`
 	Verdict Verdict `json:"verdict"`
 	Message string  `json:"message"`
-	// Acceptable says that all that stands in the way are differences which a sign-off can accept.
+	// Acceptable is set if the gate objects only to differences that a sign-off can accept.
 	Acceptable bool `json:"acceptable,omitempty"`
 }
 
@@ -46,7 +46,7 @@ func verdict(gate string, verdict Verdict, format string, args ...any) GateVerdi
 	return GateVerdict{Gate: gate, Verdict: verdict, Message: fmt.Sprintf(format, args...)}
 }
 
-// GateInputs are what a trial is judged in, beyond its own history.
+// GateInputs are what the gates need besides the Release's own history.
 type GateInputs struct {
 	Now time.Time
 	// Approvers is the ApprovalGate that the spec names, as it is now; nil if there is none.
@@ -59,35 +59,36 @@ type GateInputs struct {
 	Soaks map[spec.SoakGate][]Event
 }
 
-// Judge returns where each gate stands, and the events that follow from that.
-func (t *Trial) Judge(now GateInputs) ([]GateVerdict, []Event) {
+// Judge returns the result of each gate, and the events to add to the history.
+func (t *Trial) Judge(in GateInputs) ([]GateVerdict, []Event) {
 	if t.Pass != nil && t.Pass.Kind == Passed {
 		return t.withCorrections(t.Pass.Verdicts), nil
 	}
-	verdicts := t.withCorrections([]GateVerdict{t.judgeCases()})
+	verdicts := t.withCorrections([]GateVerdict{t.evaluateCases()})
 	if sample := t.ReplaySample(); sample != nil {
-		verdicts = append(verdicts, t.judgeReplay(*sample, now))
+		verdicts = append(verdicts, t.evaluateReplay(*sample, in))
 	}
 	if sample := t.ShadowSample(); sample != nil {
-		verdicts = append(verdicts, t.judgeShadow(*sample, now))
+		verdicts = append(verdicts, t.evaluateShadow(*sample, in))
 	}
-	verdicts = append(verdicts, t.judgeScorecard(now)...)
+	verdicts = append(verdicts, t.evaluateScorecard(in)...)
 	for _, gate := range t.Soaks() {
-		verdicts = append(verdicts, t.judgeSoak(gate, now))
+		verdicts = append(verdicts, t.evaluateSoak(gate, in))
 	}
 	if t.Pass != nil {
 		return verdicts, nil
 	}
-	verdicts, events := t.judgeSignOff(verdicts, now)
+	verdicts, events := t.evaluateSignOff(verdicts, in)
 	if Blocking(verdicts) == nil {
-		pass := t.pass(now.Approvers)
+		pass := t.pass(in.Approvers)
 		pass.Verdicts = verdicts
 		events = append(events, pass)
 	}
 	return verdicts, events
 }
 
-// Blocking returns the gate most in the way: one that has failed, else any that has not passed.
+// Blocking returns the first gate that has failed beyond what a sign-off can accept, or else the first that has not
+// passed. It returns nil if all have passed.
 func Blocking(verdicts []GateVerdict) *GateVerdict {
 	i := slices.IndexFunc(verdicts, func(v GateVerdict) bool { return v.Verdict == GateFailed && !v.Acceptable })
 	if i < 0 {
@@ -99,41 +100,42 @@ func Blocking(verdicts []GateVerdict) *GateVerdict {
 	return &verdicts[i]
 }
 
-// mayAccept reports whether a sign-off can accept a difference. One that the
-// gates in force object to needs the approvers in force, or a change could
-// bring its own.
+// mayAccept reports whether a sign-off can accept a difference. If the gates in force object to the difference, only the
+// approvers in force can accept it. Otherwise a change could name its own approvers.
 func (t *Trial) mayAccept(objects func(spec.Gates) bool) bool {
-	var someoneSigns bool
+	var hasApprovers bool
 	for _, predecessor := range t.Predecessors {
 		if predecessor.Rules.Approvers != nil {
-			someoneSigns = true
+			hasApprovers = true
 		} else if objects(predecessor.Rules.Gates) {
 			return false
 		}
 	}
 	switch {
 	case t.InForce == nil:
-		return someoneSigns
+		return hasApprovers
 	case t.InForce.Gates.Disabled:
-		return someoneSigns || t.Gates.Approval != ""
+		return hasApprovers || t.Gates.Approval != ""
+	case t.InForce.Approvers != nil:
+		return true
 	}
-	return t.InForce.Approvers != nil || (!objects(t.InForce.Gates) && (someoneSigns || (t.Gates.Approval != "" && !t.Gates.Disabled)))
+	return !objects(t.InForce.Gates) && (hasApprovers || (t.Gates.Approval != "" && !t.Gates.Disabled))
 }
 
-func (t *Trial) judgeCases() GateVerdict {
-	found := t.Findings.Cases
+func (t *Trial) evaluateCases() GateVerdict {
+	measured := t.Findings.Cases
 	switch {
-	case found == nil:
+	case measured == nil:
 		return verdict(CasesGate, GateWaiting, "the cases have not run yet")
-	case len(found.Own) > 0:
-		return verdict(CasesGate, GateFailed, "%s", describeCases(found.Own, Name(t.Pin)))
-	case len(found.Serving) > 0:
+	case len(measured.Own) > 0:
+		return verdict(CasesGate, GateFailed, "%s", describeCases(measured.Own, Name(t.Pin)))
+	case len(measured.Serving) > 0:
 		baseline, _ := t.Baseline()
-		failed := verdict(CasesGate, GateFailed, "%s", describeCases(found.Serving, Name(baseline)))
+		failed := verdict(CasesGate, GateFailed, "%s", describeCases(measured.Serving, Name(baseline)))
 		failed.Acceptable = t.mayAccept(func(spec.Gates) bool { return true })
 		return failed
 	}
-	return verdict(CasesGate, GatePassed, "%d of %d pass", found.Run, found.Run)
+	return verdict(CasesGate, GatePassed, "%d of %d pass", measured.Run, measured.Run)
 }
 
 func describeCases(failed []replay.CaseResult, pack string) string {
@@ -144,22 +146,24 @@ func describeCases(failed []replay.CaseResult, pack string) string {
 	return text
 }
 
-func (t *Trial) judgeReplay(sample Sample, now GateInputs) GateVerdict {
+func (t *Trial) evaluateReplay(sample Sample, in GateInputs) GateVerdict {
 	switch {
 	case t.Findings.Replay != nil:
-		return t.judgeComparison(ReplayGate, *t.Findings.Replay, func(gates spec.Gates) *spec.Tolerance { return &gates.Replay.Tolerance })
-	case now.Recorded < sample.MinCalls:
-		return verdict(ReplayGate, GateInconclusive, "%d calls are recorded, and minCalls is %d", now.Recorded, sample.MinCalls)
+		return t.evaluateComparison(ReplayGate, *t.Findings.Replay, func(gates spec.Gates) *spec.Tolerance {
+			return &gates.Replay.Tolerance
+		})
+	case in.Recorded < sample.MinCalls:
+		return verdict(ReplayGate, GateInconclusive, "%d calls are recorded, and minCalls is %d", in.Recorded, sample.MinCalls)
 	}
 	return verdict(ReplayGate, GateWaiting, "recorded calls are being decided again")
 }
 
-func (t *Trial) judgeShadow(sample Sample, now GateInputs) GateVerdict {
+func (t *Trial) evaluateShadow(sample Sample, in GateInputs) GateVerdict {
 	if t.Findings.Shadow == nil {
 		return verdict(ShadowGate, GateWaiting, "watching live calls until at least %s; %d seen, %d needed",
-			sample.NotBefore.Format(time.RFC3339), now.Shadowed, sample.MinCalls)
+			sample.NotBefore.Format(time.RFC3339), in.Shadowed, sample.MinCalls)
 	}
-	return t.judgeComparison(ShadowGate, *t.Findings.Shadow, func(gates spec.Gates) *spec.Tolerance {
+	return t.evaluateComparison(ShadowGate, *t.Findings.Shadow, func(gates spec.Gates) *spec.Tolerance {
 		if gates.Shadow == nil {
 			return nil
 		}
@@ -167,51 +171,51 @@ func (t *Trial) judgeShadow(sample Sample, now GateInputs) GateVerdict {
 	})
 }
 
-func (t *Trial) judgeComparison(gate string, found replay.Comparison, of func(spec.Gates) *spec.Tolerance) GateVerdict {
-	result := verdict(gate, GatePassed, "%s", found.Summary())
-	for _, gates := range t.comparingSets() {
-		if next, kind := Tolerate(of(gates), found); next != GatePassed && result.Verdict != GateFailed {
-			result.Verdict, result.Message = next, found.Summary()+example(found, kind)
+func (t *Trial) evaluateComparison(gate string, measured replay.Comparison, toleranceOf func(spec.Gates) *spec.Tolerance) GateVerdict {
+	result := verdict(gate, GatePassed, "%s", measured.Summary())
+	for _, gates := range t.comparisonGates() {
+		if next, kind := Tolerate(toleranceOf(gates), measured); next != GatePassed && result.Verdict != GateFailed {
+			result.Verdict, result.Message = next, measured.Summary()+example(measured, kind)
 		}
 	}
 	if result.Verdict != GatePassed {
 		result.Acceptable = t.mayAccept(func(gates spec.Gates) bool {
-			verdict, _ := Tolerate(of(gates), found)
+			verdict, _ := Tolerate(toleranceOf(gates), measured)
 			return verdict != GatePassed
 		})
 	}
 	return result
 }
 
-// Tolerate judges a comparison, and returns the kind of change that there is too much of.
-func Tolerate(tolerance *spec.Tolerance, found replay.Comparison) (Verdict, replay.ChangeKind) {
+// Tolerate checks a comparison against a tolerance. It also returns the kind of change that exceeds the tolerance.
+func Tolerate(tolerance *spec.Tolerance, measured replay.Comparison) (Verdict, replay.ChangeKind) {
 	switch {
 	case tolerance == nil:
-	case found.Loosened > int(tolerance.MaxLoosened):
+	case measured.Loosened > int(tolerance.MaxLoosened):
 		return GateFailed, replay.Loosened
-	case tolerance.MaxTightened != nil && found.Tightened > int(*tolerance.MaxTightened):
+	case tolerance.MaxTightened != nil && measured.Tightened > int(*tolerance.MaxTightened):
 		return GateFailed, replay.Tightened
-	case found.Missing > int(tolerance.MaxMissing):
+	case measured.Missing > int(tolerance.MaxMissing):
 		return GateInconclusive, replay.Missing
 	}
 	return GatePassed, ""
 }
 
-func example(found replay.Comparison, kind replay.ChangeKind) string {
-	i := slices.IndexFunc(found.Examples, func(change replay.Change) bool { return change.Kind == kind })
+func example(measured replay.Comparison, kind replay.ChangeKind) string {
+	i := slices.IndexFunc(measured.Examples, func(change replay.Change) bool { return change.Kind == kind })
 	if i < 0 {
 		return ""
 	}
-	return "; " + strings.TrimSuffix(found.Examples[i].String(), ".")
+	return "; " + strings.TrimSuffix(measured.Examples[i].String(), ".")
 }
 
-func (t *Trial) judgeSoak(gate spec.SoakGate, now GateInputs) GateVerdict {
+func (t *Trial) evaluateSoak(gate spec.SoakGate, in GateInputs) GateVerdict {
 	other := strings.TrimPrefix(gate.Namespace+"/"+gate.Release, "/")
-	served, since, withdrawn := soaked(now.Soaks[gate], t.Pin.Pack)
+	served, since, withdrawn := servingPeriods(in.Soaks[gate], t.Pin.Pack)
 	switch need := gate.Duration.Or(0); {
 	case withdrawn:
 		return verdict(SoakGate, GateFailed, "%s was withdrawn in %s", Name(t.Pin), other)
-	case served >= need || (!since.IsZero() && now.Now.Sub(since) >= need):
+	case served >= need || (!since.IsZero() && in.Now.Sub(since) >= need):
 		return verdict(SoakGate, GatePassed, "%s has served for %s in %s", Name(t.Pin), gate.Duration, other)
 	case !since.IsZero():
 		return verdict(SoakGate, GateWaiting, "%s will have served for %s in %s at %s",
@@ -220,8 +224,8 @@ func (t *Trial) judgeSoak(gate spec.SoakGate, now GateInputs) GateVerdict {
 	return verdict(SoakGate, GateWaiting, "%s, with this digest, does not serve in %s", Name(t.Pin), other)
 }
 
-// soaked returns the longest finished stretch for which a pack served, and when any stretch that goes on began.
-func soaked(history []Event, pack spec.Ref) (longest time.Duration, since time.Time, withdrawn bool) {
+// servingPeriods returns the longest finished period in which a pack served, and the start of the current period, if any.
+func servingPeriods(history []Event, pack spec.Ref) (longest time.Duration, since time.Time, withdrawn bool) {
 	for i, event := range history {
 		if event.Kind != Served && event.Kind != Withdrawn && event.Kind != Reinstated {
 			continue

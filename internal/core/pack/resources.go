@@ -18,7 +18,9 @@ import (
 
 const maxCallTimeout = 10 * time.Minute
 
-// Origin returns the scheme, host and port of an http or https URL, in one spelling.
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+// Origin returns the scheme, host and port of an http or https URL, normalized.
 func Origin(address string) (string, error) {
 	parsed, err := url.Parse(address)
 	switch {
@@ -28,8 +30,7 @@ func Origin(address string) (string, error) {
 	case parsed.User != nil:
 		return "", errors.New("holds a user name or password; put the credential in a Secret")
 	}
-	defaultPort := map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]
-	return parsed.Scheme + "://" + strings.TrimSuffix(strings.ToLower(parsed.Host), defaultPort), nil
+	return parsed.Scheme + "://" + strings.TrimSuffix(strings.ToLower(parsed.Host), ":"+defaultPorts[parsed.Scheme]), nil
 }
 
 // CheckConnection reports what is wrong with a Capability's connection.
@@ -44,9 +45,7 @@ func CheckConnection(c spec.Connection) contract.Faults {
 		faults.Addf("caBundle", "holds no PEM certificate; paste it as text, not in base64")
 	}
 	if credential := c.Credential; credential != nil {
-		if credential.SecretRef.Name == "" || credential.SecretRef.Key == "" {
-			faults.Addf("credential.secretRef", "needs both name and key")
-		}
+		checkSecretKeyRef(&faults, "credential.secretRef", credential.SecretRef)
 		if credential.Header != "" {
 			checkHeader(&faults, "credential.header", credential.Header)
 		}
@@ -65,6 +64,12 @@ func CheckConnection(c spec.Connection) contract.Faults {
 	return faults.Under("connection")
 }
 
+func checkSecretKeyRef(faults *contract.Faults, path string, ref spec.SecretKeyRef) {
+	if ref.Name == "" || ref.Key == "" {
+		faults.Addf(path, "needs both name and key")
+	}
+}
+
 func checkURL(faults *contract.Faults, path, address string) {
 	if _, err := Origin(address); err != nil {
 		faults.Addf(path, "%v", err)
@@ -79,8 +84,8 @@ func checkOAuth(o spec.OAuth) contract.Faults {
 	if o.ClientID == "" {
 		faults.Addf("clientID", "is empty; give the client's id at the authorization server")
 	}
-	checkEnum(&faults, "grant", cmp.Or(o.Grant, spec.ClientCredentials), spec.ClientCredentials, spec.TokenExchange)
-	checkEnum(&faults, "clientAuth", cmp.Or(o.ClientAuth, spec.ClientSecretBasic), spec.ClientSecretBasic, spec.ClientSecretPost)
+	checkOptionalEnum(&faults, "grant", o.Grant, spec.ClientCredentials, spec.TokenExchange)
+	checkOptionalEnum(&faults, "clientAuth", o.ClientAuth, spec.ClientSecretBasic, spec.ClientSecretPost)
 	for i, scope := range o.Scopes {
 		if scope == "" || strings.ContainsFunc(scope, unicode.IsSpace) {
 			faults.Addf(fmt.Sprintf("scopes[%d]", i), "%q is not one scope; give each as an item of its own", scope)
@@ -119,7 +124,7 @@ func CheckRelease(r spec.Release) contract.Faults {
 	if r.Candidate != nil {
 		faults = append(faults, checkPin(*r.Candidate).Under("candidate")...)
 	}
-	checkEnum(&faults, "promotion", cmp.Or(r.Promotion, spec.Staged), spec.Staged, spec.OnPass)
+	checkOptionalEnum(&faults, "promotion", r.Promotion, spec.Staged, spec.OnPass)
 	faults = append(faults, checkGates(r.Gates).Under("gates")...)
 	if len(r.ServiceAccounts) == 0 {
 		faults.Addf("serviceAccounts", "is empty, so no pod could join; list the agent's service account")
@@ -142,10 +147,11 @@ func Reaches(allowedHosts []string, address string) bool {
 	if err != nil {
 		return false
 	}
-	wanted := cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])
+	wanted := cmp.Or(parsed.Port(), defaultPorts[parsed.Scheme])
 	return slices.ContainsFunc(allowedHosts, func(entry string) bool {
 		host, port, err := spec.SplitHost(entry)
-		return err == nil && fmt.Sprint(port) == wanted && strings.EqualFold(strings.TrimSuffix(host, "."), strings.TrimSuffix(parsed.Hostname(), "."))
+		return err == nil && fmt.Sprint(port) == wanted &&
+			strings.EqualFold(strings.TrimSuffix(host, "."), strings.TrimSuffix(parsed.Hostname(), "."))
 	})
 }
 
@@ -159,7 +165,8 @@ func checkGates(gates spec.Gates) contract.Faults {
 		faults.Addf("replay.maxCalls", "is below minCalls, so the gate could never pass")
 	}
 	required := func(path string, duration spec.Duration) {
-		if checkDuration(&faults, path, duration); duration == "" {
+		checkDuration(&faults, path, duration)
+		if duration == "" {
 			faults.Addf(path, "is empty; write it like 90s, 10m or 24h")
 		}
 	}
@@ -190,4 +197,21 @@ func checkPin(pin spec.Pin) contract.Faults {
 		}
 	}
 	return faults
+}
+
+func checkRecipients(faults *contract.Faults, recipients []spec.Recipient) {
+	names := uniqueIDs{}
+	for i, recipient := range recipients {
+		path := fmt.Sprintf("notify[%d]", i)
+		names.add(faults, path+".name", recipient.Name)
+		switch {
+		case (recipient.Webhook == nil) == (recipient.Slack == nil):
+			faults.Addf(path, "needs exactly one of webhook and slack")
+		case recipient.Webhook != nil:
+			checkURL(faults, path+".webhook.url", recipient.Webhook.URL)
+			checkSecretKeyRef(faults, path+".webhook.keySecretRef", recipient.Webhook.KeySecretRef)
+		default:
+			checkSecretKeyRef(faults, path+".slack.urlSecretRef", recipient.Slack.URLSecretRef)
+		}
+	}
 }

@@ -20,9 +20,10 @@ import (
 const (
 	defaultWindow   = 30 * 24 * time.Hour
 	defaultMaxCalls = 10000
+	maxShadowCalls  = 1_000_000
 )
 
-// Trial is the judging of one candidate against the serving pin, under one set of gates.
+// Trial is the evaluation of one candidate against the serving pin, under one set of gates.
 type Trial struct {
 	// ID differs each time that a pin is proposed.
 	ID      string
@@ -34,7 +35,7 @@ type Trial struct {
 	Serving *Event
 	Gates   spec.Gates
 	InForce *Rules
-	// Predecessors are the other Releases that judge it.
+	// Predecessors are the other Releases whose gates also apply to the pin.
 	Predecessors []Predecessor
 
 	Findings Findings
@@ -47,41 +48,41 @@ type Trial struct {
 	history []Event
 }
 
-// Current returns the trial that is under way, or nil.
+// Current returns the evaluation in progress, or nil.
 func Current(history []Event) *Trial {
-	var trial *Trial
+	var eval *Trial
 	for i, event := range history {
 		switch {
 		case event.Kind == Proposed:
-			trial = &Trial{
+			eval = &Trial{
 				ID: model.Digest(event.Binding, strconv.Itoa(i)), Pin: event.Pin, Digest: event.Digest, Binding: event.Binding,
 				Since: event.Time, Gates: event.Rules.Gates, history: history,
 			}
-		case trial == nil:
-		case event.Kind == Dropped, event.Kind == Served && event.Digest == trial.Digest:
-			trial = nil
+		case eval == nil:
+		case event.Kind == Dropped, event.Kind == Served && event.Digest == eval.Digest:
+			eval = nil
 		default:
-			trial.take(event)
+			eval.apply(event)
 		}
 	}
-	// A rollback changes what the candidate would replace, and so ends the trial.
-	if trial == nil || trial.Binding != bind(trial.Gates, history, trial.Digest) {
+	// A rollback changes what the candidate would replace, and so ends the evaluation.
+	if eval == nil || eval.Binding != bindingDigest(eval.Gates, history, eval.Digest) {
 		return nil
 	}
-	trial.Serving, trial.InForce, trial.Pass = Serving(history), inForce(history), findPass(trial.Gates, history, trial.Digest)
-	trial.Predecessors = predecessors(history, trial.Digest)
-	return trial
+	eval.Serving, eval.InForce = Serving(history), rulesInForce(history)
+	eval.Pass = findPass(eval.Gates, history, eval.Digest)
+	eval.Predecessors = predecessors(history, eval.Digest)
+	return eval
 }
 
-func (t *Trial) take(event Event) {
+func (t *Trial) apply(event Event) {
 	switch event.Kind {
 	case Measured:
-		found := event.Findings
-		t.Findings = Findings{
-			Cases: cmp.Or(found.Cases, t.Findings.Cases), Replay: cmp.Or(found.Replay, t.Findings.Replay), Shadow: cmp.Or(found.Shadow, t.Findings.Shadow),
-		}
+		t.Findings.Cases = cmp.Or(event.Findings.Cases, t.Findings.Cases)
+		t.Findings.Replay = cmp.Or(event.Findings.Replay, t.Findings.Replay)
+		t.Findings.Shadow = cmp.Or(event.Findings.Shadow, t.Findings.Shadow)
 	case Corrected, Dismissed:
-		// The comparisons excuse other calls now, so they and any sign-off of them are out of date.
+		// The set of calls that may be loosened has changed, so the comparisons and any sign-off are out of date.
 		if event.Correction.Loosens() {
 			t.Findings.Replay, t.Findings.Shadow, t.Request, t.Votes = nil, nil, nil, nil
 		}
@@ -92,26 +93,27 @@ func (t *Trial) take(event Event) {
 	}
 }
 
-// sets returns the gates that judge the trial.
-func (t *Trial) sets() []spec.Gates { return append(t.ownSets(), t.predecessorSets()...) }
+// allGates returns every set of gates that applies to the candidate.
+func (t *Trial) allGates() []spec.Gates { return append(t.ownGates(), t.predecessorGates()...) }
 
-// comparingSets returns those that judge how recorded calls change. A first pin's own have no calls to judge.
-func (t *Trial) comparingSets() []spec.Gates {
+// comparisonGates returns the sets of gates that compare recorded calls. A Release with no serving pin has no calls of its
+// own to compare.
+func (t *Trial) comparisonGates() []spec.Gates {
 	if t.Serving == nil {
-		return t.predecessorSets()
+		return t.predecessorGates()
 	}
-	return t.sets()
+	return t.allGates()
 }
 
-func (t *Trial) predecessorSets() (sets []spec.Gates) {
+func (t *Trial) predecessorGates() (sets []spec.Gates) {
 	for _, predecessor := range t.Predecessors {
 		sets = append(sets, predecessor.Rules.Gates)
 	}
 	return sets
 }
 
-// ownSets returns the gates in force, and those of the spec.
-func (t *Trial) ownSets() []spec.Gates {
+// ownGates returns the gates in force, and those of the spec.
+func (t *Trial) ownGates() []spec.Gates {
 	var sets []spec.Gates
 	if t.InForce != nil && !t.InForce.Gates.Disabled {
 		sets = append(sets, t.InForce.Gates)
@@ -125,14 +127,14 @@ func (t *Trial) ownSets() []spec.Gates {
 // Sample says which of a Release's calls a gate compares.
 type Sample struct {
 	From time.Time
-	// NotBefore is when the comparison may be made, and MinCalls what it needs to be final.
+	// NotBefore is the earliest time for the comparison, and MinCalls is how many calls it needs to be final.
 	NotBefore          time.Time
 	MinCalls, MaxCalls int
 }
 
 // ReplaySample returns the calls that the replay gate takes, or nil if there is nothing to compare with.
 func (t *Trial) ReplaySample() *Sample {
-	sets := t.comparingSets()
+	sets := t.comparisonGates()
 	if len(sets) == 0 {
 		return nil
 	}
@@ -157,24 +159,25 @@ func ReplaySample(gate spec.ReplayGate, now time.Time) Sample {
 
 // ShadowSample returns the calls that the shadow gate takes, or nil if there is none.
 func (t *Trial) ShadowSample() *Sample {
-	const most = 1_000_000
 	var duration time.Duration
-	sample := &Sample{From: t.Since, MaxCalls: most}
-	for _, gates := range t.comparingSets() {
+	sample := &Sample{From: t.Since, MaxCalls: maxShadowCalls}
+	for _, gates := range t.comparisonGates() {
 		if gate := gates.Shadow; gate != nil {
-			duration, sample.MinCalls = max(duration, gate.Duration.Or(0)), max(sample.MinCalls, int(gate.MinCalls))
+			duration = max(duration, gate.Duration.Or(0))
+			sample.MinCalls = max(sample.MinCalls, int(gate.MinCalls))
 		}
 	}
-	if sample.NotBefore = t.Since.Add(duration); duration == 0 {
+	if duration == 0 {
 		return nil
 	}
+	sample.NotBefore = t.Since.Add(duration)
 	return sample
 }
 
 // Soaks returns the soak gates that apply.
 func (t *Trial) Soaks() []spec.SoakGate {
 	var soaks []spec.SoakGate
-	for _, gates := range t.sets() {
+	for _, gates := range t.allGates() {
 		if gates.Soak != nil && !slices.Contains(soaks, *gates.Soak) {
 			soaks = append(soaks, *gates.Soak)
 		}
@@ -182,21 +185,21 @@ func (t *Trial) Soaks() []spec.SoakGate {
 	return soaks
 }
 
-// Override lets the pin on trial serve whatever its gates say. pin is its
-// digest, so that nobody overrides a candidate that has just been replaced.
+// Override lets the candidate serve whatever its gates say. pin must be the candidate's digest, so that nobody overrides
+// a candidate that has just been replaced.
 func Override(history []Event, pin string, approvers *spec.Gate, by, reason string) ([]Event, error) {
-	trial := Current(history)
+	eval := Current(history)
 	switch {
 	case strings.TrimSpace(reason) == "":
 		return nil, errors.New("an override needs a reason")
-	case trial == nil:
+	case eval == nil:
 		return nil, errors.New("no pin is on trial; propose one, and wait for it to be ready")
-	case trial.Digest != pin:
-		return nil, fmt.Errorf("the pin on trial is now %s (%s); look at its gates first", Name(trial.Pin), trial.Digest)
-	case trial.Pass != nil:
+	case eval.Digest != pin:
+		return nil, fmt.Errorf("the pin on trial is now %s (%s); look at its gates first", Name(eval.Pin), eval.Digest)
+	case eval.Pass != nil:
 		return nil, nil
 	}
-	event := trial.pass(approvers)
+	event := eval.pass(approvers)
 	event.Kind, event.By, event.Reason = Overridden, by, reason
 	return []Event{event}, nil
 }
@@ -205,12 +208,12 @@ func (t *Trial) pass(approvers *spec.Gate) Event {
 	return Event{Kind: Passed, Pin: t.Pin, Digest: t.Digest, Binding: t.Binding, Rules: &Rules{Gates: t.Gates, Approvers: approvers}}
 }
 
-// RunCases runs under a candidate its own cases, and those of the serving pin, which may be nil.
+// RunCases runs the candidate's own cases and the serving pin's cases under the candidate. serving may be nil.
 func RunCases(ctx context.Context, serving, candidate *pack.Pin) *CaseFindings {
-	found := &CaseFindings{}
+	results := &CaseFindings{}
 	run := func(cases []spec.Case) (failed []replay.CaseResult) {
 		for _, c := range cases {
-			found.Run++
+			results.Run++
 			if result := replay.Case(ctx, candidate, c); len(result.Failures) > 0 {
 				failed = append(failed, result)
 			}
@@ -218,10 +221,11 @@ func RunCases(ctx context.Context, serving, candidate *pack.Pin) *CaseFindings {
 		return failed
 	}
 	own := candidate.Pack.Spec.Cases
-	if found.Own = run(own); serving != nil {
-		found.Serving = run(slices.DeleteFunc(slices.Clone(serving.Pack.Spec.Cases), func(c spec.Case) bool {
+	results.Own = run(own)
+	if serving != nil {
+		results.Serving = run(slices.DeleteFunc(slices.Clone(serving.Pack.Spec.Cases), func(c spec.Case) bool {
 			return slices.ContainsFunc(own, func(kept spec.Case) bool { return reflect.DeepEqual(kept, c) })
 		}))
 	}
-	return found
+	return results
 }
