@@ -78,8 +78,8 @@ spec:
             properties:
               denialTTL:
                 description: |-
-                  denialTTL is how long a denial refuses the same capability and arguments, from
-                  when it was given. An approver can lift one sooner. Omitted, it is 168h.
+                  denialTTL is how long a denial refuses the same capability and arguments, from when it was given. An approver can
+                  lift one sooner. Defaults to 168h.
                 maxLength: 32
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
@@ -93,20 +93,20 @@ spec:
                 type: array
               id:
                 description: |-
-                  id is the gate_id that packs name. Omitted, it is the object's name. Two
-                  gates with one id in a namespace approve nothing.
+                  id is the gate_id that packs name. Defaults to the object's name. If two gates in a namespace have the same id,
+                  neither can approve.
                 maxLength: 256
                 type: string
               notify:
                 description: |-
-                  notify lists who is told of each new request. The cluster admin must allow
-                  the origin of each. Omitted, nobody is told.
+                  notify lists the destinations that are notified of each new request. The cluster admin must allow the origin of
+                  each. If omitted, no notifications are sent.
                 items:
                   description: Recipient is one destination of a gate's messages.
                     It has either webhook or slack.
                   properties:
                     name:
-                      description: name tells it from the gate's others, in the status.
+                      description: name identifies this recipient in the gate's status.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -115,8 +115,8 @@ spec:
                         Slack's incoming webhooks.
                       properties:
                         urlSecretRef:
-                          description: urlSecretRef holds its URL, which lets anyone
-                            who knows it post.
+                          description: urlSecretRef holds the webhook's URL, which
+                            is secret because anyone who knows it can post.
                           properties:
                             key:
                               description: key is the key in its data.
@@ -158,8 +158,8 @@ spec:
                           - name
                           type: object
                         url:
-                          description: url is where they are posted. It may have no
-                            query and no password.
+                          description: url is where events are posted. It may have
+                            no query and no password.
                           maxLength: 2048
                           minLength: 1
                           type: string
@@ -176,8 +176,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               quorum:
-                description: quorum is how many different people must approve. Omitted,
-                  it is 1.
+                description: quorum is how many different people must approve. Defaults
+                  to 1.
                 format: int32
                 maximum: 128
                 minimum: 1
@@ -191,8 +191,8 @@ spec:
                 type: string
               ttl:
                 description: |-
-                  ttl is how long a request and its approval last, from when it was made. The
-                  shorter of this and the pack's ttl_seconds holds; with neither, it is 1h.
+                  ttl is how long a request and its approval last, from when it was made. The shorter of this and the pack's
+                  ttl_seconds applies. If neither is set, it is 1h.
                 maxLength: 32
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
@@ -210,7 +210,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status is what the manager last found.
+            description: status is the state that the manager last observed.
             properties:
               conditions:
                 description: |-

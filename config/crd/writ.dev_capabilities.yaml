@@ -91,7 +91,7 @@ spec:
                 properties:
                   caBundle:
                     description: caBundle holds the PEM certificates to trust, for
-                      url and any tokenURL. Omitted, the public roots are.
+                      url and any tokenURL. Defaults to the system's root certificates.
                     maxLength: 65536
                     type: string
                   clientCertificate:
@@ -114,47 +114,49 @@ spec:
                     properties:
                       header:
                         description: |-
-                          header carries the Secret's value, or the token that oauth gets, as it is.
-                          Omitted, that is sent as "Authorization: Bearer VALUE".
+                          header is the HTTP header that carries the Secret's value, or the OAuth token, with no prefix. If omitted,
+                          "Authorization: Bearer VALUE" is sent.
                         maxLength: 256
                         type: string
                       oauth:
                         description: |-
-                          oauth makes the Secret's value an OAuth client's secret, with which the gateway
-                          gets the tokens that it sends. Omitted, the value itself is sent.
+                          oauth makes the gateway use the Secret's value as an OAuth client secret, and send the access tokens that it
+                          obtains. If omitted, the value itself is sent.
                         properties:
                           audience:
                             description: audience is the server's name for the upstream.
-                              Omitted, none is sent.
+                              If omitted, none is sent.
                             maxLength: 2048
                             type: string
                           clientAuth:
                             description: clientAuth is Post for a server that takes
-                              the secret only in the form. Omitted, it is Basic.
+                              the secret only in the form. Defaults to Basic.
                             enum:
                             - Basic
                             - Post
                             type: string
                           clientID:
-                            description: clientID is the client's id there.
+                            description: clientID is the client's id at the authorization
+                              server.
                             maxLength: 1024
                             type: string
                           grant:
                             description: |-
-                              grant is TokenExchange to act as the user, which needs a Release with
-                              identity and a call with the user's token. Omitted, it is ClientCredentials.
+                              grant is TokenExchange to act as the user, which needs a Release with identity and a call with the user's token.
+                              Defaults to ClientCredentials.
                             enum:
                             - ClientCredentials
                             - TokenExchange
                             type: string
                           resource:
                             description: resource is the URI of the upstream (RFC
-                              8707), which MCP servers expect. Omitted, none is sent.
+                              8707), which MCP servers expect. If omitted, none is
+                              sent.
                             maxLength: 2048
                             type: string
                           scopes:
-                            description: scopes are asked for. Omitted, the server
-                              chooses.
+                            description: scopes are the OAuth scopes to request. If
+                              omitted, the server chooses.
                             items:
                               maxLength: 256
                               type: string
@@ -192,9 +194,8 @@ spec:
                     - secretRef
                     type: object
                   timeout:
-                    description: |-
-                      timeout bounds one call. A write that exceeds it has an unknown outcome.
-                      Omitted, it is 30s; the most is 10m.
+                    description: timeout bounds one call. A write that exceeds it
+                      has an unknown outcome. Defaults to 30s. The maximum is 10m.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -212,7 +213,7 @@ spec:
                 type: string
               destination:
                 description: destination says who gets the arguments, for a pack's
-                  dataFlow. Omitted, no clearance covers the tool.
+                  dataFlow. If omitted, no dataFlow clearance covers the tool.
                 properties:
                   processor:
                     description: processor is the party that handles it.
@@ -233,14 +234,14 @@ spec:
                 properties:
                   body:
                     description: |-
-                      body names the argument that is the whole body. Omitted, the body is an
-                      object of the arguments that path, query and headers do not use.
+                      body names the argument that is the whole body. If omitted, the body is an object of the arguments that path, query
+                      and headers do not use.
                     maxLength: 256
                     type: string
                   contentType:
                     description: |-
-                      contentType is the body's media type: application/x-www-form-urlencoded,
-                      or one of JSON, such as application/merge-patch+json. Omitted, it is application/json.
+                      contentType is the body's media type: application/x-www-form-urlencoded, or one of JSON, such as
+                      application/merge-patch+json. Defaults to application/json.
                     maxLength: 128
                     type: string
                   headers:
@@ -284,8 +285,8 @@ spec:
                     type: array
                   slashes:
                     description: |-
-                      slashes lists the arguments of path that may hold / or \, which are sent escaped.
-                      Omitted, none may, since a server that decodes them before it routes would run another operation.
+                      slashes lists the arguments of path that may hold / or \, which are sent escaped. By default no argument may,
+                      because a server that decodes them before routing would run another operation.
                     items:
                       maxLength: 256
                       type: string
@@ -305,39 +306,37 @@ spec:
                 properties:
                   deduplicates:
                     description: |-
-                      deduplicates declares that the provider applies a write once however often
-                      it gets the same key, and for how long it remembers one. Within that time,
-                      a write whose outcome is unknown is sent again. Omitted, none ever is.
+                      deduplicates declares that the provider applies a write once however often it gets the same key, and for how long
+                      it remembers one. Within that time, a write whose outcome is unknown is sent again. If omitted, it is never sent
+                      again.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
                   header:
                     description: |-
-                      header names an HTTP header, such as Idempotency-Key, in which the
-                      upstream gets a key made from the operation's id. Omitted, none is sent.
+                      header names an HTTP header, such as Idempotency-Key, in which the upstream gets a key made from the operation's
+                      id. If omitted, none is sent.
                     maxLength: 256
                     type: string
                   keyArgument:
                     description: |-
-                      keyArgument names the argument that holds the idempotency key. Omitted,
-                      the key is the one that the agent sends beside the arguments, if any.
+                      keyArgument names the argument that holds the idempotency key. If omitted, the key is the one that the agent sends
+                      beside the arguments, if any.
                     maxLength: 256
                     type: string
                   repeats:
                     description: |-
-                      repeats says what becomes of a write with no key that equals an earlier one, once
-                      another write has come between them. Unsafe sends it only through writ_repeat, and
-                      Safe sends it. Unchecked sends every equal write, even one that follows at once.
-                      Omitted, it is Safe for PUT and DELETE, and otherwise Unsafe.
+                      repeats says how to handle a write that has no key and equals an earlier one, when another write came between them.
+                      Unsafe sends it only through writ_repeat, and Safe sends it. Unchecked sends every equal write, even one that
+                      follows at once. Defaults to Safe for PUT and DELETE, and to Unsafe otherwise.
                     enum:
                     - Unsafe
                     - Safe
                     - Unchecked
                     type: string
                   window:
-                    description: |-
-                      window is how long a write with no key counts as a repeat of an equal
-                      one. Omitted, it is 24h.
+                    description: window is how long a write with no key counts as
+                      a repeat of an equal one. Defaults to 24h.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -352,9 +351,8 @@ spec:
                 properties:
                   fingerprint:
                     description: |-
-                      fingerprint is how the server must define the tool. While it defines it
-                      otherwise, calls are refused. kubectl writ import writes it. Omitted, it
-                      is what the server says when this version is first called.
+                      fingerprint is the expected definition of the tool on the server. Calls are refused while the server's definition
+                      differs. kubectl writ import fills it in. Defaults to the server's definition when this version is first called.
                     properties:
                       annotations:
                         description: annotations digests its hints, such as readOnlyHint.
@@ -389,8 +387,8 @@ spec:
                 properties:
                   applied:
                     description: |-
-                      applied matches answers that prove the effect. Omitted, these are HTTP
-                      200, 201 and 204, and MCP results that are not errors.
+                      applied matches answers that prove the effect. Defaults to HTTP 200, 201 and 204, and MCP results that are not
+                      errors.
                     items:
                       description: AnswerMatch holds when every field that is set
                         holds.
@@ -448,9 +446,8 @@ spec:
                     type: array
                   notApplied:
                     description: |-
-                      notApplied matches answers that prove that nothing was done, so that the
-                      call may be tried again. Omitted, these are HTTP 4xx, except 408, 499, and
-                      409 where the provider gets an idempotency key.
+                      notApplied matches answers that prove that nothing was done, so that the call may be tried again. Defaults to HTTP
+                      4xx, except 408, 499, and 409 where the provider gets an idempotency key.
                     items:
                       description: AnswerMatch holds when every field that is set
                         holds.
@@ -507,14 +504,14 @@ spec:
                 type: object
               outputSchema:
                 description: |-
-                  outputSchema is the JSON Schema that a successful result must fit after
-                  redaction, or be withheld. Omitted, any result passes.
+                  outputSchema is the JSON Schema that a successful result must fit after redaction, or be withheld. If omitted, any
+                  result passes.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               reconcile:
                 description: |-
-                  reconcile finds out what became of a write whose outcome is unknown.
-                  Omitted, that takes a person, unless the provider deduplicates.
+                  reconcile is a query that finds out whether a write with an unknown outcome took effect. If omitted, a person must
+                  decide, unless the provider deduplicates.
                 properties:
                   applied:
                     description: |-
@@ -561,14 +558,14 @@ spec:
                     properties:
                       body:
                         description: |-
-                          body names the argument that is the whole body. Omitted, the body is an
-                          object of the arguments that path, query and headers do not use.
+                          body names the argument that is the whole body. If omitted, the body is an object of the arguments that path, query
+                          and headers do not use.
                         maxLength: 256
                         type: string
                       contentType:
                         description: |-
-                          contentType is the body's media type: application/x-www-form-urlencoded,
-                          or one of JSON, such as application/merge-patch+json. Omitted, it is application/json.
+                          contentType is the body's media type: application/x-www-form-urlencoded, or one of JSON, such as
+                          application/merge-patch+json. Defaults to application/json.
                         maxLength: 128
                         type: string
                       headers:
@@ -612,8 +609,8 @@ spec:
                         type: array
                       slashes:
                         description: |-
-                          slashes lists the arguments of path that may hold / or \, which are sent escaped.
-                          Omitted, none may, since a server that decodes them before it routes would run another operation.
+                          slashes lists the arguments of path that may hold / or \, which are sent escaped. By default no argument may,
+                          because a server that decodes them before routing would run another operation.
                         items:
                           maxLength: 256
                           type: string
@@ -629,9 +626,8 @@ spec:
                     properties:
                       fingerprint:
                         description: |-
-                          fingerprint is how the server must define the tool. While it defines it
-                          otherwise, calls are refused. kubectl writ import writes it. Omitted, it
-                          is what the server says when this version is first called.
+                          fingerprint is the expected definition of the tool on the server. Calls are refused while the server's definition
+                          differs. kubectl writ import fills it in. Defaults to the server's definition when this version is first called.
                         properties:
                           annotations:
                             description: annotations digests its hints, such as readOnlyHint.
@@ -663,8 +659,8 @@ spec:
                     type: object
                   notFound:
                     description: |-
-                      notFound matches answers that say that the provider has no such write.
-                      Omitted, only a person can decide that a write was not applied.
+                      notFound matches answers that say that the provider has no such write. If omitted, only a person can decide that a
+                      write was not applied.
                     items:
                       description: AnswerMatch holds when every field that is set
                         holds.
@@ -692,8 +688,8 @@ spec:
                     type: array
                   notFoundAfter:
                     description: |-
-                      notFoundAfter is the longest that the provider can take to apply a write
-                      and to show it. An earlier "not found" proves nothing. notFound needs it.
+                      notFoundAfter is the longest that the provider can take to apply a write and to show it. An earlier "not found"
+                      proves nothing. It is required with notFound.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -726,8 +722,8 @@ spec:
                     type: string
                   decision_ttl_seconds:
                     description: |-
-                      decision_ttl_seconds is how long an authorization may wait before it is
-                      sent. Omitted, or above 30, it is 30 seconds.
+                      decision_ttl_seconds is how long an authorization may wait before it is sent. The default and the maximum are both
+                      30.
                     format: int64
                     minimum: 0
                     type: integer
@@ -765,8 +761,8 @@ spec:
                 - reversibility
                 type: object
               scopes:
-                description: scopes must all be in the user's token. Omitted, none
-                  is needed.
+                description: scopes must all be in the user's token. If omitted, no
+                  scope is needed.
                 items:
                   maxLength: 256
                   type: string
@@ -774,14 +770,13 @@ spec:
                 type: array
               tool:
                 description: |-
-                  tool is the name that MCP clients see. Omitted, it is mcp.tool, or else
-                  the part of id after the last dot. A name that is not unique in a Release,
-                  or that model APIs would refuse, is replaced by one made from id.
+                  tool is the name that MCP clients see. Defaults to mcp.tool, or else the part of id after the last dot. A name that
+                  is not unique in a Release, or that model APIs would refuse, is replaced by one made from id.
                 maxLength: 128
                 type: string
               version:
-                description: version is major.minor.patch. It means one content for
-                  ever in a namespace.
+                description: version is major.minor.patch. Within a namespace, a version
+                  can never be reused for other content.
                 maxLength: 24
                 type: string
             required:
@@ -794,7 +789,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status is what the manager last found.
+            description: status is the state that the manager last observed.
             properties:
               conditions:
                 description: |-

@@ -70,8 +70,8 @@ spec:
             properties:
               bindings:
                 description: |-
-                  bindings say what each capability's calls are about, what evidence they
-                  yield and which decision they make. A read needs none; a write does.
+                  bindings say what each capability's calls are about, what evidence they yield and which decision they make. Every
+                  write needs a binding. For a read it is optional.
                 items:
                   description: |-
                     Binding ties one capability of the document to its arguments and results.
@@ -93,8 +93,8 @@ spec:
                           type: string
                         minorUnits:
                           description: |-
-                            minorUnits says that the number counts paise or cents. Omitted, it counts
-                            rupees or dollars, and may have no more decimals than the currency has.
+                            minorUnits says that the number counts paise or cents. By default it counts rupees or dollars, and may have no more
+                            decimals than the currency has.
                           type: boolean
                       required:
                       - currency
@@ -124,8 +124,8 @@ spec:
                           type: string
                         escalated:
                           description: |-
-                            escalated is the outcome recorded when a guardrail escalates. Omitted,
-                            such a record has the status ESCALATED and no outcome.
+                            escalated is the outcome recorded when a guardrail escalates. If omitted, such a record has the status ESCALATED
+                            and no outcome.
                           maxLength: 256
                           type: string
                         key:
@@ -152,16 +152,15 @@ spec:
                             additionalProperties:
                               type: string
                             description: |-
-                              facts name result paths on which this read must agree with every other
-                              read that has a fact of the same name. While two current results about one
-                              subject differ, a write that requires either is refused. Omitted, the
-                              fields are compared with those of other reads that yield this evidence.
+                              facts name result paths on which this read must agree with every other read that has a fact of the same name. While
+                              two current results about one subject differ, a write that requires either is refused. If omitted, the fields are
+                              compared with those of other reads that yield this evidence.
                             maxProperties: 64
                             type: object
                           fields:
                             description: |-
-                              fields are the result paths that an approval binds. Omitted, it binds the
-                              whole result, so a timestamp in it would void the approval at the next read.
+                              fields are the result paths that an approval binds. If omitted, an approval binds the whole result, so a timestamp
+                              in it would void the approval at the next read.
                             items:
                               maxLength: 256
                               type: string
@@ -169,12 +168,12 @@ spec:
                             type: array
                           keepOnError:
                             description: |-
-                              keepOnError leaves older evidence in place when a call is proven not
-                              applied. Omitted, such a result displaces it, like any other.
+                              keepOnError leaves older evidence in place when a call is proven not applied. If omitted, such a result displaces
+                              it, like any other.
                             type: boolean
                           maxAge:
                             description: maxAge is how long the evidence stays current.
-                              Omitted, it is 10m.
+                              Defaults to 10m.
                             maxLength: 32
                             pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                             type: string
@@ -185,8 +184,8 @@ spec:
                             type: string
                           when:
                             description: |-
-                              when is JsonLogic over args and result that must hold for the result to
-                              count. Omitted, every successful result does.
+                              when is JsonLogic over args and result that must hold for the result to count. If omitted, every successful result
+                              counts.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - name
@@ -195,8 +194,8 @@ spec:
                       type: array
                     onApproval:
                       description: |-
-                        onApproval is Execute to have a gateway carry out an approved write without
-                        waiting for the agent. Omitted, it is Wait: the agent must call again.
+                        onApproval is Execute to have a gateway carry out an approved write without waiting for the agent. Defaults to
+                        Wait: the agent must call again.
                       enum:
                       - Wait
                       - Execute
@@ -205,12 +204,12 @@ spec:
                       description: relationships must be shown by current evidence
                         before a write goes out.
                       items:
-                        description: Relationship is one that evidence must show between
-                          two of a call's subjects.
+                        description: Relationship is a link between two of a call's
+                          subjects that evidence must show.
                         properties:
                           evidence:
-                            description: evidence is the name of the evidence that
-                              shows it, by being about both.
+                            description: evidence names the evidence that shows the
+                              relationship. It must have both subjects.
                             maxLength: 256
                             type: string
                           from:
@@ -237,8 +236,8 @@ spec:
                       type: array
                     reviewGate:
                       description: |-
-                        reviewGate is a gate of the document whose approvers must release each
-                        result before the agent sees it. Omitted, results are not held.
+                        reviewGate is a gate of the document whose approvers must release each result before the agent sees it. If omitted,
+                        results are not held.
                       maxLength: 256
                       type: string
                     subjects:
@@ -250,9 +249,8 @@ spec:
                       maxProperties: 8
                       type: object
                     task:
-                      description: |-
-                        task is the name by which a rule's applies_to.task selects these calls.
-                        Omitted, it is the capability.
+                      description: task is the name by which a rule's applies_to.task
+                        selects these calls. Defaults to the capability.
                       maxLength: 256
                       type: string
                   required:
@@ -274,8 +272,8 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     intent:
-                      description: intent is the run's intent. Omitted, it is the
-                        pack's default.
+                      description: intent is the run's intent. Defaults to the pack's
+                        default intent.
                       maxLength: 256
                       type: string
                     name:
@@ -289,14 +287,14 @@ spec:
                         properties:
                           after:
                             description: after is the time that passes before the
-                              call. Omitted, none does.
+                              call. If omitted, no time passes.
                             maxLength: 32
                             pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                             type: string
                           approver:
                             description: |-
-                              approver is what people answer, before this call, to the requests that
-                              earlier steps left pending. Omitted, nobody answers.
+                              approver is what people answer, before this call, to the requests that earlier steps left pending. If omitted,
+                              nobody answers.
                             enum:
                             - approves
                             - denies
@@ -311,7 +309,7 @@ spec:
                             type: string
                           code:
                             description: code is the reason code that it must get.
-                              Omitted, any will do.
+                              If omitted, it is not checked.
                             maxLength: 64
                             type: string
                           expect:
@@ -329,11 +327,11 @@ spec:
                             type: string
                           result:
                             description: result is what the tool returns if the call
-                              goes out. Omitted, it is {}.
+                              goes out. Defaults to {}.
                             x-kubernetes-preserve-unknown-fields: true
                           rule:
                             description: rule is the rule, guardrail or permission
-                              that must decide it. Omitted, any will do.
+                              that must decide it. If omitted, it is not checked.
                             maxLength: 256
                             type: string
                         required:
@@ -344,12 +342,12 @@ spec:
                       minItems: 1
                       type: array
                     time:
-                      description: time is when the run opens, in RFC 3339. Omitted,
-                        it is the document's created_at.
+                      description: time is when the run opens, in RFC 3339. Defaults
+                        to the document's created_at.
                       maxLength: 64
                       type: string
                     user:
-                      description: user stands for a verified token. Omitted, the
+                      description: user stands for a verified token. If omitted, the
                         run has no user.
                       properties:
                         claims:
@@ -362,8 +360,8 @@ spec:
                           maxLength: 256
                           type: string
                         role:
-                          description: role is the user's role. Omitted, there is
-                            none.
+                          description: role is the user's role. If omitted, the user
+                            has no role.
                           maxLength: 256
                           type: string
                         scopes:
@@ -394,15 +392,15 @@ spec:
                 type: object
               dataFlow:
                 description: dataFlow says where a run may still send once it has
-                  read data of a class. Omitted, anywhere.
+                  read data of a class. If omitted, there is no restriction.
                 items:
                   description: |-
                     Clearance lists the destinations that a run may still call once it has read data of a class.
                     A destination must be in every list that is set.
                   properties:
                     class:
-                      description: class is a data_scope. The clearance binds every
-                        class from this one up.
+                      description: class is a data_scope. The clearance applies to
+                        this class and to all more sensitive ones.
                       enum:
                       - PUBLIC
                       - INTERNAL
@@ -410,24 +408,24 @@ spec:
                       - RESTRICTED
                       type: string
                     processors:
-                      description: processors are those that are cleared. Omitted,
-                        any is.
+                      description: processors lists the allowed processors. If omitted,
+                        any processor is allowed.
                       items:
                         maxLength: 256
                         type: string
                       maxItems: 64
                       type: array
                     recipients:
-                      description: recipients are those that are cleared. Omitted,
-                        any is.
+                      description: recipients lists the allowed recipients. If omitted,
+                        any recipient is allowed.
                       items:
                         maxLength: 256
                         type: string
                       maxItems: 64
                       type: array
                     regions:
-                      description: regions are those that are cleared. Omitted, any
-                        is.
+                      description: regions lists the allowed regions. If omitted,
+                        any region is allowed.
                       items:
                         maxLength: 256
                         type: string
@@ -440,11 +438,11 @@ spec:
                 type: array
               delegation:
                 description: delegation lets a run open children for other agents.
-                  Omitted, none can.
+                  If omitted, runs cannot delegate.
                 properties:
                   maxDepth:
                     description: maxDepth is how many generations of children there
-                      may be. Omitted, it is 1.
+                      may be. Defaults to 1.
                     format: int32
                     maximum: 15
                     minimum: 1
@@ -469,8 +467,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               escalationGate:
                 description: |-
-                  escalationGate is the gate of the document whose approvers resolve escalations.
-                  Omitted, it is the ApprovalGate with the id "escalations", if there is one.
+                  escalationGate is the gate of the document whose approvers resolve escalations. Defaults to the ApprovalGate with
+                  the id "escalations", if there is one.
                 maxLength: 256
                 type: string
               guardrails:
@@ -483,7 +481,7 @@ spec:
                   properties:
                     capabilities:
                       description: capabilities limits the guardrail to these calls.
-                        Omitted, it judges all.
+                        If omitted, it applies to all calls.
                       items:
                         maxLength: 256
                         type: string
@@ -494,7 +492,7 @@ spec:
                       maxLength: 256
                       type: string
                     unenforced:
-                      description: unenforced admits that nothing checks this guardrail.
+                      description: unenforced declares that nothing checks this guardrail.
                         Every record shows it.
                       type: boolean
                     when:
@@ -536,7 +534,7 @@ spec:
                       type: array
                     gate:
                       description: gate is the gate whose approval lets a write past
-                        the limit. Omitted, it is refused.
+                        the limit. If omitted, such a write is refused.
                       maxLength: 256
                       type: string
                     name:
@@ -550,8 +548,8 @@ spec:
                       maxLength: 80
                       type: string
                     window:
-                      description: window is how far back writes count. Omitted, they
-                        count for ever.
+                      description: window is how far back writes count. If omitted,
+                        all past writes count.
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       type: string
@@ -563,14 +561,13 @@ spec:
                 maxItems: 64
                 type: array
               memory:
-                description: memory lets agents have facts remembered for later runs.
-                  Omitted, nothing is.
+                description: memory lets agents store facts for later runs. If omitted,
+                  nothing is stored.
                 properties:
                   consent:
                     description: |-
-                      consent is where a subject's consent to personal data comes from:
-                      "token.CLAIM" or "evidence.NAME.FIELD". It must be true both to propose and
-                      to recall. Omitted, every predicate must be marked notPersonal.
+                      consent is where a subject's consent to personal data comes from: "token.CLAIM" or "evidence.NAME.FIELD". It must
+                      be true both to propose and to recall. If omitted, every predicate must be marked notPersonal.
                     maxLength: 256
                     type: string
                   predicates:
@@ -590,12 +587,12 @@ spec:
                           type: string
                         notPersonal:
                           description: notPersonal says that values need no consent.
-                            Omitted, they are personal data.
+                            If omitted, they are personal data.
                           type: boolean
                         tier:
                           description: |-
-                            tier is the entry of tier_ttls that says how long a value lasts. An agent
-                            may choose a shorter one. Omitted, it is semantic.
+                            tier is the entry of tier_ttls that says how long a value lasts. An agent may choose a shorter one. Defaults to
+                            semantic.
                           enum:
                           - working
                           - episodic
@@ -604,8 +601,8 @@ spec:
                           type: string
                         verifiedBy:
                           description: |-
-                            verifiedBy is "evidence.NAME.FIELD": the field of a tool's result that must
-                            equal a value for it to be promoted automatically. Omitted, every value is reviewed.
+                            verifiedBy is "evidence.NAME.FIELD": the field of a tool's result that must equal a value for it to be promoted
+                            automatically. If omitted, every value is reviewed.
                           maxLength: 256
                           type: string
                       required:
@@ -616,21 +613,20 @@ spec:
                     type: array
                   reviewGate:
                     description: |-
-                      reviewGate is the gate_id under which people review a fact that is not
-                      promoted automatically. Omitted, such a fact is refused.
+                      reviewGate is the gate_id under which people review a fact that is not promoted automatically. If omitted, such a
+                      fact is refused.
                     maxLength: 256
                     type: string
                 required:
                 - predicates
                 type: object
               precedents:
-                description: |-
-                  precedents lets agents ask how similar cases were decided. Write {} to
-                  allow it. Omitted, they cannot.
+                description: precedents lets agents ask how similar cases were decided.
+                  Write {} to allow it. If omitted, agents cannot ask.
                 properties:
                   limit:
-                    description: limit is the most that one query returns. Omitted,
-                      it is 5.
+                    description: limit is the most that one query returns. Defaults
+                      to 5.
                     format: int32
                     maximum: 20
                     minimum: 1
@@ -638,9 +634,9 @@ spec:
                 type: object
               profiles:
                 description: |-
-                  profiles are the ContextOS profiles that the pack demands, each at one exact
-                  version, such as contextos.enterprise@1. It serves only where every control
-                  that they require is supported. Omitted, none is demanded.
+                  profiles are the ContextOS profiles that the pack demands, each at one exact version, such as
+                  contextos.enterprise@1. It serves only where every control that they require is supported. If omitted, no profile
+                  is required.
                 items:
                   maxLength: 161
                   type: string
@@ -680,8 +676,8 @@ spec:
                       maxLength: 1024
                       type: string
                     unenforced:
-                      description: unenforced admits that nothing performs this redaction.
-                        Every record shows it.
+                      description: unenforced declares that nothing performs this
+                        redaction. Every record shows it.
                       type: boolean
                   required:
                   - name
@@ -701,8 +697,8 @@ spec:
                 properties:
                   approvalWait:
                     description: |-
-                      approvalWait is how long a call waits for an approver before it answers
-                      "pending". Omitted, it is 5s; the most is 30s.
+                      approvalWait is how long a call waits for an approver before it answers "pending". Defaults to 5s. The maximum is
+                      30s.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -715,58 +711,55 @@ spec:
                           format: int64
                           type: integer
                         description: |-
-                          bucketTokens caps each part of the compiled context: business, policy,
-                          tool, evidence, memory and session. Omitted, each gets a share of tokens.
+                          bucketTokens caps each part of the compiled context: business, policy, tool, evidence, memory and session. If
+                          omitted, each gets a share of tokens.
                         maxProperties: 6
                         type: object
                       costCents:
                         description: costCents is how much cost the agent may report,
-                          in US cents. Omitted, it is 1000.
+                          in US cents. Defaults to 1000.
                         format: int64
                         maximum: 1000000000
                         minimum: 0
                         type: integer
                       replans:
                         description: replans is how many plans may be checked after
-                          the first. Omitted, it is 10.
+                          the first. Defaults to 10.
                         format: int64
                         minimum: 0
                         type: integer
                       tokens:
                         description: tokens is how many model tokens the agent may
-                          report. Omitted, it is 1000000.
+                          report. Defaults to 1000000.
                         format: int64
                         minimum: 0
                         type: integer
                       toolCalls:
-                        description: |-
-                          toolCalls is how many calls may be sent. Refused, pending and repeated
-                          calls do not count. Omitted, it is 100.
+                        description: toolCalls is how many calls may be sent. Refused,
+                          pending and repeated calls do not count. Defaults to 100.
                         format: int64
                         maximum: 10000
                         minimum: 0
                         type: integer
                       wallClock:
-                        description: |-
-                          wallClock is how long the run lasts, not counting waits for an approver.
-                          Omitted, it is 30m.
+                        description: wallClock is how long the run lasts, not counting
+                          waits for an approver. Defaults to 30m.
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                     type: object
                   defaultIntent:
                     description: |-
-                      defaultIntent is the intent of a run that names none, such as one opened
-                      for an MCP client. Omitted, it is the one intent that the rules name.
+                      defaultIntent is the intent of a run that names none, such as one opened for an MCP client. Defaults to the one
+                      intent that the rules name.
                     maxLength: 256
                     type: string
                   groupBy:
                     description: |-
-                      groupBy says which MCP calls that name no run share one: those of a user
-                      (or, with no user token, of a pod), a trace or a session. The agent chooses
-                      traces and sessions, and each gets a new budget. A call that lacks the id is
-                      refused. Omitted, it is user; or session for calls with no user token, if
-                      subjects has a verifying tool.
+                      groupBy says which MCP calls that name no run share one: those of a user (or, with no user token, of a pod), a
+                      trace or a session. The agent chooses traces and sessions, and each gets a new budget. A call that lacks the id is
+                      refused. Defaults to user, except that calls with no user token are grouped by session if subjects has a verifying
+                      tool.
                     enum:
                     - user
                     - trace
@@ -774,8 +767,8 @@ spec:
                     type: string
                   intents:
                     description: |-
-                      intents are the other intents that an agent may choose. Omitted, there
-                      are none, since choosing an intent chooses which rules apply.
+                      intents are the other intents that an agent may choose. By default there are none, because choosing an intent
+                      chooses which rules apply.
                     items:
                       maxLength: 256
                       type: string
@@ -783,11 +776,12 @@ spec:
                     type: array
                   mandates:
                     description: |-
-                      mandates lets owners grant standing mandates, and has every CronJob's pod
-                      need one. Omitted, none can be granted.
+                      mandates lets owners grant standing mandates. If it is set, every CronJob's pod needs a mandate. If omitted, no
+                      mandates can be granted.
                     properties:
                       capabilities:
-                        description: capabilities are those that may be granted.
+                        description: capabilities lists the capabilities that may
+                          be granted.
                         items:
                           maxLength: 256
                           type: string
@@ -796,13 +790,13 @@ spec:
                         type: array
                       maxLifetime:
                         description: maxLifetime is the longest that a mandate may
-                          last. Omitted, it is 2160h, which is 90 days.
+                          last. Defaults to 2160h, which is 90 days.
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                       role:
-                        description: role is the user's role in a wake, for rules
-                          to read. Omitted, there is none.
+                        description: role is the user's role in a scheduled run, for
+                          rules to read. If omitted, the user has no role.
                         maxLength: 256
                         type: string
                     required:
@@ -810,8 +804,8 @@ spec:
                     type: object
                   safetyMode:
                     description: |-
-                      safetyMode hides adapters whose approval_mode outranks it. An agent may
-                      lower it. Omitted, it is destructive, which hides none.
+                      safetyMode hides adapters whose approval_mode outranks it. An agent may lower it. Defaults to destructive, which
+                      hides none.
                     enum:
                     - read_only
                     - local_write
@@ -836,7 +830,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status is what the manager last found.
+            description: status is the state that the manager last observed.
             properties:
               conditions:
                 description: |-

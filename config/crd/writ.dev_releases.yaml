@@ -102,9 +102,8 @@ spec:
                 maxItems: 64
                 type: array
               candidate:
-                description: |-
-                  candidate is a pin to judge by the gates while active serves. Once it has
-                  passed, active may move to it.
+                description: candidate is a pin for the gates to evaluate while active
+                  serves. Once it has passed, active may be set to it.
                 properties:
                   capabilities:
                     description: |-
@@ -127,30 +126,28 @@ spec:
                 type: object
               containment:
                 description: |-
-                  containment is what stops the agent from going round the gateway. With
-                  Credentials, every write needs a credential that the agent lacks. With Network,
-                  the agent can connect to nothing but allowedHosts. None is for development.
-                  Omitted, it is Credentials.
+                  containment is what stops the agent from bypassing the gateway. With Credentials, every write needs a credential
+                  that the agent lacks. With Network, the agent can connect to nothing but allowedHosts. None is for development.
+                  Defaults to Credentials.
                 enum:
                 - Credentials
                 - Network
                 - None
                 type: string
               gates:
-                description: gates judge a pin before it may replace the one that
-                  serves.
+                description: gates are the checks that a pin must pass before it replaces
+                  the serving pin.
                 properties:
                   approval:
                     description: |-
-                      approval is the id of the ApprovalGate that signs off each promotion. A
-                      sign-off also accepts the differences that it was shown. Omitted, nobody
-                      is asked, and only an override can accept a difference.
+                      approval is the id of the ApprovalGate that signs off each promotion. A sign-off also accepts the differences that
+                      it was shown. If omitted, nobody is asked, and only an override can accept a difference.
                     maxLength: 256
                     type: string
                   disabled:
                     description: |-
-                      disabled lets active change freely. It is for development. Like any
-                      weakening, it holds only once a pin has been promoted with it set.
+                      disabled lets active change freely. It is for development. Like any weakening of the gates, it takes effect only
+                      after a pin has been promoted with it set.
                     type: boolean
                   replay:
                     description: replay sets how recorded calls are decided again
@@ -158,53 +155,53 @@ spec:
                     properties:
                       maxCalls:
                         description: maxCalls is how many of the newest calls are
-                          taken. Omitted, it is 10000.
+                          taken. Defaults to 10000.
                         format: int32
                         maximum: 1000000
                         minimum: 1
                         type: integer
                       maxLoosened:
-                        description: maxLoosened is how many calls may get through
-                          more easily. Omitted, none may.
+                        description: maxLoosened is how many calls may get a more
+                          permissive verdict. Defaults to 0.
                         format: int32
                         minimum: 0
                         type: integer
                       maxMissing:
                         description: |-
-                          maxMissing is how many calls may be impossible to decide, for lack of
-                          something that was never recorded or because a rule fails. Omitted, none may.
+                          maxMissing is how many calls may be impossible to decide, for lack of something that was never recorded or because
+                          a rule fails. Defaults to 0.
                         format: int32
                         minimum: 0
                         type: integer
                       maxTightened:
-                        description: maxTightened is how many calls may be held back
-                          more. Omitted, any number may.
+                        description: maxTightened is how many calls may get a stricter
+                          verdict. If omitted, there is no limit.
                         format: int32
                         minimum: 0
                         type: integer
                       minCalls:
                         description: minCalls is how many calls must be compared for
-                          a verdict. Omitted, even none will do.
+                          a verdict. Defaults to 0.
                         format: int32
                         maximum: 1000000
                         minimum: 0
                         type: integer
                       window:
                         description: window is how far back calls are taken from.
-                          Omitted, it is 720h.
+                          Defaults to 720h.
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                     type: object
                   scorecard:
                     description: |-
-                      scorecard holds the candidate to its pack's eval_targets and
-                      release_gates. Write {} to turn it on. Omitted, no scores are needed.
+                      scorecard checks the candidate's scores against its pack's eval_targets and release_gates. Write {} to turn it on.
+                      If omitted, no scores are needed.
                     properties:
                       evaluators:
                         description: |-
-                          evaluators are the Kubernetes usernames whose scores count. Omitted, they
-                          are all whom RBAC lets post scores, but never the Release's service accounts.
+                          evaluators lists the Kubernetes usernames whose scores count. If omitted, scores count from anyone whom RBAC allows
+                          to post them, except the Release's service accounts.
                         items:
                           maxLength: 256
                           minLength: 1
@@ -214,36 +211,36 @@ spec:
                     type: object
                   shadow:
                     description: |-
-                      shadow does the same over the calls made since the candidate appeared.
-                      Omitted, promotion does not wait for any.
+                      shadow compares the calls made since the candidate appeared, as replay does for older calls. If omitted, promotion
+                      does not wait for live calls.
                     properties:
                       duration:
-                        description: duration is the least time to watch for.
+                        description: duration is the minimum time to watch live calls.
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                       maxLoosened:
-                        description: maxLoosened is how many calls may get through
-                          more easily. Omitted, none may.
+                        description: maxLoosened is how many calls may get a more
+                          permissive verdict. Defaults to 0.
                         format: int32
                         minimum: 0
                         type: integer
                       maxMissing:
                         description: |-
-                          maxMissing is how many calls may be impossible to decide, for lack of
-                          something that was never recorded or because a rule fails. Omitted, none may.
+                          maxMissing is how many calls may be impossible to decide, for lack of something that was never recorded or because
+                          a rule fails. Defaults to 0.
                         format: int32
                         minimum: 0
                         type: integer
                       maxTightened:
-                        description: maxTightened is how many calls may be held back
-                          more. Omitted, any number may.
+                        description: maxTightened is how many calls may get a stricter
+                          verdict. If omitted, there is no limit.
                         format: int32
                         minimum: 0
                         type: integer
                       minCalls:
                         description: minCalls is how many calls must be compared for
-                          a verdict. Omitted, even none will do.
+                          a verdict. Defaults to 0.
                         format: int32
                         maximum: 1000000
                         minimum: 0
@@ -252,8 +249,8 @@ spec:
                     - duration
                     type: object
                   soak:
-                    description: soak asks that the candidate's pack has served elsewhere
-                      first.
+                    description: soak requires that the candidate's pack has served
+                      elsewhere first.
                     properties:
                       duration:
                         description: duration is how long the pack must have served
@@ -262,8 +259,8 @@ spec:
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                       namespace:
-                        description: namespace is the other Release's namespace. Omitted,
-                          it is this one.
+                        description: namespace is the other Release's namespace. Defaults
+                          to this Release's namespace.
                         maxLength: 63
                         type: string
                       release:
@@ -278,8 +275,8 @@ spec:
                 type: object
               identity:
                 description: |-
-                  identity verifies the end user's bearer token. Omitted, runs have no
-                  user, and user_delegated capabilities are refused.
+                  identity verifies the end user's bearer token. If omitted, runs have no user, and user_delegated capabilities are
+                  refused.
                 properties:
                   audience:
                     description: audience is the aud that tokens must carry.
@@ -287,9 +284,8 @@ spec:
                     minLength: 1
                     type: string
                   caBundle:
-                    description: |-
-                      caBundle holds the PEM certificates to trust for discovery. Omitted, the
-                      public roots are.
+                    description: caBundle holds the PEM certificates to trust for
+                      discovery. Defaults to the system's root certificates.
                     maxLength: 65536
                     type: string
                   claims:
@@ -312,22 +308,22 @@ spec:
                         type: string
                       kubernetesUserPrefix:
                         description: |-
-                          kubernetesUserPrefix is what the API server puts before those names, such as
-                          "corp-". One that ends in a colon is recognised without it.
+                          kubernetesUserPrefix is what the API server puts before those names, such as "corp-". A prefix that ends in a colon
+                          is recognised even if this is not set.
                         maxLength: 256
                         type: string
                       role:
-                        description: role holds the user's role. Omitted, it is "role".
-                          There is no default role.
+                        description: role holds the user's role. Defaults to "role".
+                          A token without that claim gives the user no role.
                         maxLength: 256
                         type: string
                       scopes:
                         description: scopes holds the user's scopes, as a list or
-                          separated by spaces. Omitted, it is "scope".
+                          separated by spaces. Defaults to "scope".
                         maxLength: 256
                         type: string
                       user:
-                        description: user holds the user's id. Omitted, it is "sub".
+                        description: user holds the user's id. Defaults to "sub".
                         maxLength: 256
                         type: string
                     type: object
@@ -339,9 +335,8 @@ spec:
                     minLength: 1
                     type: string
                   jwks:
-                    description: |-
-                      jwks is the issuer's public JSON Web Key Set, as text. Omitted, the keys
-                      come from OIDC discovery.
+                    description: jwks is the issuer's public JSON Web Key Set, as
+                      text. If omitted, the keys come from OIDC discovery.
                     maxLength: 65536
                     type: string
                 required:
@@ -350,15 +345,15 @@ spec:
                 type: object
               promotion:
                 description: |-
-                  promotion is Staged, where active may move only to a pin that has passed
-                  as candidate, or OnPass, where active moves first and the old pin serves
-                  until the new one has passed. Omitted, it is Staged.
+                  promotion is Staged, where active may move only to a pin that has passed as candidate, or OnPass, where active
+                  moves first and the old pin serves until the new one has passed. Defaults to Staged.
                 enum:
                 - Staged
                 - OnPass
                 type: string
               serviceAccounts:
-                description: serviceAccounts are those whose pods may join this Release.
+                description: serviceAccounts lists the service accounts whose pods
+                  may join this Release.
                 items:
                   maxLength: 253
                   minLength: 1
@@ -373,10 +368,10 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status is what the manager last found.
+            description: status is the state that the manager last observed.
             properties:
               admission:
-                description: admission says how the serving pin stands under its pack's
+                description: admission reports whether the serving pin meets its pack's
                   profiles. It is absent if the pack names none.
                 properties:
                   features:
@@ -388,7 +383,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   profiles:
-                    description: profiles are those that the pack names.
+                    description: profiles lists the profiles that the pack names.
                     items:
                       type: string
                     maxItems: 16
@@ -408,7 +403,7 @@ spec:
                 - profiles
                 type: object
               candidate:
-                description: candidate is the pin that the gates are judging.
+                description: candidate is the pin that the gates are evaluating.
                 properties:
                   capabilities:
                     description: capabilities are the Capabilities, each as id@version.
@@ -422,8 +417,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   digest:
-                    description: digest covers the content of them all. Records name
-                      the pin by it.
+                    description: digest covers the content of the pack and all the
+                      capabilities. Records name the pin by it.
                     maxLength: 71
                     type: string
                   pack:
@@ -431,7 +426,7 @@ spec:
                     maxLength: 256
                     type: string
                   since:
-                    description: since is when the pin began to serve, or to be judged.
+                    description: since is when the pin began to serve, or to be evaluated.
                     format: date-time
                     type: string
                 required:
@@ -503,12 +498,12 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               gates:
-                description: gates says where each gate stands on that pin.
+                description: gates holds the result of each gate for the candidate.
                 items:
-                  description: GateStatus is where one gate stands.
+                  description: GateStatus is the result of one gate.
                   properties:
                     message:
-                      description: message says why.
+                      description: message explains the verdict.
                       maxLength: 1024
                       type: string
                     name:
@@ -536,8 +531,8 @@ spec:
                   description: HistoryEvent is one thing that happened to a Release.
                   properties:
                     by:
-                      description: by is the person who did it. It is absent for what
-                        follows from the spec.
+                      description: by is the person who did it. It is absent for events
+                        that the spec caused.
                       maxLength: 1024
                       type: string
                     digest:
@@ -607,11 +602,11 @@ spec:
                   rollback".
                 properties:
                   digest:
-                    description: digest is the pin's.
+                    description: digest identifies the pin.
                     maxLength: 71
                     type: string
                   message:
-                    description: message says what it lacks.
+                    description: message says what is missing.
                     maxLength: 1024
                     type: string
                   pack:
@@ -619,9 +614,8 @@ spec:
                     maxLength: 256
                     type: string
                   ready:
-                    description: ready says that the ApprovalGates and Secrets which
-                      it needs are still there, with the controls that its profiles
-                      require.
+                    description: ready is true if the ApprovalGates, Secrets and controls
+                      that the pin needs are still available.
                     type: boolean
                 required:
                 - digest
@@ -629,8 +623,8 @@ spec:
                 - ready
                 type: object
               serving:
-                description: serving is the pin that new runs get. Absent, agents
-                  can make no calls.
+                description: serving is the pin that new runs get. If it is absent,
+                  agents can make no calls.
                 properties:
                   capabilities:
                     description: capabilities are the Capabilities, each as id@version.
@@ -644,8 +638,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   digest:
-                    description: digest covers the content of them all. Records name
-                      the pin by it.
+                    description: digest covers the content of the pack and all the
+                      capabilities. Records name the pin by it.
                     maxLength: 71
                     type: string
                   pack:
@@ -653,7 +647,7 @@ spec:
                     maxLength: 256
                     type: string
                   since:
-                    description: since is when the pin began to serve, or to be judged.
+                    description: since is when the pin began to serve, or to be evaluated.
                     format: date-time
                     type: string
                 required:

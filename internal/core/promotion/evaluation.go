@@ -193,9 +193,9 @@ func Override(history []Event, pin string, approvers *spec.Gate, by, reason stri
 	case strings.TrimSpace(reason) == "":
 		return nil, errors.New("an override needs a reason")
 	case eval == nil:
-		return nil, errors.New("no pin is on trial; propose one, and wait for it to be ready")
+		return nil, errors.New("no candidate is being evaluated; propose one, and wait for it to be ready")
 	case eval.Digest != pin:
-		return nil, fmt.Errorf("the pin on trial is now %s (%s); look at its gates first", Name(eval.Pin), eval.Digest)
+		return nil, fmt.Errorf("the candidate is now %s (%s); look at its gates first", Name(eval.Pin), eval.Digest)
 	case eval.Pass != nil:
 		return nil, nil
 	}

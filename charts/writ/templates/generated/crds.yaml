@@ -80,8 +80,8 @@ spec:
             properties:
               denialTTL:
                 description: |-
-                  denialTTL is how long a denial refuses the same capability and arguments, from
-                  when it was given. An approver can lift one sooner. Omitted, it is 168h.
+                  denialTTL is how long a denial refuses the same capability and arguments, from when it was given. An approver can
+                  lift one sooner. Defaults to 168h.
                 maxLength: 32
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
@@ -95,20 +95,20 @@ spec:
                 type: array
               id:
                 description: |-
-                  id is the gate_id that packs name. Omitted, it is the object's name. Two
-                  gates with one id in a namespace approve nothing.
+                  id is the gate_id that packs name. Defaults to the object's name. If two gates in a namespace have the same id,
+                  neither can approve.
                 maxLength: 256
                 type: string
               notify:
                 description: |-
-                  notify lists who is told of each new request. The cluster admin must allow
-                  the origin of each. Omitted, nobody is told.
+                  notify lists the destinations that are notified of each new request. The cluster admin must allow the origin of
+                  each. If omitted, no notifications are sent.
                 items:
                   description: Recipient is one destination of a gate's messages.
                     It has either webhook or slack.
                   properties:
                     name:
-                      description: name tells it from the gate's others, in the status.
+                      description: name identifies this recipient in the gate's status.
                       maxLength: 63
                       minLength: 1
                       type: string
@@ -117,8 +117,8 @@ spec:
                         Slack's incoming webhooks.
                       properties:
                         urlSecretRef:
-                          description: urlSecretRef holds its URL, which lets anyone
-                            who knows it post.
+                          description: urlSecretRef holds the webhook's URL, which
+                            is secret because anyone who knows it can post.
                           properties:
                             key:
                               description: key is the key in its data.
@@ -160,8 +160,8 @@ spec:
                           - name
                           type: object
                         url:
-                          description: url is where they are posted. It may have no
-                            query and no password.
+                          description: url is where events are posted. It may have
+                            no query and no password.
                           maxLength: 2048
                           minLength: 1
                           type: string
@@ -178,8 +178,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               quorum:
-                description: quorum is how many different people must approve. Omitted,
-                  it is 1.
+                description: quorum is how many different people must approve. Defaults
+                  to 1.
                 format: int32
                 maximum: 128
                 minimum: 1
@@ -193,8 +193,8 @@ spec:
                 type: string
               ttl:
                 description: |-
-                  ttl is how long a request and its approval last, from when it was made. The
-                  shorter of this and the pack's ttl_seconds holds; with neither, it is 1h.
+                  ttl is how long a request and its approval last, from when it was made. The shorter of this and the pack's
+                  ttl_seconds applies. If neither is set, it is 1h.
                 maxLength: 32
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
@@ -212,7 +212,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status is what the manager last found.
+            description: status is the state that the manager last observed.
             properties:
               conditions:
                 description: |-
@@ -422,7 +422,7 @@ spec:
                 properties:
                   caBundle:
                     description: caBundle holds the PEM certificates to trust, for
-                      url and any tokenURL. Omitted, the public roots are.
+                      url and any tokenURL. Defaults to the system's root certificates.
                     maxLength: 65536
                     type: string
                   clientCertificate:
@@ -445,47 +445,49 @@ spec:
                     properties:
                       header:
                         description: |-
-                          header carries the Secret's value, or the token that oauth gets, as it is.
-                          Omitted, that is sent as "Authorization: Bearer VALUE".
+                          header is the HTTP header that carries the Secret's value, or the OAuth token, with no prefix. If omitted,
+                          "Authorization: Bearer VALUE" is sent.
                         maxLength: 256
                         type: string
                       oauth:
                         description: |-
-                          oauth makes the Secret's value an OAuth client's secret, with which the gateway
-                          gets the tokens that it sends. Omitted, the value itself is sent.
+                          oauth makes the gateway use the Secret's value as an OAuth client secret, and send the access tokens that it
+                          obtains. If omitted, the value itself is sent.
                         properties:
                           audience:
                             description: audience is the server's name for the upstream.
-                              Omitted, none is sent.
+                              If omitted, none is sent.
                             maxLength: 2048
                             type: string
                           clientAuth:
                             description: clientAuth is Post for a server that takes
-                              the secret only in the form. Omitted, it is Basic.
+                              the secret only in the form. Defaults to Basic.
                             enum:
                             - Basic
                             - Post
                             type: string
                           clientID:
-                            description: clientID is the client's id there.
+                            description: clientID is the client's id at the authorization
+                              server.
                             maxLength: 1024
                             type: string
                           grant:
                             description: |-
-                              grant is TokenExchange to act as the user, which needs a Release with
-                              identity and a call with the user's token. Omitted, it is ClientCredentials.
+                              grant is TokenExchange to act as the user, which needs a Release with identity and a call with the user's token.
+                              Defaults to ClientCredentials.
                             enum:
                             - ClientCredentials
                             - TokenExchange
                             type: string
                           resource:
                             description: resource is the URI of the upstream (RFC
-                              8707), which MCP servers expect. Omitted, none is sent.
+                              8707), which MCP servers expect. If omitted, none is
+                              sent.
                             maxLength: 2048
                             type: string
                           scopes:
-                            description: scopes are asked for. Omitted, the server
-                              chooses.
+                            description: scopes are the OAuth scopes to request. If
+                              omitted, the server chooses.
                             items:
                               maxLength: 256
                               type: string
@@ -523,9 +525,8 @@ spec:
                     - secretRef
                     type: object
                   timeout:
-                    description: |-
-                      timeout bounds one call. A write that exceeds it has an unknown outcome.
-                      Omitted, it is 30s; the most is 10m.
+                    description: timeout bounds one call. A write that exceeds it
+                      has an unknown outcome. Defaults to 30s. The maximum is 10m.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -543,7 +544,7 @@ spec:
                 type: string
               destination:
                 description: destination says who gets the arguments, for a pack's
-                  dataFlow. Omitted, no clearance covers the tool.
+                  dataFlow. If omitted, no dataFlow clearance covers the tool.
                 properties:
                   processor:
                     description: processor is the party that handles it.
@@ -564,14 +565,14 @@ spec:
                 properties:
                   body:
                     description: |-
-                      body names the argument that is the whole body. Omitted, the body is an
-                      object of the arguments that path, query and headers do not use.
+                      body names the argument that is the whole body. If omitted, the body is an object of the arguments that path, query
+                      and headers do not use.
                     maxLength: 256
                     type: string
                   contentType:
                     description: |-
-                      contentType is the body's media type: application/x-www-form-urlencoded,
-                      or one of JSON, such as application/merge-patch+json. Omitted, it is application/json.
+                      contentType is the body's media type: application/x-www-form-urlencoded, or one of JSON, such as
+                      application/merge-patch+json. Defaults to application/json.
                     maxLength: 128
                     type: string
                   headers:
@@ -615,8 +616,8 @@ spec:
                     type: array
                   slashes:
                     description: |-
-                      slashes lists the arguments of path that may hold / or \, which are sent escaped.
-                      Omitted, none may, since a server that decodes them before it routes would run another operation.
+                      slashes lists the arguments of path that may hold / or \, which are sent escaped. By default no argument may,
+                      because a server that decodes them before routing would run another operation.
                     items:
                       maxLength: 256
                       type: string
@@ -636,39 +637,37 @@ spec:
                 properties:
                   deduplicates:
                     description: |-
-                      deduplicates declares that the provider applies a write once however often
-                      it gets the same key, and for how long it remembers one. Within that time,
-                      a write whose outcome is unknown is sent again. Omitted, none ever is.
+                      deduplicates declares that the provider applies a write once however often it gets the same key, and for how long
+                      it remembers one. Within that time, a write whose outcome is unknown is sent again. If omitted, it is never sent
+                      again.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
                   header:
                     description: |-
-                      header names an HTTP header, such as Idempotency-Key, in which the
-                      upstream gets a key made from the operation's id. Omitted, none is sent.
+                      header names an HTTP header, such as Idempotency-Key, in which the upstream gets a key made from the operation's
+                      id. If omitted, none is sent.
                     maxLength: 256
                     type: string
                   keyArgument:
                     description: |-
-                      keyArgument names the argument that holds the idempotency key. Omitted,
-                      the key is the one that the agent sends beside the arguments, if any.
+                      keyArgument names the argument that holds the idempotency key. If omitted, the key is the one that the agent sends
+                      beside the arguments, if any.
                     maxLength: 256
                     type: string
                   repeats:
                     description: |-
-                      repeats says what becomes of a write with no key that equals an earlier one, once
-                      another write has come between them. Unsafe sends it only through writ_repeat, and
-                      Safe sends it. Unchecked sends every equal write, even one that follows at once.
-                      Omitted, it is Safe for PUT and DELETE, and otherwise Unsafe.
+                      repeats says how to handle a write that has no key and equals an earlier one, when another write came between them.
+                      Unsafe sends it only through writ_repeat, and Safe sends it. Unchecked sends every equal write, even one that
+                      follows at once. Defaults to Safe for PUT and DELETE, and to Unsafe otherwise.
                     enum:
                     - Unsafe
                     - Safe
                     - Unchecked
                     type: string
                   window:
-                    description: |-
-                      window is how long a write with no key counts as a repeat of an equal
-                      one. Omitted, it is 24h.
+                    description: window is how long a write with no key counts as
+                      a repeat of an equal one. Defaults to 24h.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -683,9 +682,8 @@ spec:
                 properties:
                   fingerprint:
                     description: |-
-                      fingerprint is how the server must define the tool. While it defines it
-                      otherwise, calls are refused. kubectl writ import writes it. Omitted, it
-                      is what the server says when this version is first called.
+                      fingerprint is the expected definition of the tool on the server. Calls are refused while the server's definition
+                      differs. kubectl writ import fills it in. Defaults to the server's definition when this version is first called.
                     properties:
                       annotations:
                         description: annotations digests its hints, such as readOnlyHint.
@@ -720,8 +718,8 @@ spec:
                 properties:
                   applied:
                     description: |-
-                      applied matches answers that prove the effect. Omitted, these are HTTP
-                      200, 201 and 204, and MCP results that are not errors.
+                      applied matches answers that prove the effect. Defaults to HTTP 200, 201 and 204, and MCP results that are not
+                      errors.
                     items:
                       description: AnswerMatch holds when every field that is set
                         holds.
@@ -779,9 +777,8 @@ spec:
                     type: array
                   notApplied:
                     description: |-
-                      notApplied matches answers that prove that nothing was done, so that the
-                      call may be tried again. Omitted, these are HTTP 4xx, except 408, 499, and
-                      409 where the provider gets an idempotency key.
+                      notApplied matches answers that prove that nothing was done, so that the call may be tried again. Defaults to HTTP
+                      4xx, except 408, 499, and 409 where the provider gets an idempotency key.
                     items:
                       description: AnswerMatch holds when every field that is set
                         holds.
@@ -838,14 +835,14 @@ spec:
                 type: object
               outputSchema:
                 description: |-
-                  outputSchema is the JSON Schema that a successful result must fit after
-                  redaction, or be withheld. Omitted, any result passes.
+                  outputSchema is the JSON Schema that a successful result must fit after redaction, or be withheld. If omitted, any
+                  result passes.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               reconcile:
                 description: |-
-                  reconcile finds out what became of a write whose outcome is unknown.
-                  Omitted, that takes a person, unless the provider deduplicates.
+                  reconcile is a query that finds out whether a write with an unknown outcome took effect. If omitted, a person must
+                  decide, unless the provider deduplicates.
                 properties:
                   applied:
                     description: |-
@@ -892,14 +889,14 @@ spec:
                     properties:
                       body:
                         description: |-
-                          body names the argument that is the whole body. Omitted, the body is an
-                          object of the arguments that path, query and headers do not use.
+                          body names the argument that is the whole body. If omitted, the body is an object of the arguments that path, query
+                          and headers do not use.
                         maxLength: 256
                         type: string
                       contentType:
                         description: |-
-                          contentType is the body's media type: application/x-www-form-urlencoded,
-                          or one of JSON, such as application/merge-patch+json. Omitted, it is application/json.
+                          contentType is the body's media type: application/x-www-form-urlencoded, or one of JSON, such as
+                          application/merge-patch+json. Defaults to application/json.
                         maxLength: 128
                         type: string
                       headers:
@@ -943,8 +940,8 @@ spec:
                         type: array
                       slashes:
                         description: |-
-                          slashes lists the arguments of path that may hold / or \, which are sent escaped.
-                          Omitted, none may, since a server that decodes them before it routes would run another operation.
+                          slashes lists the arguments of path that may hold / or \, which are sent escaped. By default no argument may,
+                          because a server that decodes them before routing would run another operation.
                         items:
                           maxLength: 256
                           type: string
@@ -960,9 +957,8 @@ spec:
                     properties:
                       fingerprint:
                         description: |-
-                          fingerprint is how the server must define the tool. While it defines it
-                          otherwise, calls are refused. kubectl writ import writes it. Omitted, it
-                          is what the server says when this version is first called.
+                          fingerprint is the expected definition of the tool on the server. Calls are refused while the server's definition
+                          differs. kubectl writ import fills it in. Defaults to the server's definition when this version is first called.
                         properties:
                           annotations:
                             description: annotations digests its hints, such as readOnlyHint.
@@ -994,8 +990,8 @@ spec:
                     type: object
                   notFound:
                     description: |-
-                      notFound matches answers that say that the provider has no such write.
-                      Omitted, only a person can decide that a write was not applied.
+                      notFound matches answers that say that the provider has no such write. If omitted, only a person can decide that a
+                      write was not applied.
                     items:
                       description: AnswerMatch holds when every field that is set
                         holds.
@@ -1023,8 +1019,8 @@ spec:
                     type: array
                   notFoundAfter:
                     description: |-
-                      notFoundAfter is the longest that the provider can take to apply a write
-                      and to show it. An earlier "not found" proves nothing. notFound needs it.
+                      notFoundAfter is the longest that the provider can take to apply a write and to show it. An earlier "not found"
+                      proves nothing. It is required with notFound.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -1057,8 +1053,8 @@ spec:
                     type: string
                   decision_ttl_seconds:
                     description: |-
-                      decision_ttl_seconds is how long an authorization may wait before it is
-                      sent. Omitted, or above 30, it is 30 seconds.
+                      decision_ttl_seconds is how long an authorization may wait before it is sent. The default and the maximum are both
+                      30.
                     format: int64
                     minimum: 0
                     type: integer
@@ -1096,8 +1092,8 @@ spec:
                 - reversibility
                 type: object
               scopes:
-                description: scopes must all be in the user's token. Omitted, none
-                  is needed.
+                description: scopes must all be in the user's token. If omitted, no
+                  scope is needed.
                 items:
                   maxLength: 256
                   type: string
@@ -1105,14 +1101,13 @@ spec:
                 type: array
               tool:
                 description: |-
-                  tool is the name that MCP clients see. Omitted, it is mcp.tool, or else
-                  the part of id after the last dot. A name that is not unique in a Release,
-                  or that model APIs would refuse, is replaced by one made from id.
+                  tool is the name that MCP clients see. Defaults to mcp.tool, or else the part of id after the last dot. A name that
+                  is not unique in a Release, or that model APIs would refuse, is replaced by one made from id.
                 maxLength: 128
                 type: string
               version:
-                description: version is major.minor.patch. It means one content for
-                  ever in a namespace.
+                description: version is major.minor.patch. Within a namespace, a version
+                  can never be reused for other content.
                 maxLength: 24
                 type: string
             required:
@@ -1125,7 +1120,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status is what the manager last found.
+            description: status is the state that the manager last observed.
             properties:
               conditions:
                 description: |-
@@ -1317,8 +1312,8 @@ spec:
             properties:
               bindings:
                 description: |-
-                  bindings say what each capability's calls are about, what evidence they
-                  yield and which decision they make. A read needs none; a write does.
+                  bindings say what each capability's calls are about, what evidence they yield and which decision they make. Every
+                  write needs a binding. For a read it is optional.
                 items:
                   description: |-
                     Binding ties one capability of the document to its arguments and results.
@@ -1340,8 +1335,8 @@ spec:
                           type: string
                         minorUnits:
                           description: |-
-                            minorUnits says that the number counts paise or cents. Omitted, it counts
-                            rupees or dollars, and may have no more decimals than the currency has.
+                            minorUnits says that the number counts paise or cents. By default it counts rupees or dollars, and may have no more
+                            decimals than the currency has.
                           type: boolean
                       required:
                       - currency
@@ -1371,8 +1366,8 @@ spec:
                           type: string
                         escalated:
                           description: |-
-                            escalated is the outcome recorded when a guardrail escalates. Omitted,
-                            such a record has the status ESCALATED and no outcome.
+                            escalated is the outcome recorded when a guardrail escalates. If omitted, such a record has the status ESCALATED
+                            and no outcome.
                           maxLength: 256
                           type: string
                         key:
@@ -1399,16 +1394,15 @@ spec:
                             additionalProperties:
                               type: string
                             description: |-
-                              facts name result paths on which this read must agree with every other
-                              read that has a fact of the same name. While two current results about one
-                              subject differ, a write that requires either is refused. Omitted, the
-                              fields are compared with those of other reads that yield this evidence.
+                              facts name result paths on which this read must agree with every other read that has a fact of the same name. While
+                              two current results about one subject differ, a write that requires either is refused. If omitted, the fields are
+                              compared with those of other reads that yield this evidence.
                             maxProperties: 64
                             type: object
                           fields:
                             description: |-
-                              fields are the result paths that an approval binds. Omitted, it binds the
-                              whole result, so a timestamp in it would void the approval at the next read.
+                              fields are the result paths that an approval binds. If omitted, an approval binds the whole result, so a timestamp
+                              in it would void the approval at the next read.
                             items:
                               maxLength: 256
                               type: string
@@ -1416,12 +1410,12 @@ spec:
                             type: array
                           keepOnError:
                             description: |-
-                              keepOnError leaves older evidence in place when a call is proven not
-                              applied. Omitted, such a result displaces it, like any other.
+                              keepOnError leaves older evidence in place when a call is proven not applied. If omitted, such a result displaces
+                              it, like any other.
                             type: boolean
                           maxAge:
                             description: maxAge is how long the evidence stays current.
-                              Omitted, it is 10m.
+                              Defaults to 10m.
                             maxLength: 32
                             pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                             type: string
@@ -1432,8 +1426,8 @@ spec:
                             type: string
                           when:
                             description: |-
-                              when is JsonLogic over args and result that must hold for the result to
-                              count. Omitted, every successful result does.
+                              when is JsonLogic over args and result that must hold for the result to count. If omitted, every successful result
+                              counts.
                             x-kubernetes-preserve-unknown-fields: true
                         required:
                         - name
@@ -1442,8 +1436,8 @@ spec:
                       type: array
                     onApproval:
                       description: |-
-                        onApproval is Execute to have a gateway carry out an approved write without
-                        waiting for the agent. Omitted, it is Wait: the agent must call again.
+                        onApproval is Execute to have a gateway carry out an approved write without waiting for the agent. Defaults to
+                        Wait: the agent must call again.
                       enum:
                       - Wait
                       - Execute
@@ -1452,12 +1446,12 @@ spec:
                       description: relationships must be shown by current evidence
                         before a write goes out.
                       items:
-                        description: Relationship is one that evidence must show between
-                          two of a call's subjects.
+                        description: Relationship is a link between two of a call's
+                          subjects that evidence must show.
                         properties:
                           evidence:
-                            description: evidence is the name of the evidence that
-                              shows it, by being about both.
+                            description: evidence names the evidence that shows the
+                              relationship. It must have both subjects.
                             maxLength: 256
                             type: string
                           from:
@@ -1484,8 +1478,8 @@ spec:
                       type: array
                     reviewGate:
                       description: |-
-                        reviewGate is a gate of the document whose approvers must release each
-                        result before the agent sees it. Omitted, results are not held.
+                        reviewGate is a gate of the document whose approvers must release each result before the agent sees it. If omitted,
+                        results are not held.
                       maxLength: 256
                       type: string
                     subjects:
@@ -1497,9 +1491,8 @@ spec:
                       maxProperties: 8
                       type: object
                     task:
-                      description: |-
-                        task is the name by which a rule's applies_to.task selects these calls.
-                        Omitted, it is the capability.
+                      description: task is the name by which a rule's applies_to.task
+                        selects these calls. Defaults to the capability.
                       maxLength: 256
                       type: string
                   required:
@@ -1521,8 +1514,8 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     intent:
-                      description: intent is the run's intent. Omitted, it is the
-                        pack's default.
+                      description: intent is the run's intent. Defaults to the pack's
+                        default intent.
                       maxLength: 256
                       type: string
                     name:
@@ -1536,14 +1529,14 @@ spec:
                         properties:
                           after:
                             description: after is the time that passes before the
-                              call. Omitted, none does.
+                              call. If omitted, no time passes.
                             maxLength: 32
                             pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                             type: string
                           approver:
                             description: |-
-                              approver is what people answer, before this call, to the requests that
-                              earlier steps left pending. Omitted, nobody answers.
+                              approver is what people answer, before this call, to the requests that earlier steps left pending. If omitted,
+                              nobody answers.
                             enum:
                             - approves
                             - denies
@@ -1558,7 +1551,7 @@ spec:
                             type: string
                           code:
                             description: code is the reason code that it must get.
-                              Omitted, any will do.
+                              If omitted, it is not checked.
                             maxLength: 64
                             type: string
                           expect:
@@ -1576,11 +1569,11 @@ spec:
                             type: string
                           result:
                             description: result is what the tool returns if the call
-                              goes out. Omitted, it is {}.
+                              goes out. Defaults to {}.
                             x-kubernetes-preserve-unknown-fields: true
                           rule:
                             description: rule is the rule, guardrail or permission
-                              that must decide it. Omitted, any will do.
+                              that must decide it. If omitted, it is not checked.
                             maxLength: 256
                             type: string
                         required:
@@ -1591,12 +1584,12 @@ spec:
                       minItems: 1
                       type: array
                     time:
-                      description: time is when the run opens, in RFC 3339. Omitted,
-                        it is the document's created_at.
+                      description: time is when the run opens, in RFC 3339. Defaults
+                        to the document's created_at.
                       maxLength: 64
                       type: string
                     user:
-                      description: user stands for a verified token. Omitted, the
+                      description: user stands for a verified token. If omitted, the
                         run has no user.
                       properties:
                         claims:
@@ -1609,8 +1602,8 @@ spec:
                           maxLength: 256
                           type: string
                         role:
-                          description: role is the user's role. Omitted, there is
-                            none.
+                          description: role is the user's role. If omitted, the user
+                            has no role.
                           maxLength: 256
                           type: string
                         scopes:
@@ -1641,15 +1634,15 @@ spec:
                 type: object
               dataFlow:
                 description: dataFlow says where a run may still send once it has
-                  read data of a class. Omitted, anywhere.
+                  read data of a class. If omitted, there is no restriction.
                 items:
                   description: |-
                     Clearance lists the destinations that a run may still call once it has read data of a class.
                     A destination must be in every list that is set.
                   properties:
                     class:
-                      description: class is a data_scope. The clearance binds every
-                        class from this one up.
+                      description: class is a data_scope. The clearance applies to
+                        this class and to all more sensitive ones.
                       enum:
                       - PUBLIC
                       - INTERNAL
@@ -1657,24 +1650,24 @@ spec:
                       - RESTRICTED
                       type: string
                     processors:
-                      description: processors are those that are cleared. Omitted,
-                        any is.
+                      description: processors lists the allowed processors. If omitted,
+                        any processor is allowed.
                       items:
                         maxLength: 256
                         type: string
                       maxItems: 64
                       type: array
                     recipients:
-                      description: recipients are those that are cleared. Omitted,
-                        any is.
+                      description: recipients lists the allowed recipients. If omitted,
+                        any recipient is allowed.
                       items:
                         maxLength: 256
                         type: string
                       maxItems: 64
                       type: array
                     regions:
-                      description: regions are those that are cleared. Omitted, any
-                        is.
+                      description: regions lists the allowed regions. If omitted,
+                        any region is allowed.
                       items:
                         maxLength: 256
                         type: string
@@ -1687,11 +1680,11 @@ spec:
                 type: array
               delegation:
                 description: delegation lets a run open children for other agents.
-                  Omitted, none can.
+                  If omitted, runs cannot delegate.
                 properties:
                   maxDepth:
                     description: maxDepth is how many generations of children there
-                      may be. Omitted, it is 1.
+                      may be. Defaults to 1.
                     format: int32
                     maximum: 15
                     minimum: 1
@@ -1716,8 +1709,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               escalationGate:
                 description: |-
-                  escalationGate is the gate of the document whose approvers resolve escalations.
-                  Omitted, it is the ApprovalGate with the id "escalations", if there is one.
+                  escalationGate is the gate of the document whose approvers resolve escalations. Defaults to the ApprovalGate with
+                  the id "escalations", if there is one.
                 maxLength: 256
                 type: string
               guardrails:
@@ -1730,7 +1723,7 @@ spec:
                   properties:
                     capabilities:
                       description: capabilities limits the guardrail to these calls.
-                        Omitted, it judges all.
+                        If omitted, it applies to all calls.
                       items:
                         maxLength: 256
                         type: string
@@ -1741,7 +1734,7 @@ spec:
                       maxLength: 256
                       type: string
                     unenforced:
-                      description: unenforced admits that nothing checks this guardrail.
+                      description: unenforced declares that nothing checks this guardrail.
                         Every record shows it.
                       type: boolean
                     when:
@@ -1783,7 +1776,7 @@ spec:
                       type: array
                     gate:
                       description: gate is the gate whose approval lets a write past
-                        the limit. Omitted, it is refused.
+                        the limit. If omitted, such a write is refused.
                       maxLength: 256
                       type: string
                     name:
@@ -1797,8 +1790,8 @@ spec:
                       maxLength: 80
                       type: string
                     window:
-                      description: window is how far back writes count. Omitted, they
-                        count for ever.
+                      description: window is how far back writes count. If omitted,
+                        all past writes count.
                       maxLength: 32
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       type: string
@@ -1810,14 +1803,13 @@ spec:
                 maxItems: 64
                 type: array
               memory:
-                description: memory lets agents have facts remembered for later runs.
-                  Omitted, nothing is.
+                description: memory lets agents store facts for later runs. If omitted,
+                  nothing is stored.
                 properties:
                   consent:
                     description: |-
-                      consent is where a subject's consent to personal data comes from:
-                      "token.CLAIM" or "evidence.NAME.FIELD". It must be true both to propose and
-                      to recall. Omitted, every predicate must be marked notPersonal.
+                      consent is where a subject's consent to personal data comes from: "token.CLAIM" or "evidence.NAME.FIELD". It must
+                      be true both to propose and to recall. If omitted, every predicate must be marked notPersonal.
                     maxLength: 256
                     type: string
                   predicates:
@@ -1837,12 +1829,12 @@ spec:
                           type: string
                         notPersonal:
                           description: notPersonal says that values need no consent.
-                            Omitted, they are personal data.
+                            If omitted, they are personal data.
                           type: boolean
                         tier:
                           description: |-
-                            tier is the entry of tier_ttls that says how long a value lasts. An agent
-                            may choose a shorter one. Omitted, it is semantic.
+                            tier is the entry of tier_ttls that says how long a value lasts. An agent may choose a shorter one. Defaults to
+                            semantic.
                           enum:
                           - working
                           - episodic
@@ -1851,8 +1843,8 @@ spec:
                           type: string
                         verifiedBy:
                           description: |-
-                            verifiedBy is "evidence.NAME.FIELD": the field of a tool's result that must
-                            equal a value for it to be promoted automatically. Omitted, every value is reviewed.
+                            verifiedBy is "evidence.NAME.FIELD": the field of a tool's result that must equal a value for it to be promoted
+                            automatically. If omitted, every value is reviewed.
                           maxLength: 256
                           type: string
                       required:
@@ -1863,21 +1855,20 @@ spec:
                     type: array
                   reviewGate:
                     description: |-
-                      reviewGate is the gate_id under which people review a fact that is not
-                      promoted automatically. Omitted, such a fact is refused.
+                      reviewGate is the gate_id under which people review a fact that is not promoted automatically. If omitted, such a
+                      fact is refused.
                     maxLength: 256
                     type: string
                 required:
                 - predicates
                 type: object
               precedents:
-                description: |-
-                  precedents lets agents ask how similar cases were decided. Write {} to
-                  allow it. Omitted, they cannot.
+                description: precedents lets agents ask how similar cases were decided.
+                  Write {} to allow it. If omitted, agents cannot ask.
                 properties:
                   limit:
-                    description: limit is the most that one query returns. Omitted,
-                      it is 5.
+                    description: limit is the most that one query returns. Defaults
+                      to 5.
                     format: int32
                     maximum: 20
                     minimum: 1
@@ -1885,9 +1876,9 @@ spec:
                 type: object
               profiles:
                 description: |-
-                  profiles are the ContextOS profiles that the pack demands, each at one exact
-                  version, such as contextos.enterprise@1. It serves only where every control
-                  that they require is supported. Omitted, none is demanded.
+                  profiles are the ContextOS profiles that the pack demands, each at one exact version, such as
+                  contextos.enterprise@1. It serves only where every control that they require is supported. If omitted, no profile
+                  is required.
                 items:
                   maxLength: 161
                   type: string
@@ -1927,8 +1918,8 @@ spec:
                       maxLength: 1024
                       type: string
                     unenforced:
-                      description: unenforced admits that nothing performs this redaction.
-                        Every record shows it.
+                      description: unenforced declares that nothing performs this
+                        redaction. Every record shows it.
                       type: boolean
                   required:
                   - name
@@ -1948,8 +1939,8 @@ spec:
                 properties:
                   approvalWait:
                     description: |-
-                      approvalWait is how long a call waits for an approver before it answers
-                      "pending". Omitted, it is 5s; the most is 30s.
+                      approvalWait is how long a call waits for an approver before it answers "pending". Defaults to 5s. The maximum is
+                      30s.
                     maxLength: 32
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                     type: string
@@ -1962,58 +1953,55 @@ spec:
                           format: int64
                           type: integer
                         description: |-
-                          bucketTokens caps each part of the compiled context: business, policy,
-                          tool, evidence, memory and session. Omitted, each gets a share of tokens.
+                          bucketTokens caps each part of the compiled context: business, policy, tool, evidence, memory and session. If
+                          omitted, each gets a share of tokens.
                         maxProperties: 6
                         type: object
                       costCents:
                         description: costCents is how much cost the agent may report,
-                          in US cents. Omitted, it is 1000.
+                          in US cents. Defaults to 1000.
                         format: int64
                         maximum: 1000000000
                         minimum: 0
                         type: integer
                       replans:
                         description: replans is how many plans may be checked after
-                          the first. Omitted, it is 10.
+                          the first. Defaults to 10.
                         format: int64
                         minimum: 0
                         type: integer
                       tokens:
                         description: tokens is how many model tokens the agent may
-                          report. Omitted, it is 1000000.
+                          report. Defaults to 1000000.
                         format: int64
                         minimum: 0
                         type: integer
                       toolCalls:
-                        description: |-
-                          toolCalls is how many calls may be sent. Refused, pending and repeated
-                          calls do not count. Omitted, it is 100.
+                        description: toolCalls is how many calls may be sent. Refused,
+                          pending and repeated calls do not count. Defaults to 100.
                         format: int64
                         maximum: 10000
                         minimum: 0
                         type: integer
                       wallClock:
-                        description: |-
-                          wallClock is how long the run lasts, not counting waits for an approver.
-                          Omitted, it is 30m.
+                        description: wallClock is how long the run lasts, not counting
+                          waits for an approver. Defaults to 30m.
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                     type: object
                   defaultIntent:
                     description: |-
-                      defaultIntent is the intent of a run that names none, such as one opened
-                      for an MCP client. Omitted, it is the one intent that the rules name.
+                      defaultIntent is the intent of a run that names none, such as one opened for an MCP client. Defaults to the one
+                      intent that the rules name.
                     maxLength: 256
                     type: string
                   groupBy:
                     description: |-
-                      groupBy says which MCP calls that name no run share one: those of a user
-                      (or, with no user token, of a pod), a trace or a session. The agent chooses
-                      traces and sessions, and each gets a new budget. A call that lacks the id is
-                      refused. Omitted, it is user; or session for calls with no user token, if
-                      subjects has a verifying tool.
+                      groupBy says which MCP calls that name no run share one: those of a user (or, with no user token, of a pod), a
+                      trace or a session. The agent chooses traces and sessions, and each gets a new budget. A call that lacks the id is
+                      refused. Defaults to user, except that calls with no user token are grouped by session if subjects has a verifying
+                      tool.
                     enum:
                     - user
                     - trace
@@ -2021,8 +2009,8 @@ spec:
                     type: string
                   intents:
                     description: |-
-                      intents are the other intents that an agent may choose. Omitted, there
-                      are none, since choosing an intent chooses which rules apply.
+                      intents are the other intents that an agent may choose. By default there are none, because choosing an intent
+                      chooses which rules apply.
                     items:
                       maxLength: 256
                       type: string
@@ -2030,11 +2018,12 @@ spec:
                     type: array
                   mandates:
                     description: |-
-                      mandates lets owners grant standing mandates, and has every CronJob's pod
-                      need one. Omitted, none can be granted.
+                      mandates lets owners grant standing mandates. If it is set, every CronJob's pod needs a mandate. If omitted, no
+                      mandates can be granted.
                     properties:
                       capabilities:
-                        description: capabilities are those that may be granted.
+                        description: capabilities lists the capabilities that may
+                          be granted.
                         items:
                           maxLength: 256
                           type: string
@@ -2043,13 +2032,13 @@ spec:
                         type: array
                       maxLifetime:
                         description: maxLifetime is the longest that a mandate may
-                          last. Omitted, it is 2160h, which is 90 days.
+                          last. Defaults to 2160h, which is 90 days.
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                       role:
-                        description: role is the user's role in a wake, for rules
-                          to read. Omitted, there is none.
+                        description: role is the user's role in a scheduled run, for
+                          rules to read. If omitted, the user has no role.
                         maxLength: 256
                         type: string
                     required:
@@ -2057,8 +2046,8 @@ spec:
                     type: object
                   safetyMode:
                     description: |-
-                      safetyMode hides adapters whose approval_mode outranks it. An agent may
-                      lower it. Omitted, it is destructive, which hides none.
+                      safetyMode hides adapters whose approval_mode outranks it. An agent may lower it. Defaults to destructive, which
+                      hides none.
                     enum:
                     - read_only
                     - local_write
@@ -2083,7 +2072,7 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status is what the manager last found.
+            description: status is the state that the manager last observed.
             properties:
               conditions:
                 description: |-
@@ -2307,9 +2296,8 @@ spec:
                 maxItems: 64
                 type: array
               candidate:
-                description: |-
-                  candidate is a pin to judge by the gates while active serves. Once it has
-                  passed, active may move to it.
+                description: candidate is a pin for the gates to evaluate while active
+                  serves. Once it has passed, active may be set to it.
                 properties:
                   capabilities:
                     description: |-
@@ -2332,30 +2320,28 @@ spec:
                 type: object
               containment:
                 description: |-
-                  containment is what stops the agent from going round the gateway. With
-                  Credentials, every write needs a credential that the agent lacks. With Network,
-                  the agent can connect to nothing but allowedHosts. None is for development.
-                  Omitted, it is Credentials.
+                  containment is what stops the agent from bypassing the gateway. With Credentials, every write needs a credential
+                  that the agent lacks. With Network, the agent can connect to nothing but allowedHosts. None is for development.
+                  Defaults to Credentials.
                 enum:
                 - Credentials
                 - Network
                 - None
                 type: string
               gates:
-                description: gates judge a pin before it may replace the one that
-                  serves.
+                description: gates are the checks that a pin must pass before it replaces
+                  the serving pin.
                 properties:
                   approval:
                     description: |-
-                      approval is the id of the ApprovalGate that signs off each promotion. A
-                      sign-off also accepts the differences that it was shown. Omitted, nobody
-                      is asked, and only an override can accept a difference.
+                      approval is the id of the ApprovalGate that signs off each promotion. A sign-off also accepts the differences that
+                      it was shown. If omitted, nobody is asked, and only an override can accept a difference.
                     maxLength: 256
                     type: string
                   disabled:
                     description: |-
-                      disabled lets active change freely. It is for development. Like any
-                      weakening, it holds only once a pin has been promoted with it set.
+                      disabled lets active change freely. It is for development. Like any weakening of the gates, it takes effect only
+                      after a pin has been promoted with it set.
                     type: boolean
                   replay:
                     description: replay sets how recorded calls are decided again
@@ -2363,53 +2349,53 @@ spec:
                     properties:
                       maxCalls:
                         description: maxCalls is how many of the newest calls are
-                          taken. Omitted, it is 10000.
+                          taken. Defaults to 10000.
                         format: int32
                         maximum: 1000000
                         minimum: 1
                         type: integer
                       maxLoosened:
-                        description: maxLoosened is how many calls may get through
-                          more easily. Omitted, none may.
+                        description: maxLoosened is how many calls may get a more
+                          permissive verdict. Defaults to 0.
                         format: int32
                         minimum: 0
                         type: integer
                       maxMissing:
                         description: |-
-                          maxMissing is how many calls may be impossible to decide, for lack of
-                          something that was never recorded or because a rule fails. Omitted, none may.
+                          maxMissing is how many calls may be impossible to decide, for lack of something that was never recorded or because
+                          a rule fails. Defaults to 0.
                         format: int32
                         minimum: 0
                         type: integer
                       maxTightened:
-                        description: maxTightened is how many calls may be held back
-                          more. Omitted, any number may.
+                        description: maxTightened is how many calls may get a stricter
+                          verdict. If omitted, there is no limit.
                         format: int32
                         minimum: 0
                         type: integer
                       minCalls:
                         description: minCalls is how many calls must be compared for
-                          a verdict. Omitted, even none will do.
+                          a verdict. Defaults to 0.
                         format: int32
                         maximum: 1000000
                         minimum: 0
                         type: integer
                       window:
                         description: window is how far back calls are taken from.
-                          Omitted, it is 720h.
+                          Defaults to 720h.
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                     type: object
                   scorecard:
                     description: |-
-                      scorecard holds the candidate to its pack's eval_targets and
-                      release_gates. Write {} to turn it on. Omitted, no scores are needed.
+                      scorecard checks the candidate's scores against its pack's eval_targets and release_gates. Write {} to turn it on.
+                      If omitted, no scores are needed.
                     properties:
                       evaluators:
                         description: |-
-                          evaluators are the Kubernetes usernames whose scores count. Omitted, they
-                          are all whom RBAC lets post scores, but never the Release's service accounts.
+                          evaluators lists the Kubernetes usernames whose scores count. If omitted, scores count from anyone whom RBAC allows
+                          to post them, except the Release's service accounts.
                         items:
                           maxLength: 256
                           minLength: 1
@@ -2419,36 +2405,36 @@ spec:
                     type: object
                   shadow:
                     description: |-
-                      shadow does the same over the calls made since the candidate appeared.
-                      Omitted, promotion does not wait for any.
+                      shadow compares the calls made since the candidate appeared, as replay does for older calls. If omitted, promotion
+                      does not wait for live calls.
                     properties:
                       duration:
-                        description: duration is the least time to watch for.
+                        description: duration is the minimum time to watch live calls.
                         maxLength: 32
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                       maxLoosened:
-                        description: maxLoosened is how many calls may get through
-                          more easily. Omitted, none may.
+                        description: maxLoosened is how many calls may get a more
+                          permissive verdict. Defaults to 0.
                         format: int32
                         minimum: 0
                         type: integer
                       maxMissing:
                         description: |-
-                          maxMissing is how many calls may be impossible to decide, for lack of
-                          something that was never recorded or because a rule fails. Omitted, none may.
+                          maxMissing is how many calls may be impossible to decide, for lack of something that was never recorded or because
+                          a rule fails. Defaults to 0.
                         format: int32
                         minimum: 0
                         type: integer
                       maxTightened:
-                        description: maxTightened is how many calls may be held back
-                          more. Omitted, any number may.
+                        description: maxTightened is how many calls may get a stricter
+                          verdict. If omitted, there is no limit.
                         format: int32
                         minimum: 0
                         type: integer
                       minCalls:
                         description: minCalls is how many calls must be compared for
-                          a verdict. Omitted, even none will do.
+                          a verdict. Defaults to 0.
                         format: int32
                         maximum: 1000000
                         minimum: 0
@@ -2457,8 +2443,8 @@ spec:
                     - duration
                     type: object
                   soak:
-                    description: soak asks that the candidate's pack has served elsewhere
-                      first.
+                    description: soak requires that the candidate's pack has served
+                      elsewhere first.
                     properties:
                       duration:
                         description: duration is how long the pack must have served
@@ -2467,8 +2453,8 @@ spec:
                         pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                         type: string
                       namespace:
-                        description: namespace is the other Release's namespace. Omitted,
-                          it is this one.
+                        description: namespace is the other Release's namespace. Defaults
+                          to this Release's namespace.
                         maxLength: 63
                         type: string
                       release:
@@ -2483,8 +2469,8 @@ spec:
                 type: object
               identity:
                 description: |-
-                  identity verifies the end user's bearer token. Omitted, runs have no
-                  user, and user_delegated capabilities are refused.
+                  identity verifies the end user's bearer token. If omitted, runs have no user, and user_delegated capabilities are
+                  refused.
                 properties:
                   audience:
                     description: audience is the aud that tokens must carry.
@@ -2492,9 +2478,8 @@ spec:
                     minLength: 1
                     type: string
                   caBundle:
-                    description: |-
-                      caBundle holds the PEM certificates to trust for discovery. Omitted, the
-                      public roots are.
+                    description: caBundle holds the PEM certificates to trust for
+                      discovery. Defaults to the system's root certificates.
                     maxLength: 65536
                     type: string
                   claims:
@@ -2517,22 +2502,22 @@ spec:
                         type: string
                       kubernetesUserPrefix:
                         description: |-
-                          kubernetesUserPrefix is what the API server puts before those names, such as
-                          "corp-". One that ends in a colon is recognised without it.
+                          kubernetesUserPrefix is what the API server puts before those names, such as "corp-". A prefix that ends in a colon
+                          is recognised even if this is not set.
                         maxLength: 256
                         type: string
                       role:
-                        description: role holds the user's role. Omitted, it is "role".
-                          There is no default role.
+                        description: role holds the user's role. Defaults to "role".
+                          A token without that claim gives the user no role.
                         maxLength: 256
                         type: string
                       scopes:
                         description: scopes holds the user's scopes, as a list or
-                          separated by spaces. Omitted, it is "scope".
+                          separated by spaces. Defaults to "scope".
                         maxLength: 256
                         type: string
                       user:
-                        description: user holds the user's id. Omitted, it is "sub".
+                        description: user holds the user's id. Defaults to "sub".
                         maxLength: 256
                         type: string
                     type: object
@@ -2544,9 +2529,8 @@ spec:
                     minLength: 1
                     type: string
                   jwks:
-                    description: |-
-                      jwks is the issuer's public JSON Web Key Set, as text. Omitted, the keys
-                      come from OIDC discovery.
+                    description: jwks is the issuer's public JSON Web Key Set, as
+                      text. If omitted, the keys come from OIDC discovery.
                     maxLength: 65536
                     type: string
                 required:
@@ -2555,15 +2539,15 @@ spec:
                 type: object
               promotion:
                 description: |-
-                  promotion is Staged, where active may move only to a pin that has passed
-                  as candidate, or OnPass, where active moves first and the old pin serves
-                  until the new one has passed. Omitted, it is Staged.
+                  promotion is Staged, where active may move only to a pin that has passed as candidate, or OnPass, where active
+                  moves first and the old pin serves until the new one has passed. Defaults to Staged.
                 enum:
                 - Staged
                 - OnPass
                 type: string
               serviceAccounts:
-                description: serviceAccounts are those whose pods may join this Release.
+                description: serviceAccounts lists the service accounts whose pods
+                  may join this Release.
                 items:
                   maxLength: 253
                   minLength: 1
@@ -2578,10 +2562,10 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: status is what the manager last found.
+            description: status is the state that the manager last observed.
             properties:
               admission:
-                description: admission says how the serving pin stands under its pack's
+                description: admission reports whether the serving pin meets its pack's
                   profiles. It is absent if the pack names none.
                 properties:
                   features:
@@ -2593,7 +2577,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   profiles:
-                    description: profiles are those that the pack names.
+                    description: profiles lists the profiles that the pack names.
                     items:
                       type: string
                     maxItems: 16
@@ -2613,7 +2597,7 @@ spec:
                 - profiles
                 type: object
               candidate:
-                description: candidate is the pin that the gates are judging.
+                description: candidate is the pin that the gates are evaluating.
                 properties:
                   capabilities:
                     description: capabilities are the Capabilities, each as id@version.
@@ -2627,8 +2611,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   digest:
-                    description: digest covers the content of them all. Records name
-                      the pin by it.
+                    description: digest covers the content of the pack and all the
+                      capabilities. Records name the pin by it.
                     maxLength: 71
                     type: string
                   pack:
@@ -2636,7 +2620,7 @@ spec:
                     maxLength: 256
                     type: string
                   since:
-                    description: since is when the pin began to serve, or to be judged.
+                    description: since is when the pin began to serve, or to be evaluated.
                     format: date-time
                     type: string
                 required:
@@ -2708,12 +2692,12 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               gates:
-                description: gates says where each gate stands on that pin.
+                description: gates holds the result of each gate for the candidate.
                 items:
-                  description: GateStatus is where one gate stands.
+                  description: GateStatus is the result of one gate.
                   properties:
                     message:
-                      description: message says why.
+                      description: message explains the verdict.
                       maxLength: 1024
                       type: string
                     name:
@@ -2741,8 +2725,8 @@ spec:
                   description: HistoryEvent is one thing that happened to a Release.
                   properties:
                     by:
-                      description: by is the person who did it. It is absent for what
-                        follows from the spec.
+                      description: by is the person who did it. It is absent for events
+                        that the spec caused.
                       maxLength: 1024
                       type: string
                     digest:
@@ -2812,11 +2796,11 @@ spec:
                   rollback".
                 properties:
                   digest:
-                    description: digest is the pin's.
+                    description: digest identifies the pin.
                     maxLength: 71
                     type: string
                   message:
-                    description: message says what it lacks.
+                    description: message says what is missing.
                     maxLength: 1024
                     type: string
                   pack:
@@ -2824,9 +2808,8 @@ spec:
                     maxLength: 256
                     type: string
                   ready:
-                    description: ready says that the ApprovalGates and Secrets which
-                      it needs are still there, with the controls that its profiles
-                      require.
+                    description: ready is true if the ApprovalGates, Secrets and controls
+                      that the pin needs are still available.
                     type: boolean
                 required:
                 - digest
@@ -2834,8 +2817,8 @@ spec:
                 - ready
                 type: object
               serving:
-                description: serving is the pin that new runs get. Absent, agents
-                  can make no calls.
+                description: serving is the pin that new runs get. If it is absent,
+                  agents can make no calls.
                 properties:
                   capabilities:
                     description: capabilities are the Capabilities, each as id@version.
@@ -2849,8 +2832,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   digest:
-                    description: digest covers the content of them all. Records name
-                      the pin by it.
+                    description: digest covers the content of the pack and all the
+                      capabilities. Records name the pin by it.
                     maxLength: 71
                     type: string
                   pack:
@@ -2858,7 +2841,7 @@ spec:
                     maxLength: 256
                     type: string
                   since:
-                    description: since is when the pin began to serve, or to be judged.
+                    description: since is when the pin began to serve, or to be evaluated.
                     format: date-time
                     type: string
                 required:
