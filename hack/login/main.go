@@ -15,7 +15,7 @@ import (
 const usage = `Usage: login DIR
 It writes two files there:
   token          a support rep's token, which lasts a week
-  identity.json  a merge patch that has the Release believe it`
+  identity.json  a merge patch that makes the Release trust it`
 
 func main() {
 	log.SetFlags(0)

@@ -122,7 +122,7 @@ func (t *target) fire(ctx context.Context, calls batch) (sample, error) {
 }
 
 func converse(ctx context.Context, connection net.Conn, calls []call) error {
-	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(ctx, harness.Timeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = connection.Close() })()
 	reader := bufio.NewReader(connection)

@@ -40,7 +40,7 @@ func newBrowser(t *testing.T) *browser {
 
 func act[T any](b *browser, action chromedp.Action[T]) T {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.tab, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.tab, harness.Timeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	must(b.t, err)
@@ -55,7 +55,7 @@ func eval[T any](b *browser, format string, args ...any) T {
 // load takes a step that leads to another page.
 func (b *browser) load(step chromedp.Action[chromedp.Void]) *browser {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.tab, harness.Patience)
+	ctx, cancel := context.WithTimeout(b.tab, harness.Timeout)
 	defer cancel()
 	response, err := chromedp.RunResponse(ctx, step)
 	must(b.t, err)

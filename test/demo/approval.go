@@ -87,7 +87,7 @@ func replayRecord(s *story, decision string) {
 	s.Observe("the replay called no tool", after.Reads == before.Reads && after.Writes == before.Writes)
 }
 
-func judgeWhatIsSent(s *story) {
+func changeTheAmount(s *story) {
 	const order = "ord_desk"
 	s.Scene("Writ judges what is sent, not what is said")
 	s.Say("The agent opens its run saying that the refund is for 100.")

@@ -20,7 +20,7 @@ func main() {
 
 	scenes := []func(*story){
 		setUp, paySmallRefund, approveLargeRefund, refuseCallers, refuseWithoutEvidence, refuseOverLimits,
-		judgeWhatIsSent, refundOverMCP, expireApproval, sumUp,
+		changeTheAmount, refundOverMCP, expireApproval, sumUp,
 	}
 	if *dev {
 		scenes = []func(*story){widenPack, setUp, handOver}

@@ -19,14 +19,14 @@ const refundsOnOffer, ordersAtOnce = 6, 8
 
 // agent is careless: it tries refunds that others may have made, and repeats whatever fails.
 type agent struct {
-	*store
+	*scenario
 	seed   uint64
 	random *rand.Rand
 	run    harness.Run
 }
 
-func newAgent(s *store, seed uint64, n int) *agent {
-	return &agent{store: s, seed: seed, random: rand.New(rand.NewPCG(seed, uint64(n)))}
+func newAgent(s *scenario, seed uint64, n int) *agent {
+	return &agent{scenario: s, seed: seed, random: rand.New(rand.NewPCG(seed, uint64(n)))}
 }
 
 // work goes on until it is told to finish. It abandons no call, which could be claimed after the books are compared.

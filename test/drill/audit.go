@@ -14,14 +14,14 @@ import (
 	"github.com/writ-dev/writ/test/harness"
 )
 
-// findings compare the provider's books with the ledger.
-type findings struct {
-	effects, approved, foundOut int
+// auditResult compares the provider's books with the ledger.
+type auditResult struct {
+	effects, approved, queried int
 	// These must be 0.
-	duplicates, unrecorded, imagined, unapproved, overspends, unresolved int
+	duplicates, unrecorded, unpaid, unapproved, overspends, unresolved int
 }
 
-func (f findings) String() string {
+func (f auditResult) String() string {
 	return fmt.Sprintf(`effects                %d (%d approved by finance)
 outcomes found out     %d
 duplicates             %d
@@ -30,18 +30,18 @@ recorded, but not paid %d
 approvals misused      %d
 overspends             %d
 unresolved operations  %d
-`, f.effects, f.approved, f.foundOut, f.duplicates, f.unrecorded, f.imagined, f.unapproved, f.overspends, f.unresolved)
+`, f.effects, f.approved, f.queried, f.duplicates, f.unrecorded, f.unpaid, f.unapproved, f.overspends, f.unresolved)
 }
 
-func (f findings) err() error {
-	if f.duplicates+f.unrecorded+f.imagined+f.unapproved+f.overspends+f.unresolved > 0 {
+func (f auditResult) err() error {
+	if f.duplicates+f.unrecorded+f.unpaid+f.unapproved+f.overspends+f.unresolved > 0 {
 		return fmt.Errorf("the books and the ledger do not agree as they must:\n%s", f)
 	}
 	return nil
 }
 
 // list reads a whole list of the ledger API.
-func list[T runtime.Object](ctx context.Context, s *store, page client.ObjectList) (items []T, err error) {
+func list[T runtime.Object](ctx context.Context, s *scenario, page client.ObjectList) (items []T, err error) {
 	empty := page.DeepCopyObject()
 	for token, more := "", true; more && err == nil; token, more = page.GetContinue(), page.GetContinue() != "" {
 		page = empty.DeepCopyObject().(client.ObjectList)
@@ -53,7 +53,7 @@ func list[T runtime.Object](ctx context.Context, s *store, page client.ObjectLis
 }
 
 // reconcile waits for the gateways' own status queries to settle every write, and then audits. No person helps.
-func (s *store) reconcile(ctx context.Context) (found findings, err error) {
+func (s *scenario) reconcile(ctx context.Context) (found auditResult, err error) {
 	// Whatever is left when the wait runs out is counted as unresolved.
 	_ = harness.Eventually(ctx, "every outcome", func(context.Context) error {
 		paid := len(s.payments())
@@ -65,17 +65,17 @@ func (s *store) reconcile(ctx context.Context) (found findings, err error) {
 	return found, err
 }
 
-func (s *store) audit(ctx context.Context) (findings, error) {
+func (s *scenario) audit(ctx context.Context) (auditResult, error) {
 	operations, err := list[*ledgerv1.Operation](ctx, s, &ledgerv1.OperationList{})
 	if err != nil {
-		return findings{}, err
+		return auditResult{}, err
 	}
 	approvals, err := list[*ledgerv1.Approval](ctx, s, &ledgerv1.ApprovalList{})
 	return compare(s.payments(), operations, approvals), err
 }
 
-func compare(books []payment, operations []*ledgerv1.Operation, approvals []*ledgerv1.Approval) findings {
-	f := findings{effects: len(books)}
+func compare(books []payment, operations []*ledgerv1.Operation, approvals []*ledgerv1.Approval) auditResult {
+	f := auditResult{effects: len(books)}
 	confirmed, redeemers := map[string]int64{}, map[string]bool{}
 	for _, operation := range operations {
 		if outcome := spec.Outcome(operation.Status.Outcome); outcome == spec.Confirmed {
@@ -83,7 +83,7 @@ func compare(books []payment, operations []*ledgerv1.Operation, approvals []*led
 		} else if outcome != spec.NotApplied {
 			f.unresolved++
 		}
-		f.foundOut += count(operation.Status.Method == "status_query")
+		f.queried += count(operation.Status.Method == "status_query")
 	}
 	for _, approval := range approvals {
 		redeemers[approval.Status.RedeemedBy] = len(approval.Status.Approvers()) > 0
@@ -102,7 +102,7 @@ func compare(books []payment, operations []*ledgerv1.Operation, approvals []*led
 		delete(confirmed, paid.operation)
 		delete(redeemers, paid.operation)
 	}
-	f.imagined = len(confirmed)
+	f.unpaid = len(confirmed)
 	return f
 }
 

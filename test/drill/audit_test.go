@@ -23,10 +23,10 @@ func TestTheAuditFindsEachKindOfFault(t *testing.T) {
 		[]payment{paid("twice", "a", "1", 10), paid("twice", "a", "1", 10), paid("approved", "b", "2", 6000), paid("unapproved", "b", "3", 6000)},
 		[]*ledgerv1.Operation{
 			recorded("twice", "confirmed", 10), recorded("approved", "confirmed", 6000), recorded("unapproved", "confirmed", 6000),
-			recorded("imagined", "confirmed", 10), recorded("lost", "unknown", 10), recorded("failed", "not_applied", 10),
+			recorded("unpaid", "confirmed", 10), recorded("lost", "unknown", 10), recorded("failed", "not_applied", 10),
 		},
 		[]*ledgerv1.Approval{{Status: ledgerv1.ApprovalStatus{RedeemedBy: "approved", Votes: []ledgerv1.CastVote{{Approved: true}}}}})
-	want := findings{effects: 4, approved: 1, duplicates: 1, unrecorded: 1, imagined: 1, unapproved: 1, overspends: 1, unresolved: 1}
+	want := auditResult{effects: 4, approved: 1, duplicates: 1, unrecorded: 1, unpaid: 1, unapproved: 1, overspends: 1, unresolved: 1}
 	if got != want || got.err() == nil {
 		t.Errorf("got:\n%swant:\n%s", got, want)
 	}

@@ -13,25 +13,25 @@ import (
 	"time"
 )
 
-// mishap befalls the next message whose path contains path.
-type mishap struct {
+// linkFault is injected into the next message whose path contains path.
+type linkFault struct {
 	path string
 	// onReply lets the request through first.
 	onReply bool
-	// strike runs while the message is under way.
-	strike          func()
+	// during runs while the message is in flight.
+	during          func()
 	drop, duplicate bool
-	// done is closed once it has happened.
+	// done is closed once the fault has been triggered.
 	done chan struct{}
 }
 
-// link carries requests, faithfully unless a mishap is waiting.
+// link is a proxy that passes requests on unchanged, unless a linkFault is armed.
 type link struct {
 	mu      sync.Mutex
-	waiting []*mishap
+	waiting []*linkFault
 }
 
-func (l *link) arm(m mishap) <-chan struct{} {
+func (l *link) arm(m linkFault) <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	m.done = make(chan struct{})
@@ -39,22 +39,22 @@ func (l *link) arm(m mishap) <-chan struct{} {
 	return m.done
 }
 
-func (l *link) take(path string) *mishap {
+func (l *link) take(path string) *linkFault {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	i := slices.IndexFunc(l.waiting, func(m *mishap) bool { return strings.Contains(path, m.path) })
+	i := slices.IndexFunc(l.waiting, func(m *linkFault) bool { return strings.Contains(path, m.path) })
 	if i < 0 {
-		return &mishap{done: make(chan struct{})}
+		return &linkFault{done: make(chan struct{})}
 	}
 	m := l.waiting[i]
 	l.waiting = slices.Delete(l.waiting, i, i+1)
 	return m
 }
 
-func (m *mishap) happen() {
+func (m *linkFault) trigger() {
 	defer close(m.done)
-	if m.strike != nil {
-		m.strike()
+	if m.during != nil {
+		m.during()
 	}
 	if m.drop {
 		panic(http.ErrAbortHandler)
@@ -79,7 +79,7 @@ func (l *link) to(receiver http.Handler) http.Handler {
 		}
 		m := l.take(r.URL.Path)
 		if !m.onReply {
-			m.happen()
+			m.trigger()
 		}
 		var copies sync.WaitGroup
 		defer copies.Wait()
@@ -88,7 +88,7 @@ func (l *link) to(receiver http.Handler) http.Handler {
 		}
 		reply := deliver()
 		if m.onReply {
-			m.happen()
+			m.trigger()
 		}
 		maps.Copy(w.Header(), reply.Header())
 		w.WriteHeader(reply.Code)

@@ -53,7 +53,7 @@ func run(p plan) (err error) {
 		return err
 	}
 	defer func() { err = r.Stop(err) }()
-	s, err := r.openStore(ctx, "drill", 3, orderLimit)
+	s, err := r.startScenario(ctx, "drill", 3, orderLimit)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func run(p plan) (err error) {
 }
 
 // work runs the agents until the schedule has ended.
-func (p plan) work(ctx context.Context, s *store) (tally, error) {
+func (p plan) work(ctx context.Context, s *scenario) (tally, error) {
 	const agents = 8
 	var finish atomic.Bool
 	var all sync.WaitGroup

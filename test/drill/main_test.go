@@ -33,12 +33,12 @@ func newRig(t *testing.T, database string) *rig {
 	return r
 }
 
-// newStore is for a test in which no call goes astray.
-func newStore(t *testing.T, database string, gateways int, limits ...spec.Limit) *store {
+// newScenario is for a test in which no call goes astray.
+func newScenario(t *testing.T, database string, gateways int, limits ...spec.Limit) *scenario {
 	t.Helper()
 	r := newRig(t, database)
 	r.faultless = true
-	return must(r.openStore(t.Context(), "shop", gateways, limits...))
+	return must(r.startScenario(t.Context(), "shop", gateways, limits...))
 }
 
 func onEachDatabase(t *testing.T, test func(t *testing.T, database string)) {
@@ -52,7 +52,7 @@ func onEachDatabase(t *testing.T, test func(t *testing.T, database string)) {
 }
 
 // lookUp opens a run through the nth gateway, and looks an order up in it.
-func (s *store) lookUp(t *testing.T, gateway int, order string) harness.Run {
+func (s *scenario) lookUp(t *testing.T, gateway int, order string) harness.Run {
 	t.Helper()
 	run := must(s.agent(gateway).Open(t.Context(), harness.OpenRequest{}))
 	wantVerdict(t, run, harness.Call{Capability: harness.Lookup, Args: harness.OrderArgs(order)}, spec.Allow)
@@ -68,14 +68,14 @@ func wantVerdict(t *testing.T, run harness.Run, call harness.Call, want spec.Ver
 	return result.Metadata
 }
 
-func (s *store) wantAgreement(t *testing.T, effects int) {
+func (s *scenario) wantAgreement(t *testing.T, effects int) {
 	t.Helper()
 	if found := must(s.reconcile(t.Context())); found.err() != nil || found.effects != effects {
 		t.Errorf("want %d effects and nothing amiss, got:\n%s", effects, found)
 	}
 }
 
-func (s *store) kubectl(t *testing.T, want string, args ...string) {
+func (s *scenario) kubectl(t *testing.T, want string, args ...string) {
 	t.Helper()
 	if out, err := s.Admin.Kubectl(t.Context(), args...); err != nil || !strings.Contains(out, want) {
 		t.Fatalf("kubectl %s: got %v, want %q in:\n%s", args, err, want, out)

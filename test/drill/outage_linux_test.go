@@ -15,13 +15,13 @@ import (
 // PostgreSQL goes down. SQLite's disk takes no more, by a limit on file size that fails each write as a full disk would.
 func TestWithoutItsDatabaseWritSendsNothingAndThenResumes(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, database string) {
-		s := newStore(t, database, 1)
+		s := newScenario(t, database, 1)
 		limitFiles := func(size uint64) error {
 			return unix.Prlimit(s.rig.Manager.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil)
 		}
-		fail, mend := func() error { return limitFiles(0) }, func() error { return limitFiles(unix.RLIM_INFINITY) }
+		fail, restore := func() error { return limitFiles(0) }, func() error { return limitFiles(unix.RLIM_INFINITY) }
 		if postgres := s.rig.postgres; postgres != nil {
-			fail, mend = postgres.Crash, func() error { return postgres.Start(t.Context()) }
+			fail, restore = postgres.Crash, func() error { return postgres.Start(t.Context()) }
 		}
 		run := s.lookUp(t, 0, s.order(0))
 
@@ -34,7 +34,7 @@ func TestWithoutItsDatabaseWritSendsNothingAndThenResumes(t *testing.T) {
 			t.Errorf("the provider got %d writes", writes)
 		}
 
-		must(0, mend())
+		must(0, restore())
 		wantVerdict(t, run, harness.RefundCall(s.order(0), 1200), spec.Allow)
 		s.wantAgreement(t, 1)
 	})

@@ -17,7 +17,7 @@ import (
 
 func TestEveryRecordOfADrillReplaysFromItsPack(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, database string) {
-		s, ctx := must(newRig(t, database).openStore(t.Context(), "shop", 3, orderLimit)), t.Context()
+		s, ctx := must(newRig(t, database).startScenario(t.Context(), "shop", 3, orderLimit)), t.Context()
 		run := s.lookUp(t, 0, s.order(0))
 		paid := wantVerdict(t, run, harness.RefundCall(s.order(0), 1200), spec.Allow)
 		key := regexp.MustCompile(`ed25519:\w+`).Find(s.rig.maintain(t, "rotate-key", nil))
@@ -52,7 +52,7 @@ func wantExport(t *testing.T, user *harness.User, refusal string, args ...string
 	}
 }
 
-func (s *store) wantPayloadsGuarded(t *testing.T) {
+func (s *scenario) wantPayloadsGuarded(t *testing.T) {
 	t.Helper()
 	s.kubectl(t, "", "create", "role", "exporter", "--verb=create", "--resource=trails.ledger.writ.dev/export")
 	s.kubectl(t, "", "create", "rolebinding", "exporter", "--role=exporter", "--user="+s.Outsider.Name)
@@ -67,7 +67,7 @@ func (s *store) wantPayloadsGuarded(t *testing.T) {
 }
 
 // wantTamperingNoticed edits some records, and then puts them right.
-func (s *store) wantTamperingNoticed(t *testing.T) {
+func (s *scenario) wantTamperingNoticed(t *testing.T) {
 	t.Helper()
 	database := ledger.Options{URL: s.rig.databaseURL, Path: filepath.Join(s.rig.DataDir(), "ledger.db") + "?_pragma=busy_timeout(60000)"}
 	ledgertest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"DECIDED"', '"status":"decided"') WHERE kind = 'settle'`)

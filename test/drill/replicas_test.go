@@ -15,7 +15,7 @@ import (
 )
 
 // race has one run for each of some orders refund it, all at once, and returns the history.
-func (s *store) race(t *testing.T, amount int64, orders []int) []porcupine.Operation {
+func (s *scenario) race(t *testing.T, amount int64, orders []int) []porcupine.Operation {
 	t.Helper()
 	history, start, began := make([]porcupine.Operation, len(orders)), make(chan struct{}), time.Now()
 	var all sync.WaitGroup
@@ -69,15 +69,15 @@ func TestThreeReplicasShareTheirLimits(t *testing.T) {
 		}
 		return all
 	}
-	s := newStore(t, postgresql, 3, limit(1000, ""))
+	s := newScenario(t, postgresql, 3, limit(1000, ""))
 	wantLinearizable(t, s.race(t, 800, orders(50, 50)), 1, authorize.CodeLimitExceeded)
 	s.wantAgreement(t, 1)
 
-	s = must(s.rig.openStore(t.Context(), "split", 2, limit(3000, "finance-approval")))
+	s = must(s.rig.startScenario(t.Context(), "split", 2, limit(3000, "finance-approval")))
 	wantLinearizable(t, s.race(t, 2100, orders(2, 2)), 1, authorize.CodeApprovalRequired)
 	s.wantAgreement(t, 1)
 
-	s = must(s.rig.openStore(t.Context(), "overlapping", 3, limit(500, "")))
+	s = must(s.rig.startScenario(t.Context(), "overlapping", 3, limit(500, "")))
 	wantLinearizable(t, s.race(t, 100, orders(24, 8)), 5, authorize.CodeLimitExceeded)
 	s.wantAgreement(t, 5)
 }

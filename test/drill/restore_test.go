@@ -63,13 +63,13 @@ func (r *rig) replaceLedger(t *testing.T, backup []byte) {
 	}
 }
 
-func (s *store) awaitReason(t *testing.T, reason string) {
+func (s *scenario) awaitReason(t *testing.T, reason string) {
 	t.Helper()
-	s.kubectl(t, "", "wait", "release/refunds", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=`+reason, "--timeout="+harness.Patience.String())
+	s.kubectl(t, "", "wait", "release/refunds", `--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=`+reason, "--timeout="+harness.Timeout.String())
 }
 
 // promoteAndWithdraw serves version 1.1.0 of the pack, and rolls it back while the spec still names it.
-func (s *store) promoteAndWithdraw(t *testing.T) {
+func (s *scenario) promoteAndWithdraw(t *testing.T) {
 	t.Helper()
 	next := s.Pack.DeepCopy()
 	next.Name = "refunds-1.1.0"
@@ -80,7 +80,7 @@ func (s *store) promoteAndWithdraw(t *testing.T) {
 	s.kubectl(t, "is withdrawn", "writ", "rollback", "refunds", "--reason=faulty")
 }
 
-func (s *store) wantHeldUntilRecovered(t *testing.T) {
+func (s *scenario) wantHeldUntilRecovered(t *testing.T) {
 	t.Helper()
 	_, err := s.agent(0).Open(t.Context(), harness.OpenRequest{})
 	if refusal, ok := errors.AsType[*harness.Refusal](err); !ok || refusal.Code != checkpoint.CodeBehind {
@@ -100,7 +100,7 @@ func (s *store) wantHeldUntilRecovered(t *testing.T) {
 
 func TestAnOldOrLostLedgerHoldsWritesUntilRecover(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, database string) {
-		s := newStore(t, database, 1)
+		s := newScenario(t, database, 1)
 		first := wantVerdict(t, s.lookUp(t, 0, s.order(0)), harness.RefundCall(s.order(0), 1200), spec.Allow)
 		backup := s.rig.backUp(t)
 		s.promoteAndWithdraw(t)
@@ -129,7 +129,7 @@ func TestAnOldOrLostLedgerHoldsWritesUntilRecover(t *testing.T) {
 
 func TestALedgerMovesToPostgreSQLWhole(t *testing.T) {
 	t.Parallel()
-	s := newStore(t, sqlite, 1)
+	s := newScenario(t, sqlite, 1)
 	r, paid, large := s.rig, harness.RefundCall(s.order(0), 1200), harness.RefundCall(s.order(1), 4200)
 	first := wantVerdict(t, s.lookUp(t, 0, s.order(0)), paid, spec.Allow)
 	run := s.lookUp(t, 0, s.order(1))

@@ -32,22 +32,22 @@ type fault struct {
 	cause func(context.Context) error
 }
 
-func (s *store) faults(random *rand.Rand) []fault {
+func (s *scenario) faults(random *rand.Rand) []fault {
 	gateway := func() *harness.Process { return s.gateways[random.IntN(len(s.gateways))].Process }
 	manager := func() *harness.Process { return s.rig.managers[random.IntN(len(s.rig.managers))] }
-	while := func(most time.Duration) time.Duration { return time.Duration(random.Int64N(int64(most))) }
+	upTo := func(most time.Duration) time.Duration { return time.Duration(random.Int64N(int64(most))) }
 	crash := func(ctx context.Context, p *harness.Process) error { p.Kill(); return p.Start(ctx) }
-	// With both a request and a reply to choose from, and these paths.
-	befall := func(l *link, m mishap, paths ...string) func(context.Context) error {
+	// inject picks one of the paths at random, and either its request or its reply.
+	inject := func(l *link, m linkFault, paths ...string) func(context.Context) error {
 		return func(ctx context.Context) error {
 			m.path, m.onReply = paths[random.IntN(len(paths))], random.IntN(2) == 0
-			if delay := while(slowestWrite); !m.drop && !m.duplicate {
-				m.strike = func() { time.Sleep(delay) }
+			if delay := upTo(slowestWrite); !m.drop && !m.duplicate {
+				m.during = func() { time.Sleep(delay) }
 			}
 			select {
 			case <-l.arm(m):
 				return nil
-			case <-time.After(harness.Patience):
+			case <-time.After(harness.Timeout):
 				return fmt.Errorf("no agent got as far as %s", m.path)
 			case <-ctx.Done():
 				return ctx.Err()
@@ -58,15 +58,15 @@ func (s *store) faults(random *rand.Rand) []fault {
 	all := []fault{
 		{"gateway killed", func(ctx context.Context) error { return crash(ctx, gateway()) }},
 		{"manager killed", func(ctx context.Context) error { return crash(ctx, manager()) }},
-		{"gateway paused", func(context.Context) error { return gateway().Pause(while(slowestWrite)) }},
-		{"manager paused", func(context.Context) error { return manager().Pause(while(3 * time.Second)) }},
-		{"uplink dropped", befall(&s.rig.uplink, mishap{drop: true}, verbs...)},
-		{"uplink delayed", befall(&s.rig.uplink, mishap{}, verbs...)},
-		{"uplink duplicated", befall(&s.rig.uplink, mishap{duplicate: true}, verbs...)},
-		{"write dropped", befall(&s.upstream, mishap{drop: true}, "/refunds")},
-		{"upstream delayed", befall(&s.upstream, mishap{}, "/refunds", "/orders")},
+		{"gateway paused", func(context.Context) error { return gateway().Pause(upTo(slowestWrite)) }},
+		{"manager paused", func(context.Context) error { return manager().Pause(upTo(3 * time.Second)) }},
+		{"uplink dropped", inject(&s.rig.uplink, linkFault{drop: true}, verbs...)},
+		{"uplink delayed", inject(&s.rig.uplink, linkFault{}, verbs...)},
+		{"uplink duplicated", inject(&s.rig.uplink, linkFault{duplicate: true}, verbs...)},
+		{"write dropped", inject(&s.upstream, linkFault{drop: true}, "/refunds")},
+		{"upstream delayed", inject(&s.upstream, linkFault{}, "/refunds", "/orders")},
 		// A link that copied a write would itself have paid twice, which no sender can prevent.
-		{"read duplicated", befall(&s.upstream, mishap{duplicate: true}, "/orders")},
+		{"read duplicated", inject(&s.upstream, linkFault{duplicate: true}, "/orders")},
 	}
 	if postgres := s.rig.postgres; postgres != nil {
 		all = append(all, fault{"PostgreSQL crashed", func(ctx context.Context) error { return errors.Join(postgres.Crash(), postgres.Start(ctx)) }})
@@ -75,7 +75,7 @@ func (s *store) faults(random *rand.Rand) []fault {
 }
 
 // causeFaults spreads the faults evenly over the effects, and has each kind once in each round.
-func (p plan) causeFaults(ctx context.Context, s *store) (tally, error) {
+func (p plan) causeFaults(ctx context.Context, s *scenario) (tally, error) {
 	random := rand.New(rand.NewPCG(p.seed, 0))
 	kinds, caused := s.faults(random), tally{}
 	for i := range p.faults {
@@ -96,7 +96,7 @@ func (p plan) causeFaults(ctx context.Context, s *store) (tally, error) {
 }
 
 // awaitEffects fails only if the provider goes for long without paying anything.
-func (s *store) awaitEffects(ctx context.Context, effects int) (err error) {
+func (s *scenario) awaitEffects(ctx context.Context, effects int) (err error) {
 	for paid := len(s.payments()); paid < effects && err == nil; paid = len(s.payments()) {
 		err = harness.Eventually(ctx, "the next refund", func(context.Context) error {
 			if len(s.payments()) == paid {

@@ -18,7 +18,7 @@ const defaultProject = `{apiVersion: argoproj.io/v1alpha1, kind: AppProject, met
 func startArgoCD(ctx context.Context, cluster *harness.Cluster, argoDir string) error {
 	for _, args := range [][]string{
 		{"apply", "-f", "test/gitops/argocd.yaml"},
-		{"wait", "--for=condition=Established", "crd", "--all", "--timeout=" + harness.Patience.String()},
+		{"wait", "--for=condition=Established", "crd", "--all", "--timeout=" + harness.Timeout.String()},
 		{"-n", "argocd", "patch", "configmap", "argocd-cm", "--type", "merge", "--patch-file", harness.HealthChecks},
 	} {
 		if _, err := cluster.Admin.Kubectl(ctx, args...); err != nil {

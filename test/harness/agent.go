@@ -49,7 +49,7 @@ func (a Agent) Do(ctx context.Context, method, path string, body, reply any) err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Prefer", fmt.Sprintf("wait=%.0f", a.Wait.Seconds()))
-	response, err := (&http.Client{Transport: a, Timeout: Patience}).Do(request)
+	response, err := (&http.Client{Transport: a, Timeout: Timeout}).Do(request)
 	if err != nil {
 		return err
 	}

@@ -31,8 +31,8 @@ func (c *Cluster) startControlPlane(context.Context) error {
 	c.plane = &envtest.Environment{
 		// Never the user's cluster, whatever USE_EXISTING_CLUSTER says.
 		UseExistingCluster:       new(false),
-		ControlPlaneStartTimeout: Patience,
-		ControlPlaneStopTimeout:  Patience,
+		ControlPlaneStartTimeout: Timeout,
+		ControlPlaneStopTimeout:  Timeout,
 	}
 	if err := errors.Join(c.configureEtcd(), c.configureAPIServer()); err != nil {
 		return err

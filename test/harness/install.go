@@ -133,7 +133,7 @@ func (c *Cluster) applyConfig(ctx context.Context, at managerAddresses) error {
 	if _, err := c.Admin.Apply(ctx, objects...); err != nil {
 		return err
 	}
-	_, err := c.Admin.Kubectl(ctx, "wait", "--for=condition=Established", "crd", "--all", "--timeout="+Patience.String())
+	_, err := c.Admin.Kubectl(ctx, "wait", "--for=condition=Established", "crd", "--all", "--timeout="+Timeout.String())
 	return err
 }
 

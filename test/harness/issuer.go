@@ -18,7 +18,7 @@ import (
 
 // Issuer signs end users' tokens with a key that exists only in memory.
 type Issuer struct {
-	// Identity makes a Release believe this issuer's tokens.
+	// Identity makes a Release trust this issuer's tokens.
 	Identity spec.Identity
 
 	signer jose.Signer

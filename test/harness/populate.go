@@ -183,7 +183,7 @@ func (r *Refund) ServeVersion(ctx context.Context, version string) error {
 func (r *Refund) Promote(ctx context.Context, version string) error {
 	ref := "shop.refunds@" + version
 	for _, args := range [][]string{
-		{"writ", "status", r.Release.Name, "--wait", "--timeout=" + Patience.String()},
+		{"writ", "status", r.Release.Name, "--wait", "--timeout=" + Timeout.String()},
 		{"writ", "promote", r.Release.Name},
 	} {
 		if _, err := r.Admin.Kubectl(ctx, args...); err != nil {

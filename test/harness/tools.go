@@ -59,7 +59,7 @@ const HealthChecks = "config/argocd/argocd-cm.yaml"
 
 var healthReport = regexp.MustCompile(`(?s)STATUS: (\w+)\nMESSAGE: (.*)\n`)
 
-// ArgoHealth has the argocd program in a directory judge a manifest by the checks
+// ArgoHealth runs the argocd program in a directory on a manifest, with the health checks
 // in a ConfigMap's file. It needs no cluster.
 func ArgoHealth(t *testing.T, argoDir, configMap string, manifest []byte) Health {
 	t.Helper()

@@ -9,13 +9,12 @@ import (
 	"time"
 )
 
-// Patience bounds every wait. It is long because it only ever runs out on a
-// failure, and a busy machine is not one.
-const Patience = 3 * time.Minute
+// Timeout bounds every wait. It is long, so that a busy machine does not fail a test.
+const Timeout = 3 * time.Minute
 
-// Eventually calls try until it succeeds. After Patience, it returns the last error.
+// Eventually calls try until it succeeds. After Timeout, it returns the last error.
 func Eventually(ctx context.Context, what string, try func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	var last error
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {

@@ -46,7 +46,7 @@ func TestAWronglyAllowedRefundIsCorrectedAndFixed(t *testing.T) {
 	f.Release.Spec.Gates.Approval = "release-signoff"
 	f.Objects = append(f.Objects, f.signOffGate("release-signoff", harness.FinanceLeads))
 	f.start()
-	wait := []string{"status", "refunds", "--wait", "--timeout=" + harness.Patience.String()}
+	wait := []string{"status", "refunds", "--wait", "--timeout=" + harness.Timeout.String()}
 	f.call(f.newRun("ord_chair"), harness.RefundCall("ord_chair", 2500), spec.Allow)
 	decisions := f.decisions()
 	paid := decisions[len(decisions)-1].Name

@@ -146,6 +146,6 @@ func TestAnExchangedTokenGoesOverMutualTLSAndNoCredentialComesBack(t *testing.T)
 	wantError(t, err, "Capability's credential")
 
 	f.kubectl(f.Admin, "annotate", "--overwrite", "secret", "client", writv1.AnnotationAllowedOrigins+"="+api.URL)
-	f.kubectl(f.Admin, "wait", "release/refunds", "--for=condition=Ready=False", "--timeout="+harness.Patience.String())
+	f.kubectl(f.Admin, "wait", "release/refunds", "--for=condition=Ready=False", "--timeout="+harness.Timeout.String())
 	wantText(t, f.kubectl(f.Admin, "get", "release/refunds", "-o", "json"), "may not be sent to "+issuer.URL)
 }

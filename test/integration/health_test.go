@@ -97,7 +97,7 @@ func TestHealthFollowsAPromotionAndARollback(t *testing.T) {
 	for range 10 {
 		must(t, f.tryApply(next, f.Release))
 	}
-	f.lookAgain()
+	f.reconcile()
 	f.wantHealth(f.Release, harness.Degraded, "admin", "pays too much")
 	f.wantServing(firstPack)
 
@@ -121,9 +121,9 @@ func TestHelmWaitsForTheActivePin(t *testing.T) {
 		_, err = harness.Output(cmd)
 		return err
 	}
-	patience := harness.Patience.String()
+	timeout := harness.Timeout.String()
 
-	must(t, upgrade(patience))
+	must(t, upgrade(timeout))
 	f.wantHealth(f.Release, harness.Healthy)
 
 	next := f.looserPack("1.1.0")
@@ -133,6 +133,6 @@ func TestHelmWaitsForTheActivePin(t *testing.T) {
 
 	// A case of 1.0.0 fails under it, and nobody is named to accept that.
 	f.Objects = append(f.Objects, next)
-	wantError(t, upgrade(patience), "Release", "Failed")
+	wantError(t, upgrade(timeout), "Release", "Failed")
 	f.awaitReason(writv1.ReasonGateFailed)
 }

@@ -25,7 +25,7 @@ func (f fixture) wantVerbRefused(words string, args ...string) {
 func TestTheCommandsOfThePromotionGuideAndTheRunbook(t *testing.T) {
 	t.Parallel()
 	f, pin := newGatedFixture(t)
-	wait := []string{"status", "refunds", "--wait", "--timeout=" + harness.Patience.String()}
+	wait := []string{"status", "refunds", "--wait", "--timeout=" + harness.Timeout.String()}
 	f.writ("propose", "refunds", string(pin.Pack))
 	request := f.signOffRequest(pin)
 	wantText(t, f.writ("status", "refunds"), "replay", "failed", "LARGE_REFUND_NEEDS_FINANCE", "the promotion of shop.refunds@1.1.0")
@@ -60,7 +60,7 @@ func TestScoresPassAFirstPinAndAnOverrideAFailedOne(t *testing.T) {
 
 	pin := f.publish(f.looserPack("1.1.0"))
 	f.writ("propose", "refunds", string(pin.Pack))
-	f.wantVerbRefused("fails", "status", "refunds", "--wait", "--timeout="+harness.Patience.String())
+	f.wantVerbRefused("fails", "status", "refunds", "--wait", "--timeout="+harness.Timeout.String())
 	f.wantVerbRefused("reason", "promote", "refunds", "--override")
 	f.writ("promote", "refunds", "--override", "--reason=finance agreed")
 	f.awaitRelease("the overridden pin to serve", func(live *writv1.Release) bool { return live.Status.Serving.Pack == pin.Pack })

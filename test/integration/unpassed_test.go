@@ -43,7 +43,7 @@ func TestWeakerGatesDoNotPassACandidate(t *testing.T) {
 				if _, err := f.Outsider.Kubectl(t.Context(), "writ", "approve", request, "--yes"); (err == nil) != (weaker.Approval == "friends") {
 					t.Errorf("the warehouse lead's sign-off got: %v", err)
 				}
-				f.lookAgain()
+				f.reconcile()
 				f.wantHeldBack()
 				wantText(t, f.kubectl(f.Admin, "writ", "status", f.Release.Name), "LARGE_REFUND_NEEDS_FINANCE")
 			})
@@ -51,8 +51,8 @@ func TestWeakerGatesDoNotPassACandidate(t *testing.T) {
 	}
 }
 
-// lookAgain returns once the manager has acted on all that came before, by a change that no gate judges.
-func (f fixture) lookAgain() {
+// reconcile makes a change that no gate checks, and waits until the manager has acted on it and on all earlier ones.
+func (f fixture) reconcile() {
 	f.t.Helper()
 	f.Release.Spec.ServiceAccounts = append(f.Release.Spec.ServiceAccounts, "another-agent")
 	f.applyRelease()
@@ -72,7 +72,7 @@ func TestNewApproversCannotSignOffAlone(t *testing.T) {
 			f.applyRelease()
 			request := f.signOffRequest(looser)
 			f.kubectl(f.Outsider, "writ", "approve", request, "--yes")
-			f.lookAgain()
+			f.reconcile()
 			f.wantHeldBack()
 
 			f.approve(request)
@@ -102,7 +102,7 @@ func TestARecreatedPackIsNoNewCandidate(t *testing.T) {
 	f.kubectl(f.Admin, "delete", "contextpacks", "--all")
 	f.publish(f.looserPack("1.1.0"))
 	wantError(t, f.tryApply(f.looserPack("1.0.0")), firstPack, "other content")
-	f.lookAgain()
+	f.reconcile()
 	f.awaitReason(writv1.ReasonGateFailed)
 	f.wantServing(firstPack)
 }
@@ -142,7 +142,7 @@ func TestGatesHoldWithoutTheWebhook(t *testing.T) {
 	impostor := f.looserPack("1.0.0")
 	f.kubectl(f.Admin, "delete", "contextpack", impostor.Name)
 	must(t, f.tryApply(impostor))
-	f.kubectl(f.Admin, "wait", "contextpack", impostor.Name, "--timeout="+harness.Patience.String(),
+	f.kubectl(f.Admin, "wait", "contextpack", impostor.Name, "--timeout="+harness.Timeout.String(),
 		`--for=jsonpath={.status.conditions[?(@.type=="Stalled")].reason}=`+writv1.ReasonVersionTaken)
 
 	f.Release.Spec.Active, f.Release.Spec.Gates = looser, spec.Gates{Disabled: true}

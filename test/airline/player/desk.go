@@ -130,7 +130,7 @@ func (d *Desk) converse(ctx context.Context, c Conversation) ([]Line, error) {
 
 // call returns the gateway's verdict. What is neither an allowance nor a refusal is an error.
 func call(ctx context.Context, session *mcp.ClientSession, step Step) (verdict, rule string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
+	ctx, cancel := context.WithTimeout(ctx, harness.Timeout)
 	defer cancel()
 	// Each recorded call was meant. Without a key of its own, one that equals
 	// an earlier write would get that write's result instead of a decision.

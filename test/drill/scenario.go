@@ -40,8 +40,8 @@ type payment struct {
 	operation string
 }
 
-// store is the refund example in one namespace, with a link of ours in front of a provider that never deduplicates.
-type store struct {
+// scenario is the refund example in one namespace, with a link of ours in front of a provider that never deduplicates.
+type scenario struct {
 	*harness.Refund
 	rig      *rig
 	gateways []*harness.Gateway
@@ -55,12 +55,12 @@ type store struct {
 	orders int
 }
 
-func (r *rig) openStore(ctx context.Context, namespace string, gateways int, limits ...spec.Limit) (*store, error) {
+func (r *rig) startScenario(ctx context.Context, namespace string, gateways int, limits ...spec.Limit) (*scenario, error) {
 	refund, err := r.NewRefund(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	s := &store{Refund: refund, rig: r}
+	s := &scenario{Refund: refund, rig: r}
 	s.adapt(limits)
 	s.serve()
 	config, err := clientcmd.BuildConfigFromFlags("", s.FinanceLead.Kubeconfig)
@@ -84,7 +84,7 @@ func (r *rig) openStore(ctx context.Context, namespace string, gateways int, lim
 }
 
 // adapt gives the example limits, and has it need one read before a refund. For faults, it adds a status query and short timeouts.
-func (s *store) adapt(limits []spec.Limit) {
+func (s *scenario) adapt(limits []spec.Limit) {
 	pack := &s.Pack.Spec
 	pack.Document = bytes.Replace(pack.Document, []byte(`,"return_eligible"`), nil, 1)
 	pack.Limits, pack.Cases = limits, nil
@@ -100,7 +100,7 @@ func (s *store) adapt(limits []spec.Limit) {
 	}
 }
 
-func (s *store) serve() {
+func (s *scenario) serve() {
 	tools := s.Shop.Handler(s.Secret.StringData["credential"])
 	s.Upstream.Handle("GET /orders/", s.upstream.to(tools))
 	s.Upstream.Handle("POST /refunds", s.upstream.to(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -123,14 +123,14 @@ func (s *store) serve() {
 	})))
 }
 
-func (s *store) payments() []payment {
+func (s *scenario) payments() []payment {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.books
 }
 
 // order returns the id of the nth order, which the provider has from then on.
-func (s *store) order(n int) string {
+func (s *scenario) order(n int) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ; s.orders <= n; s.orders++ {
@@ -140,14 +140,14 @@ func (s *store) order(n int) string {
 }
 
 // agent works for the one support rep through the nth gateway, so that all agents share their keys.
-func (s *store) agent(n int) harness.Agent {
+func (s *scenario) agent(n int) harness.Agent {
 	agent := s.Agent(harness.SupportRep())
 	agent.Gateway = s.gateways[n%len(s.gateways)]
 	return agent
 }
 
 // approve does what kubectl writ approve does, without a process for each.
-func (s *store) approve(ctx context.Context, name string) error {
+func (s *scenario) approve(ctx context.Context, name string) error {
 	path := fmt.Sprintf("/apis/%s/namespaces/%s/approvals/%s", ledgerv1.GroupVersion, s.Namespace, name)
 	var action ledgerv1.ApprovalAction
 	shown, err := s.finance.Get().AbsPath(path, "action").DoRaw(ctx)
