@@ -111,5 +111,6 @@ func (u *User) Apply(ctx context.Context, objects ...client.Object) (string, err
 	if err != nil {
 		return "", err
 	}
-	return u.Pipe(ctx, manifest, "apply", "-f", "-")
+	// Reading the OpenAPI documents would take most of kubectl's time. The server still validates the objects.
+	return u.Pipe(ctx, manifest, "apply", "--validate=false", "--openapi-patch=false", "-f", "-")
 }

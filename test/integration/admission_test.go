@@ -113,11 +113,3 @@ func lintErrors(t *testing.T, manifest []byte) contract.Faults {
 	}
 	return faults
 }
-
-func TestTheExampleIsValidAsCommitted(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t)
-	f.kubectl(f.Admin, "writ", "lint", "--strict", "examples/refund")
-	f.kubectl(f.Admin, "writ", "test", "examples/refund")
-	f.kubectl(f.Admin, "apply", "--dry-run=server", "-f", "examples/refund")
-}

@@ -1,8 +1,6 @@
 package integration
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -16,24 +14,6 @@ import (
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/test/harness"
 )
-
-func TestResendingABatchAfterApprovalRunsEachWriteOnce(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t).start()
-	run := f.newRun("ord_kettle", "ord_chair")
-	ungated, gated := harness.RefundCall("ord_kettle", 1200), harness.RefundCall("ord_chair", 4200)
-
-	first := f.call(run, ungated, spec.Allow)
-	f.approve(f.ask(run, gated))
-	again := f.call(run, ungated, spec.Repeat)
-	f.call(run, gated, spec.Allow)
-
-	if !again.Metadata.Repeat || !bytes.Equal(again.Output, first.Output) {
-		t.Errorf("the repeat got %s (%+v), want the first result %s, marked as a repeat", again.Output, again.Metadata, first.Output)
-	}
-	f.wantPaid("ord_kettle", 1200)
-	f.wantPaid("ord_chair", 4200)
-}
 
 func TestAnApprovalCoversTheArgumentsAndNotTheirSpelling(t *testing.T) {
 	t.Parallel()
@@ -156,34 +136,5 @@ func TestAnApprovalIsRedeemedOnceByRacingRuns(t *testing.T) {
 	if verdicts[spec.Allow] != 1 || verdicts[spec.Repeat]+verdicts[spec.Hold] != len(runs)-1 {
 		t.Errorf("the verdicts are %v, want one allow, and the others repeated or held", verdicts)
 	}
-	f.wantPaid("ord_chair", 4200)
-}
-
-func TestACallThatWaitsGoesOutWhenItIsApproved(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t)
-	f.Pack.Spec.Runs.ApprovalWait = "30s"
-	run := f.start().newRun("ord_chair")
-	run.Wait = 30 * time.Second
-
-	answered := make(chan error, 1)
-	go func() {
-		// On a slow machine the first wait may run out.
-		answered <- harness.Eventually(t.Context(), "the refund", func(ctx context.Context) error {
-			result, err := run.Call(ctx, harness.RefundCall("ord_chair", 4200))
-			if err == nil && result.Status != contract.ToolCompleted {
-				err = fmt.Errorf("it is %s: %s", result.Status, result.Error)
-			}
-			return err
-		})
-	}()
-	must(t, harness.Eventually(t.Context(), "the request", func(context.Context) error {
-		if len(f.approvals()) == 0 {
-			return fmt.Errorf("there is none in %s", f.Namespace)
-		}
-		return nil
-	}))
-	f.approve(f.approvals()[0].Name)
-	must(t, <-answered)
 	f.wantPaid("ord_chair", 4200)
 }

@@ -24,10 +24,9 @@ func TestWritesAreRefusedWhileTheAgentMayReadTheirSecret(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t).start()
 	run, refund := f.newRun("ord_kettle"), harness.RefundCall("ord_kettle", 1200)
-	// The annotation has the Release looked at without waiting for its next turn.
 	awaitReason := func(reason string) {
 		must(t, harness.Eventually(t.Context(), "the reason "+reason, func(context.Context) error {
-			f.kubectl(f.Admin, "annotate", "--overwrite", "release/refunds", "poke="+metav1.NowMicro().String())
+			f.touch(f.Release)
 			if got := f.kubectl(f.Admin, "get", "release/refunds", `-o=jsonpath={.status.conditions[?(@.type=="Ready")].reason}`); got != reason {
 				return fmt.Errorf("it is %s", got)
 			}

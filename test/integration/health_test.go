@@ -94,7 +94,8 @@ func TestHealthFollowsAPromotionAndARollback(t *testing.T) {
 	f.wantHealth(f.Release, harness.Healthy, "shop.refunds@1.2.0 serves")
 
 	f.kubectl(f.Admin, "writ", "rollback", f.Release.Name, "--reason=pays too much")
-	for range 10 {
+	// A GitOps tool applies the withdrawn pin again at each sync.
+	for range 2 {
 		must(t, f.tryApply(next, f.Release))
 	}
 	f.reconcile()

@@ -176,6 +176,7 @@ func TestASecretGoesOnlyWhereItAllowsAndMayBeRotated(t *testing.T) {
 	f := newFixture(t).start()
 	run := f.newRun("ord_kettle")
 	f.kubectl(f.Admin, "annotate", "--overwrite", "secret", f.Secret.Name, writv1.AnnotationAllowedOrigins+"=https://elsewhere.example")
+	// Nothing touches the Release, so this also checks that the controllers resync by themselves.
 	f.kubectl(f.Admin, "wait", "release/refunds", "--for=condition=Ready=False", "--timeout="+harness.Timeout.String())
 	_, err := run.Call(t.Context(), harness.RefundCall("ord_kettle", 1200))
 	wantRefusal(t, err, http.StatusFailedDependency, runs.CodeCredentialUnavailable, writv1.AnnotationAllowedOrigins)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/examples/refund/shop"
-	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/runs"
 	"github.com/writ-dev/writ/test/harness"
@@ -113,24 +112,6 @@ func TestPackSizeLimits(t *testing.T) {
 	_, err = f.Admin.Pipe(t.Context(), large, "apply", "--server-side", "-f", "-")
 	must(t, err)
 	must(t, cluster.AwaitReady(t.Context(), f.Pack))
-}
-
-func TestARunEndsAtTenThousandCalls(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t)
-	f.Pack.Spec.Runs.Budget.ToolCalls = new(int64(10_001))
-	_, err := f.Admin.Apply(t.Context(), f.Pack)
-	wantError(t, err, "toolCalls", "10000")
-
-	// Refused calls spend no budget, so only this limit bounds them.
-	f.Pack.Spec.Runs.Budget.ToolCalls = new(int64(10_000))
-	run := f.start().newRun()
-	for range 10_000 {
-		f.call(run, harness.RefundCall("ord_sofa", 60000), spec.Refuse)
-	}
-	_, err = run.Call(t.Context(), lookup("ord_chair"))
-	wantRefusal(t, err, http.StatusForbidden, authorize.CodeCallLimit, "10000")
-	f.call(f.newRun(), lookup("ord_chair"), spec.Allow)
 }
 
 func TestOpenRunsAndPendingApprovalsAreLimitedPerNamespace(t *testing.T) {

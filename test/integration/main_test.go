@@ -2,7 +2,7 @@
 //
 // All tests share one control plane and one manager, and each has its own
 // namespace. A test that restarts the manager must not call t.Parallel.
-// The refund workflow itself is checked by the demo.
+// The demo checks the refund workflow itself, and test/drill checks crashes.
 package integration
 
 import (

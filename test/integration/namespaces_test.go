@@ -44,9 +44,10 @@ func TestADeletedNamespacesRecordsCanBeExportedAndErased(t *testing.T) {
 	wantError(t, err, "not found")
 
 	f.kubectl(f.Admin, "create", "namespace", f.Namespace)
-	f.kubectl(f.Admin, "annotate", "release/refunds", "poke=now")
+	f.touch(f.Release)
 	f.awaitReason("NamespaceRecreated")
 	wantText(t, f.kubectl(f.Admin, "writ", "recover", "--fresh", f.Namespace, "--reason=a new team"), "starts with no records")
+	f.touch(f.Release)
 	f.awaitReason("Serving")
 	if seen := f.decisions(); len(seen) != 0 {
 		t.Fatalf("the new namespace sees %d decisions", len(seen))

@@ -58,6 +58,7 @@ func (in *inbox) await(t *testing.T, path, text string) {
 func (f fixture) awaitNotifying(reason string) (message string) {
 	f.t.Helper()
 	must(f.t, harness.Eventually(f.t.Context(), "the gate's reason "+reason, func(ctx context.Context) error {
+		f.touch(f.Gate)
 		var gate writv1.ApprovalGate
 		if err := cluster.Client.Get(ctx, client.ObjectKeyFromObject(f.Gate), &gate); err != nil {
 			return err
@@ -88,11 +89,10 @@ func TestRequestsAndSignOffsReachAllowedDestinationsAcrossRestarts(t *testing.T)
 	}
 	signOff := f.signOffGate("release-signoff", harness.FinanceLeads)
 	signOff.Spec.Notify, f.Release.Spec.Gates.Approval = f.Gate.Spec.Notify, signOff.Name
-	// The Secret goes first: a gate that is looked at without it says so until its next look, 15 seconds later.
-	f.Objects = append([]client.Object{&corev1.Secret{
+	f.Objects = append(f.Objects, signOff, &corev1.Secret{
 		TypeMeta: f.Secret.TypeMeta, ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: "hooks"},
 		StringData: map[string]string{"key": key + "\n", "slack": "\uFEFF" + receiver.URL + slackPath + "\r\n"},
-	}}, append(f.Objects, signOff)...)
+	})
 	f.start()
 	wantText(t, f.awaitNotifying(writv1.ReasonNotAllowed), "events: the origin "+receiver.URL, "chat: the origin of the URL in the Secret hooks", "--notify-origin")
 	another := f.Gate.DeepCopy()
@@ -103,8 +103,7 @@ func TestRequestsAndSignOffsReachAllowedDestinationsAcrossRestarts(t *testing.T)
 	wantError(t, err, "spec.notify[0].webhook.url", "is not allowed")
 	request := f.ask(f.newRun("ord_chair"), harness.RefundCall("ord_chair", 4200))
 
-	t.Cleanup(func() { must(t, cluster.Manager.Restart(context.WithoutCancel(t.Context()))) })
-	must(t, cluster.Manager.Restart(t.Context(), "--notify-origin="+receiver.URL, "--console-url=https://writ.example/"))
+	restartManager(t, "--notify-origin="+receiver.URL, "--console-url=https://writ.example/")
 	wantText(t, f.awaitNotifying(writv1.ReasonDeliveryFailed), "HTTP 503")
 	in.up.Store(true)
 	f.Release.Spec.Candidate = new(f.publish(f.looserPack("1.1.0")))

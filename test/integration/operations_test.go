@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"context"
 	"encoding/hex"
 	"io"
 	"net/http"
@@ -120,15 +119,8 @@ func TestARecreatedNamespaceSeesNothingUntilItAdopts(t *testing.T) {
 	f := newFixture(t).start()
 	paid := f.call(f.newRun("ord_kettle"), harness.RefundCall("ord_kettle", 1200), spec.Allow)
 	must(t, f.Gateway.Stop())
-	// No controller runs here to empty a namespace and finish its deletion.
-	f.kubectl(f.Admin, "delete", "namespace", f.Namespace, "--wait=false")
-	_, err := f.Admin.Pipe(t.Context(), []byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"`+f.Namespace+`"}}`),
-		"replace", "--raw", "/api/v1/namespaces/"+f.Namespace+"/finalize", "-f", "-")
-	must(t, err)
-	must(t, harness.Eventually(t.Context(), "the namespace to go", func(ctx context.Context) error {
-		_, err := f.Admin.Kubectl(ctx, "create", "namespace", f.Namespace)
-		return err
-	}))
+	f.deleteNamespace()
+	f.kubectl(f.Admin, "create", "namespace", f.Namespace)
 	if seen := f.decisions(); len(seen) != 0 {
 		t.Fatalf("the new namespace sees %d decisions", len(seen))
 	}

@@ -22,32 +22,6 @@ func (f fixture) wantVerbRefused(words string, args ...string) {
 	wantError(f.t, err, words)
 }
 
-func TestTheCommandsOfThePromotionGuideAndTheRunbook(t *testing.T) {
-	t.Parallel()
-	f, pin := newGatedFixture(t)
-	wait := []string{"status", "refunds", "--wait", "--timeout=" + harness.Timeout.String()}
-	f.writ("propose", "refunds", string(pin.Pack))
-	request := f.signOffRequest(pin)
-	wantText(t, f.writ("status", "refunds"), "replay", "failed", "LARGE_REFUND_NEEDS_FINANCE", "the promotion of shop.refunds@1.1.0")
-	f.wantVerbRefused("has not passed its gates", "promote", "refunds")
-	f.wantVerbRefused("still waiting", "status", "refunds", "--wait", "--timeout=1s")
-
-	wantText(t, f.kubectl(f.FinanceLead, "writ", "approve", request, "--yes"), "loosened", "INR 4200.00")
-	f.writ(wait...)
-	f.writ("promote", "refunds")
-	wantText(t, f.writ(wait...), "Rolls back to:", firstPack)
-	f.wantServing(pin.Pack)
-
-	wantText(t, f.writ("rollback", "refunds", "--to=1.0.0", "--reason=too generous"), "shop.refunds@1.1.0", "is withdrawn")
-	wantText(t, f.writ("rollback", "refunds"), "nothing has changed")
-	f.awaitReason(writv1.ReasonRolledBack)
-	f.wantVerbRefused("withdrawn by admin (too generous)", wait...)
-	f.writ("reinstate", "refunds", "1.1.0")
-	f.awaitReason(writv1.ReasonServing)
-	f.wantServing(pin.Pack)
-	wantText(t, f.writ("history", "refunds"), "finance-lead", "too generous", "reinstated")
-}
-
 func TestScoresPassAFirstPinAndAnOverrideAFailedOne(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

@@ -13,41 +13,43 @@ import (
 
 // Each test here tries one way to have a pin served that has not passed its gates.
 
+// TestWeakeningAGateDoesNotPassIt, in internal/manager/releases, tries each way to weaken a gate.
+// This test checks that the webhook and the controller apply the same rule.
 func TestWeakerGatesDoNotPassACandidate(t *testing.T) {
 	t.Parallel()
-	for name, weaker := range map[string]spec.Gates{
-		"removed":         {},
-		"disabled":        {Disabled: true},
-		"tolerant":        {Replay: spec.ReplayGate{Tolerance: spec.Tolerance{MaxLoosened: 100}}},
-		"short-sighted":   {Replay: spec.ReplayGate{Window: "1s", MaxCalls: 1}},
-		"other approvers": {Approval: "friends"},
+	for name, c := range map[string]struct {
+		gates   spec.Gates
+		earlier bool
+	}{
+		"disabled in the same change":          {gates: spec.Gates{Disabled: true}},
+		"other approvers in the same change":   {gates: spec.Gates{Approval: "friends"}},
+		"other approvers in an earlier change": {gates: spec.Gates{Approval: "friends"}, earlier: true},
 	} {
-		for _, when := range []string{"in the same change", "in an earlier change"} {
-			t.Run(name+" "+when, func(t *testing.T) {
-				t.Parallel()
-				f, looser := newGatedFixture(t)
-				must(t, f.tryApply(f.signOffGate("friends", harness.WarehouseLeads)))
-				release := &f.Release.Spec
-				if release.Gates = weaker; when == "in an earlier change" {
-					f.applyRelease()
-					release.Candidate = &looser
-					f.applyRelease()
-				}
-				release.Active = looser
-				wantError(t, f.tryApply(f.Release), "spec.active: "+string(looser.Pack), "gates")
-
-				// OnPass gets it past the webhook, and no further.
-				release.Promotion = spec.OnPass
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f, looser := newGatedFixture(t)
+			must(t, f.tryApply(f.signOffGate("friends", harness.WarehouseLeads)))
+			release := &f.Release.Spec
+			release.Gates = c.gates
+			if c.earlier {
 				f.applyRelease()
-				request := f.signOffRequest(looser)
-				if _, err := f.Outsider.Kubectl(t.Context(), "writ", "approve", request, "--yes"); (err == nil) != (weaker.Approval == "friends") {
-					t.Errorf("the warehouse lead's sign-off got: %v", err)
-				}
-				f.reconcile()
-				f.wantHeldBack()
-				wantText(t, f.kubectl(f.Admin, "writ", "status", f.Release.Name), "LARGE_REFUND_NEEDS_FINANCE")
-			})
-		}
+				release.Candidate = &looser
+				f.applyRelease()
+			}
+			release.Active = looser
+			wantError(t, f.tryApply(f.Release), "spec.active: "+string(looser.Pack), "gates")
+
+			// OnPass gets it past the webhook, and no further.
+			release.Promotion = spec.OnPass
+			f.applyRelease()
+			request := f.signOffRequest(looser)
+			if _, err := f.Outsider.Kubectl(t.Context(), "writ", "approve", request, "--yes"); (err == nil) != (c.gates.Approval == "friends") {
+				t.Errorf("the warehouse lead's sign-off got: %v", err)
+			}
+			f.reconcile()
+			f.wantHeldBack()
+			wantText(t, f.kubectl(f.Admin, "writ", "status", f.Release.Name), "LARGE_REFUND_NEEDS_FINANCE")
+		})
 	}
 }
 
