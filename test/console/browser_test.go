@@ -16,7 +16,7 @@ import (
 	"github.com/writ-dev/writ/test/harness"
 )
 
-// browser is a Chromium of its own, which is only ever worked by keyboard.
+// browser is a private window of Chromium, operated only by keyboard.
 type browser struct {
 	t   *testing.T
 	tab context.Context
@@ -24,15 +24,26 @@ type browser struct {
 	status int
 }
 
-func newBrowser(t *testing.T) *browser {
-	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.DisableGPU, chromedp.WindowSize(1200, 800),
+// chromium is the running browser, in which each test opens a window.
+var chromium context.Context
+
+// startChromium runs the browser until the cluster stops.
+func startChromium(cluster *harness.Cluster) error {
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(chromiumPath), chromedp.DisableGPU, chromedp.WindowSize(1200, 800),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	allocator, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	t.Cleanup(stop)
-	tab, closeTab := chromedp.NewContext(allocator)
+	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	var quit context.CancelFunc
+	chromium, quit = chromedp.NewContext(allocator)
+	cluster.OnStop(func() error { quit(); stop(); return nil })
+	return chromedp.Do(chromium)
+}
+
+func newBrowser(t *testing.T) *browser {
+	t.Helper()
+	tab, closeTab := chromedp.NewContext(chromium, chromedp.WithNewBrowserContext())
 	t.Cleanup(closeTab)
 	must(t, chromedp.Do(tab))
 	return &browser{t: t, tab: tab}

@@ -44,7 +44,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, namespace string, quorum int32, edits ...func(*harness.Refund)) fixture {
 	t.Helper()
-	if chromium == "" {
+	if chromiumPath == "" {
 		t.Skip("chromium is not on PATH; install it to test the console in a browser")
 	}
 	refund, err := cluster.NewRefund(t.Context(), namespace)

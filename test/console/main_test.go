@@ -1,18 +1,14 @@
 // Package console tests the console in Chromium, against the real manager, API server and an OIDC provider.
 //
-// All tests share one control plane, and each has its own namespace and browser profile.
+// All tests share one control plane and one Chromium. Each has its own namespace, window and cookies.
 package console
 
 import (
 	"context"
-	"errors"
-	"flag"
-	"fmt"
+	"log"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 	"testing"
 
 	"github.com/writ-dev/writ/test/harness"
@@ -20,8 +16,8 @@ import (
 
 var (
 	cluster *harness.Cluster
-	// origin is the manager's console, and chromium is the browser's path.
-	origin, chromium string
+	// origin is the manager's console, and chromiumPath is the browser's program.
+	origin, chromiumPath string
 )
 
 // The groups of the provider. Each holds one of Writ's roles in every test's namespace.
@@ -47,54 +43,34 @@ var people = map[string]map[string]any{
 }
 
 func TestMain(m *testing.M) {
-	flag.Parse()
-	if err := runTests(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func runTests(m *testing.M) error {
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil && chromium == "" {
-			chromium = path
+		if path, err := exec.LookPath(name); err == nil && chromiumPath == "" {
+			chromiumPath = path
 		}
 	}
-	if chromium == "" {
-		if os.Getenv("CI") != "" {
-			return errors.New("chromium is not on PATH, and CI is set")
-		}
+	switch {
+	case chromiumPath != "":
+		harness.MainWith(m, &cluster, start)
+	case os.Getenv("CI") != "":
+		log.Fatal("chromium is not on PATH, and CI is set")
+	default:
 		m.Run() // Each test skips, and says why.
-		return nil
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	login, err := harness.ServeLogin(people)
-	if err != nil {
-		return err
-	}
-	defer login.Close()
-	if err := start(ctx, login); err != nil {
-		return err
-	}
-	if err = grantImpersonation(ctx); err == nil && m.Run() != 0 {
-		err = errors.New("some tests failed")
-	}
-	return cluster.Stop(err)
 }
 
 var groups = []string{harness.FinanceLeads, harness.WarehouseLeads, auditors, viewers, releaseManagers}
 
-func start(ctx context.Context, login *harness.Login) error {
-	programs, err := harness.Prepare(ctx, os.Stderr)
-	if err != nil {
-		return err
-	}
+// start runs the OIDC provider, a manager that serves the console, and Chromium.
+func start(ctx context.Context, programs *harness.Programs) (*harness.Cluster, error) {
 	address, err := harness.FreeAddress()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	origin = "http://" + address.String()
+	login, err := harness.ServeLogin(people)
+	if err != nil {
+		return nil, err
+	}
 	options := harness.ManagerOptions{
 		Env: []string{"WRIT_CONSOLE_CLIENT_SECRET=" + login.ClientSecret},
 		Flags: []string{
@@ -105,12 +81,23 @@ func start(ctx context.Context, login *harness.Login) error {
 	for _, group := range groups {
 		options.Flags = append(options.Flags, "--console-oidc-group="+group)
 	}
-	cluster, err = harness.StartWith(ctx, programs, options)
-	return err
+	cluster, err := harness.StartWith(ctx, programs, options)
+	if err != nil {
+		login.Close()
+		return nil, err
+	}
+	cluster.OnStop(func() error { login.Close(); return nil })
+	if err := grantImpersonation(ctx, cluster); err != nil {
+		return nil, cluster.Stop(err)
+	}
+	if err := startChromium(cluster); err != nil {
+		return nil, cluster.Stop(err)
+	}
+	return cluster, nil
 }
 
 // grantImpersonation does as the manual says for an install from config/.
-func grantImpersonation(ctx context.Context) error {
+func grantImpersonation(ctx context.Context, cluster *harness.Cluster) error {
 	apply := []string{"apply", "-f", filepath.Join("config", "console", "rbac.yaml")}
 	for _, role := range []string{"viewer", "approver", "auditor", "release_manager", "corrector", "mandate_owner", "data_steward", "resolver"} {
 		apply = append(apply, "-f", filepath.Join("config", "roles", role+".yaml"))
