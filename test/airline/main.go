@@ -41,7 +41,11 @@ func run(cases, out string) error {
 	if err := checkOutput(cases, out); err != nil {
 		return err
 	}
-	lines, err := play(conversations)
+	var lines []player.Line
+	err = withDesk(func(ctx context.Context, _ *harness.Cluster, desk *player.Desk) (err error) {
+		lines, err = desk.Play(ctx, conversations)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -68,24 +72,25 @@ func checkOutput(cases, out string) error {
 	return nil
 }
 
-func play(conversations []player.Conversation) (lines []player.Line, err error) {
+// withDesk starts a cluster with the airline example, calls use, and stops the cluster.
+func withDesk(use func(context.Context, *harness.Cluster, *player.Desk) error) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	programs, err := harness.Prepare(ctx, os.Stderr)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	fmt.Fprintln(os.Stderr, "Starting a control plane and Writ")
 	cluster, err := harness.Start(ctx, programs)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = cluster.Stop(err) }()
 	desk, err := player.Open(ctx, cluster, "airline")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return desk.Play(ctx, conversations)
+	return use(ctx, cluster, desk)
 }
 
 func write(path string, lines []player.Line) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,9 +9,10 @@ import (
 
 	"github.com/writ-dev/writ/internal/testshared"
 	"github.com/writ-dev/writ/test/airline/player"
+	"github.com/writ-dev/writ/test/harness"
 )
 
-func TestEveryCallGetsTheExpectedVerdictAndRule(t *testing.T) {
+func TestEveryCallGetsTheExpectedVerdictAndReplaysEqual(t *testing.T) {
 	recorded, err := player.Read(testshared.Path(t, "data/airline/conversations.jsonl"))
 	if err != nil {
 		t.Fatal(err)
@@ -20,9 +22,20 @@ func TestEveryCallGetsTheExpectedVerdictAndRule(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	lines, err := play(append(recorded, awkward...))
+	var lines []player.Line
+	var records int
+	err = withDesk(func(ctx context.Context, cluster *harness.Cluster, desk *player.Desk) (err error) {
+		if lines, err = desk.Play(ctx, append(recorded, awkward...)); err != nil {
+			return err
+		}
+		records, err = cluster.StopAndReplay(ctx, desk.Admin)
+		return err
+	})
 	if err != nil {
 		t.Fatal(err)
+	}
+	if records < len(lines) {
+		t.Errorf("%d calls left only %d records", len(lines), records)
 	}
 	const calls = 572
 	var said strings.Builder

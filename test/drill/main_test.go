@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -17,10 +20,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// programs builds Writ once for all tests.
+var programs = sync.OnceValues(func() (*harness.Programs, error) { return harness.Prepare(context.Background(), os.Stderr) })
+
 // newRig gives a test a cluster of its own, since each ends processes that others would need.
 func newRig(t *testing.T, database string) *rig {
 	t.Helper()
-	r := must(startRig(t.Context(), must(harness.Prepare(t.Context(), t.Output())), database))
+	r := must(startRig(t.Context(), must(programs()), database))
 	t.Cleanup(func() {
 		var failure error
 		if t.Failed() {
@@ -41,8 +47,10 @@ func newScenario(t *testing.T, database string, gateways int, limits ...spec.Lim
 	return must(r.startScenario(t.Context(), "shop", gateways, limits...))
 }
 
+// onEachDatabase runs a test on both databases, in parallel with all other tests.
 func onEachDatabase(t *testing.T, test func(t *testing.T, database string)) {
 	t.Helper()
+	t.Parallel()
 	for _, database := range []string{sqlite, postgresql} {
 		t.Run(database, func(t *testing.T) {
 			t.Parallel()

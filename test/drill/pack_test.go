@@ -15,30 +15,30 @@ import (
 	"github.com/writ-dev/writ/test/harness"
 )
 
+// This is a short drill on PostgreSQL, with three replicas. make drill runs a longer one on SQLite.
 func TestEveryRecordOfADrillReplaysFromItsPack(t *testing.T) {
-	onEachDatabase(t, func(t *testing.T, database string) {
-		s, ctx := must(newRig(t, database).startScenario(t.Context(), "shop", 3, orderLimit)), t.Context()
-		run := s.lookUp(t, 0, s.order(0))
-		paid := wantVerdict(t, run, harness.RefundCall(s.order(0), 1200), spec.Allow)
-		key := regexp.MustCompile(`ed25519:\w+`).Find(s.rig.maintain(t, "rotate-key", nil))
-		must(plan{seed: 1, effects: 30, faults: 6}.work(ctx, s))
-		must(0, must(s.reconcile(ctx)).err())
-		must(0, harness.Eventually(ctx, "a record signed by the new key", func(ctx context.Context) error {
-			s.lookUp(t, 0, s.order(0))
-			if out, err := s.Admin.Kubectl(ctx, "writ", "export", "-", "--format=jsonl"); !strings.Contains(out, `"signed_by":"`+string(key)+`"`) {
-				return errors.Join(err, errors.New("there is none yet"))
-			}
-			return nil
-		}))
-		s.kubectl(t, "verified: ", "writ", "verify", "--since=2001-01-01")
-		s.kubectl(t, "Result: equal", "writ", "replay", "--all")
-		s.kubectl(t, "1 calls are decided as before", "writ", "replay", paid.Decision, "--under=shop.refunds@1.0.0")
-		s.wantPayloadsGuarded(t)
-		s.wantTamperingNoticed(t)
-		if records := must(s.rig.StopAndReplay(ctx, s.Admin)); records < 60 {
-			t.Errorf("30 effects left only %d records", records)
+	t.Parallel()
+	s, ctx := must(newRig(t, postgresql).startScenario(t.Context(), "shop", 3, orderLimit)), t.Context()
+	run := s.lookUp(t, 0, s.order(0))
+	paid := wantVerdict(t, run, harness.RefundCall(s.order(0), 1200), spec.Allow)
+	key := regexp.MustCompile(`ed25519:\w+`).Find(s.rig.maintain(t, "rotate-key", nil))
+	must(plan{seed: 1, effects: 30, faults: 6}.work(ctx, s))
+	must(0, must(s.reconcile(ctx)).err())
+	must(0, harness.Eventually(ctx, "a record signed by the new key", func(ctx context.Context) error {
+		s.lookUp(t, 0, s.order(0))
+		if out, err := s.Admin.Kubectl(ctx, "writ", "export", "-", "--format=jsonl"); !strings.Contains(out, `"signed_by":"`+string(key)+`"`) {
+			return errors.Join(err, errors.New("there is none yet"))
 		}
-	})
+		return nil
+	}))
+	s.kubectl(t, "verified: ", "writ", "verify", "--since=2001-01-01")
+	s.kubectl(t, "Result: equal", "writ", "replay", "--all")
+	s.kubectl(t, "1 calls are decided as before", "writ", "replay", paid.Decision, "--under=shop.refunds@1.0.0")
+	s.wantPayloadsGuarded(t)
+	s.wantTamperingNoticed(t)
+	if records := must(s.rig.StopAndReplay(ctx, s.Admin)); records < 60 {
+		t.Errorf("30 effects left only %d records", records)
+	}
 }
 
 // wantExport has a user export to a new directory, and checks that a failure says why and leaves nothing there.
@@ -69,7 +69,7 @@ func (s *scenario) wantPayloadsGuarded(t *testing.T) {
 // wantTamperingNoticed edits some records, and then puts them right.
 func (s *scenario) wantTamperingNoticed(t *testing.T) {
 	t.Helper()
-	database := ledger.Options{URL: s.rig.databaseURL, Path: filepath.Join(s.rig.DataDir(), "ledger.db") + "?_pragma=busy_timeout(60000)"}
+	database := ledger.Options{URL: s.rig.databaseURL}
 	ledgertest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"DECIDED"', '"status":"decided"') WHERE kind = 'settle'`)
 	wantExport(t, s.Admin, "tamper_detected")
 	for _, args := range [][]string{{"writ", "verify"}, {"writ", "replay", "--all"}} {

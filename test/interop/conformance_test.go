@@ -16,6 +16,7 @@ import (
 // The suite calls tools by fixed names, which the Go SDK's reference server has.
 const referenceServer = "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"
 
+// This test is not parallel, because some of the suite's checks are timed.
 func TestTheConformanceSuitePassesButForItsBaseline(t *testing.T) {
 	node, program := needNode(t), filepath.Join(t.TempDir(), "reference-server")
 	_, err := harness.Output(exec.CommandContext(t.Context(), "go", "build", "-o", program, referenceServer))

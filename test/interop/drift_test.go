@@ -52,6 +52,7 @@ func (s *changingServer) define(description, property string) {
 }
 
 func TestDriftIsRefusedAndShownInTheCapabilitysStatus(t *testing.T) {
+	t.Parallel()
 	for name, edit := range map[string]func(*writv1.Capability){
 		"as imported":         func(*writv1.Capability) {},
 		"with no fingerprint": func(c *writv1.Capability) { c.Spec.MCP.Fingerprint = nil },

@@ -14,8 +14,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/writ-dev/writ/test/harness"
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
 
 // model makes calls, and knows of their answers only what a model is shown: the text, and whether it is an error.
@@ -117,7 +118,7 @@ func TestRealServersEndInTheSameStateAsWithoutWrit(t *testing.T) {
 			wantAnswers, wantFiles := play(func(url string) string { return url })
 			answers, files := play(func(url string) string {
 				g := govern(t, url, []string{"--read", c.reads})
-				approveAll(t, g.admin)
+				approveAll(t, g)
 				return g.Gateway.MCPURL
 			})
 			if diff := cmp.Diff(wantFiles, files); diff != "" || len(files) == 0 {
@@ -130,17 +131,18 @@ func TestRealServersEndInTheSameStateAsWithoutWrit(t *testing.T) {
 	}
 }
 
-// approveAll has a person approve each request, until the test ends.
-func approveAll(t *testing.T, person *harness.User) {
+// approveAll has the admin approve each request, until the test ends.
+func approveAll(t *testing.T, g governed) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var approving sync.WaitGroup
 	t.Cleanup(func() { cancel(); approving.Wait() })
 	approving.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 			// A failure here leaves the call pending, which the script reports.
-			names, _ := person.Kubectl(ctx, "get", "approvals.ledger.writ.dev", "-l", "writ.dev/state=pending", "-o", "jsonpath={.items[*].metadata.name}")
-			for name := range strings.FieldsSeq(names) {
-				_, _ = person.Kubectl(ctx, "writ", "approve", name, "--yes")
+			var pending ledgerv1.ApprovalList
+			_ = cluster.Client.List(ctx, &pending, client.InNamespace(g.Gateway.Pod.Namespace), client.MatchingLabels{"writ.dev/state": "pending"})
+			for _, request := range pending.Items {
+				_, _ = g.admin.Kubectl(ctx, "writ", "approve", request.Name, "--yes")
 			}
 		}
 	})
