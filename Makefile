@@ -20,7 +20,7 @@ dist: BUILD_FLAGS = -trimpath
 release = go run ./hack/release -registry '$(REGISTRY)' -out '$(DIST)' -platforms '$(PLATFORMS)' -build-flags '$(BUILD_FLAGS)'
 
 .PHONY: bench install image example-images dist e2e footprint
-.PHONY: help demo dev drill airline gitops build test test-unit test-integration test-race generate lint verify
+.PHONY: help demo dev drill airline gitops build check test test-unit test-integration test-race generate lint verify
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -70,18 +70,34 @@ dist: ## Build a release into dist/: images, chart, install.yaml, plugin archive
 bin/demo:
 	@hack/build.sh ./test/demo
 
+# The linter runs go vet's checks. Tests often wait for other programs, so more of them run at once than there are cores.
+go_test = go test -vet off -timeout 30m -parallel 4
+store_packages = /writ/internal/(store|ledger)
+with_control_plane = assets=$$(hack/tools.sh control-plane) && export KUBEBUILDER_ASSETS=$$assets
+with_postgresql = postgresql=$$(hack/tools.sh postgresql) && export WRIT_POSTGRES_BIN=$$postgresql
+# With CI set, a test fails if it has no PostgreSQL. Go's test cache cannot tell which databases a test ran on,
+# so -short also keeps these results apart from those of make test.
+go_test_on_sqlite = CI= WRIT_POSTGRES_BIN= $(go_test) -short
+# These tests run other programs, whose changes Go's test cache cannot see. Less garbage collection makes kubectl start sooner.
+go_test_programs = GOGC=400 $(go_test) -count 1
+
+check: lint build ## Run before each commit: lint, unit tests on SQLite, the store on PostgreSQL too, and smoke tests
+	$(with_control_plane) && $(go_test_on_sqlite) $$(go list ./... | grep -Ev '/writ/test/|$(store_packages)')
+	$(with_postgresql) && $(go_test) $$(go list ./... | grep -E '$(store_packages)')
+	$(go_test_programs) ./test/arch
+	$(go_test_programs) -run '^TestSmoke' ./test/integration
+
 test: test-unit test-integration ## Run the unit and integration tests
 
-test-unit: build ## Run the tests of each package
-	assets=$$(hack/tools.sh control-plane) && postgresql=$$(hack/tools.sh postgresql) && \
-		KUBEBUILDER_ASSETS=$$assets WRIT_POSTGRES_BIN=$$postgresql go test -timeout 30m $$(go list ./... | grep -v '/writ/test/')
+test-unit: build ## Run the tests of each package, on SQLite and PostgreSQL
+	$(with_control_plane) && $(with_postgresql) && $(go_test) $$(go list ./... | grep -v '/writ/test/')
 
-# These run other programs, whose changes Go's test cache cannot see.
+# The slowest packages go first, so that none is left to run alone at the end.
 test-integration: build ## Run the real programs together against a real API server
-	go test -timeout 30m -count 1 ./test/...
+	$(go_test_programs) ./test/drill ./test/integration ./test/...
 
-test-race: ## Run the gateway's concurrent packages under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race -timeout 30m ./internal/gateway/... ./internal/gateway/upstream/... ./internal/uplink/...
+test-race: ## Run the gateway, the store and the services under the race detector (needs a C compiler)
+	packages=$$(hack/race-packages.sh) && CGO_ENABLED=1 $(go_test_on_sqlite) -race $$packages
 
 e2e: ## Install the chart and check it with real pods, on the cluster that E2E_CONTEXT names
 	@REGISTRY='$(REGISTRY)' PLATFORMS='$(PLATFORMS)' hack/e2e.sh
@@ -95,8 +111,7 @@ generate: ## Regenerate deep copies, CRDs, RBAC, webhook configurations, OpenAPI
 
 # The linter caches findings with their paths. A cache shared with another checkout would report that one's files.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
-lint: ## Run go vet and golangci-lint
-	go vet ./...
+lint: ## Run golangci-lint, which includes go vet's checks
 	linter=$$(hack/tools.sh golangci-lint) && "$$linter" run ./...
 
 verify: ## Check that generated files, go.mod and go.sum are current
