@@ -10,9 +10,9 @@ import (
 	"github.com/writ-dev/writ/internal/core/rego"
 )
 
-// absence finds the rules that let a write pass only because the run lacks some evidence.
-type absence struct {
-	*policy
+// absenceCheck finds the rules that let a write pass only because the run lacks some evidence.
+type absenceCheck struct {
+	*policyEvaluator
 	rego.Absent
 	// keys are the context keys whose values are unknown.
 	keys     []string
@@ -21,42 +21,43 @@ type absence struct {
 
 // checkAbsentEvidence refuses a write that a rule could deny, gate or escalate if the run had more evidence.
 // Otherwise an agent could escape a rule by not looking, or by waiting until what it saw is too old.
-func (p *policy) checkAbsentEvidence(ctx context.Context) *finding {
+func (p *policyEvaluator) checkAbsentEvidence(ctx context.Context) *rejection {
 	if !p.tool.IsWrite() || !p.since(revisionSafeDefaults) {
 		return nil
 	}
-	a := &absence{policy: p}
-	if a.findAbsent(); len(a.Evidence) == 0 {
+	a := &absenceCheck{policyEvaluator: p}
+	a.findAbsent()
+	if len(a.Evidence) == 0 {
 		return nil
 	}
 	a.examineRules()
 	a.examineConditions()
-	if found := a.examineRego(ctx); found != nil || len(a.required) == 0 {
-		return found
+	if rej := a.examineRego(ctx); rej != nil || len(a.required) == 0 {
+		return rej
 	}
-	// What the pack requires outright is named first.
-	found, conflicts := p.checkEvidence(), p.conflicts()
+	// Evidence that the pack requires explicitly is reported first.
+	rej, conflicts := p.checkEvidence(), p.conflicts()
 	for _, requirement := range a.required {
-		if unmet := p.refuseFor(&requirement, conflicts); found == nil {
-			found = unmet
-		}
-		if !slices.ContainsFunc(p.decision.Requirements, func(r Requirement) bool { return r.Name == requirement.Name }) {
+		unmet := p.refuseFor(&requirement, conflicts)
+		rej = cmp.Or(rej, unmet)
+		if !hasRequirement(p.decision.Requirements, requirement.Name) {
 			p.decision.Requirements = append(p.decision.Requirements, requirement)
 		}
 	}
 	p.noteConflicts(conflicts)
-	return found
+	return rej
 }
 
-// refuseFor says why evidence is absent, and how to get it. It never advises a write.
-func (p *policy) refuseFor(requirement *Requirement, conflicts []conflict) *finding {
-	if disputed := p.contest(*requirement, conflicts); disputed != nil {
+// refuseFor says why evidence is absent, and how to get it. It never tells the agent to make a write.
+func (p *policyEvaluator) refuseFor(requirement *Requirement, conflicts []conflict) *rejection {
+	if disputed := p.checkConflict(*requirement, conflicts); disputed != nil {
 		return disputed
 	}
-	unmet, reads := p.meetEvidence(requirement), readsOf(p.pack, requirement.Name)
+	unmet, reads := p.checkEvidenceRequirement(requirement), readsOf(p.pack, requirement.Name)
 	switch {
 	case len(reads) == 0:
-		return unmet.fix("Only a write gives it (%s). Unless the user asked for that, tell them that this cannot be done.", yielders(p.pack, requirement.Name))
+		return unmet.fix("Only a write gives it (%s). Unless the user asked for that, tell them that this cannot be done.",
+			yielderIDs(p.pack, requirement.Name))
 	case unmet.reason.Code == CodeEvidenceNotMet:
 		return unmet
 	}
@@ -64,7 +65,7 @@ func (p *policy) refuseFor(requirement *Requirement, conflicts []conflict) *find
 }
 
 // findAbsent lists the evidence that rules read and that the run lacks, or has in dispute.
-func (a *absence) findAbsent() {
+func (a *absenceCheck) findAbsent() {
 	consulted := a.pack.Consulted(a.tool.ID)
 	if len(consulted) == 0 {
 		return
@@ -73,15 +74,16 @@ func (a *absence) findAbsent() {
 	conflicts := a.conflicts()
 	for _, name := range consulted {
 		switch held := a.evidence[name]; {
-		case a.contest(Requirement{Name: name}, conflicts) != nil:
+		case a.checkConflict(Requirement{Name: name}, conflicts) != nil:
 			a.Evidence[name] = false
 		case held.current():
 		case held.Met:
 			a.Evidence[name] = false
 		case len(readsOf(a.pack, name)) > 0:
-			a.Evidence[name] = held.saidNo() && held.outdated == ""
-		case yielders(a.pack, name) != a.tool.ID:
-			// Only writes give it, and none has. If only this one does, its first call cannot wait for it.
+			a.Evidence[name] = held.isRefuted() && held.staleReason == ""
+		case yielderIDs(a.pack, name) != a.tool.ID:
+			// Only writes give this evidence. If this write is the only one, it cannot be required, or the first call
+			// could never pass.
 			a.Evidence[name] = true
 		}
 	}
@@ -96,14 +98,14 @@ func readsOf(p *pack.Pack, evidence string) []*pack.Tool {
 	return slices.DeleteFunc(p.Yielders(evidence), (*pack.Tool).IsWrite)
 }
 
-func (a *absence) require(rule string, evidence ...string) {
+func (a *absenceCheck) require(rule string, evidence ...string) {
 	for _, name := range evidence {
 		a.required = append(a.required, Requirement{Name: name, Rule: rule})
 	}
 }
 
 // undecided returns the absent evidence on which a condition depends.
-func (a *absence) undecided(condition pack.Logic) (evidence []string) {
+func (a *absenceCheck) undecided(condition pack.Logic) (evidence []string) {
 	if len(a.keys) == 0 {
 		return nil
 	}
@@ -113,12 +115,8 @@ func (a *absence) undecided(condition pack.Logic) (evidence []string) {
 	return evidence
 }
 
-func (a *absence) needsGate(gate string) bool {
-	return slices.ContainsFunc(a.needs, func(need Demand) bool { return need.Gate == gate })
-}
-
-// examineRules requires the evidence of each of the document's rules whose other branch would hold the call back more.
-func (a *absence) examineRules() {
+// examineRules requires the evidence of each JSONLogic rule whose other branch would restrict the call more.
+func (a *absenceCheck) examineRules() {
 	// The rules that are active whatever the evidence says, highest priority first.
 	certain := slices.DeleteFunc(slices.Clone(a.active), func(rule activeRule) bool { return len(a.undecided(rule.Condition)) > 0 })
 	allowedAnyway := len(certain) > 0 && !slices.ContainsFunc(certain, func(rule activeRule) bool {
@@ -140,21 +138,21 @@ func (a *absence) examineRules() {
 	}
 }
 
-// restricts reports whether a rule would ask more of the call if its condition held, apart from denying it.
-func (a *absence) restricts(rule *pack.Rule) bool {
+// restricts reports whether a rule would add a constraint, gate, prohibition, mode or requirement if its condition held.
+func (a *absenceCheck) restricts(rule *pack.Rule) bool {
 	waivers, broken := a.checkConstraints(a.applicable(rule.Constraints))
 	required := a.requirements()
-	return broken != nil || slices.ContainsFunc(waivers, func(waiver Demand) bool { return !a.needsGate(waiver.Gate) }) ||
+	return broken != nil || slices.ContainsFunc(waivers, func(waiver RequiredGate) bool { return !a.needsGate(waiver.Gate) }) ||
 		(rule.Gate != "" && !a.needsGate(rule.Gate)) ||
 		slices.Contains(rule.Then.Prohibits, a.tool.ID) ||
 		(rule.Then.ApprovalMode != "" && rule.Then.ApprovalMode.Rank() > a.Run.SafetyMode.Rank()) ||
 		slices.ContainsFunc(rule.Then.Requires, func(name string) bool {
-			return !slices.ContainsFunc(required, func(r Requirement) bool { return r.Name == name }) && a.meet(&Requirement{Name: name}) != nil
+			return !hasRequirement(required, name) && a.checkRequirement(&Requirement{Name: name}) != nil
 		})
 }
 
-// examineConditions does the same for guardrails, the gates of permissions, and eligibility rules.
-func (a *absence) examineConditions() {
+// examineConditions requires the evidence that guardrails, the gates of permissions and eligibility rules depend on.
+func (a *absenceCheck) examineConditions() {
 	for _, guardrail := range a.pack.Guardrails {
 		if (len(guardrail.Capabilities) == 0 || slices.Contains(guardrail.Capabilities, a.tool.ID)) && !a.escalates(guardrail.Name) {
 			a.require(guardrail.Name, a.undecided(guardrail.Condition)...)
@@ -173,22 +171,22 @@ func (a *absence) examineConditions() {
 }
 
 // escalates reports whether a rule has escalated the call even without the evidence.
-func (a *absence) escalates(rule string) bool {
-	return slices.ContainsFunc(a.escalations, func(found *finding) bool { return found.reason.Rule == rule })
+func (a *absenceCheck) escalates(rule string) bool {
+	return slices.ContainsFunc(a.escalations, func(rej *rejection) bool { return rej.reason.Rule == rule })
 }
 
-func (a *absence) examineRego(ctx context.Context) *finding {
+func (a *absenceCheck) examineRego(ctx context.Context) *rejection {
 	if a.pack.Rego == nil {
 		return nil
 	}
 	undecided, err := a.pack.Rego.Undecided(ctx, a.regoInput(), a.Absent)
 	if err != nil {
-		return policyError(regoRule, err)
+		return a.regoError(err)
 	}
-	for _, found := range undecided {
-		escalated := found.Guardrail != "" && !a.pack.Refuses(found.Guardrail) && a.escalates(found.Rule)
-		if !escalated && !a.needsGate(found.Gate) {
-			a.require(cmp.Or(found.Rule, regoRule), found.Evidence...)
+	for _, u := range undecided {
+		escalated := u.Guardrail != "" && !a.pack.Refuses(u.Guardrail) && a.escalates(u.Rule)
+		if !escalated && !a.needsGate(u.Gate) {
+			a.require(cmp.Or(u.Rule, regoRule), u.Evidence...)
 		}
 	}
 	return nil

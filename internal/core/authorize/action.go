@@ -3,7 +3,6 @@ package authorize
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
@@ -20,17 +19,17 @@ type Action struct {
 	pack *pack.Pack
 	// tool is nil if those checks refused the call, and refusal says why.
 	tool    *pack.Pinned
-	refusal *finding
-	// stated is the decision of a Statement, which has no tool.
-	stated *pack.DecisionRules
+	refusal *rejection
+	// agentRules is set for an AgentDecision, which has no tool.
+	agentRules *pack.DecisionRules
 
 	args map[string]any
-	// named are those of the subjects that the arguments give.
+	// named are the subjects that the arguments give. subjects adds those of the run that the call relies on.
 	subjects, named model.Subjects
 	bound           map[string]any
 	amount          *spec.Money
-	// waivers are the gates that must lift a broken constraint.
-	waivers []Demand
+	// waivers are the gates that must waive a broken constraint.
+	waivers []RequiredGate
 	// consulted is the evidence that Rego reads, and that only the run's subjects connect with this write.
 	consulted []string
 
@@ -41,12 +40,10 @@ type Action struct {
 func Prepare(pin *pack.Pin, request Request) *Action {
 	a := &Action{Request: request, pin: pin, pack: pin.Pack, tool: pin.Tool(request.Call.Capability)}
 	if request.Call.AgentDecision != nil {
-		if a.refusal = first(a.checkRun, a.checkStatement); a.refusal != nil {
-			a.addNamedSubjects()
-		}
-		return a
+		a.refusal = runChecks(a.checkRun, a.checkAgentDecision)
+	} else {
+		a.refusal = runChecks(a.checkRun, a.checkManifest, a.checkUser, a.checkArguments, a.bind, a.checkScope, a.identify)
 	}
-	a.refusal = first(a.checkRun, a.checkManifest, a.checkUser, a.checkArguments, a.bind, a.checkScope, a.identify)
 	if a.refusal != nil {
 		a.tool = nil
 		a.addNamedSubjects()
@@ -54,9 +51,9 @@ func Prepare(pin *pack.Pin, request Request) *Action {
 	return a
 }
 
-func (a *Action) checkRun() *finding { return checkEnded(a.Run, a.Progress, a.Now) }
+func (a *Action) checkRun() *rejection { return checkEnded(a.Run, a.Progress, a.Now) }
 
-func (a *Action) checkManifest() *finding {
+func (a *Action) checkManifest() *rejection {
 	switch {
 	case a.tool == nil || !a.tool.Permitted:
 		return refuse(CodeUnknownTool, "", "%s has no tool %q.", a.pack.Version, a.Call.Capability).
@@ -70,7 +67,7 @@ func (a *Action) checkManifest() *finding {
 	return nil
 }
 
-func (a *Action) checkUser() *finding {
+func (a *Action) checkUser() *rejection {
 	scopes := a.tool.Capability.Spec.Scopes
 	if a.User == nil {
 		if len(scopes) > 0 || a.tool.HasAuthority(spec.AuthorityUserDelegated) {
@@ -88,7 +85,7 @@ func (a *Action) checkUser() *finding {
 	return nil
 }
 
-func (a *Action) checkArguments() *finding {
+func (a *Action) checkArguments() (rej *rejection) {
 	const fix = "Correct the arguments, and call again."
 	if limit := a.Run.Budget.PayloadBytes; limit > 0 && int64(len(a.Call.Args)) > limit {
 		return refuse(CodeArgumentsInvalid, "max_payload_bytes", "The arguments exceed the run's limit of %d bytes.", limit).fix(fix)
@@ -105,19 +102,18 @@ func (a *Action) checkArguments() *finding {
 		return refuse(CodeArgumentsInvalid, "inputSchema", "The arguments do not fit the schema of %s: %s.",
 			a.tool.ID, strings.Join(violations, "; ")).fix(fix)
 	}
-	var f *finding
-	a.waivers, f = a.checkConstraints(a.tool.Constraints)
-	return f
+	a.waivers, rej = a.checkConstraints(a.tool.Constraints)
+	return rej
 }
 
-// checkConstraints returns the gates that could lift the broken constraints, unless one is absolute.
-func (a *Action) checkConstraints(constraints []pack.Constraint) ([]Demand, *finding) {
-	var waivers []Demand
+// checkConstraints returns the gates that could waive the broken constraints. It refuses the call if one cannot be waived.
+func (a *Action) checkConstraints(constraints []pack.Constraint) ([]RequiredGate, *rejection) {
+	var waivers []RequiredGate
 	for _, constraint := range constraints {
 		switch violation := constraint.Violation(a.args); {
 		case violation == "":
 		case constraint.UnlessApproved != "":
-			waivers = append(waivers, Demand{constraint.UnlessApproved, constraint.Rule})
+			waivers = append(waivers, RequiredGate{constraint.UnlessApproved, constraint.Rule})
 		default:
 			return nil, refuse(CodeArgumentConstraint, constraint.Rule, "The argument %s %s.", constraint.Argument, violation).
 				fix("No approval lifts this. Call within the constraint, or tell the user that it cannot be done.")
@@ -127,7 +123,7 @@ func (a *Action) checkConstraints(constraints []pack.Constraint) ([]Demand, *fin
 }
 
 // bind takes the call's subjects, context and amount from its arguments.
-func (a *Action) bind() *finding {
+func (a *Action) bind() (rej *rejection) {
 	binding := a.tool.Binding
 	for _, subject := range binding.Subjects {
 		if subject.Root != pack.RootArgs {
@@ -136,7 +132,7 @@ func (a *Action) bind() *finding {
 		value, _ := canon.Get(a.args, subject.Fields)
 		id, ok := subjectID(value)
 		if !ok {
-			return unbound(subject.Path, "the id of the "+subject.Name+", as a number or up to 256 bytes of plain text")
+			return refuseUnbound(subject.Path, "the id of the "+subject.Name+", as a number or up to 256 bytes of plain text")
 		}
 		a.subjects = a.subjects.With(model.Subjects{subject.Name: id})
 	}
@@ -145,66 +141,27 @@ func (a *Action) bind() *finding {
 	for _, key := range binding.Context {
 		value, _ := canon.Get(a.args, key.Fields)
 		if want := cmp.Or(a.pack.Types[key.Name], pack.TypeAny); value == nil || !fits(value, want) {
-			return unbound(key.Path, string(want))
+			return refuseUnbound(key.Path, string(want))
 		}
 		a.bound[key.Name] = value
 	}
-	if binding.Amount == nil {
-		return nil
+	if binding.Amount != nil {
+		a.amount, rej = readAmount(*binding.Amount, a.args)
 	}
-	var f *finding
-	a.amount, f = readAmount(*binding.Amount, a.args)
-	return f
+	return rej
 }
 
 func fits(value any, want pack.ValueType) bool {
 	return want == "" || want == pack.TypeAny || pack.TypeOf(value) == want
 }
 
-func unbound(path pack.Path, want string) *finding {
+func refuseUnbound(path pack.Path, want string) *rejection {
 	return refuse(CodeBoundValueInvalid, "", "Policy reads %s, which is missing or is not %s.", path, want).
 		fix("Correct that argument, and call again.")
 }
 
-func (a *Action) checkScope() *finding {
-	return cmp.Or(a.outOfScope(a.pack, a.tool.Tool, a.Run.Tied(a.Progress), a.subjects, "The call"), checkGranted(a.Run.Grant, a.subjects, "The call"))
-}
-
-// outOfScope refuses subjects of a type that the run must be tied to, unless they are the run's own.
-func (r Request) outOfScope(p *pack.Pack, tool *pack.Tool, tied, subjects model.Subjects, what string) *finding {
-	for _, kind := range slices.Sorted(maps.Keys(p.Ties)) {
-		id, named := subjects[kind]
-		own, isTied := tied[kind]
-		switch source := p.Ties[kind]; {
-		case !named, isTied && id == own, !isTied && verifies(tool, source):
-		case isTied && r.since(revisionSafeDefaults):
-			// Whoever shares the run must not learn whom it is tied to.
-			return refuse(CodeSubjectOutOfScope, "runs.subjects."+kind, "%s is about another %s than this run's.", what, kind).
-				fix("Act only on what belongs to this run's %[1]s. Another %[1]s needs a conversation of their own.", kind)
-		case isTied:
-			return refuse(CodeSubjectOutOfScope, "runs.subjects."+kind, "%s is about another %s than this run's (%s).", what, kind, own).
-				fix("Act only on what belongs to %s:%s.", kind, own)
-		case source.Kind == pack.FromToken:
-			return refuse(CodeSubjectOutOfScope, "runs.subjects."+kind, "%s is about a %s, and the run is tied to none.", what, kind).
-				fix("Send a user's token that has the claim %s.", source.Name)
-		default:
-			return refuse(CodeSubjectOutOfScope, "runs.subjects."+kind, "%s is about a %s, and the run is tied to none yet.", what, kind).
-				fix("First verify the %s: call %s.", kind, yielders(p, source.Name))
-		}
-	}
-	return nil
-}
-
-func verifies(tool *pack.Tool, tie pack.Source) bool {
-	return tie.Kind == pack.FromEvidence &&
-		slices.ContainsFunc(tool.Binding.Evidence, func(yield pack.Yield) bool { return yield.Name == tie.Name })
-}
-
-// about returns the call's own subjects with those that its run is tied to.
-func (a *Action) about() model.Subjects { return a.Run.Tied(a.Progress).With(a.subjects) }
-
-// identify works out the keys under which earlier requests and operations are found.
-func (a *Action) identify() *finding {
+// identify computes the keys under which earlier requests and operations are found.
+func (a *Action) identify() *rejection {
 	const maxKey = 256
 	var err error
 	if a.argsDigest, err = canon.Digest(a.args); err != nil {
@@ -215,20 +172,20 @@ func (a *Action) identify() *finding {
 		return nil
 	}
 	a.key = a.Call.Key
-	substance := a.argsDigest
+	digestWithoutKey := a.argsDigest
 	if path := a.keyPath(a.tool.Capability.Spec.Idempotency.KeyArgument, a.args); path != nil {
 		value, _ := canon.Get(a.args, path)
 		key, ok := subjectID(value)
 		if !ok {
-			return unbound(pack.Path{Root: pack.RootArgs, Fields: path}, "an idempotency key of up to 256 bytes of plain text")
+			return refuseUnbound(pack.Path{Root: pack.RootArgs, Fields: path}, "an idempotency key of up to 256 bytes of plain text")
 		}
-		substance, _ = canon.Digest(without(a.args, path))
+		digestWithoutKey, _ = canon.Digest(without(a.args, path))
 		a.key = key
 	}
 	if len(a.key) > maxKey {
 		return refuse(CodeArgumentsInvalid, "", "The idempotency key is over %d bytes.", maxKey).fix("Use a shorter one.")
 	}
-	a.actionKey, a.operationKey = model.Digest("action", a.tool.ID, substance), a.callKey
+	a.actionKey, a.operationKey = model.Digest("action", a.tool.ID, digestWithoutKey), a.callKey
 	if a.key != "" {
 		a.operationKey = model.Digest("key", a.tool.ID, a.key)
 	}
@@ -237,19 +194,24 @@ func (a *Action) identify() *finding {
 
 // Query says which facts Decide needs.
 func (a *Action) Query() Query {
-	if a.stated != nil && a.refusal == nil {
-		return a.statementQuery()
-	}
-	if a.tool == nil {
+	if a.refusal != nil {
 		return Query{}
 	}
-	query := Query{Stops: a.Run.StopKeys(a.tool.ID), Compensated: a.Call.Compensates, Subjects: a.about().IDs(), ApprovalScope: a.approvalScope()}
-	query.Ancestors, query.ApprovalAction = a.Run.AncestorIDs(), a.approvalAction()
-	query.Evidence = slices.Concat(query.Subjects, []string{AnySubject, a.subjects.String()})
+	about := a.about().IDs()
+	query := Query{
+		Ancestors: a.Run.AncestorIDs(), Subjects: about,
+		Evidence: slices.Concat(about, []string{AnySubject, a.subjects.String()}),
+	}
+	if agent := a.Call.AgentDecision; agent != nil {
+		query.Stops, query.Holds, query.OpenIn, query.Cited = a.Run.StopKeys(""), a.subjects.IDs(), a.Run.ID, agent.Operation
+		return query
+	}
+	query.Stops, query.Compensated = a.Run.StopKeys(a.tool.ID), a.Call.Compensates
+	query.ApprovalScope, query.ApprovalAction = a.approvalScope(), a.approvalAction()
 	if a.tool.IsWrite() {
 		query.Operation, query.Holds = a.operationKey, append(a.subjects.IDs(), a.actionKey)
 		if a.key == "" {
-			query.Customer = Customer(a.ties(a.pack))
+			query.Customer = a.customer(a.pack)
 		}
 	}
 	for _, limit := range a.limits() {

@@ -24,170 +24,143 @@ type AgentDecision struct {
 	Exceptions []StatedException `json:"exceptions,omitempty"`
 }
 
-// StatedException says that a decision departs from a rule. It lifts nothing.
+// StatedException says that a decision departs from a rule. It is only recorded, and waives nothing.
 type StatedException struct {
 	Rule   string `json:"rule"`
 	Reason string `json:"reason"`
 }
 
-// Check says why a statement cannot be judged at all, or returns nil.
+// Check says why the decision is malformed, or returns nil.
 func (s AgentDecision) Check(p *pack.Pack) *spec.Reason {
-	const mostLinks, mostSubjects, mostText = 16, 8, 16 << 10
+	const maxLinks, maxText = 16, 16 << 10
 	switch {
 	case p.Decisions[s.Key] == nil:
-		return invalidRequest("%s has no decision %.64q", p.Version, s.Key).because()
-	case len(s.Precedents) > mostLinks || len(s.Exceptions) > mostLinks || len(s.Subjects) > mostSubjects:
-		return invalidRequest("A decision has at most %d precedents, %[1]d exceptions and %d subjects", mostLinks, mostSubjects).because()
-	case len(s.Rationale) > mostText || len(s.Outcome) > MaxLabel || len(s.Operation) > MaxLabel:
-		return invalidRequest("rationale holds at most %d bytes, and outcome and operation %d", mostText, MaxLabel).because()
+		return invalidRequest("%s has no decision %.64q", p.Version, s.Key).toReason()
+	case len(s.Precedents) > maxLinks || len(s.Exceptions) > maxLinks || len(s.Subjects) > maxSubjects:
+		return invalidRequest("A decision has at most %d precedents, %[1]d exceptions and %d subjects", maxLinks, maxSubjects).toReason()
+	case len(s.Rationale) > maxText || len(s.Outcome) > MaxLabel || len(s.Operation) > MaxLabel:
+		return invalidRequest("rationale holds at most %d bytes, and outcome and operation %d", maxText, MaxLabel).toReason()
 	}
 	for _, exception := range s.Exceptions {
 		if !slices.ContainsFunc(p.Rules, func(rule pack.Rule) bool { return rule.RuleID == exception.Rule }) ||
-			exception.Reason == "" || len(exception.Reason) > mostText {
-			return invalidRequest("Each exception needs a rule of %s and a reason", p.Version).because()
+			exception.Reason == "" || len(exception.Reason) > maxText {
+			return invalidRequest("Each exception needs a rule of %s and a reason", p.Version).toReason()
 		}
 	}
-	return checkSubjects(p, s.Subjects).because()
+	return checkSubjects(p, s.Subjects).toReason()
 }
 
-// checkSubjects checks subjects that someone has stated, rather than a binding found.
-func checkSubjects(p *pack.Pack, subjects model.Subjects) *finding {
-	for kind, id := range subjects {
-		if _, plain := subjectID(id); !plain || !p.HasSubject(kind) {
-			return invalidRequest("subjects must map the types that the pack's bindings name to ids, and %.64q does not", kind)
-		}
-	}
-	return nil
-}
-
-func (a *Action) checkStatement() *finding {
-	statement := a.Call.AgentDecision
-	a.stated, a.subjects = a.pack.Decisions[statement.Key], statement.Subjects
+func (a *Action) checkAgentDecision() *rejection {
+	agent := a.Call.AgentDecision
+	a.agentRules, a.subjects = a.pack.Decisions[agent.Key], agent.Subjects
 	switch {
-	case a.stated == nil:
-		return invalidRequest("%s has no decision %.64q", a.pack.Version, statement.Key)
-	case !slices.Contains(a.stated.AllowedOutcomes, statement.Outcome) && (statement.Outcome != "" || !statement.Escalate):
-		return refuse(CodeOutcomeNotAllowed, statement.Key, "%.64q is no outcome of %s.", statement.Outcome, statement.Key).
-			fix("State one of %s, or escalate.", strings.Join(a.stated.AllowedOutcomes, ", "))
+	case a.agentRules == nil:
+		return invalidRequest("%s has no decision %.64q", a.pack.Version, agent.Key)
+	case !slices.Contains(a.agentRules.AllowedOutcomes, agent.Outcome) && (agent.Outcome != "" || !agent.Escalate):
+		return refuse(CodeOutcomeNotAllowed, agent.Key, "%.64q is no outcome of %s.", agent.Outcome, agent.Key).
+			fix("State one of %s, or escalate.", strings.Join(a.agentRules.AllowedOutcomes, ", "))
 	}
-	return cmp.Or(a.outOfScope(a.pack, &pack.Tool{}, a.Run.Tied(a.Progress), a.subjects, "The decision"), checkGranted(a.Run.Grant, a.subjects, "The decision"))
+	return a.checkScopeOf(&pack.Tool{}, "The decision")
 }
 
-func (a *Action) statementQuery() Query {
-	about := a.about().IDs()
-	return Query{
-		Stops: a.Run.StopKeys(""), Ancestors: a.Run.AncestorIDs(), Subjects: about, Holds: a.subjects.IDs(), OpenIn: a.Run.ID, Cited: a.Call.AgentDecision.Operation,
-		Evidence: slices.Concat(about, []string{AnySubject, a.subjects.String()}),
-	}
-}
-
-// claims says what the bindings of writes make of the stated outcome.
-func (a *Action) claims() (writes []string, declines, escalates bool) {
-	statement := a.Call.AgentDecision
+// classifyOutcome looks the agent's outcome up in the pack's bindings. It returns the writes that have this outcome, and whether
+// the outcome means a refusal or an escalation.
+func (a *Action) classifyOutcome() (writes []string, declines, escalates bool) {
+	agent := a.Call.AgentDecision
 	for _, tool := range a.pack.PermittedTools() {
-		if outcomes := tool.Binding.Outcomes; outcomes != nil && outcomes.Key == statement.Key && statement.Outcome != "" {
-			if tool.IsWrite() && outcomes.Allowed == statement.Outcome {
+		if outcomes := tool.Binding.Outcomes; outcomes != nil && outcomes.Key == agent.Key && agent.Outcome != "" {
+			if tool.IsWrite() && outcomes.Allowed == agent.Outcome {
 				writes = append(writes, tool.ID)
 			}
-			declines, escalates = declines || outcomes.Refused == statement.Outcome, escalates || outcomes.Escalated == statement.Outcome
+			declines, escalates = declines || outcomes.Refused == agent.Outcome, escalates || outcomes.Escalated == agent.Outcome
 		}
 	}
-	return writes, declines, escalates || statement.Outcome == ""
+	return writes, declines, escalates || agent.Outcome == ""
 }
 
-// judgeStatement accepts an outcome only if the run can show it.
-func (j *judge) judgeStatement() *finding {
-	writes, declines, escalates := j.claims()
-	if found := first(j.checkStops, j.gather, j.noteBoundRules); found != nil {
-		return found
+// evaluateAgentDecision accepts an agent's outcome only if the run has the write or the evidence for it.
+func (ev *evaluator) evaluateAgentDecision() *rejection {
+	writes, declines, escalates := ev.classifyOutcome()
+	if rej := runChecks(ev.checkStops, ev.buildContext, ev.evaluateBoundRules); rej != nil {
+		return rej
 	}
 	if escalates {
-		return j.handOver()
+		return ev.escalateAgentDecision()
 	}
-	found := first(j.checkNothingIsOpen, func() *finding {
-		if len(writes) > 0 || j.Call.AgentDecision.Operation != "" {
-			if found := j.checkCited(writes); found != nil || len(writes) > 0 {
-				return found
-			}
-		}
-		return j.checkGrounds(declines)
+	rej := ev.checkNoUnsettledWrite()
+	if rej == nil && (len(writes) > 0 || ev.Call.AgentDecision.Operation != "") {
+		rej = ev.checkCited(writes)
+	}
+	if rej == nil && len(writes) == 0 {
+		rej = ev.checkDecisionEvidence(declines)
+	}
+	if rej == nil && ev.Call.AgentDecision.Escalate {
+		return ev.escalateAgentDecision()
+	}
+	return rej
+}
+
+// evaluateBoundRules evaluates the rules that are bound to the decision, except those that read a call's arguments.
+func (ev *evaluator) evaluateBoundRules() *rejection {
+	p := &policyEvaluator{evaluator: ev}
+	return p.activateRules(func(rule *pack.Rule) bool {
+		return rule.DecisionBinding == ev.agentRules.DecisionKey && ruleApplies(rule, ev.Run.Intent, "", ev.Now) &&
+			!slices.ContainsFunc(rule.Condition.Keys, ev.pack.Bound)
 	})
-	if found == nil && j.Call.AgentDecision.Escalate {
-		return j.handOver()
-	}
-	return found
 }
 
-// noteBoundRules evaluates the rules that are bound to the decision, but for those that read a call's arguments.
-func (j *judge) noteBoundRules() *finding {
-	for i := range j.pack.Rules {
-		rule := &j.pack.Rules[i]
-		if rule.DecisionBinding != j.stated.DecisionKey || j.Now.Before(rule.EffectiveFrom) || rule.AppliesTo.Task != "" ||
-			cmp.Or(rule.AppliesTo.Intent, j.Run.Intent) != j.Run.Intent || slices.ContainsFunc(rule.Condition.Keys, j.pack.Bound) {
-			continue
-		}
-		holds, err := rule.Condition.Holds(j.data)
-		if err != nil {
-			return policyError(rule.RuleID, err)
-		}
-		if branch, active := rule.Branch(holds); active {
-			outcome := RuleOutcome{Bundle: rule.Bundle, Rule: rule.RuleID, Priority: rule.Priority, Verdict: RuleAllow, Rationale: branch.Rationale}
-			if !branch.Allow {
-				outcome.Verdict = RuleDeny
-			}
-			j.active, j.decision.Rules = append(j.active, activeRule{rule, branch, holds}), append(j.decision.Rules, outcome)
-		}
-	}
-	return nil
-}
-
-func (j *judge) checkNothingIsOpen() *finding {
-	if len(j.facts.Unsettled) == 0 {
+func (ev *evaluator) checkNoUnsettledWrite() *rejection {
+	if len(ev.facts.Unsettled) == 0 {
 		return nil
 	}
-	operation := j.facts.Unsettled[0]
-	found := j.hold(operation, "A write of "+operation.Capability)
-	j.decision.Operation = ""
-	return found.fix("No outcome can be stated until that is known. Wait, or escalate.")
+	operation := ev.facts.Unsettled[0]
+	rej := ev.hold(operation, "A write of "+operation.Capability)
+	ev.decision.Operation = ""
+	return rej.fix("No outcome can be stated until that is known. Wait, or escalate.")
 }
 
-// checkCited wants a confirmed write of the owner's, about the same things. Its own record shows that it had its evidence.
-func (j *judge) checkCited(writes []string) *finding {
-	key, cited := j.stated.DecisionKey, j.facts.Cited
+// checkCited requires a confirmed write by the same owner, about the same subjects. That write's evidence was checked
+// when it was made.
+func (ev *evaluator) checkCited(writes []string) *rejection {
+	key, cited := ev.agentRules.DecisionKey, ev.facts.Cited
 	switch {
-	case cited == nil || cited.Owner != j.Run.Owner.Key() || (len(writes) > 0 && !slices.Contains(writes, cited.Capability)):
-		return refuse(CodeEffectUnproven, key, "Nothing shows that the outcome %s came about.", j.Call.AgentDecision.Outcome).
+	case cited == nil || cited.Owner != ev.Run.Owner.Key() || (len(writes) > 0 && !slices.Contains(writes, cited.Capability)):
+		return refuse(CodeEffectUnproven, key, "Nothing shows that the outcome %s came about.", ev.Call.AgentDecision.Outcome).
 			fix("Give as operation the one that %s returned.", cmp.Or(strings.Join(writes, " or "), "the write"))
-	case cited.OutcomeAt(j.Now) != spec.Confirmed:
-		return refuse(CodeEffectUnproven, key, "%s is %s, which is no success.", cited.ID, cited.OutcomeAt(j.Now)).fix("Tell the user so, or escalate.")
-	case slices.ContainsFunc(j.about().IDs(), func(id string) bool { return !slices.Contains(cited.Scopes, id) }):
+	case cited.OutcomeAt(ev.Now) != spec.Confirmed:
+		return refuse(CodeEffectUnproven, key, "%s is %s, which is no success.", cited.ID, cited.OutcomeAt(ev.Now)).
+			fix("Tell the user so, or escalate.")
+	case slices.ContainsFunc(ev.about().IDs(), func(id string) bool { return !slices.Contains(cited.Scopes, id) }):
 		return refuse(CodeEffectUnproven, key, "%s is about %s, and this decision is about %s.",
-			cited.ID, j.describeOther(cited.Subjects, "something else"), j.topic()).
-			fix("Cite a write about %s.", j.topic())
+			cited.ID, ev.describeOther(cited.Subjects, "something else"), ev.topic()).
+			fix("Cite a write about %s.", ev.topic())
 	}
-	j.decision.Subjects, j.decision.Amount = j.subjects.With(cited.Subjects), cited.Amount
-	j.decision.Evidence = append(j.decision.Evidence, EvidenceRef(cited.Capability, cited.Decision))
+	ev.decision.Subjects, ev.decision.Amount = ev.subjects.With(cited.Subjects), cited.Amount
+	ev.decision.Evidence = append(ev.decision.Evidence, EvidenceRef(cited.Capability, cited.Decision))
 	return nil
 }
 
-// checkGrounds wants the decision's evidence. To decline, it is enough that one requirement is known to fail.
-func (j *judge) checkGrounds(declines bool) *finding {
-	found := j.checkEvidence()
-	for _, requirement := range j.decision.Requirements {
-		source, isKey := j.pack.Sources[requirement.Name]
-		held, isHeld := j.evidence[requirement.Name]
-		if declines && ((isHeld && !held.Met) || (isKey && source.Kind != pack.FromCaller && j.context[requirement.Name] == false)) {
+// checkDecisionEvidence requires the decision's evidence. For a refusal, it is enough that one requirement is known to fail.
+func (ev *evaluator) checkDecisionEvidence(declines bool) *rejection {
+	rej := ev.checkEvidence()
+	for _, requirement := range ev.decision.Requirements {
+		source, isKey := ev.pack.Sources[requirement.Name]
+		held, isHeld := ev.evidence[requirement.Name]
+		if declines && ((isHeld && !held.Met) || (isKey && source.Kind != pack.FromCaller && ev.context[requirement.Name] == false)) {
 			return nil
 		}
 	}
-	if found != nil || declines {
-		return found
+	if rej != nil || declines {
+		return rej
 	}
-	for _, rule := range j.stated.Eligibility {
-		if eligible, err := rule.Holds(j.data); err != nil {
-			return policyError(j.stated.DecisionKey, err)
-		} else if !eligible {
-			return refuse(CodeNotEligible, j.stated.DecisionKey, "The run does not meet the decision's eligibility rules.").fix(policyFix).reading(rule.Keys...)
+	for _, rule := range ev.agentRules.Eligibility {
+		eligible, err := rule.Holds(ev.data)
+		if err != nil {
+			return policyError(ev.agentRules.DecisionKey, err)
+		}
+		if !eligible {
+			return refuse(CodeNotEligible, ev.agentRules.DecisionKey, "The run does not meet the decision's eligibility rules.").
+				fix(policyFix).withKeys(rule.Keys...)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package authorize
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"time"
@@ -11,21 +12,19 @@ import (
 )
 
 func newBudget(s spec.Budget) model.Budget {
-	or := func(value *int64, fallback int64) int64 {
-		if value == nil {
-			return fallback
-		}
-		return *value
-	}
 	return model.Budget{
-		ToolCalls: or(s.ToolCalls, 100), Tokens: or(s.Tokens, 1_000_000), BucketTokens: maps.Clone(s.BucketTokens),
-		Cost: model.Cost(or(s.CostCents, 1000)) * model.Cent, Replans: or(s.Replans, 10), WallClock: s.WallClock.Or(30 * time.Minute),
+		ToolCalls:    *cmp.Or(s.ToolCalls, new(int64(100))),
+		Tokens:       *cmp.Or(s.Tokens, new(int64(1_000_000))),
+		BucketTokens: maps.Clone(s.BucketTokens),
+		Cost:         model.Cost(*cmp.Or(s.CostCents, new(int64(1000)))) * model.Cent,
+		Replans:      *cmp.Or(s.Replans, new(int64(10))),
+		WallClock:    s.WallClock.Or(30 * time.Minute),
 	}
 }
 
-func lower(ceiling, asked *int64) {
+func lower(limit, asked *int64) {
 	if asked != nil {
-		*ceiling = min(*ceiling, max(0, *asked))
+		*limit = min(*limit, max(0, *asked))
 	}
 }
 
@@ -61,16 +60,16 @@ func narrowBuckets(b *model.Budget, asked map[string]int64) {
 		b.BucketTokens = map[string]int64{}
 	}
 	for bucket, tokens := range asked {
-		if ceiling, capped := b.BucketTokens[bucket]; !capped || tokens < ceiling {
+		if limit, capped := b.BucketTokens[bucket]; !capped || tokens < limit {
 			b.BucketTokens[bucket] = min(tokens, b.Tokens)
 		}
 	}
 }
 
-// checkBudget says which ceiling keeps the run from sending this many more calls.
-func checkBudget(b model.Budget, p model.Progress, calls int64) *finding {
+// checkBudget refuses if the run's budget does not allow this many more calls.
+func checkBudget(b model.Budget, p model.Progress, calls int64) *rejection {
 	const fix = "Nothing more is sent in this run. Tell the user what is left undone."
-	// An agent may report any number, so the ceilings come down rather than its totals go up.
+	// An agent may report any number, and adding to it could overflow. So the children's shares are taken off the limits.
 	p.Sent, b.Tokens, b.Cost = p.Sent+p.Given.ToolCalls, b.Tokens-p.Given.Tokens, b.Cost-p.Given.Cost
 	switch {
 	case p.Sent+calls > b.ToolCalls:
@@ -91,5 +90,5 @@ func MayPlan(b model.Budget, p model.Progress) *spec.Reason {
 		return nil
 	}
 	return refuse(CodeBudgetExhausted, "max_replan_attempts", "The run has had its first plan and %d more checked.", b.Replans).
-		fix("Carry out the last plan that passed, or tell the user.").because()
+		fix("Carry out the last plan that passed, or tell the user.").toReason()
 }

@@ -2,10 +2,8 @@ package authorize
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/rego"
 )
 
 // The reason codes. Agents and pack cases rely on them.
@@ -88,60 +86,55 @@ const (
 	CodePlanInvalid   = "plan_invalid"
 )
 
-// finding is an answer other than "go on".
-type finding struct {
+// rejection is any answer to a call other than "allow": a refusal, a hold, a repeat, a wait or a failure. A check that
+// passes returns nil.
+type rejection struct {
 	verdict spec.Verdict
 	reason  spec.Reason
-	// keys are the context keys that led to it.
+	// keys are the context keys that caused it.
 	keys []string
 }
 
-func find(verdict spec.Verdict, code, rule, format string, args ...any) *finding {
-	return &finding{verdict: verdict, reason: spec.Reason{Code: code, Rule: rule, Message: fmt.Sprintf(format, args...)}}
+func reject(verdict spec.Verdict, code, rule, format string, args ...any) *rejection {
+	return &rejection{verdict: verdict, reason: spec.Reason{Code: code, Rule: rule, Message: fmt.Sprintf(format, args...)}}
 }
 
-func refuse(code, rule, format string, args ...any) *finding {
-	return find(spec.Refuse, code, rule, format, args...)
+func refuse(code, rule, format string, args ...any) *rejection {
+	return reject(spec.Refuse, code, rule, format, args...)
 }
 
-func (f *finding) fix(format string, args ...any) *finding {
-	f.reason.Fix = fmt.Sprintf(format, args...)
-	return f
+// fix sets the step that the agent should take next.
+func (r *rejection) fix(format string, args ...any) *rejection {
+	r.reason.Fix = fmt.Sprintf(format, args...)
+	return r
 }
 
-func (f *finding) reading(keys ...string) *finding {
-	f.keys = keys
-	return f
+func (r *rejection) withKeys(keys ...string) *rejection {
+	r.keys = keys
+	return r
 }
 
-// because returns the finding's reason, or nil for no finding.
-func (f *finding) because() *spec.Reason {
-	if f == nil {
+// toReason returns the reason, or nil if there is no rejection.
+func (r *rejection) toReason() *spec.Reason {
+	if r == nil {
 		return nil
 	}
-	return &f.reason
+	return &r.reason
 }
 
 // regoRule is the rule of a failure in the Rego modules as a whole.
 const regoRule = "rego"
 
-func policyError(rule string, err error) *finding {
-	return find(spec.Fail, CodePolicyError, rule, "The policy could not be evaluated: %v.", err).
+func policyError(rule string, err error) *rejection {
+	return reject(spec.Fail, CodePolicyError, rule, "The policy could not be evaluated: %v.", err).
 		fix("This is not a denial, and nothing was sent. Tell the pack's owner.")
 }
 
-// TimedOut reports whether the call failed because its Rego was cut short.
-func (d Decision) TimedOut() bool {
-	timeout := policyError(regoRule, rego.ErrDeadline).reason
-	return d.Reason != nil && d.Reason.Code == timeout.Code && d.Reason.Rule == timeout.Rule &&
-		strings.HasPrefix(d.Reason.Message, strings.TrimSuffix(timeout.Message, "."))
-}
-
-// first runs checks in order until one finds something.
-func first(checks ...func() *finding) *finding {
+// runChecks runs checks in order, and returns the first rejection.
+func runChecks(checks ...func() *rejection) *rejection {
 	for _, check := range checks {
-		if f := check(); f != nil {
-			return f
+		if rej := check(); rej != nil {
+			return rej
 		}
 	}
 	return nil

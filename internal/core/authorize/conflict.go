@@ -13,8 +13,8 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// SourceValue marks Evidence that keeps what one source said. It has a name of
-// its own, so that only a newer answer of that source displaces it, and it meets no requirement.
+// SourceValue marks Evidence that records what one source said, for finding conflicts. Such evidence has a name of its
+// own, so that only a newer answer from the same source replaces it. It meets no requirement.
 type SourceValue struct {
 	// Evidence is the name that the source yields, and Holds whether this result established it.
 	Evidence string `json:"evidence"`
@@ -23,8 +23,8 @@ type SourceValue struct {
 	Facts map[string][]string `json:"facts"`
 }
 
-// testimony returns what a result states for other sources to contradict, even where its when fails.
-func (o *Observation) testimony(state SettleState, versions map[string]int64) []Evidence {
+// sourceValues returns the facts in a result that other sources could contradict, even if the evidence's when does not hold.
+func (o *Observation) sourceValues(state SettleState, versions map[string]int64) []Evidence {
 	if o.outcome != spec.Confirmed || o.tool.IsWrite() || len(o.subjects) < len(o.tool.Binding.Subjects) {
 		return nil
 	}
@@ -45,14 +45,14 @@ func (o *Observation) testimony(state SettleState, versions map[string]int64) []
 	return all
 }
 
-// witness is current testimony, with the canonical value of each fact that its result has.
-type witness struct {
+// sourceFacts is a source's current evidence, with the canonical value of each fact in its result.
+type sourceFacts struct {
 	Evidence
 	values map[string][]byte
 }
 
-func newWitness(e Evidence) witness {
-	w := witness{Evidence: e, values: map[string][]byte{}}
+func newSourceFacts(e Evidence) sourceFacts {
+	w := sourceFacts{Evidence: e, values: map[string][]byte{}}
 	// Examine has decoded this result before.
 	result, _ := canon.Decode(e.Content)
 	for fact, fields := range e.SourceValue.Facts {
@@ -69,16 +69,16 @@ type conflict struct {
 	older, newer Evidence
 }
 
-// findConflicts compares current testimony, and returns the disagreements in a fixed order.
+// findConflicts compares the sources' current values, and returns the disagreements in a fixed order.
 func findConflicts(current []Evidence) []conflict {
-	var witnesses []witness
+	var sources []sourceFacts
 	for _, e := range current {
-		witnesses = append(witnesses, newWitness(e))
+		sources = append(sources, newSourceFacts(e))
 	}
-	slices.SortFunc(witnesses, func(a, b witness) int { return cmp.Or(cmp.Compare(a.Claim, b.Claim), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(sources, func(a, b sourceFacts) int { return cmp.Or(cmp.Compare(a.Claim, b.Claim), cmp.Compare(a.Name, b.Name)) })
 	var conflicts []conflict
-	for i, older := range witnesses {
-		for _, newer := range witnesses[i+1:] {
+	for i, older := range sources {
+		for _, newer := range sources[i+1:] {
 			if older.Capability == newer.Capability || len(older.Subjects.Shared(newer.Subjects)) == 0 {
 				continue
 			}
@@ -106,7 +106,7 @@ func (c conflict) requirements(p *pack.Pack) []string {
 	return slices.Compact(names)
 }
 
-// marker leaves the values out, since records are kept in the clear.
+// marker returns the conflict as a record holds it. It leaves the values out, because records are not encrypted.
 func (c conflict) marker(p *pack.Pack) contract.EvidenceConflict {
 	return contract.EvidenceConflict{
 		ConflictID:   model.Name("conflict", c.older.Name, c.older.Ref, c.newer.Name, c.newer.Ref, c.fact),
@@ -115,37 +115,38 @@ func (c conflict) marker(p *pack.Pack) contract.EvidenceConflict {
 	}
 }
 
-// conflicts returns those about the call's subjects.
-func (j *judge) conflicts() []conflict {
+// conflicts returns the conflicts about the call's subjects.
+func (ev *evaluator) conflicts() []conflict {
 	var current []Evidence
-	for _, held := range j.evidence {
-		if held.SourceValue != nil && held.outdated == "" {
+	for _, held := range ev.evidence {
+		if held.SourceValue != nil && held.staleReason == "" {
 			current = append(current, held.Evidence)
 		}
 	}
 	return findConflicts(current)
 }
 
-// noteConflicts records those that touch the call's requirements.
-func (j *judge) noteConflicts(conflicts []conflict) {
-	j.decision.Conflicts = nil
+// noteConflicts records the conflicts that affect the call's requirements.
+func (ev *evaluator) noteConflicts(conflicts []conflict) {
+	ev.decision.Conflicts = nil
 	for _, c := range conflicts {
-		marker := c.marker(j.pack)
-		if slices.ContainsFunc(j.decision.Requirements, func(r Requirement) bool { return slices.Contains(marker.Requirements, r.Name) }) {
-			j.decision.Conflicts = append(j.decision.Conflicts, marker)
+		marker := c.marker(ev.pack)
+		if slices.ContainsFunc(marker.Requirements, func(name string) bool { return hasRequirement(ev.decision.Requirements, name) }) {
+			ev.decision.Conflicts = append(ev.decision.Conflicts, marker)
 		}
 	}
 }
 
-// contest refuses a requirement whose evidence is one side of a conflict.
-func (j *judge) contest(requirement Requirement, conflicts []conflict) *finding {
+// checkConflict refuses a requirement whose evidence is one side of a conflict.
+func (ev *evaluator) checkConflict(requirement Requirement, conflicts []conflict) *rejection {
 	for _, c := range conflicts {
-		if !slices.Contains(c.requirements(j.pack), requirement.Name) {
+		if !slices.Contains(c.requirements(ev.pack), requirement.Name) {
 			continue
 		}
 		return refuse(CodeEvidenceConflict, requirement.Rule, "The evidence %s is disputed: about %s, the %s of %s is not the %s of %s.",
 			requirement.Name, c.subject(), c.older.pathOf(c.fact), c.older.Capability, c.newer.pathOf(c.fact), c.newer.Capability).
-			fix("Call %s and %s again for %s, and repeat this call once they agree. If they still differ, do not choose between them: tell the user.",
+			fix("Call %s and %s again for %s, and repeat this call once they agree. "+
+				"If they still differ, do not choose between them: tell the user.",
 				c.older.Capability, c.newer.Capability, c.subject())
 	}
 	return nil

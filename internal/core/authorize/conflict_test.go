@@ -54,18 +54,18 @@ func newClerk(t *testing.T, edits []string) *clerk {
 func (c *clerk) call(capability, args, result, code string) authorize.DecisionPayload {
 	c.Helper()
 	c.now = c.now.Add(time.Second)
-	judgement := c.calls.Call(c.Context(), authorize.Call{Capability: capability, Args: []byte(args)}, c.now)
-	switch reason := judgement.Decision.Reason; {
+	decided := c.calls.Call(c.Context(), authorize.Call{Capability: capability, Args: []byte(args)}, c.now)
+	switch reason := decided.Decision.Reason; {
 	case reason == nil && code == "":
 		answer := spec.Result{Delivery: spec.Answered, Status: 200, Value: []byte(result)}
 		if result == "" {
 			answer.Status = 422
 		}
-		c.calls.Settle(judgement, answer, c.now)
+		c.calls.Settle(decided, answer, c.now)
 	case reason == nil || reason.Code != code:
 		c.Fatalf("%s %s: got %v, want %q", capability, args, reason, code)
 	}
-	return judgement
+	return decided
 }
 
 func (c *clerk) get(order string) {
@@ -133,15 +133,15 @@ func TestAConflictIsInTheAnswerTheRecordAndTheContext(t *testing.T) {
 	c := newClerk(t, withAudit(sameField, "then: {allow: true}\n", "then: {allow: true}\n                decision_binding: refund\n"))
 	c.audit("o1", `{"total":50}`)
 	c.get("o1")
-	judgement := c.refund("o1", authorize.CodeEvidenceConflict)
-	if fix := judgement.Decision.Reason.Fix; !strings.Contains(fix, "orders.audit is the tool audit_order and orders.get is the tool get") {
+	decided := c.refund("o1", authorize.CodeEvidenceConflict)
+	if fix := decided.Decision.Reason.Fix; !strings.Contains(fix, "orders.audit is the tool audit_order and orders.get is the tool get") {
 		t.Errorf("the next step does not name both tools: %s", fix)
 	}
-	compiled, reason := authorize.Compile(c.pin, c.run, judgement.Request.Opening, authorize.Candidates(judgement.Facts, c.now))
+	compiled, reason := authorize.Compile(c.pin, c.run, decided.Request.Opening, authorize.Candidates(decided.Facts, c.now))
 	if reason != nil {
 		t.Fatal(reason)
 	}
-	record := authorize.Record(c.pin, judgement, nil)
+	record := authorize.Record(c.pin, decided, nil)
 	if record.Status != contract.RecordDeferred {
 		t.Errorf("the record is %s", record.Status)
 	}

@@ -14,31 +14,33 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// gather builds what the rules see, taking each context key from its one source.
-func (j *judge) gather() *finding {
-	if found := j.selectEvidence(); found != nil {
-		return found
+// buildContext builds what the rules see, taking each context key from its one source.
+func (ev *evaluator) buildContext() *rejection {
+	if rej := ev.selectEvidence(); rej != nil {
+		return rej
 	}
-	j.context = runContext(j.pack, j.User, j.Opening)
-	maps.Copy(j.context, j.bound)
-	for key, source := range j.pack.Sources {
+	ev.context = runContext(ev.pack, ev.User, ev.Opening)
+	maps.Copy(ev.context, ev.bound)
+	for key, source := range ev.pack.Sources {
 		if source.Kind == pack.FromEvidence {
-			if value, _ := canon.Get(j.evidence[source.Name].value, source.Fields); value != nil {
-				j.context[key] = value
+			if value, _ := canon.Get(ev.evidence[source.Name].value, source.Fields); value != nil {
+				ev.context[key] = value
 			}
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(j.context)) {
-		value, source := j.context[key], j.pack.Sources[key].Kind
-		j.decision.Context = append(j.decision.Context, ContextValue{Key: key, Value: mustJSON(value), Source: source})
-		if want := j.pack.Types[key]; !fits(value, want) {
-			return find(spec.Fail, CodeContextMistyped, key, "The rules need %s to be %s, and the %s gives something else.", key, want, source).
+	for _, key := range slices.Sorted(maps.Keys(ev.context)) {
+		value, source := ev.context[key], ev.pack.Sources[key].Kind
+		ev.decision.Context = append(ev.decision.Context, ContextValue{Key: key, Value: mustJSON(value), Source: source})
+		if want := ev.pack.Types[key]; !fits(value, want) {
+			return reject(spec.Fail, CodeContextMistyped, key, "The rules need %s to be %s, and the %s gives something else.",
+				key, want, source).
 				fix("Nothing was sent. Tell the pack's owner.")
 		}
 	}
-	j.noteIgnored()
+	ev.noteIgnored()
 	var err error
-	if j.data, err = compile.RuleData(j.Run.Intent, invokeRequest(j.Run, j.Opening, j.context), RunContext(j.Run, j.User, j.Progress, j.Now)); err != nil {
+	request := invokeRequest(ev.Run, ev.Opening, ev.context)
+	if ev.data, err = compile.RuleData(ev.Run.Intent, request, RunContext(ev.Run, ev.User, ev.Progress, ev.Now)); err != nil {
 		return policyError("", err)
 	}
 	return nil
@@ -62,20 +64,20 @@ func runContext(p *pack.Pack, user *spec.User, opening *Opening) map[string]any 
 	return context
 }
 
-func (j *judge) noteIgnored() {
-	for _, key := range slices.Sorted(maps.Keys(j.pack.Sources)) {
-		stated, isStated := j.Opening.Stated[key]
-		_, applies := j.context[key]
-		if !isStated || (j.pack.Bound(key) && !applies) {
+func (ev *evaluator) noteIgnored() {
+	for _, key := range slices.Sorted(maps.Keys(ev.pack.Sources)) {
+		stated, isStated := ev.Opening.Stated[key]
+		_, applies := ev.context[key]
+		if !isStated || (ev.pack.Bound(key) && !applies) {
 			continue
 		}
-		if encoded, _ := canon.Marshal(stated); !bytes.Equal(encoded, mustJSON(j.context[key])) {
-			j.decision.Ignored = append(j.decision.Ignored, key)
+		if encoded, _ := canon.Marshal(stated); !bytes.Equal(encoded, mustJSON(ev.context[key])) {
+			ev.decision.Ignored = append(ev.decision.Ignored, key)
 		}
 	}
 }
 
-// invokeRequest returns the run's InvokeRequest, with a context that can be believed.
+// invokeRequest returns the run's InvokeRequest, with verified context in place of what the agent stated.
 func invokeRequest(r *model.Run, opening *Opening, context map[string]any) contract.InvokeRequest {
 	return contract.InvokeRequest{
 		RequestID: r.RequestID, SessionID: r.SessionID, TenantID: r.Owner.Namespace, ContextPackRefs: []string{r.Pack},

@@ -52,16 +52,17 @@ func EvidenceCost(p *pack.Pack, evidence []Evidence) (cost int64) {
 	return cost
 }
 
-// Oversized returns a result without its body, for one that is too costly to examine. Its status still counts.
+// Oversized drops the body of a result that would take too much memory to examine. Its status still counts.
 func Oversized(result spec.Result) spec.Result {
 	result.Value, result.Content = nil, nil
 	result.Problem = &spec.Reason{
-		Code: "result_too_large", Message: "The answer holds too many values to be checked within the manager's memory limit.", Fix: "Ask for less.",
+		Code: "result_too_large", Message: "The answer holds too many values to be checked within the " +
+			"manager's memory limit.", Fix: "Ask for less.",
 	}
 	return result
 }
 
-// decodesResult is false for an object or a list of which no rule reads any part. Decoding one takes many times its size.
+// decodesResult is false for an object or a list that no rule reads. Decoding one takes many times its size.
 func decodesResult(tool *pack.Pinned, value json.RawMessage, resolved bool) bool {
 	if !bytes.HasPrefix(value, []byte("{")) && !bytes.HasPrefix(value, []byte("[")) {
 		return true

@@ -2,7 +2,9 @@ package authorize
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -11,15 +13,47 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// DecisionPayload is a decision with all that it was made from: the payload of its entry.
+// DecisionPayload is a decision with all its inputs. It is the payload of the decision's entry.
 type DecisionPayload struct {
 	Request  Request  `json:"request"`
 	Facts    Facts    `json:"facts"`
 	Decision Decision `json:"decision"`
 }
 
-// Decision is the answer to a call, and how it was reached. It holds what the
-// steps found up to the one that decided.
+// Due is when a claim that has not settled is overdue.
+func (d DecisionPayload) Due() time.Time {
+	return d.Decision.SendBy.Add(d.Request.Timeout + settleGrace)
+}
+
+// Reads returns the filter of Request.Reads for a recorded decision.
+func (d DecisionPayload) Reads() func(Evidence) bool {
+	if agent := d.Request.Call.AgentDecision; agent != nil {
+		return d.Request.Reads(agent.Subjects)
+	}
+	return d.Request.Reads(d.Decision.Subjects)
+}
+
+// ForStorage returns the payload as it is stored. Erasing one user does not touch other users' payloads, so this drops
+// the names in requests, and the reasons given on other users' requests. No decision reads those.
+func (d DecisionPayload) ForStorage() DecisionPayload {
+	d.Facts.Approvals, d.Decision.Gates = slices.Clone(d.Facts.Approvals), slices.Clone(d.Decision.Gates)
+	for i := range d.Facts.Approvals {
+		request := &d.Facts.Approvals[i]
+		request.Barred = model.AgentsAmong(request.Barred)
+		if request.Requester == d.Request.Run.Owner.Requester() {
+			continue
+		}
+		request.Votes = model.WithoutReasons(request.Votes)
+		for k, gate := range d.Decision.Gates {
+			if gate.Approval == request.ID {
+				d.Decision.Gates[k].Votes = model.WithoutReasons(gate.Votes)
+			}
+		}
+	}
+	return d
+}
+
+// Decision is the answer to a call, and how it was reached. It holds the results of the checks up to the one that decided.
 type Decision struct {
 	ID      string       `json:"id"`
 	Verdict spec.Verdict `json:"verdict"`
@@ -43,26 +77,29 @@ type Decision struct {
 	Snapshot string   `json:"snapshot,omitempty"`
 	// ActionDigest is what an approval binds.
 	ActionDigest string `json:"action_digest,omitempty"`
-	// Demands are the gates that policy asks of the call. Gates adds those
-	// that earlier requests bind it to, and says where each stands.
-	Demands []Demand      `json:"demands,omitempty"`
-	Gates   []GateOutcome `json:"gates,omitempty"`
+	// Demands are the gates that policy requires. Gates adds those that earlier requests require, and gives the state of
+	// each.
+	Demands []RequiredGate `json:"demands,omitempty"`
+	Gates   []GateOutcome  `json:"gates,omitempty"`
 
 	// EscalatedTo is the gate of a call that was escalated, even if people have lifted that.
 	EscalatedTo string `json:"escalated_to,omitempty"`
-	// Beyond are the gates that policy asks of it besides.
-	Beyond  []Demand  `json:"beyond,omitempty"`
-	Related []Related `json:"related,omitempty"`
-	// Review is the hold on an earlier result of this call, and Released that result if this call gets it.
+	// Beyond are the gates that policy requires in addition to the escalation.
+	Beyond  []RequiredGate `json:"beyond,omitempty"`
+	Related []Related      `json:"related,omitempty"`
+	// Review is the hold on an earlier result of this call. Released locates that result, if this call gets it.
 	Review   *Review `json:"review,omitempty"`
 	Released *Place  `json:"released,omitempty"`
 
 	// Operation is the write that the call makes, repeats or waits for.
 	Operation string `json:"operation,omitempty"`
-	// HeldByOther says that Operation, or another owner's, is a different write whose unknown outcome holds this one.
+	// HeldByOther is set if a different write with an unknown outcome holds this one. Operation names it, unless it has
+	// another owner.
 	HeldByOther bool `json:"held_by_other,omitempty"`
-	// Refusals counts the operation's earlier attempts that the provider turned away.
+	// Refusals counts the operation's earlier attempts that the provider rejected.
 	Refusals int64 `json:"refusals,omitempty"`
+	// RegoTimeout is set if Rego ran out of time. Read it through TimedOut.
+	RegoTimeout bool `json:"rego_timeout,omitempty"`
 	// SendBy is when an allowed call may no longer be sent.
 	SendBy time.Time `json:"send_by,omitzero"`
 }
@@ -74,6 +111,13 @@ func (d Decision) ProviderKey() string {
 		return d.Operation
 	}
 	return d.Operation + "-" + strconv.FormatInt(d.Refusals+1, 10)
+}
+
+// TimedOut reports whether the call failed because its Rego ran out of time.
+func (d Decision) TimedOut() bool {
+	// Earlier releases did not store RegoTimeout, so their decisions show a timeout only by this message.
+	const legacyMessage = "The policy could not be evaluated: the Rego modules did not finish in time"
+	return d.RegoTimeout || (d.Reason != nil && d.Reason.Rule == regoRule && strings.HasPrefix(d.Reason.Message, legacyMessage))
 }
 
 // ContextValue is one key of request.context as the rules saw it.
@@ -118,13 +162,17 @@ type Requirement struct {
 	Ref string `json:"ref,omitempty"`
 }
 
-// Demand is a gate that a call needs, and the rule that says so.
-type Demand struct {
+func hasRequirement(requirements []Requirement, name string) bool {
+	return slices.ContainsFunc(requirements, func(r Requirement) bool { return r.Name == name })
+}
+
+// RequiredGate is a gate that a call needs, and the rule that requires it.
+type RequiredGate struct {
 	Gate string `json:"gate"`
 	Rule string `json:"rule"`
 }
 
-// GateOutcome is where one gate that a call needs stands.
+// GateOutcome is the state of one gate that a call needs.
 type GateOutcome struct {
 	Gate     string              `json:"gate"`
 	Rule     string              `json:"rule"`

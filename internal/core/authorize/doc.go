@@ -7,7 +7,7 @@
 //	facts := store.Load(action.Query())
 //	decision, changes := action.Decide(ctx, facts)
 //	// If the call is allowed, it is sent, and then:
-//	observation := Examine(pin, Judgement{request, facts, decision}, result, nil)
+//	observation := Examine(pin, DecisionPayload{request, facts, decision}, result, nil)
 //	settlement, changes := observation.Settle(state)
 //
 // The types with JSON tags are stored in the ledger. Later releases must read

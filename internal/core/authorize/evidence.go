@@ -24,11 +24,11 @@ const (
 // Evidence is what one result established, or failed to.
 type Evidence struct {
 	Name string `json:"name"`
-	// Met is false for a result that proves nothing, yet displaces older evidence.
+	// Met is false for a result that proves nothing, but still replaces older evidence.
 	Met        bool   `json:"met"`
 	Ref        string `json:"ref"`
 	Capability string `json:"capability"`
-	// Claim and Entry are the places of the call and of its result in the run's chain.
+	// Claim and Entry are the sequence numbers of the call and its result in the run's chain.
 	Claim int64 `json:"claim"`
 	Entry int64 `json:"entry"`
 
@@ -45,7 +45,7 @@ type Evidence struct {
 	Content json.RawMessage `json:"-"`
 }
 
-// Keys returns what the evidence is found under.
+// Keys returns the keys under which the evidence is indexed.
 func (e Evidence) Keys() []string {
 	keys := append(e.Subjects.IDs(), AnySubject)
 	if len(e.Asked) > 1 {
@@ -54,204 +54,211 @@ func (e Evidence) Keys() []string {
 	return keys
 }
 
-// standing is evidence about the call's subjects, with why it is out of date if it is.
-type standing struct {
-	Evidence
-	outdated string
-	value    any
+// isCurrent reports whether the evidence is young enough, and nothing that its call named has changed.
+func (e Evidence) isCurrent(facts Facts, now time.Time) bool {
+	return now.Before(e.ValidUntil) &&
+		!slices.ContainsFunc(e.Asked.IDs(), func(id string) bool { return e.Versions[id] != facts.Subjects[id].Version })
 }
 
-func (s standing) current() bool { return s.Met && s.outdated == "" }
+// evidenceState is evidence about the call's subjects, with its decoded content. staleReason is empty unless it is out of date.
+type evidenceState struct {
+	Evidence
+	staleReason string
+	value       any
+}
 
-// saidNo reports whether the tool answered, and the evidence's when did not hold. A call that failed says nothing.
-func (e Evidence) saidNo() bool { return !e.Met && !e.ValidUntil.IsZero() }
+func (s evidenceState) current() bool { return s.Met && s.staleReason == "" }
+
+// isRefuted reports whether the tool answered, and the evidence's when did not hold. A failed call refutes nothing.
+func (e Evidence) isRefuted() bool { return !e.Met && !e.ValidUntil.IsZero() }
 
 // selectEvidence keeps the newest evidence of each name that is about the call's subjects.
-func (j *judge) selectEvidence() *finding {
-	j.evidence = map[string]standing{}
-	about := j.about()
-	for _, e := range j.facts.Evidence {
+func (ev *evaluator) selectEvidence() *rejection {
+	ev.evidence = map[string]evidenceState{}
+	about := ev.about()
+	for _, e := range ev.facts.Evidence {
 		if e.Name == foreign {
-			if len(j.subjects.Shared(e.Subjects)) == len(e.Subjects) {
-				return j.refuseForeign(e)
+			if len(ev.subjects.Shared(e.Subjects)) == len(e.Subjects) {
+				return ev.refuseForeign(e)
 			}
-		} else if len(about.Shared(e.Subjects)) > 0 && e.Claim > j.evidence[e.Name].Claim {
-			j.evidence[e.Name] = standing{Evidence: e, outdated: j.outdated(e)}
+		} else if len(about.Shared(e.Subjects)) > 0 && e.Claim > ev.evidence[e.Name].Claim {
+			ev.evidence[e.Name] = evidenceState{Evidence: e, staleReason: ev.staleReason(e)}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(j.evidence)) {
-		if held := j.evidence[name]; held.current() && len(held.Content) > 0 {
+	for _, name := range slices.Sorted(maps.Keys(ev.evidence)) {
+		if held := ev.evidence[name]; held.current() && len(held.Content) > 0 {
 			var err error
 			if held.value, err = canon.Decode(held.Content); err != nil {
 				return policyError(name, err)
 			}
-			j.evidence[name] = held
+			ev.evidence[name] = held
 		}
 	}
 	return nil
 }
 
-func (j *judge) outdated(e Evidence) string {
-	if !j.Now.Before(e.ValidUntil) {
+func (ev *evaluator) staleReason(e Evidence) string {
+	if !ev.Now.Before(e.ValidUntil) {
 		return "it is older than " + e.ValidUntil.Sub(e.ObservedAt).String()
 	}
-	if j.isOnlyALogin(e) {
+	if ev.isOnlyALogin(e) {
 		return ""
 	}
-	// Where the call names a subject of the evidence, a change to some other thing of the run's is beside the point.
-	shared := j.subjects.Shared(e.Subjects)
+	// If the call names a subject of the evidence, changes to the run's other subjects do not matter.
+	shared := ev.subjects.Shared(e.Subjects)
 	if len(shared) == 0 {
-		shared = j.about().Shared(e.Subjects)
+		shared = ev.about().Shared(e.Subjects)
 	}
 	for _, id := range shared.IDs() {
-		if e.Versions[id] != j.facts.Subjects[id].Version {
+		if e.Versions[id] != ev.facts.Subjects[id].Version {
 			return "a write has changed " + id + " since"
 		}
 	}
 	return ""
 }
 
-// isOnlyALogin reports whether evidence bears on the call only by saying whom the run is for, which no write changes.
-func (j *judge) isOnlyALogin(e Evidence) bool {
-	if !j.since(revisionSafeDefaults) || j.tool == nil || len(j.named.Shared(e.Subjects)) > 0 || slices.Contains(j.pack.Consulted(j.tool.ID), e.Name) {
+// isOnlyALogin reports whether the call uses evidence only to identify whom the run is for. No write changes that.
+func (ev *evaluator) isOnlyALogin(e Evidence) bool {
+	if !ev.since(revisionSafeDefaults) || ev.tool == nil || len(ev.named.Shared(e.Subjects)) > 0 ||
+		slices.Contains(ev.pack.Consulted(ev.tool.ID), e.Name) {
 		return false
 	}
-	return slices.Contains(j.pack.Logins(), e.Name)
-}
-
-func (a *Action) decisionSpec() *pack.DecisionRules {
-	if a.stated != nil {
-		return a.stated
-	}
-	return a.tool.Binding.Decision
+	return slices.Contains(ev.pack.Logins(), e.Name)
 }
 
 // requirements lists what a write needs: its decision's evidence, then that of its active rules.
-func (j *judge) requirements() []Requirement {
+func (ev *evaluator) requirements() []Requirement {
 	var required []Requirement
 	add := func(rule string, names []string) {
 		for _, name := range names {
-			if !slices.ContainsFunc(required, func(r Requirement) bool { return r.Name == name }) {
+			if !hasRequirement(required, name) {
 				required = append(required, Requirement{Name: name, Rule: rule})
 			}
 		}
 	}
-	if decision := j.decisionSpec(); decision != nil {
+	if decision := ev.decisionSpec(); decision != nil {
 		add(decision.DecisionKey, decision.RequiredEvidence)
 	}
-	if j.tool != nil {
-		for _, relationship := range j.tool.Binding.Relationships {
+	if ev.tool != nil {
+		for _, relationship := range ev.tool.Binding.Relationships {
 			add(relationship.Name, []string{relationship.Evidence})
 		}
 	}
-	for _, rule := range j.active {
+	for _, rule := range ev.active {
 		add(rule.RuleID, rule.branch.Requires)
 	}
-	if !j.since(revisionSafeDefaults) {
-		add(regoRule, j.spent())
+	if !ev.since(revisionSafeDefaults) {
+		add(regoRule, ev.staleConsulted())
 	}
 	return required
 }
 
-func (j *judge) checkEvidence() *finding {
-	var found *finding
-	if j.decisionSpec() != nil || j.tool.IsWrite() {
-		j.decision.Requirements = j.requirements()
+func (a *Action) decisionSpec() *pack.DecisionRules {
+	if a.agentRules != nil {
+		return a.agentRules
 	}
-	conflicts := j.conflicts()
-	j.noteConflicts(conflicts)
-	for i := range j.decision.Requirements {
-		requirement := &j.decision.Requirements[i]
-		unmet := j.meet(requirement)
-		if disputed := j.contest(*requirement, conflicts); disputed != nil {
+	return a.tool.Binding.Decision
+}
+
+func (ev *evaluator) checkEvidence() *rejection {
+	var rej *rejection
+	if ev.decisionSpec() != nil || ev.tool.IsWrite() {
+		ev.decision.Requirements = ev.requirements()
+	}
+	conflicts := ev.conflicts()
+	ev.noteConflicts(conflicts)
+	for i := range ev.decision.Requirements {
+		requirement := &ev.decision.Requirements[i]
+		unmet := ev.checkRequirement(requirement)
+		if disputed := ev.checkConflict(*requirement, conflicts); disputed != nil {
 			if unmet == nil {
 				requirement.Ref = ""
 			}
 			unmet = disputed
 		}
 		requirement.Met = unmet == nil
-		if found == nil {
-			found = unmet
-		}
+		rej = cmp.Or(rej, unmet)
 	}
-	j.snapshot()
-	return found
+	ev.snapshot()
+	return rej
 }
 
-func (j *judge) meet(requirement *Requirement) *finding {
+func (ev *evaluator) checkRequirement(requirement *Requirement) *rejection {
 	name := requirement.Name
-	if source, isKey := j.pack.Sources[name]; isKey {
-		if j.context[name] == true && (source.Kind == pack.FromToken || source.Kind == pack.FromEvidence) {
+	if source, isKey := ev.pack.Sources[name]; isKey {
+		if ev.context[name] == true && (source.Kind == pack.FromToken || source.Kind == pack.FromEvidence) {
 			return nil
 		}
 		return refuse(CodeEvidenceMissing, requirement.Rule, "%s must be verified as true, and is not.", name).
-			fix("%s", howToEstablish(j.pack, name)).reading(name)
+			fix("%s", howToEstablish(ev.pack, name)).withKeys(name)
 	}
-	return j.meetEvidence(requirement)
+	return ev.checkEvidenceRequirement(requirement)
 }
 
-func (j *judge) meetEvidence(requirement *Requirement) *finding {
+func (ev *evaluator) checkEvidenceRequirement(requirement *Requirement) *rejection {
 	name := requirement.Name
-	held, isHeld := j.evidence[name]
-	forSubjects := j.forSubjects(j.pack.Yielders(name))
-	lookUp := "Call " + yielders(j.pack, name) + forSubjects
+	held, isHeld := ev.evidence[name]
+	forSubjects := ev.forSubjects(ev.pack.Yielders(name))
+	lookUp := "Call " + yielderIDs(ev.pack, name) + forSubjects
 	switch {
 	case held.current():
 		requirement.Ref = held.Ref
 		return nil
-	case held.Met, held.saidNo() && held.outdated != "":
+	case held.Met, held.isRefuted() && held.staleReason != "":
 		requirement.Ref = held.Ref
-		return refuse(CodeEvidenceStale, requirement.Rule, "The evidence %s is out of date: %s.", name, held.outdated).
+		return refuse(CodeEvidenceStale, requirement.Rule, "The evidence %s is out of date: %s.", name, held.staleReason).
 			fix("%s again, check what it says, then repeat this call.", lookUp)
 	case isHeld:
 		return refuse(CodeEvidenceNotMet, requirement.Rule, "The latest result of %s%s does not establish %s.",
 			held.Capability, forSubjects, name).fix("Tell the user. If things have changed: %s again, then repeat this call.", lookUp)
 	}
-	for _, other := range j.facts.Evidence {
+	for _, other := range ev.facts.Evidence {
 		if other.Name == name && other.Met {
 			return refuse(CodeEvidenceMismatch, requirement.Rule, "The evidence %s is about %s, and this call is about %s.",
-				name, j.describeOther(other.Subjects, "something else"), j.topic()).fix("%s, then repeat this call.", lookUp)
+				name, ev.describeOther(other.Subjects, "something else"), ev.topic()).fix("%s, then repeat this call.", lookUp)
 		}
 	}
-	return refuse(CodeEvidenceMissing, requirement.Rule, "%s needs the evidence %s, and this run has none.", cmp.Or(j.Call.Capability, requirement.Rule), name).
+	return refuse(CodeEvidenceMissing, requirement.Rule, "%s needs the evidence %s, and this run has none.",
+		cmp.Or(ev.Call.Capability, requirement.Rule), name).
 		fix("%s first, then repeat this call.", lookUp)
 }
 
-func (j *judge) refuseForeign(e Evidence) *finding {
-	tied := j.Run.Tied(j.Progress)
-	own := j.describeOther(tied, "this run's "+strings.Join(slices.Sorted(maps.Keys(tied)), " and "))
+func (ev *evaluator) refuseForeign(e Evidence) *rejection {
+	tied := ev.Run.Tied(ev.Progress)
+	own := ev.describeOther(tied, "this run's "+strings.Join(slices.Sorted(maps.Keys(tied)), " and "))
 	return refuse(CodeSubjectOutOfScope, "runs.subjects", "%s does not belong to %s.", e.Subjects, own).fix("Act only on what does.")
 }
 
 // describeOther refers to subjects that the call did not name.
 // Their ids are left out, since callers may share a run or an owner.
-func (j *judge) describeOther(subjects model.Subjects, unnamed string) string {
-	if j.since(revisionSafeDefaults) {
+func (ev *evaluator) describeOther(subjects model.Subjects, unnamed string) string {
+	if ev.since(revisionSafeDefaults) {
 		return unnamed
 	}
 	return subjects.String()
 }
 
-func (j *judge) topic() string {
-	if len(j.about()) == 0 && j.since(revisionSafeDefaults) {
+// topic describes the call's subjects for a message.
+func (ev *evaluator) topic() string {
+	if len(ev.about()) == 0 && ev.since(revisionSafeDefaults) {
 		return "no subject"
 	}
-	return j.topicSubjects().String()
+	return ev.topicSubjects().String()
 }
 
-func (j *judge) topicSubjects() model.Subjects {
-	if len(j.subjects) > 0 {
-		return j.subjects
+func (ev *evaluator) topicSubjects() model.Subjects {
+	if len(ev.subjects) > 0 {
+		return ev.subjects
 	}
-	return j.about()
+	return ev.about()
 }
 
 // forSubjects returns " for " and those of the call's subjects that some tools take as arguments, or nothing if they take none.
-func (j *judge) forSubjects(tools []*pack.Tool) string {
-	if !j.since(revisionSafeDefaults) {
-		return " for " + j.topic()
+func (ev *evaluator) forSubjects(tools []*pack.Tool) string {
+	if !ev.since(revisionSafeDefaults) {
+		return " for " + ev.topic()
 	}
-	taken, topic := model.Subjects{}, j.topicSubjects()
+	taken, topic := model.Subjects{}, ev.topicSubjects()
 	for _, tool := range tools {
 		for _, subject := range tool.Binding.Subjects {
 			if id, named := topic[subject.Name]; named && subject.Root == pack.RootArgs {
@@ -265,44 +272,45 @@ func (j *judge) forSubjects(tools []*pack.Tool) string {
 	return " for " + taken.String()
 }
 
-// snapshot notes the evidence that an approver is shown. An approval binds that which meets requirements or gives context.
-func (j *judge) snapshot() {
+// snapshot records the evidence that an approver is shown. The digest covers the evidence that meets requirements or
+// gives context.
+func (ev *evaluator) snapshot() {
 	hashes := map[string]string{}
 	rely := func(name string) {
-		if held := j.evidence[name]; held.current() {
+		if held := ev.evidence[name]; held.current() {
 			hashes[name] = held.Hash
-			j.decision.Evidence = append(j.decision.Evidence, held.Ref)
+			ev.decision.Evidence = append(ev.decision.Evidence, held.Ref)
 		}
 	}
-	for _, requirement := range j.decision.Requirements {
+	for _, requirement := range ev.decision.Requirements {
 		rely(requirement.Name)
 	}
-	for _, source := range j.pack.Sources {
+	for _, source := range ev.pack.Sources {
 		if source.Kind == pack.FromEvidence {
 			rely(source.Name)
 		}
 	}
-	j.decision.Evidence = append(j.decision.Evidence, j.readByRego()...)
-	slices.Sort(j.decision.Evidence)
-	j.decision.Evidence = slices.Compact(j.decision.Evidence)
-	j.decision.Snapshot = canon.DigestText(string(mustJSON(hashes)))
+	ev.decision.Evidence = append(ev.decision.Evidence, ev.readByRego()...)
+	slices.Sort(ev.decision.Evidence)
+	ev.decision.Evidence = slices.Compact(ev.decision.Evidence)
+	ev.decision.Snapshot = canon.DigestText(string(mustJSON(hashes)))
 }
 
-// readByRego returns the Refs of the evidence by which Rego judged a write, or a read that it had something to say about.
-func (j *judge) readByRego() (refs []string) {
-	fired := slices.ContainsFunc(j.decision.Rules, func(rule RuleOutcome) bool { return rule.Bundle == BundleRego })
-	if j.pack.Rego == nil || (!j.decision.Write && !fired) || !j.since(revisionSafeDefaults) {
+// readByRego returns the Refs of the evidence that Rego can read, if the call is a write or a Rego rule fired.
+func (ev *evaluator) readByRego() (refs []string) {
+	fired := slices.ContainsFunc(ev.decision.Rules, func(rule RuleOutcome) bool { return rule.Bundle == BundleRego })
+	if ev.pack.Rego == nil || (!ev.decision.Write && !fired) || !ev.since(revisionSafeDefaults) {
 		return nil
 	}
-	for name, held := range j.evidence {
-		if held.current() && j.pack.Rego.ReadsEvidence(name) {
+	for name, held := range ev.evidence {
+		if held.current() && ev.pack.Rego.ReadsEvidence(name) {
 			refs = append(refs, held.Ref)
 		}
 	}
 	return refs
 }
 
-func yielders(p *pack.Pack, evidence string) string { return toolIDs(p.Yielders(evidence)) }
+func yielderIDs(p *pack.Pack, evidence string) string { return toolIDs(p.Yielders(evidence)) }
 
 func toolIDs(tools []*pack.Tool) string {
 	var ids []string

@@ -10,17 +10,17 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// Rereads returns the places of the calls whose results were a decision's current evidence, in order.
-// It is false if one was a write, which cannot be made again.
-func Rereads(pin *pack.Pin, judgement DecisionPayload) (claims []int64, ok bool) {
-	j := Prepare(pin, judgement.Request).newJudge(judgement.Facts)
-	if j.selectEvidence() != nil {
+// Rereads returns, in order, the sequence numbers of the calls that gave a decision its current evidence. It returns
+// false if one was a write, because a write cannot be made again.
+func Rereads(pin *pack.Pin, decided DecisionPayload) (claims []int64, ok bool) {
+	ev := Prepare(pin, decided.Request).newEvaluator(decided.Facts)
+	if ev.selectEvidence() != nil {
 		return nil, false
 	}
 	places := map[int64]bool{}
-	for _, held := range j.evidence {
+	for _, held := range ev.evidence {
 		switch {
-		case held.outdated != "":
+		case held.staleReason != "":
 		case !pin.Tool(held.Capability).IsWrite():
 			places[held.Claim] = true
 		case held.Met:
@@ -30,13 +30,15 @@ func Rereads(pin *pack.Pin, judgement DecisionPayload) (claims []int64, ok bool)
 	return slices.Sorted(maps.Keys(places)), true
 }
 
-// Executing returns the run in which a gateway makes some calls, of which the last is the one that was approved.
-// It acts for the asking run's owner, on the claims that came with the request, and for no longer than the approval lasts.
-func Executing(pin *pack.Pin, id string, asked DecisionPayload, approval model.Approval, calls []Call, now time.Time) (*model.Run, *Opening, *spec.Reason) {
+// Executing returns the run in which a gateway makes calls, the last of which was approved. The run acts for the asking
+// run's owner, with the token claims of that request, and ends when the approval expires.
+func Executing(
+	pin *pack.Pin, id string, asked DecisionPayload, approval model.Approval, calls []Call, now time.Time,
+) (*model.Run, *Opening, *spec.Reason) {
 	run := *asked.Request.Run
 	run.Executes, run.Continues, run.ID, run.OpenedAt = approval.ID, run.ID, id, now
 	run.Budget.ToolCalls, run.Budget.WallClock = int64(len(calls)), min(run.Budget.WallClock, approval.ExpiresAt.Sub(now))
-	// It starts having read nothing: each of its calls was cleared for all that the asking run had read by then.
+	// The run starts with no exposure, because each of its calls was already cleared for what the asking run had read.
 	run.About, run.Inherited = approval.Subjects, model.Progress{Subjects: asked.Request.Progress.Subjects}
 	opening := &Opening{User: asked.Request.User, Stated: asked.Request.Opening.Stated, Calls: calls}
 	compiled, reason := Compile(pin, &run, opening, nil)
@@ -48,22 +50,23 @@ func Executing(pin *pack.Pin, id string, asked DecisionPayload, approval model.A
 }
 
 // checkExecution lets a gateway send what was approved and nothing else, even if that would now need no approval.
-func (j *judge) checkExecution() *finding {
-	if j.Run.Executes == "" || !j.tool.IsWrite() {
+func (ev *evaluator) checkExecution() *rejection {
+	if ev.Run.Executes == "" || !ev.tool.IsWrite() {
 		return nil
 	}
-	i := slices.IndexFunc(j.facts.Approvals, func(approval model.Approval) bool { return approval.ID == j.Run.Executes })
+	i := slices.IndexFunc(ev.facts.Approvals, func(approval model.Approval) bool { return approval.ID == ev.Run.Executes })
 	if i < 0 {
-		return refuse(CodeApprovalExpired, "", "%s has expired.", j.Run.Executes)
+		return refuse(CodeApprovalExpired, "", "%s has expired.", ev.Run.Executes)
 	}
-	approval := j.facts.Approvals[i]
-	gate, unusable := findGate(j.facts.Gates, approval.Gate, approval.Role)
+	approval := ev.facts.Approvals[i]
+	gate, unusable := findGate(ev.facts.Gates, approval.Gate, approval.Role)
 	switch {
 	case unusable != nil:
 		return unusable
-	case approval.Digest != j.decision.ActionDigest:
-		return refuse(CodeApprovalMismatch, approval.Rule, "The evidence or the destination has changed since %s was asked for.", approval.ID)
-	case !j.mayUse(approval, gate):
+	case approval.Digest != ev.decision.ActionDigest:
+		return refuse(CodeApprovalMismatch, approval.Rule,
+			"The evidence or the destination has changed since %s was asked for.", approval.ID)
+	case !ev.mayUse(approval, gate):
 		return refuse(CodeApprovalClosed, approval.Rule, "%s is no longer good.", approval.ID)
 	}
 	return nil

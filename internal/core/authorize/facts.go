@@ -1,7 +1,9 @@
 package authorize
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,7 +20,7 @@ type Request struct {
 	// Revision lets a run that opened under an earlier release be decided by today's rules.
 	Revision int            `json:"revision,omitempty"`
 	Progress model.Progress `json:"progress"`
-	// Seq is the place in the run's chain that the decision will take.
+	// Seq is the sequence number that the decision will have in the run's chain.
 	Seq int64     `json:"seq"`
 	Now time.Time `json:"now"`
 	// User comes from the token sent with this call.
@@ -66,7 +68,7 @@ type Query struct {
 	ApprovalScope, ApprovalAction string
 	// Compensated is the ID of an operation to find.
 	Compensated string
-	// Cited is the ID of another, and OpenIn a run whose unsettled operations are needed too.
+	// Cited is the ID of another operation to find. OpenIn is a run whose unsettled operations are needed too.
 	Cited, OpenIn string
 	Tallies       []Tally
 }
@@ -83,7 +85,7 @@ type Facts struct {
 	Closed      []string                      `json:"closed,omitempty"`
 	// Overtaken says that another write of Operation's owner may have taken effect after it.
 	Overtaken bool `json:"overtaken,omitempty"`
-	// Compensation is an operation that undoes that one, or may yet.
+	// Compensation is an operation that undoes Compensated, or may still do so.
 	Compensation *model.Operation `json:"compensation,omitempty"`
 	Cited        *model.Operation `json:"cited,omitempty"`
 	// Totals are keyed by their tallies' keys.
@@ -92,7 +94,7 @@ type Facts struct {
 	Gates []spec.Gate `json:"gates,omitempty"`
 }
 
-// Changes are what a store must do, all or nothing, to carry out a step.
+// Changes are the writes that a store must make, atomically, after a decision or a settlement.
 type Changes struct {
 	Progress model.Progress
 	// Operation and Approvals are created, or replace those with their IDs.
@@ -104,16 +106,16 @@ type Changes struct {
 	Subjects map[string]model.SubjectState
 }
 
-// Relevant drops the facts that cannot bear on this call, so that what is
-// stored with a decision does not grow with what else is going on.
+// Relevant drops the facts that cannot affect this call, so that a stored decision does not grow with other activity.
 func (a *Action) Relevant(facts Facts) Facts {
-	if a.tool == nil && a.stated == nil {
+	if a.tool == nil && a.agentRules == nil {
 		return Facts{}
 	}
 	facts.Approvals = a.relevantApprovals(facts.Approvals)
 	facts.Gates = slices.DeleteFunc(slices.Clone(facts.Gates), func(gate spec.Gate) bool {
 		_, declared := a.pack.Gates[gate.ID]
-		return !declared && gate.ID != a.escalationGate() && !slices.ContainsFunc(facts.Approvals, func(approval model.Approval) bool { return approval.Gate == gate.ID })
+		asked := slices.ContainsFunc(facts.Approvals, func(approval model.Approval) bool { return approval.Gate == gate.ID })
+		return !declared && !asked && gate.ID != a.escalationGate()
 	})
 	return facts
 }
@@ -121,18 +123,10 @@ func (a *Action) Relevant(facts Facts) Facts {
 // Subjects returns what the call's arguments say it is about.
 func (a *Action) Subjects() model.Subjects { return a.subjects }
 
-// Reads returns a test for the evidence whose Content bears on a call about these subjects.
+// Reads returns a filter for the evidence whose Content is needed to decide a call about these subjects.
 func (r Request) Reads(subjects model.Subjects) func(Evidence) bool {
 	about := r.Run.Tied(r.Progress).With(subjects)
 	return func(e Evidence) bool { return len(about.Shared(e.Subjects)) > 0 }
-}
-
-// Reads returns that test as it was for a recorded decision.
-func (j DecisionPayload) Reads() func(Evidence) bool {
-	if statement := j.Request.Call.AgentDecision; statement != nil {
-		return j.Request.Reads(statement.Subjects)
-	}
-	return j.Request.Reads(j.Decision.Subjects)
 }
 
 // LoadContent fills in the Content of the evidence that is wanted. payload
@@ -144,13 +138,46 @@ func LoadContent(evidence []Evidence, wanted func(Evidence) bool, payload func(e
 			continue
 		}
 		if _, ok := loaded[e.Entry]; !ok {
-			var transcript SettlementPayload
-			if err := payload(e.Entry, &transcript); err != nil {
+			var settled SettlementPayload
+			if err := payload(e.Entry, &settled); err != nil {
 				return err
 			}
-			loaded[e.Entry] = transcript.Result.Value
+			loaded[e.Entry] = settled.Result.Value
 		}
 		evidence[i].Content = loaded[e.Entry]
 	}
 	return nil
 }
+
+// EvidenceIndex holds one run's evidence in memory, by name and then by each of its Keys.
+type EvidenceIndex map[string]map[string]Evidence
+
+// Add stores evidence under each key for which it is the newest of its name.
+func (index EvidenceIndex) Add(e Evidence) {
+	if index[e.Name] == nil {
+		index[e.Name] = map[string]Evidence{}
+	}
+	for _, key := range e.Keys() {
+		if e.Claim > index[e.Name][key].Claim {
+			index[e.Name][key] = e
+		}
+	}
+}
+
+// Find answers Query.Evidence, in order of name and then of age.
+func (index EvidenceIndex) Find(keys []string) []Evidence {
+	var matches []Evidence
+	for _, name := range slices.Sorted(maps.Keys(index)) {
+		start := len(matches)
+		for _, key := range keys {
+			if e, held := index[name][key]; held {
+				if i, present := slices.BinarySearchFunc(matches[start:], e, byClaim); !present {
+					matches = slices.Insert(matches, start+i, e)
+				}
+			}
+		}
+	}
+	return matches
+}
+
+func byClaim(a, b Evidence) int { return cmp.Compare(a.Claim, b.Claim) }

@@ -2,16 +2,18 @@ package authorize
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// principals is the chain through which the run has its authority, as records give it.
+// principals returns the chain through which the run has its authority, in the form that records use.
 func principals(r *model.Run) string {
 	var chain []string
 	if r.Owner.User != "" {
@@ -24,7 +26,7 @@ func principals(r *model.Run) string {
 }
 
 // checkGranted refuses subjects that the grant leaves out.
-func checkGranted(g *model.Grant, subjects model.Subjects, what string) *finding {
+func checkGranted(g *model.Grant, subjects model.Subjects, what string) *rejection {
 	if g.Reaches(subjects) {
 		return nil
 	}
@@ -32,28 +34,8 @@ func checkGranted(g *model.Grant, subjects model.Subjects, what string) *finding
 		fix("Act only on %s.", g.Subjects)
 }
 
-// BarringQuery asks for the facts that Barred needs.
-func BarringQuery(r *model.Run, capability string) Query {
-	return Query{Stops: r.StopKeys(capability), Ancestors: r.AncestorIDs()}
-}
-
-// Barred says why a run may not use a tool that the manager serves, or with none do anything, or returns nil.
-func Barred(r *model.Run, capability string, facts Facts) *spec.Reason {
-	if capability != "" && !r.Grant.Covers(capability) {
-		return notGiven(capability).because()
-	}
-	return cmp.Or(checkStopped(r, facts.Stops), orphaned(facts.Closed)).because()
-}
-
-func notGiven(capability string) *finding {
+func notGiven(capability string) *rejection {
 	return refuse(CodeNotInManifest, "grant", "This run was not given %s.", capability).fix("Use a tool of this run's manifest.")
-}
-
-func orphaned(closed []string) *finding {
-	if len(closed) == 0 {
-		return nil
-	}
-	return find(spec.Fail, CodeRevoked, "grant", "This run has its authority from %s, which is closed.", closed[0]).fix("Stop, and do not look for another way.")
 }
 
 // Child is what an agent asks to hand to another.
@@ -79,16 +61,13 @@ type Delegated struct {
 
 // Delegate makes a child of the run in a request. extra are the tools that the manager serves under the pin.
 func Delegate(pin *pack.Pin, parent Request, id string, child Child, extra []string) (Delegated, *spec.Reason) {
-	if found := first(
-		func() *finding { return child.check(pin.Pack, parent) },
-		func() *finding { return child.checkNarrows(pin, parent, extra) },
-	); found != nil {
-		return Delegated{}, &found.reason
+	if rej := child.check(pin, parent, extra); rej != nil {
+		return Delegated{}, &rej.reason
 	}
 	run, progress := *parent.Run, parent.Progress
-	share, found := shareBudget(run.Budget, progress, child.ToolCalls)
-	if found != nil {
-		return Delegated{}, &found.reason
+	share, rej := shareBudget(run.Budget, progress, child.ToolCalls)
+	if rej != nil {
+		return Delegated{}, &rej.reason
 	}
 	progress.Calls++
 	progress.Given.ToolCalls += share.ToolCalls
@@ -100,7 +79,8 @@ func Delegate(pin *pack.Pin, parent Request, id string, child Child, extra []str
 
 	grant := *cmp.Or(run.Grant, &model.Grant{})
 	grant.Ancestors = append(slices.Clip(grant.Ancestors), model.Principal{Run: run.ID, ServiceAccount: run.Owner.ServiceAccount})
-	grant.Capabilities, grant.Subjects = slices.Compact(slices.Sorted(slices.Values(child.Capabilities))), grant.Subjects.With(child.Subjects)
+	grant.Capabilities = slices.Compact(slices.Sorted(slices.Values(child.Capabilities)))
+	grant.Subjects = grant.Subjects.With(child.Subjects)
 	grant.NotAfter = run.Deadline(progress.StopWaiting(parent.Now))
 	run.ID, run.RequestID, run.OpenedAt, run.Owner.ServiceAccount, run.Grant = id, id, parent.Now, child.Agent, &grant
 	run.SafetyMode = cmp.Or(child.SafetyMode, run.SafetyMode)
@@ -120,29 +100,36 @@ func Delegate(pin *pack.Pin, parent Request, id string, child Child, extra []str
 	return Delegated{&run, opening, progress, exposure}, nil
 }
 
-func (c Child) check(p *pack.Pack, parent Request) *finding {
-	const mostSubjects = 8
-	delegation := p.Spec.Delegation
+func (c Child) check(pin *pack.Pin, parent Request, extra []string) *rejection {
+	p, delegation := pin.Pack, pin.Pack.Spec.Delegation
 	switch {
 	case delegation == nil || !slices.Contains(delegation.ServiceAccounts, c.Agent):
-		return refuse(CodeDelegationRefused, "delegation.serviceAccounts", "%s lets no run be handed to %.64q.", p.Version, c.Agent).fix(policyFix)
+		return refuse(CodeDelegationRefused, "delegation.serviceAccounts", "%s lets no run be handed to %.64q.", p.Version, c.Agent).
+			fix(policyFix)
 	case len(parent.Run.Ancestry()) >= delegation.Depth():
-		return refuse(CodeDelegationRefused, "delegation.maxDepth", "This run is as far from its root as %s allows.", p.Version).fix("Do the work in this run.")
-	case len(c.Capabilities) == 0 || c.ToolCalls < 1 || len(c.Subjects) > mostSubjects || (c.SafetyMode != "" && c.SafetyMode.Rank() < 0):
-		return invalidRequest("A child needs capabilities and max_tool_calls, and may have a safety_mode and up to %d subjects", mostSubjects)
+		return refuse(CodeDelegationRefused, "delegation.maxDepth", "This run is as far from its root as %s allows.", p.Version).
+			fix("Do the work in this run.")
+	case len(c.Capabilities) == 0 || c.ToolCalls < 1 || len(c.Subjects) > maxSubjects || (c.SafetyMode != "" && c.SafetyMode.Rank() < 0):
+		return invalidRequest("A child needs capabilities and max_tool_calls, "+
+			"and may have a safety_mode and up to %d subjects", maxSubjects)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(p.Ties)) {
-		// Otherwise each child could be tied to another, where the parent could only ever have had one.
+		// Otherwise each child could be tied to a different subject, although the parent can only ever have one.
 		if source := p.Ties[kind]; source.Kind == pack.FromEvidence && parent.Progress.Subjects[kind] == "" {
-			return refuse(CodeDelegationRefused, "runs.subjects."+kind, "The run is tied to no %s yet.", kind).fix("First call %s.", yielders(p, source.Name))
+			return refuse(CodeDelegationRefused, "runs.subjects."+kind, "The run is tied to no %s yet.", kind).
+				fix("First call %s.", yielderIDs(p, source.Name))
 		}
 	}
-	return checkSubjects(p, c.Subjects)
+	if rej := checkSubjects(p, c.Subjects); rej != nil {
+		return rej
+	}
+	return c.checkNarrows(pin, parent, extra)
 }
 
-func (c Child) checkNarrows(pin *pack.Pin, parent Request, extra []string) *finding {
-	wider := func(what, name string) *finding {
-		return refuse(CodeDelegationWidens, what, "This run cannot hand on %.64q, which it does not have.", name).fix("Ask for no more than the run has.")
+func (c Child) checkNarrows(pin *pack.Pin, parent Request, extra []string) *rejection {
+	wider := func(what, name string) *rejection {
+		return refuse(CodeDelegationWidens, what, "This run cannot hand on %.64q, which it does not have.", name).
+			fix("Ask for no more than the run has.")
 	}
 	run, manifest := parent.Run, Manifest(pin, parent.Run, parent.Opening)
 	for _, id := range c.Capabilities {
@@ -164,10 +151,10 @@ func (c Child) checkNarrows(pin *pack.Pin, parent Request, extra []string) *find
 	return nil
 }
 
-// shareBudget takes calls from what is left of a budget, with as large a part of its tokens and cost.
-func shareBudget(b model.Budget, p model.Progress, calls int64) (model.Share, *finding) {
-	if found := checkBudget(b, p, min(calls, pack.MaxCalls+1)); found != nil {
-		return model.Share{}, found
+// shareBudget takes calls from the rest of a budget, with a proportional part of its tokens and cost.
+func shareBudget(b model.Budget, p model.Progress, calls int64) (model.Share, *rejection) {
+	if rej := checkBudget(b, p, min(calls, pack.MaxCalls+1)); rej != nil {
+		return model.Share{}, rej
 	}
 	left := b.ToolCalls - p.Sent - p.Given.ToolCalls
 	return model.Share{
@@ -175,4 +162,55 @@ func shareBudget(b model.Budget, p model.Progress, calls int64) (model.Share, *f
 		Tokens:    (b.Tokens - p.Tokens - p.Given.Tokens) / left * calls,
 		Cost:      (b.Cost - p.Cost - p.Given.Cost) / model.Cost(left) * model.Cost(calls),
 	}, nil
+}
+
+// CheckMandate says why a pack does not allow a mandate, or returns nil.
+func CheckMandate(m model.Mandate, p *pack.Pack) *spec.Reason {
+	allowed := p.Spec.Runs.Mandates
+	if allowed == nil {
+		return refuse(CodeMandateRefused, "runs.mandates", "%s allows no mandates.", p.Version).
+			fix("Its owner can set spec.runs.mandates.").toReason()
+	}
+	longest, most := allowed.MaxLifetime.Or(90*24*time.Hour), newBudget(p.Spec.Runs.Budget).ToolCalls
+	disallowed := func(id string) bool { return !slices.Contains(allowed.Capabilities, id) }
+	switch lifetime := m.ExpiresAt.Sub(m.GrantedAt); {
+	case len(m.Capabilities) == 0 || slices.ContainsFunc(m.Capabilities, disallowed):
+		return refuse(CodeMandateRefused, "runs.mandates.capabilities", "%s lets a mandate have only %v.", p.Version, allowed.Capabilities).
+			fix("Grant one or more of those.").toReason()
+	case lifetime <= 0 || lifetime > longest:
+		return refuse(CodeMandateRefused, "runs.mandates.maxLifetime", "%s lets a mandate last at most %s.", p.Version, longest).
+			fix("Give it a lifetime within that.").toReason()
+	case m.CallsPerWake < 1 || m.CallsPerWake > most || m.MaxWakes < 0:
+		return refuse(CodeMandateRefused, "runs.budget.toolCalls", "%s lets a wake send from 1 to %d calls.", p.Version, most).
+			fix("Give it a budget within that.").toReason()
+	}
+	return checkSubjects(p, m.Subjects).toReason()
+}
+
+// OpenWake opens the run of one Job. run is as for Open. A wake that may do nothing still gets a run, with no budget, so
+// that its refused calls are recorded.
+func OpenWake(m model.Mandate, pin *pack.Pin, run model.Run, job string, stops []model.Stop) (*model.Run, *Opening, *spec.Reason) {
+	p, owner := pin.Pack, &spec.User{ID: m.Owner, Issuer: "kubernetes", Usernames: []string{m.Owner}, Claims: map[string]json.RawMessage{}}
+	run.Grant = &model.Grant{Mandate: m.ID, Job: job, Capabilities: []string{}, Subjects: m.Subjects, NotAfter: m.ExpiresAt}
+	// The pack that serves now may allow less than the one under which the mandate was granted.
+	if allowed := p.Spec.Runs.Mandates; allowed != nil {
+		owner.Role = allowed.Role
+		for _, id := range m.Capabilities {
+			if tool := pin.Tool(id); tool != nil && slices.Contains(allowed.Capabilities, id) {
+				run.Grant.Capabilities = append(run.Grant.Capabilities, id)
+				owner.Scopes = append(owner.Scopes, tool.Capability.Spec.Scopes...)
+			}
+		}
+	}
+	for kind, source := range p.Ties {
+		if id, given := m.Subjects[kind]; given && source.Kind == pack.FromToken {
+			owner.Claims[source.Name] = mustJSON(id)
+		}
+	}
+	calls := m.CallsPerWake
+	if m.State(stops, run.OpenedAt) != model.MandateActive {
+		calls = 0
+	}
+	woken, opening, _, reason := Open(pin, run, owner, Proposal{Budget: spec.Budget{ToolCalls: &calls}})
+	return woken, opening, reason
 }

@@ -1,7 +1,6 @@
 package authorize
 
 import (
-	"cmp"
 	"math"
 	"reflect"
 	"slices"
@@ -12,8 +11,8 @@ import (
 	"github.com/writ-dev/writ/internal/core/model"
 )
 
-// Tally selects the writes that one limit adds up. It says nothing of the
-// limit's name or version, so that changing those resets no total.
+// Tally selects the writes that one limit adds up. It leaves out the limit's name and version, so that changing them
+// resets no total.
 type Tally struct {
 	// Scope is among the Scopes of the operations that count.
 	Scope        string
@@ -35,7 +34,7 @@ func (t Tally) Counts(o model.Operation, now time.Time) bool {
 		(t.Window == 0 || len(o.Holds()) > 0 || o.SettledAt.After(now.Add(-t.Window)))
 }
 
-// Total is what the writes of a Tally come to.
+// Total is the sum of the writes of a Tally.
 type Total struct {
 	Calls      int64 `json:"calls"`
 	MinorUnits int64 `json:"minor_units"`
@@ -47,18 +46,20 @@ func (a *Action) scope(per string) string {
 	case perSubject:
 		return kind + ":" + a.about()[kind]
 	case per == spec.PerUser:
-		return model.Digest("user", owner.Issuer, cmp.Or(owner.User, owner.Agent()))
+		return model.Digest("user", owner.Issuer, owner.Requester())
 	}
 	return "release/" + owner.Release
 }
 
-// scopes returns all that a write counts towards, under any limit that there is or ever will be.
+// scopes returns every scope that a write counts towards, so that limits which are added later count it too.
 func (a *Action) scopes() []string {
 	return append(a.about().IDs(), a.scope(spec.PerUser), a.scope(spec.PerRelease))
 }
 
 func (a *Action) limits() []spec.Limit {
-	return slices.DeleteFunc(slices.Clone(a.pack.Spec.Limits), func(limit spec.Limit) bool { return !slices.Contains(limit.Capabilities, a.tool.ID) })
+	return slices.DeleteFunc(slices.Clone(a.pack.Spec.Limits), func(limit spec.Limit) bool {
+		return !slices.Contains(limit.Capabilities, a.tool.ID)
+	})
 }
 
 func (a *Action) tally(limit spec.Limit) Tally {
@@ -69,12 +70,13 @@ func (a *Action) tally(limit spec.Limit) Tally {
 	return tally
 }
 
-// excess says how the call would go over a limit, or returns nil.
-func (a *Action) excess(limit spec.Limit, totals map[string]Total) *finding {
+// checkLimit says how the call would go over a limit, or returns nil.
+func (a *Action) checkLimit(limit spec.Limit, totals map[string]Total) *rejection {
 	tally := a.tally(limit)
 	total, whose := totals[tally.Key()], "this "+limit.Per
 	if kind, perSubject := strings.CutPrefix(limit.Per, spec.PerSubject); perSubject {
-		if whose = tally.Scope; a.about()[kind] == "" {
+		whose = tally.Scope
+		if a.about()[kind] == "" {
 			return refuse(CodeLimitExceeded, limit.Name, "The limit counts by %s, and the run is tied to none.", kind)
 		}
 	}
@@ -82,7 +84,8 @@ func (a *Action) excess(limit spec.Limit, totals map[string]Total) *finding {
 		whose += " in " + string(limit.Window)
 	}
 	if limit.Calls != nil && total.Calls >= *limit.Calls {
-		return refuse(CodeLimitExceeded, limit.Name, "There may be %d such writes for %s, and there have been %d.", *limit.Calls, whose, total.Calls)
+		return refuse(CodeLimitExceeded, limit.Name, "There may be %d such writes for %s, and there have been %d.",
+			*limit.Calls, whose, total.Calls)
 	}
 	if len(limit.Amount) == 0 {
 		return nil
@@ -95,20 +98,22 @@ func (a *Action) excess(limit spec.Limit, totals map[string]Total) *finding {
 		FormatMoney(*a.amount), FormatMoney(most), whose, FormatMoney(spec.Money{Currency: most.Currency, MinorUnits: total.MinorUnits}))
 }
 
-func (j *judge) checkLimits() *finding {
-	for _, limit := range j.limits() {
-		found := j.excess(limit, j.facts.Totals)
-		if found == nil {
+func (ev *evaluator) checkLimits() *rejection {
+	for _, limit := range ev.limits() {
+		rej := ev.checkLimit(limit, ev.facts.Totals)
+		if rej == nil {
 			continue
 		}
-		outcome := RuleOutcome{Bundle: BundleLimits, Rule: limit.Name, Verdict: RuleRequireApproval, Gate: limit.Gate, Rationale: found.reason.Message}
+		outcome := RuleOutcome{
+			Bundle: BundleLimits, Rule: limit.Name, Verdict: RuleRequireApproval, Gate: limit.Gate, Rationale: rej.reason.Message,
+		}
 		if limit.Gate == "" {
 			outcome.Verdict = RuleDeny
+			ev.addOutcome(outcome)
+			return rej.fix("No approval lifts this, and splitting the call does not. Tell the user.")
 		}
-		if j.decision.Rules = append(j.decision.Rules, outcome); limit.Gate == "" {
-			return found.fix("No approval lifts this, and splitting the call does not. Tell the user.")
-		}
-		j.needs = append(j.needs, Demand{limit.Gate, limit.Name})
+		ev.addOutcome(outcome)
+		ev.needs = append(ev.needs, RequiredGate{limit.Gate, limit.Name})
 	}
 	return nil
 }
@@ -117,7 +122,7 @@ func (j *judge) checkLimits() *finding {
 // Totals move with every write that they count, so only crossing a limit matters.
 func (a *Action) Unchanged(before, after Facts) bool {
 	if a.tool != nil && slices.ContainsFunc(a.limits(), func(limit spec.Limit) bool {
-		return (a.excess(limit, before.Totals) == nil) != (a.excess(limit, after.Totals) == nil)
+		return (a.checkLimit(limit, before.Totals) == nil) != (a.checkLimit(limit, after.Totals) == nil)
 	}) {
 		return false
 	}

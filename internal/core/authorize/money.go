@@ -34,17 +34,18 @@ func FormatMoney(money spec.Money) string {
 
 // ParseMoney reads an amount in rupees or dollars. It returns nil for one that the currency cannot have.
 func ParseMoney(amount json.Number, currency string) *spec.Money {
-	money, _ := readAmount(pack.Amount{Currency: strings.ToUpper(currency), From: pack.Path{Fields: []string{"amount"}}}, map[string]any{"amount": amount})
+	binding := pack.Amount{Currency: strings.ToUpper(currency), From: pack.Path{Fields: []string{"amount"}}}
+	money, _ := readAmount(binding, map[string]any{"amount": amount})
 	return money
 }
 
-func readAmount(amount pack.Amount, args map[string]any) (*spec.Money, *finding) {
+func readAmount(amount pack.Amount, args map[string]any) (*spec.Money, *rejection) {
 	money := &spec.Money{Currency: amount.Currency}
 	if from := amount.CurrencyFrom; from != nil {
 		value, _ := canon.Get(args, from.Fields)
 		code, _ := value.(string)
 		if money.Currency = strings.ToUpper(code); !pack.CurrencyPattern.MatchString(money.Currency) {
-			return nil, unbound(*from, "a currency code such as INR")
+			return nil, refuseUnbound(*from, "a currency code such as INR")
 		}
 	}
 	places := decimals(money.Currency)
@@ -58,7 +59,8 @@ func readAmount(amount pack.Amount, args map[string]any) (*spec.Money, *finding)
 	}
 	// The bound keeps totals from overflowing.
 	if !ok || money.MinorUnits > 1<<53 {
-		return nil, unbound(amount.From, fmt.Sprintf("an amount of %s: a number, at least 0, with at most %d decimals", money.Currency, places))
+		return nil, refuseUnbound(amount.From,
+			fmt.Sprintf("an amount of %s: a number, at least 0, with at most %d decimals", money.Currency, places))
 	}
 	return money, nil
 }

@@ -26,12 +26,13 @@ func (o *Observation) classify(data map[string]any) spec.Outcome {
 	default:
 		return spec.Unknown
 	}
-	outcome, matched := firstMatch(result, data, matchRules{spec.Partial, capability.Partial}, matchRules{spec.NotApplied, capability.NotApplied},
+	outcome, matched := firstMatch(result, data, matchRules{spec.Partial, capability.Partial},
+		matchRules{spec.NotApplied, capability.NotApplied},
 		matchRules{spec.Failed, capability.Failed}, matchRules{spec.Confirmed, capability.Applied})
 	switch isHTTP := capability.Spec.HTTP != nil; {
 	case matched:
 		return outcome
-	case isHTTP && len(capability.NotApplied) == 0 && o.turnedAway():
+	case isHTTP && len(capability.NotApplied) == 0 && o.wasRejected():
 		return spec.NotApplied
 	case !isHTTP && result.IsError:
 		return o.errorOutcome()
@@ -41,7 +42,7 @@ func (o *Observation) classify(data map[string]any) spec.Outcome {
 	return spec.Unknown
 }
 
-func (o *Observation) turnedAway() bool {
+func (o *Observation) wasRejected() bool {
 	if !o.claim.Request.since(revisionSafeDefaults) {
 		return slices.Contains(earlierNotAppliedStatuses, o.result.Status)
 	}
@@ -64,13 +65,15 @@ type matchRules struct {
 	matches []pack.AnswerMatch
 }
 
-// firstMatch returns the outcome of the first rule that matches. One that might makes it unknown.
+// firstMatch returns the outcome of the first rule that matches. A rule that cannot be evaluated makes the outcome unknown.
 func firstMatch(result spec.Result, data map[string]any, all ...matchRules) (spec.Outcome, bool) {
 	for _, rules := range all {
 		for _, match := range rules.matches {
-			if matched, certain := matches(match, result, data); !certain {
+			matched, certain := matches(match, result, data)
+			if !certain {
 				return spec.Unknown, true
-			} else if matched {
+			}
+			if matched {
 				return rules.outcome, true
 			}
 		}
@@ -99,26 +102,26 @@ func matches(match pack.AnswerMatch, result spec.Result, data map[string]any) (m
 	return holds, err == nil
 }
 
-// Advice returns the settlement's reason, with what the gateway's account means for the agent's
-// next step. It is no part of the settlement, so its words can change while old records replay equal.
-func (t SettlementPayload) Advice(write bool) *spec.Reason {
-	if t.Settlement.Reason == nil || t.Resolution != nil {
-		return t.Settlement.Reason
+// Advice returns the settlement's reason, with advice from the gateway's report added. The advice is not stored, so its
+// words can change while old records replay equal.
+func (s SettlementPayload) Advice(write bool) *spec.Reason {
+	if s.Settlement.Reason == nil || s.Resolution != nil {
+		return s.Settlement.Reason
 	}
-	reason, outcome := *t.Settlement.Reason, t.Settlement.Outcome
-	if t.Result.Status == statusAccepted && outcome == spec.Unknown {
+	reason, outcome := *s.Settlement.Reason, s.Settlement.Outcome
+	if s.Result.Status == statusAccepted && outcome == spec.Unknown {
 		reason.Message += " It accepted the request, but has not said that it is done."
 	}
 	// Nothing may suggest trying again for a write that could have happened.
-	if t.Settlement.Verdict == spec.Withhold || write && outcome != spec.NotApplied {
+	if s.Settlement.Verdict == spec.Withhold || write && outcome != spec.NotApplied {
 		return &reason
 	}
-	switch seconds := t.Result.RetryAfterSeconds; {
-	case t.Result.Problem != nil && t.Result.Problem.Fix != "":
-		reason.Fix = t.Result.Problem.Fix
+	switch seconds := s.Result.RetryAfterSeconds; {
+	case s.Result.Problem != nil && s.Result.Problem.Fix != "":
+		reason.Fix = s.Result.Problem.Fix
 	case seconds > 0:
 		reason.Fix = fmt.Sprintf("Nothing was changed. Wait %d s, as the upstream asks, and then try the call again.", seconds)
-	case t.Result.Status == statusTooManyRequests:
+	case s.Result.Status == statusTooManyRequests:
 		reason.Fix = "Nothing was changed. The upstream limits the rate of calls, so wait before you try again."
 	}
 	return &reason

@@ -26,19 +26,19 @@ const (
 	CheckBudget    = "run_budget"
 )
 
-// critic checks one plan.
-type critic struct {
+// planChecker checks one plan.
+type planChecker struct {
 	pin *pack.Pin
 	// request stands for the run now; its Call is set for each step.
 	request Request
 	facts   Facts
-	// gained holds, for each step, the evidence that it and all it depends on can yield.
-	gained   map[string][]gain
+	// yields holds, for each step, the evidence that it and all it depends on can yield.
+	yields   map[string][]plannedEvidence
 	findings map[string][]contract.PlanFinding
 }
 
-// gain is evidence that the run has or will have, about subjects as far as they are known.
-type gain struct {
+// plannedEvidence is evidence that the run has or will have, with the subjects that are known so far.
+type plannedEvidence struct {
 	name     string
 	subjects model.Subjects
 }
@@ -46,7 +46,9 @@ type gain struct {
 // CheckPlan says whether a plan could be carried out, given the run's newest
 // evidence in facts. It is advice: each call is still decided when it is made.
 func CheckPlan(ctx context.Context, pin *pack.Pin, request Request, facts Facts, plan contract.Plan) contract.PlanReport {
-	c := &critic{pin: pin, request: request, facts: facts, gained: map[string][]gain{}, findings: map[string][]contract.PlanFinding{}}
+	c := &planChecker{
+		pin: pin, request: request, facts: facts, yields: map[string][]plannedEvidence{}, findings: map[string][]contract.PlanFinding{},
+	}
 	switch {
 	case len(plan.Steps) == 0 || len(plan.Steps) > MaxPlanSteps:
 		c.add(CheckStructure, "", refuse(CodePlanInvalid, "", "A plan has from 1 to %d steps.", MaxPlanSteps))
@@ -66,74 +68,78 @@ func CheckPlan(ctx context.Context, pin *pack.Pin, request Request, facts Facts,
 
 	report := contract.PlanReport{PlanID: plan.PlanID, Passed: len(c.findings) == 0}
 	for _, name := range []string{CheckStructure, CheckManifest, CheckArguments, CheckGates, CheckEvidence, CheckDataOnly, CheckBudget} {
-		report.Checks = append(report.Checks, contract.PlanCheck{Name: name, Passed: len(c.findings[name]) == 0, Findings: c.findings[name]})
+		findings := c.findings[name]
+		report.Checks = append(report.Checks, contract.PlanCheck{Name: name, Passed: len(findings) == 0, Findings: findings})
 	}
 	return report
 }
 
-func (c *critic) add(check, step string, found *finding) {
-	if found != nil {
-		c.findings[check] = append(c.findings[check], contract.PlanFinding{Step: step, Reason: found.reason})
+func (c *planChecker) add(check, step string, rej *rejection) {
+	if rej != nil {
+		c.findings[check] = append(c.findings[check], contract.PlanFinding{Step: step, Reason: rej.reason})
 	}
 }
 
-func (c *critic) checkStep(ctx context.Context, step contract.PlanStep, manifest []*pack.Pinned) {
-	if _, taken := c.gained[step.ID]; taken || step.ID == "" {
+func (c *planChecker) checkStep(ctx context.Context, step contract.PlanStep, manifest []*pack.Pinned) {
+	if _, taken := c.yields[step.ID]; taken || step.ID == "" {
 		c.add(CheckStructure, step.ID, refuse(CodePlanInvalid, "", "Each step needs an id of its own."))
 	}
-	var before []gain
+	var before []plannedEvidence
 	for _, id := range step.DependsOn {
-		gains, earlier := c.gained[id]
+		planned, earlier := c.yields[id]
 		if !earlier {
 			c.add(CheckStructure, step.ID, refuse(CodePlanInvalid, "", "It depends on %.64q, which is not an earlier step.", id))
 		}
-		for _, g := range gains {
-			before = addGain(before, g)
+		for _, e := range planned {
+			before = addPlanned(before, e)
 		}
 	}
-	c.gained[step.ID] = before
+	c.yields[step.ID] = before
 	tool := c.pin.Tool(step.Tool)
 	if !slices.Contains(manifest, tool) {
 		c.add(CheckManifest, step.ID, refuse(CodeNotInManifest, "", "%.256q is not in the run's manifest.", step.Tool))
 		return
 	}
-	j := c.foresee(ctx, step, tool)
+	ev := c.evaluateStep(ctx, step, tool)
 	if mode := step.ApprovalMode; mode != "" && mode.Rank() < tool.Mode.Rank() {
 		c.add(CheckGates, step.ID, refuse(CodeSafetyMode, "", "%s has the mode %s, which the step understates.", tool.ID, tool.Mode))
 	}
-	for _, need := range j.neededGates() {
+	for _, need := range ev.neededGates() {
 		if !slices.Contains(step.Requires, need.Gate) {
 			c.add(CheckGates, step.ID, refuse(CodeApprovalRequired, need.Rule, "%s needs the gate %s.", tool.ID, need.Gate).
 				fix("Add it to the step's requires."))
 		}
 	}
 	if tool.IsWrite() {
-		for _, requirement := range j.requirements() {
-			c.checkRequirement(step.ID, requirement, before, j.subjects)
+		for _, requirement := range ev.requirements() {
+			c.checkRequirement(step.ID, requirement, before, ev.subjects)
 		}
 	}
 	for _, yield := range tool.Binding.Evidence {
-		c.gained[step.ID] = addGain(c.gained[step.ID], gain{yield.Name, j.subjects})
+		c.yields[step.ID] = addPlanned(c.yields[step.ID], plannedEvidence{yield.Name, ev.subjects})
 	}
 }
 
-func addGain(gains []gain, g gain) []gain {
-	if slices.ContainsFunc(gains, func(held gain) bool { return held.name == g.name && maps.Equal(held.subjects, g.subjects) }) {
-		return gains
+func addPlanned(planned []plannedEvidence, e plannedEvidence) []plannedEvidence {
+	same := func(other plannedEvidence) bool {
+		return other.name == e.name && maps.Equal(other.subjects, e.subjects)
 	}
-	return append(slices.Clip(gains), g)
+	if slices.ContainsFunc(planned, same) {
+		return planned
+	}
+	return append(slices.Clip(planned), e)
 }
 
-// foresee judges a step as far as can be done before the steps ahead of it have run.
-func (c *critic) foresee(ctx context.Context, step contract.PlanStep, tool *pack.Pinned) *judge {
+// evaluateStep evaluates a step as far as is possible before the earlier steps have run.
+func (c *planChecker) evaluateStep(ctx context.Context, step contract.PlanStep, tool *pack.Pinned) *evaluator {
 	a := &Action{Request: c.request, pin: c.pin, pack: c.pin.Pack, tool: tool}
 	a.Call = Call{Capability: tool.ID, Args: step.Params}
 	c.add(CheckManifest, step.ID, a.checkUser())
 	known := len(step.Params) > 0
 	if known {
-		found := first(a.checkArguments, a.bind, a.checkScope)
-		c.add(CheckArguments, step.ID, found)
-		known = found == nil
+		rej := runChecks(a.checkArguments, a.bind, a.checkScope)
+		c.add(CheckArguments, step.ID, rej)
+		known = rej == nil
 	} else {
 		// With no arguments yet, what the agent stated is the best guess at them.
 		a.bound, known = map[string]any{}, true
@@ -142,28 +148,29 @@ func (c *critic) foresee(ctx context.Context, step contract.PlanStep, tool *pack
 			known = known && a.bound[key.Name] != nil && fits(a.bound[key.Name], a.pack.Types[key.Name])
 		}
 	}
-	j := a.newJudge(c.facts)
+	ev := a.newEvaluator(c.facts)
 	if !known {
 		for _, named := range tool.Gates {
-			j.needs = append(j.needs, Demand{named.Gate, named.Permission})
+			ev.needs = append(ev.needs, RequiredGate{named.Gate, named.Permission})
 		}
-	} else if j.gather() == nil {
-		// A refusal now may rest on evidence that earlier steps will bring, so only the gates count.
-		p := &policy{judge: j}
-		c.add(CheckGates, step.ID, first(p.evaluateRules, p.evaluateGates))
+	} else if ev.buildContext() == nil {
+		// Earlier steps may bring evidence that lifts a refusal, so only the gates count.
+		p := &policyEvaluator{evaluator: ev}
+		c.add(CheckGates, step.ID, runChecks(p.evaluateRules, p.evaluateGates))
 		if len(step.Params) > 0 {
 			_ = p.evaluateRego(ctx)
 		}
 	}
-	return j
+	return ev
 }
 
-func (c *critic) checkRequirement(step string, requirement Requirement, gains []gain, subjects model.Subjects) {
+func (c *planChecker) checkRequirement(step string, requirement Requirement, planned []plannedEvidence, subjects model.Subjects) {
 	p, name := c.pin.Pack, requirement.Name
 	source, isKey := p.Sources[name]
 	if isKey && source.Kind != pack.FromEvidence {
 		if source.Kind != pack.FromToken || runContext(p, c.request.User, c.request.Opening)[name] != true {
-			c.add(CheckEvidence, step, refuse(CodeEvidenceMissing, requirement.Rule, "%s is not verified.", name).fix("%s", howToEstablish(p, name)))
+			c.add(CheckEvidence, step, refuse(CodeEvidenceMissing, requirement.Rule, "%s is not verified.", name).
+				fix("%s", howToEstablish(p, name)))
 		}
 		return
 	}
@@ -172,37 +179,39 @@ func (c *critic) checkRequirement(step string, requirement Requirement, gains []
 	}
 	for _, e := range c.facts.Evidence {
 		if e.Met && e.isCurrent(c.facts, c.request.Now) {
-			gains = addGain(gains, gain{e.Name, e.Subjects})
+			planned = addPlanned(planned, plannedEvidence{e.Name, e.Subjects})
 		}
 	}
-	if !slices.ContainsFunc(gains, func(g gain) bool { return g.name == name && !model.Disagree(g.subjects, subjects) }) {
-		c.add(CheckEvidence, step, refuse(CodeEvidenceMissing, requirement.Rule, "Nothing before this point yields the evidence %s for it.", name).
-			fix("Make it depend on a step that calls %s.", yielders(p, name)))
+	if !slices.ContainsFunc(planned, func(e plannedEvidence) bool { return e.name == name && !model.Disagree(e.subjects, subjects) }) {
+		c.add(CheckEvidence, step, refuse(CodeEvidenceMissing, requirement.Rule,
+			"Nothing before this point yields the evidence %s for it.", name).
+			fix("Make it depend on a step that calls %s.", yielderIDs(p, name)))
 	}
 }
 
-func (c *critic) checkCheckpoint(checkpoint contract.PlanCheckpoint) {
+func (c *planChecker) checkCheckpoint(checkpoint contract.PlanCheckpoint) {
 	decision := c.pin.Pack.Decisions[checkpoint.DecisionID]
-	gains, isStep := c.gained[checkpoint.AfterStep]
+	planned, isStep := c.yields[checkpoint.AfterStep]
 	if decision == nil || !isStep {
-		c.add(CheckStructure, checkpoint.AfterStep, refuse(CodePlanInvalid, "", "A checkpoint must name a decision of the pack and a step of the plan."))
+		c.add(CheckStructure, checkpoint.AfterStep,
+			refuse(CodePlanInvalid, "", "A checkpoint must name a decision of the pack and a step of the plan."))
 		return
 	}
 	for _, name := range decision.RequiredEvidence {
-		c.checkRequirement(checkpoint.AfterStep, Requirement{Name: name, Rule: decision.DecisionKey}, gains, nil)
+		c.checkRequirement(checkpoint.AfterStep, Requirement{Name: name, Rule: decision.DecisionKey}, planned, nil)
 	}
 }
 
-func (c *critic) checkDataOnly() {
+func (c *planChecker) checkDataOnly() {
 	compiled, reason := Compile(c.pin, c.request.Run, c.request.Opening, Candidates(c.facts, c.request.Now))
 	if reason != nil {
-		c.add(CheckDataOnly, "", &finding{reason: *reason})
+		c.add(CheckDataOnly, "", &rejection{reason: *reason})
 		return
 	}
 	for _, block := range compiled.CompiledPrompt.ContextBlocks {
 		origin := block.Provenance.Origin
 		if (origin == "retrieval" || origin == "memory") && block.Provenance.InstructionTreatment != contract.TreatmentDataOnly {
-			c.add(CheckDataOnly, "", find(spec.Fail, CodePlanInvalid, "", "The block %s is not data_only.", block.BlockID))
+			c.add(CheckDataOnly, "", reject(spec.Fail, CodePlanInvalid, "", "The block %s is not data_only.", block.BlockID))
 		}
 	}
 }

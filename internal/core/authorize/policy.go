@@ -3,7 +3,9 @@ package authorize
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
@@ -18,36 +20,44 @@ type activeRule struct {
 	holds  bool
 }
 
-// policy gathers what rules, guardrails and Rego say, so that an error
-// anywhere comes before any verdict.
-type policy struct {
-	*judge
-	refusals, escalations []*finding
-	// dormant are the context keys of the allowing rules that did not hold.
-	dormant []string
+// policyEvaluator collects the results of rules, guardrails and Rego, so that any evaluation error comes before any verdict.
+type policyEvaluator struct {
+	*evaluator
+	refusals, escalations []*rejection
+	// inactiveKeys are the context keys of the allowing rules whose conditions did not hold.
+	inactiveKeys []string
 }
 
-func (j *judge) checkPolicy(ctx context.Context) *finding {
-	p := &policy{judge: j}
-	return first(
-		p.evaluateRules, p.evaluateGuardrails, func() *finding { return p.evaluateRego(ctx) }, p.evaluateGates, p.evaluateDecision,
-		func() *finding { return cmp.Or(p.refusals...) }, p.checkRules, p.checkRuleConstraints, p.checkMode,
-		p.checkEscalations, func() *finding { return p.checkAbsentEvidence(ctx) },
+func (ev *evaluator) checkPolicy(ctx context.Context) *rejection {
+	p := &policyEvaluator{evaluator: ev}
+	return runChecks(
+		p.evaluateRules, p.evaluateGuardrails, func() *rejection { return p.evaluateRego(ctx) }, p.evaluateGates, p.evaluateDecision,
+		func() *rejection { return cmp.Or(p.refusals...) }, p.checkRules, p.checkRuleConstraints, p.checkMode,
+		p.checkEscalations, func() *rejection { return p.checkAbsentEvidence(ctx) },
 	)
 }
 
-func (p *policy) note(outcome RuleOutcome) { p.decision.Rules = append(p.decision.Rules, outcome) }
-
-func (a *Action) inScope(rule *pack.Rule) bool {
-	scope := rule.AppliesTo
-	return !a.Now.Before(rule.EffectiveFrom) &&
-		(scope.Intent == "" || scope.Intent == a.Run.Intent) && (scope.Task == "" || scope.Task == a.tool.Binding.Task)
+func (ev *evaluator) addOutcome(outcome RuleOutcome) {
+	ev.decision.Rules = append(ev.decision.Rules, outcome)
 }
 
-func (p *policy) evaluateRules() *finding {
+// ruleApplies reports whether a rule is in force for an intent and a task. task is empty if no tool is called.
+func ruleApplies(rule *pack.Rule, intent, task string, now time.Time) bool {
+	scope := rule.AppliesTo
+	return !now.Before(rule.EffectiveFrom) && cmp.Or(scope.Intent, intent) == intent && cmp.Or(scope.Task, task) == task
+}
+
+func (a *Action) inScope(rule *pack.Rule) bool {
+	return ruleApplies(rule, a.Run.Intent, a.tool.Binding.Task, a.Now)
+}
+
+func (p *policyEvaluator) evaluateRules() *rejection { return p.activateRules(p.inScope) }
+
+// activateRules evaluates the selected rules, and records the branch that each one takes.
+func (p *policyEvaluator) activateRules(selected func(*pack.Rule) bool) *rejection {
 	for i := range p.pack.Rules {
 		rule := &p.pack.Rules[i]
-		if !p.inScope(rule) {
+		if !selected(rule) {
 			continue
 		}
 		holds, err := rule.Condition.Holds(p.data)
@@ -57,20 +67,22 @@ func (p *policy) evaluateRules() *finding {
 		branch, active := rule.Branch(holds)
 		if !active {
 			if rule.Then.Allow {
-				p.dormant = append(p.dormant, rule.Condition.Keys...)
+				p.inactiveKeys = append(p.inactiveKeys, rule.Condition.Keys...)
 			}
 			continue
 		}
 		p.active = append(p.active, activeRule{rule, branch, holds})
-		outcome := RuleOutcome{Bundle: rule.Bundle, Rule: rule.RuleID, Priority: rule.Priority, Verdict: RuleAllow, Rationale: branch.Rationale}
-		if gate := branch.RequiresApprovalGate; gate != "" && p.tool.IsWrite() {
+		outcome := RuleOutcome{
+			Bundle: rule.Bundle, Rule: rule.RuleID, Priority: rule.Priority, Verdict: RuleAllow, Rationale: branch.Rationale,
+		}
+		if gate := branch.RequiresApprovalGate; gate != "" && p.tool != nil && p.tool.IsWrite() {
 			outcome.Verdict, outcome.Gate = RuleRequireApproval, gate
-			p.needs = append(p.needs, Demand{gate, rule.RuleID})
+			p.needs = append(p.needs, RequiredGate{gate, rule.RuleID})
 		}
 		if !branch.Allow {
 			outcome.Verdict = RuleDeny
 		}
-		p.note(outcome)
+		p.addOutcome(outcome)
 	}
 	return nil
 }
@@ -78,40 +90,40 @@ func (p *policy) evaluateRules() *finding {
 const policyFix = "No approval lifts this. Tell the user why it cannot be done."
 
 // checkRules lets the highest priority decide. A prohibition holds at any priority.
-func (p *policy) checkRules() *finding {
+func (p *policyEvaluator) checkRules() *rejection {
 	if len(p.active) == 0 {
 		return refuse(CodeNoAllowingRule, "", "No rule of %s allows %s for the intent %s.", p.pack.Version, p.tool.ID, p.Run.Intent).
-			fix(policyFix).reading(p.dormant...)
+			fix(policyFix).withKeys(p.inactiveKeys...)
 	}
 	for _, rule := range p.active {
 		switch {
 		case slices.Contains(rule.branch.Prohibits, p.tool.ID):
 			return refuse(CodeProhibited, rule.RuleID, "%s is prohibited: %s", p.tool.ID, rule.branch.Rationale).
-				fix(policyFix).reading(rule.Condition.Keys...)
+				fix(policyFix).withKeys(rule.Condition.Keys...)
 		case !rule.branch.Allow && rule.Priority == p.active[0].Priority:
 			return refuse(CodePolicyDenied, rule.RuleID, "Policy denies %s: %s", p.tool.ID, rule.branch.Rationale).
-				fix(policyFix).reading(rule.Condition.Keys...)
+				fix(policyFix).withKeys(rule.Condition.Keys...)
 		}
 	}
 	return nil
 }
 
 // checkRuleConstraints applies a rule's constraints to the tools that have those arguments.
-func (p *policy) checkRuleConstraints() *finding {
+func (p *policyEvaluator) checkRuleConstraints() *rejection {
 	for _, rule := range p.active {
 		if !rule.holds {
 			continue
 		}
-		waivers, found := p.checkConstraints(p.applicable(rule.Constraints))
-		if found != nil {
-			return found
+		waivers, rej := p.checkConstraints(p.applicable(rule.Constraints))
+		if rej != nil {
+			return rej
 		}
 		p.needs = append(p.needs, waivers...)
 	}
 	return nil
 }
 
-func (p *policy) applicable(constraints []pack.Constraint) []pack.Constraint {
+func (p *policyEvaluator) applicable(constraints []pack.Constraint) []pack.Constraint {
 	return slices.DeleteFunc(slices.Clone(constraints), func(c pack.Constraint) bool {
 		_, given := c.Value(p.args)
 		input := p.tool.Capability.Input
@@ -119,7 +131,7 @@ func (p *policy) applicable(constraints []pack.Constraint) []pack.Constraint {
 	})
 }
 
-func (p *policy) checkMode() *finding {
+func (p *policyEvaluator) checkMode() *rejection {
 	if !p.tool.IsWrite() {
 		return nil
 	}
@@ -142,7 +154,7 @@ func (p *policy) checkMode() *finding {
 	return nil
 }
 
-func (p *policy) evaluateGuardrails() *finding {
+func (p *policyEvaluator) evaluateGuardrails() *rejection {
 	for _, guardrail := range p.pack.Guardrails {
 		if len(guardrail.Capabilities) > 0 && !slices.Contains(guardrail.Capabilities, p.tool.ID) {
 			continue
@@ -152,34 +164,34 @@ func (p *policy) evaluateGuardrails() *finding {
 			return policyError(guardrail.Name, err)
 		}
 		if triggered {
-			p.trigger(BundleGuardrails, rego.Finding{Rule: guardrail.Name, Name: guardrail.Name}).reading(guardrail.Condition.Keys...)
+			p.trigger(BundleGuardrails, rego.Finding{Rule: guardrail.Name, Name: guardrail.Name}).withKeys(guardrail.Condition.Keys...)
 		}
 	}
 	return nil
 }
 
-func (p *policy) trigger(bundle string, guardrail rego.Finding) *finding {
+func (p *policyEvaluator) trigger(bundle string, guardrail rego.Finding) *rejection {
 	outcome := RuleOutcome{Bundle: bundle, Rule: guardrail.Rule, Verdict: RuleDeny, Rationale: guardrail.Message}
 	message := "The guardrail " + guardrail.Name + " is triggered."
 	if guardrail.Message != "" {
 		message += " " + guardrail.Message
 	}
-	found := refuse(CodeGuardrailDenied, guardrail.Rule, "%s", message).fix(policyFix)
+	rej := refuse(CodeGuardrailDenied, guardrail.Rule, "%s", message).fix(policyFix)
 	if p.pack.Refuses(guardrail.Name) {
-		p.refusals = append(p.refusals, found)
+		p.refusals = append(p.refusals, rej)
 	} else {
-		outcome.Verdict, found = RuleEscalate, escalation(guardrail.Rule, message)
-		p.escalations = append(p.escalations, found)
+		outcome.Verdict, rej = RuleEscalate, escalation(guardrail.Rule, message)
+		p.escalations = append(p.escalations, rej)
 	}
-	p.note(outcome)
-	return found.fix("%s", cmp.Or(guardrail.Fix, found.reason.Fix))
+	p.addOutcome(outcome)
+	return rej.fix("%s", cmp.Or(guardrail.Fix, rej.reason.Fix))
 }
 
-func escalation(rule, message string) *finding {
-	return find(spec.Escalate, CodeEscalation, rule, "%s", message).fix("Do not try another way. Hand the matter to a person.")
+func escalation(rule, message string) *rejection {
+	return reject(spec.Escalate, CodeEscalation, rule, "%s", message).fix("Do not try another way. Hand the matter to a person.")
 }
 
-func (p *policy) regoInput() rego.Input {
+func (p *policyEvaluator) regoInput() rego.Input {
 	evidence := map[string]any{}
 	for name, held := range p.evidence {
 		if held.current() {
@@ -193,33 +205,40 @@ func (p *policy) regoInput() rego.Input {
 	}
 }
 
-func (p *policy) evaluateRego(ctx context.Context) *finding {
+func (p *policyEvaluator) evaluateRego(ctx context.Context) *rejection {
 	if p.pack.Rego == nil {
 		return nil
 	}
 	findings, err := p.pack.Rego.Eval(ctx, p.regoInput())
 	if err != nil {
-		return policyError(regoRule, err)
+		return p.regoError(err)
 	}
 	for _, guardrail := range findings.Guardrails {
-		p.trigger(BundleRego, guardrail).reading(p.pack.Rego.ContextKeys()...)
+		p.trigger(BundleRego, guardrail).withKeys(p.pack.Rego.ContextKeys()...)
 	}
 	for _, denial := range findings.Deny {
-		p.note(RuleOutcome{Bundle: BundleRego, Rule: denial.Rule, Verdict: RuleDeny, Rationale: denial.Message})
+		p.addOutcome(RuleOutcome{Bundle: BundleRego, Rule: denial.Rule, Verdict: RuleDeny, Rationale: denial.Message})
 		p.refusals = append(p.refusals, refuse(CodePolicyDenied, denial.Rule, "Policy denies %s: %s",
 			p.tool.ID, cmp.Or(denial.Message, "(no rationale)")).fix("%s", cmp.Or(denial.Fix, policyFix)))
 	}
 	for _, gate := range findings.Gates {
 		if p.tool.IsWrite() {
-			p.note(RuleOutcome{Bundle: BundleRego, Rule: gate.Rule, Verdict: RuleRequireApproval, Gate: gate.Name, Rationale: gate.Message})
-			p.needs = append(p.needs, Demand{gate.Name, gate.Rule})
+			p.addOutcome(RuleOutcome{
+				Bundle: BundleRego, Rule: gate.Rule, Verdict: RuleRequireApproval, Gate: gate.Name, Rationale: gate.Message,
+			})
+			p.needs = append(p.needs, RequiredGate{gate.Name, gate.Rule})
 		}
 	}
 	return nil
 }
 
+func (ev *evaluator) regoError(err error) *rejection {
+	ev.decision.RegoTimeout = errors.Is(err, rego.ErrDeadline)
+	return policyError(regoRule, err)
+}
+
 // evaluateGates finds which of the gates that the tool's permissions name apply.
-func (p *policy) evaluateGates() *finding {
+func (p *policyEvaluator) evaluateGates() *rejection {
 	always := p.tool.AlwaysNeedsApproval() || p.tool.HasAuthority(spec.AuthorityHumanApproved)
 	for _, named := range p.tool.Gates {
 		applies, err := p.pack.Gates[named.Gate].Condition.Holds(p.data)
@@ -227,14 +246,14 @@ func (p *policy) evaluateGates() *finding {
 			return policyError(named.Gate, err)
 		}
 		if applies || always {
-			p.needs = append(p.needs, Demand{named.Gate, named.Permission})
+			p.needs = append(p.needs, RequiredGate{named.Gate, named.Permission})
 		}
 	}
 	return nil
 }
 
 // evaluateDecision applies the DecisionSpec's own limits on who decides, and when.
-func (p *policy) evaluateDecision() *finding {
+func (p *policyEvaluator) evaluateDecision() *rejection {
 	decision := p.tool.Binding.Decision
 	if decision == nil {
 		return nil
@@ -246,11 +265,12 @@ func (p *policy) evaluateDecision() *finding {
 		}
 		if !eligible {
 			p.refusals = append(p.refusals, refuse(CodeNotEligible, decision.DecisionKey,
-				"The call does not meet the decision's eligibility rules.").fix(policyFix).reading(rule.Keys...))
+				"The call does not meet the decision's eligibility rules.").fix(policyFix).withKeys(rule.Keys...))
 		}
 	}
 	if right := decision.DecisionRight; p.tool.IsWrite() && right != "" && right != "execute" {
-		p.escalations = append(p.escalations, escalation(decision.DecisionKey, "The agent may "+right+" this decision, but not execute it."))
+		p.escalations = append(p.escalations,
+			escalation(decision.DecisionKey, "The agent may "+right+" this decision, but not execute it."))
 	}
 	return nil
 }

@@ -1,8 +1,8 @@
 package authorize
 
 import (
-	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -45,30 +45,34 @@ type Rationale struct {
 	Review *Review `json:"review,omitempty"`
 }
 
-// Record returns the DecisionRecord of a call. Its transcript is nil until the call has settled.
-func Record(pin *pack.Pin, judgement DecisionPayload, transcript *SettlementPayload) contract.DecisionRecord {
-	request, decision, run := judgement.Request, judgement.Decision, judgement.Request.Run
-	r := recorder{pin: pin, DecisionPayload: judgement, verdict: decision.Verdict, reason: decision.Reason, at: request.Now, progress: request.Progress}
-	outputs := Outputs{Capability: request.Call.Capability, Amount: decision.Amount, Operation: decision.Operation, Compensates: request.Call.Compensates}
-	outputs.Relationships = decision.Related
+// Record returns the DecisionRecord of a call. settled is nil until the call has settled.
+func Record(pin *pack.Pin, decided DecisionPayload, settled *SettlementPayload) contract.DecisionRecord {
+	request, decision, run := decided.Request, decided.Decision, decided.Request.Run
+	r := recorder{
+		pin: pin, DecisionPayload: decided, verdict: decision.Verdict, reason: decision.Reason, at: request.Now, progress: request.Progress,
+	}
+	outputs := Outputs{
+		Capability: request.Call.Capability, Amount: decision.Amount, Operation: decision.Operation,
+		Compensates: request.Call.Compensates, Relationships: decision.Related,
+	}
 	subjects, evidence := decision.Subjects, slices.Clone(decision.Evidence)
 	switch {
-	case transcript != nil:
-		settlement := transcript.Settlement
-		r.verdict, r.reason, r.at, r.progress = settlement.Verdict, settlement.Reason, transcript.State.Now, transcript.State.Progress
-		outputs.Effect, outputs.Redacted, subjects = settlement.Outcome, transcript.Result.Redacted, settlement.Subjects
+	case settled != nil:
+		settlement := settled.Settlement
+		r.verdict, r.reason, r.at, r.progress = settlement.Verdict, settlement.Reason, settled.State.Now, settled.State.Progress
+		outputs.Effect, outputs.Redacted, subjects = settlement.Outcome, settled.Result.Redacted, settlement.Subjects
 		evidence = append(evidence, EvidenceRef(request.Call.Capability, decision.ID))
 		if settlement.Held != "" {
 			r.Decision.Review = &Review{Request: settlement.Held, State: model.ApprovalPending}
 		}
-		if resolution := transcript.Resolution; resolution != nil {
+		if resolution := settled.Resolution; resolution != nil {
 			outputs.Method, outputs.ResolvedBy = resolution.Method, resolution.By
 		}
 	case decision.Verdict == spec.Allow && request.Call.AgentDecision == nil:
 		outputs.Effect = spec.InFlight
 		r.progress.Sent++
 	}
-	status := r.status(transcript != nil || request.Call.AgentDecision != nil)
+	status := r.status(settled != nil || request.Call.AgentDecision != nil)
 	outputs.Verdict, outputs.Outcome = r.verdict, r.outcome(status)
 	record := contract.DecisionRecord{
 		RecordID: decision.ID, Timestamp: r.at, Status: status, TraceID: run.TraceID, IntentRef: run.Intent,
@@ -91,10 +95,8 @@ func Record(pin *pack.Pin, judgement DecisionPayload, transcript *SettlementPayl
 func ReplayPacketID(decision string) string { return "replay-" + decision }
 
 // ReadRecord returns the parts of a record that ContextOS leaves open.
-func ReadRecord(record contract.DecisionRecord) (Outputs, Rationale, error) {
-	var outputs Outputs
-	var rationale Rationale
-	err := cmp.Or(json.Unmarshal(record.Outputs, &outputs), json.Unmarshal(record.Rationale, &rationale))
+func ReadRecord(record contract.DecisionRecord) (outputs Outputs, rationale Rationale, err error) {
+	err = errors.Join(json.Unmarshal(record.Outputs, &outputs), json.Unmarshal(record.Rationale, &rationale))
 	return outputs, rationale, err
 }
 
@@ -108,9 +110,9 @@ type recorder struct {
 }
 
 func (r recorder) binding() pack.Binding {
-	if statement := r.Request.Call.AgentDecision; statement != nil {
-		binding := pack.Binding{Decision: r.pin.Pack.Decisions[statement.Key]}
-		binding.Outcomes = &spec.DecisionOutcomes{Allowed: statement.Outcome, Escalated: statement.Outcome}
+	if agent := r.Request.Call.AgentDecision; agent != nil {
+		binding := pack.Binding{Decision: r.pin.Pack.Decisions[agent.Key]}
+		binding.Outcomes = &spec.DecisionOutcomes{Allowed: agent.Outcome, Escalated: agent.Outcome}
 		return binding
 	}
 	if tool := r.pin.Tool(r.Request.Call.Capability); tool != nil {
@@ -119,7 +121,7 @@ func (r recorder) binding() pack.Binding {
 	return pack.Binding{}
 }
 
-// name gives the record its decision's key. A call that makes none goes by its capability.
+// name sets the record's decision key and version. A call with no decision uses its capability's.
 func (r recorder) name(record *contract.DecisionRecord) {
 	record.DecisionKey, record.DecisionVersion = r.Request.Call.Capability, "0.0.0"
 	if tool := r.pin.Tool(r.Request.Call.Capability); tool != nil {
@@ -148,7 +150,8 @@ func (r recorder) status(settled bool) contract.RecordStatus {
 	case spec.Escalate:
 		return contract.RecordEscalated
 	case spec.Refuse:
-		if !slices.Contains([]string{CodeEvidenceMissing, CodeEvidenceMismatch, CodeEvidenceStale, CodeEvidenceConflict, CodeEffectUnproven}, r.reason.Code) {
+		deferred := []string{CodeEvidenceMissing, CodeEvidenceMismatch, CodeEvidenceStale, CodeEvidenceConflict, CodeEffectUnproven}
+		if !slices.Contains(deferred, r.reason.Code) {
 			return contract.RecordRejected
 		}
 	}
@@ -168,7 +171,9 @@ func (r recorder) outcome(status contract.RecordStatus) string {
 
 func (r recorder) inputs() map[string]string {
 	run := r.Request.Run
-	inputs := map[string]string{"run": run.ID, "request": run.RequestID, "context_pack": run.Pack, "pin": r.pin.Digest, "release": run.Owner.Release}
+	inputs := map[string]string{
+		"run": run.ID, "request": run.RequestID, "context_pack": run.Pack, "pin": r.pin.Digest, "release": run.Owner.Release,
+	}
 	for key, value := range map[string]string{
 		"session": run.SessionID, "user": run.Owner.User, "tool_call": r.Request.Call.ID,
 		"environment": run.Environment, "destination": r.Request.Destination, "executes": run.Executes, "repeats": r.Request.Call.Repeats,
@@ -187,8 +192,11 @@ func (r recorder) inputs() map[string]string {
 }
 
 func (r recorder) rationale() Rationale {
-	rationale := Rationale{Requests: r.Decision.Approvals(), Containment: r.Request.Run.Containment, Unenforced: r.pin.Pack.Unenforced}
-	if rationale.Review = r.Decision.Review; len(r.Decision.Gates) > 0 {
+	rationale := Rationale{
+		Requests: r.Decision.Approvals(), Containment: r.Request.Run.Containment, Unenforced: r.pin.Pack.Unenforced,
+		Review: r.Decision.Review,
+	}
+	if len(r.Decision.Gates) > 0 {
 		rationale.ActionDigest = r.Decision.ActionDigest
 	}
 	if r.reason != nil {
@@ -253,7 +261,8 @@ func evidenceGate(key string, decision Decision) contract.EvidenceGate {
 			gate.Satisfied = append(gate.Satisfied, requirement.Name)
 			continue
 		}
-		gate.Unresolved, gate.Sufficiency, gate.CommitAllowed = append(gate.Unresolved, requirement.Name), contract.Insufficient, false
+		gate.Unresolved = append(gate.Unresolved, requirement.Name)
+		gate.Sufficiency, gate.CommitAllowed = contract.Insufficient, false
 		if requirement.Ref != "" {
 			gate.RejectedEvidence = append(gate.RejectedEvidence, contract.RejectedEvidence{
 				EvidenceRef: requirement.Ref, Requirements: []string{requirement.Name}, Reasons: []string{"stale"},
@@ -271,7 +280,8 @@ func rejectDisputed(gate *contract.EvidenceGate, conflict contract.EvidenceConfl
 	for _, ref := range conflict.EvidenceRefs {
 		i := slices.IndexFunc(gate.RejectedEvidence, func(e contract.RejectedEvidence) bool { return e.EvidenceRef == ref })
 		if i < 0 {
-			i, gate.RejectedEvidence = len(gate.RejectedEvidence), append(gate.RejectedEvidence, contract.RejectedEvidence{EvidenceRef: ref})
+			i = len(gate.RejectedEvidence)
+			gate.RejectedEvidence = append(gate.RejectedEvidence, contract.RejectedEvidence{EvidenceRef: ref})
 		}
 		rejected := &gate.RejectedEvidence[i]
 		rejected.Reasons = slices.Compact(append(rejected.Reasons, "unresolved_conflict"))

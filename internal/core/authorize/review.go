@@ -8,9 +8,10 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// Review is where the hold on a result stands, as a later call found it.
+// Review is the state of the hold on a result, as a later call found it.
 type Review struct {
 	Request string              `json:"request"`
 	State   model.ApprovalState `json:"state"`
@@ -18,7 +19,7 @@ type Review struct {
 	Reviewers []string `json:"reviewers,omitempty"`
 }
 
-// audience digests who would be given a result now, and under what.
+// audience digests who would be given a result now, and under which pin and authority.
 func (a *Action) audience() string {
 	user, _ := canon.Digest(a.User)
 	return model.Digest(a.Run.Owner.Key(), user, a.pin.Digest, a.Authority)
@@ -29,74 +30,78 @@ func (a *Action) confinement() string {
 	return model.Digest(cmp.Or(a.Run.Grant, &model.Grant{}).Subjects.String(), a.Run.Tied(a.Progress).String())
 }
 
-// checkReviewGate sends nothing whose result nobody could release.
-func (j *judge) checkReviewGate() *finding {
-	id := j.tool.Binding.ReviewGate
-	if id == "" {
-		return nil
+// checkReviewGate rejects a call whose result nobody could release.
+func (ev *evaluator) checkReviewGate() (rej *rejection) {
+	if id := ev.tool.Binding.ReviewGate; id != "" {
+		_, rej = findGate(ev.facts.Gates, id, ev.role(id))
 	}
-	_, found := findGate(j.facts.Gates, id, j.role(id))
-	return found
+	return rej
 }
 
-// hold keeps a result from the agent, and asks for its review.
-func (o *Observation) hold(state SettleState, settlement *Settlement, changes *Changes) {
+// holdForReview keeps a result from the agent, and asks for its review.
+func (o *Observation) holdForReview(state SettleState, settlement *Settlement, changes *Changes) {
 	id, request := o.tool.Binding.ReviewGate, o.claim.Request
-	reason := spec.Reason{Code: CodeOutputHeld, Rule: id, Message: "The call did not succeed, and results of this tool are shown only after review."}
-	if found := o.shortfall(); found != nil {
-		reason.Fix = found.reason.Fix
+	reason := spec.Reason{
+		Code: CodeOutputHeld, Rule: id, Message: "The call did not succeed, and results of this tool are shown only after review.",
+	}
+	if rej := o.failure(); rej != nil {
+		reason.Fix = rej.reason.Fix
 	}
 	// The claim's facts had the gate, unless this is a replay under another pack.
 	gate, unusable := findGate(o.claim.Facts.Gates, id, o.pack.Gates[id].RequiredApproverRole)
-	if action := Prepare(o.pin, request); unusable == nil && action.tool != nil && (o.outcome == spec.Confirmed || o.outcome == spec.Partial) {
-		j := action.newJudge(Facts{})
-		j.Now, j.Seq = state.Now, state.Seq
+	action := Prepare(o.pin, request)
+	if unusable == nil && action.tool != nil && (o.outcome == spec.Confirmed || o.outcome == spec.Partial) {
+		ev := action.newEvaluator(Facts{})
+		ev.Now, ev.Seq = state.Now, state.Seq
 		content := model.Digest(string(o.result.Value), string(o.result.Content))
-		held := j.request(model.KindOutput, model.Digest("writ.output.v1", j.decision.ID, j.audience(), j.confinement(), content), Demand{id, o.tool.ID}, gate)
-		held.State, held.Quorum, held.Audience, held.Confinement = model.ApprovalPending, gate.Needs(), j.audience(), j.confinement()
-		changes.Approvals, settlement.Held = append(changes.Approvals, held), held.ID
+		digest := model.Digest("writ.output.v1", ev.decision.ID, ev.audience(), ev.confinement(), content)
+		held := ev.request(model.KindOutput, digest, RequiredGate{id, o.tool.ID}, gate)
+		held.State, held.Quorum, held.Audience, held.Confinement = model.ApprovalPending, gate.Needs(), ev.audience(), ev.confinement()
+		changes.Approvals = append(changes.Approvals, held)
+		settlement.Held = held.ID
 		reason.Message = "A " + held.Role + " must review it first, as request " + held.ID + "."
 		reason.Fix = "Tell the user, and repeat the identical call later. It is not sent again, and gets the result once that is released."
 	}
 	settlement.Verdict, settlement.Reason = spec.Withhold, o.withholding(reason)
 }
 
-// held finds the hold on this call's result, of the given decision or else of any, and notes where it stands.
-func (j *judge) held(decision string) *model.Approval {
-	for _, hold := range slices.Backward(j.facts.Approvals) {
-		if hold.Kind != model.KindOutput || hold.Call != j.callKey || hold.State == model.ApprovalVoid ||
+// findHold finds the hold on this call's result, and records its state. If decision is set, only that decision's hold matches.
+func (ev *evaluator) findHold(decision string) *model.Approval {
+	for _, hold := range slices.Backward(ev.facts.Approvals) {
+		if hold.Kind != model.KindOutput || hold.Call != ev.callKey || hold.State == model.ApprovalVoid ||
 			(decision == "" && hold.State == model.ApprovalRedeemed) || (decision != "" && hold.Decision != decision) {
 			continue
 		}
-		if hold.Confinement != j.confinement() && hold.State != model.ApprovalDenied {
-			// It stays for a run about the same subjects, which this one may yet become.
+		if hold.Confinement != ev.confinement() && hold.State != model.ApprovalDenied {
+			// Keep the hold for a run about the same subjects. This run may still be tied to them later.
 			continue
 		}
-		if hold.Audience != j.audience() && hold.State != model.ApprovalDenied {
+		if hold.Audience != ev.audience() && hold.State != model.ApprovalDenied {
 			hold.State = model.ApprovalVoid
-			j.changes.Approvals = append(j.changes.Approvals, hold)
+			ev.changes.Approvals = append(ev.changes.Approvals, hold)
 			continue
 		}
-		gate, unusable := findGate(j.facts.Gates, hold.Gate, hold.Role)
-		if !hold.Lasts(gate, j.Now) {
+		gate, unusable := findGate(ev.facts.Gates, hold.Gate, hold.Role)
+		if !hold.Lasts(gate, ev.Now) {
 			continue
 		}
-		state, votes := j.countVotes(hold, gate)
-		j.decision.Review = &Review{Request: hold.ID, State: state}
+		state, votes := ev.countVotes(hold, gate)
+		ev.decision.Review = &Review{Request: hold.ID, State: state}
 		if state == model.ApprovalApproved && unusable == nil {
-			j.release(hold, votes)
+			ev.release(hold, votes)
 		}
 		return &hold
 	}
 	return nil
 }
 
-func (j *judge) release(hold model.Approval, votes []model.Vote) {
+func (ev *evaluator) release(hold model.Approval, votes []model.Vote) {
 	for _, vote := range votes {
-		j.decision.Review.Reviewers = append(j.decision.Review.Reviewers, vote.User)
+		ev.decision.Review.Reviewers = append(ev.decision.Review.Reviewers, vote.User)
 	}
-	hold.State, hold.RedeemedBy = model.ApprovalRedeemed, j.decision.ID
-	j.changes.Approvals, j.decision.Released = append(j.changes.Approvals, hold), &Place{Run: hold.Run, Entry: hold.Entry, Decision: hold.Decision}
+	hold.State, hold.RedeemedBy = model.ApprovalRedeemed, ev.decision.ID
+	ev.changes.Approvals = append(ev.changes.Approvals, hold)
+	ev.decision.Released = &Place{Run: hold.Run, Entry: hold.Entry, Decision: hold.Decision}
 }
 
 // Place is where a call's result is.
@@ -107,24 +112,37 @@ type Place struct {
 }
 
 // checkHeldRead answers a read whose result is held from that result, once policy has allowed it again.
-func (j *judge) checkHeldRead() *finding {
-	if j.tool.IsWrite() {
+func (ev *evaluator) checkHeldRead() *rejection {
+	if ev.tool.IsWrite() {
 		return nil
 	}
-	hold := j.held("")
+	hold := ev.findHold("")
 	switch {
 	case hold == nil:
 		return nil
-	case j.decision.Released != nil:
-		j.changes.Progress = afterReading(j.changes.Progress, j.pack, j.tool)
-		// The hold does not say whether its result has a redaction's marker.
-		j.changes.Progress.Redacted = true
-		return find(spec.Repeat, CodeOutputReleased, hold.Gate, "This is the result that %s released.", strings.Join(j.decision.Review.Reviewers, " and ")).
+	case ev.decision.Released != nil:
+		// The hold does not say whether its result has a redaction's marker, so assume that it has.
+		ev.changes.Progress = afterReading(ev.changes.Progress, ev.pack, ev.tool, true)
+		return reject(spec.Repeat, CodeOutputReleased, hold.Gate, "This is the result that %s released.",
+			strings.Join(ev.decision.Review.Reviewers, " and ")).
 			fix("To read afresh, call again.")
-	case j.decision.Review.State == model.ApprovalDenied:
-		return refuse(CodeOutputDenied, hold.Gate, "A %s withheld this result (%s).", hold.Role, hold.ID).fix("That is final. Do not ask again; tell the user.")
+	case ev.decision.Review.State == model.ApprovalDenied:
+		return refuseDenied(*hold, "").fix("That is final. Do not ask again; tell the user.")
 	}
-	j.stopClock(*hold)
-	return find(spec.Pending, CodeOutputHeld, hold.Gate, "Nothing was sent again: the result waits for a %s to review it, as request %s.", hold.Role, hold.ID).
+	ev.stopClock(*hold)
+	return reject(spec.Pending, CodeOutputHeld, hold.Gate,
+		"Nothing was sent again: the result waits for a %s to review it, as request %s.", hold.Role, hold.ID).
 		fix("Tell the user, and repeat the identical call later.")
+}
+
+// MemoryReview returns the request that people review the memory which the run's next entry proposes.
+func MemoryReview(p *pack.Pack, request Request, gate spec.Gate, memory string) model.Approval {
+	owner := request.Run.Owner
+	return model.Approval{
+		ID: model.Name("apr", memory), Kind: model.KindMemory, Gate: gate.ID, Role: gate.Role,
+		Digest: model.Digest("writ.memory.v1", memory), Scope: memory,
+		Release: owner.Release, Pin: request.Run.Pin, Run: request.Run.ID, Entry: request.Seq,
+		Requester: owner.Requester(), Barred: model.Requesters(request.Run, request.User),
+		RequestedAt: request.Now, ExpiresAt: request.Now.Add(requestTTL(p, gate)), State: model.ApprovalPending, Quorum: gate.Needs(),
+	}
 }

@@ -2,7 +2,7 @@ package authorize
 
 // A revision names the rules by which a call was decided, so that its record replays equal after the rules change.
 const (
-	// From revisionReliance on, a write also uses up readings that its rules require or Rego reads.
+	// From revisionReliance on, a write also makes stale the evidence that its rules require or Rego reads.
 	revisionReliance = 1
 	// From revisionPeople on, escalations are put to people, and records name the chain of principals.
 	revisionPeople = 2
@@ -10,7 +10,7 @@ const (
 	// denials last, and a denial that reads absent evidence refuses the write.
 	revisionSafeDefaults = 3
 
-	// CurrentRevision is that of the calls that are decided now.
+	// CurrentRevision is the revision that decides new calls.
 	CurrentRevision = revisionSafeDefaults
 )
 

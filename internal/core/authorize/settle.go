@@ -14,9 +14,9 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// SettlementPayload is a result with all that it was settled from: the payload of its entry.
+// SettlementPayload is a result with all the inputs of its settlement. It is the payload of the settlement's entry.
 type SettlementPayload struct {
-	// Claim is the place of the call's Judgement in the run's chain.
+	// Claim is the sequence number of the call's DecisionPayload in the run's chain.
 	Claim  int64       `json:"claim"`
 	Result spec.Result `json:"result"`
 	// Resolution is nil if the result is the gateway's report of the call itself.
@@ -63,7 +63,7 @@ type Observation struct {
 	outcome  spec.Outcome
 	subjects model.Subjects
 	// withheld says why the agent may not see the result, whatever the state.
-	withheld *finding
+	withheld *rejection
 	// hashes holds the digest of each evidence that the result establishes.
 	hashes map[string]string
 	// refuted names the evidence whose when does not hold.
@@ -102,7 +102,7 @@ func Examine(pin *pack.Pin, claim DecisionPayload, result spec.Result, resolutio
 	}
 	o.withheld = o.checkOutput(data)
 	if o.withheld == nil && o.outcome == spec.Confirmed {
-		o.weigh(data)
+		o.hashEvidence(data)
 	}
 	return o
 }
@@ -113,11 +113,11 @@ func (o *Observation) Outcome() spec.Outcome { return o.outcome }
 // Subjects returns the ids of all that the call and its result are about.
 func (o *Observation) Subjects() []string { return o.subjects.IDs() }
 
-func (o *Observation) checkOutput(data map[string]any) *finding {
+func (o *Observation) checkOutput(data map[string]any) *rejection {
 	const fix = "Tell the Capability's owner."
 	value := data[pack.RootResult]
 	if problem := o.result.Problem; problem != nil {
-		return &finding{verdict: spec.Withhold, reason: *problem}
+		return &rejection{verdict: spec.Withhold, reason: *problem}
 	}
 	for _, subject := range o.tool.Binding.Subjects {
 		if subject.Root != pack.RootResult {
@@ -133,10 +133,10 @@ func (o *Observation) checkOutput(data map[string]any) *finding {
 			o.subjects = o.subjects.With(model.Subjects{subject.Name: id})
 		} else if mustBeTied && o.outcome == spec.Confirmed {
 			if o.failedToVerify(subject.Name, data) && o.claim.Request.since(revisionSafeDefaults) {
-				return find(spec.Withhold, CodeOutputInvalid, rule, "%s did not verify the %s.", o.tool.ID, subject.Name).
+				return reject(spec.Withhold, CodeOutputInvalid, rule, "%s did not verify the %s.", o.tool.ID, subject.Name).
 					fix("Tell the user that it failed, and have them check what they gave before you call it again.")
 			}
-			return find(spec.Withhold, CodeOutputInvalid, rule,
+			return reject(spec.Withhold, CodeOutputInvalid, rule,
 				"The result has no %s, so it cannot be shown to be about this run's %s.", subject.Path, subject.Name).fix(fix)
 		}
 	}
@@ -144,7 +144,7 @@ func (o *Observation) checkOutput(data map[string]any) *finding {
 		return nil
 	}
 	if broken := o.tool.Capability.Output.BrokenKeywords(value); len(broken) > 0 {
-		return find(spec.Withhold, CodeOutputInvalid, "outputSchema", "The result breaks the schema of %s at %s.",
+		return reject(spec.Withhold, CodeOutputInvalid, "outputSchema", "The result breaks the schema of %s at %s.",
 			o.tool.ID, strings.Join(broken, ", ")).fix(fix)
 	}
 	return nil
@@ -163,8 +163,8 @@ func (o *Observation) failedToVerify(kind string, data map[string]any) bool {
 	})
 }
 
-// weigh finds which of the binding's evidence the result establishes.
-func (o *Observation) weigh(data map[string]any) {
+// hashEvidence finds which of the binding's evidence the result establishes.
+func (o *Observation) hashEvidence(data map[string]any) {
 	o.hashes = map[string]string{}
 	if len(o.subjects) < len(o.tool.Binding.Subjects) {
 		// Evidence that lacks a subject would agree with calls about any.
@@ -172,9 +172,11 @@ func (o *Observation) weigh(data map[string]any) {
 	}
 	for _, yield := range o.tool.Binding.Evidence {
 		if yield.When != nil {
-			if holds, err := yield.When.Holds(data); err != nil {
+			holds, err := yield.When.Holds(data)
+			if err != nil {
 				continue
-			} else if !holds {
+			}
+			if !holds {
 				o.refuted = append(o.refuted, yield.Name)
 				continue
 			}
@@ -202,16 +204,16 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 		versions = o.settleWrite(state, &changes)
 	}
 	if o.resolution != nil && o.outcome != spec.Unknown {
-		// The agent has long had its answer, and what a status query returns is not the call's result.
+		// The agent already has its answer, and a status query does not return the call's result.
 		settlement.Verdict, settlement.Reason = spec.Withhold, &spec.Reason{
-			Code: CodeResolved, Rule: string(o.resolution.Method), Message: "The write was found to be " + string(o.outcome) + "; its result is lost.",
-			Fix: "Tell the user that outcome. Look the subject up if you need its state.",
+			Code: CodeResolved, Rule: string(o.resolution.Method),
+			Message: "The write was found to be " + string(o.outcome) + "; its result is lost.",
+			Fix:     "Tell the user that outcome. Look the subject up if you need its state.",
 		}
 		return settlement, changes
 	}
 	if o.result.Delivery != spec.Answered {
-		found := o.shortfall()
-		settlement.Verdict, settlement.Reason = spec.Fail, &found.reason
+		settlement.Verdict, settlement.Reason = spec.Fail, o.failure().toReason()
 		return settlement, changes
 	}
 
@@ -220,7 +222,7 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 	withheld := cmp.Or(checkGranted(o.claim.Request.Run.Grant, o.subjects, "The result"), o.withheld)
 	switch {
 	case state.Revoked != nil:
-		withheld = &finding{reason: *state.Revoked}
+		withheld = &rejection{reason: *state.Revoked}
 	case outside != nil:
 		withheld = outside
 	}
@@ -233,12 +235,12 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 		return settlement, changes
 	}
 	if o.tool.Binding.ReviewGate != "" {
-		o.hold(state, &settlement, &changes)
+		o.holdForReview(state, &settlement, &changes)
 		return settlement, changes
 	}
-	settlement.Reason, changes.Progress = o.shortfall().because(), afterReading(changes.Progress, o.pack, o.tool)
-	changes.Progress.Redacted = changes.Progress.Redacted || len(o.result.Redacted) > 0
-	changes.Evidence = append(o.evidence(state, o.hashes, versions), o.testimony(state, versions)...)
+	settlement.Reason = o.failure().toReason()
+	changes.Progress = afterReading(changes.Progress, o.pack, o.tool, len(o.result.Redacted) > 0)
+	changes.Evidence = append(o.evidence(state, o.hashes, versions), o.sourceValues(state, versions)...)
 	for _, e := range changes.Evidence {
 		if e.Met {
 			settlement.Evidence = append(settlement.Evidence, e.Name)
@@ -271,7 +273,7 @@ func (o *Observation) readVersions(state SettleState) map[string]int64 {
 func (o *Observation) settleWrite(state SettleState, changes *Changes) map[string]int64 {
 	versions, operation := map[string]int64{}, *state.Operation
 	supersedes, provesEffect := o.supersedes(operation), o.outcome == spec.Confirmed || o.outcome == spec.Partial
-	// A late report that adds nothing must not pass for another write, after which an equal one would be no repeat.
+	// A late report that adds nothing must not look like another write, or an equal call would no longer count as a repeat.
 	if provesEffect || (supersedes && o.outcome != spec.NotApplied) {
 		changes.Subjects = map[string]model.SubjectState{}
 		for _, id := range o.subjects.IDs() {
@@ -286,7 +288,8 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 		return versions
 	}
 	operation.Outcome, operation.SettledAt, operation.Entry, operation.Versions = o.outcome, state.Now, state.Seq, maps.Clone(versions)
-	operation.Run, operation.Decision, operation.Method, operation.StatusQueries = o.claim.Request.Run.ID, o.claim.Decision.ID, "", model.StatusQueries{}
+	operation.Run, operation.Decision = o.claim.Request.Run.ID, o.claim.Decision.ID
+	operation.Method, operation.StatusQueries = "", model.StatusQueries{}
 	operation.Redacted = len(o.result.Redacted) > 0
 	if o.resolution != nil {
 		operation.Method = o.resolution.Method
@@ -306,8 +309,8 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 	return versions
 }
 
-// supersedes reports whether this is the best that is known of the operation.
-// A report that comes after its claim was resolved overrides that only by proving an effect.
+// supersedes reports whether this result should replace what is known of the operation. A report that arrives after its
+// claim was resolved does so only if it proves an effect.
 func (o *Observation) supersedes(operation model.Operation) bool {
 	if operation.Decision != o.claim.Decision.ID {
 		return o.outcome != spec.Unknown && o.outcome != spec.NotApplied && operation.Outcome == spec.NotApplied
@@ -319,7 +322,8 @@ func (o *Observation) supersedes(operation model.Operation) bool {
 	return len(operation.Holds()) > 0 || o.outcome == spec.Confirmed || o.outcome == spec.Partial
 }
 
-// evidence returns an entry for each name that the tool yields, so that a result displaces older ones even if it proves nothing.
+// evidence returns an entry for each name that the tool yields, so that a result replaces older ones even if it proves
+// nothing.
 func (o *Observation) evidence(state SettleState, hashes map[string]string, versions map[string]int64) []Evidence {
 	var all []Evidence
 	for _, yield := range o.tool.Binding.Evidence {
@@ -348,8 +352,7 @@ func (o *Observation) newEvidence(state SettleState, name string, subjects model
 }
 
 // ties returns the subjects that this evidence ties its run to.
-func (o *Observation) ties(e Evidence) model.Subjects {
-	var ties model.Subjects
+func (o *Observation) ties(e Evidence) (ties model.Subjects) {
 	for kind, source := range o.pack.Ties {
 		if source.Kind == pack.FromEvidence && source.Name == e.Name {
 			ties = ties.With(model.Subjects{kind: e.Subjects[kind]})
@@ -369,8 +372,8 @@ func (o *Observation) withholding(reason spec.Reason) *spec.Reason {
 	return &reason
 }
 
-// shortfall says how the call fell short of success, or returns nil.
-func (o *Observation) shortfall() *finding {
+// failure describes why the call did not succeed, or returns nil.
+func (o *Observation) failure() *rejection {
 	cause := "The tool reported an error."
 	if o.result.Status != 0 {
 		cause = "The upstream answered with HTTP " + strconv.Itoa(o.result.Status) + "."
@@ -383,16 +386,17 @@ func (o *Observation) shortfall() *finding {
 	case o.outcome == spec.Confirmed:
 		return nil
 	case o.outcome == spec.Partial:
-		return find(spec.Fail, CodeOutcomePartial, "", "Only part of the call took effect.").fix("Read the result, and tell the user what is left.")
+		return reject(spec.Fail, CodeOutcomePartial, "", "Only part of the call took effect.").
+			fix("Read the result, and tell the user what is left.")
 	case o.outcome == spec.Unknown && o.tool.IsWrite():
-		return find(spec.Fail, CodeOutcomeUnknown, "", "It is not known whether the write took effect. %s", cause).fix(unknownFix)
+		return reject(spec.Fail, CodeOutcomeUnknown, "", "It is not known whether the write took effect. %s", cause).fix(unknownFix)
 	case o.outcome == spec.Failed && o.tool.IsWrite():
-		return find(spec.Fail, code, "", "The tool reported an error, and may have done part of its work.").fix("%s", o.afterFailure())
+		return reject(spec.Fail, code, "", "The tool reported an error, and may have done part of its work.").fix("%s", o.afterFailure())
 	}
-	return find(spec.Fail, code, "", "%s", cause).fix("Nothing was changed, so the call may be tried again.")
+	return reject(spec.Fail, code, "", "%s", cause).fix("Nothing was changed, so the call may be tried again.")
 }
 
-// afterFailure is the next step after a write that failed.
+// afterFailure returns the fix for a write that failed.
 func (o *Observation) afterFailure() string {
 	const correct = "Correct the call, and make it again."
 	action := Prepare(o.pin, o.claim.Request)

@@ -1,11 +1,12 @@
 // Package compile turns a pack and a request into a CompiledContext.
 //
-// It takes its inputs as given. Deciding which of them to believe is the
-// caller's job. Ledgers store the hash of the output and later releases replay
+// It does not verify its inputs: the caller must pass only what can be
+// trusted. Ledgers store the hash of the output and later releases replay
 // it, so no word of the output may change.
 package compile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -22,10 +23,7 @@ func Compile(pack *contract.Pack, req contract.InvokeRequest, run contract.RunCo
 	if faults := append(pack.CheckRisks(), checkRun(run).Under("run_context")...); len(faults) > 0 {
 		return nil, faults
 	}
-	intent := req.Input.Intent
-	if intent == "" {
-		intent = run.Intent
-	}
+	intent := cmp.Or(req.Input.Intent, run.Intent)
 	if intent == "" {
 		return nil, errors.New("there is no intent, and none is guessed: set the request's input.intent or the run context's intent")
 	}
@@ -87,7 +85,9 @@ func checkRun(run contract.RunContext) contract.Faults {
 	return faults
 }
 
-func controls(pack *contract.Pack, rules []activeRule, blocks []contract.ContextBlock, gates []contract.EvidenceGate) contract.RuntimeControls {
+func controls(
+	pack *contract.Pack, rules []activeRule, blocks []contract.ContextBlock, gates []contract.EvidenceGate,
+) contract.RuntimeControls {
 	admission := &contract.ContextAdmission{PrivilegedSinkPolicy: contract.PrivilegedSinkPolicy}
 	for _, block := range blocks {
 		if block.Provenance.InstructionTreatment == contract.TreatmentDataOnly {

@@ -83,8 +83,8 @@ func (m *Memory) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// retrieved is an item as a retriever wrote it. The contract has odd labels
-// repaired to the least trusted, so a label that is not a string reads as absent.
+// retrieved is an item as a retriever wrote it. The contract replaces an invalid label with the least trusted one, so a
+// label that is not a string counts as absent.
 type retrieved map[string]any
 
 // decodeItem returns an item's members, or else the bare string that it is.

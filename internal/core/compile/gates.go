@@ -7,19 +7,19 @@ import (
 	"github.com/writ-dev/writ/internal/core/contract"
 )
 
-// evidenceGates judges each decision that an active, allowing rule binds.
+// evidenceGates checks the evidence of each decision that an active, allowing rule binds.
 func evidenceGates(pack *contract.Pack, rules []activeRule, stated map[string]any, s *sources) ([]contract.EvidenceGate, error) {
 	required := map[string][]string{}
 	for _, decision := range slices.Backward(pack.DecisionLayer.DecisionSpecs) {
 		required[decision.DecisionKey] = decision.RequiredEvidence
 	}
 	var gates []contract.EvidenceGate
-	judged := map[string]bool{}
+	checked := map[string]bool{}
 	for _, rule := range rules {
-		if !rule.Allow || rule.decision == "" || judged[rule.decision] {
+		if !rule.Allow || rule.decision == "" || checked[rule.decision] {
 			continue
 		}
-		judged[rule.decision] = true
+		checked[rule.decision] = true
 		requirements, known := required[rule.decision]
 		if !known {
 			return nil, fmt.Errorf("rule %q binds the decision %q, which decision_layer lacks", rule.ruleID, rule.decision)
@@ -35,12 +35,12 @@ func (s *sources) gate(key string, required []string, stated map[string]any) con
 	gate.Conflicts, reopened = s.conflictsOver(required)
 	disputed := setOf(reopened)
 
-	var rejected rejections
+	rejected := rejections{position: map[string]int{}}
 	for _, requirement := range distinct(required) {
 		value := stated[requirement]
 		met := value != nil && value != false
 		if !met {
-			met = s.examine(requirement, &rejected)
+			met = s.isMet(requirement, &rejected)
 		}
 		if !met {
 			gate.Unresolved = append(gate.Unresolved, requirement)
@@ -72,9 +72,8 @@ func (s *sources) conflictsOver(required []string) (conflicts []contract.Evidenc
 	return conflicts, open
 }
 
-// examine reports whether some evidence meets a requirement, and notes all that
-// claims to but may not.
-func (s *sources) examine(requirement string, rejected *rejections) bool {
+// isMet reports whether some evidence meets a requirement, and adds the evidence that cannot be used to rejected.
+func (s *sources) isMet(requirement string, rejected *rejections) bool {
 	unresolved, superseded := s.disputes(requirement)
 	met := false
 	for _, c := range s.evidence {
@@ -102,8 +101,7 @@ func (s *sources) examine(requirement string, rejected *rejections) bool {
 	return met
 }
 
-// disputes returns the refs that are in an open conflict over a requirement, and
-// those that lost one.
+// disputes returns the refs that are in an unresolved conflict over a requirement, and the refs that lost a resolved one.
 func (s *sources) disputes(requirement string) (unresolved, superseded map[string]bool) {
 	unresolved, superseded = map[string]bool{}, map[string]bool{}
 	for _, conflict := range s.conflicts {
@@ -130,9 +128,6 @@ type rejections struct {
 }
 
 func (r *rejections) add(ref, requirement string, reasons []string) {
-	if r.position == nil {
-		r.position = map[string]int{}
-	}
 	i, known := r.position[ref]
 	if !known {
 		i = len(r.list)

@@ -146,7 +146,7 @@ type repair struct {
 	made  bool
 }
 
-// warn notes, once, that an item was not as it should be.
+// warn adds one warning for an item that had to be repaired.
 func (s *sources) warn(blockID string, bare bool, repairs ...repair) {
 	var fields []string
 	for _, r := range repairs {

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
@@ -17,7 +18,10 @@ func toolManifest(pack *contract.Pack, safety spec.ApprovalMode, rules []activeR
 			permitted[tool{permission.AdapterID, permission.Capability}] = permission
 		}
 	}
-	prohibited := prohibitions(rules)
+	var prohibited []string
+	for _, rule := range rules {
+		prohibited = append(prohibited, rule.Prohibits...)
+	}
 
 	var entries []contract.ToolManifestEntry
 	for _, adapter := range pack.ToolingLayer.AdapterRegistry {
@@ -32,7 +36,7 @@ func toolManifest(pack *contract.Pack, safety spec.ApprovalMode, rules []activeR
 		for _, name := range adapter.Capabilities {
 			permission, ok := permitted[tool{adapter.AdapterID, name}]
 			metadata, tolerated := describe(adapter, name, pack.PolicyLayer.ActionRiskPolicy)
-			if !ok || !tolerated || prohibited[permission.CapabilityID()] {
+			if !ok || !tolerated || slices.Contains(prohibited, permission.CapabilityID()) {
 				continue
 			}
 			entry.Capabilities = append(entry.Capabilities, name)
@@ -46,14 +50,6 @@ func toolManifest(pack *contract.Pack, safety spec.ApprovalMode, rules []activeR
 		}
 	}
 	return entries
-}
-
-func prohibitions(rules []activeRule) map[string]bool {
-	var ids []string
-	for _, rule := range rules {
-		ids = append(ids, rule.Prohibits...)
-	}
-	return setOf(ids)
 }
 
 // describe returns a capability's metadata, and whether the policy tolerates its risk.

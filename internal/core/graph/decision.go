@@ -40,19 +40,19 @@ type Summary struct {
 	Links     []Link `json:"links,omitempty"`
 }
 
-// Shape is how a decision was reached and what came of it, with nothing of whom
-// it was about. A namespace has few shapes however many decisions it has, so each is stored once.
+// Shape is how a decision was reached and what its result was, without whom it was about. A namespace has few shapes,
+// however many decisions it has, so each shape is stored once.
 type Shape struct {
 	Release string `json:"release,omitempty"`
 	Intent  string `json:"intent,omitempty"`
-	// Key and Capability are empty for a call of a tool that the pin lacks, whose name is the agent's invention.
+	// Key and Capability are empty if the pin has no such tool, because the agent made that name up.
 	Key        string `json:"key,omitempty"`
 	Capability string `json:"capability,omitempty"`
 	Pack       string `json:"pack,omitempty"`
 	// Conclusion marks an agent's own decision, and Write a call that made, repeated or waited for a write.
 	Conclusion bool `json:"conclusion,omitempty"`
 	Write      bool `json:"write,omitempty"`
-	// Contained is whether something kept the agent from going round its gateway.
+	// Contained is set if something prevented the agent from bypassing its gateway.
 	Contained bool `json:"contained,omitempty"`
 
 	Rules []Rule `json:"rules,omitempty"`
@@ -77,7 +77,8 @@ type Rule struct {
 	Verdict string `json:"verdict,omitempty"`
 }
 
-// Vote is one person's answer at a gate.
+// Vote is one person's answer at a gate, as the graph stores it. Unlike model.Vote, it holds nothing that erasure must
+// remove.
 type Vote struct {
 	Gate   string    `json:"gate"`
 	By     string    `json:"by"`
@@ -112,12 +113,12 @@ func (s *Shape) WentAhead() bool { return s.Effect != "" || s.Verdict == spec.Al
 // Escalated reports whether the call was put to a person.
 func (s *Shape) Escalated() bool { return s.Verdict == spec.Escalate || s.Verdict == spec.Pending }
 
-// Consequential tells a decision from a look-up that simply went through.
+// Consequential is false only for a read that was allowed.
 func (s *Shape) Consequential() bool {
 	return s.Write || s.Conclusion || s.Outcome != "" || !s.WentAhead()
 }
 
-// RuleIDs returns the rules that had a say, with the one behind the reason.
+// RuleIDs returns the rules that applied, including the one that gave the reason.
 func (s *Shape) RuleIDs() []string {
 	ids := []string{s.Rule}
 	for _, rule := range s.Rules {
@@ -138,7 +139,7 @@ type Exception struct {
 	At time.Time
 }
 
-// How an exception comes about.
+// The kinds of exception.
 const (
 	// Approved means that a call went ahead because people agreed.
 	Approved = "approved"
@@ -148,7 +149,7 @@ const (
 	Declared = "declared"
 )
 
-// exceptions returns the departures that the record itself shows.
+// exceptions returns the exceptions that the record itself shows.
 func (s *Shape) exceptions() (found []Exception) {
 	if !s.WentAhead() {
 		return nil
@@ -157,7 +158,8 @@ func (s *Shape) exceptions() (found []Exception) {
 	for _, rule := range s.Rules {
 		switch rule.Verdict {
 		case authorize.RuleRequireApproval:
-			found, gated = append(found, Exception{Rule: rule.ID, Bundle: rule.Bundle, How: Approved}), true
+			found = append(found, Exception{Rule: rule.ID, Bundle: rule.Bundle, How: Approved})
+			gated = true
 		case authorize.RuleDeny:
 			found = append(found, Exception{Rule: rule.ID, Bundle: rule.Bundle, How: Outranked})
 		}
@@ -170,7 +172,7 @@ func (s *Shape) exceptions() (found []Exception) {
 	return found
 }
 
-// Exceptions returns the decision's departures, one for each rule.
+// Exceptions returns the decision's exceptions, one for each rule.
 func (d *Summary) Exceptions() []Exception {
 	found := d.Shape.exceptions()
 	for _, link := range d.Links {
@@ -195,7 +197,7 @@ func (d *Summary) Approvers() []string {
 	return set(names)
 }
 
-// Outcomes returns what came of the decision later. Of two links that name one outcome, the later stands.
+// Outcomes returns the decision's later outcomes. If two links name the same outcome, the later one wins.
 func (d *Summary) Outcomes() (found []Link) {
 	for _, link := range d.Links {
 		if link.Type == record.LinkOutcome {
@@ -205,10 +207,11 @@ func (d *Summary) Outcomes() (found []Link) {
 	return found
 }
 
-// set sorts texts in place, and drops repeats and the empty one.
+// set sorts texts in place, and drops duplicates and empty strings.
 func set(texts []string) []string {
 	slices.Sort(texts)
-	if texts = slices.DeleteFunc(slices.Compact(texts), func(text string) bool { return text == "" }); len(texts) == 0 {
+	texts = slices.DeleteFunc(slices.Compact(texts), func(text string) bool { return text == "" })
+	if len(texts) == 0 {
 		return nil
 	}
 	return texts

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -77,7 +78,7 @@ func words(parts ...string) string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
-// Sources returns the decisions that some rest on: the calls that gave their evidence, and their precedents.
+// Sources returns the IDs of the decisions that these depend on: the calls that gave their evidence, and their precedents.
 func Sources(decisions []*Summary) (ids []string) {
 	for _, d := range decisions {
 		for _, edge := range d.Edges() {
@@ -104,7 +105,9 @@ func (l *edgeList) add(kind string, to Node, detail string, at time.Time) *Edge 
 	if at.IsZero() {
 		at = l.At
 	}
-	l.edges = append(l.edges, Edge{Type: kind, From: l.Node(), To: to, Detail: detail, Record: l.ID, Trace: l.Trace, Snapshot: l.Snapshot, At: at})
+	l.edges = append(l.edges, Edge{
+		Type: kind, From: l.Node(), To: to, Detail: detail, Record: l.ID, Trace: l.Trace, Snapshot: l.Snapshot, At: at,
+	})
 	return &l.edges[len(l.edges)-1]
 }
 
@@ -146,13 +149,12 @@ func by(user string) string {
 
 // policies adds an edge for each bundle, as its pack's version has it.
 func (l *edgeList) policies() {
-	said := map[string][]string{}
-	var bundles []string
+	rules := map[string][]string{}
 	for _, rule := range l.Shape.Rules {
-		bundles, said[rule.Bundle] = append(bundles, rule.Bundle), append(said[rule.Bundle], words(rule.ID, rule.Verdict))
+		rules[rule.Bundle] = append(rules[rule.Bundle], words(rule.ID, rule.Verdict))
 	}
-	for _, bundle := range set(bundles) {
-		l.add(AppliedPolicy, node(NodePolicyVersion, l.Shape.Pack+"/"+bundle), strings.Join(said[bundle], ", "), l.At)
+	for _, bundle := range set(slices.Collect(maps.Keys(rules))) {
+		l.add(AppliedPolicy, node(NodePolicyVersion, l.Shape.Pack+"/"+bundle), strings.Join(rules[bundle], ", "), l.At)
 	}
 }
 
@@ -192,11 +194,11 @@ func (l *edgeList) effects() {
 	}
 }
 
-// Lineage is a decision with what it rests on.
+// Lineage is a decision with the decisions that it depends on.
 type Lineage struct {
-	// Decisions start with the one that was asked about, and go on by their distance from it.
+	// Decisions holds the decision that was asked about, then the others by their distance from it.
 	Decisions []*Summary
-	// Truncated is set if some of them rest on others that are left out.
+	// Truncated is set if some of their dependencies are left out.
 	Truncated bool
 }
 
@@ -205,7 +207,8 @@ func (l Lineage) Graph() (nodes []Node, edges []Edge) {
 	seen := map[string]bool{}
 	note := func(n Node) {
 		if !seen[n.ID] {
-			seen[n.ID], nodes = true, append(nodes, n)
+			seen[n.ID] = true
+			nodes = append(nodes, n)
 		}
 	}
 	for _, d := range l.Decisions {

@@ -16,11 +16,12 @@ import (
 // Kinds returns the kinds of entry that the graph is made from.
 func Kinds() []record.Kind {
 	return []record.Kind{
-		record.KindDecision, record.KindClaim, record.KindSettle, record.KindConclusion, record.KindVote, record.KindLink, record.KindErasure,
+		record.KindDecision, record.KindClaim, record.KindSettle, record.KindConclusion,
+		record.KindVote, record.KindLink, record.KindErasure,
 	}
 }
 
-// Event is what one entry says to the graph. At most one of its pointers is set.
+// Event is an entry, decoded for the graph. At most one of its pointers is set.
 type Event struct {
 	kind record.Kind
 	seq  int64
@@ -107,10 +108,12 @@ func (b *recordBody) decision(entry record.Entry) *Summary {
 
 func (b *recordBody) shape(kind record.Kind) *Shape {
 	s := &Shape{
-		Release: b.InputsRefs.Release, Intent: b.IntentRef, Key: b.DecisionKey, Capability: b.Outputs.Capability, Pack: b.Lineage.PackVersion,
-		Conclusion: kind == record.KindConclusion, Write: b.Outputs.Operation != "", Contained: b.Rationale.Containment != spec.ContainmentNone,
-		Gates:   set(b.ControlsActive.Gates),
-		Verdict: b.Outputs.Verdict, Code: b.Rationale.Code, Rule: b.Rationale.Rule, Outcome: b.Outputs.Outcome, Effect: b.Outputs.Effect,
+		Release: b.InputsRefs.Release, Intent: b.IntentRef, Key: b.DecisionKey,
+		Capability: b.Outputs.Capability, Pack: b.Lineage.PackVersion,
+		Conclusion: kind == record.KindConclusion, Write: b.Outputs.Operation != "",
+		Contained: b.Rationale.Containment != spec.ContainmentNone,
+		Gates:     set(b.ControlsActive.Gates),
+		Verdict:   b.Outputs.Verdict, Code: b.Rationale.Code, Rule: b.Rationale.Rule, Outcome: b.Outputs.Outcome, Effect: b.Outputs.Effect,
 	}
 	for _, decided := range b.PolicyDecisions {
 		for _, id := range decided.RuleIDs {
@@ -120,7 +123,7 @@ func (b *recordBody) shape(kind record.Kind) *Shape {
 	for _, gate := range b.ControlsActive.Evidence {
 		s.EvidenceKinds, s.Unmet = set(append(s.EvidenceKinds, gate.Required...)), set(append(s.Unmet, gate.Unresolved...))
 	}
-	// An agent must not be able to make shapes without end.
+	// An agent must not be able to create unlimited shapes by making up tool names.
 	if unknownTool := b.DecisionVersion == "0.0.0" && len(s.Rules) == 0 && !s.WentAhead(); unknownTool {
 		s.Key, s.Capability = "", ""
 	}

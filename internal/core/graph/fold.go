@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,7 +9,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
-// Needs says which of a chain's earlier decisions its next events may change: some by name, or all.
+// Needs returns which of a chain's earlier decisions the events may change: those with the given IDs, or all of them.
 func Needs(events []Event) (ids []string, all bool) {
 	made := map[string]bool{}
 	for _, event := range events {
@@ -37,12 +38,13 @@ type Consultation struct {
 	Offered int
 }
 
-// Fold applies the next events of one chain to the earlier decisions that Needs named, which it leaves
-// as they are. However a chain is cut into steps, the decisions come out the same.
+// Fold applies the next events of one chain to copies of the earlier decisions that Needs named. The result does not
+// depend on how the chain is split into batches.
 func Fold(earlier []*Summary, events []Event) (changes []Change, consultations []Consultation) {
 	f := folder{earlier: map[string]*Summary{}, changed: map[string]*Summary{}}
 	for _, d := range earlier {
-		f.earlier[d.ID], f.order = d, append(f.order, d.ID)
+		f.earlier[d.ID] = d
+		f.order = append(f.order, d.ID)
 	}
 	for _, event := range events {
 		switch {
@@ -55,7 +57,7 @@ func Fold(earlier []*Summary, events []Event) (changes []Change, consultations [
 		case event.link != nil:
 			f.link(event)
 			if cited := event.link.Type == record.LinkPrecedent; cited || event.link.Type == record.LinkOffer {
-				consultations = append(consultations, Consultation{Entry: event.seq, At: event.at, Cited: cited, Offered: len(event.link.Offered)})
+				consultations = append(consultations, Consultation{event.seq, event.at, cited, len(event.link.Offered)})
 			}
 		}
 	}
@@ -72,12 +74,10 @@ type folder struct {
 	order            []string
 }
 
-// current returns a copy of a decision, whose slices must be replaced rather than written to.
+// current returns a shallow copy of a decision. Its slices are shared, so replace them and do not modify them.
 func (f *folder) current(id string) (Summary, bool) {
-	for _, known := range []*Summary{f.changed[id], f.earlier[id]} {
-		if known != nil {
-			return *known, true
-		}
+	if known := cmp.Or(f.changed[id], f.earlier[id]); known != nil {
+		return *known, true
 	}
 	return Summary{}, false
 }
@@ -91,7 +91,7 @@ func (f *folder) record(d Summary) {
 	f.changed[d.ID] = &d
 }
 
-// vote goes to the call that made the request, rather than to each that asked again while it waited.
+// vote adds a vote to the call that made the request, and not to later calls that waited for the same request.
 func (f *folder) vote(cast *VoteBody, at time.Time) {
 	for _, id := range f.order {
 		if d, _ := f.current(id); slices.Contains(d.Requests, cast.Approval) {
@@ -106,7 +106,8 @@ func (f *folder) erase(subject string) {
 	for _, id := range f.order {
 		if d, _ := f.current(id); slices.Contains(d.Subjects, subject) {
 			d.Subjects = set(slices.DeleteFunc(slices.Clone(d.Subjects), func(other string) bool { return other == subject }))
-			d.Relationships = slices.DeleteFunc(slices.Clone(d.Relationships), func(r authorize.Related) bool { return r.From == subject || r.To == subject })
+			involved := func(r authorize.Related) bool { return r.From == subject || r.To == subject }
+			d.Relationships = slices.DeleteFunc(slices.Clone(d.Relationships), involved)
 			f.changed[id] = &d
 		}
 	}
@@ -115,7 +116,8 @@ func (f *folder) erase(subject string) {
 func (f *folder) link(event Event) {
 	if d, known := f.current(event.link.Decision); known {
 		d.Links = append(slices.Clip(d.Links), Link{
-			Type: event.link.Type, Target: event.link.Target, Assessment: event.link.Assessment, By: event.link.By, At: event.at, Entry: event.seq,
+			Type: event.link.Type, Target: event.link.Target, Assessment: event.link.Assessment,
+			By: event.link.By, At: event.at, Entry: event.seq,
 		})
 		f.changed[d.ID] = &d
 	}

@@ -67,11 +67,12 @@ type Precedent struct {
 
 func (p *Precedent) note(on string, shared []string, points float64) {
 	if rounded := int(math.Round(points)); rounded > 0 {
-		p.Score, p.Matches = p.Score+rounded, append(p.Matches, Match{On: on, Shared: shared, Points: rounded})
+		p.Score += rounded
+		p.Matches = append(p.Matches, Match{On: on, Shared: shared, Points: rounded})
 	}
 }
 
-// overlap gives points by the share of all the values of both sides that they have in common.
+// overlap gives a share of the points: the number of common values divided by the number of all values.
 func (p *Precedent) overlap(on string, ours, theirs []string, points float64) {
 	shared := slices.DeleteFunc(set(slices.Clone(ours)), func(value string) bool { return !slices.Contains(theirs, value) })
 	if len(shared) > 0 {
@@ -79,7 +80,8 @@ func (p *Precedent) overlap(on string, ours, theirs []string, points float64) {
 	}
 }
 
-// Likeness scores a shape alone, which tells whose decisions are worth reading. It is false for one that is no precedent.
+// Likeness scores a shape alone, to show which shapes' decisions are worth reading. It returns false if they cannot be
+// precedents.
 func (c Candidate) Likeness(s *Shape) (int, bool) {
 	p, fit := c.compareShape(s)
 	return p.Score, fit
@@ -97,8 +99,8 @@ func (c Candidate) compareShape(s *Shape) (p Precedent, fit bool) {
 	return p, s.Intent == c.Intent && decided && (sameKey || alike && s.Consequential())
 }
 
-// nearness is the smaller amount as a share of the larger, and 0 across currencies.
-func nearness(a, b *spec.Money) float64 {
+// amountSimilarity returns the smaller amount divided by the larger, or 0 if the currencies differ.
+func amountSimilarity(a, b *spec.Money) float64 {
 	switch {
 	case a == nil || b == nil || a.Currency != b.Currency:
 		return 0
@@ -120,7 +122,7 @@ func (c Candidate) Rank(decisions []*Summary, limit int) []Precedent {
 			continue
 		}
 		p.Summary = d
-		p.note(MatchAmount, nil, amountPoints*nearness(c.Amount, d.Amount))
+		p.note(MatchAmount, nil, amountPoints*amountSimilarity(c.Amount, d.Amount))
 		p.overlap(MatchSubject, c.Subjects, d.Subjects, subjectPoints)
 		ranked = append(ranked, p)
 		for _, request := range d.Requests {
@@ -161,7 +163,8 @@ type Case struct {
 	LaterOutcomes map[string]int `json:"later_outcomes,omitempty"`
 }
 
-// GateVotes counts how people answered at one gate.
+// GateVotes counts how people answered at one gate. The ledger API has a copy, because core may not import Kubernetes
+// types.
 type GateVotes struct {
 	Gate     string `json:"gate"`
 	Approved int    `json:"approved"`

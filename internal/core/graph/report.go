@@ -33,7 +33,7 @@ type Approver struct {
 // Workflow is one kind of decision under one intent.
 type Workflow struct{ Intent, Key string }
 
-// Tally adds up a report. Give Count every shape, and Add every Notable decision.
+// Tally adds up a report. Call Count with every shape, and Add with every Notable decision.
 type Tally struct {
 	// Bundle, if set, leaves out the exceptions to other bundles' rules.
 	Bundle string
@@ -42,17 +42,17 @@ type Tally struct {
 	// Truncated is set if a table would have had more than MaxRows rows.
 	Truncated bool
 
-	// Contained is of the writes that were sent, and Verified too.
+	// Contained and Verified are shares of the writes that were sent.
 	Contained, Verified Ratio
-	// MissingEvidence is of the decisions that needed evidence, and Unresolved of all.
+	// MissingEvidence is a share of the decisions that needed evidence, and Unresolved of all decisions.
 	MissingEvidence, Unresolved Ratio
-	// Explained is of the decisions with an exception: those that someone approved.
+	// Explained is the share of the decisions with an exception that someone approved.
 	Explained Ratio
-	// Needless is of the escalated calls that have a later outcome, and Granted of the calls whose requests were answered.
+	// Needless is a share of the escalated calls with a later outcome, and Granted of the calls that were voted on.
 	Needless, Granted Ratio
-	// Baseline is of the assessed decisions that went ahead with no exception: those that turned out badly.
+	// Baseline is the share with a negative outcome, of the assessed decisions that went ahead with no exception.
 	Baseline Ratio
-	// Hits is of the offers of precedents, and Accepted of the runs that were offered some. The ledger counts both.
+	// Hits is a share of the offers of precedents, and Accepted of the runs that were offered some. The ledger counts both.
 	Hits, Accepted Ratio
 
 	approvals  map[Approver]*int64
@@ -60,24 +60,24 @@ type Tally struct {
 	workflows  map[Workflow]*Ratio
 }
 
-// ApprovalRow answers who approved deviations from a policy.
+// ApprovalRow counts the exceptions to a rule that one person approved.
 type ApprovalRow struct {
 	Approver
 	Decisions int64
 }
 
-// ExceptionRow answers whether the exceptions to a rule turn out badly.
+// ExceptionRow counts the exceptions to a rule, and how many had a negative outcome.
 type ExceptionRow struct {
 	Rule      string
 	Decisions int64
-	// Negative is of those with a later outcome.
+	// Negative is a share of the decisions with a later outcome.
 	Negative Ratio
 }
 
-// WorkflowRow answers whether a workflow is heavy with exceptions.
+// WorkflowRow shows how many of a workflow's decisions had an exception.
 type WorkflowRow struct {
 	Workflow
-	// Exceptions is of its decisions, leaving out look-ups that simply went through.
+	// Exceptions is a share of the workflow's decisions, not counting allowed reads.
 	Exceptions Ratio
 }
 
@@ -103,7 +103,9 @@ func (s *Shape) inWorkflow() bool {
 	return s.Key != "" && s.Consequential() && s.Verdict != spec.Pending && s.Verdict != spec.Repeat && s.Verdict != spec.Hold
 }
 
-var conflictCodes = []string{authorize.CodeEvidenceConflict, authorize.CodeEvidenceMismatch, authorize.CodeContextMistyped, authorize.CodePolicyError}
+var conflictCodes = []string{
+	authorize.CodeEvidenceConflict, authorize.CodeEvidenceMismatch, authorize.CodeContextMistyped, authorize.CodePolicyError,
+}
 
 // Count adds n decisions of a shape.
 func (t *Tally) Count(s *Shape, n int64) {
@@ -123,8 +125,9 @@ func (t *Tally) Add(d *Summary) {
 	outcomes, exceptions := d.Outcomes(), d.Exceptions()
 	assessed := len(outcomes) > 0
 	negative := slices.ContainsFunc(outcomes, func(l Link) bool { return l.Assessment == Negative })
+	needless := slices.ContainsFunc(outcomes, func(l Link) bool { return l.Target == NeedlessEscalation })
 	t.Baseline.add(1, assessed && len(exceptions) == 0 && d.Shape.WentAhead(), negative)
-	t.Needless.add(1, assessed && d.Shape.Escalated(), slices.ContainsFunc(outcomes, func(l Link) bool { return l.Target == NeedlessEscalation }))
+	t.Needless.add(1, assessed && d.Shape.Escalated(), needless)
 	t.Granted.add(1, len(d.Votes) > 0, !slices.ContainsFunc(d.Votes, func(v Vote) bool { return v.Denied }))
 
 	exceptions = slices.DeleteFunc(exceptions, func(e Exception) bool { return t.Bundle != "" && e.Bundle != t.Bundle })
@@ -147,13 +150,14 @@ func (t *Tally) Add(d *Summary) {
 	}
 }
 
-// Approvals returns who approved the most first.
+// Approvals returns the rows with the most approvals first.
 func (t *Tally) Approvals() (rows []ApprovalRow) {
 	for approver, decisions := range t.approvals {
 		rows = append(rows, ApprovalRow{approver, *decisions})
 	}
 	slices.SortFunc(rows, func(a, b ApprovalRow) int {
-		return cmp.Or(cmp.Compare(b.Decisions, a.Decisions), strings.Compare(a.User, b.User), strings.Compare(a.Rule, b.Rule), strings.Compare(a.Bundle, b.Bundle))
+		return cmp.Or(cmp.Compare(b.Decisions, a.Decisions), strings.Compare(a.User, b.User),
+			strings.Compare(a.Rule, b.Rule), strings.Compare(a.Bundle, b.Bundle))
 	})
 	return rows
 }
@@ -169,7 +173,7 @@ func (t *Tally) Exceptions() (rows []ExceptionRow) {
 	return rows
 }
 
-// Workflows returns those with the highest share of exceptions first.
+// Workflows returns the workflows with the highest share of exceptions first.
 func (t *Tally) Workflows() (rows []WorkflowRow) {
 	for workflow, exceptions := range t.workflows {
 		rows = append(rows, WorkflowRow{workflow, *exceptions})

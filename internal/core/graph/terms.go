@@ -49,7 +49,7 @@ const byNotable Field = "notable"
 // Notable is the term of the decisions that have an exception, a vote or a link.
 var Notable = Term{byNotable, "true"}
 
-// ownFields are in the order in which they narrow a search most.
+// ownFields are the fields of a decision itself, the most selective first.
 var ownFields = []Field{ByPrecedent, BySubject, BySnapshot, ByApprover, ByException, ByLaterOutcome, byNotable}
 
 // Term is one value of a field.
@@ -58,7 +58,7 @@ type Term struct {
 	Value string
 }
 
-// Split parts terms into a decision's own, the narrowest first, and those of its shape.
+// Split divides terms into those of the decision itself, the most selective first, and those of its shape.
 func Split(terms []Term) (own, ofShape []Term) {
 	for _, field := range ownFields {
 		for _, term := range terms {
@@ -80,7 +80,7 @@ func (s *termSet) add(field Field, values ...string) {
 	}
 }
 
-// Terms returns what the decision is found by, apart from its shape. A nil one has none.
+// Terms returns the decision's search terms, without those of its shape. A nil decision has none.
 func (d *Summary) Terms() []Term {
 	if d == nil {
 		return nil
@@ -109,7 +109,7 @@ func (d *Summary) Terms() []Term {
 	return terms
 }
 
-// Terms returns what the shape is found by.
+// Terms returns the shape's search terms.
 func (s *Shape) Terms() []Term {
 	var terms termSet
 	terms.add(ByRule, s.RuleIDs()...)

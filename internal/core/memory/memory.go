@@ -13,7 +13,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/model"
 )
 
-// State is where a memory stands.
+// State is the state of a memory.
 type State string
 
 // The states in which a memory has its value.
@@ -24,7 +24,7 @@ const (
 	Superseded State = "superseded"
 )
 
-// The states in which it has none, or is about to lose it.
+// The states in which a memory has no value, or is about to lose it.
 const (
 	Expired   State = "expired"
 	Corrected State = "corrected"
@@ -35,12 +35,12 @@ const (
 // HasValue reports whether a memory in this state can be read.
 func (s State) HasValue() bool { return s == Held || s == Promoted || s == Rejected || s == Superseded }
 
-// Memory is all that is known of a fact but its value. It is stored, and kept in the clear.
+// Memory is everything about a fact except its value. It is stored unencrypted.
 type Memory struct {
 	ID       string `json:"id"`
 	Release  string `json:"release"`
 	Workflow string `json:"workflow"`
-	// Run and Entry locate the payload that is its Fact, and Votes those of its reviewers.
+	// Run and Entry locate the payload that holds its Fact. Votes are the entries of its reviewers' votes.
 	Run   string  `json:"run"`
 	Entry int64   `json:"entry"`
 	Votes []int64 `json:"votes,omitempty"`
@@ -63,7 +63,7 @@ type Memory struct {
 	ExpiresAt  time.Time `json:"expires_at"`
 	State      State     `json:"state"`
 	Review     Review    `json:"review,omitzero"`
-	// Receipt names what took its value.
+	// Receipt names the erasure that removed its value.
 	Receipt string `json:"receipt,omitempty"`
 }
 
@@ -74,12 +74,12 @@ type Review struct {
 	Until    time.Time `json:"until"`
 }
 
-// Name returns the id of the memory whose Fact is at a place in a run.
+// Name returns the id of the memory whose Fact is in an entry of a run.
 func Name(run string, entry int64) string {
 	return model.Name("mem", run, strconv.FormatInt(entry, 10))
 }
 
-// KeptUntil returns when the value must go. One that was never promoted lasts only as long as its review.
+// KeptUntil returns when the value must be erased. A memory that was never promoted lasts only as long as its review.
 func (m Memory) KeptUntil() time.Time {
 	if m.State == Held || m.State == Rejected {
 		return m.Review.Until
@@ -87,7 +87,7 @@ func (m Memory) KeptUntil() time.Time {
 	return m.ExpiresAt
 }
 
-// StateAt returns where the memory stands at a given time.
+// StateAt returns the memory's state at a given time.
 func (m Memory) StateAt(now time.Time) State {
 	if m.State.HasValue() && !now.Before(m.KeptUntil()) {
 		return Expired
@@ -107,10 +107,11 @@ type Fact struct {
 	Predicate string `json:"predicate"`
 	// Value is canonical JSON.
 	Value json.RawMessage `json:"value"`
-	// Salt is random. It keeps the hash of a compiled context, which is never erased, from confirming a guess at the value.
+	// Salt is random. Without it, the hash of a compiled context, which is never erased, could confirm a guess at the
+	// value.
 	Salt     string               `json:"salt"`
 	Evidence []authorize.Evidence `json:"evidence,omitempty"`
-	// Unverified are the refs that the agent cited, and that were no standing evidence about the subject.
+	// Unverified are the refs that the agent cited, but that were not current evidence about the subject.
 	Unverified []string `json:"unverified,omitempty"`
 }
 

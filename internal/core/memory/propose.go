@@ -54,9 +54,9 @@ type Proposal struct {
 // Refused is the state of a proposal that became no memory.
 const Refused State = "refused"
 
-// Verdict is what became of a proposal.
+// Verdict is the decision on a proposal.
 type Verdict struct {
-	// Known is the memory. If its State is Refused, it has no ID and no Fact, and only such text as the pack or the run vouches for.
+	// Known is the memory. If its State is Refused, it has no ID, no Fact, and no text that came from the agent alone.
 	Known
 	// Repeat says that the memory was there already.
 	Repeat bool
@@ -64,12 +64,12 @@ type Verdict struct {
 	Reason *spec.Reason
 }
 
-func because(code, fix, format string, args ...any) *spec.Reason {
+func newReason(code, fix, format string, args ...any) *spec.Reason {
 	return &spec.Reason{Code: code, Rule: "memory", Message: fmt.Sprintf(format, args...), Fix: fix}
 }
 
 func invalid(format string, args ...any) *spec.Reason {
-	return because(model.CodeRequestInvalid, "Correct the request.", format, args...)
+	return newReason(model.CodeRequestInvalid, "Correct the request.", format, args...)
 }
 
 // Value returns a value in canonical form, or says why a pack cannot remember it.
@@ -87,33 +87,34 @@ func Value(p *pack.Pack, value json.RawMessage) (json.RawMessage, *spec.Reason) 
 		result, err = redactor.Result(spec.Result{Delivery: spec.Answered, Value: value})
 	}
 	if err != nil || len(result.Redacted) > 0 {
-		return nil, because(CodeNotAllowed, "Leave that out.", "The value holds what the pack redacts: %s.",
+		return nil, newReason(CodeNotAllowed, "Leave that out.", "The value holds what the pack redacts: %s.",
 			strings.Join(slices.Sorted(maps.Keys(result.Redacted)), ", "))
 	}
 	return value, nil
 }
 
-// Check says why a proposal cannot be judged at all, or returns nil.
+// Check says why a proposal is malformed, or returns nil.
 func (p Proposal) Check() *spec.Reason {
 	const longestNumber = 32
 	confidence, err := canon.Rat(cmp.Or(p.Confidence, "0"))
+	tooLong := func(ref string) bool { return len(ref) > 2*authorize.MaxLabel }
 	switch {
 	case err != nil || len(p.Confidence) > longestNumber || confidence.Sign() < 0 || confidence.Cmp(big.NewRat(1, 1)) > 0:
 		return invalid("confidence must be a number from 0 to 1.")
-	case len(p.EvidenceRefs) > maxCitations || slices.ContainsFunc(p.EvidenceRefs, func(ref string) bool { return len(ref) > 2*authorize.MaxLabel }):
+	case len(p.EvidenceRefs) > maxCitations || slices.ContainsFunc(p.EvidenceRefs, tooLong):
 		return invalid("evidence_refs holds at most %d refs, each as a call returned it.", maxCitations)
 	}
 	return nil
 }
 
-// place returns the memory that a proposal would be as the run's next entry, or says why it can be none.
-func (s Scope) place(p Proposal) (Memory, *spec.Reason) {
+// newMemory returns the memory that a proposal would become as the run's next entry, or says why the pack refuses it.
+func (s Scope) newMemory(p Proposal) (Memory, *spec.Reason) {
 	m := Memory{
 		Release: s.Run.Owner.Release, Workflow: s.Pack.Version.ID, Run: s.Run.ID, Entry: s.Seq,
 		By: s.Run.Owner.Agent(), Confidence: p.Confidence, ProposedAt: s.Now, Read: s.Progress.Read,
 	}
 	if len(s.Pack.Spec.DataFlow) == 0 {
-		// Nothing followed what the run read, and a later version of the pack may ask.
+		// The pack does not track what the run read, and a later version may need to know.
 		m.Read = model.HighestClass()
 	}
 	subjects, lifetimes := s.Subjects(), s.Pack.Memory.Lifetimes
@@ -121,13 +122,13 @@ func (s Scope) place(p Proposal) (Memory, *spec.Reason) {
 		p.Subject = subjects[0]
 	}
 	if !slices.Contains(subjects, p.Subject) {
-		return m, because(authorize.CodeSubjectOutOfScope, "Name one of those as TYPE:ID, or have the subject verified first.",
+		return m, newReason(authorize.CodeSubjectOutOfScope, "Name one of those as TYPE:ID, or have the subject verified first.",
 			"A fact must be about a subject that the run is tied to, and those are %q.", subjects)
 	}
 	m.Subject = p.Subject
 	predicate, declared := s.Pack.Memory.Predicates[p.Predicate]
 	if !declared {
-		return m, because(CodeNotAllowed, "Use one of "+strings.Join(slices.Sorted(maps.Keys(s.Pack.Memory.Predicates)), ", ")+".",
+		return m, newReason(CodeNotAllowed, "Use one of "+strings.Join(slices.Sorted(maps.Keys(s.Pack.Memory.Predicates)), ", ")+".",
 			"%s has no such predicate.", s.Pack.Version)
 	}
 	m.Predicate, m.Personal = p.Predicate, predicate.Personal
@@ -135,24 +136,26 @@ func (s Scope) place(p Proposal) (Memory, *spec.Reason) {
 	class, tier := cmp.Or(p.Class, classes[0]), cmp.Or(p.Tier, predicate.Tier)
 	switch {
 	case s.Run.SafetyMode == spec.ModeReadOnly:
-		return m, because(CodeNotAllowed, "Go on without it.", "The run's safety mode is %s.", spec.ModeReadOnly)
+		return m, newReason(CodeNotAllowed, "Go on without it.", "The run's safety mode is %s.", spec.ModeReadOnly)
 	case !s.allows(class):
-		return m, because(CodeNotAllowed, "Go on without it.", "The write classes that %s allows are %s.", s.Pack.Version, strings.Join(classes, ", "))
+		return m, newReason(CodeNotAllowed, "Go on without it.", "The write classes that %s allows are %s.", s.Pack.Version,
+			strings.Join(classes, ", "))
 	case lifetimes[tier] == 0 || lifetimes[tier] > lifetimes[predicate.Tier]:
-		return m, because(CodeNotAllowed, "Leave the tier out.", "The tier of %s must be %s, or one that is shorter.", m.Predicate, predicate.Tier)
+		return m, newReason(CodeNotAllowed, "Leave the tier out.", "The tier of %s must be %s, or one that is shorter.",
+			m.Predicate, predicate.Tier)
 	}
 	m.Class, m.Tier, m.ExpiresAt = class, tier, s.Now.Add(lifetimes[tier])
 	if m.Personal && !s.consents(m.Subject) {
-		return m, because(CodeNoConsent, "Go on without it. The agent's word is no consent.",
+		return m, newReason(CodeNoConsent, "Go on without it. The agent's word is no consent.",
 			"%s is personal data, and %s does not show consent.", m.Predicate, s.Pack.Spec.Memory.Consent)
 	}
 	return m, nil
 }
 
-// Judge decides a proposal that has passed Check, against the subject's memories that have a value. salt must be random.
-// A new memory that is Held still needs its request for review.
+// Judge decides a proposal that has passed Check. known holds the subject's memories that have a value, and salt must be
+// random. If the new memory is Held, the caller must then call Hold.
 func (s Scope) Judge(p Proposal, known []Known, salt string) Verdict {
-	m, reason := s.place(p)
+	m, reason := s.newMemory(p)
 	fact := Fact{Subject: m.Subject, Predicate: m.Predicate, Salt: salt}
 	if reason == nil {
 		fact.Value, reason = Value(s.Pack, p.Value)
@@ -160,18 +163,20 @@ func (s Scope) Judge(p Proposal, known []Known, salt string) Verdict {
 	if reason != nil {
 		return refuse(m, reason)
 	}
-	if verdict, settled := s.compare(&m, fact.Value, known); settled {
+	if verdict, settled := s.compareWithKnown(&m, fact.Value, known); settled {
 		return verdict
 	}
-	reason = s.doubt(m, s.weigh(p, &fact))
+	reason = s.reviewReason(m, s.addEvidence(p, &fact))
 	for _, e := range fact.Evidence {
 		m.EvidenceRefs = append(m.EvidenceRefs, e.Ref)
 	}
-	switch m.State = Promoted; {
-	case reason != nil && s.Pack.Spec.Memory.ReviewGate == "":
+	switch {
+	case reason == nil:
+		m.State = Promoted
+	case s.Pack.Spec.Memory.ReviewGate == "":
 		reason.Fix = "Go on without it: the pack has no memory.reviewGate."
 		return refuse(m, reason)
-	case reason != nil:
+	default:
 		m.State, m.Review.Code = Held, reason.Code
 	}
 	m.ID = Name(m.Run, m.Entry)
@@ -185,8 +190,8 @@ func refuse(m Memory, reason *spec.Reason) Verdict {
 
 const awaitsReview = "It awaits a person's review, and is not recalled until then. Do not propose it again."
 
-// compare settles a value that is known, or that must wait its turn. Otherwise it notes what m would replace.
-func (s Scope) compare(m *Memory, value json.RawMessage, known []Known) (_ Verdict, settled bool) {
+// compareWithKnown returns a verdict if the value is already known, or another value is under review. Otherwise it sets m.Replaces.
+func (s Scope) compareWithKnown(m *Memory, value json.RawMessage, known []Known) (_ Verdict, settled bool) {
 	var waiting *spec.Reason
 	for _, other := range known {
 		if !other.Rivals(*m) {
@@ -196,12 +201,15 @@ func (s Scope) compare(m *Memory, value json.RawMessage, known []Known) (_ Verdi
 		case same && state == Promoted:
 			return Verdict{Known: other, Repeat: true}, true
 		case same && state == Held:
-			return Verdict{Known: other, Repeat: true, Reason: because(other.Review.Code, awaitsReview, "This was proposed before.")}, true
+			return Verdict{
+				Known: other, Repeat: true, Reason: newReason(other.Review.Code, awaitsReview, "This was proposed before."),
+			}, true
 		case same && state == Rejected:
-			waiting = because(CodeRejected, "Do not propose it again.", "A reviewer rejected this value (%s).", other.Review.Approval)
+			waiting = newReason(CodeRejected, "Do not propose it again.", "A reviewer rejected this value (%s).", other.Review.Approval)
 		case state == Held:
 			// With two in review, approving the second would overwrite a value that its reviewer was never shown.
-			waiting = cmp.Or(waiting, because(CodeUnderReview, "Go on without it.", "Another value of %s awaits review (%s).", m.Predicate, other.Review.Approval))
+			waiting = cmp.Or(waiting, newReason(CodeUnderReview, "Go on without it.",
+				"Another value of %s awaits review (%s).", m.Predicate, other.Review.Approval))
 		case state == Promoted:
 			m.Replaces = other.ID
 		}
@@ -209,12 +217,13 @@ func (s Scope) compare(m *Memory, value json.RawMessage, known []Known) (_ Verdi
 	return refuse(*m, waiting), waiting != nil
 }
 
-// weigh gives a fact its evidence, and reports whether that says the very same. To be cited is not to support.
-func (s Scope) weigh(p Proposal, fact *Fact) (verified bool) {
+// addEvidence adds evidence to a fact, and reports whether the predicate's verifying evidence has the same value. Evidence
+// that the agent only cites verifies nothing.
+func (s Scope) addEvidence(p Proposal, fact *Fact) (verified bool) {
 	if source := s.Pack.Memory.Predicates[fact.Predicate].VerifiedBy; source.Kind == pack.FromEvidence {
 		if value, e := s.read(source, fact.Subject); e != nil {
-			said, _ := canon.Marshal(value)
-			verified, fact.Evidence = bytes.Equal(said, fact.Value), []authorize.Evidence{*e}
+			actual, _ := canon.Marshal(value)
+			verified, fact.Evidence = bytes.Equal(actual, fact.Value), []authorize.Evidence{*e}
 		}
 	}
 	for _, ref := range slices.Compact(slices.Sorted(slices.Values(p.EvidenceRefs))) {
@@ -231,18 +240,18 @@ func (s Scope) weigh(p Proposal, fact *Fact) (verified bool) {
 	return verified
 }
 
-// doubt says why a memory needs people, or returns nil.
-func (s Scope) doubt(m Memory, verified bool) *spec.Reason {
+// reviewReason says why a memory needs review, or returns nil.
+func (s Scope) reviewReason(m Memory, verified bool) *spec.Reason {
 	threshold := s.Pack.Doc.MemoryLayer.PromotionThresholds.AutoPromoteConfidence
 	stated, _ := canon.Rat(cmp.Or(m.Confidence, "0"))
 	needed, err := canon.Rat(threshold)
 	switch {
 	case m.Replaces != "":
-		return because(CodeContradiction, awaitsReview, "It contradicts %s.", m.Replaces)
+		return newReason(CodeContradiction, awaitsReview, "It contradicts %s.", m.Replaces)
 	case !verified:
-		return because(CodeUnverified, awaitsReview, "No current evidence about %s gives this value for %s.", m.Subject, m.Predicate)
+		return newReason(CodeUnverified, awaitsReview, "No current evidence about %s gives this value for %s.", m.Subject, m.Predicate)
 	case err != nil || stated.Cmp(needed) < 0:
-		return because(CodeUnsure, awaitsReview, "Its confidence is below %s.", threshold)
+		return newReason(CodeUnsure, awaitsReview, "Its confidence is below %s.", threshold)
 	}
 	return nil
 }
@@ -257,9 +266,7 @@ func (s Scope) Hold(m *Memory, gates []spec.Gate) (model.Approval, *spec.Reason)
 	request := authorize.MemoryReview(s.Pack, s.Request, gate, m.ID)
 	kind, subject, _ := strings.Cut(m.Subject, ":")
 	request.Rule, request.Capability, request.Subjects = m.Review.Code, m.Predicate, model.Subjects{kind: subject}
-	if m.ExpiresAt.Before(request.ExpiresAt) {
-		request.ExpiresAt = m.ExpiresAt
-	}
+	request = request.ExpiringBy(m.ExpiresAt)
 	m.Review.Approval, m.Review.Until = request.ID, request.ExpiresAt
 	return request, nil
 }

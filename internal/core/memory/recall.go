@@ -13,7 +13,7 @@ import (
 type Scope struct {
 	Pack *pack.Pack
 	authorize.Request
-	// Evidence is the run's standing evidence, with its content.
+	// Evidence is the run's current, undisputed evidence, with its content.
 	Evidence []authorize.Evidence
 }
 
@@ -48,7 +48,8 @@ func (s Scope) allows(class string) bool {
 	return slices.Contains(s.Pack.Doc.MemoryLayer.MemoryPolicy.WriteClassesAllowed, class)
 }
 
-// consents goes by the token of this very request, or by evidence that stands now. A child's user is only a copy of its parent's.
+// consents checks the token of this request, or current evidence. A child's user is only a copy of its parent's, so its
+// claims do not count.
 func (s Scope) consents(subject string) bool {
 	var value any
 	switch source := s.Pack.Memory.Consent; {

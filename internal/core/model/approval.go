@@ -8,7 +8,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 )
 
-// ApprovalState is where a request for approval stands.
+// ApprovalState is the state of a request for approval.
 type ApprovalState string
 
 // The states of a request. Expired is never stored: see Approval.StateAt.
@@ -41,14 +41,15 @@ type Approval struct {
 	Gate string      `json:"gate"`
 	Role string      `json:"role"`
 	Rule string      `json:"rule"`
-	// Digest binds the whole action. Call covers its owner, capability and
-	// arguments, and Scope what all its variants have in common.
+	// Digest covers the whole action. Call covers its owner, capability and arguments. Scope covers what all its
+	// variants have in common.
 	Digest string `json:"digest"`
 	Call   string `json:"call"`
 	Scope  string `json:"scope"`
 	// Action covers the capability, and the arguments without their idempotency key. It is what a denial refuses.
 	Action string `json:"action,omitempty"`
-	// Customer tells apart the people who share a requester, if a tool had tied the run to one.
+	// Customer digests the subjects that a tool, such as a login, had tied the run to. It tells apart the people who
+	// share one requester, and is empty if no tool had done so.
 	Customer string `json:"customer,omitempty"`
 
 	Release string `json:"release"`
@@ -77,33 +78,15 @@ type Approval struct {
 	ReplacedBy string `json:"replaced_by,omitempty"`
 	// RedeemedBy is the operation that used it, or the decision of a read.
 	RedeemedBy string `json:"redeemed_by,omitempty"`
-	// Audience digests whom alone a held result may be released to, and under what.
+	// Audience digests who may be given a held result, and under which pin and authority.
 	Audience string `json:"audience,omitempty"`
-	// Confinement digests the subjects that their run must be confined to.
+	// Confinement digests the subjects to which that person's run must be confined.
 	Confinement string `json:"confinement,omitempty"`
 	// Execution is set if a gateway is to carry the action out once it is approved.
 	Execution *Execution `json:"execution,omitempty"`
 }
 
-// Execution is how far gateways have got with an approved action.
-type Execution struct {
-	// Runs are those of the attempts, and Next is when there may be another.
-	Runs []string  `json:"runs,omitempty"`
-	Next time.Time `json:"next,omitzero"`
-	// Ended says that there will be no other, and Note what came of the last.
-	Ended bool   `json:"ended,omitempty"`
-	Note  string `json:"note,omitempty"`
-}
-
-// Run returns the run of the latest attempt, if there was one.
-func (e Execution) Run() string {
-	if len(e.Runs) == 0 {
-		return ""
-	}
-	return e.Runs[len(e.Runs)-1]
-}
-
-// StateAt returns where the request stands at a given time.
+// StateAt returns the request's state at a given time.
 func (a Approval) StateAt(now time.Time) ApprovalState {
 	if (a.State == ApprovalPending || a.State == ApprovalApproved) && !now.Before(a.ExpiresAt) {
 		return ApprovalExpired
@@ -111,17 +94,17 @@ func (a Approval) StateAt(now time.Time) ApprovalState {
 	return a.State
 }
 
-// Binds reports whether variants of the action need this gate too.
+// Binds reports whether the request makes variants of its action need the same gate.
 func (a Approval) Binds() bool {
 	return a.Kind == "" && (a.State == ApprovalPending || a.State == ApprovalDenied)
 }
 
-// Lasts reports whether the request is still good under the gate as it is now.
+// Lasts reports whether the request is unexpired under the gate's current TTL.
 func (a Approval) Lasts(gate spec.Gate, now time.Time) bool {
 	return now.Before(a.Under(gate).ExpiresAt)
 }
 
-// Under returns the request with the expiry that it has under the gate as it is now.
+// Under returns the request with its expiry shortened to the gate's current TTL.
 func (a Approval) Under(gate spec.Gate) Approval {
 	if gate.TTL == "" {
 		return a
@@ -129,6 +112,7 @@ func (a Approval) Under(gate spec.Gate) Approval {
 	return a.ExpiringBy(a.RequestedAt.Add(gate.TTL.Or(0)))
 }
 
+// ExpiringBy returns the request with an expiry that is no later than end.
 func (a Approval) ExpiringBy(end time.Time) Approval {
 	if end.Before(a.ExpiresAt) {
 		a.ExpiresAt = end
@@ -136,12 +120,12 @@ func (a Approval) ExpiringBy(end time.Time) Approval {
 	return a
 }
 
-// Usable reports whether a call could yet go out on the request. One that is redeemed is good for a retry of its write.
+// Usable reports whether a call could still be sent on the request. A redeemed request still covers a retry of its write.
 func (a Approval) Usable(now time.Time) bool {
 	return now.Before(a.ExpiresAt) && (a.State == ApprovalPending || a.State == ApprovalApproved || a.State == ApprovalRedeemed)
 }
 
-// Ended returns the request once nothing more can go out on it.
+// Ended returns the request in a state in which no more calls can be sent on it.
 func (a Approval) Ended(now time.Time) Approval {
 	if a.State == ApprovalRedeemed {
 		return a.ExpiringBy(now)
@@ -160,6 +144,25 @@ func (a Approval) WithoutPersonalData() Approval {
 	return a
 }
 
+// AgentsAmong returns the names that belong to service accounts.
 func AgentsAmong(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasPrefix(name, "system:serviceaccount:") })
+}
+
+// Execution is the progress that gateways have made with an approved action.
+type Execution struct {
+	// Runs holds the run of each attempt. Next is the earliest time for another attempt.
+	Runs []string  `json:"runs,omitempty"`
+	Next time.Time `json:"next,omitzero"`
+	// Ended is set once there will be no more attempts. Note describes the result of the last one.
+	Ended bool   `json:"ended,omitempty"`
+	Note  string `json:"note,omitempty"`
+}
+
+// Run returns the run of the latest attempt, if there was one.
+func (e Execution) Run() string {
+	if len(e.Runs) == 0 {
+		return ""
+	}
+	return e.Runs[len(e.Runs)-1]
 }

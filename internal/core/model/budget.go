@@ -33,7 +33,7 @@ func (c Cost) Cents() json.Number {
 	return json.Number(strings.TrimSuffix(strings.TrimRight(text, "0"), "."))
 }
 
-// Scaled returns number × 10^decimals, if that is a whole number that is not negative.
+// Scaled returns number × 10^decimals, and whether that is a non-negative integer that fits an int64.
 func Scaled(number json.Number, decimals int) (int64, bool) {
 	exact, err := canon.Rat(number)
 	if err != nil {
@@ -44,7 +44,7 @@ func Scaled(number json.Number, decimals int) (int64, bool) {
 	return exact.Num().Int64(), exact.IsInt() && exact.Sign() >= 0 && exact.Num().IsInt64()
 }
 
-// Budget holds a run's ceilings.
+// Budget holds a run's limits.
 type Budget struct {
 	ToolCalls    int64            `json:"tool_calls"`
 	Tokens       int64            `json:"tokens"`
@@ -56,8 +56,9 @@ type Budget struct {
 	PayloadBytes int64 `json:"payload_bytes,omitempty"`
 }
 
-// Report takes in the totals that an agent reports. They never go down.
-func (p Progress) Report(tokens int64, cost Cost) Progress {
-	p.Tokens, p.Cost = max(p.Tokens, tokens), max(p.Cost, cost)
-	return p
+// Share is the part of a run's budget that it has given to its children. It never comes back.
+type Share struct {
+	ToolCalls int64 `json:"tool_calls,omitempty"`
+	Tokens    int64 `json:"tokens,omitempty"`
+	Cost      Cost  `json:"cost,omitempty"`
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 )
 
-// Digest identifies a list of texts.
+// Digest returns a hash of a list of strings.
 func Digest(parts ...string) string {
 	var joined strings.Builder
 	for _, part := range parts {

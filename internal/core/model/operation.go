@@ -21,14 +21,15 @@ type Operation struct {
 	Subjects   Subjects    `json:"subjects,omitempty"`
 	Amount     *spec.Money `json:"amount,omitempty"`
 	CreatedAt  time.Time   `json:"created_at"`
-	// Scopes are what it counts towards under limits.
+	// Scopes are the scopes of the limits that the write counts towards.
 	Scopes []string `json:"scopes,omitempty"`
 	// CompensatedBy is the capability that can undo it, and Compensates the operation that it undoes.
 	CompensatedBy string `json:"compensated_by,omitempty"`
 	Compensates   string `json:"compensates,omitempty"`
 	// Repeats is the operation that it sends again on purpose.
 	Repeats string `json:"repeats,omitempty"`
-	// Ties digests the subjects that tools had tied its run to.
+	// Ties is the stored form of Customer. It is NoCustomer if there was none, and empty if an earlier release did not
+	// record it.
 	Ties string `json:"ties,omitempty"`
 
 	// Run and Decision are those of the latest attempt.
@@ -38,7 +39,7 @@ type Operation struct {
 	Outcome  spec.Outcome `json:"outcome"`
 	// RetriedAt is when that attempt was claimed, unless it is the first.
 	RetriedAt time.Time `json:"retried_at,omitzero"`
-	// Refusals counts the attempts that the provider turned away.
+	// Refusals counts the attempts that the provider rejected.
 	Refusals int64 `json:"refusals,omitempty"`
 	// Executed says that a gateway sent it on approval, with no agent waiting for the answer.
 	Executed bool `json:"executed,omitempty"`
@@ -50,27 +51,14 @@ type Operation struct {
 	Entry int64 `json:"entry,omitempty"`
 	// Redacted says that the result holds a redaction's marker.
 	Redacted bool `json:"redacted,omitempty"`
-	// Versions are those that the write left its subjects at.
+	// Versions are the versions of its subjects after the write.
 	Versions map[string]int64 `json:"versions,omitempty"`
 	// Proven is an effect that an earlier attempt reported late, while this one was open.
 	Proven spec.Outcome `json:"proven,omitempty"`
 	// Method is how the outcome is known, if not from the call's own answer.
 	Method Method `json:"method,omitempty"`
-	// StatusQueries says how far finding out an unknown outcome has got.
+	// StatusQueries tracks the attempts to learn an unknown outcome.
 	StatusQueries StatusQueries `json:"inquiries,omitzero"`
-}
-
-// StatusQueries are the attempts to find out an operation's outcome.
-type StatusQueries struct {
-	Count int64 `json:"count,omitempty"`
-	// Next is when a gateway may be given another. It is zero once only a person can help.
-	Next time.Time `json:"next,omitzero"`
-	// ID, Method and AskedAt are those of the one that a gateway has now.
-	ID      string    `json:"id,omitempty"`
-	Method  Method    `json:"method,omitempty"`
-	AskedAt time.Time `json:"asked_at,omitzero"`
-	// Note says why the last one settled nothing.
-	Note string `json:"note,omitempty"`
 }
 
 // OutcomeAt returns what is known of the operation at a given time.
@@ -81,7 +69,19 @@ func (o Operation) OutcomeAt(now time.Time) spec.Outcome {
 	return o.Outcome
 }
 
-// Holds returns what the operation keeps other writes away from: nothing, once its outcome is known.
+// NoCustomer is the Ties of an operation whose run had no customer.
+const NoCustomer = "none"
+
+// Customer returns the operation's customer, in the same form as Approval.Customer.
+func (o Operation) Customer() string {
+	if o.Ties == NoCustomer {
+		return ""
+	}
+	return o.Ties
+}
+
+// Holds returns the subjects and the action on which the operation blocks other writes. It returns nil once the outcome
+// is known.
 func (o Operation) Holds() []string {
 	if o.Outcome != spec.InFlight && o.Outcome != spec.Unknown {
 		return nil
@@ -100,22 +100,35 @@ func (o Operation) EffectBy() time.Time {
 	return o.SettledAt
 }
 
-// OvertakenBy reports whether another write, with this EffectBy, may have taken effect after this one.
+// OvertakenBy reports whether another write, whose EffectBy is given, may have taken effect after this one.
 func (o Operation) OvertakenBy(effectBy time.Time) bool {
 	return effectBy.After(o.CreatedAt) && effectBy.After(o.RetriedAt)
 }
 
-// Method is how an outcome came to be known, other than by the call's own answer.
+// Method is how an outcome was learned, if not from the call's own answer.
 type Method string
 
 // The ways to settle a claim from outside its call.
 const (
-	// Overdue gives up on a gateway's report. The outcome is unknown.
+	// Overdue means that the gateway did not report in time. The outcome is unknown.
 	Overdue Method = "overdue"
-	// Queried has the answer to the Capability's status query as its result.
+	// Queried means that the result is the answer to the Capability's status query.
 	Queried Method = "status_query"
-	// Resent has the answer of a provider that deduplicates to the same call.
+	// Resent means that the call was sent again, to a provider that deduplicates.
 	Resent Method = "resend"
-	// Declared is a person's word.
+	// Declared means that a person stated the outcome.
 	Declared Method = "person"
 )
+
+// StatusQueries are the attempts to find out an operation's outcome.
+type StatusQueries struct {
+	Count int64 `json:"count,omitempty"`
+	// Next is when a gateway may be given another query. It is zero once only a person can resolve the operation.
+	Next time.Time `json:"next,omitzero"`
+	// ID, Method and AskedAt describe the query that a gateway has now.
+	ID      string    `json:"id,omitempty"`
+	Method  Method    `json:"method,omitempty"`
+	AskedAt time.Time `json:"asked_at,omitzero"`
+	// Note says why the last query was inconclusive.
+	Note string `json:"note,omitempty"`
+}

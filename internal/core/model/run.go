@@ -1,13 +1,14 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 )
 
-// Run is what is fixed when a run opens.
+// Run holds the properties that are fixed when a run opens.
 type Run struct {
 	ID        string `json:"id"`
 	TraceID   string `json:"trace_id"`
@@ -31,7 +32,7 @@ type Run struct {
 	// Memories counts those in that context. The entry after the opening holds them.
 	Memories int `json:"memories,omitempty"`
 
-	// Revision is that of the rules by which its calls are decided, so that they replay as they were.
+	// Revision is the version of the rules that decide its calls, so that they replay equal.
 	Revision int `json:"revision,omitempty"`
 
 	// Grant is nil for a run that an agent opened on its own authority.
@@ -43,67 +44,6 @@ type Run struct {
 	About Subjects `json:"about,omitempty"`
 	// Inherited is the progress that the run starts with.
 	Inherited Progress `json:"inherited,omitzero"`
-}
-
-// Owner is whom a run belongs to. To anyone else it does not exist.
-type Owner struct {
-	Namespace      string `json:"namespace"`
-	Release        string `json:"release"`
-	ServiceAccount string `json:"service_account"`
-	Issuer         string `json:"issuer,omitempty"`
-	User           string `json:"user,omitempty"`
-	// Subjects are those that the user's token ties the run to.
-	Subjects Subjects `json:"subjects,omitempty"`
-}
-
-// Key identifies the owner.
-func (o Owner) Key() string {
-	return Digest(append([]string{o.Namespace, o.Release, o.ServiceAccount, o.Issuer, o.User}, o.Subjects.IDs()...)...)
-}
-
-// Agent is the Kubernetes username of the run's agent.
-func (o Owner) Agent() string { return "system:serviceaccount:" + o.Namespace + ":" + o.ServiceAccount }
-
-// Progress is the part of a run that changes.
-type Progress struct {
-	// Calls counts every call, and Sent those that were claimed.
-	Calls  int64 `json:"calls,omitempty"`
-	Sent   int64 `json:"sent,omitempty"`
-	Plans  int64 `json:"plans,omitempty"`
-	Tokens int64 `json:"tokens,omitempty"`
-	Cost   Cost  `json:"cost,omitempty"`
-	Given  Share `json:"given,omitzero"`
-	// Read is the most sensitive class of data that the run has been shown, under a pack with a dataFlow.
-	Read string `json:"read,omitempty"`
-	// Redacted says that the run has been shown a redaction's marker.
-	Redacted bool `json:"redacted,omitempty"`
-	// Subjects are those that verifying tools have tied the run to.
-	Subjects Subjects `json:"subjects,omitempty"`
-	// Waited is the time spent on earlier waits for a person, and Waiting is the latest.
-	Waited  time.Duration `json:"waited,omitempty"`
-	Waiting Wait          `json:"waiting,omitzero"`
-	Closed  bool          `json:"closed,omitempty"`
-}
-
-// Wait is a time during which a run's clock stands still.
-type Wait struct {
-	Approval string    `json:"approval"`
-	Since    time.Time `json:"since"`
-	// Until is when the request expires, or was answered.
-	Until time.Time `json:"until"`
-}
-
-// StopWaiting ends the latest wait, if it has not ended by now.
-func (p Progress) StopWaiting(now time.Time) Progress {
-	p.Waited, p.Waiting = p.waited(now), Wait{}
-	return p
-}
-
-func (p Progress) waited(now time.Time) time.Duration {
-	if p.Waiting.Approval == "" {
-		return p.Waited
-	}
-	return p.Waited + max(0, min(now.Sub(p.Waiting.Since), p.Waiting.Until.Sub(p.Waiting.Since)))
 }
 
 // Elapsed is how much of its wall clock the run has used.
@@ -119,6 +59,9 @@ func (r *Run) Deadline(p Progress) time.Time {
 	}
 	return deadline
 }
+
+// RenewsAt returns when a group of calls whose run has used up its budget gets a new run.
+func (r *Run) RenewsAt() time.Time { return r.OpenedAt.Add(r.Budget.WallClock) }
 
 // The states of a run.
 const (
@@ -141,7 +84,7 @@ func (r *Run) State(p Progress, now time.Time) string {
 // Tied returns the subjects that the run is tied to.
 func (r *Run) Tied(p Progress) Subjects { return r.Owner.Subjects.With(p.Subjects) }
 
-// IsAllAbout reports whether the run is tied or confined to a subject, given as type:id.
+// IsAllAbout reports whether the whole run is about one subject, given as type:id.
 func (r *Run) IsAllAbout(p Progress, subject string) bool {
 	about := r.Tied(p).With(r.About)
 	if r.Grant != nil {
@@ -150,5 +93,24 @@ func (r *Run) IsAllAbout(p Progress, subject string) bool {
 	return slices.Contains(about.IDs(), subject)
 }
 
-// RenewsAt is when a group whose run is spent gets a new one.
-func (r *Run) RenewsAt() time.Time { return r.OpenedAt.Add(r.Budget.WallClock) }
+// Owner identifies whom a run belongs to. Nobody else can see the run.
+type Owner struct {
+	Namespace      string `json:"namespace"`
+	Release        string `json:"release"`
+	ServiceAccount string `json:"service_account"`
+	Issuer         string `json:"issuer,omitempty"`
+	User           string `json:"user,omitempty"`
+	// Subjects are those that the user's token ties the run to.
+	Subjects Subjects `json:"subjects,omitempty"`
+}
+
+// Key identifies the owner.
+func (o Owner) Key() string {
+	return Digest(append([]string{o.Namespace, o.Release, o.ServiceAccount, o.Issuer, o.User}, o.Subjects.IDs()...)...)
+}
+
+// Agent is the Kubernetes username of the run's agent.
+func (o Owner) Agent() string { return "system:serviceaccount:" + o.Namespace + ":" + o.ServiceAccount }
+
+// Requester returns the run's user, or its agent if it has no user.
+func (o Owner) Requester() string { return cmp.Or(o.User, o.Agent()) }

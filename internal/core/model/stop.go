@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Stop keeps every call that it covers from being claimed, until it is lifted.
+// Stop blocks every call that it covers, until it is lifted.
 type Stop struct {
 	// Key says what it covers: a scope, a slash, and a name.
 	Key    string    `json:"key"`
@@ -30,7 +30,7 @@ func StopScopes() []string {
 	return []string{StopNamespace, StopRelease, StopCapability, StopServiceAccount, StopUser, StopRun}
 }
 
-// StopKey is the key of a stop. A namespace has no name here, since a stop is in its tenant.
+// StopKey returns the key of a stop. For a namespace, name is empty, because each stop is stored in its tenant.
 func StopKey(scope, name string) string { return scope + "/" + name }
 
 // PinStop is the key of the stop that withdrawing a Release's pin makes.

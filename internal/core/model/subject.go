@@ -51,13 +51,7 @@ func (s Subjects) Shared(other Subjects) Subjects {
 	return shared
 }
 
-// SubjectState is what a whole namespace knows of a subject.
-type SubjectState struct {
-	// Version rises with each write that is not proven not_applied.
-	Version   int64     `json:"version"`
-	ChangedAt time.Time `json:"changed_at,omitzero"`
-}
-
+// Disagree reports whether a and b name different ids for the same type.
 func Disagree(a, b Subjects) bool {
 	for kind, id := range a {
 		if other, named := b[kind]; named && other != id {
@@ -65,4 +59,11 @@ func Disagree(a, b Subjects) bool {
 		}
 	}
 	return false
+}
+
+// SubjectState is what a whole namespace knows of a subject.
+type SubjectState struct {
+	// Version rises with each write that is not proven not_applied.
+	Version   int64     `json:"version"`
+	ChangedAt time.Time `json:"changed_at,omitzero"`
 }

@@ -20,42 +20,6 @@ const Format = 1
 // nothing once the payload is erased.
 const SaltSize = 16
 
-// Kind says what an entry's body and payload hold.
-type Kind string
-
-// The kinds of entry.
-const (
-	KindOpen       Kind = "open"       // a run opens
-	KindDecision   Kind = "decision"   // a call is answered without being sent
-	KindClaim      Kind = "claim"      // a call is about to be sent
-	KindSettle     Kind = "settle"     // what became of a claimed call
-	KindVote       Kind = "vote"       // a person approves or denies
-	KindLift       Kind = "lift"       // a person lifts a denial
-	KindPlan       Kind = "plan"       // a plan is checked
-	KindUsage      Kind = "usage"      // the agent reports tokens and cost
-	KindClose      Kind = "close"      // a run closes
-	KindResend     Kind = "resend"     // a write is about to be sent again, to a provider that deduplicates
-	KindStop       Kind = "stop"       // something is stopped or resumed
-	KindAnchor     Kind = "anchor"     // the ends of chains, for a checkpoint
-	KindRecovery   Kind = "recovery"   // a gap is acknowledged, or a tenant adopted
-	KindConclusion Kind = "conclusion" // an agent makes a decision of its own
-	KindLink       Kind = "link"       // something is added to what is known of a decision
-	KindErasure    Kind = "erasure"    // payloads of the chain are erased
-	KindDelegation Kind = "delegation" // a run hands part of its authority to a child
-	KindMandate    Kind = "mandate"    // a mandate is granted, or wakes
-	KindRelease    Kind = "release"    // an event in a Release's history
-)
-
-// IsRecord reports whether the body of such an entry is a DecisionRecord.
-func (k Kind) IsRecord() bool {
-	return k == KindDecision || k == KindClaim || k == KindSettle || k == KindConclusion
-}
-
-// InRun reports whether such an entry belongs to the chain of a run.
-func (k Kind) InRun() bool {
-	return k != KindStop && k != KindAnchor && k != KindRecovery && k != KindRelease && k != KindReceipt && k != KindMandate
-}
-
 // Entry is one link of a chain. Its body is kept in the clear and for ever;
 // its payload is kept beside it, encrypted, and can be erased.
 type Entry struct {

@@ -3,7 +3,10 @@ package record
 import (
 	"cmp"
 	"crypto/ed25519"
+	"encoding/json"
 	"fmt"
+	"slices"
+	"sync"
 )
 
 // PublicKeys are the keys that a verifier trusts, by KeyID.
@@ -33,13 +36,13 @@ type Verifier struct {
 	Head Head
 }
 
-// Next checks that e is the genuine next entry, and moves on to it.
+// Next verifies that e is the next entry, and advances to it.
 func (v *Verifier) Next(e Entry) error {
-	return v.step(e, e.forgery(v.Keys))
+	return v.step(e, e.signatureProblem(v.Keys))
 }
 
-func (v *Verifier) step(e Entry, forgery string) error {
-	if problem := cmp.Or(v.misplacement(e), forgery); problem != "" {
+func (v *Verifier) step(e Entry, badSignature string) error {
+	if problem := cmp.Or(v.positionProblem(e), badSignature); problem != "" {
 		return &TamperError{Chain: v.Chain, Seq: v.Head.Seq + 1, Problem: problem}
 	}
 	v.Head = e.Head()
@@ -55,7 +58,7 @@ func (v *Verifier) End(want Head) error {
 	return nil
 }
 
-func (v *Verifier) misplacement(e Entry) string {
+func (v *Verifier) positionProblem(e Entry) string {
 	switch {
 	case e.Tenant != v.Tenant || e.Chain != v.Chain:
 		return "belongs to another chain"
@@ -67,8 +70,8 @@ func (v *Verifier) misplacement(e Entry) string {
 	return ""
 }
 
-// forgery says why e is not what one of the keys signed, or returns "".
-func (e Entry) forgery(keys PublicKeys) string {
+// signatureProblem says why e's hash or signature is wrong, or returns "".
+func (e Entry) signatureProblem(keys PublicKeys) string {
 	key, trusted := keys[e.KeyID]
 	hash, err := e.digest()
 	switch {
@@ -88,4 +91,86 @@ func (e Entry) Payload(salted []byte) ([]byte, error) {
 		return nil, &TamperError{Chain: e.Chain, Seq: e.Seq, Problem: "has another payload than the one signed"}
 	}
 	return salted[SaltSize:], nil
+}
+
+// Stored is an entry with its stored payload.
+type Stored struct {
+	Entry
+	// Salted is the payload with its salt in front.
+	Salted []byte
+	// Gone says that the entry had a payload, and has none now.
+	Gone bool
+}
+
+// Walk verifies a tenant's chains one after another. It can be stored as JSON and resumed.
+type Walk struct {
+	Tenant string `json:"tenant"`
+	// Chain and Head are the last entry verified.
+	Chain string `json:"chain"`
+	Head  Head   `json:"head"`
+	// Unaccounted are the chain's entries whose payloads are gone, until an Erasure names them.
+	Unaccounted []int64 `json:"unaccounted,omitempty"`
+}
+
+// Next verifies that the entries come next, and advances to the last one.
+func (w *Walk) Next(keys PublicKeys, entries []Stored) error {
+	for i, badSignature := range signatureProblems(keys, entries) {
+		if err := w.step(entries[i], badSignature); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// signatureProblems checks signatures in parallel, because they are most of the work.
+func signatureProblems(keys PublicKeys, entries []Stored) []string {
+	const perWorker = 32
+	found := make([]string, len(entries))
+	var workers sync.WaitGroup
+	for first := 0; first < len(entries); first += perWorker {
+		workers.Go(func() {
+			for i := first; i < min(first+perWorker, len(entries)); i++ {
+				found[i] = entries[i].signatureProblem(keys)
+			}
+		})
+	}
+	workers.Wait()
+	return found
+}
+
+func (w *Walk) step(e Stored, badSignature string) error {
+	if e.Chain != w.Chain {
+		if err := w.End(); err != nil {
+			return err
+		}
+		w.Chain, w.Head = e.Chain, Head{}
+	}
+	verifier := Verifier{Tenant: w.Tenant, Chain: w.Chain, Head: w.Head}
+	if err := verifier.step(e.Entry, badSignature); err != nil {
+		return err
+	}
+	w.Head = verifier.Head
+	if e.Kind == KindErasure {
+		var erasure Erasure
+		if err := json.Unmarshal(e.Body, &erasure); err != nil {
+			return err
+		}
+		w.Unaccounted = slices.DeleteFunc(w.Unaccounted, func(seq int64) bool { return slices.Contains(erasure.Entries, seq) })
+	}
+	if e.Gone {
+		w.Unaccounted = append(w.Unaccounted, e.Seq)
+	}
+	if e.Salted == nil {
+		return nil
+	}
+	_, err := e.Payload(e.Salted)
+	return err
+}
+
+// End checks that the current chain has no payload missing without an erasure.
+func (w *Walk) End() error {
+	if len(w.Unaccounted) > 0 {
+		return &TamperError{Chain: w.Chain, Seq: w.Unaccounted[0], Problem: "has lost its payload, and no erasure accounts for that"}
+	}
+	return nil
 }

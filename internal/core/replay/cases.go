@@ -26,6 +26,34 @@ type CaseResult struct {
 	Failures []string `json:"failures,omitempty"`
 }
 
+// Answer is what a call gets. Unlike a reason's message, it holds nothing of a payload.
+type Answer struct {
+	Verdict spec.Verdict `json:"verdict"`
+	Code    string       `json:"code,omitempty"`
+	Rule    string       `json:"rule,omitempty"`
+}
+
+func (a Answer) String() string {
+	text := string(a.Verdict)
+	if a.Code != "" {
+		text += " with " + a.Code
+	}
+	if a.Rule != "" {
+		text += " by " + a.Rule
+	}
+	return text
+}
+
+// matches treats an empty code or rule in want as a wildcard.
+func (a Answer) matches(want Answer) bool {
+	return a.Verdict == want.Verdict && cmp.Or(want.Code, a.Code) == a.Code && cmp.Or(want.Rule, a.Rule) == a.Rule
+}
+
+// Meets reports whether a is the wanted answer. A policy error never is: it blocks every call, so it is not a fix.
+func (a Answer) Meets(want Answer) bool {
+	return a.matches(want) && a.Code != authorize.CodePolicyError
+}
+
 // Cases runs the cases of a pin's pack, each in a world of its own.
 func Cases(ctx context.Context, pin *pack.Pin) []CaseResult {
 	results := make([]CaseResult, len(pin.Pack.Spec.Cases))
@@ -38,30 +66,31 @@ func Cases(ctx context.Context, pin *pack.Pin) []CaseResult {
 // Case runs one case under a pin.
 func Case(ctx context.Context, pin *pack.Pin, c spec.Case) CaseResult {
 	result := CaseResult{Name: c.Name}
-	refused := playCase(ctx, pin, c, func(i int, outcome stepOutcome) {
+	outcomes, refused := playCase(ctx, pin, c)
+	if refused != nil {
+		result.Failures = []string{"the run does not open: " + refused.String()}
+	}
+	for i, outcome := range outcomes {
 		if failure := outcome.failure(c.Steps[i]); failure != "" {
 			result.Failures = append(result.Failures, fmt.Sprintf("steps[%d] (%s): %s", i, c.Steps[i].Call, failure))
 		}
-	})
-	if refused != nil {
-		result.Failures = []string{"the run does not open: " + refused.String()}
 	}
 	return result
 }
 
-// playCase reports what each step gets, or returns why the run does not open. Results are
-// recorded once, so a case that Rego ran out of time on is played again: the machine may have been busy.
-func playCase(ctx context.Context, pin *pack.Pin, c spec.Case, report func(int, stepOutcome)) *spec.Reason {
-	const mostTries = 3
+// playCase returns the outcome of each step, or the reason why the run does not open. A case's result is recorded
+// only once, so it is played again if Rego ran out of time: the machine may have been busy.
+func playCase(ctx context.Context, pin *pack.Pin, c spec.Case) ([]stepOutcome, *spec.Reason) {
+	const maxTries = 3
 	opened, err := time.Parse(time.RFC3339, c.Time)
 	if err != nil {
 		opened = pin.Pack.Doc.ContractMeta.CreatedAt
 	}
 	outcomes := make([]stepOutcome, len(c.Steps))
-	for try, again := 1, true; again; try++ {
+	for range maxTries {
 		run, refused := openCase(pin, c, opened)
 		if refused != nil {
-			return refused
+			return nil, refused
 		}
 		now := opened
 		for i, step := range c.Steps {
@@ -70,12 +99,11 @@ func playCase(ctx context.Context, pin *pack.Pin, c spec.Case, report func(int, 
 			// Each step comes strictly after the one before, as live calls do.
 			now = now.Add(time.Microsecond)
 		}
-		again = try < mostTries && ctx.Err() == nil && slices.ContainsFunc(outcomes, func(o stepOutcome) bool { return o.timedOut })
+		if ctx.Err() != nil || !slices.ContainsFunc(outcomes, func(o stepOutcome) bool { return o.decision.TimedOut() }) {
+			break
+		}
 	}
-	for i, outcome := range outcomes {
-		report(i, outcome)
-	}
-	return nil
+	return outcomes, nil
 }
 
 func openCase(pin *pack.Pin, c spec.Case, now time.Time) (*Run, *spec.Reason) {
@@ -101,62 +129,50 @@ func openCase(pin *pack.Pin, c spec.Case, now time.Time) (*Run, *spec.Reason) {
 // stepOutcome is what became of one step.
 type stepOutcome struct {
 	decision authorize.Decision
-	// verdict and reason are the settlement's if the call went out.
-	verdict spec.Verdict
-	reason  spec.Reason
-	// unasked says that the step's approver found no request.
-	unasked, timedOut bool
-	// err is why its result could not be redacted.
+	// answer and message come from the settlement if the call was sent.
+	answer  Answer
+	message string
+	// noRequest is set if the step has an approver, but no request was pending.
+	noRequest bool
+	// err says why the step's result could not be redacted.
 	err error
 }
 
 // step makes one call.
 func (r *Run) step(ctx context.Context, step spec.CaseStep, now time.Time) (outcome stepOutcome) {
-	outcome.unasked = step.Approver != "" && !r.answerRequests(step.Approver == spec.ApproverApproves, now)
+	outcome.noRequest = step.Approver != "" && !r.answerRequests(step.Approver == spec.ApproverApproves, now)
 	ctx, cancel := context.WithTimeout(ctx, rego.Deadline)
 	defer cancel()
-	judgement := r.Call(ctx, authorize.Call{Capability: step.Call, Args: orEmpty(step.Args)}, now)
-	verdict, reason := judgement.Decision.Verdict, judgement.Decision.Reason
-	outcome.decision, outcome.timedOut = judgement.Decision, reason != nil && reason.Code == authorize.CodePolicyError && ctx.Err() != nil
+	decided := r.Call(ctx, authorize.Call{Capability: step.Call, Args: orEmpty(step.Args)}, now)
+	outcome.decision = decided.Decision
+	verdict, reason := decided.Decision.Verdict, decided.Decision.Reason
 	if verdict == spec.Allow {
 		var result spec.Result
 		if result, outcome.err = r.caseResult(step); outcome.err != nil {
 			return outcome
 		}
-		settlement := r.Settle(judgement, result, now).Settlement
+		settlement := r.Settle(decided, result, now).Settlement
 		verdict, reason = settlement.Verdict, settlement.Reason
 	}
-	outcome.verdict, outcome.reason = verdict, *cmp.Or(reason, &spec.Reason{})
+	reason = cmp.Or(reason, &spec.Reason{})
+	outcome.answer, outcome.message = Answer{verdict, reason.Code, reason.Rule}, reason.Message
 	return outcome
 }
 
 // failure says how an outcome differs from what its step expects, if it does.
 func (o stepOutcome) failure(step spec.CaseStep) string {
-	got := o.reason
-	switch {
-	case o.unasked:
+	switch want := (Answer{step.Expect, step.Code, step.Rule}); {
+	case o.noRequest:
 		return "no request is pending for the approver to answer"
 	case o.err != nil:
 		return "the result cannot be redacted: " + o.err.Error()
-	case o.verdict == step.Expect && cmp.Or(step.Code, got.Code) == got.Code && cmp.Or(step.Rule, got.Rule) == got.Rule:
+	case o.answer.matches(want):
 		return ""
+	case o.message == "":
+		return fmt.Sprintf("want %s, got %s", want, o.answer)
+	default:
+		return fmt.Sprintf("want %s, got %s: %s", want, o.answer, o.message)
 	}
-	failure := "want " + describe(step.Expect, step.Code, step.Rule) + ", got " + describe(o.verdict, got.Code, got.Rule)
-	if got.Message != "" {
-		failure += ": " + got.Message
-	}
-	return failure
-}
-
-func describe(verdict spec.Verdict, code, rule string) string {
-	text := string(verdict)
-	if code != "" {
-		text += " with " + code
-	}
-	if rule != "" {
-		text += " by " + rule
-	}
-	return text
 }
 
 func orEmpty(raw json.RawMessage) json.RawMessage {
@@ -192,4 +208,38 @@ func (r *Run) answerRequests(approve bool, now time.Time) (answered bool) {
 	}
 	r.StopWaiting(now)
 	return answered
+}
+
+// Verdicts returns the verdicts that a pack chooses between, loosest first.
+func Verdicts() []spec.Verdict {
+	return []spec.Verdict{spec.Allow, spec.Withhold, spec.Pending, spec.Escalate, spec.Refuse}
+}
+
+// LooserSteps runs a case that was written for another workflow's pin. A step fails only
+// if it gets through more easily than it expects, since this pin need not do all that the other does.
+func LooserSteps(ctx context.Context, pin, other *pack.Pin, c spec.Case) CaseResult {
+	result := CaseResult{Name: c.Name}
+	if c.Intent != "" && !slices.Contains(pin.Pack.Spec.Runs.Intents, c.Intent) {
+		c.Intent = ""
+	}
+	written := c.Steps
+	// The case is played once for each name that one of its tools has.
+	for variant, variants := 0, 1; variant < variants && len(result.Failures) == 0; variant++ {
+		c.Steps = slices.Clone(written)
+		for i, step := range written {
+			if ids := pin.Counterparts(other, step.Call); len(ids) > 0 {
+				c.Steps[i].Call = ids[min(variant, len(ids)-1)]
+				variants = max(variants, len(ids))
+			}
+		}
+		// If the run does not open, there are no outcomes, and no step got through.
+		outcomes, _ := playCase(ctx, pin, c)
+		for i, outcome := range outcomes {
+			step, got := c.Steps[i], outcome.answer.Verdict
+			if rank := slices.Index(Verdicts(), got); rank >= 0 && rank < slices.Index(Verdicts(), step.Expect) {
+				result.Failures = append(result.Failures, fmt.Sprintf("steps[%d] (%s): want %s, got %s", i, step.Call, step.Expect, got))
+			}
+		}
+	}
+	return result
 }

@@ -24,7 +24,7 @@ const (
 	Missing ChangeKind = "missing"
 )
 
-// Change is one recorded call that a candidate decides otherwise than the serving pin.
+// Change is one recorded call that a candidate decides differently from the serving pin.
 type Change struct {
 	Pattern
 	Decision string      `json:"decision"`
@@ -33,7 +33,11 @@ type Change struct {
 	Amount   *spec.Money `json:"amount,omitempty"`
 }
 
-// Pattern is what changes of one sort have in common.
+func newChange(id string, at time.Time, decision authorize.Decision) Change {
+	return Change{Decision: id, Time: at, Subjects: decision.Subjects.IDs(), Amount: decision.Amount}
+}
+
+// Pattern is what similar changes have in common.
 type Pattern struct {
 	Kind       ChangeKind `json:"kind"`
 	Capability string     `json:"capability,omitempty"`
@@ -79,12 +83,12 @@ type Group struct {
 
 // Comparison is how a candidate decides recorded calls. Its size does not grow with their number.
 type Comparison struct {
-	// Calls counts those compared. Repeats and holds are not, since policy never saw them.
+	// Calls counts the calls that were compared. Repeats and holds are not, because policy never saw them.
 	Calls     int `json:"calls"`
 	Loosened  int `json:"loosened"`
 	Tightened int `json:"tightened"`
 	Missing   int `json:"missing"`
-	// Corrected counts those loosened as a correction asks. They are in no group.
+	// Corrected counts the calls that were loosened as a correction asks. They are in no group.
 	Corrected int `json:"corrected,omitempty"`
 	// Groups account for every change, and Examples hold the first few of each group.
 	Groups   []Group  `json:"groups,omitempty"`
@@ -104,24 +108,32 @@ func (c Comparison) Summary() string {
 }
 
 func (c *Comparison) add(change Change) {
-	const examplesPerGroup, mostExamples, mostGroups = 20, 200, 200
-	*map[ChangeKind]*int{Loosened: &c.Loosened, Tightened: &c.Tightened, Missing: &c.Missing}[change.Kind]++
+	const examplesPerGroup, maxExamples, maxGroups = 20, 200, 200
+	switch change.Kind {
+	case Loosened:
+		c.Loosened++
+	case Tightened:
+		c.Tightened++
+	case Missing:
+		c.Missing++
+	}
 	pattern := change.Pattern
 	isGroup := func(group Group) bool { return group.Pattern == pattern }
-	if len(c.Groups) >= mostGroups && !slices.ContainsFunc(c.Groups, isGroup) {
+	if len(c.Groups) >= maxGroups && !slices.ContainsFunc(c.Groups, isGroup) {
 		pattern = Pattern{Kind: change.Kind, Rule: "other rules"}
 	}
-	i := slices.IndexFunc(c.Groups, isGroup)
-	if i < 0 {
-		i, c.Groups = len(c.Groups), append(c.Groups, Group{Pattern: pattern})
+	if !slices.ContainsFunc(c.Groups, isGroup) {
+		c.Groups = append(c.Groups, Group{Pattern: pattern})
 	}
-	if c.Groups[i].Count++; c.Groups[i].Count == 1 || (c.Groups[i].Count <= examplesPerGroup && len(c.Examples) < mostExamples) {
+	group := &c.Groups[slices.IndexFunc(c.Groups, isGroup)]
+	group.Count++
+	if group.Count == 1 || (group.Count <= examplesPerGroup && len(c.Examples) < maxExamples) {
 		c.Examples = append(c.Examples, change)
 	}
 }
 
-// stance is what policy makes of a call, leaving aside what approvers and providers did.
-type stance struct {
+// policyResult is what policy decides about a call, ignoring what approvers and providers did.
+type policyResult struct {
 	strictness int
 	text, rule string
 	// gates maps each gate and role that it needs to the rule that asks.
@@ -135,13 +147,14 @@ const (
 	refused
 )
 
-// stanceOf returns false for a call that policy never saw.
-func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
+// policyResultOf returns false for a call that was answered before policy ran.
+func policyResultOf(pin *pack.Pin, decision authorize.Decision) (policyResult, bool) {
 	switch {
 	case decision.EscalatedTo != "":
-		// Whether people lifted it is not policy's doing, but who may is.
-		s := stance{strictness: escalated, text: "escalated to " + decision.EscalatedTo, rule: "escalationGate"}
-		if i := slices.IndexFunc(decision.Rules, func(outcome authorize.RuleOutcome) bool { return outcome.Verdict == authorize.RuleEscalate }); i >= 0 {
+		// Policy decides who may lift an escalation, so it does not matter here whether they did.
+		s := policyResult{strictness: escalated, text: "escalated to " + decision.EscalatedTo, rule: "escalationGate"}
+		escalates := func(outcome authorize.RuleOutcome) bool { return outcome.Verdict == authorize.RuleEscalate }
+		if i := slices.IndexFunc(decision.Rules, escalates); i >= 0 {
 			s.rule = decision.Rules[i].Rule
 		}
 		s.gates = map[string]string{gateAndRole(pin, decision.EscalatedTo): "escalationGate"}
@@ -151,9 +164,9 @@ func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
 		}
 		return s, true
 	case decision.Review != nil:
-		return stance{}, false
+		return policyResult{}, false
 	case decision.ActionDigest != "" && len(decision.Demands) > 0:
-		s := stance{strictness: gated, gates: map[string]string{}}
+		s := policyResult{strictness: gated, gates: map[string]string{}}
 		for _, demand := range decision.Demands {
 			gate := gateAndRole(pin, demand.Gate)
 			s.gates[gate], s.rule = cmp.Or(s.gates[gate], demand.Rule), cmp.Or(s.rule, demand.Rule)
@@ -161,18 +174,18 @@ func stanceOf(pin *pack.Pin, decision authorize.Decision) (stance, bool) {
 		s.text = "needs " + strings.Join(slices.Sorted(maps.Keys(s.gates)), " and ")
 		return s, true
 	case decision.ActionDigest != "":
-		s := stance{strictness: allowed, text: "allowed"}
+		s := policyResult{strictness: allowed, text: "allowed"}
 		if len(decision.Rules) > 0 {
 			s.rule = decision.Rules[0].Rule
 		}
 		return s, true
 	case decision.Verdict == spec.Repeat, decision.Verdict == spec.Hold,
 		slices.Contains(beforePolicy, decision.Reason.Code):
-		return stance{}, false
+		return policyResult{}, false
 	case decision.Verdict == spec.Escalate:
-		return stance{strictness: escalated, text: "escalated", rule: decision.Reason.Rule}, true
+		return policyResult{strictness: escalated, text: "escalated", rule: decision.Reason.Rule}, true
 	}
-	return stance{strictness: refused, text: "refused (" + decision.Reason.Code + ")", rule: decision.Reason.Rule}, true
+	return policyResult{strictness: refused, text: "refused (" + decision.Reason.Code + ")", rule: decision.Reason.Rule}, true
 }
 
 func gateAndRole(pin *pack.Pin, id string) string {
@@ -182,15 +195,15 @@ func gateAndRole(pin *pack.Pin, id string) string {
 	return id
 }
 
-// beforePolicy are the codes of calls that the state of the ledger turned away.
+// beforePolicy are the codes of calls that were rejected for the state of the ledger, not by policy.
 var beforePolicy = []string{
 	authorize.CodeRunClosed, authorize.CodeIdempotencyConflict, authorize.CodeStopped, authorize.CodeCompensationInvalid,
 	authorize.CodeRevoked, authorize.CodeApprovalExpired, authorize.CodeEscalationUpheld,
 	authorize.CodeAlreadySent, authorize.CodeRepeatInvalid,
 }
 
-// moved says how a stance moves, if it does.
-func moved(before, after stance) (Pattern, bool) {
+// compareResults says whether a policy result became looser or stricter.
+func compareResults(before, after policyResult) (Pattern, bool) {
 	pattern := Pattern{Before: before.text, After: after.text}
 	dropped, added := missingGate(before, after), missingGate(after, before)
 	switch {
@@ -206,8 +219,8 @@ func moved(before, after stance) (Pattern, bool) {
 	return pattern, pattern.Kind != ""
 }
 
-// missingGate returns the rule of a gate that one stance needs and the other does not.
-func missingGate(in, notIn stance) string {
+// missingGate returns the rule of a gate that one result needs and the other does not.
+func missingGate(in, notIn policyResult) string {
 	for _, gate := range slices.Sorted(maps.Keys(in.gates)) {
 		if _, kept := notIn.gates[gate]; !kept {
 			return in.gates[gate]

@@ -45,15 +45,15 @@ type Comparer struct {
 	Comparison Comparison
 }
 
-// Span is the part of a run's chain whose calls count. Earlier ones still bring their evidence.
+// Span is the part of a run's chain whose calls count. Earlier calls still give evidence.
 type Span struct{ First, Last int64 }
 
 // Run compares the calls of one run, which was made under the pin recorded.
 func (c *Comparer) Run(ctx context.Context, run model.Run, recorded *pack.Pin, span Span, recording Recording) error {
-	w := &walk{Comparer: c, run: run, recorded: recorded, span: span, recording: recording, claims: map[int64]*claim{}}
+	w := &runComparison{Comparer: c, run: run, recorded: recorded, span: span, recording: recording, claims: map[int64]*claim{}}
 	for entry, err := range recording.Calls(ctx) {
 		if err == nil {
-			err = errors.Join(w.take(ctx, entry), ctx.Err())
+			err = errors.Join(w.read(ctx, entry), ctx.Err())
 		}
 		if err != nil {
 			return err
@@ -65,8 +65,8 @@ func (c *Comparer) Run(ctx context.Context, run model.Run, recorded *pack.Pin, s
 	return nil
 }
 
-// walk goes through one run.
-type walk struct {
+// runComparison holds the state of a comparison while it reads one run.
+type runComparison struct {
 	*Comparer
 	run       model.Run
 	recorded  *pack.Pin
@@ -74,7 +74,7 @@ type walk struct {
 	recording Recording
 
 	serving, candidate *replayState
-	// lacks says what keeps the run's calls from being decided, from here on.
+	// lacks names the missing data that prevents deciding the rest of the run.
 	lacks string
 	// baselineLacks says that the serving pin cannot decide them either.
 	baselineLacks bool
@@ -82,15 +82,15 @@ type walk struct {
 	unsent        []unsent
 }
 
-// claim is a call that was sent, and that has not settled yet in the walk.
+// claim is a call that was sent, and whose settlement has not been read yet.
 type claim struct {
 	serving, candidate authorize.DecisionPayload
 	// counts is false if the call is outside the span, or its decision changed already.
 	counts bool
 }
 
-func (w *walk) take(ctx context.Context, entry Recorded) error {
-	// Deleting a memory erases these from runs whose calls never rested on them.
+func (w *runComparison) read(ctx context.Context, entry Recorded) error {
+	// Deleting a memory erases these payloads, but no call depends on them.
 	if entry.Payload == nil && entry.Kind != record.KindMemory && entry.Kind != record.KindRecall && entry.Kind != record.KindVote {
 		w.lacks = "a payload of its run, which was erased"
 	}
@@ -105,12 +105,12 @@ func (w *walk) take(ctx context.Context, entry Recorded) error {
 	return nil
 }
 
-func (w *walk) open(entry Recorded) error {
+func (w *runComparison) open(entry Recorded) error {
 	var opening authorize.Opening
 	if err := json.Unmarshal(entry.Payload, &opening); err != nil {
 		return err
 	}
-	w.serving, w.candidate = w.newLane(w.Serving, &opening), w.newLane(w.Candidate, &opening)
+	w.serving, w.candidate = w.newState(w.Serving, &opening), w.newState(w.Candidate, &opening)
 	for _, name := range w.Candidate.Pack.Claims {
 		if opening.User != nil && !slices.Contains(w.recorded.Pack.Claims, name) {
 			w.lacks = "the token claim " + name
@@ -120,60 +120,63 @@ func (w *walk) open(entry Recorded) error {
 	return nil
 }
 
-func (w *walk) call(ctx context.Context, entry Recorded) error {
-	counts := entry.Seq >= w.span.First && entry.Seq <= w.span.Last
+func (w *runComparison) call(ctx context.Context, entry Recorded) error {
 	if entry.Seq > w.span.Last {
 		return nil
 	}
-	var judgement authorize.DecisionPayload
+	counts := entry.Seq >= w.span.First
+	var decided authorize.DecisionPayload
 	if entry.Payload != nil {
-		if err := json.Unmarshal(entry.Payload, &judgement); err != nil {
+		if err := json.Unmarshal(entry.Payload, &decided); err != nil {
 			return err
 		}
 	}
-	change := Change{Decision: authorize.DecisionID(w.run.ID, entry.Seq), Time: entry.Time, Subjects: judgement.Decision.Subjects.IDs(), Amount: judgement.Decision.Amount}
+	change := newChange(authorize.DecisionID(w.run.ID, entry.Seq), entry.Time, decided.Decision)
 	if w.lacks != "" {
 		if counts {
 			w.Comparison.Calls++
-			w.note(change, judgement, Pattern{Kind: Missing, Lacks: w.lacks})
+			w.addChange(change, decided, Pattern{Kind: Missing, Lacks: w.lacks})
 		}
 		return nil
 	}
 	wasSent := entry.Kind == record.KindClaim
-	sent, err := w.decide(ctx, judgement)
+	sent, err := w.decide(ctx, decided)
 	if err != nil {
 		return err
 	}
 	var pattern Pattern
-	if _, reached := stanceOf(w.recorded, judgement.Decision); reached {
+	if _, reached := policyResultOf(w.recorded, decided.Decision); reached {
 		var changed bool
-		if pattern, changed = w.compare(sent, wasSent); counts {
+		pattern, changed = w.compare(sent, wasSent)
+		if counts {
 			w.Comparison.Calls++
-			if sent.counts = !changed; changed {
-				w.note(change, judgement, pattern)
+			sent.counts = !changed
+			if changed {
+				w.addChange(change, decided, pattern)
 			}
 		}
 	}
-	if w.noteUnsent(sent.candidate, pattern, wasSent); wasSent {
+	w.noteUnsent(sent.candidate, pattern, wasSent)
+	if wasSent {
 		w.claims[entry.Seq] = sent
 	}
 	return nil
 }
 
 // decide decides a recorded call under both pins.
-func (w *walk) decide(ctx context.Context, recorded authorize.DecisionPayload) (call *claim, err error) {
+func (w *runComparison) decide(ctx context.Context, recorded authorize.DecisionPayload) (call *claim, err error) {
 	call = &claim{serving: recorded}
 	if w.recorded.Digest != w.Serving.Digest {
-		if call.serving, err = w.decideUnder(ctx, w.serving, recorded); err != nil {
+		if call.serving, err = w.serving.decideLoosest(ctx, recorded); err != nil {
 			return nil, err
 		}
 	}
-	call.candidate, err = w.decideUnder(ctx, w.candidate, recorded)
+	call.candidate, err = w.candidate.decideLoosest(ctx, recorded)
 	return call, err
 }
 
-func (w *walk) note(change Change, judgement authorize.DecisionPayload, pattern Pattern) {
-	id := judgement.Request.Call.Capability
+func (w *runComparison) addChange(change Change, decided authorize.DecisionPayload, pattern Pattern) {
+	id := decided.Request.Call.Capability
 	if w.Foreign && (pattern.Kind == Tightened || w.baselineLacks || len(w.Candidate.Counterparts(w.recorded, id)) == 0) {
 		return
 	}
@@ -181,7 +184,7 @@ func (w *walk) note(change Change, judgement authorize.DecisionPayload, pattern 
 		w.Comparison.Corrected++
 		return
 	}
-	// A name that no pin has is the agent's invention, and would let it make any number of groups.
+	// The agent made up a name that no pin has. Keeping it would let the agent create unlimited groups.
 	if w.recorded.Tool(id) != nil || w.Candidate.Tool(id) != nil {
 		pattern.Capability = id
 	}
@@ -189,15 +192,16 @@ func (w *walk) note(change Change, judgement authorize.DecisionPayload, pattern 
 	w.Comparison.add(change)
 }
 
-func (w *walk) compare(call *claim, wasSent bool) (Pattern, bool) {
-	before, _ := stanceOf(w.Serving, call.serving.Decision)
-	after, _ := stanceOf(w.Candidate, call.candidate.Decision)
+func (w *runComparison) compare(call *claim, wasSent bool) (Pattern, bool) {
+	before, _ := policyResultOf(w.Serving, call.serving.Decision)
+	after, _ := policyResultOf(w.Candidate, call.candidate.Decision)
 	if reason := call.candidate.Decision.Reason; reason != nil && reason.Code == authorize.CodePolicyError && before.text != after.text {
 		return Pattern{Kind: Missing, Before: before.text, After: "its policy fails", Rule: reason.Rule}, true
 	}
-	pattern, changed := moved(before, after)
-	if tool := w.awaited(call.candidate.Decision); tool != nil && !wasSent && pattern.Kind != Loosened {
-		return Pattern{Kind: Missing, Before: before.text, After: "not known", Lacks: "the result of " + tool.ID + ", which was never sent"}, true
+	pattern, changed := compareResults(before, after)
+	if tool := w.unsentDependency(call.candidate.Decision); tool != nil && !wasSent && pattern.Kind != Loosened {
+		lacks := "the result of " + tool.ID + ", which was never sent"
+		return Pattern{Kind: Missing, Before: before.text, After: "not known", Lacks: lacks}, true
 	}
 	if id := call.candidate.Request.Call.Capability; changed && id != call.serving.Request.Call.Capability {
 		pattern.After += " as " + id
@@ -217,31 +221,92 @@ func (w *walk) compare(call *claim, wasSent bool) (Pattern, bool) {
 	return pattern, changed
 }
 
-func (w *walk) settle(entry Recorded) error {
-	var transcript authorize.SettlementPayload
-	if err := json.Unmarshal(entry.Payload, &transcript); err != nil {
+func (w *runComparison) settle(entry Recorded) error {
+	var settled authorize.SettlementPayload
+	if err := json.Unmarshal(entry.Payload, &settled); err != nil {
 		return err
 	}
-	sent := w.claims[transcript.Claim]
+	sent := w.claims[settled.Claim]
 	if sent == nil {
 		return nil
 	}
-	delete(w.claims, transcript.Claim)
-	before, after := transcript.Settlement, w.candidate.settle(sent.candidate, transcript)
+	delete(w.claims, settled.Claim)
+	before, after := settled.Settlement, w.candidate.settle(sent.candidate, settled)
 	if w.recorded.Digest != w.Serving.Digest {
-		before = w.serving.settle(sent.serving, transcript)
+		before = w.serving.settle(sent.serving, settled)
 	}
-	if pattern, changed := moved(shown(before), shown(after)); changed && sent.counts {
+	if pattern, changed := compareResults(settlementResult(before), settlementResult(after)); changed && sent.counts {
 		decision := sent.candidate.Decision
-		w.note(Change{Decision: decision.ID, Time: sent.candidate.Request.Now, Subjects: decision.Subjects.IDs(), Amount: decision.Amount}, sent.serving, pattern)
+		w.addChange(newChange(decision.ID, sent.candidate.Request.Now, decision), sent.serving, pattern)
 	}
 	return nil
 }
 
-// shown is the stance of a settlement: whether the agent sees the result.
-func shown(settlement authorize.Settlement) stance {
+// settlementResult returns the policy result of a settlement: whether the agent sees the result.
+func settlementResult(settlement authorize.Settlement) policyResult {
 	if settlement.Verdict == spec.Withhold {
-		return stance{strictness: refused, text: "result withheld (" + settlement.Reason.Code + ")", rule: settlement.Reason.Rule}
+		return policyResult{strictness: refused, text: "result withheld (" + settlement.Reason.Code + ")", rule: settlement.Reason.Rule}
 	}
-	return stance{strictness: allowed, text: "result shown"}
+	return policyResult{strictness: allowed, text: "result shown"}
+}
+
+// unsent is a call that was not sent, but that the candidate may allow. It has no recorded result, so later calls that
+// depend on it cannot be decided under the candidate.
+type unsent struct {
+	tool     *pack.Pinned
+	subjects model.Subjects
+}
+
+// noteUnsent remembers a call that the candidate may let through, until a real result takes its place.
+func (w *runComparison) noteUnsent(call authorize.DecisionPayload, change Pattern, wasSent bool) {
+	tool, subjects := w.Candidate.Tool(call.Request.Call.Capability), call.Decision.Subjects
+	if tool == nil || len(tool.Binding.Evidence) == 0 {
+		return
+	}
+	unblocked := !wasSent && (change.Kind == Loosened || change.Kind == Missing)
+	if wasSent || unblocked {
+		w.unsent = slices.DeleteFunc(w.unsent, func(u unsent) bool { return u.tool == tool && u.subjects.String() == subjects.String() })
+	}
+	if unblocked {
+		w.unsent = append(w.unsent, unsent{tool, subjects})
+	}
+}
+
+// unsentDependency returns a tool whose unrecorded result could change the candidate's decision, or nil.
+func (w *runComparison) unsentDependency(decision authorize.Decision) *pack.Pinned {
+	for _, u := range w.unsent {
+		if model.Disagree(u.subjects, decision.Subjects) {
+			continue
+		}
+		for _, yield := range u.tool.Binding.Evidence {
+			if dependsOn(w.Candidate.Pack, decision, yield.Name) {
+				return u.tool
+			}
+		}
+	}
+	return nil
+}
+
+// dependsOn reports whether some evidence could lift the rejection of a call.
+func dependsOn(p *pack.Pack, decision authorize.Decision, evidence string) bool {
+	if decision.Reason == nil {
+		return false
+	}
+	gives := func(source pack.Source) bool { return source.Kind == pack.FromEvidence && source.Name == evidence }
+	switch decision.Reason.Code {
+	case authorize.CodeSubjectOutOfScope:
+		for kind := range decision.Subjects {
+			if gives(p.Ties[kind]) {
+				return true
+			}
+		}
+	case authorize.CodePolicyDenied, authorize.CodeNoAllowingRule, authorize.CodeProhibited, authorize.CodeGuardrailDenied,
+		authorize.CodeNotEligible, authorize.CodeEscalation, authorize.CodeContextNotVerified, authorize.CodeGateUnavailable:
+		if len(p.KeysFrom(map[string]bool{evidence: true})) > 0 || (p.Rego != nil && p.Rego.ReadsEvidence(evidence)) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(decision.Requirements, func(r authorize.Requirement) bool {
+		return !r.Met && (r.Name == evidence || gives(p.Sources[r.Name]))
+	})
 }

@@ -19,24 +19,10 @@ import (
 // maxCaseSteps is the most that a pack's case may have.
 const maxCaseSteps = 256
 
-// ErrNoCase means that a decision cannot be put as a case.
+// ErrNoCase means that a decision cannot be turned into a case.
 var ErrNoCase = errors.New("no case can be made of it")
 
-// Answer is what a call gets. Unlike a reason's message, it holds nothing of a payload.
-type Answer struct {
-	Verdict spec.Verdict `json:"verdict"`
-	Code    string       `json:"code,omitempty"`
-	Rule    string       `json:"rule,omitempty"`
-}
-
-func (a Answer) String() string { return describe(a.Verdict, a.Code, a.Rule) }
-
-// Meets reports whether a is the answer wanted. A policy that breaks refuses everything, which mends nothing.
-func (a Answer) Meets(want Answer) bool {
-	return a.Verdict == want.Verdict && cmp.Or(want.Code, a.Code) == a.Code && cmp.Or(want.Rule, a.Rule) == a.Rule && a.Code != authorize.CodePolicyError
-}
-
-// Regression is one recorded call, with all of its run that led up to it.
+// Regression is one recorded call, with the calls of its run that led up to it.
 type Regression struct {
 	// Case ends in that call, whose step expects what was recorded.
 	Case spec.Case
@@ -60,12 +46,12 @@ func NewRegression(ctx context.Context, run model.Run, recorded *pack.Pin, seq i
 	}
 	for entry, err := range recording.Calls(ctx) {
 		if err == nil {
-			err = b.take(entry)
+			err = b.read(entry)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if _, awaited := b.claims[seq]; entry.Seq >= seq && !awaited {
+		if _, unsettled := b.claims[seq]; entry.Seq >= seq && !unsettled {
 			break
 		}
 	}
@@ -88,7 +74,7 @@ type caseBuilder struct {
 	asked map[string]time.Time
 }
 
-func (b *caseBuilder) take(entry Recorded) error {
+func (b *caseBuilder) read(entry Recorded) error {
 	isCall := entry.Kind == record.KindDecision || entry.Kind == record.KindClaim
 	switch {
 	case entry.Kind != record.KindOpen && entry.Kind != record.KindSettle && (!isCall || entry.Seq > b.target):
@@ -121,14 +107,15 @@ func (b *caseBuilder) open(entry Recorded) error {
 func callKey(call authorize.Call) string { return model.Digest(call.Capability, string(call.Args)) }
 
 func (b *caseBuilder) call(entry Recorded) error {
-	var judgement authorize.DecisionPayload
-	if err := json.Unmarshal(entry.Payload, &judgement); err != nil {
+	var decided authorize.DecisionPayload
+	if err := json.Unmarshal(entry.Payload, &decided); err != nil {
 		return err
 	}
-	request, decision := judgement.Request, judgement.Decision
+	request, decision := decided.Request, decided.Decision
+	waits := decision.Verdict == spec.Pending || decision.Verdict == spec.Escalate
 	if entry.Kind == record.KindClaim {
-		b.claims[entry.Seq] = judgement
-	} else if key := callKey(request.Call); b.asked[key].IsZero() && (decision.Verdict == spec.Pending || decision.Verdict == spec.Escalate) {
+		b.claims[entry.Seq] = decided
+	} else if key := callKey(request.Call); b.asked[key].IsZero() && waits {
 		b.asked[key] = request.Now
 	}
 	if entry.Seq == b.target {
@@ -138,20 +125,20 @@ func (b *caseBuilder) call(entry Recorded) error {
 	return nil
 }
 
-// settle adds the calls that were answered in time, since only those bring evidence or spend a limit.
+// settle adds the calls that were answered in time, because only those give evidence or count towards a limit.
 func (b *caseBuilder) settle(entry Recorded) error {
-	var transcript authorize.SettlementPayload
-	if err := json.Unmarshal(entry.Payload, &transcript); err != nil {
+	var settled authorize.SettlementPayload
+	if err := json.Unmarshal(entry.Payload, &settled); err != nil {
 		return err
 	}
-	claim, open := b.claims[transcript.Claim]
-	delete(b.claims, transcript.Claim)
-	verdict := transcript.Settlement.Verdict
+	claim, open := b.claims[settled.Claim]
+	delete(b.claims, settled.Claim)
+	verdict := settled.Settlement.Verdict
 	switch {
 	case !open || (verdict != spec.Allow && verdict != spec.Withhold):
-	case transcript.Claim == b.target:
+	case settled.Claim == b.target:
 		last := &b.Case.Steps[len(b.Case.Steps)-1]
-		last.Result, last.Expect = transcript.Result.Value, verdict
+		last.Result, last.Expect = settled.Result.Value, verdict
 	case entry.Seq < b.target:
 		call, approver := claim.Request.Call, ""
 		asked := cmp.Or(b.asked[callKey(call)], claim.Request.Now)
@@ -163,7 +150,7 @@ func (b *caseBuilder) settle(entry Recorded) error {
 			b.add(call, asked, spec.CaseStep{Approver: approver, Expect: spec.Pending})
 			approver = spec.ApproverApproves
 		}
-		b.add(call, claim.Request.Now, spec.CaseStep{Approver: approver, Result: transcript.Result.Value, Expect: verdict})
+		b.add(call, claim.Request.Now, spec.CaseStep{Approver: approver, Result: settled.Result.Value, Expect: verdict})
 	}
 	return nil
 }
@@ -188,9 +175,9 @@ func (r *Regression) Expecting(name string, want Answer) spec.Case {
 	return c
 }
 
-// Reproduce wraps ErrNoCase unless the pin that made the decision makes it again from the case alone.
+// Reproduce returns an error that wraps ErrNoCase unless the original pin reaches the same decision from the case alone.
 func (r *Regression) Reproduce(ctx context.Context) error {
-	was, reached := stanceOf(r.recorded, r.decision)
+	was, reached := policyResultOf(r.recorded, r.decision)
 	if !reached {
 		return fmt.Errorf("%w: the pack had no say in it, as with a repeat, a hold or a stop", ErrNoCase)
 	}
@@ -198,14 +185,15 @@ func (r *Regression) Reproduce(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoCase, err)
 	}
-	if is, _ := stanceOf(r.recorded, decision); is.text != was.text {
-		return fmt.Errorf("%w: it rests on more than the calls of its run, such as other runs or a delegation; on those alone it gets %s", ErrNoCase, answer)
+	if is, _ := policyResultOf(r.recorded, decision); is.text != was.text {
+		return fmt.Errorf("%w: it rests on more than the calls of its run, such as other runs or a delegation; "+
+			"on those alone it gets %s", ErrNoCase, answer)
 	}
 	return nil
 }
 
-// Decide returns what the last call gets under a pin, or says why there is no telling.
-// The earlier calls may come out as they will, since a fix may well change them too.
+// Decide returns the answer to the last call under a pin, or an error if that cannot be known. The earlier calls are not
+// checked, because a fix may change them too.
 func (r *Regression) Decide(ctx context.Context, pin *pack.Pin) (Answer, error) {
 	for _, name := range pin.Pack.Claims {
 		if r.Case.User != nil && !slices.Contains(r.recorded.Pack.Claims, name) {
@@ -217,17 +205,17 @@ func (r *Regression) Decide(ctx context.Context, pin *pack.Pin) (Answer, error) 
 }
 
 func (r *Regression) play(ctx context.Context, pin *pack.Pin) (authorize.Decision, Answer, error) {
-	var last stepOutcome
-	refused := playCase(ctx, pin, r.Case, func(_ int, outcome stepOutcome) { last = outcome })
+	outcomes, refused := playCase(ctx, pin, r.Case)
 	if refused != nil {
-		return last.decision, Answer{}, fmt.Errorf("the run does not open (%s)", refused.Code)
+		return authorize.Decision{}, Answer{}, fmt.Errorf("the run does not open (%s)", refused.Code)
 	}
-	// A call that was never answered has no result to be judged on.
+	last := outcomes[len(outcomes)-1]
+	// A call that was never answered has no result to check.
 	if last.decision.Verdict == spec.Allow && len(r.Case.Steps[len(r.Case.Steps)-1].Result) == 0 {
 		return last.decision, Answer{Verdict: spec.Allow}, nil
 	}
 	if last.err != nil {
 		return last.decision, Answer{}, errors.New("its result cannot be redacted")
 	}
-	return last.decision, Answer{Verdict: last.verdict, Code: last.reason.Code, Rule: last.reason.Rule}, nil
+	return last.decision, last.answer, nil
 }

@@ -1,9 +1,8 @@
-// Package replay decides calls again: recorded ones from their transcripts,
-// and a pack's own cases. It has no way to call a tool.
+// Package replay decides calls without sending them. It replays recorded decisions, compares a candidate pack with
+// the serving one, and runs a pack's cases. It has no way to call a tool.
 package replay
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,8 +23,7 @@ import (
 // ErrMissing is what a Source wraps for a payload or pin that it does not have.
 var ErrMissing = errors.New("not in the ledger")
 
-// Source is one run's chain, with what its entries refer to. Nothing that it
-// returns is believed until it has been verified.
+// Source is one run's chain, with what its entries refer to. Everything that it returns is verified before it is used.
 type Source interface {
 	// Entries yields the chain in order.
 	Entries(ctx context.Context) iter.Seq2[record.Entry, error]
@@ -41,7 +39,7 @@ type Target struct {
 	Run    string
 	// Head is where the chain should end.
 	Head record.Head
-	// Seq is the place of the record in the chain, and Decision its id. Records needs neither.
+	// Seq is the record's sequence number in the chain, and Decision its id. Records needs neither.
 	Seq      int64
 	Decision string
 }
@@ -102,15 +100,15 @@ func Records(ctx context.Context, source Source, target Target) iter.Seq2[Report
 	}
 }
 
-// conclude gives a report the status that its differences, or the error that ended the replay, amount to.
+// conclude sets a report's status from its differences, or from the error that ended the replay.
 func (r Report) conclude(err error) (Report, error) {
-	result := &contract.ReplayResult{Status: "replay_equal"}
+	result := &contract.ReplayResult{Status: "invalid"}
 	_, tampered := errors.AsType[*record.TamperError](err)
-	switch r.Status = Equal; {
+	switch {
 	case tampered:
-		r.Status, r.Problem, result.Status = TamperDetected, err.Error(), "invalid"
+		r.Status, r.Problem = TamperDetected, err.Error()
 	case errors.Is(err, ErrMissing):
-		r.Status, r.Problem, result.Status = Incomplete, err.Error(), "invalid"
+		r.Status, r.Problem = Incomplete, err.Error()
 	case err != nil:
 		return Report{}, err
 	case len(r.Differences) > 0:
@@ -118,6 +116,8 @@ func (r Report) conclude(err error) (Report, error) {
 		for _, difference := range r.Differences {
 			result.DiffRefs = append(result.DiffRefs, difference.Path)
 		}
+	default:
+		r.Status, result.Status = Equal, "replay_equal"
 	}
 	if r.Packet != nil {
 		r.Packet.LatestResult = result
@@ -128,7 +128,7 @@ func (r Report) conclude(err error) (Report, error) {
 // chain is a run's chain that has been verified.
 type chain struct {
 	source Source
-	// entries lack their bodies, but for the first and those to be replayed.
+	// entries have no bodies, except the first and those to be replayed.
 	entries []record.Entry
 	run     model.Run
 	// compiled is the hash of the context as it compiles now, once that has been tried.
@@ -168,7 +168,10 @@ func (c *chain) report(ctx context.Context, entry record.Entry) (Report, error) 
 	deciding, cancel := context.WithTimeout(ctx, 30*time.Second+rego.Deadline)
 	defer cancel()
 	report.Differences, err = c.replay(deciding, entry)
-	return report.conclude(cmp.Or(ctx.Err(), err))
+	if ctx.Err() != nil {
+		return Report{}, ctx.Err()
+	}
+	return report.conclude(err)
 }
 
 func (c *chain) payload(ctx context.Context, seq int64, into any) error {
@@ -191,41 +194,42 @@ func (c *chain) replay(ctx context.Context, entry record.Entry) ([]Difference, e
 	if err != nil {
 		return nil, err
 	}
-	var transcript *authorize.SettlementPayload
+	var settled *authorize.SettlementPayload
 	claim := entry.Seq
 	if entry.Kind == record.KindSettle {
-		if err := c.payload(ctx, entry.Seq, &transcript); err != nil {
+		if err := c.payload(ctx, entry.Seq, &settled); err != nil {
 			return nil, err
 		}
-		claim = transcript.Claim
+		claim = settled.Claim
 	}
-	judgement, err := c.judgement(ctx, claim)
+	decided, err := c.loadDecision(ctx, claim)
 	if err != nil {
 		return nil, err
 	}
-	differences, uncompiled := c.recompile(ctx, pin, judgement.Request.Opening)
-	replayed, err := canon.Marshal(redecide(ctx, pin, judgement, transcript))
+	differences, uncompiled := c.recompile(ctx, pin, decided.Request.Opening)
+	replayed, err := canon.Marshal(redecide(ctx, pin, decided, settled))
 	if err != nil {
 		return nil, err
 	}
 	// No rule reads memory, so its erasure hides no difference in a decision.
-	if differences = append(differences, compare(entry.Body, replayed)...); len(differences) > 0 && errors.Is(uncompiled, ErrMissing) {
+	differences = append(differences, compare(entry.Body, replayed)...)
+	if len(differences) > 0 && errors.Is(uncompiled, ErrMissing) {
 		return differences, nil
 	}
 	return differences, uncompiled
 }
 
-// judgement loads a call with the parts of it that are stored elsewhere in the chain.
-func (c *chain) judgement(ctx context.Context, seq int64) (authorize.DecisionPayload, error) {
-	var judgement authorize.DecisionPayload
-	if err := c.payload(ctx, seq, &judgement); err != nil {
-		return judgement, err
+// loadDecision loads a call with the parts of it that are stored elsewhere in the chain.
+func (c *chain) loadDecision(ctx context.Context, seq int64) (authorize.DecisionPayload, error) {
+	var decided authorize.DecisionPayload
+	if err := c.payload(ctx, seq, &decided); err != nil {
+		return decided, err
 	}
-	judgement.Request.Run = &c.run
-	if err := c.payload(ctx, 1, &judgement.Request.Opening); err != nil {
-		return judgement, err
+	decided.Request.Run = &c.run
+	if err := c.payload(ctx, 1, &decided.Request.Opening); err != nil {
+		return decided, err
 	}
-	return judgement, authorize.LoadContent(judgement.Facts.Evidence, judgement.Reads(),
+	return decided, authorize.LoadContent(decided.Facts.Evidence, decided.Reads(),
 		func(entry int64, into any) error { return c.payload(ctx, entry, into) })
 }
 
@@ -250,19 +254,21 @@ func (c *chain) recompile(ctx context.Context, pin *pack.Pin, opening *authorize
 }
 
 // redecide uses the recorded inputs, and none of the recorded conclusions.
-func redecide(ctx context.Context, pin *pack.Pin, judgement authorize.DecisionPayload, transcript *authorize.SettlementPayload) contract.DecisionRecord {
-	if judgement.Decision.TimedOut() {
-		// That the time ran out is an input, like the time itself: the manager may only have stalled.
-		spent, cancel := context.WithCancel(ctx)
+func redecide(
+	ctx context.Context, pin *pack.Pin, decided authorize.DecisionPayload, settled *authorize.SettlementPayload,
+) contract.DecisionRecord {
+	if decided.Decision.TimedOut() {
+		// A timeout is an input, like the time itself, because the manager may only have stalled.
+		expired, cancel := context.WithCancel(ctx)
 		cancel()
-		ctx = spent
+		ctx = expired
 	}
-	judgement.Decision, _ = authorize.Prepare(pin, judgement.Request).Decide(ctx, judgement.Facts)
-	if transcript == nil || judgement.Decision.Reason != nil {
-		return authorize.Record(pin, judgement, nil)
+	decided.Decision, _ = authorize.Prepare(pin, decided.Request).Decide(ctx, decided.Facts)
+	if settled == nil || decided.Decision.Reason != nil {
+		return authorize.Record(pin, decided, nil)
 	}
-	transcript.Settlement, _ = authorize.Examine(pin, judgement, transcript.Result, transcript.Resolution).Settle(transcript.State)
-	return authorize.Record(pin, judgement, transcript)
+	settled.Settlement, _ = authorize.Examine(pin, decided, settled.Result, settled.Resolution).Settle(settled.State)
+	return authorize.Record(pin, decided, settled)
 }
 
 // Packet returns the ReplayPacket of the record in an entry of a run.

@@ -12,8 +12,8 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// World is a namespace held in memory. It answers authorize's queries as the
-// ledger does, so that calls can be decided without one.
+// World is a namespace held in memory. It answers authorize's queries as the ledger does. Cases, comparisons and tests
+// all use it.
 type World struct {
 	Gates      []spec.Gate
 	Approvals  []model.Approval
@@ -63,7 +63,7 @@ func (r *Run) Settle(claim authorize.DecisionPayload, result spec.Result, now ti
 	return authorize.SettlementPayload{Claim: claim.Request.Seq, Result: result, State: state, Settlement: settlement}
 }
 
-// StopWaiting starts the run's clock again, as an answer to its request does.
+// StopWaiting restarts the run's clock, as an answer to its request does.
 func (r *Run) StopWaiting(now time.Time) { r.progress = r.progress.StopWaiting(now) }
 
 func (w *World) operation(id string) int {
@@ -88,7 +88,8 @@ func (w *World) totals(tallies []authorize.Tally, now time.Time) map[string]auth
 			if !tally.Counts(operation, now) {
 				continue
 			}
-			if total.Calls++; operation.Amount != nil && operation.Amount.Currency == tally.Currency {
+			total.Calls++
+			if operation.Amount != nil && operation.Amount.Currency == tally.Currency {
 				total.MinorUnits += operation.Amount.MinorUnits
 			}
 		}
@@ -101,10 +102,11 @@ func (r *Run) facts(query authorize.Query, now time.Time) authorize.Facts {
 	w := r.world
 	facts := authorize.Facts{Subjects: w.states(query.Subjects), Evidence: r.evidence.Find(query.Evidence), Gates: w.Gates}
 	for _, operation := range w.operations {
-		if operation.Key == query.Operation && model.MayBeOneCustomer(authorize.Customer(operation.Ties), query.Customer) {
+		if operation.Key == query.Operation && model.MayBeOneCustomer(operation.Customer(), query.Customer) {
 			facts.Operation = &operation
 		}
-		if query.Compensated != "" && operation.Compensates == query.Compensated && operation.Outcome != spec.NotApplied && operation.Outcome != spec.Failed {
+		noEffect := operation.Outcome == spec.NotApplied || operation.Outcome == spec.Failed
+		if query.Compensated != "" && operation.Compensates == query.Compensated && !noEffect {
 			facts.Compensation = &operation
 		}
 		if slices.ContainsFunc(operation.Holds(), func(key string) bool { return slices.Contains(query.Holds, key) }) {

@@ -1,0 +1,111 @@
+package replay
+
+import (
+	"context"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/core/rego"
+)
+
+// replayState follows a recorded run under another pin. The calls and results stay as they were recorded.
+// Decisions and evidence are computed again, in a World of the run's own.
+type replayState struct {
+	run       *Run
+	recording Recording
+	recorded  *pack.Pin
+	// recordedRead is the class of data that the results so far gave the run under the recorded pin.
+	recordedRead string
+}
+
+func (w *runComparison) newState(pin *pack.Pin, opening *authorize.Opening) *replayState {
+	run := new(World).Join(pin, authorize.RunUnder(w.run, w.recorded.Pack, pin.Pack, opening.User), opening)
+	run.progress = w.run.Inherited
+	return &replayState{run: run, recording: w.recording, recorded: w.recorded}
+}
+
+// decideLoosest decides a recorded call. If the pin offers the same operation under other names, the agent would use
+// them, so the loosest answer counts.
+func (s *replayState) decideLoosest(ctx context.Context, recorded authorize.DecisionPayload) (authorize.DecisionPayload, error) {
+	ids := s.run.pin.Counterparts(s.recorded, recorded.Request.Call.Capability)
+	if len(ids) == 0 {
+		return s.decide(ctx, recorded)
+	}
+	var loosest authorize.DecisionPayload
+	for i, id := range ids {
+		recorded.Request.Call.Capability = id
+		decided, err := s.decide(ctx, recorded)
+		if err != nil {
+			return decided, err
+		}
+		if i == 0 || isLooser(s.run.pin, decided.Decision, loosest.Decision) {
+			loosest = decided
+		}
+	}
+	return loosest, nil
+}
+
+func isLooser(pin *pack.Pin, decision, than authorize.Decision) bool {
+	before, _ := policyResultOf(pin, than)
+	after, reached := policyResultOf(pin, decision)
+	pattern, _ := compareResults(before, after)
+	return reached && pattern.Kind == Loosened
+}
+
+func (s *replayState) decide(ctx context.Context, recorded authorize.DecisionPayload) (authorize.DecisionPayload, error) {
+	run, request := s.run, recorded.Request
+	// A run is also shown data through repeats and children, which are not replayed.
+	if request.Progress.Read != s.recordedRead {
+		run.progress.Read = model.HigherClass(run.progress.Read, request.Progress.Read)
+	}
+	request.Run, request.Opening = run.run, run.opening
+	request.Progress.Subjects, request.Progress.Read = run.progress.Subjects, run.progress.Read
+	// Policy treats a deliberate repeat as a new write.
+	request.Call.Repeats = ""
+	action := authorize.Prepare(run.pin, request)
+	// The World has no operations or approvals, so policy alone gives the answer.
+	// Facts that depend on other runs come from the record.
+	facts := run.facts(action.Query(), request.Now)
+	facts.Subjects, facts.Totals = recorded.Facts.Subjects, recorded.Facts.Totals
+	facts.Compensated, facts.Compensation = recorded.Facts.Compensated, recorded.Facts.Compensation
+	reads := request.Reads(action.Subjects())
+	err := authorize.LoadContent(facts.Evidence, func(e authorize.Evidence) bool { return e.Content == nil && reads(e) },
+		func(entry int64, into any) error { return s.recording.Decode(ctx, entry, into) })
+	if err != nil {
+		return recorded, err
+	}
+	// Nobody waits for this call, and a busy manager must not make a rule look as if it failed.
+	ctx, cancel := context.WithTimeout(ctx, 10*rego.Deadline)
+	defer cancel()
+	decision, _ := action.Decide(ctx, facts)
+	return authorize.DecisionPayload{Request: request, Facts: facts, Decision: decision}, nil
+}
+
+func (s *replayState) settle(claim authorize.DecisionPayload, recorded authorize.SettlementPayload) authorize.Settlement {
+	if tool := s.recorded.Tool(claim.Request.Call.Capability); tool != nil && recorded.Settlement.Verdict == spec.Allow {
+		s.recordedRead = model.HigherClass(s.recordedRead, authorize.ClassOf(tool))
+	}
+	tool := s.run.pin.Tool(claim.Request.Call.Capability)
+	if tool == nil {
+		return recorded.Settlement
+	}
+	state := recorded.State
+	state.Progress.Subjects, state.Progress.Read = s.run.progress.Subjects, s.run.progress.Read
+	// This pin may decode a result that the recorded one only passed on. The limit suits a manager with 1 GiB.
+	const maxResultCost = 512 << 20
+	if authorize.ResultCost(tool, recorded.Result.Value, recorded.Resolution != nil) > maxResultCost {
+		recorded.Result = authorize.Oversized(recorded.Result)
+	}
+	settlement, changes := authorize.Examine(s.run.pin, claim, recorded.Result, recorded.Resolution).Settle(state)
+	// Larger results are read again when they are needed, so that memory does not grow with them.
+	const keptBytes = 2048
+	for i, e := range changes.Evidence {
+		if len(e.Content) > keptBytes {
+			changes.Evidence[i].Content = nil
+		}
+	}
+	s.run.apply(authorize.Changes{Progress: changes.Progress, Evidence: changes.Evidence})
+	return settlement
+}
