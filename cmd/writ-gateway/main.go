@@ -100,11 +100,12 @@ func containNetwork(log *slog.Logger) error {
 // probe waits for the gateway beside it to listen, and to be accepted. If it
 // gives up, the kubelet starts the gateway again, and the pod's events say why.
 func probe(address string) error {
-	const patience, pause = 30 * time.Second, 20 * time.Millisecond
-	client := &http.Client{Transport: &http.Transport{}, Timeout: patience}
-	for giveUp := time.Now().Add(patience); time.Now().Before(giveUp); time.Sleep(pause) {
+	const timeout, pause = 30 * time.Second, 20 * time.Millisecond
+	client := &http.Client{Transport: &http.Transport{}, Timeout: timeout}
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(pause) {
 		if response, err := client.Get("http://" + address + "/readyz"); err == nil {
-			if response.Body.Close(); response.StatusCode == http.StatusOK {
+			_ = response.Body.Close()
+			if response.StatusCode == http.StatusOK {
 				return nil
 			}
 		}

@@ -12,17 +12,17 @@ import (
 
 const codeUnknownTool = "unknown_tool"
 
-// malformed are the codes of calls that are wrong in themselves, or not the caller's to make.
-var malformed = []string{
-	codeUnknownTool, "not_in_manifest", "user_required", "scope_missing", "arguments_invalid", "bound_value_invalid", "idempotency_conflict",
-	"already_sent", "repeat_invalid", "redacted_argument",
+// rejectedCodes are the refusals of calls that are invalid, or that the caller may not make. Other refusals are "blocked".
+var rejectedCodes = []string{
+	codeUnknownTool, "not_in_manifest", "user_required", "scope_missing", "arguments_invalid", "bound_value_invalid",
+	"idempotency_conflict", "already_sent", "repeat_invalid", "redacted_argument",
 }
 
 func status(answer *uplink.Answer) contract.ToolStatus {
 	switch {
 	case answer.Verdict == spec.Pending, answer.Verdict == spec.Hold, answer.Write && answer.Outcome == spec.Unknown:
 		return contract.ToolPaused
-	case answer.Verdict == spec.Refuse && slices.Contains(malformed, answer.Reason.Code):
+	case answer.Verdict == spec.Refuse && slices.Contains(rejectedCodes, answer.Reason.Code):
 		return contract.ToolRejected
 	case answer.Verdict == spec.Refuse, answer.Verdict == spec.Escalate:
 		return contract.ToolBlocked

@@ -46,6 +46,8 @@ type pod struct {
 	t          testing.TB
 	url, token string
 	gateway    *gateway.Gateway
+	// transport is not the default one, whose connections every httptest.Server closes when it ends.
+	transport http.Transport
 	// stop ends the gateway as SIGTERM does, and waits for it.
 	stop func()
 
@@ -72,9 +74,11 @@ func newPod(t testing.TB, edits ...string) *pod {
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	p.gateway = gateway.New(must(uplink.NewClient(url, ca, tokenFile)), inflight.DefaultGatewayLimit, slog.New(slog.DiscardHandler))
+	p.gateway.SetPinPollPeriod(10 * time.Millisecond)
 	serving.Go(func() { must(0, p.gateway.Serve(ctx, listener)) })
 	p.stop = func() { cancel(); serving.Wait() }
 	t.Cleanup(p.stop)
+	t.Cleanup(p.transport.CloseIdleConnections)
 	return p
 }
 
@@ -119,7 +123,7 @@ func (p *pod) shop(w http.ResponseWriter, r *http.Request) {
 
 func (p *pod) RoundTrip(request *http.Request) (*http.Response, error) {
 	request.Header.Set("Authorization", "Bearer "+p.token)
-	return http.DefaultTransport.RoundTrip(request)
+	return p.transport.RoundTrip(request)
 }
 
 // send makes a request with the user's token. headers are names and values in turn.

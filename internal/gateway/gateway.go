@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// askPatience bridges a restart of the manager, and is within the patience of MCP clients.
-	askPatience = 20 * time.Second
-	// settlePatience is for how long a result is kept for a manager that is down.
-	settlePatience = time.Hour
+	// retryTimeout is long enough for the manager to restart, and shorter than the timeouts of MCP clients.
+	retryTimeout = 20 * time.Second
+	// settleRetryTimeout is how long a result is kept while the manager is down.
+	settleRetryTimeout = time.Hour
 	// memoryTimeout is how long a large request, or a read's large result, waits for memory.
 	memoryTimeout = time.Minute
 )
@@ -35,36 +35,43 @@ type Gateway struct {
 	log     *slog.Logger
 	// accepted is closed once the manager has accepted this gateway.
 	accepted chan struct{}
-	// settling counts the work whose result the manager has not taken yet.
-	settling sync.WaitGroup
+	// background counts the goroutines that Serve waits for, such as those that settle calls.
+	background sync.WaitGroup
 	// stopping is closed when the gateway begins to stop, and ends the streams that only listen.
 	stopping chan struct{}
 
-	changes     listChanges
-	cancellable cancellable
-	mirrors     atomic.Pointer[knownMirrors]
+	changes *listChanges
+	// cancels maps the requestKey of each MCP call in flight to its *context.CancelFunc.
+	cancels sync.Map
+	mirrors atomic.Pointer[cachedMirrors]
+
+	// keepAlivePeriod is well within the time after which clients give up on a silent connection.
+	keepAlivePeriod time.Duration
+	// pinPollPeriod is how often the manager is asked which pin serves, while a client listens.
+	pinPollPeriod time.Duration
 }
 
 // New returns a Gateway that asks this manager, and keeps within a memory limit in bytes.
 func New(manager *uplink.Client, memoryLimit int64, log *slog.Logger) *Gateway {
 	return &Gateway{
 		manager: manager, sender: upstream.NewSender(), memory: inflight.NewPool(memoryLimit, memoryTimeout), log: log,
-		accepted: make(chan struct{}), stopping: make(chan struct{}),
+		accepted: make(chan struct{}), stopping: make(chan struct{}), changes: newListChanges(),
+		keepAlivePeriod: 10 * time.Second, pinPollPeriod: 2 * time.Second,
 	}
 }
 
-// Serve serves both fronts until ctx ends, and then returns once every call in flight has settled.
+// Serve serves the HTTP API and MCP until ctx ends, and then returns once every call in flight has settled.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	server := &http.Server{Handler: g.handler(), ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 64 << 10}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	g.settling.Go(func() {
-		g.greet(ctx)
-		g.inquire(ctx)
+	g.background.Go(func() {
+		g.register(ctx)
+		g.runTasks(ctx)
 	})
-	g.settling.Go(func() { g.watchPin(ctx) })
+	g.background.Go(func() { g.watchPin(ctx) })
 	var err error
 	select {
 	case err = <-failed:
@@ -74,37 +81,62 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	close(g.stopping)
 	g.log.Info("Stopping once the calls in flight have settled")
 	err = errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)))
-	g.settling.Wait()
+	g.background.Wait()
 	return err
 }
 
-// greet says hello until the manager accepts this pod. A new pod may be known to it a moment late.
-func (g *Gateway) greet(ctx context.Context) {
+// register says hello until the manager accepts this pod. The manager may learn of a new pod a moment late.
+func (g *Gateway) register(ctx context.Context) {
 	for delay := 100 * time.Millisecond; ; delay = min(2*delay, 3*time.Second) {
-		var hello uplink.Hello
-		_, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbHello, Body: uplink.Scope{}, Reply: &hello})
+		hello, err := g.hello(ctx)
 		if err == nil {
 			g.log.Info("The manager accepted this gateway", "release", hello.Release, "pin", hello.Pin)
-			g.changes.observe(hello.Pin)
 			close(g.accepted)
 			return
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, delay) {
 			return
-		case <-time.After(delay):
-			g.log.Warn("The manager has not accepted this gateway", "error", err)
+		}
+		g.log.Warn("The manager has not accepted this gateway", "error", err)
+	}
+}
+
+// watchPin polls for the serving pin while any client listens for changes to its tools.
+func (g *Gateway) watchPin(ctx context.Context) {
+	for sleep(ctx, g.pinPollPeriod) {
+		if g.changes.hasListeners() {
+			_, _ = g.hello(ctx) // The next poll tries again.
 		}
 	}
 }
 
-// ready waits a moment, so that a pod goes on as soon as its gateway is accepted.
+// hello asks the manager which pin serves, and records it.
+func (g *Gateway) hello(ctx context.Context) (hello uplink.Hello, err error) {
+	_, err = g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbHello, Body: uplink.Scope{}, Reply: &hello})
+	if err == nil {
+		g.changes.observePin(hello.Pin)
+	}
+	return hello, err
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}
+
+// ready waits briefly before it fails, so that a pod starts as soon as its gateway is accepted.
 func (g *Gateway) ready(w http.ResponseWriter, r *http.Request) {
 	select {
 	case <-g.accepted:
 		writeJSON(w, http.StatusOK, struct{}{})
 	case <-r.Context().Done():
 	case <-time.After(800 * time.Millisecond):
-		writeError(w, refuse(http.StatusServiceUnavailable, uplink.CodeUnavailable, "The manager has not accepted this gateway; its log says why."))
+		writeError(w, refuse(http.StatusServiceUnavailable, uplink.CodeUnavailable,
+			"The manager has not accepted this gateway; its log says why."))
 	}
 }

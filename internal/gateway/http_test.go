@@ -20,6 +20,7 @@ import (
 )
 
 func TestEveryRouteFitsTheOpenAPIDescription(t *testing.T) {
+	t.Parallel()
 	p := newPod(t)
 	_, _, description := p.send(t.Context(), "GET /openapi.json", "")
 	router := must(legacy.NewRouter(must(openapi3.NewLoader().LoadFromData(description))))
@@ -69,6 +70,7 @@ func TestEveryRouteFitsTheOpenAPIDescription(t *testing.T) {
 }
 
 func TestTheUpstreamGetsTheTraceAndItsOwnCredentialWhichTheAgentNeverSees(t *testing.T) {
+	t.Parallel()
 	const trace = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 	p := newPod(t)
 	var output struct{ Card, Saw string }
@@ -79,6 +81,7 @@ func TestTheUpstreamGetsTheTraceAndItsOwnCredentialWhichTheAgentNeverSees(t *tes
 }
 
 func TestLostRepliesOnTheUplinkDoubleNothing(t *testing.T) {
+	t.Parallel()
 	p := newPod(t)
 	calls := p.open()
 	p.lose.Store(uplink.VerbAuthorize, true)
@@ -89,6 +92,7 @@ func TestLostRepliesOnTheUplinkDoubleNothing(t *testing.T) {
 }
 
 func TestALostAnswerIsUnknownAndIsNotSentAgain(t *testing.T) {
+	t.Parallel()
 	p := newPod(t)
 	calls := p.open()
 	p.paying.Store(new(func(*http.Request) { panic(http.ErrAbortHandler) }))
@@ -103,6 +107,7 @@ func TestALostAnswerIsUnknownAndIsNotSentAgain(t *testing.T) {
 }
 
 func TestASentWriteIsSeenToItsEnd(t *testing.T) {
+	t.Parallel()
 	p := newPod(t)
 	calls := p.open()
 	agent, hangUp := context.WithCancel(t.Context())
@@ -121,6 +126,7 @@ func TestASentWriteIsSeenToItsEnd(t *testing.T) {
 }
 
 func TestWhoIsTurnedAway(t *testing.T) {
+	t.Parallel()
 	p := newPod(t)
 	for _, route := range []string{"POST /v1/runs", "POST /mcp"} {
 		for _, header := range [][]string{{"Host", "rebound.example"}, {"Origin", "https://page.example"}, {"Origin", "null"}} {

@@ -16,6 +16,7 @@ import (
 )
 
 func TestLargeResultsAreReadOneAtATimeWhileSmallCallsGoOn(t *testing.T) {
+	t.Parallel()
 	// One such result is more than the gateway shares out.
 	large := `{"customer":"c1","total":9000,"notes":"` + strings.Repeat("x", 5<<20) + `"}`
 	begun, finish := make(chan struct{}), make(chan struct{})
@@ -68,6 +69,7 @@ func TestLargeResultsAreReadOneAtATimeWhileSmallCallsGoOn(t *testing.T) {
 }
 
 func TestARequestOfTooManyValuesIsRefusedBeforeItIsDecoded(t *testing.T) {
+	t.Parallel()
 	p := newPod(t)
 	body := `{"capability_id":"orders.get","args":{"order":[` + strings.Repeat(`{"":{"":0}},`, 200_000) + `0]}}`
 	if _, status, reply := p.send(t.Context(), p.open(), body); status != http.StatusRequestEntityTooLarge || !strings.Contains(string(reply), "gateway's memory") {

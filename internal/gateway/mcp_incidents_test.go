@@ -23,6 +23,7 @@ import (
 const largeRefund = `{"order":"o1","amount":4200,"ref":9007199254740993}`
 
 func TestACallSucceedsAfterAStatefulUpstreamRestarts(t *testing.T) {
+	t.Parallel()
 	p := newMCPPod(t, mcpwire.Legacy, false)
 	agent := p.agent(mcpwire.Legacy, nil)
 	agent.call("get", orderArgs, "")
@@ -33,6 +34,7 @@ func TestACallSucceedsAfterAStatefulUpstreamRestarts(t *testing.T) {
 }
 
 func TestAWriteWhoseSocketDropsIsUnknownAndIsNotSentAgain(t *testing.T) {
+	t.Parallel()
 	for _, revision := range []string{mcpwire.Modern, mcpwire.Legacy} {
 		p := newMCPPod(t, revision, true)
 		p.agent(revision, nil).call("get", orderArgs, "")
@@ -52,6 +54,7 @@ func pendingAtOnce() []string {
 }
 
 func TestARetryFindsAnApprovalThatCameLate(t *testing.T) {
+	t.Parallel()
 	for delay, evidenceExpires := range map[time.Duration]bool{90 * time.Second: false, 10 * time.Minute: true} {
 		p := newMCPPod(t, mcpwire.Legacy, false, pendingAtOnce()...)
 		agent := p.agent(mcpwire.Legacy, nil)
@@ -70,6 +73,7 @@ func TestARetryFindsAnApprovalThatCameLate(t *testing.T) {
 }
 
 func TestAnApprovalCoversEveryDigit(t *testing.T) {
+	t.Parallel()
 	p := newMCPPod(t, mcpwire.Modern, false, pendingAtOnce()...)
 	agent := p.agent(mcpwire.Modern, nil)
 	agent.call("get", orderArgs, "")
@@ -82,6 +86,7 @@ func TestAnApprovalCoversEveryDigit(t *testing.T) {
 }
 
 func TestNamesThatModelAPIsRefuseAreReplacedAndStillReachTheirTools(t *testing.T) {
+	t.Parallel()
 	for _, names := range [][2]string{{"adp_payments.issue_refund", strings.Repeat("x", 70)}, {"a.b_c", "a_b.c"}} {
 		p := newMCPPod(t, mcpwire.Modern, false,
 			"mcp: {tool: get}", "mcp: {tool: get}\n    tool: "+names[0], "mcp: {tool: refund}", "mcp: {tool: refund}\n    tool: "+names[1])
@@ -97,6 +102,7 @@ func TestNamesThatModelAPIsRefuseAreReplacedAndStillReachTheirTools(t *testing.T
 }
 
 func TestAToolThatIsRemovedIsAnnouncedAndRefused(t *testing.T) {
+	t.Parallel()
 	for _, revision := range []string{mcpwire.Modern, mcpwire.Legacy} {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()
@@ -123,6 +129,7 @@ func TestAToolThatIsRemovedIsAnnouncedAndRefused(t *testing.T) {
 }
 
 func TestAnOutageKeepsTheListAndIsNotDrift(t *testing.T) {
+	t.Parallel()
 	p := newMCPPod(t, mcpwire.Legacy, false)
 	agent := p.agent(mcpwire.Legacy, nil)
 	agent.call("get", orderArgs, "")

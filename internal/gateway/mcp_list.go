@@ -13,7 +13,7 @@ import (
 const (
 	// toolsPerPage is high, because some clients read only the first page.
 	toolsPerPage = 200
-	// mirrorsMaxAge spares the manager a question for each call.
+	// mirrorsMaxAge is how long mirrors are cached, so that a call needs no extra request to the manager.
 	mirrorsMaxAge = 5 * time.Second
 )
 
@@ -27,35 +27,38 @@ type listedTool struct {
 	} `json:"annotations"`
 }
 
-// knownMirrors holds, by tool, the arguments that the latest manifest wants in headers.
-type knownMirrors struct {
+// cachedMirrors holds, by tool, the arguments that the latest manifest wants in headers.
+type cachedMirrors struct {
 	byTool map[string]mcpwire.Mirrors
 	at     time.Time
 }
 
-func (c *rpc) manifest() (uplink.Tools, error) {
+func (c *mcpRequest) manifest() (uplink.Tools, error) {
 	var manifest uplink.Tools
-	_, err := c.manager.Do(c.Context(), uplink.Request{Verb: uplink.VerbTools, Body: c.scope, Reply: &manifest, Trace: c.trace(), Timeout: askPatience})
+	_, err := c.gateway.manager.Do(c.Context(), uplink.Request{
+		Verb: uplink.VerbTools, Body: c.scope, Reply: &manifest, Trace: c.trace(), Timeout: retryTimeout,
+	})
 	// A run that is named or kept may be under a pin that no longer serves.
 	if err == nil && manifest.KeptRun != "" {
-		c.changes.keep(c.scope.SessionID, manifest.KeptRun)
+		c.gateway.changes.keep(c.scope.SessionID, manifest.KeptRun)
 	} else if err == nil && c.scope.RunID == "" {
-		c.changes.observe(manifest.Pin)
+		c.gateway.changes.observePin(manifest.Pin)
 	}
 	return manifest, err
 }
 
-func (c *rpc) listTools() (any, error) {
+func (c *mcpRequest) listTools() (any, error) {
 	manifest, err := c.manifest()
 	if err != nil {
 		return nil, err
 	}
-	// A cursor names its pin, so that no list is made of the pages of two.
+	// A cursor names its pin, so that a client never combines pages from two pins.
 	prefix, from := manifest.Pin+"/", 0
 	if cursor := c.params.Cursor; cursor != nil && *cursor != "" {
 		offset, samePin := strings.CutPrefix(*cursor, prefix)
 		if from, err = strconv.Atoi(offset); !samePin || err != nil || from < 0 || from >= len(manifest.Tools) {
-			return nil, rpcError(mcpwire.CodeInvalidParams, "The cursor is not of the list as it is now. List the tools again from the start.")
+			return nil, rpcError(mcpwire.CodeInvalidParams,
+				"The cursor is not of the list as it is now. List the tools again from the start.")
 		}
 	}
 	page := struct {
@@ -73,7 +76,7 @@ func (c *rpc) listTools() (any, error) {
 	return page, nil
 }
 
-func (c *rpc) listed(tool uplink.Tool) listedTool {
+func (c *mcpRequest) listed(tool uplink.Tool) listedTool {
 	listed := listedTool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
 	listed.Annotations.ReadOnly = !tool.Risk.IsWrite()
 	// Older revisions know only schemas of objects, and their clients refuse a list with any other.
@@ -87,11 +90,11 @@ func (c *rpc) listed(tool uplink.Tool) listedTool {
 }
 
 // checkMirrors refuses a call whose Mcp-Param headers differ from its arguments. Only a fresh manifest can refuse one.
-func (c *rpc) checkMirrors() error {
+func (c *mcpRequest) checkMirrors() error {
 	if !c.modern {
 		return nil
 	}
-	if known := c.mirrors.Load(); known != nil && time.Since(known.at) < mirrorsMaxAge {
+	if known := c.gateway.mirrors.Load(); known != nil && time.Since(known.at) < mirrorsMaxAge {
 		if mirrors, listed := known.byTool[c.params.Name]; listed && mirrors.Mismatch(c.Header, c.params.Arguments) == "" {
 			return nil
 		}
@@ -101,11 +104,11 @@ func (c *rpc) checkMirrors() error {
 		return err
 	}
 	// After any other refusal the manifest is empty, and the call itself gets the manager's answer.
-	known := &knownMirrors{byTool: map[string]mcpwire.Mirrors{}, at: time.Now()}
+	known := &cachedMirrors{byTool: map[string]mcpwire.Mirrors{}, at: time.Now()}
 	for _, tool := range manifest.Tools {
 		known.byTool[tool.Name] = mcpwire.MirrorsOf(tool.InputSchema)
 	}
-	c.mirrors.Store(known)
+	c.gateway.mirrors.Store(known)
 	if header := known.byTool[c.params.Name].Mismatch(c.Header, c.params.Arguments); header != "" {
 		return rpcError(mcpwire.CodeHeaderMismatch, "%s differs from the argument that it mirrors.", header)
 	}

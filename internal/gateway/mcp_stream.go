@@ -12,10 +12,8 @@ import (
 )
 
 const (
-	// keepAliveEvery is well within the time after which clients give up on a silent connection.
-	keepAliveEvery = 10 * time.Second
-	// eventPatience keeps a client that has stopped reading from holding up a shutdown.
-	eventPatience = 20 * time.Second
+	// eventWriteTimeout keeps a client that has stopped reading from holding up a shutdown.
+	eventWriteTimeout = 20 * time.Second
 	// progressBacklog is how far a client may lag before it misses some progress.
 	progressBacklog = 64
 )
@@ -24,13 +22,15 @@ const (
 type responder struct {
 	w                    http.ResponseWriter
 	mayStream, streaming bool
+	keepAlivePeriod      time.Duration
 }
 
-func newResponder(w http.ResponseWriter, r *http.Request) *responder {
-	return &responder{w: w, mayStream: strings.Contains(strings.Join(r.Header.Values("Accept"), ","), mcpwire.EventStream)}
+func newResponder(w http.ResponseWriter, r *http.Request, keepAlivePeriod time.Duration) *responder {
+	accept := strings.Join(r.Header.Values("Accept"), ",")
+	return &responder{w: w, mayStream: strings.Contains(accept, mcpwire.EventStream), keepAlivePeriod: keepAlivePeriod}
 }
 
-// write drops errors: a client that has gone shows in its request's context.
+// write ignores errors. If the client has gone, its request's context ends.
 func (r *responder) write(parts ...[]byte) {
 	if !r.streaming {
 		r.streaming = true
@@ -38,7 +38,7 @@ func (r *responder) write(parts ...[]byte) {
 		r.w.Header().Set("Cache-Control", "no-cache")
 	}
 	control := http.NewResponseController(r.w)
-	_ = control.SetWriteDeadline(time.Now().Add(eventPatience))
+	_ = control.SetWriteDeadline(time.Now().Add(eventWriteTimeout))
 	for _, part := range parts {
 		_, _ = r.w.Write(part)
 	}
@@ -67,9 +67,9 @@ func (r *responder) finish(status int, response any) {
 	writeJSON(r.w, status, response)
 }
 
-// accompany keeps the client's connection alive during a call, until stop returns. If the client
-// gave a token, it also relays what progress is told, without ever making the call wait.
-func (r *responder) accompany(token json.RawMessage) (progress func(upstream.Progress), stop func()) {
+// relayProgress keeps the client's connection alive during a call, until stop returns. If the client gave a
+// progress token, progress sends it a notification, and never blocks.
+func (r *responder) relayProgress(token json.RawMessage) (progress func(upstream.Progress), stop func()) {
 	if !r.mayStream {
 		return nil, func() {}
 	}
@@ -97,8 +97,10 @@ func (r *responder) relay(token json.RawMessage, steps <-chan upstream.Progress)
 			if !open {
 				return
 			}
-			r.notify(mcpwire.MethodProgress, mcpwire.Params{ProgressToken: token, Progress: json.RawMessage(step.Progress), Total: json.RawMessage(step.Total)})
-		case <-time.After(keepAliveEvery):
+			r.notify(mcpwire.MethodProgress, mcpwire.Params{
+				ProgressToken: token, Progress: json.RawMessage(step.Progress), Total: json.RawMessage(step.Total),
+			})
+		case <-time.After(r.keepAlivePeriod):
 			r.keepAlive()
 		}
 	}

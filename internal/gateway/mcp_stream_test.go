@@ -63,10 +63,12 @@ func (h held) wantUndisturbed(t *testing.T) {
 }
 
 func TestCancellation(t *testing.T) {
+	t.Parallel()
 	revisions := []string{mcpwire.Modern, mcpwire.Legacy}
 	for _, front := range revisions {
 		for _, back := range revisions {
 			t.Run("of a read from "+front+" to "+back, func(t *testing.T) {
+				t.Parallel()
 				h := hold(t, newMCPPod(t, back, false), front, "get", orderArgs)
 				h.cancel(front)
 				if receive(t, "the shop to be told", h.ended) == nil {
@@ -77,6 +79,7 @@ func TestCancellation(t *testing.T) {
 				}
 			})
 			t.Run("of a write from "+front+" to "+back, func(t *testing.T) {
+				t.Parallel()
 				// The repeat waits for the first call to be settled, for as long as this allows.
 				p := newMCPPod(t, back, false, "  runs:\n", "  runs:\n    approvalWait: 30s\n")
 				agent := p.agent(front, nil)
@@ -94,6 +97,7 @@ func TestCancellation(t *testing.T) {
 }
 
 func TestAWriteThatIsCancelledWhileItWaitsIsNotSentOnApproval(t *testing.T) {
+	t.Parallel()
 	p := newMCPPod(t, mcpwire.Legacy, false, "  runs:\n", "  runs:\n    approvalWait: 30s\n")
 	p.agent(mcpwire.Legacy, nil).call("get", orderArgs, "")
 	reply := make(chan string, 1)
@@ -114,6 +118,7 @@ func TestAWriteThatIsCancelledWhileItWaitsIsNotSentOnApproval(t *testing.T) {
 }
 
 func TestWhatCancelsNothingInASession(t *testing.T) {
+	t.Parallel()
 	h := hold(t, newMCPPod(t, mcpwire.Modern, false), mcpwire.Legacy, "get", orderArgs)
 	h.notifyCancelled("another session")
 	h.hangUp()
@@ -123,6 +128,7 @@ func TestWhatCancelsNothingInASession(t *testing.T) {
 func TestASilentCallIsKeptAlive(t *testing.T) {
 	t.Parallel()
 	p := newMCPPod(t, mcpwire.Legacy, false)
+	p.gateway.SetKeepAlivePeriod(time.Millisecond)
 	released, release := context.WithCancel(t.Context())
 	defer release()
 	p.during.Store(new(func(context.Context, *mcp.CallToolRequest) { <-released.Done() }))
@@ -142,6 +148,7 @@ func TestASilentCallIsKeptAlive(t *testing.T) {
 }
 
 func TestASubscriptionToWhatIsNotServedEndsAtOnce(t *testing.T) {
+	t.Parallel()
 	reply := newPod(t).rpc(t.Context(), mcpwire.Modern, "subscriptions/listen", "", `"notifications":{"promptsListChanged":true}`)
 	wantText(t, reply, `"notifications":{}`, `"result":{"resultType":"complete","_meta":{"io.modelcontextprotocol/subscriptionId":7}}`)
 }

@@ -16,6 +16,7 @@ import (
 )
 
 func TestTheOfficialClientOnEachRevision(t *testing.T) {
+	t.Parallel()
 	for _, revision := range mcpwire.Revisions() {
 		t.Run(revision, func(t *testing.T) {
 			p := newPod(t)
@@ -55,6 +56,7 @@ func TestTheOfficialClientOnEachRevision(t *testing.T) {
 }
 
 func TestMCPRequestsThatAreRefused(t *testing.T) {
+	t.Parallel()
 	p := newPod(t, overMCP()...)
 	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
 	modern := func(method string, more ...string) []string {
@@ -91,6 +93,7 @@ func TestMCPRequestsThatAreRefused(t *testing.T) {
 }
 
 func TestOnlyASessionHasAStreamOfItsOwn(t *testing.T) {
+	t.Parallel()
 	p := newPod(t)
 	for route, headers := range map[string][]string{
 		"GET /mcp":        {"Accept", mcpwire.EventStream},

@@ -16,6 +16,7 @@ import (
 )
 
 func TestEveryPairOfRevisions(t *testing.T) {
+	t.Parallel()
 	revisions := mcpwire.Revisions()[:3]
 	for _, front := range revisions {
 		for _, back := range revisions {
@@ -54,6 +55,7 @@ func testPair(t *testing.T, front, back string, jsonReplies bool) {
 }
 
 func TestALongListComesInPagesOfOnePin(t *testing.T) {
+	t.Parallel()
 	const risk = "{effect: none, authority: service, reversibility: read_only, interaction: api, data_scope: INTERNAL}"
 	var names, risks, permissions, capabilities string
 	for i := range 250 {
@@ -75,6 +77,7 @@ func TestALongListComesInPagesOfOnePin(t *testing.T) {
 }
 
 func TestOnlyTheStatelessRevisionGetsASchemaOfSomethingOtherThanAnObject(t *testing.T) {
+	t.Parallel()
 	p := newPod(t, "outputSchema: {type: object, properties: {total: {type: number}}}", "outputSchema: {type: array}")
 	for revision, want := range map[string]bool{mcpwire.Modern: true, mcpwire.Legacy: false} {
 		if list := p.rpc(t.Context(), revision, "tools/list", "", ""); strings.Contains(list, `"outputSchema":{"type":"array"}`) != want {

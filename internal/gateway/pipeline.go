@@ -13,41 +13,43 @@ import (
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-// The codes of what goes wrong in the gateway itself.
+// The codes of errors in the gateway itself.
 const (
 	codeNotSent         = "not_sent"
 	codeCancelled       = "cancelled"
 	codeRedactionFailed = "redaction_failed"
 )
 
-// call makes a call whose progress nobody follows.
-func (g *Gateway) call(agent context.Context, request uplink.AuthorizeRequest, trace uplink.Trace) (*uplink.Answer, error) {
-	return g.govern(agent, request, trace, nil)
-}
-
-// govern is the one pipeline behind both fronts. agent ends when the agent gives up,
-// which stops a read, and a write that has not been sent, but never one that has.
-func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest, trace uplink.Trace, progress func(upstream.Progress)) (*uplink.Answer, error) {
-	ctx := context.WithoutCancel(agent)
+// govern authorizes, sends and settles one call, for both the HTTP API and MCP. agentCtx ends when the agent
+// gives up. That cancels a read, or a write that has not been sent, but never a write that has. progress may be nil.
+func (g *Gateway) govern(
+	agentCtx context.Context, request uplink.AuthorizeRequest, trace uplink.Trace, progress func(upstream.Progress),
+) (*uplink.Answer, error) {
+	ctx := context.WithoutCancel(agentCtx)
 	request.Attempt, request.TraceID = newAttempt(), trace.ID()
 	var authorization uplink.Authorization
-	asked, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbAuthorize, Body: request, Reply: &authorization, Trace: trace, Timeout: askPatience})
+	requestedAt, err := g.manager.Do(ctx, uplink.Request{
+		Verb: uplink.VerbAuthorize, Body: request, Reply: &authorization, Trace: trace, Timeout: retryTimeout,
+	})
 	if err != nil && asRefusal(err).Unsure {
-		// The call may have been claimed and the reply lost. Left so, it would become unknown.
+		// The call may have been claimed and the reply lost. Unless it is settled, its outcome becomes unknown.
 		g.settle(ctx, request.Attempt, upstream.NotSent(codeNotSent, "The gateway never got the order to send it."), trace)
 	}
-	order := authorization.Dispatch
-	if err != nil || order == nil {
+	dispatch := authorization.Dispatch
+	if err != nil || dispatch == nil {
 		return authorization.Answer, err
 	}
 
-	if order.Args != nil {
-		request.Args = order.Args
+	if dispatch.Args != nil {
+		request.Args = dispatch.Args
 	}
 	result := upstream.NotSent(codeNotSent, "The agent left before the call was sent.")
-	if agent.Err() == nil {
-		result = g.send(agent, outgoing{order: order, asked: asked, args: request.Args, trace: trace, userToken: request.UserToken, progress: progress})
-		if !order.Write && agent.Err() != nil && result.Delivery != spec.Answered {
+	if agentCtx.Err() == nil {
+		result = g.send(agentCtx, outgoing{
+			dispatch: dispatch, requestedAt: requestedAt, args: request.Args, trace: trace,
+			userToken: request.UserToken, progress: progress,
+		})
+		if !dispatch.Write && agentCtx.Err() != nil && result.Delivery != spec.Answered {
 			result.Problem = &spec.Reason{Code: codeCancelled, Message: "The agent cancelled the call."}
 		}
 	}
@@ -58,9 +60,10 @@ func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest,
 		}
 	case <-time.After(settleTimeout(result)):
 	}
-	failure := refuse(http.StatusServiceUnavailable, uplink.CodeUnavailable, "The call may have been carried out, but the manager has not recorded its result.")
+	failure := refuse(http.StatusServiceUnavailable, uplink.CodeUnavailable,
+		"The call may have been carried out, but the manager has not recorded its result.")
 	failure.Fix = "This is not a denial. Repeat the identical call later: it gets the result, and nothing is done twice."
-	if order.Unchecked {
+	if dispatch.Unchecked {
 		failure.Fix = "This is not a denial. Look whether it took effect before you call again, since an equal call is sent again."
 	}
 	return nil, failure
@@ -69,9 +72,9 @@ func (g *Gateway) govern(agent context.Context, request uplink.AuthorizeRequest,
 // settleTimeout is how long an agent waits for a result to be recorded. A large one may have to queue at the manager.
 func settleTimeout(result spec.Result) time.Duration {
 	if len(result.Value)+len(result.Content) > inflight.SmallText {
-		return askPatience + memoryTimeout
+		return retryTimeout + memoryTimeout
 	}
-	return askPatience
+	return retryTimeout
 }
 
 // newAttempt begins with the time, so that the ledger's index of attempts grows at its end rather than on every page.
@@ -84,23 +87,25 @@ func (g *Gateway) settle(ctx context.Context, attempt string, result spec.Result
 	// The result may outlive its request.
 	lease := inflight.From(ctx)
 	lease.Retain()
-	g.settling.Go(func() {
+	g.background.Go(func() {
 		defer lease.Release()
 		defer close(settled)
 		var answer uplink.Answer
 		_, err := g.manager.Do(ctx, uplink.Request{
-			Verb: uplink.VerbSettle, Body: uplink.SettleRequest{Attempt: attempt, Result: result}, Reply: &answer, Trace: trace, Timeout: settlePatience,
+			Verb: uplink.VerbSettle, Body: uplink.SettleRequest{Attempt: attempt, Result: result}, Reply: &answer,
+			Trace: trace, Timeout: settleRetryTimeout,
 		})
 		if err != nil {
 			if result.Delivery != spec.NotSent || asRefusal(err).Code == uplink.CodeUnavailable {
-				g.log.Error("A call could not be settled, so its outcome will be unknown", "delivery", result.Delivery, "status", result.Status, "error", err)
+				g.log.Error("A call could not be settled, so its outcome will be unknown",
+					"delivery", result.Delivery, "status", result.Status, "error", err)
 			}
 			return
 		}
 		if answer.Release {
 			answer.Result = &result
 		}
-		settled <- new(answer)
+		settled <- &answer
 		g.log.Info("Settled a call", "run", answer.RunID, "decision", answer.Decision, "capability", answer.Capability,
 			"verdict", answer.Verdict, "outcome", answer.Outcome, "trace", answer.TraceID, "latencyMs", result.LatencyMS)
 	})

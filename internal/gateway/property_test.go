@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
@@ -47,10 +48,12 @@ type player struct {
 }
 
 func TestRandomAgentsAgreeWithTheProvidersBooks(t *testing.T) {
+	t.Parallel()
 	seed, _ := strconv.ParseUint(cmp.Or(os.Getenv("RAPID_SEED"), "0"), 10, 64)
 	seed = cmp.Or(seed, rand.Uint64())
 	for name, isMCP := range map[string]bool{"MCP": true, "OpenAPI": false} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			t.Logf("RAPID_SEED=%d", seed)
 			p := &player{
 				pod: newPod(t), T: t, random: rand.New(rand.NewPCG(seed, 0)), books: &provider{}, isMCP: isMCP,
@@ -58,7 +61,9 @@ func TestRandomAgentsAgreeWithTheProvidersBooks(t *testing.T) {
 			}
 			p.serveImported(t, p.books, isMCP)
 			client := mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil)
-			p.session = must(client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: p.url + "/mcp"}, nil))
+			p.session = must(client.Connect(t.Context(), &mcp.StreamableClientTransport{
+				Endpoint: p.url + "/mcp", HTTPClient: &http.Client{Transport: &p.transport},
+			}, nil))
 			defer p.session.Close()
 			p.play(150)
 			t.Logf("%d effects after the answers %v", len(p.books.entries()), p.seen)

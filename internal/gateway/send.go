@@ -16,44 +16,49 @@ import (
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-// outgoing is an order, with the parts of its call that only the gateway holds.
+// outgoing is a Dispatch, with the parts of its call that only the gateway holds.
 type outgoing struct {
-	order *uplink.Dispatch
-	// asked is when the gateway sent the request that got the order.
-	asked time.Time
-	args  []byte
-	trace uplink.Trace
+	dispatch *uplink.Dispatch
+	// requestedAt is when the gateway sent the request that returned the Dispatch.
+	requestedAt time.Time
+	args        []byte
+	trace       uplink.Trace
 	// userToken is for a token exchange alone. It never goes to an upstream.
 	userToken string
 	progress  func(upstream.Progress)
 }
 
-// send carries out an order, and redacts its result. ctx cannot end a write.
+// send makes the call, and redacts its result. ctx cannot cancel a write.
 func (g *Gateway) send(ctx context.Context, out outgoing) spec.Result {
-	order := out.order
-	sendBy := out.asked.Add(time.Duration(order.SendWithinMS) * time.Millisecond)
+	dispatch := out.dispatch
+	sendBy := out.requestedAt.Add(time.Duration(dispatch.SendWithinMS) * time.Millisecond)
 	if !time.Now().Before(sendBy) {
 		return upstream.NotSent(codeNotSent, "The authorization ran out before the call could be sent.")
 	}
-	if order.Write {
+	if dispatch.Write {
 		ctx = context.WithoutCancel(ctx)
-		// Its answer is the only proof of what happened, so it is never shed.
+		// A write's answer is the only proof of what happened, so it is never dropped for lack of memory.
 		inflight.From(ctx).MarkCritical()
 	}
-	ctx, cancel := inflight.WithTimeout(ctx, time.Duration(order.TimeoutMS)*time.Millisecond)
+	ctx, cancel := inflight.WithTimeout(ctx, time.Duration(dispatch.TimeoutMS)*time.Millisecond)
 	defer cancel()
-	call, secrets := out.call(sendBy), order.Secrets
-	if order.OAuth != nil {
-		grant := out.grant()
+	call := out.call(sendBy)
+	secrets := dispatch.Secrets
+	if dispatch.OAuth != nil {
+		grant := upstream.Grant{OAuth: dispatch.OAuth.OAuth, ClientSecret: dispatch.OAuth.ClientSecret}
+		if grant.Grant == spec.TokenExchange {
+			grant.UserToken = out.userToken
+		}
 		token, failure := g.sender.Token(ctx, call.TLS(), grant)
 		if failure != nil {
 			return spec.Result{Delivery: spec.NotSent, Problem: failure}
 		}
-		call.Token, secrets = token, slices.Concat(secrets, grant.Secrets(), []string{token.Value})
-		call.Header.Set(spec.CredentialHeader(order.OAuth.Header, token.Value))
+		call.Token = token
+		secrets = slices.Concat(secrets, grant.Secrets(), []string{token.Value})
+		call.Header.Set(spec.CredentialHeader(dispatch.OAuth.Header, token.Value))
 		call.Session = canon.DigestText(fmt.Sprintf("%s %#v", call.Session, grant))
 	}
-	redactor, err := redact.New(order.Redactions, secrets)
+	redactor, err := redact.New(dispatch.Redactions, secrets)
 	if err != nil {
 		return upstream.NotSent(codeRedactionFailed, "The result could not have been redacted: %v.", err)
 	}
@@ -67,29 +72,22 @@ func (g *Gateway) send(ctx context.Context, out outgoing) spec.Result {
 	return result
 }
 
-// call returns all of the call but its access token.
+// call builds the call, without its access token.
 func (out outgoing) call(sendBy time.Time) upstream.Call {
-	order := out.order
+	dispatch := out.dispatch
 	call := upstream.Call{
-		URL: order.URL, CABundle: order.CABundle, HTTP: order.HTTP, MCP: order.MCP, Header: http.Header{},
-		Args: out.args, Write: order.Write, SendBy: sendBy, Progress: out.progress,
+		URL: dispatch.URL, CABundle: dispatch.CABundle, HTTP: dispatch.HTTP, MCP: dispatch.MCP, Header: http.Header{},
+		Args: out.args, Write: dispatch.Write, SendBy: sendBy, Progress: out.progress,
 	}
 	out.trace.Inject(call.Header)
-	for name, value := range order.Headers {
+	for name, value := range dispatch.Headers {
 		call.Header.Set(name, value)
 	}
-	if order.Certificate != nil {
-		call.CertificateChain, call.PrivateKey = order.Certificate.Chain, order.Certificate.Key
+	if dispatch.Certificate != nil {
+		call.CertificateChain, call.PrivateKey = dispatch.Certificate.Chain, dispatch.Certificate.Key
 	}
 	// A stateful server must not carry anything from one run, or one credential, to another.
-	call.Session = canon.DigestText(strings.Join(append([]string{order.RunID, order.URL, call.CertificateChain}, order.Secrets...), "\n"))
+	parts := append([]string{dispatch.RunID, dispatch.URL, call.CertificateChain}, dispatch.Secrets...)
+	call.Session = canon.DigestText(strings.Join(parts, "\n"))
 	return call
-}
-
-func (out outgoing) grant() upstream.Grant {
-	grant := upstream.Grant{OAuth: out.order.OAuth.OAuth, ClientSecret: out.order.OAuth.ClientSecret}
-	if grant.Grant == spec.TokenExchange {
-		grant.UserToken = out.userToken
-	}
-	return grant
 }

@@ -17,6 +17,7 @@ import (
 )
 
 func TestAnMCPServerGetsTheClientsTokenAndNeverTheUsers(t *testing.T) {
+	t.Parallel()
 	edits := []string{`http: {method: GET, path: "/orders/{order}"}`, "mcp: {tool: get}"}
 	p := newPod(t, edits...)
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
@@ -43,6 +44,7 @@ func TestAnMCPServerGetsTheClientsTokenAndNeverTheUsers(t *testing.T) {
 }
 
 func TestRetryAfterReachesTheAgent(t *testing.T) {
+	t.Parallel()
 	p := newPod(t)
 	calls := p.open()
 	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -39,7 +39,7 @@ func (b *meteredBody) charge(total int64) error {
 }
 
 // WithTimeout is context.WithTimeout with a clock that stops while the context's lease waits for memory.
-// A peer is thus not blamed for this process's queue.
+// Time in this process's queue thus does not count against a peer.
 func WithTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	lease := From(ctx)
 	waited := func() (total time.Duration) {

@@ -18,7 +18,7 @@ type Lease struct {
 	// The pool's mutex guards the rest.
 	refs     int
 	critical bool
-	// used is what the request has asked for, and held what it has of the pool. After a Retry, held can be more.
+	// used is the bytes that the request has asked for, and held is those taken from the pool. After a Retry, held can be more.
 	used, held int64
 	// missed is the size that TryGrow last failed to reach.
 	missed int64
@@ -33,7 +33,7 @@ type leaseKey struct{}
 func (p *Pool) Lease(ctx context.Context, groupName string) (context.Context, *Lease) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	// A second lease could wait for the first, which cannot end before it.
+	// A nested request shares the outer lease. With its own, it could wait for the outer one, and deadlock.
 	if outer := From(ctx); outer != nil && outer.pool == p && outer.refs > 0 && outer.used > 0 {
 		outer.refs++
 		return ctx, outer
@@ -80,24 +80,26 @@ func (l *Lease) Retain() { l.locked(func(*Pool) { l.refs++ }) }
 // Release gives the memory back.
 func (l *Lease) Release() {
 	l.locked(func(p *Pool) {
-		if l.refs--; l.refs > 0 {
+		l.refs--
+		if l.refs > 0 {
 			return
 		}
 		p.adjust(l, -l.held)
 		if p.exclusive == l {
 			p.exclusive = nil
 		}
-		if l.group.leases--; l.group.leases == 0 {
+		l.group.leases--
+		if l.group.leases == 0 {
 			delete(p.groups, l.group.name)
 		}
 		p.grant()
 	})
 }
 
-// MaxRequest is that of the lease's pool.
+// MaxRequest returns Pool.MaxRequest of the lease's pool.
 func (l *Lease) MaxRequest() int64 { return l.pool.maxRequest }
 
-// MarkCritical puts the lease first in its group, and has it wait for as long as it takes.
+// MarkCritical puts the lease first in its group, and lets it wait without a timeout.
 func (l *Lease) MarkCritical() { l.locked(func(*Pool) { l.critical = true }) }
 
 // Exclusive reports whether other large requests have to wait for this one.
@@ -106,11 +108,11 @@ func (l *Lease) Exclusive() (exclusive bool) {
 	return exclusive
 }
 
-// Grow waits until the request may take so many bytes more. The caller must hold nothing that another request needs.
+// Grow waits until the request may use this many more bytes. The caller must hold nothing that another request needs.
 func (l *Lease) Grow(ctx context.Context, bytes int64) error {
 	var size int64
 	l.locked(func(*Pool) { l.used += bytes; size = l.used })
-	return l.reach(ctx, size)
+	return l.acquire(ctx, size)
 }
 
 // TryGrow is Grow for a caller that holds a lock or a connection. It fails rather than waits, so it belongs in a Retry.
@@ -125,7 +127,7 @@ func (l *Lease) TryGrow(bytes int64) (err error) {
 	return err
 }
 
-// Retry runs work. If that fails after TryGrow has, Retry waits for the memory and runs it again.
+// Retry runs work. If work fails because TryGrow did, Retry waits for the memory and runs it again.
 func (l *Lease) Retry(ctx context.Context, work func() error) error {
 	var before int64
 	l.locked(func(*Pool) { before = l.used })
@@ -136,21 +138,22 @@ func (l *Lease) Retry(ctx context.Context, work func() error) error {
 		}
 		var missed int64
 		l.locked(func(*Pool) {
-			if missed, l.missed = l.missed, 0; missed > 0 {
+			missed, l.missed = l.missed, 0
+			if missed > 0 {
 				l.used = before
 			}
 		})
 		if missed == 0 {
 			return err
 		}
-		if err := l.reach(ctx, missed); err != nil {
+		if err := l.acquire(ctx, missed); err != nil {
 			return err
 		}
 	}
 }
 
-// reach waits until the lease holds size bytes.
-func (l *Lease) reach(ctx context.Context, size int64) (err error) {
+// acquire waits until the lease holds size bytes.
+func (l *Lease) acquire(ctx context.Context, size int64) (err error) {
 	var w *waiter
 	var timeout <-chan time.Time
 	l.locked(func(p *Pool) {
@@ -165,7 +168,8 @@ func (l *Lease) reach(ctx context.Context, size int64) (err error) {
 			timeout = time.After(p.timeout - l.waited)
 		}
 		w = &waiter{lease: l, size: size, granted: make(chan struct{})}
-		p.waiting, l.waitingSince = append(p.waiting, w), time.Now()
+		p.waiting = append(p.waiting, w)
+		l.waitingSince = time.Now()
 		l.group.waiting++
 	})
 	if w == nil {

@@ -1,6 +1,6 @@
 // Package inflight bounds the memory that a process's requests hold at once.
 //
-// A request has a Lease, which it grows before it allocates. Leases draw on one Pool, and wait when that is short.
+// A request has a Lease, which it grows before it allocates. Leases draw on one Pool, and wait when it has too little left.
 // Requests learn their size only as they go, so all could end up holding some memory and waiting for more. To rule
 // that out, one lease at a time is exclusive: it leaves the pool, and grows without waiting. Memory in flight is
 // thus at most the pool and one request.
@@ -76,7 +76,7 @@ func (p *Pool) take(lease *Lease, size int64) bool {
 	return true
 }
 
-// takeShared lets a group hold no more than it leaves free, so there is always room for one more group.
+// takeShared lets a group hold at most as much as stays free, so there is always room for one more group.
 // Large leases stop at half of that, which leaves room for the same group's small ones.
 func (p *Pool) takeShared(lease *Lease, size int64) bool {
 	more := size - lease.held

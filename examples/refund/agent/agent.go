@@ -25,7 +25,9 @@ type Agent struct {
 
 // FromEnvironment returns the agent of a governed pod.
 func FromEnvironment() (Agent, error) {
-	agent := Agent{URL: os.Getenv("WRIT_URL"), UserToken: strings.TrimSpace(os.Getenv("USER_TOKEN")), TraceParent: os.Getenv("TRACEPARENT")}
+	agent := Agent{
+		URL: os.Getenv("WRIT_URL"), UserToken: strings.TrimSpace(os.Getenv("USER_TOKEN")), TraceParent: os.Getenv("TRACEPARENT"),
+	}
 	if agent.URL == "" {
 		return agent, errors.New("WRIT_URL is not set; give the pod the label writ.dev/release")
 	}
@@ -55,7 +57,7 @@ func (a Agent) Refund(ctx context.Context, order string, amountINR int64) (resul
 		return nil, err
 	}
 	run := "/v1/runs/" + opened.Context.ID
-	// A run that stays open only expires later.
+	// If closing fails, the run expires later.
 	defer func() { _ = a.post(ctx, run+"/close", struct{}{}, &struct{}{}) }()
 
 	type call struct {
@@ -69,7 +71,8 @@ func (a Agent) Refund(ctx context.Context, order string, amountINR int64) (resul
 		if err := a.post(ctx, run+"/calls", next, &result); err != nil {
 			return results, err
 		}
-		if results = append(results, result); result.Error != "" {
+		results = append(results, result)
+		if result.Error != "" {
 			break
 		}
 	}

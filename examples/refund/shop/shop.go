@@ -1,8 +1,7 @@
 // Package shop is a fake online shop for the refund example.
 //
 // It is careless on purpose: given its credential, it pays every refund that it
-// is sent, for any amount and any number of times. Whatever keeps its books
-// right is Writ's doing.
+// is sent, for any amount and any number of times. Only Writ keeps its books right.
 package shop
 
 import (
@@ -46,7 +45,7 @@ type Refund struct {
 	RefundRequest
 }
 
-// Books are the shop's own account of what it was asked and what it paid.
+// Books are the shop's own record of what it was asked and what it paid.
 type Books struct {
 	// Reads and Writes count the tool calls that arrived, successful or not.
 	Reads   int      `json:"reads"`

@@ -22,9 +22,9 @@ import (
 const GatewayUser = 57411
 
 const (
-	refresh = 2 * time.Second
-	// remembered outlasts the caches of name servers, whose answers may rotate.
-	remembered = 10 * time.Minute
+	refreshPeriod = 2 * time.Second
+	// addressTTL is how long an address stays allowed. It outlasts DNS caches, whose answers may rotate.
+	addressTTL = 10 * time.Minute
 )
 
 // Run sets the rules for the network namespace that it runs in. With hosts, it
@@ -48,7 +48,7 @@ func Run(ctx context.Context, hosts []string, log *slog.Logger) error {
 				seen[address] = time.Now()
 			}
 		}
-		maps.DeleteFunc(seen, func(_ netip.AddrPort, at time.Time) bool { return time.Since(at) > remembered })
+		maps.DeleteFunc(seen, func(_ netip.AddrPort, at time.Time) bool { return time.Since(at) > addressTTL })
 		if current := slices.SortedFunc(maps.Keys(seen), netip.AddrPort.Compare); first || !slices.Equal(current, allowed) {
 			if err := install(nameServers, current); err != nil {
 				return fmt.Errorf("setting the nftables rules, which needs NET_ADMIN and a kernel with nf_tables: %w", err)
@@ -62,7 +62,7 @@ func Run(ctx context.Context, hosts []string, log *slog.Logger) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(refresh):
+		case <-time.After(refreshPeriod):
 		}
 	}
 }
@@ -72,7 +72,7 @@ func resolve(ctx context.Context, host string) ([]netip.AddrPort, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, refresh)
+	ctx, cancel := context.WithTimeout(ctx, refreshPeriod)
 	defer cancel()
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
 	found := make([]netip.AddrPort, len(addresses))

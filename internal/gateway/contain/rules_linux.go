@@ -25,14 +25,15 @@ func payloadIs(base expr.PayloadBase, offset uint32, value []byte) []expr.Any {
 
 // to matches packets of one protocol for an address and port.
 func to(protocol byte, destination netip.AddrPort) []expr.Any {
-	// These are where the destination is in each header.
+	// The offset is that of the destination address in the IP header.
 	family, offset := byte(unix.NFPROTO_IPV4), uint32(16)
 	if destination.Addr().Is6() {
 		family, offset = unix.NFPROTO_IPV6, 24
 	}
 	return slices.Concat(
 		metaIs(expr.MetaKeyNFPROTO, family), payloadIs(expr.PayloadBaseNetworkHeader, offset, destination.Addr().AsSlice()),
-		metaIs(expr.MetaKeyL4PROTO, protocol), payloadIs(expr.PayloadBaseTransportHeader, 2, binaryutil.BigEndian.PutUint16(destination.Port())),
+		metaIs(expr.MetaKeyL4PROTO, protocol),
+		payloadIs(expr.PayloadBaseTransportHeader, 2, binaryutil.BigEndian.PutUint16(destination.Port())),
 	)
 }
 
@@ -55,16 +56,17 @@ func install(nameServers, allowed []netip.AddrPort) error {
 	accept := &expr.Verdict{Kind: expr.VerdictAccept}
 	rule(metaIs(expr.MetaKeyOIFNAME, []byte("lo\x00")...), accept)
 	rule(metaIs(expr.MetaKeySKUID, binaryutil.NativeEndian.PutUint32(GatewayUser)...), accept)
-	// Answers to those who call the pod, such as the kubelet's probes.
+	// Replies on incoming connections, such as the kubelet's probes.
 	rule([]expr.Any{
 		&expr.Ct{Key: expr.CtKeySTATE, Register: 1},
 		&expr.Bitwise{SourceRegister: 1, DestRegister: 1, Len: 4, Xor: make([]byte, 4),
 			Mask: binaryutil.NativeEndian.PutUint32(expr.CtStateBitESTABLISHED | expr.CtStateBitRELATED)},
 		&expr.Cmp{Op: expr.CmpOpNeq, Register: 1, Data: make([]byte, 4)},
 	}, accept)
-	// IPv6 finds its neighbours with these.
+	// IPv6 neighbour discovery.
 	for kind := byte(firstDiscovery); kind <= lastDiscovery; kind++ {
-		rule(append(metaIs(expr.MetaKeyL4PROTO, unix.IPPROTO_ICMPV6), payloadIs(expr.PayloadBaseTransportHeader, 0, []byte{kind})...), accept)
+		isKind := payloadIs(expr.PayloadBaseTransportHeader, 0, []byte{kind})
+		rule(append(metaIs(expr.MetaKeyL4PROTO, unix.IPPROTO_ICMPV6), isKind...), accept)
 	}
 	for _, server := range nameServers {
 		rule(to(unix.IPPROTO_UDP, server), accept)

@@ -13,10 +13,10 @@ import (
 // EventStream is the media type of server-sent events.
 const EventStream = "text/event-stream"
 
-// ErrTooLarge means that an event holds more than its limit.
-var ErrTooLarge = errors.New("the event is too large")
+// ErrTooLarge means that an event or a body exceeds its limit.
+var ErrTooLarge = errors.New("the message is too large")
 
-// Position is where a stream of server-sent events can be taken up again, and after how long.
+// Position is where a stream of server-sent events can be resumed, and after how long.
 type Position struct {
 	LastID string
 	Retry  time.Duration
@@ -31,7 +31,8 @@ func (p *Position) Events(stream io.Reader, limit int) iter.Seq2[[]byte, error] 
 		var data []byte
 		next := *p
 		for lines.Scan() {
-			if data = next.take(lines.Bytes(), data); len(data) > limit+1 {
+			data = next.parseLine(lines.Bytes(), data)
+			if len(data) > limit+1 {
 				yield(nil, ErrTooLarge)
 				return
 			}
@@ -52,8 +53,8 @@ func (p *Position) Events(stream io.Reader, limit int) iter.Seq2[[]byte, error] 
 	}
 }
 
-// take reads one line of an event, and returns the event's data so far.
-func (p *Position) take(line, data []byte) []byte {
+// parseLine reads one line of an event, and returns the event's data so far.
+func (p *Position) parseLine(line, data []byte) []byte {
 	field, value, _ := bytes.Cut(line, []byte(":"))
 	value = bytes.TrimPrefix(value, []byte(" "))
 	switch string(field) {

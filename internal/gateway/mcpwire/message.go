@@ -1,6 +1,5 @@
-// Package mcpwire holds what both sides of the gateway need of MCP over
-// Streamable HTTP. The official SDK rounds large numbers and may resend calls,
-// so the few messages that tools need are read and written here, as raw JSON.
+// Package mcpwire reads and writes the MCP messages that tools need, over Streamable HTTP.
+// It exists because the official SDK rounds large numbers and may resend calls.
 package mcpwire
 
 import (
@@ -8,12 +7,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/writ-dev/writ/internal/version"
 )
 
 // Modern is the stateless revision. The others begin with initialize.
 const Modern, Legacy = "2026-07-28", "2025-11-25"
 
-// Revisions lists those that the gateway speaks, newest first.
+// Revisions lists the protocol revisions that the gateway speaks, newest first.
 func Revisions() []string { return []string{Modern, Legacy, "2025-06-18", "2025-03-26"} }
 
 // The headers of the transport.
@@ -64,7 +65,7 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (%d)", e.Message, e.Code) }
 
-// Params are those of every request and notification that the gateway sends or serves.
+// Params has the parameters of every request and notification that the gateway sends or serves.
 type Params struct {
 	Meta Meta `json:"_meta,omitzero"`
 
@@ -86,7 +87,7 @@ type Params struct {
 	ClientInfo      Implementation  `json:"clientInfo,omitzero"`
 }
 
-// Subscription is what a client listens for, as far as the gateway has it to offer.
+// Subscription lists the notifications that a client wants, of those that the gateway sends.
 type Subscription struct {
 	ToolsListChanged bool `json:"toolsListChanged,omitempty"`
 }
@@ -115,6 +116,9 @@ type Implementation struct {
 	Version string `json:"version"`
 }
 
+// Gateway is how the gateway names itself, as a client and as a server.
+func Gateway() Implementation { return Implementation{Name: "writ-gateway", Version: version.String()} }
+
 // TextBlock is a content block of text. Other kinds of block decode as one with another Type.
 type TextBlock struct {
 	Type string `json:"type"`
@@ -125,13 +129,18 @@ const encodedPrefix, encodedSuffix = "=?base64?", "?="
 
 // EncodeHeader makes any text safe as the value of Mcp-Name or of a mirrored argument.
 func EncodeHeader(text string) string {
-	if text == "" || strings.HasPrefix(text, encodedPrefix) || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if text == "" || strings.HasPrefix(text, encodedPrefix) || !IsVisibleASCII(text) {
 		return encodedPrefix + base64.StdEncoding.EncodeToString([]byte(text)) + encodedSuffix
 	}
 	return text
 }
 
-// DecodeHeader undoes EncodeHeader. A value that is not well encoded stands for itself.
+// IsVisibleASCII reports whether text has no spaces, control characters or characters beyond ASCII.
+func IsVisibleASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+// DecodeHeader undoes EncodeHeader. A value that is not validly encoded is returned unchanged.
 func DecodeHeader(value string) string {
 	inner, hasPrefix := strings.CutPrefix(value, encodedPrefix)
 	inner, hasSuffix := strings.CutSuffix(inner, encodedSuffix)

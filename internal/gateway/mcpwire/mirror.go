@@ -11,13 +11,13 @@ import (
 	"github.com/writ-dev/writ/internal/core/canon"
 )
 
-// Mirrors are the arguments that a tool's schema marks with x-mcp-header, as paths
-// by the name of their header. The stateless revision repeats them there, for routers.
+// Mirrors maps a header's name to the path of the argument that a tool's schema marks with x-mcp-header.
+// The stateless revision copies those arguments into headers, so that proxies can route by them.
 type Mirrors map[string][]string
 
 var headerToken = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
 
-// MirrorsOf reads an input schema. A mark that cannot name a header is passed over.
+// MirrorsOf reads an input schema. A mark that is not a valid header name is ignored.
 func MirrorsOf(schema json.RawMessage) Mirrors {
 	mirrors := Mirrors{}
 	decoded, _ := canon.Decode(schema)
@@ -47,11 +47,11 @@ func (m Mirrors) Header(args json.RawMessage) http.Header {
 	return header
 }
 
-// Mismatch names a header that says something other than the arguments do, if any does.
+// Mismatch returns the name of a header that differs from its argument, or the empty string.
 func (m Mirrors) Mismatch(header http.Header, args json.RawMessage) string {
 	values := m.values(args)
 	for _, name := range slices.Sorted(maps.Keys(m)) {
-		if !agrees(header.Values(name), values[name]) {
+		if !matches(header.Values(name), values[name]) {
 			return name
 		}
 	}
@@ -70,19 +70,19 @@ func (m Mirrors) values(args json.RawMessage) map[string]any {
 	return values
 }
 
-func agrees(stated []string, value any) bool {
+func matches(headers []string, value any) bool {
 	want, mirrored := mirrorText(value)
-	if len(stated) != 1 || !mirrored {
-		return len(stated) == 0 && !mirrored
+	if len(headers) != 1 || !mirrored {
+		return len(headers) == 0 && !mirrored
 	}
-	got := DecodeHeader(stated[0])
+	got := DecodeHeader(headers[0])
 	if _, isNumber := value.(json.Number); isNumber && json.Valid([]byte(got)) {
 		got, _ = mirrorText(json.Number(got))
 	}
 	return got == want
 }
 
-// mirrorText spells a string, a boolean or an integer. No other value has a header.
+// mirrorText formats a string, a boolean or an integer. No other value has a header.
 func mirrorText(value any) (string, bool) {
 	switch value := value.(type) {
 	case string:

@@ -19,7 +19,7 @@ type Tool struct {
 	Annotations  json.RawMessage `json:"annotations,omitempty"`
 }
 
-// ToolPage is the result of tools/list. Only the last page has no NextCursor, for an empty one is valid.
+// ToolPage is the result of tools/list. Only the last page has a nil NextCursor, since an empty cursor is valid.
 type ToolPage struct {
 	Tools      []Tool  `json:"tools"`
 	NextCursor *string `json:"nextCursor,omitempty"`

@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -37,8 +39,6 @@ const (
 	CodeOverloaded        = "overloaded"
 )
 
-var errTooLarge = errors.New("the answer exceeds the limit of 16 MiB")
-
 func problem(code, format string, args ...any) *spec.Reason {
 	return &spec.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
 }
@@ -48,27 +48,26 @@ func NotSent(code, format string, args ...any) spec.Result {
 	return spec.Result{Delivery: spec.NotSent, Problem: problem(code, format, args...)}
 }
 
-// failed is the result of a request that got no whole answer.
+// failed is the result of a request that got no complete answer.
 func failed(delivery spec.Delivery, err error) spec.Result {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return spec.Result{Delivery: delivery, Problem: problem(CodeTimeout, "The upstream did not answer within the Capability's timeout.")}
+	result := spec.Result{Delivery: delivery}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		result.Problem = problem(CodeTimeout, "The upstream did not answer within the Capability's timeout.")
+	case errors.Is(err, inflight.ErrOverloaded):
+		result.Problem = problem(CodeOverloaded, "The answer was dropped, because the pod has too many large results in flight.")
+		result.Problem.Fix = "Wait a few seconds, and call again. Make fewer large reads at once."
+	case delivery == spec.NotSent:
+		result.Problem = problem(CodeUnavailable, "The upstream is unavailable: %v.", err)
+	default:
+		result.Problem = problem(CodeUnavailable, "The upstream is unavailable: %s.", safeCause(err))
 	}
-	if errors.Is(err, inflight.ErrOverloaded) {
-		return spec.Result{Delivery: delivery, Problem: &spec.Reason{
-			Code: CodeOverloaded, Message: "The answer was dropped, because the pod has too many large results in flight.",
-			Fix: "Wait a few seconds, and call again. Make fewer large reads at once.",
-		}}
-	}
-	cause := quotableCause(err)
-	if delivery == spec.NotSent {
-		cause = err.Error()
-	}
-	return spec.Result{Delivery: delivery, Problem: problem(CodeUnavailable, "The upstream is unavailable: %s.", cause)}
+	return result
 }
 
-// quotableCause words an error. One about a malformed answer quotes it, and
-// only one about connecting is sure to hold nothing of the server's.
-func quotableCause(err error) string {
+// safeCause describes an error without any text from the server, which has not been redacted.
+// Only errors about the connection are safe, because one about a malformed answer quotes that answer.
+func safeCause(err error) string {
 	_, isNetwork := errors.AsType[*net.OpError](err)
 	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	if isNetwork || isUntrusted || errors.Is(err, context.DeadlineExceeded) {
@@ -99,13 +98,23 @@ func newRequest(ctx context.Context, method, url string, header http.Header, bod
 	return request, nil
 }
 
-// roundTrip returns a response, or else the result of a call that has none.
-func roundTrip(transport *http.Transport, request *http.Request, call Call) (*http.Response, spec.Result) {
+// exchange makes the HTTP requests of one call. An MCP call has several, one after another.
+type exchange struct {
+	transport *http.Transport
+	call      Call
+	// unauthorized is set by any response with the status 401.
+	unauthorized bool
+	// retryAfterSeconds comes from the last response.
+	retryAfterSeconds int64
+}
+
+// roundTrip returns the response, or else a result that says why there is none. A write is never resent.
+func (e *exchange) roundTrip(request *http.Request, write bool) (*http.Response, spec.Result) {
 	var connected, reused, late atomic.Bool
 	request = request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{
 		GotConn: func(got httptrace.GotConnInfo) {
 			// This is the last moment before any byte leaves. A process that was paused until now must not send.
-			if call.Write && !call.SendBy.IsZero() && time.Now().After(call.SendBy) {
+			if write && !e.call.SendBy.IsZero() && time.Now().After(e.call.SendBy) {
 				late.Store(true)
 				_ = got.Conn.Close()
 			}
@@ -113,15 +122,16 @@ func roundTrip(transport *http.Transport, request *http.Request, call Call) (*ht
 			reused.Store(got.Reused)
 		},
 	}))
-	if call.Write {
+	if write {
 		// When a reused connection drops, Go resends a GET, and any request with an
 		// Idempotency-Key, unless it has a body that cannot be read twice.
 		request.Body, request.GetBody = io.NopCloser(request.Body), nil
 	}
-	response, err := transport.RoundTrip(request)
+	response, err := e.transport.RoundTrip(request)
 	switch {
 	case err == nil:
-		hear(request.Context(), response)
+		e.unauthorized = e.unauthorized || response.StatusCode == http.StatusUnauthorized
+		e.retryAfterSeconds = retryAfter(response)
 		response.Body = inflight.Meter(request.Context(), response.Body, min(response.ContentLength, MaxResultBytes))
 		return response, spec.Result{}
 	case late.Load():
@@ -134,11 +144,11 @@ func roundTrip(transport *http.Transport, request *http.Request, call Call) (*ht
 
 func readBody(response *http.Response) ([]byte, error) {
 	if response.ContentLength > MaxResultBytes {
-		return nil, errTooLarge
+		return nil, mcpwire.ErrTooLarge
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, MaxResultBytes+1))
 	if len(body) > MaxResultBytes {
-		return nil, errTooLarge
+		return nil, mcpwire.ErrTooLarge
 	}
 	return body, err
 }
@@ -161,7 +171,7 @@ func valueOf(text []byte, isJSON bool) (json.RawMessage, *spec.Reason) {
 	return value, nil
 }
 
-// escapedLength counts the control characters that JSON spells with six bytes.
+// escapedLength estimates the length of text in JSON, where a control character takes six bytes.
 func escapedLength(text []byte) int {
 	length := len(text)
 	for _, c := range text {
@@ -174,10 +184,12 @@ func escapedLength(text []byte) int {
 
 // TooLargeEncoded is the problem of an answer that escaping or redaction makes too long to record.
 func TooLargeEncoded() *spec.Reason {
-	return &spec.Reason{Code: CodeResultTooLarge, Message: "The answer is too long to record once it is escaped and redacted.", Fix: "Ask for less."}
+	return &spec.Reason{
+		Code: CodeResultTooLarge, Message: "The answer is too long to record once it is escaped and redacted.", Fix: "Ask for less.",
+	}
 }
 
-// invalidResult leaves out where in the answer the fault is, since that would quote what has not been checked.
+// invalidResult does not say where the error is, because that would quote text that has not been redacted.
 func invalidResult(err error) *spec.Reason {
 	for _, known := range []error{canon.ErrTooDeep, canon.ErrDuplicateKey} {
 		if errors.Is(err, known) {
@@ -188,7 +200,19 @@ func invalidResult(err error) *spec.Reason {
 }
 
 func tooLarge() *spec.Reason {
-	reason := problem(CodeResultTooLarge, "The answer exceeds the limit of 16 MiB.")
-	reason.Fix = "Ask for less."
-	return reason
+	return &spec.Reason{Code: CodeResultTooLarge, Message: "The answer exceeds the limit of 16 MiB.", Fix: "Ask for less."}
+}
+
+// retryAfter returns the Retry-After of an error or a 202 in seconds, or 0.
+func retryAfter(response *http.Response) int64 {
+	const maxSeconds = 7 * 24 * 60 * 60
+	if response.StatusCode < http.StatusBadRequest && response.StatusCode != http.StatusAccepted {
+		return 0
+	}
+	text := response.Header.Get("Retry-After")
+	seconds, _ := strconv.ParseInt(text, 10, 64)
+	if until, err := http.ParseTime(text); err == nil {
+		seconds = int64(math.Ceil(time.Until(until).Seconds()))
+	}
+	return min(max(seconds, 0), maxSeconds)
 }

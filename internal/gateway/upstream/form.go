@@ -16,7 +16,7 @@ import (
 // maxFormBytes bounds a query or form, which repeats a name for each value under it.
 const maxFormBytes = 16 << 20
 
-// form is a query or a form body in the making.
+// form builds a query or a form body.
 type form struct {
 	values url.Values
 	size   int
@@ -43,8 +43,9 @@ func encodeForm(fields map[string]json.RawMessage, joined []string) (string, err
 
 func (f *form) addField(name string, value any, joined bool) error {
 	texts, plain := plainTexts(value)
+	_, isList := value.([]any)
 	switch {
-	case joined && (!plain || isList(value) && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, ",") })):
+	case joined && (!plain || isList && strings.Contains(strings.Join(texts, ""), ",")):
 		return errors.New("is joined with commas, so its items must be plain values with no comma")
 	case !plain:
 		return f.addNested(name, value)
@@ -60,7 +61,7 @@ func (f *form) addField(name string, value any, joined bool) error {
 }
 
 func (f *form) addNested(name string, value any) error {
-	if err := f.spend(len(name)); err != nil {
+	if err := f.addSize(len(name)); err != nil {
 		return err
 	}
 	switch value := value.(type) {
@@ -88,19 +89,15 @@ func (f *form) addNested(name string, value any) error {
 
 func (f *form) add(name, text string) error {
 	f.values.Add(name, text)
-	return f.spend(len(name) + len(text))
+	return f.addSize(len(name) + len(text))
 }
 
-func (f *form) spend(bytes int) error {
-	if f.size += bytes; f.size > maxFormBytes {
+func (f *form) addSize(bytes int) error {
+	f.size += bytes
+	if f.size > maxFormBytes {
 		return errors.New("takes the query or form past the limit of 16 MiB")
 	}
 	return nil
-}
-
-func isList(value any) bool {
-	_, is := value.([]any)
-	return is
 }
 
 // plainTexts returns the texts of a string, number or boolean, or of a list of those. Null has none.

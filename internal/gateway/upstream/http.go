@@ -17,20 +17,20 @@ import (
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 )
 
-func callHTTP(ctx context.Context, transport *http.Transport, call Call) spec.Result {
-	request, err := buildRequest(ctx, call)
+func callHTTP(ctx context.Context, exchange *exchange) spec.Result {
+	request, err := buildRequest(ctx, exchange.call)
 	if err != nil {
 		return NotSent(CodeArgumentsUnusable, "The call cannot be sent: %v.", err)
 	}
-	response, result := roundTrip(transport, request, call)
+	response, result := exchange.roundTrip(request, exchange.call.Write)
 	if response == nil {
 		return result
 	}
 	defer response.Body.Close()
-	// The status has arrived, whatever becomes of the body.
+	// The status counts as an answer even if the body cannot be read.
 	result = spec.Result{Delivery: spec.Answered, Status: response.StatusCode}
 	switch body, err := readBody(response); {
-	case errors.Is(err, errTooLarge):
+	case errors.Is(err, mcpwire.ErrTooLarge):
 		result.Problem = tooLarge()
 	case err != nil:
 		result.Problem = failed(spec.Lost, err).Problem
@@ -41,19 +41,19 @@ func callHTTP(ctx context.Context, transport *http.Transport, call Call) spec.Re
 	return result
 }
 
-// routingHeaders are those by which proxies and frameworks let a request pass for another.
+// routingHeaders make proxies and frameworks override a request's host, path or method.
 var routingHeaders = []string{
 	"forwarded", "x-forwarded-host", "x-forwarded-prefix", "x-forwarded-uri", "x-original-url", "x-rewrite-url",
 	"x-http-method", "x-method-override",
 }
 
-// arguments are a call's arguments, with a note of those that the URL and headers have used.
+// arguments holds a call's arguments, and tracks which of them the URL and headers have used.
 type arguments struct {
 	all  map[string]json.RawMessage
 	used map[string]bool
 }
 
-// texts returns an argument as the texts that stand for it: none if it is absent, several if it is a list.
+// texts returns an argument as strings: none if it is absent, several if it is a list.
 func (a arguments) texts(name string) ([]string, error) {
 	a.used[name] = true
 	value, _ := canon.Decode(a.all[name])
@@ -69,7 +69,8 @@ func (a arguments) path(op *spec.HTTPOperation) (string, error) {
 	var path strings.Builder
 	for template := op.Path; ; {
 		literal, rest, found := strings.Cut(template, "{")
-		if path.WriteString(literal); !found {
+		path.WriteString(literal)
+		if !found {
 			return path.String(), nil
 		}
 		var name string
@@ -78,18 +79,24 @@ func (a arguments) path(op *spec.HTTPOperation) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		// Many servers decode %2F before they route, and some drop what follows a semicolon.
-		if len(texts) != 1 || slices.ContainsFunc(strings.Split(strings.ReplaceAll(texts[0], `\`, "/"), "/"), func(part string) bool {
-			part, _, _ = strings.Cut(part, ";")
-			return strings.Trim(part, ". ") == ""
-		}) {
+		if len(texts) != 1 || hasDotSegment(texts[0]) {
 			return "", fmt.Errorf("the argument %q goes in the path, so it must be one value with no part that is empty or all dots", name)
 		}
 		if strings.ContainsAny(texts[0], `/\`) && !slices.Contains(op.Slashes, name) {
-			return "", fmt.Errorf(`the argument %q goes in the path, so it may hold no / or \ unless the Capability lists it in http.slashes`, name)
+			return "", fmt.Errorf(
+				`the argument %q goes in the path, so it may hold no / or \ unless the Capability lists it in http.slashes`, name)
 		}
 		path.WriteString(strings.ReplaceAll(url.QueryEscape(texts[0]), "+", "%20"))
 	}
+}
+
+// hasDotSegment reports whether a server could read a segment of text as empty or all dots.
+// Many servers decode %2F before they route, and some drop what follows a semicolon.
+func hasDotSegment(text string) bool {
+	return slices.ContainsFunc(strings.Split(strings.ReplaceAll(text, `\`, "/"), "/"), func(segment string) bool {
+		segment, _, _ = strings.Cut(segment, ";")
+		return strings.Trim(segment, ". ") == ""
+	})
 }
 
 func (a arguments) header(mapping map[string]string) (http.Header, error) {
@@ -141,8 +148,10 @@ func (a arguments) body(op *spec.HTTPOperation) ([]byte, error) {
 	}
 	fields := a.unused()
 	if op.Body != "" {
-		if delete(fields, op.Body); len(fields) > 0 {
-			return nil, fmt.Errorf("the argument %.64q has no place in the request, whose body is %q", slices.Min(slices.Collect(maps.Keys(fields))), op.Body)
+		delete(fields, op.Body)
+		if len(fields) > 0 {
+			extra := slices.Min(slices.Collect(maps.Keys(fields)))
+			return nil, fmt.Errorf("the argument %.64q has no place in the request, whose body is %q", extra, op.Body)
 		}
 		whole := a.all[op.Body]
 		if whole == nil || op.ContentType != spec.FormContentType {

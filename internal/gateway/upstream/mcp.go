@@ -3,32 +3,19 @@ package upstream
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"strings"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 )
 
-// Progress is how far a tool has got. A server's message is left out, since nothing has redacted or recorded it.
+// Progress is a tool's progress notification. Its message is left out, because that is neither redacted nor recorded.
 type Progress struct {
 	Progress json.Number `json:"progress"`
 	Total    json.Number `json:"total,omitempty"`
 }
 
-// mcpClient holds what is known of MCP servers between calls.
-type mcpClient struct {
-	sessions *lru.Cache[string, *mcpSession]
-}
-
-func newMCPClient() *mcpClient {
-	sessions, _ := lru.New[string, *mcpSession](256) // It fails only for a size below 1.
-	return &mcpClient{sessions: sessions}
-}
-
-func (s *mcpClient) session(key string) *mcpSession {
+func (s *Sender) session(key string) *mcpSession {
 	if session, known := s.sessions.Get(key); known {
 		return session
 	}
@@ -39,11 +26,11 @@ func (s *mcpClient) session(key string) *mcpSession {
 	return session
 }
 
-func (s *mcpClient) callTool(ctx context.Context, transport *http.Transport, call Call) spec.Result {
-	peer := &mcpPeer{transport: transport, call: call, session: s.session(call.Session)}
+func callMCP(ctx context.Context, exchange *exchange, session *mcpSession) spec.Result {
+	peer := &mcpPeer{exchange: exchange, session: session}
 	result := peer.callTool(ctx)
 	// A server that has restarted has forgotten the session, or speaks another revision.
-	if peer.forgotten && result.Delivery == spec.NotSent {
+	if peer.expired && result.Delivery == spec.NotSent {
 		result = peer.callTool(ctx)
 	}
 	return result
@@ -70,14 +57,14 @@ type toolResult struct {
 
 func (r mcpReply) result() spec.Result {
 	switch {
-	case r.turnedAway():
+	case r.rejected():
 		return spec.Result{Delivery: spec.NotSent, Problem: r.refusal()}
-	case !r.own && (r.ambiguous() || r.Error != nil):
-		return spec.Result{Delivery: spec.Lost, Problem: problem(CodeUnavailable, "The MCP server answered with HTTP %d, which does not show whether the tool ran.", r.status)}
+	case !r.idMatches && (r.ambiguous() || r.Error != nil):
+		return lost("The MCP server answered with HTTP %d, which does not show whether the tool ran.", r.status)
 	case r.failure != nil:
 		return *r.failure
 	case r.Error != nil:
-		// Some servers use even "invalid params" for a fault that they find after the tool has run.
+		// Some servers use even "invalid params" for an error that they find after the tool has run.
 		text, _ := mcpwire.Encode(r.Error.Error())
 		return spec.Result{Delivery: spec.Answered, IsError: true, Value: text}
 	}
@@ -90,8 +77,8 @@ func (r mcpReply) result() spec.Result {
 		return unusable(problem(CodeResultInvalid, "The tool asks for more input or starts a task, which the gateway does not support."))
 	}
 	result := spec.Result{Delivery: spec.Answered, IsError: tool.IsError, Content: tool.Content}
-	if result.Structured = len(tool.Structured) > 0 && string(tool.Structured) != "null"; result.Structured {
-		result.Value = tool.Structured
+	if len(tool.Structured) > 0 && string(tool.Structured) != "null" {
+		result.Value, result.Structured = tool.Structured, true
 		return result
 	}
 	var texts []string
@@ -104,6 +91,11 @@ func (r mcpReply) result() spec.Result {
 		result.Content = nil
 	}
 	return result
+}
+
+// lost is the result of a call that may or may not have reached the tool.
+func lost(format string, args ...any) spec.Result {
+	return spec.Result{Delivery: spec.Lost, Problem: problem(CodeUnavailable, format, args...)}
 }
 
 // unusable is an answer that cannot be read, and so does not show that the tool succeeded.

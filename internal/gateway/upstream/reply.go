@@ -17,40 +17,40 @@ import (
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 )
 
-// shortestRetry keeps a server that ends each stream at once from being asked without pause.
-const shortestRetry = 100 * time.Millisecond
+// minRetryDelay keeps a server that ends each stream at once from being polled without a pause.
+const minRetryDelay = 100 * time.Millisecond
 
 // mcpReply is the response to a request, or else why there is none.
 type mcpReply struct {
 	mcpwire.Message
-	status  int
-	session string
-	failure *spec.Result
-	// These are of the request: its revision, whether it named a session, and whether it called a tool, or one that writes.
+	status    int
+	sessionID string
+	failure   *spec.Result
+	// These describe the request: it used the stateless revision, named a session, called a tool, or called one that writes.
 	modern, inSession, call, write bool
-	// own says that the message has the request's id.
-	own bool
+	// idMatches is set if the message has the request's id.
+	idMatches bool
 }
 
-// turnedAway reports whether the server's transport refused the request before any tool ran.
-// Only a write needs proof of that. An error under its own id is none, whatever the code or status:
+// rejected reports whether the server's transport refused the request before any tool ran.
+// Only a write needs proof of that. An error with the request's id is no proof, whatever its code or status:
 // SDKs pass on the errors that a tool meets after its effect, such as the gateway's refusal of roots/list.
-func (r mcpReply) turnedAway() bool {
+func (r mcpReply) rejected() bool {
 	switch {
-	case r.own && (r.write || r.Error == nil):
+	case r.idMatches && (r.write || r.Error == nil):
 		return false
 	// The stateless revision gives these errors the status 400 even when they come from a tool.
 	case r.modern && r.hasCode(mcpwire.CodeInvalidParams, mcpwire.CodeMissingCapability):
 		return false
 	case !r.ambiguous():
 		return slices.Contains([]int{401, 403, 405, 406, 413, 415, 429}, r.status)
-	case !r.call, r.refusesTerms(), r.hasCode(mcpwire.CodeHeaderMismatch):
+	case !r.call, r.rejectsHandshake(), r.hasCode(mcpwire.CodeHeaderMismatch):
 		return true
 	}
-	return !r.own && (!r.write || r.hasCode(mcpwire.CodeParse, mcpwire.CodeInvalidRequest))
+	return !r.idMatches && (!r.write || r.hasCode(mcpwire.CodeParse, mcpwire.CodeInvalidRequest))
 }
 
-// ambiguous statuses are those of a forgotten session, which a server may also pass on from a tool.
+// ambiguous reports whether the status could mean an expired session, or could have been passed on from a tool.
 func (r mcpReply) ambiguous() bool {
 	return r.status == http.StatusBadRequest || r.status == http.StatusNotFound
 }
@@ -59,21 +59,21 @@ func (r mcpReply) hasCode(codes ...int64) bool {
 	return r.Error != nil && slices.Contains(codes, r.Error.Code)
 }
 
-// The session revisions have no code for a forgotten session, so the SDKs use general ones, and these words.
+// The session revisions have no code for an expired session, so the SDKs use these general codes with these words.
 const codeServerError, codeNoSession = -32000, -32001
 
-var aboutTerms = regexp.MustCompile(`(?i)no valid session|session[ -]id|session not found|server not initialized|protocol[ -]version`)
+var handshakeError = regexp.MustCompile(`(?i)no valid session|session[ -]id|session not found|server not initialized|protocol[ -]version`)
 
-// refusesTerms reports whether an ambiguous status is clearly about the session or the revision.
-func (r mcpReply) refusesTerms() bool {
+// rejectsHandshake reports whether an ambiguous status is clearly about the session or the revision.
+func (r mcpReply) rejectsHandshake() bool {
 	switch {
-	case r.hasCode(mcpwire.CodeUnsupportedVersion), r.status == http.StatusNotFound && r.inSession && !r.own:
+	case r.hasCode(mcpwire.CodeUnsupportedVersion), r.status == http.StatusNotFound && r.inSession && !r.idMatches:
 		return true
-	case r.own && !r.inSession:
-		// Whatever session it speaks of is the tool's.
+	case r.idMatches && !r.inSession:
+		// The request named no session, so the error is about a session of the tool's own.
 		return false
 	}
-	return r.hasCode(codeServerError, codeNoSession, mcpwire.CodeInvalidRequest) && aboutTerms.MatchString(r.Error.Message)
+	return r.hasCode(codeServerError, codeNoSession, mcpwire.CodeInvalidRequest) && handshakeError.MatchString(r.Error.Message)
 }
 
 func (r mcpReply) refusal() *spec.Reason {
@@ -89,7 +89,7 @@ func (r mcpReply) refusal() *spec.Reason {
 }
 
 // await finds the response with this id. If the server numbers its events, a
-// stream that ends early is taken up again, which sends nothing a second time.
+// stream that ends early is resumed, which does not send the request again.
 func (p *mcpPeer) await(ctx context.Context, response *http.Response, id json.RawMessage) (mcpwire.Message, *spec.Result) {
 	var position mcpwire.Position
 	for {
@@ -100,7 +100,7 @@ func (p *mcpPeer) await(ctx context.Context, response *http.Response, id json.Ra
 		select {
 		case <-ctx.Done():
 			return message, new(failed(spec.Lost, ctx.Err()))
-		case <-time.After(max(position.Retry, shortestRetry)):
+		case <-time.After(max(position.Retry, minRetryDelay)):
 		}
 		response, _ = p.send(ctx, http.MethodGet, http.Header{"Last-Event-Id": {position.LastID}}, nil, false)
 		if response == nil {
@@ -118,7 +118,9 @@ func isStream(response *http.Response) bool {
 }
 
 // read looks for the response in a JSON body or among server-sent events, and closes the body.
-func (p *mcpPeer) read(ctx context.Context, response *http.Response, id json.RawMessage, position *mcpwire.Position) (mcpwire.Message, *spec.Result) {
+func (p *mcpPeer) read(
+	ctx context.Context, response *http.Response, id json.RawMessage, position *mcpwire.Position,
+) (mcpwire.Message, *spec.Result) {
 	defer response.Body.Close()
 	messages := position.Events(response.Body, MaxResultBytes)
 	if !isStream(response) {
@@ -141,7 +143,7 @@ func (p *mcpPeer) read(ctx context.Context, response *http.Response, id json.Raw
 
 func decodeMessage(status int, data []byte, err error) (message mcpwire.Message, failure *spec.Result) {
 	switch {
-	case errors.Is(err, errTooLarge), errors.Is(err, mcpwire.ErrTooLarge):
+	case errors.Is(err, mcpwire.ErrTooLarge):
 		return message, new(unusable(tooLarge()))
 	case err != nil:
 		return message, new(failed(spec.Lost, err))
@@ -153,7 +155,7 @@ func decodeMessage(status int, data []byte, err error) (message mcpwire.Message,
 	case err == nil:
 		return message, nil
 	case status != http.StatusOK:
-		return message, &spec.Result{Delivery: spec.Lost, Problem: problem(CodeUnavailable, "The MCP server answered with HTTP %d.", status)}
+		return message, new(lost("The MCP server answered with HTTP %d.", status))
 	}
 	return message, new(unusable(invalidResult(err)))
 }
@@ -177,7 +179,7 @@ func (p *mcpPeer) handle(ctx context.Context, message mcpwire.Message, id json.R
 	}
 }
 
-// number is empty unless the value is a number, and no longer than a float64 is written.
+// number returns the value if it is a number no longer than a float64, and otherwise the empty string.
 func number(value json.RawMessage) json.Number {
 	if !mcpwire.IsNumber(value) || len(value) > 32 {
 		return ""

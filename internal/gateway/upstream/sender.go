@@ -1,5 +1,5 @@
 // Package upstream sends one authorized call to an HTTP API or an MCP server,
-// once, and gives a true account of what it saw. What that proves is the manager's to say.
+// once, and reports what happened. The manager decides what that proves.
 package upstream
 
 import (
@@ -23,7 +23,7 @@ type Call struct {
 	URL, CABundle string
 	// CertificateChain and PrivateKey, in PEM, are set for mutual TLS.
 	CertificateChain, PrivateKey string
-	// Token is the access token in Header, if there is one. An answer of 401 ends its use.
+	// Token is the access token in Header, if there is one. A response of 401 removes it from the cache.
 	Token *Token
 	// Exactly one of HTTP and MCP is set.
 	HTTP *spec.HTTPOperation
@@ -34,22 +34,22 @@ type Call struct {
 	Session string
 	Args    json.RawMessage
 	Write   bool
-	// SendBy, if it is set, is when a write may no longer leave, however long connecting took.
+	// SendBy, if it is set, is the latest time at which a write may be sent, however long connecting took.
 	SendBy time.Time
-	// Progress, if it is set, is told how far an MCP tool has got.
+	// Progress, if it is set, receives an MCP tool's progress notifications.
 	Progress func(Progress)
 }
 
-// TLS is whom a connection trusts, and who it says it is.
+// TLS is a connection's trusted CAs and client certificate.
 type TLS struct{ caBundle, chain, key string }
 
-// TLS returns that of the call's connections.
+// TLS returns the TLS settings of the call's connections.
 func (c Call) TLS() TLS { return TLS{c.CABundle, c.CertificateChain, c.PrivateKey} }
 
-// Sender is safe for concurrent use.
+// Sender sends calls, and caches connections, MCP sessions and access tokens. It is safe for concurrent use.
 type Sender struct {
 	transports *lru.Cache[transportKey, *http.Transport]
-	mcp        *mcpClient
+	sessions   *lru.Cache[string, *mcpSession]
 	tokens     *lru.Cache[string, *Token]
 	fetches    singleflight.Group
 }
@@ -64,32 +64,33 @@ func NewSender() *Sender {
 	// These fail only for a size below 1.
 	transports, _ := lru.NewWithEvict(32, func(_ transportKey, transport *http.Transport) { transport.CloseIdleConnections() })
 	tokens, _ := lru.New[string, *Token](4096)
-	return &Sender{transports: transports, tokens: tokens, mcp: newMCPClient()}
+	sessions, _ := lru.New[string, *mcpSession](256)
+	return &Sender{transports: transports, tokens: tokens, sessions: sessions}
 }
 
 // Send makes the call. ctx bounds it, and must not end just because the agent has left.
 func (s *Sender) Send(ctx context.Context, call Call) spec.Result {
 	began := time.Now()
 	transport, err := s.transport(transportKey{call.TLS(), call.Write})
-	ctx, heard := listen(ctx)
+	if err != nil {
+		return NotSent(CodeUnavailable, "%v.", err)
+	}
+	exchange := &exchange{transport: transport, call: call}
 	var result spec.Result
-	switch {
-	case err != nil:
-		result = NotSent(CodeUnavailable, "%v.", err)
-	case call.MCP != nil:
-		result = s.mcp.callTool(ctx, transport, call)
-	default:
-		result = callHTTP(ctx, transport, call)
+	if call.MCP != nil {
+		result = callMCP(ctx, exchange, s.session(call.Session))
+	} else {
+		result = callHTTP(ctx, exchange)
 	}
-	if call.Token != nil && heard.unauthorized.Load() {
-		s.forget(call.Token)
+	if call.Token != nil && exchange.unauthorized {
+		s.evictToken(call.Token)
 	}
-	result.RetryAfterSeconds = heard.retryAfterSeconds.Load()
+	result.RetryAfterSeconds = exchange.retryAfterSeconds
 	result.LatencyMS = time.Since(began).Milliseconds()
 	return result
 }
 
-// transport follows no redirect and uses no proxy. It speaks HTTP/1.1 alone, whose rules for resending roundTrip relies on.
+// transport follows no redirect and uses no proxy. It speaks only HTTP/1.1, because roundTrip relies on how that resends.
 func (s *Sender) transport(key transportKey) (*http.Transport, error) {
 	if transport, ok := s.transports.Get(key); ok {
 		return transport, nil
@@ -100,7 +101,7 @@ func (s *Sender) transport(key transportKey) (*http.Transport, error) {
 		MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, MaxResponseHeaderBytes: 64 << 10,
 	}
 	if key.write {
-		// A write that crosses with the server's closing of an idle connection has
+		// A write that is sent just as the server closes an idle connection has
 		// an unknown outcome. Common servers wait 2 s or more before they close one.
 		transport.IdleConnTimeout = time.Second
 	}

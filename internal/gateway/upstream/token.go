@@ -24,18 +24,18 @@ const (
 	tokenTimeout  = 30 * time.Second
 	maxTokenBytes = 32 << 10
 	// A token is kept for assumedLifetime if its server does not say how long it lasts.
-	assumedLifetime, longestLifetime = time.Minute, time.Hour
-	// expiryMargin keeps a token from running out on its way.
+	assumedLifetime, maxLifetime = time.Minute, time.Hour
+	// expiryMargin keeps a token from expiring while a request is in flight.
 	expiryMargin = 30 * time.Second
 )
 
-// oauthErrors are the codes of RFC 6749 and RFC 8693. A server's other words may quote what it was sent.
+// oauthErrors are the codes of RFC 6749 and RFC 8693. Any other text from a server could quote a secret.
 var oauthErrors = []string{
-	"invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type", "invalid_scope", "invalid_target",
-	"access_denied", "server_error", "temporarily_unavailable",
+	"invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type",
+	"invalid_scope", "invalid_target", "access_denied", "server_error", "temporarily_unavailable",
 }
 
-// Grant is all that an access token is asked for with.
+// Grant holds the parameters of a request for an access token.
 type Grant struct {
 	spec.OAuth
 	ClientSecret string
@@ -77,22 +77,22 @@ func (g Grant) request(ctx context.Context) (*http.Request, error) {
 // Token is an access token.
 type Token struct {
 	Value string
-	// key digests what it was asked for with, so that the cache holds no user's token.
-	key   string
-	until time.Time
+	// key is a digest of the Grant, so that the cache holds no user's token.
+	key    string
+	expiry time.Time
 }
 
-// Token returns an access token, or else why there is none, in words that quote nothing of the server's.
-func (s *Sender) Token(ctx context.Context, trust TLS, grant Grant) (*Token, *spec.Reason) {
-	key := canon.DigestText(fmt.Sprintf("%#v %#v", trust, grant))
-	// A fetch is shared, so the call that began it must not end it by leaving.
+// Token returns an access token, or else the reason why there is none. The reason never quotes the server.
+func (s *Sender) Token(ctx context.Context, tlsSettings TLS, grant Grant) (*Token, *spec.Reason) {
+	key := canon.DigestText(fmt.Sprintf("%#v %#v", tlsSettings, grant))
+	// A fetch is shared, so it must go on if the call that began it is cancelled.
 	shared := s.fetches.DoChan(key, func() (any, error) {
-		if token, known := s.tokens.Get(key); known && time.Now().Before(token.until) {
+		if token, known := s.tokens.Get(key); known && time.Now().Before(token.expiry) {
 			return fetched{token: token}, nil
 		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tokenTimeout)
 		defer cancel()
-		token, failure := s.fetch(ctx, trust, grant)
+		token, failure := s.fetch(ctx, tlsSettings, grant)
 		if token != nil {
 			token.key = key
 			s.tokens.Add(key, token)
@@ -113,8 +113,8 @@ type fetched struct {
 	failure *spec.Reason
 }
 
-// forget drops a token that an upstream has turned down, unless a newer one has replaced it.
-func (s *Sender) forget(token *Token) {
+// evictToken drops a token that an upstream has rejected, unless a newer one has replaced it.
+func (s *Sender) evictToken(token *Token) {
 	if kept, _ := s.tokens.Peek(token.key); kept == token {
 		s.tokens.Remove(token.key)
 	}
@@ -124,8 +124,8 @@ func noToken(format string, args ...any) *spec.Reason {
 	return problem(CodeTokenUnavailable, "The call needs an access token, but the token endpoint "+format+".", args...)
 }
 
-func (s *Sender) fetch(ctx context.Context, trust TLS, grant Grant) (*Token, *spec.Reason) {
-	transport, err := s.transport(transportKey{TLS: trust})
+func (s *Sender) fetch(ctx context.Context, tlsSettings TLS, grant Grant) (*Token, *spec.Reason) {
+	transport, err := s.transport(transportKey{TLS: tlsSettings})
 	if err != nil {
 		return nil, noToken("cannot be asked: %v", err)
 	}
@@ -133,10 +133,10 @@ func (s *Sender) fetch(ctx context.Context, trust TLS, grant Grant) (*Token, *sp
 	if err != nil {
 		return nil, noToken("cannot be asked: %v", err)
 	}
-	asked := time.Now()
+	requestedAt := time.Now()
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return nil, noToken("is unavailable: %s", quotableCause(err))
+		return nil, noToken("is unavailable: %s", safeCause(err))
 	}
 	defer response.Body.Close()
 	body, err := readBody(response)
@@ -146,7 +146,7 @@ func (s *Sender) fetch(ctx context.Context, trust TLS, grant Grant) (*Token, *sp
 	if response.StatusCode != http.StatusOK {
 		return nil, refusedToken(response.StatusCode, body)
 	}
-	return grant.read(body, asked)
+	return grant.read(body, requestedAt)
 }
 
 func refusedToken(status int, body []byte) *spec.Reason {
@@ -158,12 +158,13 @@ func refusedToken(status int, body []byte) *spec.Reason {
 		reason = noToken("answered with HTTP %d and %s", status, refusal.Error)
 	}
 	if status < http.StatusInternalServerError && status != http.StatusTooManyRequests {
-		reason.Fix = "Nothing was sent. Tell a person: an admin must check the Capability's credential.oauth, its Secret, and what the server grants."
+		reason.Fix = "Nothing was sent. Tell a person: " +
+			"an admin must check the Capability's credential.oauth, its Secret, and what the server grants."
 	}
 	return reason
 }
 
-func (g Grant) read(body []byte, asked time.Time) (*Token, *spec.Reason) {
+func (g Grant) read(body []byte, requestedAt time.Time) (*Token, *spec.Reason) {
 	var issued struct {
 		AccessToken string `json:"access_token"`
 		TokenType   string `json:"token_type"`
@@ -171,8 +172,7 @@ func (g Grant) read(body []byte, asked time.Time) (*Token, *spec.Reason) {
 		ExpiresIn json.Number `json:"expires_in"`
 	}
 	switch err := json.Unmarshal(body, &issued); {
-	case err != nil, issued.AccessToken == "", len(issued.AccessToken) > maxTokenBytes,
-		strings.ContainsFunc(issued.AccessToken, func(r rune) bool { return r <= ' ' || r > '~' }):
+	case err != nil, issued.AccessToken == "", len(issued.AccessToken) > maxTokenBytes, !mcpwire.IsVisibleASCII(issued.AccessToken):
 		return nil, noToken("did not answer with a usable access_token")
 	case !strings.EqualFold(cmp.Or(issued.TokenType, "Bearer"), "Bearer"):
 		return nil, noToken("issued a token that is not a bearer token")
@@ -181,7 +181,7 @@ func (g Grant) read(body []byte, asked time.Time) (*Token, *spec.Reason) {
 	}
 	lifetime := assumedLifetime
 	if seconds, err := issued.ExpiresIn.Float64(); err == nil {
-		lifetime = time.Duration(min(max(seconds, 0), longestLifetime.Seconds()) * float64(time.Second))
+		lifetime = time.Duration(min(max(seconds, 0), maxLifetime.Seconds()) * float64(time.Second))
 	}
-	return &Token{Value: issued.AccessToken, until: asked.Add(lifetime - min(expiryMargin, lifetime/2))}, nil
+	return &Token{Value: issued.AccessToken, expiry: requestedAt.Add(lifetime - min(expiryMargin, lifetime/2))}, nil
 }

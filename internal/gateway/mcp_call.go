@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -12,7 +13,7 @@ import (
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-func (c *rpc) trace() uplink.Trace {
+func (c *mcpRequest) trace() uplink.Trace {
 	return cmp.Or(uplink.ParseTrace(c.params.Meta.Traceparent, c.params.Meta.Tracestate), uplink.TraceOf(c.Header))
 }
 
@@ -27,20 +28,20 @@ type toolResult struct {
 	IsError    bool              `json:"isError,omitempty"`
 }
 
-func (r *toolResult) say(text string) {
+func (r *toolResult) addText(text string) {
 	block, _ := mcpwire.Encode(mcpwire.TextBlock{Type: "text", Text: text})
 	r.Content = append(r.Content, block)
 }
 
-// callTool gives refusals and failures as results, since those are what a model gets to read.
-func (c *rpc) callTool() (any, error) {
+// callTool returns refusals and failures as results, because a model sees results but not protocol errors.
+func (c *mcpRequest) callTool() (any, error) {
 	if c.params.Name == "" {
 		return nil, rpcError(mcpwire.CodeInvalidParams, "name is required.")
 	}
 	if c.params.InputResponses != nil || c.params.RequestState != nil {
 		return nil, rpcError(mcpwire.CodeInvalidParams, "The gateway asks for no input, so it takes no inputResponses or requestState.")
 	}
-	answer, err := c.ask()
+	answer, err := c.govern()
 	if _, isRPC := errors.AsType[*mcpwire.Error](err); isRPC || errors.Is(err, errNoResponse) {
 		return nil, err
 	}
@@ -57,46 +58,46 @@ func (c *rpc) callTool() (any, error) {
 	result := &toolResult{common: c.common(false), Content: []json.RawMessage{}, IsError: !succeeded(answer) || answer.Result == nil}
 	result.Meta.Call, result.Meta.Run = metadata(answer), answer.RunID
 	if answer.Result != nil {
-		result.show(*answer.Result, c.modern)
+		result.setContent(*answer.Result, c.modern)
 	}
 	switch reason := answer.Reason; {
 	case answer.Verdict == spec.Refuse && answer.Result != nil:
 		// The result is an earlier call's, and a model must not take it for this one's.
 		earlier := result.Content
 		result.Content = nil
-		result.say("Writ: " + reason.String() + "\nThe earlier call's result follows.")
+		result.addText("Writ: " + reason.String() + "\nThe earlier call's result follows.")
 		result.Content = append(result.Content, earlier...)
-	// A read's own error speaks for itself.
+	// The error that a read's tool returned needs no explanation.
 	case reason != nil && (answer.Result == nil || answer.Result.Content == nil || answer.Write):
-		result.say("Writ: " + reason.String())
+		result.addText("Writ: " + reason.String())
 	}
 	return result, nil
 }
 
-func (c *rpc) ask() (*uplink.Answer, error) {
+func (c *mcpRequest) govern() (*uplink.Answer, error) {
 	if err := c.checkMirrors(); err != nil {
 		return nil, err
 	}
-	agent, release := c.agentContext()
+	ctx, release := c.agentContext()
 	defer release()
-	progress, stop := c.out.accompany(c.params.Meta.ProgressToken)
+	progress, stop := c.out.relayProgress(c.params.Meta.ProgressToken)
 	defer stop()
 	meta := c.params.Meta
-	answer, err := c.govern(agent, uplink.AuthorizeRequest{
+	answer, err := c.gateway.govern(ctx, uplink.AuthorizeRequest{
 		Scope: c.scope, Tool: c.params.Name, Args: orEmptyObject(c.params.Arguments), IdempotencyKey: meta.IdempotencyKey,
 		Compensates: meta.Compensates,
 	}, c.trace(), progress)
 	if err == nil {
-		c.changes.observeRun(c.scope.SessionID, answer.RunID)
+		c.gateway.changes.observeRun(c.scope.SessionID, answer.RunID)
 	}
-	if agent.Err() != nil && c.out.mayStream {
+	if ctx.Err() != nil && c.out.mayStream {
 		return nil, errNoResponse
 	}
 	return answer, err
 }
 
-func (r *toolResult) show(result spec.Result, modern bool) {
-	// What an HTTP upstream answers is structured too, since its tool may list a schema for it.
+func (r *toolResult) setContent(result spec.Result, modern bool) {
+	// An HTTP upstream's answer counts as structured, because its tool may list an output schema.
 	if !r.IsError && (isObject(result.Value) || (modern && (result.Structured || result.Status != 0))) {
 		r.Structured = result.Value
 	}
@@ -107,6 +108,35 @@ func (r *toolResult) show(result spec.Result, modern bool) {
 	text := string(result.Value)
 	_ = json.Unmarshal(result.Value, &text) // A JSON string is shown as its text, and any other value as JSON.
 	if text != "" {
-		r.say(text)
+		r.addText(text)
+	}
+}
+
+// requestKey identifies a request among those of all clients. An id alone is unique only for one client.
+type requestKey struct{ session, userToken, id string }
+
+func (c *mcpRequest) key(id json.RawMessage) requestKey {
+	return requestKey{session: c.Header.Get(mcpwire.HeaderSession), userToken: c.scope.UserToken, id: string(id)}
+}
+
+// cancelCall serves notifications/cancelled.
+func (c *mcpRequest) cancelCall() {
+	if cancel, inFlight := c.gateway.cancels.Load(c.key(c.params.RequestID)); inFlight {
+		(*cancel.(*context.CancelFunc))()
+	}
+}
+
+// agentContext ends when the client cancels its call. In the stateless revision, the client cancels by closing the
+// connection. In the other revisions, only a notification cancels.
+func (c *mcpRequest) agentContext() (ctx context.Context, release func()) {
+	if c.modern {
+		return c.Context(), func() {}
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(c.Context()))
+	key := c.key(c.message.ID)
+	c.gateway.cancels.Store(key, &cancel)
+	return ctx, func() {
+		c.gateway.cancels.CompareAndDelete(key, &cancel)
+		cancel()
 	}
 }

@@ -29,7 +29,7 @@ const (
 
 func (g *Gateway) handler() http.Handler {
 	mux := http.NewServeMux()
-	g.routeRuns(mux)
+	g.routeAPI(mux)
 	mux.HandleFunc("/mcp", g.serveMCP)
 	mux.HandleFunc("GET /readyz", g.ready)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, struct{}{}) })
@@ -38,13 +38,15 @@ func (g *Gateway) handler() http.Handler {
 		_, _ = w.Write(openAPI)
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		writeError(w, refuse(http.StatusNotFound, "not_found", "There is no %.16s %.128q; /openapi.json lists the routes.", r.Method, r.URL.Path))
+		writeError(w, refuse(http.StatusNotFound, "not_found",
+			"There is no %.16s %.128q; /openapi.json lists the routes.", r.Method, r.URL.Path))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// An agent may drive a browser, whose pages can reach loopback.
 		origin, err := url.Parse(r.Header.Get("Origin"))
 		if err != nil || !IsLoopback((&url.URL{Host: r.Host}).Hostname()) || (origin.String() != "" && origin.Host != r.Host) {
-			writeError(w, refuse(http.StatusForbidden, "origin_refused", "The gateway serves only requests addressed to loopback, and none from a web page."))
+			writeError(w, refuse(http.StatusForbidden, "origin_refused",
+				"The gateway serves only requests addressed to loopback, and none from a web page."))
 			return
 		}
 		ctx, lease := g.memory.Lease(r.Context(), "")
@@ -64,18 +66,30 @@ func invalid(format string, args ...any) error {
 	return refuse(http.StatusBadRequest, codeRequestInvalid, format, args...)
 }
 
-func readRequest(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	// A tiny request takes no more than its connection does, and may be one that listens for hours.
+// readRequest returns the user's bearer token, if there is one, and the body.
+func readRequest(w http.ResponseWriter, r *http.Request) (userToken string, body []byte, err error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if scheme != "" && !strings.EqualFold(scheme, "Bearer") {
+		return "", nil, refuse(http.StatusUnauthorized, "token_invalid", "Authorization must be: Bearer TOKEN.")
+	}
+	body, err = readBody(w, r)
+	return strings.TrimSpace(token), body, err
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	// A tiny request is not metered. It takes no more memory than its connection, and may listen for hours.
 	const tiny = 4 << 10
-	metered, reader := r.ContentLength < 0 || r.ContentLength > tiny, http.MaxBytesReader(w, r.Body, uplink.MaxRequestBytes)
-	if metered {
+	reader := http.MaxBytesReader(w, r.Body, uplink.MaxRequestBytes)
+	if r.ContentLength < 0 || r.ContentLength > tiny {
 		reader = inflight.Meter(r.Context(), reader, min(r.ContentLength, uplink.MaxRequestBytes))
 	}
 	body, err := io.ReadAll(reader)
 	if err == nil && len(body) > tiny {
-		cost, lease := canon.Measure(body).Bytes, inflight.From(r.Context())
+		cost := canon.Measure(body).Bytes
+		lease := inflight.From(r.Context())
 		if cost > lease.MaxRequest()/2 {
-			failure := refuse(http.StatusRequestEntityTooLarge, codeRequestTooLarge, "The request holds too many values for the gateway's memory limit.")
+			failure := refuse(http.StatusRequestEntityTooLarge, codeRequestTooLarge,
+				"The request holds too many values for the gateway's memory limit.")
 			failure.Fix = "Send fewer values at a time."
 			return nil, failure
 		}
@@ -92,15 +106,6 @@ func readRequest(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return nil, invalid("The request was cut off: %v.", err)
 	}
 	return body, nil
-}
-
-// userToken returns the bearer token of a request, if it has one.
-func userToken(r *http.Request) (string, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if scheme != "" && !strings.EqualFold(scheme, "Bearer") {
-		return "", refuse(http.StatusUnauthorized, "token_invalid", "Authorization must be: Bearer TOKEN.")
-	}
-	return strings.TrimSpace(token), nil
 }
 
 func asRefusal(err error) *uplink.Error {

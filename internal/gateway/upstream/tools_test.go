@@ -105,7 +105,7 @@ func TestWhenAListNoLongerVouches(t *testing.T) {
 		s := newScripted(t)
 		s.sender.Send(t.Context(), s.pay(true))
 		s.lists(changed)
-		time.Sleep(time.Second)
+		s.sender.AgeToolLists(time.Second)
 		wantDrift(t, s.sender.Send(t.Context(), s.pay(true)))
 	})
 	t.Run("once the server says that it changed", func(t *testing.T) {
