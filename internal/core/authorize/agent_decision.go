@@ -63,8 +63,8 @@ func (a *Action) checkAgentDecision() *rejection {
 	return a.checkScopeOf(&pack.Tool{}, "The decision")
 }
 
-// classifyOutcome looks the agent's outcome up in the pack's bindings. It returns the writes that have this outcome, and whether
-// the outcome means a refusal or an escalation.
+// classifyOutcome looks the agent's outcome up in the pack's bindings. It returns the writes that have this outcome, and
+// whether the outcome means a refusal or an escalation.
 func (a *Action) classifyOutcome() (writes []string, declines, escalates bool) {
 	agent := a.Call.AgentDecision
 	for _, tool := range a.pack.PermittedTools() {
@@ -72,7 +72,8 @@ func (a *Action) classifyOutcome() (writes []string, declines, escalates bool) {
 			if tool.IsWrite() && outcomes.Allowed == agent.Outcome {
 				writes = append(writes, tool.ID)
 			}
-			declines, escalates = declines || outcomes.Refused == agent.Outcome, escalates || outcomes.Escalated == agent.Outcome
+			declines = declines || outcomes.Refused == agent.Outcome
+			escalates = escalates || outcomes.Escalated == agent.Outcome
 		}
 	}
 	return writes, declines, escalates || agent.Outcome == ""

@@ -45,6 +45,13 @@ func Candidates(facts Facts, now time.Time) *Gathered {
 	return g
 }
 
+// Remembering adds memories to the inputs. They reach the model as data, and no rule reads them.
+func (g *Gathered) Remembering(memories []compile.Memory) *Gathered {
+	with := *cmp.Or(g, &Gathered{})
+	with.memories = memories
+	return &with
+}
+
 func (g *Gathered) addSide(e Evidence) {
 	switch {
 	case slices.ContainsFunc(g.evidence, func(added compile.Evidence) bool { return added.EvidenceRef == e.Ref }):
@@ -117,25 +124,6 @@ func RunContext(r *model.Run, user *spec.User, p model.Progress, now time.Time) 
 		document.User.Extra = map[string]json.RawMessage{pack.TenureClaim: fmt.Append(nil, days)}
 	}
 	return document
-}
-
-// RecallCapability is the tool with which an agent asks for memories.
-const RecallCapability = "writ.recall"
-
-// Remembering adds memories to the inputs. They reach the model as data, and no rule reads them.
-func (g *Gathered) Remembering(memories []compile.Memory) *Gathered {
-	with := *cmp.Or(g, &Gathered{})
-	with.memories = memories
-	return &with
-}
-
-// Standing returns the evidence that is met and current, and that no other result disputes.
-func Standing(facts Facts, now time.Time) []Evidence {
-	conflicts := Candidates(facts, now).conflicts
-	return slices.DeleteFunc(slices.Clone(facts.Evidence), func(e Evidence) bool {
-		disputed := slices.ContainsFunc(conflicts, func(c conflict) bool { return c.older.Ref == e.Ref || c.newer.Ref == e.Ref })
-		return !e.Met || !e.isCurrent(facts, now) || disputed
-	})
 }
 
 // Manifest returns the tools that a run may try. A tool that a rule prohibits

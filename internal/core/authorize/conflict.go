@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
@@ -154,4 +155,13 @@ func (ev *evaluator) checkConflict(requirement Requirement, conflicts []conflict
 
 func (e Evidence) pathOf(fact string) string {
 	return pack.Path{Root: pack.RootResult, Fields: e.SourceValue.Facts[fact]}.String()
+}
+
+// Standing returns the evidence that is met and current, and that no other result disputes.
+func Standing(facts Facts, now time.Time) []Evidence {
+	conflicts := Candidates(facts, now).conflicts
+	return slices.DeleteFunc(slices.Clone(facts.Evidence), func(e Evidence) bool {
+		disputed := slices.ContainsFunc(conflicts, func(c conflict) bool { return c.older.Ref == e.Ref || c.newer.Ref == e.Ref })
+		return !e.Met || !e.isCurrent(facts, now) || disputed
+	})
 }

@@ -56,8 +56,8 @@ func EvidenceCost(p *pack.Pack, evidence []Evidence) (cost int64) {
 func Oversized(result spec.Result) spec.Result {
 	result.Value, result.Content = nil, nil
 	result.Problem = &spec.Reason{
-		Code: "result_too_large", Message: "The answer holds too many values to be checked within the " +
-			"manager's memory limit.", Fix: "Ask for less.",
+		Code: "result_too_large", Fix: "Ask for less.",
+		Message: "The answer holds too many values to be checked within the manager's memory limit.",
 	}
 	return result
 }

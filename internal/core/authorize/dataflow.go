@@ -95,6 +95,9 @@ func exposureOf(pin *pack.Pin, capabilities []string) model.Exposure {
 	return most
 }
 
+// RecallCapability is the tool with which an agent asks for memories.
+const RecallCapability = "writ.recall"
+
 // checkMarkers refuses a write that would put a redaction's marker in place of the value that it hid.
 func (a *Action) checkMarkers() *rejection {
 	if !a.Progress.Redacted || !a.tool.IsWrite() {

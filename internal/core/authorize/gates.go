@@ -228,8 +228,8 @@ func (ev *evaluator) wait(request model.Approval) *rejection {
 		fix("%s", fix)
 }
 
-// explainInheritedGate explains a request that is needed only because of an earlier request, although its rule does not apply to
-// this call.
+// explainInheritedGate explains a request that is needed only because of an earlier request, although its rule does not
+// apply to this call.
 func (ev *evaluator) explainInheritedGate(request model.Approval) string {
 	if ev.needsGate(request.Gate) || request.Kind != "" || !ev.since(revisionSafeDefaults) {
 		return ""

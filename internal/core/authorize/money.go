@@ -3,6 +3,7 @@ package authorize
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/big"
 	"strings"
 
@@ -28,8 +29,7 @@ func decimals(currency string) int {
 // FormatMoney writes an amount for a person, such as "INR 4200.00".
 func FormatMoney(money spec.Money) string {
 	places := decimals(money.Currency)
-	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(places)), nil)
-	return money.Currency + " " + new(big.Rat).SetFrac(big.NewInt(money.MinorUnits), unit).FloatString(places)
+	return money.Currency + " " + big.NewRat(money.MinorUnits, int64(math.Pow10(places))).FloatString(places)
 }
 
 // ParseMoney reads an amount in rupees or dollars. It returns nil for one that the currency cannot have.

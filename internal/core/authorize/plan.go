@@ -121,11 +121,10 @@ func (c *planChecker) checkStep(ctx context.Context, step contract.PlanStep, man
 }
 
 func addPlanned(planned []plannedEvidence, e plannedEvidence) []plannedEvidence {
-	same := func(other plannedEvidence) bool {
-		return other.name == e.name && maps.Equal(other.subjects, e.subjects)
-	}
-	if slices.ContainsFunc(planned, same) {
-		return planned
+	for _, other := range planned {
+		if other.name == e.name && maps.Equal(other.subjects, e.subjects) {
+			return planned
+		}
 	}
 	return append(slices.Clip(planned), e)
 }

@@ -38,8 +38,8 @@ func (r Resolution) outcome(o *Observation, data map[string]any) spec.Outcome {
 	case r.Method == model.Queried && result.Delivery == spec.Answered:
 		outcome, _ := firstMatch(result, data, matchRules{spec.Confirmed, capability.Query.Applied},
 			matchRules{spec.NotApplied, capability.Query.NotFound})
-		if outcome == spec.Confirmed || (outcome == spec.NotApplied &&
-			r.AskedAt.Sub(r.Since) >= capability.Spec.Reconcile.NotFoundAfter.Or(0)) {
+		waitedEnough := r.AskedAt.Sub(r.Since) >= capability.Spec.Reconcile.NotFoundAfter.Or(0)
+		if outcome == spec.Confirmed || (outcome == spec.NotApplied && waitedEnough) {
 			return outcome
 		}
 	}

@@ -104,7 +104,7 @@ func (ev *evaluator) release(hold model.Approval, votes []model.Vote) {
 	ev.decision.Released = &Place{Run: hold.Run, Entry: hold.Entry, Decision: hold.Decision}
 }
 
-// Place is where a call's result is.
+// Place locates a call's result in the ledger.
 type Place struct {
 	Run      string `json:"run"`
 	Entry    int64  `json:"entry"`

@@ -141,8 +141,8 @@ func deniedGate(denied model.Approval) []GateOutcome {
 // denialReason returns the approver's reason only to the original requester, because it is about their case.
 func (ev *evaluator) denialReason(denied model.Approval) string {
 	call := ev.asRequest()
-	if ev.since(revisionSafeDefaults) && (denied.Requester != call.Requester ||
-		(denied.Customer != "" && denied.Customer != call.Customer)) {
+	someoneElse := denied.Requester != call.Requester || (denied.Customer != "" && denied.Customer != call.Customer)
+	if ev.since(revisionSafeDefaults) && someoneElse {
 		return "the reason is shown only to whoever asked then."
 	}
 	vote, _ := denied.Denial()

@@ -93,7 +93,7 @@ type Link struct {
 	Assessment string          `json:"assessment,omitempty"`
 	By         string          `json:"by,omitempty"`
 	At         time.Time       `json:"at"`
-	// Entry is its place in the run's chain.
+	// Entry is its sequence number in the run's chain.
 	Entry int64 `json:"entry"`
 }
 

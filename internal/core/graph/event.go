@@ -68,7 +68,7 @@ type VoteBody struct {
 	Approve  bool   `json:"approve"`
 }
 
-// Read decodes an entry, of which it needs the chain, place, kind, time and body.
+// Read decodes an entry. It needs only the Chain, Seq, Kind, Time and Body.
 func Read(entry record.Entry) (Event, error) {
 	event := Event{kind: entry.Kind, seq: entry.Seq, at: entry.Time}
 	var err error
