@@ -3,6 +3,7 @@ package spec
 import (
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // Ref pins one version of a pack or capability: id@major.minor.patch,
@@ -30,6 +31,12 @@ func (r Ref) Parse() (Version, error) {
 			"optionally followed by @sha256:<digest> (ranges and \"latest\" are refused)", string(r))
 	}
 	return Version{ID: parts[1], Version: parts[2], Digest: parts[3]}, nil
+}
+
+// WithoutDigest returns the reference as id@version.
+func (r Ref) WithoutDigest() Ref {
+	short, _, _ := strings.Cut(string(r), "@sha256:")
+	return Ref(short)
 }
 
 // String returns id@version.
