@@ -26,7 +26,7 @@ const (
 var layers = [][]string{
 	{"api/spec", "internal/version", "internal/testshared", "internal/visible", "internal/memo", "internal/inflight"},
 	{"api/v1alpha1", "api/ledger"},
-	{"internal/core/canon", "internal/core/jsonlogic", "internal/core/person", "internal/core/rego"},
+	{"internal/client", "internal/core/canon", "internal/core/jsonlogic", "internal/core/person", "internal/core/rego"},
 	{"internal/core/contract", "internal/core/redact"},
 	{"internal/core/pack", "internal/core/idp"},
 	{"internal/core/compile", "internal/core/record"},
