@@ -1,17 +1,15 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 func approveCommand(c *cluster) *cobra.Command {
@@ -25,38 +23,28 @@ to approve it. The approval covers that action alone, once, and is recorded unde
 your Kubernetes username. Without a yes, nothing is approved.`,
 		Example: `  kubectl get approvals.ledger.writ.dev -l writ.dev/state=pending
   kubectl writ approve apr-5f0c1d7e9b3a42c68e1d --reason "Photos show the damage"`,
-		Args: oneName(approvalsResource),
+		Args: oneName(client.Approvals),
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "show the action, and approve it without asking")
 	cmd.Flags().StringVar(&reason, "reason", "", "why, for the record")
-	return c.bindFull(cmd, func(ctx context.Context, args []string) error {
+	return c.bind(c.addFullFlag(cmd), func(ctx context.Context, args []string) error {
 		return c.approve(ctx, objectName(args[0]), reason, yes)
 	})
 }
 
 func denyCommand(c *cluster) *cobra.Command {
-	var reason string
-	cmd := &cobra.Command{
+	return c.bindVoteWithReason(&cobra.Command{
 		Use:   "deny APPROVAL --reason TEXT",
 		Short: "Deny what an agent asks for",
 		Long: `Deny what an agent asks for. One denial is enough: calls with the same arguments
 are refused for the gate's denialTTL, 7 days by default, unless an approver lifts
 it. An approval that has not been used yet can still be denied.`,
 		Example: `  kubectl writ deny apr-5f0c1d7e9b3a42c68e1d --reason "Already refunded by hand"`,
-		Args:    oneName(approvalsResource),
-	}
-	cmd.Flags().StringVar(&reason, "reason", "", "why, for the requester and the record (required)")
-	return c.bind(cmd, func(ctx context.Context, args []string) error {
-		if strings.TrimSpace(reason) == "" {
-			return errors.New(`nothing was denied; say why with --reason "TEXT"`)
-		}
-		return c.vote(ctx, target{approvalsResource, objectName(args[0]), "deny"}, ledgerv1.Vote{Reason: reason})
-	})
+	}, client.Deny, "denied")
 }
 
 func liftCommand(c *cluster) *cobra.Command {
-	var reason string
-	cmd := &cobra.Command{
+	return c.bindVoteWithReason(&cobra.Command{
 		Use:   "lift APPROVAL --reason TEXT",
 		Short: "Lift a denial, so that the agent may ask again",
 		Long: `Lift a denial before it ends. This approves nothing: the agent's next attempt is
@@ -64,20 +52,25 @@ decided afresh, and asks again if it needs approval. Any approver of the gate ma
 lift a denial, except whoever made the request.`,
 		Example: `  kubectl get approvals.ledger.writ.dev -l writ.dev/state=denied
   kubectl writ lift apr-5f0c1d7e9b3a42c68e1d --reason "The parcel has now come back"`,
-		Args: oneName(approvalsResource),
-	}
-	cmd.Flags().StringVar(&reason, "reason", "", "why, for the record (required)")
+	}, client.Lift, "lifted")
+}
+
+// bindVoteWithReason binds a command that posts a vote, and that refuses to do so without a reason.
+func (c *cluster) bindVoteWithReason(cmd *cobra.Command, action client.VoteAction, pastTense string) *cobra.Command {
+	var reason string
+	cmd.Args = oneName(client.Approvals)
+	cmd.Flags().StringVar(&reason, "reason", "", "why, for the requester and the record (required)")
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		if strings.TrimSpace(reason) == "" {
-			return errors.New(`nothing was lifted; say why with --reason "TEXT"`)
+			return fmt.Errorf(`nothing was %s; say why with --reason "TEXT"`, pastTense)
 		}
-		return c.vote(ctx, target{approvalsResource, objectName(args[0]), "lift"}, ledgerv1.Vote{Reason: reason})
+		return c.vote(ctx, action, objectName(args[0]), ledgerv1.Vote{Reason: reason})
 	})
 }
 
 func (c *cluster) approve(ctx context.Context, name, reason string, yes bool) error {
-	var action ledgerv1.ApprovalAction
-	if err := c.get(ctx, target{approvalsResource, name, "action"}, &action); err != nil {
+	action, err := client.ApprovalAction.Get(ctx, c.api, name)
+	if err != nil {
 		return err
 	}
 	screen := c.out
@@ -97,39 +90,20 @@ func (c *cluster) approve(ctx context.Context, name, reason string, yes bool) er
 		return fmt.Errorf("nothing was approved: %s is already %s", name, state)
 	}
 	if !yes {
-		if err := c.confirm("Approve " + asked(action.Spec) + "?"); err != nil {
+		if err := c.confirm("Approve " + requestSummary(action.Spec) + "?"); err != nil {
 			return fmt.Errorf("nothing was approved: %w", err)
 		}
 	}
-	return c.vote(ctx, target{approvalsResource, name, "approve"}, ledgerv1.Vote{ActionDigest: action.ActionDigest, Reason: reason})
+	return c.vote(ctx, client.Approve, name, ledgerv1.Vote{ActionDigest: action.ActionDigest, Reason: reason})
 }
 
-// confirm returns nil only for a yes.
-func (c *cluster) confirm(question string) error {
-	fmt.Fprint(c.err, visible(question), " [y/N] ")
-	answer, err := bufio.NewReader(c.in).ReadString('\n')
+func (c *cluster) vote(ctx context.Context, action client.VoteAction, name string, vote ledgerv1.Vote) error {
+	approval, err := action.Post(ctx, c.api, name, vote)
 	if err != nil {
-		fmt.Fprintln(c.err)
-	}
-	switch answer = strings.ToLower(strings.TrimSpace(answer)); {
-	case answer == "y" || answer == "yes":
-		return nil
-	case errors.Is(err, io.EOF) && answer == "":
-		return errors.New("no answer came on standard input; type y, or pass --yes")
-	case err != nil && !errors.Is(err, io.EOF):
-		return err
-	}
-	return errors.New("the answer was not yes")
-}
-
-func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error {
-	vote.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Vote"))
-	var approval ledgerv1.Approval
-	if err := c.post(ctx, t, vote, &approval); err != nil {
 		return err
 	}
 	return c.print(approval, func(p *page) {
-		status, what := approval.Status, asked(approval.Spec)
+		status, what := approval.Status, requestSummary(approval.Spec)
 		switch status.State {
 		case ledgerv1.ApprovalApproved:
 			p.line("%s is approved (%s): %s.", approval.Name, tally(status), what)
@@ -137,12 +111,14 @@ func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error 
 				return
 			}
 			next := map[string]string{
-				ledgerv1.KindEscalation: "The identical call goes on from there, if the agent makes it.", ledgerv1.KindOutput: "The agent gets it when it calls again.",
+				ledgerv1.KindEscalation: "The identical call goes on from there, if the agent makes it.",
+				ledgerv1.KindOutput:     "The agent gets it when it calls again.",
 			}[approval.Spec.Kind]
 			if approval.Spec.OnApproval != "" {
 				next = "A gateway now reads the evidence again, and sends it once if nothing has changed."
 			}
-			p.line("%s The approval expires %s.", cmp.Or(next, "It goes out once, when the agent calls again."), p.relative(approval.Spec.ExpiresAt))
+			next = cmp.Or(next, "It goes out once, when the agent calls again.")
+			p.line("%s The approval expires %s.", next, p.relative(approval.Spec.ExpiresAt))
 		case ledgerv1.ApprovalPending:
 			p.line("%s has your approval, and is still pending (%s): %s.", approval.Name, tally(status), what)
 		case ledgerv1.ApprovalLifted:
@@ -150,7 +126,8 @@ func (c *cluster) vote(ctx context.Context, t target, vote ledgerv1.Vote) error 
 		default:
 			p.line("%s is %s: %s.", approval.Name, status.State, what)
 			if !status.DeniedUntil.IsZero() {
-				p.line("The same call is refused until %s. To end that sooner: kubectl writ lift %s --reason TEXT", p.when(status.DeniedUntil), approval.Name)
+				p.line("The same call is refused until %s. To end that sooner: kubectl writ lift %s --reason TEXT",
+					p.when(status.DeniedUntil), approval.Name)
 			}
 		}
 	})
@@ -176,7 +153,8 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 	}
 	p.call(request.Call, action.Grounds)
 	p.field("Approving", map[string]string{
-		ledgerv1.KindEscalation: "lifts this one escalation, and no refusal", ledgerv1.KindOutput: "releases the result below, and approves no action",
+		ledgerv1.KindEscalation: "lifts this one escalation, and no refusal",
+		ledgerv1.KindOutput:     "releases the result below, and approves no action",
 	}[request.Kind])
 	if request.OnApproval != "" {
 		p.field("Execution", cmp.Or(action.Status.Execution, "once approved, it is sent without waiting for the agent"))
@@ -208,9 +186,7 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 }
 
 func (p *page) denials(denials []ledgerv1.Denial) {
-	if len(denials) > 0 {
-		p.section("Related denials")
-	}
+	p.sectionOf(len(denials), "Related denials")
 	for _, denial := range denials {
 		p.row(1, summary(denial.Call)+" ("+denial.Approval+")")
 		p.votes([]ledgerv1.CastVote{denial.Vote})
@@ -224,15 +200,16 @@ func (p *page) lift(lifted *ledgerv1.CastVote) {
 	}
 }
 
-// asked names what a request is for in a few words.
-func asked(request ledgerv1.ApprovalSpec) string {
+// requestSummary says in a few words what a request is for.
+func requestSummary(request ledgerv1.ApprovalSpec) string {
 	if request.Promotes != "" {
 		return "the promotion of " + request.Promotes
 	}
-	if request.Kind == ledgerv1.KindMemory {
-		return "remembering this " + summary(request.Call)
-	}
-	return map[string]string{ledgerv1.KindEscalation: "the escalation of ", ledgerv1.KindOutput: "the release of the result of "}[request.Kind] + summary(request.Call)
+	return map[string]string{
+		ledgerv1.KindMemory:     "remembering this ",
+		ledgerv1.KindEscalation: "the escalation of ",
+		ledgerv1.KindOutput:     "the release of the result of ",
+	}[request.Kind] + summary(request.Call)
 }
 
 // summary names a call in a few words.

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 func reportCommand(c *cluster) *cobra.Command {
@@ -22,9 +23,9 @@ func reportCommand(c *cluster) *cobra.Command {
 	spanFlags(cmd, &report.Spec.Since, &report.Spec.Until)
 	cmd.Flags().StringVar(&report.Spec.Bundle, "bundle", "", "count only the exceptions to this policy bundle's rules")
 	return c.bind(cmd, func(ctx context.Context, _ []string) error {
-		report.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("AuditReport"))
-		report.Spec.Since, report.Spec.Until = c.moment(report.Spec.Since), c.moment(report.Spec.Until)
-		if err := c.post(ctx, target{GroupVersionResource: ledgerv1.GroupVersion.WithResource("auditreports")}, report, &report); err != nil {
+		report.Spec.Since, report.Spec.Until = c.absoluteTime(report.Spec.Since), c.absoluteTime(report.Spec.Until)
+		report, err := client.AuditReports.Create(ctx, c.api, report)
+		if err != nil {
 			return err
 		}
 		if report.Status.Truncated {
@@ -41,8 +42,8 @@ func outOf(ratio ledgerv1.Ratio) string {
 	return fmt.Sprintf("%d of %d (%.1f%%)", ratio.Count, ratio.Total, 100*float64(ratio.Count)/float64(ratio.Total))
 }
 
-// question heads a table, or says that it has no rows.
-func (p *page) question(title string, rows int, columns ...string) {
+// table starts a section with a header row, or says that it has no rows.
+func (p *page) table(title string, rows int, columns ...string) {
 	p.section(title)
 	if rows == 0 {
 		columns = []string{"None."}
@@ -52,19 +53,22 @@ func (p *page) question(title string, rows int, columns ...string) {
 
 func (p *page) auditReport(report ledgerv1.AuditReport) {
 	status := report.Status
-	p.line("%s in %s, from %s until %s", count(int(status.Decisions), "decision"), report.Namespace, cmp.Or(report.Spec.Since, "the start"), cmp.Or(report.Spec.Until, "now"))
-	p.question("Who approved deviations from "+cmp.Or(report.Spec.Bundle, "policy")+"?", len(status.Approvers), "APPROVER", "BUNDLE", "RULE", "DECISIONS")
+	p.line("%s in %s, from %s until %s", count(int(status.Decisions), "decision"), report.Namespace,
+		cmp.Or(report.Spec.Since, "the start"), cmp.Or(report.Spec.Until, "now"))
+	p.table("Who approved deviations from "+cmp.Or(report.Spec.Bundle, "policy")+"?", len(status.Approvers),
+		"APPROVER", "BUNDLE", "RULE", "DECISIONS")
 	for _, row := range status.Approvers {
 		p.filledRow(1, row.User, row.Bundle, row.Rule, strconv.FormatInt(row.Decisions, 10))
 	}
-	p.question("Which exceptions were followed by negative outcomes?", len(status.Exceptions), "RULE", "DECISIONS", "NEGATIVE, OF THOSE WITH A LATER OUTCOME")
+	p.table("Which exceptions were followed by negative outcomes?", len(status.Exceptions),
+		"RULE", "DECISIONS", "NEGATIVE, OF THOSE WITH A LATER OUTCOME")
 	for _, row := range status.Exceptions {
 		p.row(1, row.Rule, strconv.FormatInt(row.Decisions, 10), outOf(row.Negative))
 	}
 	if len(status.Exceptions) > 0 {
 		p.row(1, "(no exception)", "", outOf(status.Baseline))
 	}
-	p.question("Which workflows are heavy with exceptions?", len(status.Workflows), "INTENT", "DECISION KEY", "WITH AN EXCEPTION")
+	p.table("Which workflows are heavy with exceptions?", len(status.Workflows), "INTENT", "DECISION KEY", "WITH AN EXCEPTION")
 	for _, row := range status.Workflows {
 		p.filledRow(1, row.Intent, row.DecisionKey, outOf(row.Exceptions))
 	}

@@ -21,7 +21,7 @@ func testCommand(e env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test FILE...",
 		Short: "Run the cases of ContextPacks",
-		Long: `Run the spec.cases of each ContextPack through the code that judges live calls.
+		Long: `Run the spec.cases of each ContextPack through the code that decides live calls.
 No tool is called. A FILE is YAML or JSON, a directory, or - for standard input.
 
 A Capability that is among the files brings its schemas, scopes and risk. Any
@@ -34,11 +34,11 @@ other tool accepts all arguments. test fails if a case does, or if none ran.`,
 			if err != nil {
 				return fmt.Errorf("--run: %w", err)
 			}
-			objects, unreadable := e.readObjects(args, recursive)
-			if len(unreadable) > 0 {
-				return errors.Join(unreadable...)
+			all, err := e.readChecked(args, recursive)
+			if err != nil {
+				return err
 			}
-			return e.testPacks(cmd.Context(), check(objects...), filter)
+			return e.testPacks(cmd.Context(), all, filter)
 		},
 	}
 	cmd.Flags().StringVar(&pattern, "run", "", "Run only the cases whose names match this regular expression")
@@ -47,9 +47,6 @@ other tool accepts all arguments. test fails if a case does, or if none ran.`,
 }
 
 func (e env) testPacks(ctx context.Context, all []*checked, filter *regexp.Regexp) error {
-	if err := e.refuseFaulty(all); err != nil {
-		return err
-	}
 	var declared, ran, failed int
 	for _, c := range all {
 		if c.pack == nil {
@@ -57,7 +54,9 @@ func (e env) testPacks(ctx context.Context, all []*checked, filter *regexp.Regex
 		}
 		declared += len(c.pack.Spec.Cases)
 		chosen := *c.pack
-		chosen.Spec.Cases = slices.DeleteFunc(slices.Clone(chosen.Spec.Cases), func(k spec.Case) bool { return !filter.MatchString(k.Name) })
+		chosen.Spec.Cases = slices.DeleteFunc(slices.Clone(chosen.Spec.Cases), func(k spec.Case) bool {
+			return !filter.MatchString(k.Name)
+		})
 		if len(chosen.Spec.Cases) == 0 {
 			continue
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/readiness"
 )
 
-// The severities of a finding.
+// The severities of a diagnostic.
 const (
 	// severityError is refused when it is applied, or keeps a pack from serving.
 	severityError = "error"
@@ -21,18 +22,18 @@ const (
 	severityNote    = "note"
 )
 
-type finding struct {
+type diagnostic struct {
 	Severity string `json:"severity"`
 	contract.Fault
 }
 
-// checked is an object, and what admission would make of it.
+// checked is an object from a file, with the problems that admission would report.
 type checked struct {
 	manifest.Object
 	// pack and capability are set if the object is one, and has no faults.
-	pack       *pack.Pack
-	capability *pack.Capability
-	findings   []finding
+	pack        *pack.Pack
+	capability  *pack.Capability
+	diagnostics []diagnostic
 }
 
 // check runs the checks of the webhooks on Writ's objects, and leaves out the
@@ -72,8 +73,8 @@ func (c *checked) load() (faults contract.Faults) {
 
 func (c *checked) add(severity string, faults contract.Faults) {
 	for _, fault := range faults {
-		if !slices.Contains(c.findings, finding{severity, fault}) {
-			c.findings = append(c.findings, finding{severity, fault})
+		if !slices.Contains(c.diagnostics, diagnostic{severity, fault}) {
+			c.diagnostics = append(c.diagnostics, diagnostic{severity, fault})
 		}
 	}
 }
@@ -94,7 +95,7 @@ func (c *checked) addInSpec(severity string, faults contract.Faults) {
 }
 
 func (c *checked) failed() bool {
-	return slices.ContainsFunc(c.findings, func(f finding) bool { return f.Severity == severityError })
+	return slices.ContainsFunc(c.diagnostics, func(f diagnostic) bool { return f.Severity == severityError })
 }
 
 // mayShareNamespace allows for objects that get their namespace when applied.
@@ -102,12 +103,12 @@ func (c *checked) mayShareNamespace(other *checked) bool {
 	return c.Namespace == other.Namespace || c.Namespace == "" || other.Namespace == ""
 }
 
-func (c *checked) printFindings(w io.Writer) {
-	if len(c.findings) == 0 {
+func (c *checked) printDiagnostics(w io.Writer) {
+	if len(c.diagnostics) == 0 {
 		return
 	}
 	fmt.Fprintf(w, "%s:\n", visible(c.String()))
-	for _, f := range c.findings {
+	for _, f := range c.diagnostics {
 		fmt.Fprintf(w, "  %s: %s\n", f.Severity, visible(f.String()))
 	}
 }
@@ -117,9 +118,19 @@ func (e env) refuseFaulty(all []*checked) error {
 	var err error
 	for _, c := range all {
 		if c.failed() {
-			c.printFindings(e.err)
+			c.printDiagnostics(e.err)
 			err = errReported
 		}
 	}
 	return err
+}
+
+// readChecked returns Writ's objects in files, and fails if any has faults.
+func (e env) readChecked(args []string, recursive bool) ([]*checked, error) {
+	objects, errs := e.readObjects(args, recursive)
+	if len(errs) > 0 {
+		return nil, errors.Join(errs...)
+	}
+	all := check(objects...)
+	return all, e.refuseFaulty(all)
 }

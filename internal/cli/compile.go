@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"io"
 
@@ -22,7 +21,7 @@ func compileCommand(e env) *cobra.Command {
 		Long: `Print, as JSON, the CompiledContext that a pack gives for a request.
 Each FILE is YAML or JSON, and one may be - for standard input.
 
-The documents are believed as they stand. In a cluster, the user comes from a
+The documents are trusted as they are. In a cluster, the user comes from a
 verified token, and context only from the sources that the ContextPack names.
 
 If a rule cannot be evaluated, compile prints the ContextCompileError and fails.`,
@@ -36,9 +35,7 @@ If a rule cannot be evaluated, compile prints the ContextCompileError and fails.
 	flags.StringVar(&files.request, "request", "", "`FILE` with an invokeAgent request")
 	flags.StringVar(&files.runContext, "run-context", "", "`FILE` with a RunContext")
 	flags.StringVar(&files.deps, "deps", "", "`FILE` with evidence, evidence_conflicts and promoted_memory")
-	for _, name := range []string{"pack", "request", "run-context"} {
-		cobra.CheckErr(cmd.MarkFlagRequired(name))
-	}
+	requireFlags(cmd, "pack", "request", "run-context")
 	return cmd
 }
 
@@ -63,12 +60,15 @@ func (e env) compile(files compileFiles) error {
 	}
 	compiled, err := compile.Compile(document, request, run, deps)
 	if policyErr, ok := errors.AsType[*compile.PolicyError](err); ok {
-		return errors.Join(err, e.printIndented(policyErr))
+		return errors.Join(err, e.printAs("json", policyErr))
 	}
-	if err := cmp.Or(refused, err); err != nil {
+	if refused != nil {
+		return refused
+	}
+	if err != nil {
 		return err
 	}
-	return e.printIndented(compiled)
+	return e.printAs("json", compiled)
 }
 
 // document returns a pack as a cluster would compile it. One that is refused but

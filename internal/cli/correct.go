@@ -9,9 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
-
-var proposalsResource = ledgerv1.GroupVersion.WithResource("proposals")
 
 func correctCommand(c *cluster) *cobra.Command {
 	var correction ledgerv1.Correction
@@ -22,25 +21,20 @@ func correctCommand(c *cluster) *cobra.Command {
 effect is undone. It makes a proposal, with a case from the recorded run that the
 serving pack fails and that every candidate of the Release must then pass.`,
 		Example: `  kubectl writ correct dec-0b7d4e2a91c35f68d2a7 --expect pending --reason "Finance must see refunds above 2,000"`,
-		Args:    oneName(decisionsResource),
+		Args:    oneName(client.Decisions),
 	}
-	cmd.Flags().StringVar(&correction.Expect.Verdict, "expect", "", "the right verdict: allow, withhold, pending, escalate or refuse (required)")
+	cmd.Flags().StringVar(&correction.Expect.Verdict, "expect", "",
+		"the right verdict: allow, withhold, pending, escalate or refuse (required)")
 	cmd.Flags().StringVar(&correction.Expect.Code, "code", "", "the reason code that it must come with (default any)")
 	cmd.Flags().StringVar(&correction.Expect.Rule, "rule", "", "the rule that must decide it (default any)")
 	cmd.Flags().StringVar(&correction.Reason, "reason", "", "why; it is kept for ever, so leave personal data out (required)")
-	for _, name := range []string{"expect", "reason"} {
-		_ = cmd.MarkFlagRequired(name) // It fails only for a flag that does not exist.
-	}
-	return c.bind(cmd, func(ctx context.Context, args []string) error {
-		correction.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Correction"))
-		var proposal ledgerv1.Proposal
-		if err := c.post(ctx, target{decisionsResource, objectName(args[0]), "correct"}, correction, &proposal); err != nil {
-			return err
-		}
-		return c.print(proposal, func(p *page) {
-			p.line("Proposal %s is open. Nothing live has changed; every candidate of %s must now pass its case.", proposal.Name, proposal.Spec.Release)
-			p.line("Print the case for your pack with: %s", c.command("writ", "proposal", proposal.Name, "--case"))
-		})
+	requireFlags(cmd, "expect", "reason")
+	return bindPrint(c, cmd, func(ctx context.Context, args []string) (ledgerv1.Proposal, error) {
+		return client.Correct.Post(ctx, c.api, objectName(args[0]), correction)
+	}, func(p *page, proposal ledgerv1.Proposal) {
+		p.line("Proposal %s is open. Nothing live has changed; every candidate of %s must now pass its case.",
+			proposal.Name, proposal.Spec.Release)
+		p.line("Print the case for your pack with: %s", c.kubectl("writ", "proposal", proposal.Name, "--case"))
 	})
 }
 
@@ -51,15 +45,15 @@ func proposalCommand(c *cluster) *cobra.Command {
 		Short: "Show a correction's path: the decision, each candidate's result, the release and its rollback target",
 		Example: `  kubectl writ proposal prop-7c1e0a94d2b85f36e0c1
   kubectl writ proposal prop-7c1e0a94d2b85f36e0c1 --case`,
-		Args: oneName(proposalsResource),
+		Args: oneName(client.Proposals),
 	}
 	cmd.Flags().BoolVar(&asCase, "case", false, "print its case, with the recorded arguments and results, as an entry for a pack's cases")
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		if asCase {
 			return c.printCase(ctx, objectName(args[0]))
 		}
-		var proposal ledgerv1.Proposal
-		if err := c.get(ctx, target{proposalsResource, objectName(args[0]), ""}, &proposal); err != nil {
+		proposal, err := client.Proposals.Get(ctx, c.api, objectName(args[0]))
+		if err != nil {
 			return err
 		}
 		return c.print(proposal, func(p *page) { p.proposal(proposal) })
@@ -67,13 +61,12 @@ func proposalCommand(c *cluster) *cobra.Command {
 }
 
 func (c *cluster) printCase(ctx context.Context, name string) error {
-	var found ledgerv1.ProposalCase
-	if err := c.get(ctx, target{proposalsResource, name, "case"}, &found); err != nil {
+	found, err := client.ProposalCase.Get(ctx, c.api, name)
+	if err != nil {
 		return err
 	}
 	c.notice("This holds a real user's data, which an erasure cannot reach in a pack. Replace it before you commit, and keep the name.")
-	c.output = cmp.Or(c.output, "yaml")
-	return c.print([]runtime.RawExtension{found.Case}, nil)
+	return c.printAs(cmp.Or(c.output, "yaml"), []runtime.RawExtension{found.Case})
 }
 
 func dismissCommand(c *cluster) *cobra.Command {
@@ -81,17 +74,14 @@ func dismissCommand(c *cluster) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dismiss PROPOSAL --reason TEXT",
 		Short: "End a mistaken proposal, so that candidates are no longer judged on it",
-		Args:  oneName(proposalsResource),
+		Args:  oneName(client.Proposals),
 	}
 	cmd.Flags().StringVar(&dismissal.Reason, "reason", "", "why, for the record (required)")
-	_ = cmd.MarkFlagRequired("reason") // It fails only for a flag that does not exist.
-	return c.bind(cmd, func(ctx context.Context, args []string) error {
-		dismissal.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Dismissal"))
-		var proposal ledgerv1.Proposal
-		if err := c.post(ctx, target{proposalsResource, objectName(args[0]), "dismiss"}, dismissal, &proposal); err != nil {
-			return err
-		}
-		return c.print(proposal, func(p *page) { p.line("Proposal %s is dismissed, and that is on record.", proposal.Name) })
+	requireFlags(cmd, "reason")
+	return bindPrint(c, cmd, func(ctx context.Context, args []string) (ledgerv1.Proposal, error) {
+		return client.Dismiss.Post(ctx, c.api, objectName(args[0]), dismissal)
+	}, func(p *page, proposal ledgerv1.Proposal) {
+		p.line("Proposal %s is dismissed, and that is on record.", proposal.Name)
 	})
 }
 
@@ -108,6 +98,7 @@ func (p *page) proposal(proposal ledgerv1.Proposal) {
 func (p *page) events(events []ledgerv1.HistoryEvent) {
 	p.row(0, "TIME", "EVENT", "PIN", "BY", "DETAILS")
 	for _, event := range events {
-		p.row(0, event.Time.UTC().Format(time.RFC3339), event.Kind, cmp.Or(pinName(event.Pin), "-"), cmp.Or(event.By, "-"), cmp.Or(event.Message, "-"))
+		p.row(0, event.Time.UTC().Format(time.RFC3339), event.Kind,
+			cmp.Or(pinName(event.Pin), "-"), cmp.Or(event.By, "-"), cmp.Or(event.Message, "-"))
 	}
 }

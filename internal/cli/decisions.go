@@ -1,12 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,30 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/graph"
 )
-
-// moreFormats is -o for a command that has text forms of its own.
-type moreFormats struct {
-	*outputFormat
-	allowed []string
-}
-
-func (f moreFormats) Set(value string) error {
-	if !slices.Contains(f.allowed, value) {
-		return errors.New("use one of " + strings.Join(f.allowed, ", "))
-	}
-	*f.outputFormat = outputFormat(value)
-	return nil
-}
-
-// offer adds formats to the -o of a command that is bound.
-func (c *cluster) offer(cmd *cobra.Command, formats ...string) *cobra.Command {
-	flag := cmd.Flags().Lookup("output")
-	formats = append(formats, "json", "yaml")
-	flag.Value, flag.Usage = moreFormats{&c.output, formats}, "print "+strings.Join(formats, ", ")
-	return cmd
-}
 
 // spanFlags adds --since and --until.
 func spanFlags(cmd *cobra.Command, since, until *string) {
@@ -45,8 +20,8 @@ func spanFlags(cmd *cobra.Command, since, until *string) {
 	cmd.Flags().StringVar(until, "until", "", "leave out decisions from this date, time or time ago onwards")
 }
 
-// moment turns a time ago into a time, and leaves other text for the server to read.
-func (c *cluster) moment(text string) string {
+// absoluteTime turns a duration such as 24h into the time that long ago. The server parses any other text.
+func (c *cluster) absoluteTime(text string) string {
 	if ago, err := time.ParseDuration(text); err == nil {
 		return c.now().Add(-ago).UTC().Format(time.RFC3339)
 	}
@@ -99,7 +74,7 @@ func decisionsCommand(c *cluster) *cobra.Command {
 	spanFlags(cmd, &since, &until)
 	cmd.Flags().IntVar(&limit, "limit", 500, "the size of a page")
 	cmd.Flags().StringVar(&token, "continue", "", "go on from the page that printed this token")
-	return c.offer(c.bind(cmd, func(ctx context.Context, _ []string) error {
+	return c.bind(cmd, func(ctx context.Context, _ []string) error {
 		if limit < 1 || limit > most {
 			return fmt.Errorf("--limit must be from 1 to %d; go on to the next page with --continue", most)
 		}
@@ -111,30 +86,28 @@ func decisionsCommand(c *cluster) *cobra.Command {
 		}
 		for _, bound := range [][2]string{{ledgerv1.FieldSince, since}, {ledgerv1.FieldUntil, until}} {
 			if bound[1] != "" {
-				selectors = append(selectors, fields.OneTermEqualSelector(bound[0], c.moment(bound[1])))
+				selectors = append(selectors, fields.OneTermEqualSelector(bound[0], c.absoluteTime(bound[1])))
 			}
 		}
-		var list ledgerv1.DecisionList
-		t := target{GroupVersionResource: decisionsResource}
-		request := c.request("GET", t).Param("fieldSelector", fields.AndSelectors(selectors...).String()).Param("limit", strconv.Itoa(limit)).Param("continue", token)
-		if err := c.send(ctx, request, t, &list); err != nil {
+		list, err := client.Decisions.List(ctx, c.api, client.ListOptions{Fields: selectors, Limit: limit, Continue: token})
+		if err != nil {
 			return err
 		}
 		return c.printDecisions(list)
-	}), "wide", "name")
+	}, "wide", "name")
 }
 
-func (c *cluster) printDecisions(list ledgerv1.DecisionList) error {
+func (c *cluster) printDecisions(list client.Page[ledgerv1.Decision]) error {
 	if list.Continue != "" {
 		defer c.notice("There are more. Repeat the command with --continue %s", list.Continue)
 	} else if len(list.Items) == 0 {
-		c.notice("No decision in %s matches.", c.namespace)
+		c.notice("No decision in %s matches.", c.api.Namespace)
 	}
 	switch c.output {
 	case "name":
 		return c.show(c.out, func(p *page) {
 			for _, d := range list.Items {
-				p.line("decision.%s/%s", decisionsResource.Group, d.Name)
+				p.line("decision.%s/%s", ledgerv1.GroupVersion.Group, d.Name)
 			}
 		})
 	case "wide":
@@ -152,19 +125,12 @@ func (p *page) decisions(items []ledgerv1.Decision, wide bool) {
 		p.filledRow(0, cells...)
 	}
 	if len(items) > 0 {
-		row("NAME", "TIME", "VERDICT", "CAPABILITY", "AMOUNT", "SUBJECTS", "REASON", "OUTCOME", "RULE", "APPROVERS", "USER", "PACK", "RUN")
+		row("NAME", "TIME", "VERDICT", "CAPABILITY", "AMOUNT", "SUBJECTS", "REASON", "OUTCOME",
+			"RULE", "APPROVERS", "USER", "PACK", "RUN")
 	}
 	for _, d := range items {
 		row(d.Name, d.CreationTimestamp.UTC().Format(time.RFC3339), d.Status.Verdict, d.Spec.Capability, d.Spec.Amount.String(),
 			strings.Join(d.Spec.Subjects, ","), d.Status.Code, d.Status.Outcome,
 			d.Status.Rule, strings.Join(d.Status.Approvers, ","), d.Spec.User, d.Spec.Pack, d.Spec.Run)
 	}
-}
-
-// filledRow marks the empty cells of a table, so that its columns can be counted.
-func (p *page) filledRow(indent int, cells ...string) {
-	for i, cell := range cells {
-		cells[i] = cmp.Or(cell, "<none>")
-	}
-	p.row(indent, cells...)
 }

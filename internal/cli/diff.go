@@ -13,7 +13,7 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 // The exit statuses of diff, as those of diff(1) and kubectl diff.
@@ -40,13 +40,14 @@ Exits 0 if no call or case comes out differently, 1 if some do, and 2 on an erro
 or if the candidate could not serve.`,
 		Example: `  kubectl writ diff refunds -f packs/1.1.0.yaml
   kustomize build overlays/prod | kubectl writ diff refunds -f -`,
-		Args:        oneName(releasesResource),
+		Args:        oneName(client.Releases),
 		Annotations: map[string]string{failureStatus: fmt.Sprint(exitTrouble)},
 	}
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "a file or directory with the candidate, or - for standard input")
 	addRecursiveFlag(cmd, &recursive)
 	cmd.Flags().StringVar(&request.Window, "window", "", "how far back to take calls from (default: that of the Release's replay gate)")
-	cmd.Flags().Int32Var(&request.MaxCalls, "max-calls", 0, "how many of the newest calls to take (default: that of the Release's replay gate)")
+	cmd.Flags().Int32Var(&request.MaxCalls, "max-calls", 0,
+		"how many of the newest calls to take (default: that of the Release's replay gate)")
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		name := objectName(args[0])
 		release, err := c.candidate(ctx, name, files, recursive, &request)
@@ -54,18 +55,22 @@ or if the candidate could not serve.`,
 			return err
 		}
 		if release != nil {
-			request.Pin = ledgerPin(*cmp.Or(release.Candidate, &release.Active))
-			request.Window, request.MaxCalls = cmp.Or(request.Window, string(release.Gates.Replay.Window)), cmp.Or(request.MaxCalls, release.Gates.Replay.MaxCalls)
+			pin := cmp.Or(release.Candidate, &release.Active)
+			request.Pin = ledgerv1.NewPin(pin.Pack, pin.Capabilities)
+			request.Window = cmp.Or(request.Window, string(release.Gates.Replay.Window))
+			request.MaxCalls = cmp.Or(request.MaxCalls, release.Gates.Replay.MaxCalls)
 		}
 		return c.diff(ctx, name, request)
 	})
 }
 
-// candidate adds the files' packs and capabilities to a request, and returns the Release that says which are meant, if any does.
-func (c *cluster) candidate(ctx context.Context, name string, files []string, recursive bool, request *ledgerv1.DiffRequest) (*spec.Release, error) {
+// candidate adds the files' packs and capabilities to a request. It returns the Release that pins them, if there is one.
+func (c *cluster) candidate(
+	ctx context.Context, name string, files []string, recursive bool, request *ledgerv1.DiffRequest,
+) (*spec.Release, error) {
 	if len(files) == 0 {
-		var release v1alpha1.Release
-		return &release.Spec, c.get(ctx, target{releasesResource, name, ""}, &release)
+		release, err := client.Releases.Get(ctx, c.api, name)
+		return &release.Spec, err
 	}
 	all, err := c.readChecked(files, recursive)
 	if err != nil {
@@ -74,7 +79,7 @@ func (c *cluster) candidate(ctx context.Context, name string, files []string, re
 	var release *spec.Release
 	for _, object := range all {
 		switch {
-		case object.Namespace != "" && object.Namespace != c.namespace:
+		case object.Namespace != "" && object.Namespace != c.api.Namespace:
 			c.notice("Left out, since it is for the namespace %s: %s", object.Namespace, object)
 		case object.Bare:
 			return nil, fmt.Errorf("%s has no bindings, so it cannot decide calls; wrap it with: kubectl writ init", object)
@@ -87,7 +92,8 @@ func (c *cluster) candidate(ctx context.Context, name string, files []string, re
 		}
 	}
 	if release == nil && len(request.Packs)+len(request.Capabilities) == 0 {
-		return nil, fmt.Errorf("the files hold no ContextPack, Capability or Release %s for the namespace %s; check -n", name, c.namespace)
+		return nil, fmt.Errorf("the files hold no ContextPack, Capability or Release %s for the namespace %s; check -n",
+			name, c.api.Namespace)
 	}
 	return release, nil
 }
@@ -98,21 +104,12 @@ func rawJSON(value any) runtime.RawExtension {
 	return runtime.RawExtension{Raw: raw}
 }
 
-func ledgerPin(pin spec.Pin) *ledgerv1.Pin {
-	converted := &ledgerv1.Pin{Pack: string(pin.Pack)}
-	for _, ref := range pin.Capabilities {
-		converted.Capabilities = append(converted.Capabilities, string(ref))
-	}
-	return converted
-}
-
 func (c *cluster) diff(ctx context.Context, name string, request ledgerv1.DiffRequest) error {
-	request.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("DiffRequest"))
-	var diff ledgerv1.Diff
-	if err := c.post(ctx, target{historiesResource, name, "diff"}, request, &diff); err != nil {
+	diff, err := client.Diff.Post(ctx, c.api, name, request)
+	if err != nil {
 		return err
 	}
-	err := c.print(diff, func(p *page) {
+	err = c.print(diff, func(p *page) {
 		p.line("Release %s in %s", diff.Name, diff.Namespace)
 		p.report(diff.Report)
 	})
@@ -132,25 +129,19 @@ func (c *cluster) diff(ctx context.Context, name string, request ledgerv1.DiffRe
 func (p *page) report(report ledgerv1.Report) {
 	p.field("Serving", pinName(&report.Serving))
 	p.field("Candidate", pinName(&report.Candidate))
-	if len(report.Problems) > 0 {
-		p.section("It could not serve")
-		for _, problem := range report.Problems {
-			p.row(1, problem)
-		}
+	p.sectionOf(len(report.Problems), "It could not serve")
+	for _, problem := range report.Problems {
+		p.row(1, problem)
 	}
 	p.edits(report.Edits)
-	if len(report.FailedCases) > 0 {
-		p.section("Cases that fail under the candidate")
-	}
+	p.sectionOf(len(report.FailedCases), "Cases that fail under the candidate")
 	for _, failed := range report.FailedCases {
 		p.row(1, fmt.Sprintf("%q, of %s", failed.Name, failed.Pack))
 		for _, failure := range failed.Failures {
 			p.row(2, failure)
 		}
 	}
-	if len(report.Proposals) > 0 {
-		p.section("Proposals")
-	}
+	p.sectionOf(len(report.Proposals), "Proposals")
 	for _, check := range report.Proposals {
 		p.row(1, check.Name, map[bool]string{true: "met", false: "not met"}[check.Met], check.Message)
 	}
@@ -159,9 +150,7 @@ func (p *page) report(report ledgerv1.Report) {
 	others := slices.DeleteFunc(slices.Clone(report.Gates), func(gate ledgerv1.GateVerdict) bool {
 		return gate.Name != "corrections" && gate.Name != "scorecard" && gate.Name != "soak"
 	})
-	if len(others) > 0 {
-		p.section("Other gates")
-	}
+	p.sectionOf(len(others), "Other gates")
 	for _, gate := range others {
 		p.row(1, gate.Name, gate.Verdict, gate.Message)
 	}
@@ -207,5 +196,5 @@ func pinName(pin *ledgerv1.Pin) string {
 	if pin == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s (%.12s)", shortRefs(spec.Ref(pin.Pack)), strings.TrimPrefix(pin.Digest, "sha256:"))
+	return fmt.Sprintf("%s (%.12s)", spec.Ref(pin.Pack).WithoutDigest(), strings.TrimPrefix(pin.Digest, "sha256:"))
 }

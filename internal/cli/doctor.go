@@ -8,18 +8,16 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/apimachinery/pkg/version"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 // oldestKubernetes is the first with both native sidecars and webhooks' match conditions.
@@ -56,7 +54,7 @@ func (c *cluster) doctor(ctx context.Context) error {
 		{"The webhooks are registered", c.checkWebhooksExist},
 		{"The webhooks answer", c.checkWebhooksAnswer},
 		{"The ledger answers, and has all its records", c.checkLedger},
-		{"Each Release in " + c.namespace + " is Ready", c.checkReleases},
+		{"Each Release in " + c.api.Namespace + " is Ready", c.checkReleases},
 		{"Each labelled pod has a gateway that runs", c.checkPods},
 		{"Nothing is stopped", c.checkStops},
 		{"No write's outcome is unknown", c.checkOperations},
@@ -64,16 +62,17 @@ func (c *cluster) doctor(ctx context.Context) error {
 		found := diagnosis{Check: check.name, Result: "ok"}
 		if err := check.run(ctx); apierrors.IsForbidden(err) {
 			found.Result, found.Message = "skipped", "You may not look."
-		} else if isMissingNamespace(err) {
+		} else if client.IsMissingNamespace(err) {
 			found.Result, found.Message, outcome = "skipped", "This needs a namespace that exists.", errReported
 			diagnoses = append(diagnoses, diagnosis{
-				Check: "The namespace " + c.namespace + " exists", Result: "failed",
+				Check: "The namespace " + c.api.Namespace + " exists", Result: "failed",
 				Message: "It does not; check -n. The records of a deleted namespace stay in the ledger.",
 			})
 		} else if err != nil {
 			found.Result, found.Message, outcome = "failed", err.Error(), errReported
 		}
-		if diagnoses = append(diagnoses, found); outcome != nil && len(diagnoses) == 1 {
+		diagnoses = append(diagnoses, found)
+		if outcome != nil && len(diagnoses) == 1 {
 			break // Without a cluster, the rest would all say the same.
 		}
 	}
@@ -87,14 +86,9 @@ func (c *cluster) doctor(ctx context.Context) error {
 	}), outcome)
 }
 
-func isMissingNamespace(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces"
-}
-
 func (c *cluster) checkKubernetes(ctx context.Context) error {
-	var info version.Info
-	if err := c.send(ctx, c.client.Get().AbsPath("/version"), target{}, &info); err != nil {
+	info, err := c.api.ServerVersion(ctx)
+	if err != nil {
 		return err
 	}
 	server, err := utilversion.ParseGeneric(info.GitVersion)
@@ -105,10 +99,13 @@ func (c *cluster) checkKubernetes(ctx context.Context) error {
 }
 
 func (c *cluster) checkWebhooksExist(ctx context.Context) error {
-	for _, resource := range []string{"validatingwebhookconfigurations", "mutatingwebhookconfigurations"} {
-		err := c.client.Get().AbsPath("/apis", admissionv1.GroupName, "v1", resource, "writ").Do(ctx).Error()
+	api := c.api
+	api.Hints = false // This check gives its own.
+	for _, resource := range []client.Resource[struct{}]{client.ValidatingWebhooks, client.MutatingWebhooks} {
+		_, err := resource.Get(ctx, api, "writ")
 		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("%s/writ is missing, so pods start with no gateway\nInstall Writ again, with helm upgrade --install", resource)
+			return fmt.Errorf("%s/writ is missing, so pods start with no gateway\n"+
+				"Install Writ again, with helm upgrade --install", resource.Path())
 		} else if err != nil {
 			return err
 		}
@@ -117,9 +114,9 @@ func (c *cluster) checkWebhooksExist(ctx context.Context) error {
 }
 
 func (c *cluster) checkWebhooksAnswer(ctx context.Context) error {
-	gate := v1alpha1.ApprovalGate{ObjectMeta: metav1.ObjectMeta{GenerateName: "doctor-"}, Spec: spec.Gate{Role: "doctor", Users: []string{"doctor"}}}
-	gate.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("ApprovalGate"))
-	err := c.rehearse(ctx, target{GroupVersionResource: v1alpha1.GroupVersion.WithResource("approvalgates")}, gate, &gate)
+	gate := v1alpha1.ApprovalGate{Spec: spec.Gate{Role: "doctor", Users: []string{"doctor"}}}
+	gate.GenerateName = "doctor-"
+	_, err := client.ApprovalGates.DryRun(ctx, c.api, gate)
 	if apierrors.IsInternalError(err) {
 		return fmt.Errorf("%w\nCheck that writ-manager runs, and that no firewall keeps the API server from its ports 9443 and 8443", err)
 	}
@@ -127,7 +124,7 @@ func (c *cluster) checkWebhooksAnswer(ctx context.Context) error {
 }
 
 func (c *cluster) checkLedger(ctx context.Context) error {
-	found, err := c.recovery(ctx, ledgerv1.RecoverySpec{}, true)
+	found, err := client.Recoveries.DryRun(ctx, c.api, ledgerv1.Recovery{})
 	if err == nil && found.Status.Gap != "" {
 		return fmt.Errorf("every call is held: %s\nRestore a newer backup, or run: kubectl writ recover", found.Status.Gap)
 	}
@@ -135,7 +132,7 @@ func (c *cluster) checkLedger(ctx context.Context) error {
 }
 
 func (c *cluster) checkReleases(ctx context.Context) error {
-	releases, err := listAll[v1alpha1.Release](ctx, c, releasesResource, "")
+	releases, err := client.Releases.ListAll(ctx, c.api, client.ListOptions{})
 	for _, release := range releases {
 		switch ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady); {
 		case ready == nil || release.Status.ObservedGeneration != release.Generation:
@@ -148,29 +145,32 @@ func (c *cluster) checkReleases(ctx context.Context) error {
 }
 
 func (c *cluster) checkPods(ctx context.Context) error {
-	var pods corev1.PodList
-	request := c.client.Get().AbsPath("/api/v1").Namespace(c.namespace).Resource("pods").Param("labelSelector", v1alpha1.LabelRelease)
-	err := c.send(ctx, request, target{}, &pods)
-	for _, pod := range pods.Items {
+	const gateway = v1alpha1.GatewayContainer
+	pods, err := client.Pods.ListAll(ctx, c.api, client.ListOptions{Labels: v1alpha1.LabelRelease})
+	for _, pod := range pods {
+		unready := func(c corev1.ContainerStatus) bool { return c.Name == gateway && !c.Ready }
 		switch {
 		case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || pod.DeletionTimestamp != nil:
-		case !slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == v1alpha1.GatewayContainer }):
-			err = errors.Join(err, fmt.Errorf("%s is not governed, since it was created while Writ was not installed; create it again", pod.Name))
-		case slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == v1alpha1.GatewayContainer && !c.Ready }):
-			err = errors.Join(err, fmt.Errorf("%s: its gateway is not ready; see why with: %s", pod.Name, c.command("logs", pod.Name, "-c", v1alpha1.GatewayContainer)))
+		case !slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == gateway }):
+			err = errors.Join(err,
+				fmt.Errorf("%s is not governed, since it was created while Writ was not installed; create it again", pod.Name))
+		case slices.ContainsFunc(pod.Status.InitContainerStatuses, unready):
+			logs := c.kubectl("logs", pod.Name, "-c", gateway)
+			err = errors.Join(err, fmt.Errorf("%s: its gateway is not ready; see why with: %s", pod.Name, logs))
 		}
 	}
 	return err
 }
 
 func (c *cluster) checkStops(ctx context.Context) error {
-	stops, err := listAll[ledgerv1.Stop](ctx, c, stopsResource, "")
+	stops, err := client.Stops.ListAll(ctx, c.api, client.ListOptions{})
 	for _, stop := range stops {
-		resume := c.command("writ", "resume", stopWords(stop.Spec))
+		resume := c.kubectl("writ", "resume", stopWords(stop.Spec))
 		err = errors.Join(err, fmt.Errorf("%s was stopped by %s; lift that with: %s", c.covered(stop.Spec), stop.Status.By, resume))
 	}
 	// A ledger that is behind may lack stops. If the caller may not ask, the check of the ledger says so.
-	if found, failed := c.recovery(ctx, ledgerv1.RecoverySpec{}, true); err == nil && failed == nil && found.Status.Stops > 0 {
+	found, dryRunErr := client.Recoveries.DryRun(ctx, c.api, ledgerv1.Recovery{})
+	if err == nil && dryRunErr == nil && found.Status.Stops > 0 {
 		return fmt.Errorf("the checkpoint holds %s that the ledger lacks, in this or other namespaces\n"+
 			"They come back with the intact ledger, or with: kubectl writ recover", count(found.Status.Stops, "stop"))
 	}
@@ -178,9 +178,10 @@ func (c *cluster) checkStops(ctx context.Context) error {
 }
 
 func (c *cluster) checkOperations(ctx context.Context) error {
-	unknown, err := listAll[ledgerv1.Operation](ctx, c, operationsResource, labels.Set{ledgerv1.LabelState: string(spec.Unknown)}.String())
+	unknown, err := client.Operations.ListAll(ctx, c.api, client.ListOptions{State: string(spec.Unknown)})
 	for _, operation := range unknown {
-		err = errors.Join(err, fmt.Errorf("%s: look in the provider's books, then run: %s", summary(operation.Spec), c.command("writ", "resolve", operation.Name)))
+		resolve := c.kubectl("writ", "resolve", operation.Name)
+		err = errors.Join(err, fmt.Errorf("%s: look in the provider's books, then run: %s", summary(operation.Spec), resolve))
 	}
 	return err
 }

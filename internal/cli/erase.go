@@ -8,12 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
-var erasuresResource = ledgerv1.GroupVersion.WithResource("erasures")
-
 func eraseCommand(c *cluster) *cobra.Command {
-	var asked ledgerv1.Erasure
+	var request ledgerv1.Erasure
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "erase TYPE:ID --reason TEXT",
@@ -29,20 +28,20 @@ before, the receipt of that erasure is printed.`,
   kubectl writ erase user:asha@example.com -n shop --reason "Request 4472"`,
 		Args: cobra.ExactArgs(1),
 	}
-	cmd.Flags().StringVar(&asked.Spec.Reason, "reason", "", "why, for the record, which is never erased (required)")
+	cmd.Flags().StringVar(&request.Spec.Reason, "reason", "", "why, for the record, which is never erased (required)")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	_ = cmd.MarkFlagRequired("reason") // It fails only for a flag that does not exist.
+	requireFlags(cmd, "reason")
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
-		asked.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Erasure"))
-		asked.Spec.Subject = args[0]
-		done, err := c.erase(ctx, asked, yes)
+		request.Spec.Subject = args[0]
+		done, err := c.erase(ctx, request, yes)
 		if err != nil {
 			return err
 		}
 		if done.Status.Repeated {
 			c.notice("%s was erased already, and nothing has been recorded about it since.", args[0])
 		}
-		if err := c.print(done, func(p *page) { p.receipt(done) }); err != nil || (!done.Status.More && len(done.Status.Pending) == 0) {
+		complete := !done.Status.More && len(done.Status.Pending) == 0
+		if err := c.print(done, func(p *page) { p.receipt(done) }); err != nil || complete {
 			return err
 		}
 		return fmt.Errorf("not all of %s is erased; run this again once any unknown outcome is resolved", args[0])
@@ -50,14 +49,14 @@ before, the receipt of that erasure is printed.`,
 }
 
 // erase shows what matches and asks, unless yes is set, and returns the receipt.
-func (c *cluster) erase(ctx context.Context, asked ledgerv1.Erasure, yes bool) (done ledgerv1.Erasure, err error) {
-	erasures := target{GroupVersionResource: erasuresResource}
+func (c *cluster) erase(ctx context.Context, request ledgerv1.Erasure, yes bool) (done ledgerv1.Erasure, err error) {
 	if !yes {
-		var found ledgerv1.Erasure
-		if err := c.rehearse(ctx, erasures, asked, &found); err != nil || found.Status.Repeated {
+		found, err := client.Erasures.DryRun(ctx, c.api, request)
+		if err != nil || found.Status.Repeated {
 			return found, err
 		}
-		c.notice("%s is named by %s in %s.", asked.Spec.Subject, count(found.Status.Decisions, "decision"), count(found.Status.Runs, "run"))
+		c.notice("%s is named by %s in %s.", request.Spec.Subject,
+			count(found.Status.Decisions, "decision"), count(found.Status.Runs, "run"))
 		if users := found.Status.Users; len(users) > 0 {
 			c.notice("It matches %s: %s.", count(len(users), "user"), strings.Join(users, ", "))
 		}
@@ -67,10 +66,9 @@ func (c *cluster) erase(ctx context.Context, asked ledgerv1.Erasure, yes bool) (
 		if err := c.confirm("Erase their payloads? This cannot be undone."); err != nil {
 			return done, err
 		}
-		asked.IfResourceVersion = found.ResourceVersion
+		request.IfResourceVersion = found.ResourceVersion
 	}
-	err = c.post(ctx, erasures, asked, &done)
-	return done, err
+	return client.Erasures.Create(ctx, c.api, request)
 }
 
 func (p *page) receipt(erasure ledgerv1.Erasure) {
@@ -79,7 +77,8 @@ func (p *page) receipt(erasure ledgerv1.Erasure) {
 	p.field("Subject", erasure.Spec.Subject)
 	p.field("Users", strings.Join(status.Users, ", "))
 	p.field("By", status.By+", "+p.when(erasure.CreationTimestamp))
-	p.field("Erased", fmt.Sprintf("%s of %s in %s", count(status.Payloads, "payload"), count(status.Decisions, "decision"), count(status.Runs, "run")))
+	p.field("Erased", fmt.Sprintf("%s of %s in %s",
+		count(status.Payloads, "payload"), count(status.Decisions, "decision"), count(status.Runs, "run")))
 	p.field("Memories", strings.Join(status.Memories, ", "))
 	for _, run := range status.Pending {
 		p.field("Pending", run+", in which a call is in flight or unknown")

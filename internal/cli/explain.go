@@ -12,6 +12,7 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 var verdictWords = map[spec.Verdict]string{
@@ -35,7 +36,7 @@ var outcomeWords = map[spec.Outcome]string{
 }
 
 func explainCommand(c *cluster) *cobra.Command {
-	return c.bindFull(&cobra.Command{
+	return bindPrint(c, c.addFullFlag(&cobra.Command{
 		Use:   "explain DECISION",
 		Short: "Say why a call was decided as it was",
 		Long: `Say why a call was decided as it was: its rules, context, evidence, approvals and
@@ -43,22 +44,18 @@ outcome. The name of an operation leads to the decision that sent it, and that o
 an approval to the decision that used it, or else to the one that asked for it.`,
 		Example: `  kubectl get decisions.ledger.writ.dev -l writ.dev/state=refuse
   kubectl writ explain dec-0b7d4e2a91c35f68d2a7`,
-		Args: oneName(decisionsResource),
-	}, func(ctx context.Context, args []string) error {
-		var explanation ledgerv1.Explanation
-		if err := c.getOfDecision(ctx, objectName(args[0]), "explain", &explanation); err != nil {
-			return err
-		}
-		return c.print(explanation, func(p *page) { p.explanation(explanation) })
-	})
+		Args: oneName(client.Decisions),
+	}), func(ctx context.Context, args []string) (ledgerv1.Explanation, error) {
+		return getOfDecision(ctx, c, client.Explain, objectName(args[0]))
+	}, (*page).explanation)
 }
 
-// getOfDecision reads a subresource of the decision that a name leads to.
-func (c *cluster) getOfDecision(ctx context.Context, name, subresource string, into any) error {
+// getOfDecision reads a subresource of a decision. The name may also be that of an approval or operation.
+func getOfDecision[T any](ctx context.Context, c *cluster, subresource client.Resource[T], name string) (reply T, err error) {
 	if strings.HasPrefix(name, ledgerv1.ApprovalPrefix) {
-		var approval ledgerv1.Approval
-		if err := c.get(ctx, target{approvalsResource, name, ""}, &approval); err != nil {
-			return err
+		approval, err := client.Approvals.Get(ctx, c.api, name)
+		if err != nil {
+			return reply, err
 		}
 		if name = approval.Status.RedeemedBy; name != "" {
 			c.notice("%s was used by %s.", approval.Name, name)
@@ -68,14 +65,14 @@ func (c *cluster) getOfDecision(ctx context.Context, name, subresource string, i
 		}
 	}
 	if strings.HasPrefix(name, ledgerv1.OperationPrefix) {
-		var operation ledgerv1.Operation
-		if err := c.get(ctx, target{operationsResource, name, ""}, &operation); err != nil {
-			return err
+		operation, err := client.Operations.Get(ctx, c.api, name)
+		if err != nil {
+			return reply, err
 		}
 		name = operation.Status.Decision
 		c.notice("%s is now %s. %s allowed its latest attempt.", operation.Name, operation.Status.Outcome, name)
 	}
-	return c.get(ctx, target{decisionsResource, name, subresource}, into)
+	return subresource.Get(ctx, c.api, name)
 }
 
 func (p *page) explanation(e ledgerv1.Explanation) {
@@ -107,16 +104,13 @@ func (p *page) explanation(e ledgerv1.Explanation) {
 }
 
 func (p *page) gates(gates []ledgerv1.GateOutcome) {
-	if len(gates) == 0 {
-		return
-	}
-	p.section("Approvals, as they then stood")
+	p.sectionOf(len(gates), "Approvals, as they then stood")
 	for _, gate := range gates {
-		standing := "no request was made"
+		state := "no request was made"
 		if gate.Approval != "" {
-			standing = gate.Approval + " " + gate.State
+			state = gate.Approval + " " + gate.State
 		}
-		p.row(1, fmt.Sprintf("%s, for %s: %s", gate.Gate, gate.Rule, standing))
+		p.row(1, fmt.Sprintf("%s, for %s: %s", gate.Gate, gate.Rule, state))
 		p.votes(gate.Votes)
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/manager/audit"
 )
@@ -56,7 +57,8 @@ JSON Lines and CSV hold the latest record of each decision, and prove nothing.`,
 
 func (o *exportOptions) complete(path string) error {
 	if o.format == "" {
-		if o.format = strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")); o.format != formatJSONLines && o.format != formatCSV {
+		o.format = strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
+		if o.format != formatJSONLines && o.format != formatCSV {
 			o.format = formatPack
 		}
 	}
@@ -73,9 +75,9 @@ func (c *cluster) export(ctx context.Context, path string, o exportOptions) erro
 	if c.output != "" {
 		return errors.New("export takes --format, not -o")
 	}
-	subresource := trailExport
+	subresource := client.ExportTrail
 	if o.payloads {
-		subresource = trailPayloads
+		subresource = client.ExportPayloads
 	}
 	if path != stdinArg {
 		// An interrupt must not leave part of the file behind.
@@ -84,7 +86,7 @@ func (c *cluster) export(ctx context.Context, path string, o exportOptions) erro
 		defer stop()
 	}
 	source := c.openTrail(ctx, subresource, o.filter)
-	err := c.writeWhole(path, func(to io.Writer) error {
+	err := c.writeAtomically(path, func(to io.Writer) error {
 		if err := source.writeAs(o.format, to); err != nil {
 			return err
 		}
@@ -96,7 +98,7 @@ func (c *cluster) export(ctx context.Context, path string, o exportOptions) erro
 	if err != nil {
 		return describeTampering(err)
 	}
-	c.notice("Exported %s from %s.", recordsAndRuns(source.counts), c.namespace)
+	c.notice("Exported %s from %s.", recordsAndRuns(source.counts), c.api.Namespace)
 	if o.format == formatPack && !o.payloads {
 		c.notice("The pack verifies, but its records replay as incomplete; --payloads adds what they were decided from.")
 	}
@@ -112,7 +114,7 @@ func describeTampering(err error) error {
 
 func (t *trail) writeAs(format string, to io.Writer) error {
 	if format == formatPack {
-		compressed, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // It fails only for a level that there is not.
+		compressed, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // It fails only for an invalid level.
 		if _, err := io.Copy(compressed, t); err != nil {
 			return err
 		}
@@ -128,8 +130,8 @@ func (t *trail) writeAs(format string, to io.Writer) error {
 	return reader.WriteJSONLines(to)
 }
 
-// writeWhole makes a file that only its owner can read, and that has its name only once it is complete.
-func (e env) writeWhole(path string, write func(io.Writer) error) error {
+// writeAtomically writes a new file that only its owner can read. The file gets its name only once it is complete.
+func (e env) writeAtomically(path string, write func(io.Writer) error) error {
 	buffered := func(to io.Writer) error {
 		buffer := bufio.NewWriterSize(to, 64<<10)
 		if err := write(buffer); err != nil {

@@ -111,12 +111,3 @@ func (e env) readPack(path string) (manifest.Object, error) {
 	}
 	return packs[0], nil
 }
-
-func (e env) printIndented(v any) error {
-	text, err := exactJSON(v)
-	if err != nil {
-		return err
-	}
-	_, err = io.WriteString(e.out, text)
-	return err
-}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,15 +10,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	authenticationv1 "k8s.io/api/authentication/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"github.com/writ-dev/writ/internal/cli/importer"
 )
 
 func importCommand(e env) *cobra.Command {
-	cmd := &cobra.Command{
+	return withSubcommands(&cobra.Command{
 		Use:   "import",
 		Short: "Write all that governs an MCP server or an OpenAPI service",
 		Long: `Write Capabilities, a starter pack with cases, a gate and a Release into a directory.
@@ -27,11 +24,7 @@ What is not known to be a read waits for an approver.
 
 Importing into the same directory again shows what changed, raises those versions,
 and keeps your edits. It remembers the flags, and writes nothing if anything is wrong.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(importMCPCommand(e), importOpenAPICommand(e))
-	return cmd
+	}, importMCPCommand(e), importOpenAPICommand(e))
 }
 
 func importMCPCommand(e env) *cobra.Command {
@@ -57,13 +50,14 @@ A GET is a read, unless --write names it. All else waits for an approver, unless
 		Example: `  kubectl writ import openapi openapi.yaml billing --url http://billing:8080
   kubectl writ import openapi https://billing.example.com/openapi.json billing --include 'tag:invoices'`,
 	}
-	cmd.Flags().StringVar(&refRoot, "ref-root", "", "the directory or URL under which $refs may name files (default: a FILE's directory; for a URL, none)")
+	cmd.Flags().StringVar(&refRoot, "ref-root", "",
+		"the directory or URL under which $refs may name files (default: a FILE's directory; for a URL, none)")
 	return bindImport(e, cmd, func(ctx context.Context, location string, s importer.Settings) (importer.Source, error) {
 		return importer.OpenAPI(ctx, location, refRoot, s)
 	})
 }
 
-// importing is one run of either import.
+// importing holds the flags and state of one import command.
 type importing struct {
 	env
 	importer.Request
@@ -72,7 +66,9 @@ type importing struct {
 	dryRun bool
 }
 
-func bindImport(e env, cmd *cobra.Command, open func(context.Context, string, importer.Settings) (importer.Source, error)) *cobra.Command {
+type openSourceFunc func(ctx context.Context, location string, s importer.Settings) (importer.Source, error)
+
+func bindImport(e env, cmd *cobra.Command, open openSourceFunc) *cobra.Command {
 	i := &importing{env: e, kube: &genericclioptions.ConfigFlags{KubeConfig: new(""), Context: new("")}}
 	flags, s := cmd.Flags(), &i.Settings
 	flags.StringVar(&s.Name, "name", "", "the name of the Release and the pack (default: DIR's name)")
@@ -81,15 +77,20 @@ func bindImport(e env, cmd *cobra.Command, open func(context.Context, string, im
 	flags.StringSliceVar(&i.Write, "write", nil, "tools that need approval, whatever was said of them before")
 	flags.StringSliceVar(&s.Include, "include", nil, "import only tools whose name, /path or tag:TAG matches; * stands for any text")
 	flags.StringSliceVar(&s.Exclude, "exclude", nil, "leave out the tools that match")
-	flags.StringArrayVar(&s.Errors, "errors", nil, "an answer in which the server reports an error, such as result.ok=false, text=^Error or not_applied:isError")
-	flags.StringVar(&s.CredentialEnv, "credential-env", "", "the environment variable that holds the service's credential, which is never written down")
-	flags.StringVar(&s.CredentialHeader, "credential-header", "", "the header that carries the credential as it is (default: it is a bearer token)")
+	flags.StringArrayVar(&s.Errors, "errors", nil,
+		"an answer in which the server reports an error, such as result.ok=false, text=^Error or not_applied:isError")
+	flags.StringVar(&s.CredentialEnv, "credential-env", "",
+		"the environment variable that holds the service's credential, which is never written down")
+	flags.StringVar(&s.CredentialHeader, "credential-header", "",
+		"the header that carries the credential as it is (default: it is a bearer token)")
 	flags.StringVar(&i.caFile, "ca-file", "", "PEM certificates to trust for the service, in place of the public roots")
 	flags.StringArrayVar(&s.Approvers, "approver", nil, "a Kubernetes user who may approve (default: you, as the cluster knows you)")
 	flags.StringArrayVar(&s.ApproverGroups, "approver-group", nil, "a Kubernetes group whose members may approve")
 	flags.StringVar(&s.ServiceAccount, "service-account", "", "the agent's service account (default: a new one, NAME-agent)")
-	flags.StringVar((*string)(&s.Containment), "containment", "", "Credentials, Network or None (default: Credentials if every write has one, or else Network)")
-	flags.StringSliceVar(&s.AllowedHosts, "allow-host", nil, "a HOST[:PORT] that the agent may reach under Network containment, such as its model's API")
+	flags.StringVar((*string)(&s.Containment), "containment", "",
+		"Credentials, Network or None (default: Credentials if every write has one, or else Network)")
+	flags.StringSliceVar(&s.AllowedHosts, "allow-host", nil,
+		"a HOST[:PORT] that the agent may reach under Network containment, such as its model's API")
 	flags.BoolVar(&i.dryRun, "dry-run", false, "show what would change, and write nothing")
 	i.kube.AddFlags(flags)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -139,27 +140,22 @@ func (i *importing) completeSettings(ctx context.Context) error {
 	}
 	user, err := i.whoAmI(ctx)
 	if err != nil {
-		return fmt.Errorf("asking the cluster who you are, to make you the approver: %w\nName one with --approver or --approver-group, and no cluster is needed", err)
+		return fmt.Errorf("asking the cluster who you are, to make you the approver: %w\n"+
+			"Name one with --approver or --approver-group, and no cluster is needed", err)
 	}
 	s.Approvers = []string{user}
 	return nil
 }
 
-// whoAmI asks the API server, since a kubeconfig's name for a user is only a label.
 func (i *importing) whoAmI(ctx context.Context) (string, error) {
-	c := &cluster{env: i.env}
-	if err := c.connect(i.kube); err != nil {
-		return "", err
-	}
-	body, err := c.client.Post().AbsPath("/apis/authentication.k8s.io/v1/selfsubjectreviews").Timeout(30*time.Second).
-		SetHeader("Content-Type", runtime.ContentTypeJSON).
-		Body([]byte(`{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}`)).DoRaw(ctx)
+	api, err := i.connect(i.kube)
 	if err != nil {
 		return "", err
 	}
-	var review authenticationv1.SelfSubjectReview
-	err = json.Unmarshal(body, &review)
-	return review.Status.UserInfo.Username, err
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	user, err := api.WhoAmI(ctx)
+	return user.Username, err
 }
 
 func (i *importing) run(ctx context.Context, source importer.Source) error {
@@ -172,6 +168,5 @@ func (i *importing) run(ctx context.Context, source importer.Source) error {
 			return err
 		}
 	}
-	i.report(plan)
-	return nil
+	return i.show(i.out, func(p *page) { i.report(p, plan) })
 }

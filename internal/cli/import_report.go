@@ -18,44 +18,34 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// say prints one line, in which a source's text can only be read.
-func (i *importing) say(format string, args ...any) {
-	fmt.Fprintln(i.out, visible(fmt.Sprintf(format, args...)))
-}
-
-func (i *importing) section(title string, args ...any) {
-	i.say("")
-	i.say(title, args...)
-}
-
-func (i *importing) report(plan *importer.Plan) {
+func (i *importing) report(p *page, plan *importer.Plan) {
 	switch files := strings.Join(plan.Files(), ", "); {
 	case files == "":
-		i.say("Nothing has changed.")
+		p.line("Nothing has changed.")
 	case i.dryRun:
-		i.say("Would write %s.", files)
+		p.line("Would write %s.", files)
 	default:
-		i.say("Wrote %s.", files)
+		p.line("Wrote %s.", files)
 	}
-	i.reportChanges(plan)
-	i.reportRemarks("Skipped:", plan.Skipped)
-	i.reportRemarks("Notes:", plan.Notes)
+	p.importChanges(plan)
+	p.importNotes("Skipped:", plan.Skipped)
+	p.importNotes("Notes:", plan.Notes)
 	if len(plan.Hinted) > 0 {
-		i.section("The server says that some of these only read. Its word is not enough, so they need approval.")
-		i.say("For those that you know to be reads, import again with:")
-		i.say("  --read %s", strings.Join(plan.Hinted, ","))
+		p.section("The server says that some of these only read. Its word is not enough, so they need approval.")
+		p.line("For those that you know to be reads, import again with:")
+		p.line("  --read %s", strings.Join(plan.Hinted, ","))
 	}
 	if len(plan.Changes) > 0 {
-		i.reportEnvironment(plan)
+		p.importEnvironment(plan)
 	}
 	if len(plan.Changes) > 0 && !i.dryRun {
-		i.reportNext(plan)
+		i.reportNext(p, plan)
 	}
 }
 
-func (i *importing) reportChanges(plan *importer.Plan) {
+func (p *page) importChanges(plan *importer.Plan) {
 	if len(plan.Changes) > 0 {
-		i.say("")
+		p.row(0)
 	}
 	for _, change := range plan.Changes {
 		line := fmt.Sprintf("%-7s  %s %s %s", change.Action, change.Kind, change.Name, cmp.Or(change.From, change.To))
@@ -65,13 +55,13 @@ func (i *importing) reportChanges(plan *importer.Plan) {
 		if change.Kind == "Capability" {
 			line += " (" + effectOf(plan, change) + ")"
 		}
-		i.say("%s", strings.TrimSpace(line))
+		p.line("%s", strings.TrimSpace(line))
 		for _, detail := range change.Details {
-			i.say("           %s", detail)
+			p.line("           %s", detail)
 		}
 	}
 	if !plan.First && plan.PinField != "" {
-		i.say("pinned   Release %s, in spec.%s", plan.Settings.Name, plan.PinField)
+		p.line("pinned   Release %s, in spec.%s", plan.Settings.Name, plan.PinField)
 	}
 }
 
@@ -85,37 +75,36 @@ func effectOf(plan *importer.Plan, change importer.Change) string {
 	return "write"
 }
 
-func (i *importing) reportRemarks(title string, remarks []importer.Remark) {
-	if len(remarks) > 0 {
-		i.section("%s", title)
-	}
-	for _, remark := range remarks {
-		i.say("  %s: %s", remark.About, remark.Text)
+func (p *page) importNotes(title string, notes []importer.Note) {
+	p.sectionOf(len(notes), title)
+	for _, note := range notes {
+		p.line("  %s: %s", note.About, note.Text)
 	}
 }
 
-func (i *importing) reportEnvironment(plan *importer.Plan) {
+func (p *page) importEnvironment(plan *importer.Plan) {
 	urls := map[string]bool{}
 	for _, capability := range plan.Capabilities {
 		urls[capability.Connection.URL] = true
 	}
-	i.section("Calls go to %s.", strings.Join(slices.Sorted(maps.Keys(urls)), ", "))
+	p.section("Calls go to " + strings.Join(slices.Sorted(maps.Keys(urls)), ", ") + ".")
 	if slices.ContainsFunc(slices.Collect(maps.Keys(urls)), isLoopback) {
-		i.say("In a pod, a loopback address is the pod itself. Give --url the address that pods should use.")
+		p.line("In a pod, a loopback address is the pod itself. Give --url the address that pods should use.")
 	}
 	if plan.First {
-		i.say("Writes wait for approval by %s.", strings.Join(slices.Concat(plan.Settings.Approvers, plan.Settings.ApproverGroups), ", "))
+		p.line("Writes wait for approval by %s.", strings.Join(slices.Concat(plan.Settings.Approvers, plan.Settings.ApproverGroups), ", "))
 	}
 	switch plan.Release.Containment {
 	case spec.ContainmentNetwork:
-		i.say("Containment is Network: the agent's pod can reach only the gateway, DNS and each --allow-host (%s).",
+		p.line("Containment is Network: the agent's pod can reach only the gateway, DNS and each --allow-host (%s).",
 			cmp.Or(strings.Join(plan.Release.AllowedHosts, ", "), "none yet; add your model's API"))
-		i.say("That takes an init container with NET_ADMIN. If the service checks a credential, use --credential-env instead.")
+		p.line("That takes an init container with NET_ADMIN. If the service checks a credential, use --credential-env instead.")
 	case spec.ContainmentNone:
-		i.say("Containment is None: nothing stops the agent from calling the service directly.")
+		p.line("Containment is None: nothing stops the agent from calling the service directly.")
 	default:
-		if slices.ContainsFunc(plan.Capabilities, func(c spec.Capability) bool { return c.Risk.IsWrite() && c.Connection.Credential == nil }) {
-			i.say("A write has no credential, so the Release will not be Ready. Use --credential-env, or --containment Network.")
+		unprotected := func(c spec.Capability) bool { return c.Risk.IsWrite() && c.Connection.Credential == nil }
+		if slices.ContainsFunc(plan.Capabilities, unprotected) {
+			p.line("A write has no credential, so the Release will not be Ready. Use --credential-env, or --containment Network.")
 		}
 	}
 }
@@ -129,31 +118,32 @@ func isLoopback(address string) bool {
 	return ip.IsLoopback() || parsed.Hostname() == "localhost"
 }
 
-func (i *importing) reportNext(plan *importer.Plan) {
-	i.reportSecret(plan)
+func (i *importing) reportNext(p *page, plan *importer.Plan) {
+	p.importSecret(plan)
 	name, dir := plan.Settings.Name, shellWord(i.Dir)
 	apply := "kubectl apply -f " + dir
 	if plan.ServerSide {
 		apply += " --server-side"
 	}
-	i.section("Next:")
-	i.say("  %s", apply)
+	p.section("Next:")
+	p.line("  %s", apply)
 	if !plan.First && plan.PinField != "" && plan.Release.Gates.Approval != "" {
-		i.say("  kubectl writ status %s   # if an older pin serves, this names the sign-off to approve", name)
+		p.line("  kubectl writ status %s   # if an older pin serves, this names the sign-off to approve", name)
 	}
-	i.say("  kubectl writ status %s --wait", name)
+	p.line("  kubectl writ status %s --wait", name)
 	if plan.PinField == manifest.FieldCandidate {
-		i.say("  kubectl writ pin %s --release-file %s   # once the candidate has passed", dir, shellWord(filepath.Join(i.Dir, plan.ReleaseFile)))
-		i.say("  %s", apply)
+		releaseFile := shellWord(filepath.Join(i.Dir, plan.ReleaseFile))
+		p.line("  kubectl writ pin %s --release-file %s   # once the candidate has passed", dir, releaseFile)
+		p.line("  %s", apply)
 	}
 	if plan.First {
-		i.say("Then run the agent with the label %s=%s and the service account %s, and point it at $WRIT_MCP_URL.",
+		p.line("Then run the agent with the label %s=%s and the service account %s, and point it at $WRIT_MCP_URL.",
 			v1alpha1.LabelRelease, name, plan.Release.ServiceAccounts[0])
 	}
 }
 
-// reportSecret leaves the credential to the shell, so that it is in no file and no output.
-func (i *importing) reportSecret(plan *importer.Plan) {
+// importSecret prints commands that take the credential from the shell, so that it is in no file and no output.
+func (p *page) importSecret(plan *importer.Plan) {
 	secret := plan.Settings.SecretName()
 	headers, origins := map[string]string{}, map[string]bool{}
 	for _, capability := range plan.Capabilities {
@@ -165,19 +155,19 @@ func (i *importing) reportSecret(plan *importer.Plan) {
 	if len(headers) == 0 {
 		return
 	}
-	i.section("Make the Secret, unless you have:")
+	p.section("Make the Secret, unless you have:")
 	create := "kubectl create secret generic " + secret
 	for _, key := range slices.Sorted(maps.Keys(headers)) {
 		variable := cmp.Or(plan.Settings.CredentialEnv, notInVariable.ReplaceAllString(strings.ToUpper(plan.Settings.Name+"_"+key), "_"))
 		create += fmt.Sprintf(` --from-literal=%s="${%s:?}"`, shellWord(key), variable)
 		if headers[key] == "" {
-			i.say("  # $%s is sent as a bearer token.", variable)
+			p.line("  # $%s is sent as a bearer token.", variable)
 		} else {
-			i.say("  # $%s is the whole value of the header %s.", variable, headers[key])
+			p.line("  # $%s is the whole value of the header %s.", variable, headers[key])
 		}
 	}
-	i.say("  %s", create)
-	i.say("  kubectl annotate --overwrite secret %s %s", secret,
+	p.line("  %s", create)
+	p.line("  kubectl annotate --overwrite secret %s %s", secret,
 		shellWord(v1alpha1.AnnotationAllowedOrigins+"="+strings.Join(slices.Sorted(maps.Keys(origins)), ",")))
 }
 

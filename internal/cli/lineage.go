@@ -11,10 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 func lineageCommand(c *cluster) *cobra.Command {
-	return c.offer(c.bind(&cobra.Command{
+	return c.bind(&cobra.Command{
 		Use:   "lineage DECISION",
 		Short: "Draw what a decision rested on, and what came of it",
 		Long: `Draw a decision's policies, evidence, exceptions, approvals, precedents, subjects
@@ -23,42 +24,35 @@ give each edge's record, trace, time and snapshot. The name of an approval or
 operation leads to its decision.`,
 		Example: `  kubectl writ lineage dec-0b7d4e2a91c35f68d2a7
   kubectl writ lineage dec-0b7d4e2a91c35f68d2a7 -o dot | dot -Tsvg > lineage.svg`,
-		Args: oneName(decisionsResource),
+		Args: oneName(client.Decisions),
 	}, func(ctx context.Context, args []string) error {
-		var lineage ledgerv1.Lineage
-		if err := c.getOfDecision(ctx, objectName(args[0]), "lineage", &lineage); err != nil {
+		lineage, err := getOfDecision(ctx, c, client.Lineage, objectName(args[0]))
+		if err != nil {
 			return err
 		}
 		if lineage.Truncated {
 			defer c.notice("It goes further back. Ask for the lineage of one of the farthest decisions.")
 		}
 		drawn := newDrawing(lineage)
-		if draw := map[outputFormat]func(*page){"tree": drawn.tree, "dot": drawn.dot, "mermaid": drawn.mermaid}[c.output]; draw != nil {
+		if draw := map[string]func(*page){"tree": drawn.tree, "dot": drawn.dot, "mermaid": drawn.mermaid}[c.output]; draw != nil {
 			return c.show(c.out, draw)
 		}
 		return c.print(lineage, drawn.tree)
-	}), "tree", "dot", "mermaid")
+	}, "tree", "dot", "mermaid")
 }
 
-// drawing knows nodes by their places, so that nobody's text becomes an identifier.
+// drawing identifies nodes by their index, so that untrusted text never becomes an identifier.
 type drawing struct {
 	ledgerv1.Lineage
-	places map[string]int
+	index map[string]int
 }
 
 func newDrawing(lineage ledgerv1.Lineage) drawing {
 	d := drawing{lineage, map[string]int{}}
 	for i, node := range lineage.Nodes {
-		d.places[node.ID] = i
+		d.index[node.ID] = i
 	}
 	return d
-}
-
-func detailed(text, detail string) string {
-	if detail == "" {
-		return text
-	}
-	return text + " (" + detail + ")"
 }
 
 func nodeLabel(node ledgerv1.Node) string { return detailed(node.Type+" "+node.Name, node.Detail) }
@@ -79,7 +73,7 @@ func (d drawing) tree(p *page) {
 			if i == len(leaving[id])-1 {
 				fork, below = "└─ ", "   "
 			}
-			text := indent + fork + detailed(edge.Type+" "+nodeLabel(d.Nodes[d.places[edge.To]]), edge.Detail)
+			text := indent + fork + detailed(edge.Type+" "+nodeLabel(d.Nodes[d.index[edge.To]]), edge.Detail)
 			if drawn[edge.To] && len(leaving[edge.To]) > 0 {
 				p.line("%s, as above", text)
 				continue
@@ -110,12 +104,12 @@ func (d drawing) dot(p *page) {
 		p.row(1, fmt.Sprintf("n%d [label=%s];", i, dotText(nodeLabel(node))))
 	}
 	for _, edge := range d.Edges {
-		p.row(1, fmt.Sprintf("n%d -> n%d [label=%s];", d.places[edge.From], d.places[edge.To], dotText(detailed(edge.Type, edge.Detail))))
+		p.row(1, fmt.Sprintf("n%d -> n%d [label=%s];", d.index[edge.From], d.index[edge.To], dotText(detailed(edge.Type, edge.Detail))))
 	}
 	p.line("}")
 }
 
-// mermaidText writes as an entity all that Mermaid, Markdown or HTML could act on.
+// mermaidText escapes every character that Mermaid, Markdown or HTML could interpret.
 func mermaidText(text string) string {
 	var out strings.Builder
 	runes := []rune(visible(text))
@@ -139,6 +133,6 @@ func (d drawing) mermaid(p *page) {
 		p.row(1, fmt.Sprintf("n%d[%s]", i, mermaidText(nodeLabel(node))))
 	}
 	for _, edge := range d.Edges {
-		p.row(1, fmt.Sprintf("n%d -->|%s| n%d", d.places[edge.From], mermaidText(detailed(edge.Type, edge.Detail)), d.places[edge.To]))
+		p.row(1, fmt.Sprintf("n%d -->|%s| n%d", d.index[edge.From], mermaidText(detailed(edge.Type, edge.Detail)), d.index[edge.To]))
 	}
 }

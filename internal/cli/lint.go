@@ -38,7 +38,7 @@ A FILE is YAML or JSON, a directory, or - for standard input.
 			report := newLintReport(all, unreadable)
 			if output == "" {
 				e.printLint(all, report)
-			} else if err := e.printIndented(report); err != nil {
+			} else if err := e.printAs("json", report); err != nil {
 				return err
 			}
 			if report.Errors > 0 || (strict && report.Warnings > 0) {
@@ -57,7 +57,8 @@ A FILE is YAML or JSON, a directory, or - for standard input.
 func findGaps(ctx context.Context, all []*checked) {
 	published := indexVersions(all)
 	for _, c := range all {
-		if published.checkTaken(c); c.pack != nil {
+		published.checkTaken(c)
+		if c.pack != nil {
 			c.findPackGaps(ctx)
 		}
 	}
@@ -102,12 +103,12 @@ type lintReport struct {
 }
 
 type lintedObject struct {
-	File      string                 `json:"file"`
-	Document  int                    `json:"document"`
-	Kind      string                 `json:"kind,omitempty"`
-	Namespace string                 `json:"namespace,omitempty"`
-	Name      string                 `json:"name,omitempty"`
-	Findings  contract.List[finding] `json:"findings"`
+	File        string                    `json:"file"`
+	Document    int                       `json:"document"`
+	Kind        string                    `json:"kind,omitempty"`
+	Namespace   string                    `json:"namespace,omitempty"`
+	Name        string                    `json:"name,omitempty"`
+	Diagnostics contract.List[diagnostic] `json:"findings"`
 }
 
 func newLintReport(all []*checked, unreadable []error) lintReport {
@@ -116,8 +117,8 @@ func newLintReport(all []*checked, unreadable []error) lintReport {
 		report.Unreadable = append(report.Unreadable, err.Error())
 	}
 	for _, c := range all {
-		report.Objects = append(report.Objects, lintedObject{c.File, c.Document, c.Kind, c.Namespace, c.Name, c.findings})
-		for _, f := range c.findings {
+		report.Objects = append(report.Objects, lintedObject{c.File, c.Document, c.Kind, c.Namespace, c.Name, c.diagnostics})
+		for _, f := range c.diagnostics {
 			switch f.Severity {
 			case severityError:
 				report.Errors++
@@ -134,7 +135,7 @@ func (e env) printLint(all []*checked, report lintReport) {
 		fmt.Fprintf(e.out, "%s: %s\n", severityError, visible(message))
 	}
 	for _, c := range all {
-		c.printFindings(e.out)
+		c.printDiagnostics(e.out)
 	}
 	fmt.Fprintf(e.out, "Checked %s: %s, %s.\n",
 		count(len(all), "object"), count(report.Errors, "error"), count(report.Warnings, "warning"))

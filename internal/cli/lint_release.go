@@ -54,7 +54,8 @@ func (index versionIndex) checkTaken(c *checked) {
 		c.addf(severityError, "spec", "%s has other content in %s; a version means one content in a namespace, so raise one of them",
 			c.version(), first)
 	} else if first != nil && c.Capability != nil && !reflect.DeepEqual(first.Capability.Connection, c.Capability.Connection) {
-		c.addf(severityWarning, "spec.connection", "%s has another connection in %s, and only the older object's holds; remove one", c.version(), first)
+		c.addf(severityWarning, "spec.connection", "%s has another connection in %s, and only the older object's holds; remove one",
+			c.version(), first)
 	}
 }
 
@@ -67,7 +68,8 @@ func (c *checked) findReleaseGaps(ctx context.Context, index versionIndex, all [
 	}
 	id := c.Release.Gates.Approval
 	if complete && id != "" && spec.GateByID(gates, id) == nil {
-		c.addf(severityError, "spec.gates.approval", "no single ApprovalGate among the files has the id %q, so no pin could pass; add one", id)
+		c.addf(severityError, "spec.gates.approval",
+			"no single ApprovalGate among the files has the id %q, so no pin could pass; add one", id)
 	}
 }
 

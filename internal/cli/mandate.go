@@ -8,67 +8,51 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/model"
 )
 
-var mandatesResource = ledgerv1.GroupVersion.WithResource("mandates")
-
 func mandateCommand(c *cluster) *cobra.Command {
-	cmd := &cobra.Command{
+	return withSubcommands(&cobra.Command{
 		Use:     "mandate",
 		Short:   "Grant, pause, resume or revoke the standing mandate of a CronJob",
 		Example: `  kubectl get mandates.ledger.writ.dev -n shop`,
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(grantCommand(c),
-		steerCommand(c, "pause", "Hold every call under a mandate until its owner resumes it"),
-		steerCommand(c, "resume", "Let a paused mandate of yours act again"),
-		steerCommand(c, "revoke", "End a mandate for good, wakes in progress included"))
-	return cmd
+	}, grantCommand(c),
+		changeMandateCommand(c, "pause", client.PauseMandate, "Hold every call under a mandate until its owner resumes it"),
+		changeMandateCommand(c, "resume", client.ResumeMandate, "Let a paused mandate of yours act again"),
+		changeMandateCommand(c, "revoke", client.RevokeMandate, "End a mandate for good, wakes in progress included"))
 }
 
 func grantCommand(c *cluster) *cobra.Command {
-	var mandate ledgerv1.Mandate
+	var grant ledgerv1.MandateSpec
 	cmd := &cobra.Command{
-		Use:     "grant CRONJOB --release NAME --capability ID --calls N --lifetime DURATION",
-		Short:   "Let a CronJob's pods act as you, within bounds",
-		Example: `  kubectl writ mandate grant nightly-returns -n shop --release refunds --capability orders.lookup,returns.check --calls 40 --lifetime 720h`,
-		Args:    cobra.ExactArgs(1),
+		Use:   "grant CRONJOB --release NAME --capability ID --calls N --lifetime DURATION",
+		Short: "Let a CronJob's pods act as you, within bounds",
+		Example: `  kubectl writ mandate grant nightly-returns -n shop --release refunds \
+    --capability orders.lookup,returns.check --calls 40 --lifetime 720h`,
+		Args: cobra.ExactArgs(1),
 	}
-	asked := &mandate.Spec
-	cmd.Flags().StringVar(&asked.Release, "release", "", "the Release that the pods join (required)")
-	cmd.Flags().StringSliceVar(&asked.Capabilities, "capability", nil, "what a wake may call; may be repeated (required)")
-	cmd.Flags().Int64Var(&asked.CallsPerWake, "calls", 0, "how many calls each wake may send (required)")
-	cmd.Flags().StringVar(&asked.Lifetime, "lifetime", "", "how long the mandate lasts, such as 720h (required)")
-	cmd.Flags().Int64Var(&asked.MaxWakes, "wakes", 0, "how many wakes there may be (default any number)")
-	cmd.Flags().StringToStringVar(&asked.Subjects, "subject", nil, "the only subject of its type that a wake may touch, as `TYPE=ID`")
-	cmd.Flags().StringVar(&asked.Reason, "reason", "", "why, for the record")
-	for _, name := range []string{"release", "capability", "calls", "lifetime"} {
-		_ = cmd.MarkFlagRequired(name) // It fails only for a flag that does not exist.
-	}
-	return c.bind(cmd, func(ctx context.Context, args []string) error {
-		mandate.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Mandate"))
-		asked.CronJob = objectName(args[0])
-		if err := c.post(ctx, target{GroupVersionResource: mandatesResource}, mandate, &mandate); err != nil {
-			return err
-		}
-		return c.print(mandate, func(p *page) { p.mandate(mandate) })
-	})
+	cmd.Flags().StringVar(&grant.Release, "release", "", "the Release that the pods join (required)")
+	cmd.Flags().StringSliceVar(&grant.Capabilities, "capability", nil, "what a wake may call; may be repeated (required)")
+	cmd.Flags().Int64Var(&grant.CallsPerWake, "calls", 0, "how many calls each wake may send (required)")
+	cmd.Flags().StringVar(&grant.Lifetime, "lifetime", "", "how long the mandate lasts, such as 720h (required)")
+	cmd.Flags().Int64Var(&grant.MaxWakes, "wakes", 0, "how many wakes there may be (default any number)")
+	cmd.Flags().StringToStringVar(&grant.Subjects, "subject", nil, "the only subject of its type that a wake may touch, as `TYPE=ID`")
+	cmd.Flags().StringVar(&grant.Reason, "reason", "", "why, for the record")
+	requireFlags(cmd, "release", "capability", "calls", "lifetime")
+	return bindPrint(c, cmd, func(ctx context.Context, args []string) (ledgerv1.Mandate, error) {
+		grant.CronJob = objectName(args[0])
+		return client.Mandates.Create(ctx, c.api, ledgerv1.Mandate{Spec: grant})
+	}, (*page).mandate)
 }
 
-func steerCommand(c *cluster, verb, short string) *cobra.Command {
+func changeMandateCommand(c *cluster, verb string, action client.MandateAction, short string) *cobra.Command {
 	var command ledgerv1.MandateCommand
-	cmd := &cobra.Command{Use: verb + " MANDATE", Short: short, Args: oneName(mandatesResource)}
+	cmd := &cobra.Command{Use: verb + " MANDATE", Short: short, Args: oneName(client.Mandates)}
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
-	return c.bind(cmd, func(ctx context.Context, args []string) error {
-		command.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("MandateCommand"))
-		var mandate ledgerv1.Mandate
-		if err := c.post(ctx, target{mandatesResource, objectName(args[0]), verb}, command, &mandate); err != nil {
-			return err
-		}
-		return c.print(mandate, func(p *page) { p.mandate(mandate) })
-	})
+	return bindPrint(c, cmd, func(ctx context.Context, args []string) (ledgerv1.Mandate, error) {
+		return action.Post(ctx, c.api, objectName(args[0]), command)
+	}, (*page).mandate)
 }
 
 func (p *page) mandate(m ledgerv1.Mandate) {

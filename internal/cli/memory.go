@@ -10,44 +10,34 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
-var memoriesResource = ledgerv1.GroupVersion.WithResource("memories")
-
 func memoryCommand(c *cluster) *cobra.Command {
-	cmd := &cobra.Command{
+	return withSubcommands(&cobra.Command{
 		Use:   "memory",
 		Short: "Show, correct or delete what agents remember",
 		Long:  "Show, correct or delete what agents remember. List it with: kubectl get memories.ledger.writ.dev",
-		// Without these, a mistyped verb would print the help and succeed.
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(showMemoryCommand(c), correctMemoryCommand(c), deleteMemoryCommand(c))
-	return cmd
+	}, showMemoryCommand(c), correctMemoryCommand(c), deleteMemoryCommand(c))
 }
 
 func showMemoryCommand(c *cluster) *cobra.Command {
-	return c.bindFull(&cobra.Command{
+	return bindPrint(c, c.addFullFlag(&cobra.Command{
 		Use:   "show MEMORY",
 		Short: "Show a memory's value, its evidence and what contradicts it",
-		Args:  oneName(memoriesResource),
-	}, func(ctx context.Context, args []string) error {
-		var m ledgerv1.MemoryValue
-		if err := c.get(ctx, target{memoriesResource, objectName(args[0]), "value"}, &m); err != nil {
-			return err
-		}
-		return c.print(m, func(p *page) {
-			p.line("Memory %s in %s is %s", m.Name, m.Namespace, m.Status.State)
-			p.field("Release", m.Spec.Release)
-			p.field("Class", m.Spec.Class+", in the tier "+m.Spec.Tier)
-			p.field("By", m.Spec.By+", "+p.when(m.CreationTimestamp))
-			p.field("Run", m.Spec.Run)
-			p.field("Review", strings.TrimSpace(m.Status.Approval+" "+m.Status.ReviewReason))
-			p.field("Replaces", m.Spec.Replaces)
-			p.field("Expires", p.when(m.Status.ExpiresAt))
-			p.fact(m.Fact, m.Evidence)
-		})
+		Args:  oneName(client.Memories),
+	}), func(ctx context.Context, args []string) (ledgerv1.MemoryValue, error) {
+		return client.MemoryValue.Get(ctx, c.api, objectName(args[0]))
+	}, func(p *page, m ledgerv1.MemoryValue) {
+		p.line("Memory %s in %s is %s", m.Name, m.Namespace, m.Status.State)
+		p.field("Release", m.Spec.Release)
+		p.field("Class", m.Spec.Class+", in the tier "+m.Spec.Tier)
+		p.field("By", m.Spec.By+", "+p.when(m.CreationTimestamp))
+		p.field("Run", m.Spec.Run)
+		p.field("Review", strings.TrimSpace(m.Status.Approval+" "+m.Status.ReviewReason))
+		p.field("Replaces", m.Spec.Replaces)
+		p.field("Expires", p.when(m.Status.ExpiresAt))
+		p.fact(m.Fact, m.Evidence)
 	})
 }
 
@@ -64,7 +54,7 @@ predicate is erased, with the copies in runs, and any review of one is voided.`,
 	cmd.Flags().StringVar(&raw, "json", "", "the right value, as JSON")
 	cmd.MarkFlagsOneRequired("value", "json")
 	cmd.MarkFlagsMutuallyExclusive("value", "json")
-	return c.bindMemoryChange(cmd, "correct", func() ([]byte, error) {
+	return c.bindMemoryChange(cmd, client.CorrectMemory, func() ([]byte, error) {
 		if !cmd.Flags().Changed("json") {
 			return json.Marshal(text)
 		}
@@ -82,27 +72,28 @@ func deleteMemoryCommand(c *cluster) *cobra.Command {
 		Long: `Erase every value that a memory's subject has of its predicate, with the copies in
 runs. Open runs go on without it. The exit status is 1 if copies are left.`,
 		Example: `  kubectl writ memory delete mem-5f0c1d7e9b3a42c68e1d --reason "Request 4471" -o json > receipt.json`,
-	}, "delete", func() ([]byte, error) { return nil, nil })
+	}, client.DeleteMemory, func() ([]byte, error) { return nil, nil })
 }
 
-// bindMemoryChange has a command ask, post to a subresource of a memory, and print the receipt.
-func (c *cluster) bindMemoryChange(cmd *cobra.Command, verb string, value func() ([]byte, error)) *cobra.Command {
+// bindMemoryChange makes a command ask for confirmation, post the action, and print the receipt.
+func (c *cluster) bindMemoryChange(cmd *cobra.Command, action client.MemoryAction, value func() ([]byte, error)) *cobra.Command {
 	var change ledgerv1.MemoryChange
 	var yes bool
-	cmd.Args = oneName(memoriesResource)
+	cmd.Args = oneName(client.Memories)
 	cmd.Flags().StringVar(&change.Reason, "reason", "", "why, for the record, which is never erased (required)")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	_ = cmd.MarkFlagRequired("reason") // It fails only for a flag that does not exist.
+	requireFlags(cmd, "reason")
 	return c.bind(cmd, func(ctx context.Context, args []string) (err error) {
 		name := objectName(args[0])
-		change.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("MemoryChange"))
-		if change.Value.Raw, err = value(); err == nil && !yes {
-			change.IfResourceVersion, err = c.confirmForgetting(ctx, name)
+		if change.Value.Raw, err = value(); err != nil {
+			return err
 		}
-		var receipt ledgerv1.MemoryReceipt
-		if err == nil {
-			err = c.post(ctx, target{memoriesResource, name, verb}, change, &receipt)
+		if !yes {
+			if change.IfResourceVersion, err = c.confirmMemoryChange(ctx, name); err != nil {
+				return err
+			}
 		}
+		receipt, err := action.Post(ctx, c.api, name, change)
 		if err != nil {
 			return err
 		}
@@ -113,13 +104,14 @@ func (c *cluster) bindMemoryChange(cmd *cobra.Command, verb string, value func()
 	})
 }
 
-// confirmForgetting returns the version of the memory that it asked about.
-func (c *cluster) confirmForgetting(ctx context.Context, name string) (string, error) {
-	var m ledgerv1.Memory
-	if err := c.get(ctx, target{GroupVersionResource: memoriesResource, name: name}, &m); err != nil {
+// confirmMemoryChange returns the resourceVersion that the user confirmed.
+func (c *cluster) confirmMemoryChange(ctx context.Context, name string) (string, error) {
+	m, err := client.Memories.Get(ctx, c.api, name)
+	if err != nil {
 		return "", err
 	}
-	question := fmt.Sprintf("Erase every value of %s that %s remembers of %s? This cannot be undone.", m.Spec.Predicate, m.Spec.Release, m.Spec.Subject)
+	question := fmt.Sprintf("Erase every value of %s that %s remembers of %s? This cannot be undone.",
+		m.Spec.Predicate, m.Spec.Release, m.Spec.Subject)
 	return m.ResourceVersion, c.confirm(question)
 }
 

@@ -16,7 +16,7 @@ import (
 
 func TestVerbsOnAnAuditPack(t *testing.T) {
 	t.Setenv("KUBECONFIG", "none")
-	pack, key := readText(t, "../audit/testdata/pack-v1.gz"), readText(t, "../audit/testdata/pack-v1.pem")
+	pack, key := readText(t, "../manager/audit/testdata/pack-v1.gz"), readText(t, "../manager/audit/testdata/pack-v1.pem")
 	unpacked, err := gzip.NewReader(strings.NewReader(pack))
 	if err != nil {
 		t.Fatal(err)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -44,16 +43,6 @@ Without it, they are printed.`,
 	return cmd
 }
 
-// readChecked returns Writ's objects in files, and fails if any has faults.
-func (e env) readChecked(args []string, recursive bool) ([]*checked, error) {
-	objects, errs := e.readObjects(args, recursive)
-	if len(errs) > 0 {
-		return nil, errors.Join(errs...)
-	}
-	all := check(objects...)
-	return all, e.refuseFaulty(all)
-}
-
 func (e env) pinFiles(args []string, recursive bool) (spec.Pin, error) {
 	all, err := e.readChecked(args, recursive)
 	if err != nil {
@@ -77,7 +66,8 @@ func (e env) pinFiles(args []string, recursive bool) (spec.Pin, error) {
 		if i < 0 {
 			capabilities = append(capabilities, c.capability)
 		} else if capabilities[i].Version != c.version() {
-			return spec.Pin{}, fmt.Errorf("the files hold both %s and %s; name those of only one", capabilities[i].Version.Exact(), c.version().Exact())
+			return spec.Pin{}, fmt.Errorf("the files hold both %s and %s; name those of only one",
+				capabilities[i].Version.Exact(), c.version().Exact())
 		}
 	}
 	pin, faults := pack.NewPin(packs[0], capabilities)
@@ -99,6 +89,6 @@ func (e env) writePin(path, field string, pin spec.Pin) error {
 	if err := os.WriteFile(path, edited, 0o644); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(e.out, "%s: spec.%s is %s\n", visible(path), field, shortRefs(pin.Pack))
+	_, err = fmt.Fprintf(e.out, "%s: spec.%s is %s\n", visible(path), field, pin.Pack.WithoutDigest())
 	return err
 }

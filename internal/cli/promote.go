@@ -9,11 +9,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 func proposeCommand(c *cluster) *cobra.Command {
@@ -25,8 +25,8 @@ the versions of spec.active. If Git manages the Release, use "pin --candidate".`
 		Example: `  kubectl writ propose refunds ctxpack.support@1.1.0`,
 		Args:    cobra.MinimumNArgs(2),
 	}, func(ctx context.Context, args []string) error {
-		var release v1alpha1.Release
-		if err := c.get(ctx, target{releasesResource, objectName(args[0]), ""}, &release); err != nil {
+		release, err := client.Releases.Get(ctx, c.api, objectName(args[0]))
+		if err != nil {
 			return err
 		}
 		candidate := spec.Pin{Pack: spec.Ref(args[1]), Capabilities: release.Spec.Active.Capabilities}
@@ -40,7 +40,8 @@ the versions of spec.active. If Git manages the Release, use "pin --candidate".`
 			return err
 		}
 		return c.print(release, func(p *page) {
-			p.line("%s is the candidate of %s. Follow its gates with: %s", args[1], release.Name, c.command("writ", "status", release.Name, "--wait"))
+			p.line("%s is the candidate of %s. Follow its gates with: %s", args[1], release.Name,
+				c.kubectl("writ", "status", release.Name, "--wait"))
 		})
 	})
 }
@@ -56,14 +57,14 @@ manages the Release, commit that change instead.
 
 --override first lets the pin on trial through whatever its gates say. It needs
 its own permission (create on histories/override), and is recorded with your name.`,
-		Args: oneName(releasesResource),
+		Args: oneName(client.Releases),
 	}
 	cmd.Flags().BoolVar(&override, "override", false, "let it serve even though a gate has not passed")
 	cmd.Flags().StringVar(&reason, "reason", "", "why the gates are overridden, for the record")
 	cmd.MarkFlagsRequiredTogether("override", "reason")
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
-		var release v1alpha1.Release
-		if err := c.get(ctx, target{releasesResource, objectName(args[0]), ""}, &release); err != nil {
+		release, err := client.Releases.Get(ctx, c.api, objectName(args[0]))
+		if err != nil {
 			return err
 		}
 		if override {
@@ -72,33 +73,37 @@ its own permission (create on histories/override), and is recorded with your nam
 			}
 		}
 		if release.Spec.Candidate == nil {
-			return fmt.Errorf("%s has no candidate; set one with: %s", release.Name, c.command("writ", "propose", release.Name, "PACK@VERSION"))
+			return fmt.Errorf("%s has no candidate; set one with: %s", release.Name,
+				c.kubectl("writ", "propose", release.Name, "PACK@VERSION"))
 		}
-		if err := c.patch(ctx, &release, patchStep{"add", "/spec/active", release.Spec.Candidate}, patchStep{Op: "remove", Path: "/spec/candidate"}); err != nil {
+		activate := patchStep{"add", "/spec/active", release.Spec.Candidate}
+		if err := c.patch(ctx, &release, activate, patchStep{Op: "remove", Path: "/spec/candidate"}); err != nil {
 			return err
 		}
 		return c.print(release, func(p *page) {
-			p.line("%s is active in %s. See it serve with: %s", shortRefs(release.Spec.Active.Pack), release.Name, c.command("writ", "status", release.Name, "--wait"))
+			p.line("%s is active in %s. See it serve with: %s", release.Spec.Active.Pack.WithoutDigest(), release.Name,
+				c.kubectl("writ", "status", release.Name, "--wait"))
 		})
 	})
 }
 
-// override reports whether the pin that it let through is the active one already.
+// override lets the candidate pass its gates. It reports whether that pin is active already, so that nothing is left to do.
 func (c *cluster) override(ctx context.Context, release v1alpha1.Release, reason string) (bool, error) {
-	onTrial := release.Status.Candidate
-	if onTrial == nil || release.Status.ObservedGeneration != release.Generation {
-		return false, errors.New("no pin of this spec is on trial yet; see why with: " + c.command("writ", "status", release.Name))
+	candidate := release.Status.Candidate
+	if candidate == nil || release.Status.ObservedGeneration != release.Generation {
+		return false, errors.New("no pin of this spec is on trial yet; see why with: " + c.kubectl("writ", "status", release.Name))
 	}
-	history, err := c.amend(ctx, release.Name, "override", ledgerv1.PinCommand{Pin: onTrial.Digest, Reason: reason})
+	history, err := client.Override.Post(ctx, c.api, release.Name, ledgerv1.PinCommand{Pin: candidate.Digest, Reason: reason})
 	if err != nil {
 		return false, err
 	}
-	if release.Spec.Candidate != nil && shortRefs(release.Spec.Candidate.Pack) == shortRefs(onTrial.Pack) {
-		c.notice("The gates of %s are overridden, and that is on record.", shortRefs(onTrial.Pack))
+	pack := candidate.Pack.WithoutDigest()
+	if release.Spec.Candidate != nil && release.Spec.Candidate.Pack.WithoutDigest() == pack {
+		c.notice("The gates of %s are overridden, and that is on record.", pack)
 		return false, nil
 	}
 	return true, c.print(history, func(p *page) {
-		p.line("The gates of %s are overridden, and that is on record. It is active already, so it serves now.", shortRefs(onTrial.Pack))
+		p.line("The gates of %s are overridden, and that is on record. It is active already, so it serves now.", pack)
 	})
 }
 
@@ -114,18 +119,18 @@ func (c *cluster) patch(ctx context.Context, release *v1alpha1.Release, steps ..
 	if err != nil {
 		return err
 	}
-	t := target{releasesResource, release.Name, ""}
-	*release = v1alpha1.Release{}
-	return c.send(ctx, c.request("PATCH", t).SetHeader("Content-Type", string(types.JSONPatchType)).Body(body), t, release)
+	*release, err = client.Releases.Patch(ctx, c.api, release.Name, body)
+	return err
 }
 
 func scoreCommand(c *cluster) *cobra.Command {
 	scores := ledgerv1.Scores{Metrics: map[string]string{}}
 	cmd := &cobra.Command{
-		Use:     "score RELEASE PACK@VERSION --intent INTENT METRIC=VALUE...",
-		Short:   "Post an evaluator's scores for the scorecard gate",
-		Example: `  kubectl writ score refunds ctxpack.support@1.1.0 --intent support.refund policy=1 safety=1 utility=0.93 latency_p99_ms=2100`,
-		Args:    cobra.MinimumNArgs(3),
+		Use:   "score RELEASE PACK@VERSION --intent INTENT METRIC=VALUE...",
+		Short: "Post an evaluator's scores for the scorecard gate",
+		Example: `  kubectl writ score refunds ctxpack.support@1.1.0 --intent support.refund \
+    policy=1 safety=1 utility=0.93 latency_p99_ms=2100`,
+		Args: cobra.MinimumNArgs(3),
 	}
 	cmd.Flags().StringVar(&scores.Intent, "intent", "", "the intent that was evaluated, as in the pack's eval_targets (required)")
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
@@ -137,9 +142,8 @@ func scoreCommand(c *cluster) *cobra.Command {
 			scores.Metrics[metric] = value
 		}
 		scores.Pack = args[1]
-		scores.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Scores"))
-		var history ledgerv1.History
-		if err := c.post(ctx, target{historiesResource, objectName(args[0]), "scores"}, scores, &history); err != nil {
+		history, err := client.Score.Post(ctx, c.api, objectName(args[0]), scores)
+		if err != nil {
 			return err
 		}
 		return c.print(history, func(p *page) { p.line("Recorded: %s", history.Events[0].Message) })

@@ -2,15 +2,13 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 func resolveCommand(c *cluster) *cobra.Command {
@@ -23,24 +21,19 @@ own books. After not_applied the write may be sent again, so be sure that it
 cannot still land.`,
 		Example: `  kubectl get operations.ledger.writ.dev -l writ.dev/state=unknown
   kubectl writ resolve op-5f0c1d7e9b3a42c68e1d --outcome confirmed --evidence "Refund re_7731 in the provider's books"`,
-		Args: oneName(operationsResource),
+		Args: oneName(client.Operations),
 	}
 	cmd.Flags().StringVar(&resolution.Outcome, "outcome", "", "confirmed, not_applied or partial (required)")
 	cmd.Flags().StringVar(&resolution.Evidence, "evidence", "", "how you know, for the record (required)")
-	return c.bind(cmd, func(ctx context.Context, args []string) error {
-		resolution.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Resolution"))
-		var operation ledgerv1.Operation
-		if err := c.post(ctx, target{operationsResource, objectName(args[0]), "resolve"}, resolution, &operation); err != nil {
-			return err
-		}
-		return c.print(operation, func(p *page) {
-			p.line("%s is %s: %s.", operation.Name, operation.Status.Outcome, summary(operation.Spec))
-		})
+	return bindPrint(c, cmd, func(ctx context.Context, args []string) (ledgerv1.Operation, error) {
+		return client.Resolve.Post(ctx, c.api, objectName(args[0]), resolution)
+	}, func(p *page, operation ledgerv1.Operation) {
+		p.line("%s is %s: %s.", operation.Name, operation.Status.Outcome, summary(operation.Spec))
 	})
 }
 
 func recoverCommand(c *cluster) *cobra.Command {
-	var asked ledgerv1.RecoverySpec
+	var request ledgerv1.RecoverySpec
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "recover --reason TEXT [--adopt NAMESPACE | --fresh NAMESPACE]",
@@ -57,33 +50,33 @@ With --fresh, it starts without them, and earlier writes could be made again.`,
   kubectl writ recover --adopt shop --reason "Argo CD pruned the namespace"`,
 		Args: cobra.NoArgs,
 	}
-	cmd.Flags().StringVar(&asked.Reason, "reason", "", "what happened, for the record (required)")
-	cmd.Flags().StringVar(&asked.Adopt, "adopt", "", "the recreated namespace")
-	cmd.Flags().StringVar(&asked.Fresh, "fresh", "", "a recreated namespace that has nothing to do with its predecessor")
-	cmd.Flags().StringVar(&asked.Predecessor, "predecessor", "", "which earlier namespace to adopt, if there were several")
+	cmd.Flags().StringVar(&request.Reason, "reason", "", "what happened, for the record (required)")
+	cmd.Flags().StringVar(&request.Adopt, "adopt", "", "the recreated namespace")
+	cmd.Flags().StringVar(&request.Fresh, "fresh", "", "a recreated namespace that has nothing to do with its predecessor")
+	cmd.Flags().StringVar(&request.Predecessor, "predecessor", "", "which earlier namespace to adopt, if there were several")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return c.bind(cmd, func(ctx context.Context, _ []string) error {
-		if asked.Adopt == "" && asked.Fresh == "" {
-			if proceed, err := c.confirmGap(ctx, asked, yes); !proceed {
+		if request.Adopt == "" && request.Fresh == "" {
+			if proceed, err := c.confirmGap(ctx, request, yes); !proceed {
 				return err
 			}
 		}
-		done, err := c.recovery(ctx, asked, false)
+		done, err := client.Recoveries.Create(ctx, c.api, ledgerv1.Recovery{Spec: request})
 		if err != nil {
 			return err
 		}
 		return c.print(done, func(p *page) {
-			if asked.Fresh != "" {
-				p.line("%s starts with no records, stops or rollbacks. Its calls go on.", asked.Fresh)
+			if request.Fresh != "" {
+				p.line("%s starts with no records, stops or rollbacks. Its calls go on.", request.Fresh)
 				return
 			}
-			if asked.Adopt != "" {
-				p.line("%s has its predecessor's records.", asked.Adopt)
+			if request.Adopt != "" {
+				p.line("%s has its predecessor's records.", request.Adopt)
 			} else {
 				p.line("Calls go on. Put back: %s.", count(done.Status.Stops, "stop"))
 			}
 			p.line("Closed: %s. Voided: %s.", count(done.Status.Runs, "run"), count(done.Status.Approvals, "approval"))
-			if asked.Adopt == "" {
+			if request.Adopt == "" {
 				showLosses(p, done.Status)
 			}
 		})
@@ -105,13 +98,15 @@ func showLosses(p *page, done ledgerv1.RecoveryStatus) {
 }
 
 // confirmGap shows how the ledger is behind, and reports whether to recover.
-func (c *cluster) confirmGap(ctx context.Context, asked ledgerv1.RecoverySpec, yes bool) (bool, error) {
-	found, err := c.recovery(ctx, asked, true)
+func (c *cluster) confirmGap(ctx context.Context, request ledgerv1.RecoverySpec, yes bool) (bool, error) {
+	found, err := client.Recoveries.DryRun(ctx, c.api, ledgerv1.Recovery{Spec: request})
 	if err != nil {
 		return false, err
 	}
 	if found.Status.Gap == "" {
-		return false, c.print(found, func(p *page) { p.line("The ledger is not behind its checkpoint, so there is nothing to recover from.") })
+		return false, c.print(found, func(p *page) {
+			p.line("The ledger is not behind its checkpoint, so there is nothing to recover from.")
+		})
 	}
 	if err := c.show(c.err, func(p *page) {
 		p.line("The ledger is behind its checkpoint of %s: %s.", p.when(found.Status.CheckpointTime), found.Status.Gap)
@@ -121,7 +116,7 @@ func (c *cluster) confirmGap(ctx context.Context, asked ledgerv1.RecoverySpec, y
 	}); err != nil {
 		return false, err
 	}
-	if asked.Reason == "" {
+	if request.Reason == "" {
 		return false, errors.New(`nothing was recovered; say what happened with --reason "TEXT"`)
 	}
 	if !yes {
@@ -130,25 +125,4 @@ func (c *cluster) confirmGap(ctx context.Context, asked ledgerv1.RecoverySpec, y
 		}
 	}
 	return true, nil
-}
-
-func (c *cluster) recovery(ctx context.Context, asked ledgerv1.RecoverySpec, dryRun bool) (ledgerv1.Recovery, error) {
-	recovery, t := ledgerv1.Recovery{Spec: asked}, target{GroupVersionResource: recoveriesResource}
-	recovery.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Recovery"))
-	var err error
-	if dryRun {
-		err = c.rehearse(ctx, t, recovery, &recovery)
-	} else {
-		err = c.post(ctx, t, recovery, &recovery)
-	}
-	return recovery, err
-}
-
-// rehearse posts an object as a dry run.
-func (c *cluster) rehearse(ctx context.Context, t target, body, into any) error {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return err
-	}
-	return c.send(ctx, c.request("POST", t).Param("dryRun", metav1.DryRunAll).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(encoded), t, into)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/manager/audit"
@@ -49,13 +50,14 @@ exits with 0 only if none comes out differently.`,
 			case many:
 				return errors.New("name one decision, or choose runs with flags, but not both")
 			}
-			return oneName(decisionsResource)(cmd, args)
+			return oneName(client.Decisions)(cmd, args)
 		},
 	}
 	addFilterFlags(cmd, &o.Filter)
 	cmd.Flags().BoolVar(&o.all, "all", false, "replay every record of the namespace, or of the pack")
 	cmd.Flags().StringVar(&o.under, "under", "", "decide under this published pack, as ID@VERSION")
-	cmd.Flags().StringArrayVarP(&o.candidate, "filename", "f", nil, "decide under the ContextPack and Capabilities in this file or directory")
+	cmd.Flags().StringArrayVarP(&o.candidate, "filename", "f", nil,
+		"decide under the ContextPack and Capabilities in this file or directory")
 	addRecursiveFlag(cmd, &o.recursive)
 	return c.bindPack(cmd, &o.files, func(ctx context.Context, args []string) error {
 		if len(args) == 1 {
@@ -74,20 +76,17 @@ exits with 0 only if none comes out differently.`,
 func (c *cluster) replayOne(ctx context.Context, o replayOptions) (err error) {
 	var replay ledgerv1.Replay
 	if o.files.pack == "" {
-		err = c.getOfDecision(ctx, o.Decision, "replay", &replay)
+		replay, err = getOfDecision(ctx, c, client.Replay, o.Decision)
 	} else {
 		replay, err = c.replayPacked(ctx, o)
 	}
 	if err != nil {
 		return err
 	}
-	if err := c.print(replay, func(p *page) { p.replay(replay) }); err != nil || replay.Result == ledgerv1.ReplayEqual {
-		return err
-	}
-	return errReported
+	return c.printCheck(replay, replay.Result == ledgerv1.ReplayEqual, func(p *page) { p.replay(replay) })
 }
 
-// replayPacked answers from a pack as decisions/replay does from the ledger.
+// replayPacked does for an audit pack what decisions/replay does for the ledger.
 func (c *cluster) replayPacked(ctx context.Context, o replayOptions) (found ledgerv1.Replay, err error) {
 	found.Name = o.Decision
 	found.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Replay"))
@@ -103,7 +102,11 @@ func (c *cluster) replayPacked(ctx context.Context, o replayOptions) (found ledg
 		return nil
 	})
 	if _, tampered := errors.AsType[*record.TamperError](err); tampered {
-		report = replay.Report{Status: replay.TamperDetected, Problem: cmp.Or(tamperProblem(report), err.Error())}
+		problem := err.Error()
+		if report.Status == replay.TamperDetected {
+			problem = cmp.Or(report.Problem, problem)
+		}
+		report = replay.Report{Status: replay.TamperDetected, Problem: problem}
 	} else if err != nil {
 		return found, err
 	} else if report.Status == "" {
@@ -119,15 +122,9 @@ func (c *cluster) replayPacked(ctx context.Context, o replayOptions) (found ledg
 	return found, nil
 }
 
-func tamperProblem(report replay.Report) string {
-	if report.Status != replay.TamperDetected {
-		return ""
-	}
-	return report.Problem
-}
-
 func errNotPacked(o replayOptions) error {
-	return fmt.Errorf("%s holds no record of %s; verify --pack shows what it was exported with", o.files.pack, cmp.Or(o.Decision, o.Run, o.Trace, "such runs"))
+	return fmt.Errorf("%s holds no record of %s; verify --pack shows what it was exported with",
+		o.files.pack, cmp.Or(o.Decision, o.Run, o.Trace, "such runs"))
 }
 
 func (p *page) replay(replay ledgerv1.Replay) {

@@ -10,10 +10,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/contract"
-	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/manager/audit"
@@ -25,13 +23,13 @@ func (c *cluster) readRecords(ctx context.Context, o replayOptions, read func(*a
 		return c.readAuditPack(o.files, func(reader *audit.Reader) error { return read(reader, c.progress().report) })
 	}
 	if o.Decision != "" {
-		var decision ledgerv1.Decision
-		if err := c.get(ctx, target{decisionsResource, o.Decision, ""}, &decision); err != nil {
+		decision, err := client.Decisions.Get(ctx, c.api, o.Decision)
+		if err != nil {
 			return err
 		}
 		o.Run = decision.Spec.Run
 	}
-	source := c.openTrail(ctx, trailPayloads, o.Filter)
+	source := c.openTrail(ctx, client.ExportPayloads, o.Filter)
 	reader, err := source.reader()
 	if err != nil {
 		return err
@@ -39,8 +37,8 @@ func (c *cluster) readRecords(ctx context.Context, o replayOptions, read func(*a
 	return read(reader, source.progress.report)
 }
 
-// none is the error for a selection that turned out to hold nothing, which proves nothing.
-func (o replayOptions) none() error {
+// errNoRecords is for an empty selection, which must not pass for a successful replay.
+func (o replayOptions) errNoRecords() error {
 	if o.files.pack != "" {
 		return errNotPacked(o)
 	}
@@ -63,7 +61,8 @@ var worstLast = []replay.Status{replay.Equal, replay.Incomplete, replay.Mismatch
 const listedPerStatus = 50
 
 func (r *replays) add(replayed audit.Replayed) {
-	if r.Counts[replayed.Status]++; replayed.Status != replay.Equal && r.Counts[replayed.Status] <= listedPerStatus {
+	r.Counts[replayed.Status]++
+	if replayed.Status != replay.Equal && r.Counts[replayed.Status] <= listedPerStatus {
 		r.Unequal = append(r.Unequal, replayed)
 	}
 	for _, status := range worstLast {
@@ -90,12 +89,9 @@ func (c *cluster) replayMany(ctx context.Context, o replayOptions) error {
 	} else if err != nil {
 		return err
 	} else if found.Result == "" {
-		return o.none()
+		return o.errNoRecords()
 	}
-	if err := c.print(found, func(p *page) { p.replays(found) }); err != nil || found.Result == replay.Equal {
-		return err
-	}
-	return errReported
+	return c.printCheck(found, found.Result == replay.Equal, func(p *page) { p.replays(found) })
 }
 
 func (p *page) replays(found *replays) {
@@ -138,12 +134,9 @@ func (c *cluster) whatIf(ctx context.Context, o replayOptions) error {
 		return describeTampering(err)
 	}
 	if runs == 0 {
-		return o.none()
+		return o.errNoRecords()
 	}
-	if err := c.print(found, func(p *page) { p.whatIf(found) }); err != nil || len(found.Groups) == 0 {
-		return err
-	}
-	return errReported
+	return c.printCheck(found, len(found.Groups) == 0, func(p *page) { p.whatIf(found) })
 }
 
 func (e env) readCandidate(o replayOptions) (audit.Candidate, error) {
@@ -156,21 +149,15 @@ func (e env) readCandidate(o replayOptions) (audit.Candidate, error) {
 		return candidate, err
 	}
 	for _, object := range objects {
-		var faults contract.Faults
 		switch {
 		case object.Bare:
 			return candidate, fmt.Errorf("%s has no bindings, so it cannot decide calls; wrap it with: kubectl writ init", object)
 		case object.Pack != nil && (candidate.Pack != nil || o.under != ""):
 			return candidate, fmt.Errorf("%s is a second pack to decide under; give one", object)
 		case object.Pack != nil:
-			candidate.Pack, faults = pack.Load(*object.Pack)
+			candidate.Pack = object.pack
 		case object.Capability != nil:
-			var capability *pack.Capability
-			capability, faults = pack.LoadCapability(object.Capability.Definition)
-			candidate.Capabilities = append(candidate.Capabilities, capability)
-		}
-		if len(faults) > 0 {
-			return candidate, fmt.Errorf("%s: %w", object, faults)
+			candidate.Capabilities = append(candidate.Capabilities, object.capability)
 		}
 	}
 	if candidate.Pack == nil && len(candidate.Capabilities) == 0 {

@@ -1,4 +1,4 @@
-// Package cli is the kubectl plugin, kubectl writ.
+// Package cli implements the commands of the kubectl plugin, kubectl writ.
 package cli
 
 import (
@@ -15,22 +15,24 @@ import (
 	"github.com/writ-dev/writ/internal/version"
 )
 
-// env is all that a verb has of the world, besides files and the cluster.
+// env holds the streams and the clock, so that tests can replace them.
 type env struct {
 	in       io.Reader
 	out, err io.Writer
 	now      func() time.Time
+	// full is the value of --full, for the commands that have it.
+	full bool
 }
 
-// errReported ends a verb that has already said why it failed.
+// errReported ends a command that has already said why it failed.
 var errReported = errors.New("failed")
 
-// exitStatus ends a verb whose exit status is its answer.
+// exitStatus ends a command whose exit status is its result, as for diff.
 type exitStatus int
 
 func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
 
-// failureStatus annotates a verb that fails with another status than 1.
+// failureStatus is the annotation of a command that exits with a status other than 1 on errors.
 const failureStatus = "failure-status"
 
 // Run runs the plugin and returns its exit status.
@@ -78,11 +80,14 @@ func newRoot(e env) *cobra.Command {
 		explainCommand(c), replayCommand(c), mandateCommand(c), memoryCommand(c))
 	addGroup(root, "audits", "For an audit:", exportCommand(c), verifyCommand(c), keysCommand(c), eraseCommand(c))
 	addGroup(root, "graph", "On the context graph:",
-		decisionsCommand(c), lineageCommand(c), precedentsCommand(c), reportCommand(c), linkCommand(c), notesCommand(c), rebuildGraphCommand(c))
+		decisionsCommand(c), lineageCommand(c), precedentsCommand(c), reportCommand(c),
+		linkCommand(c), notesCommand(c), rebuildGraphCommand(c))
 	addGroup(root, "releases", "On a Release:",
-		diffCommand(c), proposeCommand(c), promoteCommand(c), scoreCommand(c), historyCommand(c), rollbackCommand(c), reinstateCommand(c))
+		diffCommand(c), proposeCommand(c), promoteCommand(c), scoreCommand(c),
+		historyCommand(c), rollbackCommand(c), reinstateCommand(c))
 	addGroup(root, "corrections", "When a decision was wrong:", correctCommand(c), proposalCommand(c), dismissCommand(c))
-	addGroup(root, "incidents", "When something is wrong:", stopCommand(c), resumeCommand(c), resolveCommand(c), recoverCommand(c), doctorCommand(c))
+	addGroup(root, "incidents", "When something is wrong:",
+		stopCommand(c), resumeCommand(c), resolveCommand(c), recoverCommand(c), doctorCommand(c))
 	root.AddCommand(&cobra.Command{
 		Use:   "version",
 		Short: "Print the plugin's version",
@@ -100,5 +105,19 @@ func addGroup(root *cobra.Command, id, title string, commands ...*cobra.Command)
 	for _, command := range commands {
 		command.GroupID = id
 		root.AddCommand(command)
+	}
+}
+
+// withSubcommands makes cmd a parent command. Without Args and RunE, a mistyped subcommand would print the help and succeed.
+func withSubcommands(cmd *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(subcommands...)
+	return cmd
+}
+
+func requireFlags(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		cobra.CheckErr(cmd.MarkFlagRequired(name)) // It fails only for a flag that does not exist.
 	}
 }

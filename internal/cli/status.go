@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,12 +12,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
+	"github.com/writ-dev/writ/internal/core/model"
 )
 
 // shownRows is how many stops, unknown writes or pending approvals text lists under a Release.
@@ -46,10 +47,11 @@ func statusCommand(c *cluster) *cobra.Command {
 			if len(args) == 0 {
 				return nil
 			}
-			return oneName(releasesResource)(cmd, args)
+			return oneName(client.Releases)(cmd, args)
 		},
 	}
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the Release is Ready and any candidate has passed; fail as soon as that needs an edit")
+	cmd.Flags().BoolVar(&wait, "wait", false,
+		"wait until the Release is Ready and any candidate has passed; fail as soon as that needs an edit")
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "the longest to wait")
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		switch {
@@ -71,11 +73,11 @@ func statusCommand(c *cluster) *cobra.Command {
 // await returns nil once a Release is Ready and its candidate has passed.
 func (c *cluster) await(ctx context.Context, name string, timeout time.Duration) error {
 	for deadline := c.now().Add(timeout); ; {
-		var release v1alpha1.Release
-		if err := c.get(ctx, target{releasesResource, name, ""}, &release); err != nil {
+		release, err := client.Releases.Get(ctx, c.api, name)
+		if err != nil {
 			return err
 		}
-		if settled, err := awaited(release); settled {
+		if settled, err := isSettled(release); settled {
 			return err
 		}
 		if !c.now().Before(deadline) {
@@ -89,7 +91,8 @@ func (c *cluster) await(ctx context.Context, name string, timeout time.Duration)
 	}
 }
 
-func awaited(release v1alpha1.Release) (settled bool, err error) {
+// isSettled reports whether --wait is over, and if so why it failed.
+func isSettled(release v1alpha1.Release) (settled bool, err error) {
 	conditions := release.Status.Conditions
 	stalled := meta.FindStatusCondition(conditions, v1alpha1.ConditionStalled)
 	candidate := meta.FindStatusCondition(conditions, v1alpha1.ConditionCandidatePassed)
@@ -101,33 +104,34 @@ func awaited(release v1alpha1.Release) (settled bool, err error) {
 	case candidate != nil && candidate.Status == metav1.ConditionFalse:
 		return true, errors.New(candidate.Message)
 	}
-	return meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) && (candidate == nil || candidate.Status == metav1.ConditionTrue), nil
+	ready := meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady)
+	return ready && (candidate == nil || candidate.Status == metav1.ConditionTrue), nil
 }
 
 func (c *cluster) status(ctx context.Context, args []string) (err error) {
 	var report statusReport
-	selector := labels.Set{}
+	var name string
 	if len(args) == 0 {
-		report.Releases, err = listAll[v1alpha1.Release](ctx, c, releasesResource, "")
+		report.Releases, err = client.Releases.ListAll(ctx, c.api, client.ListOptions{})
 	} else {
-		name := objectName(args[0])
-		report.Releases, selector[ledgerv1.LabelRelease] = make([]v1alpha1.Release, 1), name
-		err = c.get(ctx, target{releasesResource, name, ""}, &report.Releases[0])
+		name = objectName(args[0])
+		report.Releases = make([]v1alpha1.Release, 1)
+		report.Releases[0], err = client.Releases.Get(ctx, c.api, name)
 	}
 	if err != nil {
 		return err
 	}
 	if len(report.Releases) == 0 {
-		c.notice("There are no Releases in %s. Look elsewhere with: kubectl get %s --all-namespaces", c.namespace, releasesResource.GroupResource())
+		c.notice("There are no Releases in %s. Look elsewhere with: kubectl get %s --all-namespaces", c.api.Namespace, client.Releases)
 	}
 
 	// The Releases are worth seeing even when the ledger cannot be read.
-	forbidden, unread := c.readLedger(ctx, &report, selector)
+	forbidden, unread := c.readLedger(ctx, &report, name)
 	if err := c.print(report, func(p *page) { c.describeStatus(p, report) }); err != nil {
 		return err
 	}
 	if len(forbidden) > 0 {
-		c.notice("This leaves out what you may not list in %s: %s.", c.namespace, strings.Join(forbidden, ", "))
+		c.notice("This leaves out what you may not list in %s: %s.", c.api.Namespace, strings.Join(forbidden, ", "))
 	}
 	if unread != nil {
 		return fmt.Errorf("this status may be out of date, and may lack stops, unknown writes and pending approvals: %w", unread)
@@ -136,33 +140,37 @@ func (c *cluster) status(ctx context.Context, args []string) (err error) {
 }
 
 // readLedger adds the ledger's part to a report, and returns the resources that the caller may not list.
-func (c *cluster) readLedger(ctx context.Context, report *statusReport, selector labels.Set) (forbidden []string, err error) {
-	in := func(state string) string {
-		return labels.Merge(selector, labels.Set{ledgerv1.LabelState: state}).String()
-	}
-	failed := func(resource schema.GroupVersionResource) bool {
+func (c *cluster) readLedger(ctx context.Context, report *statusReport, release string) (forbidden []string, err error) {
+	failed := func(resource client.Endpoint, err error) bool {
 		if apierrors.IsForbidden(err) {
-			forbidden, err = append(forbidden, resource.GroupResource().String()), nil
+			forbidden = append(forbidden, resource.String())
+			return false
 		}
 		return err != nil
 	}
-	if err = c.readHolds(ctx, report); failed(stopsResource) {
+	// The manager sends a warning with this list if the ledger is behind, so one need not be an admin to see that.
+	report.Stops, err = client.Stops.ListAll(ctx, c.api, client.ListOptions{Warnings: report})
+	if failed(client.Stops, err) {
 		return forbidden, err
 	}
-	if report.UnknownWrites, err = listAll[ledgerv1.Operation](ctx, c, operationsResource, in(string(spec.Unknown))); failed(operationsResource) {
+	report.UnknownWrites, err = client.Operations.ListAll(ctx, c.api, client.ListOptions{Release: release, State: string(spec.Unknown)})
+	if failed(client.Operations, err) {
 		return forbidden, err
 	}
-	if report.PendingApprovals, err = listAll[ledgerv1.Approval](ctx, c, approvalsResource, in(ledgerv1.ApprovalPending)); failed(approvalsResource) {
+	pending := client.ListOptions{Release: release, State: ledgerv1.ApprovalPending}
+	report.PendingApprovals, err = client.Approvals.ListAll(ctx, c.api, pending)
+	if failed(client.Approvals, err) {
 		return forbidden, err
 	}
 	return forbidden, nil
 }
 
+// HandleWarningHeader implements rest.WarningHandler.
+func (r *statusReport) HandleWarningHeader(_ int, _, text string) {
+	r.LedgerBehind = r.LedgerBehind || strings.HasSuffix(text, "(ledger_behind)")
+}
+
 func (c *cluster) describeStatus(p *page, report statusReport) {
-	pending := map[string][]ledgerv1.Approval{}
-	for _, approval := range report.PendingApprovals {
-		pending[approval.Spec.Release] = append(pending[approval.Spec.Release], approval)
-	}
 	for i, release := range report.Releases {
 		if i > 0 {
 			p.row(0)
@@ -171,7 +179,7 @@ func (c *cluster) describeStatus(p *page, report statusReport) {
 		c.describeHolds(p, release, report)
 		c.describeUnknown(p, release.Name, report.UnknownWrites)
 		if report.PendingApprovals != nil {
-			c.describePending(p, pending[release.Name])
+			c.describePending(p, release.Name, report.PendingApprovals)
 		}
 	}
 }
@@ -182,7 +190,11 @@ func (p *page) release(release v1alpha1.Release, caveat string) {
 		p.field("Serving", "nothing, so its agents can make no calls")
 	} else {
 		p.field("Serving", string(serving.Pack)+", since "+p.when(serving.Since)+caveat)
-		p.field("Capabilities", shortRefs(serving.Capabilities...))
+		var capabilities []string
+		for _, ref := range serving.Capabilities {
+			capabilities = append(capabilities, string(ref.WithoutDigest()))
+		}
+		p.field("Capabilities", strings.Join(capabilities, ", "))
 		p.field("Pin", serving.Digest)
 	}
 	if admission := release.Status.Admission; admission != nil {
@@ -215,7 +227,7 @@ func (p *page) release(release v1alpha1.Release, caveat string) {
 		said[message] = true
 		p.row(2, condition.Type+"="+string(condition.Status), condition.Reason, message)
 	}
-	// The conditions give the foremost one.
+	// The conditions show only the first problem.
 	if problems := release.Status.Problems; len(problems) > 1 {
 		p.row(1, "Problems:")
 		for _, problem := range problems {
@@ -232,27 +244,87 @@ func (p *page) admission(admission v1alpha1.Admission) {
 	}
 }
 
-func (c *cluster) describePending(p *page, pending []ledgerv1.Approval) {
+func (c *cluster) describePending(p *page, release string, all []ledgerv1.Approval) {
+	pending := slices.DeleteFunc(slices.Clone(all), func(a ledgerv1.Approval) bool { return a.Spec.Release != release })
 	if len(pending) == 0 {
 		p.row(1, "No approvals are pending.")
 		return
 	}
 	p.row(1, count(len(pending), "pending approval")+":")
 	for _, approval := range pending[:min(len(pending), shownRows)] {
-		p.row(2, approval.Name, asked(approval.Spec), "votes "+tally(approval.Status), "expires "+p.relative(approval.Spec.ExpiresAt))
+		expires := "expires " + p.relative(approval.Spec.ExpiresAt)
+		p.row(2, approval.Name, requestSummary(approval.Spec), "votes "+tally(approval.Status), expires)
 	}
-	if len(pending) > shownRows {
-		selector := ledgerv1.LabelState + "=" + ledgerv1.ApprovalPending
-		p.row(2, "List them all with: "+c.command("get", approvalsResource.GroupResource().String(), "-l", selector))
-	}
-	p.row(2, "Review the oldest with: "+c.command("writ", "approve", pending[0].Name))
+	p.listHint(len(pending), c.kubectl("get", client.Approvals.String(), "-l", ledgerv1.LabelState+"="+ledgerv1.ApprovalPending))
+	p.row(2, "Review the oldest with: "+c.kubectl("writ", "approve", pending[0].Name))
 }
 
-// shortRefs writes references without their digests.
-func shortRefs(refs ...spec.Ref) string {
-	short := make([]string, len(refs))
-	for i, ref := range refs {
-		short[i], _, _ = strings.Cut(string(ref), "@sha256:")
+// stopsOf returns the stops that may cover a Release's calls, and whether they cover all of them.
+func stopsOf(release v1alpha1.Release, stops []ledgerv1.Stop) (covering []ledgerv1.Stop, all bool) {
+	for _, stop := range stops {
+		var covers bool
+		switch name := stop.Spec.Target; stop.Spec.Scope {
+		case model.StopNamespace, model.StopRelease:
+			covers = name == "" || name == release.Name
+			all = all || covers
+		case model.StopCapability:
+			covers = release.Status.Serving != nil && slices.ContainsFunc(release.Status.Serving.Capabilities,
+				func(ref spec.Ref) bool { return strings.HasPrefix(string(ref), name+"@") })
+		case model.StopServiceAccount:
+			covers = slices.Contains(release.Spec.ServiceAccounts, name)
+		case model.StopUser, model.StopRun:
+			covers = true
+		}
+		if covers {
+			covering = append(covering, stop)
+		}
 	}
-	return strings.Join(short, ", ")
+	return covering, all
+}
+
+// caveat returns the words to add after the serving pin, if calls are held.
+func (r *statusReport) caveat(release v1alpha1.Release) string {
+	switch stops, all := stopsOf(release, r.Stops); {
+	case all || r.LedgerBehind:
+		return ", but every call is held"
+	case len(stops) > 0:
+		return ", except for what is stopped"
+	}
+	return ""
+}
+
+func (c *cluster) describeHolds(p *page, release v1alpha1.Release, report statusReport) {
+	if report.LedgerBehind {
+		p.row(1, "The ledger has lost records (ledger_behind). An admin must put the intact ledger back, or run: kubectl writ recover")
+	}
+	stops, _ := stopsOf(release, report.Stops)
+	if len(stops) == 0 {
+		return
+	}
+	p.row(1, count(len(stops), "stop")+":")
+	for _, stop := range stops[:min(len(stops), shownRows)] {
+		p.row(2, stopWords(stop.Spec), "by "+stop.Status.By, p.relative(stop.CreationTimestamp), stop.Spec.Reason)
+	}
+	p.listHint(len(stops), c.kubectl("get", client.Stops.String()))
+	p.row(2, "Lift the first with: "+c.kubectl("writ", "resume", stopWords(stops[0].Spec)))
+}
+
+func (c *cluster) describeUnknown(p *page, release string, all []ledgerv1.Operation) {
+	unknown := slices.DeleteFunc(slices.Clone(all), func(o ledgerv1.Operation) bool { return o.Spec.Release != release })
+	if len(unknown) == 0 {
+		return
+	}
+	p.row(1, count(len(unknown), "write")+" of unknown outcome:")
+	for _, operation := range unknown[:min(len(unknown), shownRows)] {
+		p.row(2, operation.Name, summary(operation.Spec), operation.Status.Note)
+	}
+	p.listHint(len(unknown), c.kubectl("get", client.Operations.String(), "-l", ledgerv1.LabelState+"="+string(spec.Unknown)))
+	p.row(2, "Look in the provider's books, then run: "+c.kubectl("writ", "resolve", unknown[0].Name))
+}
+
+// listHint gives the command that lists all n items, if some were left out.
+func (p *page) listHint(n int, command string) {
+	if n > shownRows {
+		p.row(2, "List them all with: "+command)
+	}
 }

@@ -11,12 +11,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/model"
 )
 
 const stopUsage = " (namespace | release NAME | capability ID | serviceaccount NAME | user ID | run ID)"
 
-// stopArgs takes a scope and a target. The namespace is that of -n, so that no typo stops another.
+// stopArgs takes a scope and a target. The namespace comes only from -n, so that a typo cannot stop another one.
 func stopArgs(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 || !slices.Contains(model.StopScopes(), args[0]) || (args[0] == "namespace") != (len(args) == 1) || len(args) > 2 {
 		return fmt.Errorf("usage: kubectl writ %s%s [-n NAMESPACE]", cmd.Name(), stopUsage)
@@ -26,9 +27,9 @@ func stopArgs(cmd *cobra.Command, args []string) error {
 
 func (c *cluster) covered(stop ledgerv1.StopSpec) string {
 	if stop.Target == "" {
-		return "The namespace " + c.namespace
+		return "The namespace " + c.api.Namespace
 	}
-	return "The " + stop.Scope + " " + stop.Target + " in " + c.namespace
+	return "The " + stop.Scope + " " + stop.Target + " in " + c.api.Namespace
 }
 
 // stopWords are the arguments of stop and resume.
@@ -36,7 +37,8 @@ func stopWords(stop ledgerv1.StopSpec) string {
 	return strings.TrimSpace(stop.Scope + " " + stop.Target)
 }
 
-// findStop returns the index of the stop that a person names. If none has that very name, the manager says what it stands for.
+// findStop returns the index of the stop that the user named. If none has that exact target,
+// a dry run asks the manager to resolve the name, which may be an alias.
 func (c *cluster) findStop(ctx context.Context, stops []ledgerv1.Stop, wanted ledgerv1.StopSpec) (int, error) {
 	index := func(name string) int {
 		return slices.IndexFunc(stops, func(stop ledgerv1.Stop) bool { return stop.Spec.Scope == wanted.Scope && stop.Spec.Target == name })
@@ -44,17 +46,15 @@ func (c *cluster) findStop(ctx context.Context, stops []ledgerv1.Stop, wanted le
 	if i := index(wanted.Target); i >= 0 {
 		return i, nil
 	}
-	meant := ledgerv1.Stop{Spec: wanted}
-	meant.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Stop"))
-	err := c.rehearse(ctx, target{GroupVersionResource: stopsResource}, meant, &meant)
+	resolved, err := client.Stops.DryRun(ctx, c.api, ledgerv1.Stop{Spec: wanted})
 	if err != nil && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) {
 		return 0, err
 	}
-	if i := index(meant.Spec.Target); i >= 0 {
+	if i := index(resolved.Spec.Target); err == nil && i >= 0 {
 		return i, nil
 	}
-	return 0, errors.New("nothing was resumed: no stop in " + c.namespace + " matches " + stopWords(wanted) +
-		"\nSee what is stopped with: " + c.command("get", stopsResource.GroupResource().String()))
+	return 0, errors.New("nothing was resumed: no stop in " + c.api.Namespace + " matches " + stopWords(wanted) +
+		"\nSee what is stopped with: " + c.kubectl("get", client.Stops.String()))
 }
 
 func stopCommand(c *cluster) *cobra.Command {
@@ -71,23 +71,19 @@ A stop outlasts restarts, promotions and restored backups, until it is resumed.`
 		Args: stopArgs,
 	}
 	cmd.Flags().StringVar(&stop.Spec.Reason, "reason", "", "why, for the record")
-	return c.bind(cmd, func(ctx context.Context, args []string) error {
-		stop.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Stop"))
+	return bindPrint(c, cmd, func(ctx context.Context, args []string) (ledgerv1.Stop, error) {
 		stop.Spec.Scope, stop.Spec.Target = args[0], strings.Join(args[1:], "")
-		if err := c.post(ctx, target{GroupVersionResource: stopsResource}, stop, &stop); err != nil {
-			return err
+		return client.Stops.Create(ctx, c.api, stop)
+	}, func(p *page, stop ledgerv1.Stop) {
+		p.line("%s is stopped, by %s, since %s.", c.covered(stop.Spec), stop.Status.By, p.when(stop.CreationTimestamp))
+		if len(stop.Status.Unsettled) == 0 {
+			p.line("None of its writes is in flight or unknown.")
+			return
 		}
-		return c.print(stop, func(p *page) {
-			p.line("%s is stopped, by %s, since %s.", c.covered(stop.Spec), stop.Status.By, p.when(stop.CreationTimestamp))
-			if len(stop.Status.Unsettled) == 0 {
-				p.line("None of its writes is in flight or unknown.")
-				return
-			}
-			p.line("These writes may have taken effect, or may yet:")
-			for _, operation := range stop.Status.Unsettled {
-				p.row(1, operation.Name, operation.Status.Outcome, summary(operation.Spec))
-			}
-		})
+		p.line("These writes may have taken effect, or may yet:")
+		for _, operation := range stop.Status.Unsettled {
+			p.row(1, operation.Name, operation.Status.Outcome, summary(operation.Spec))
+		}
 	})
 }
 
@@ -102,7 +98,7 @@ func resumeCommand(c *cluster) *cobra.Command {
 	cmd.Flags().StringVar(&resumption.Reason, "reason", "", "why, for the record")
 	return c.bind(cmd, func(ctx context.Context, args []string) error {
 		wanted := ledgerv1.StopSpec{Scope: args[0], Target: strings.Join(args[1:], "")}
-		stops, err := listAll[ledgerv1.Stop](ctx, c, stopsResource, "")
+		stops, err := client.Stops.ListAll(ctx, c.api, client.ListOptions{})
 		if err != nil {
 			return err
 		}
@@ -110,10 +106,9 @@ func resumeCommand(c *cluster) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		resumption.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("Resumption"))
 		resumption.IfResourceVersion = stops[i].ResourceVersion
-		var lifted ledgerv1.Stop
-		if err := c.post(ctx, target{stopsResource, stops[i].Name, "resume"}, resumption, &lifted); err != nil {
+		lifted, err := client.Resume.Post(ctx, c.api, stops[i].Name, resumption)
+		if err != nil {
 			return err
 		}
 		return c.print(lifted, func(p *page) {

@@ -12,17 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/manager/audit"
-)
-
-var trailsResource = ledgerv1.GroupVersion.WithResource("trails")
-
-// The subresources of a Trail.
-const (
-	trailVerify   = "verify"
-	trailExport   = "export"
-	trailPayloads = "payloads"
 )
 
 func keysCommand(c *cluster) *cobra.Command {
@@ -35,8 +27,8 @@ exported from then on, however often keys rotate.`,
 		Example: `  kubectl writ keys > writ.pem`,
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, _ []string) error {
-		var trail ledgerv1.Trail
-		if err := c.get(ctx, target{trailsResource, c.namespace, ""}, &trail); err != nil {
+		trail, err := client.Trails.Get(ctx, c.api, c.api.Namespace)
+		if err != nil {
 			return err
 		}
 		if c.output != "" {
@@ -50,13 +42,13 @@ exported from then on, however often keys rotate.`,
 	})
 }
 
-// instant is the value of a flag that takes a time.
-type instant struct{ time *time.Time }
+// timeFlag is a flag that takes a date or a time.
+type timeFlag struct{ time *time.Time }
 
-func (instant) String() string { return "" }
-func (instant) Type() string   { return "time" }
+func (timeFlag) String() string { return "" }
+func (timeFlag) Type() string   { return "time" }
 
-func (i instant) Set(text string) error {
+func (i timeFlag) Set(text string) error {
 	for _, layout := range []string{time.DateOnly, time.RFC3339} {
 		if parsed, err := time.Parse(layout, text); err == nil {
 			*i.time = parsed.UTC()
@@ -69,19 +61,20 @@ func (i instant) Set(text string) error {
 var filterFlags = []string{"since", "until", "run", "trace"}
 
 func addFilterFlags(cmd *cobra.Command, filter *audit.Filter) {
-	cmd.Flags().Var(instant{&filter.Since}, "since", "only the runs that opened at this date or time, or later")
-	cmd.Flags().Var(instant{&filter.Until}, "until", "only the runs that opened before this date or time")
+	cmd.Flags().Var(timeFlag{&filter.Since}, "since", "only the runs that opened at this date or time, or later")
+	cmd.Flags().Var(timeFlag{&filter.Until}, "until", "only the runs that opened before this date or time")
 	cmd.Flags().StringVar(&filter.Run, "run", "", "only this run")
 	cmd.Flags().StringVar(&filter.Trace, "trace", "", "only the runs of this trace")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if filter.Run = objectName(filter.Run); !filter.Until.IsZero() && !filter.Since.Before(filter.Until) {
+		filter.Run = objectName(filter.Run)
+		if !filter.Until.IsZero() && !filter.Since.Before(filter.Until) {
 			return errors.New("--since must be before --until")
 		}
 		return nil
 	}
 }
 
-// checkFound keeps a mistyped name from passing for a run with nothing wrong.
+// checkFound fails if a run or trace matched nothing, so that a mistyped name does not pass as verified.
 func checkFound(filter audit.Filter, runs int64) error {
 	if runs == 0 && filter.Run+filter.Trace != "" {
 		return errors.New("no run matches; list them, with their traces, with: kubectl get runs.ledger.writ.dev -o wide")
@@ -112,7 +105,7 @@ func recordsAndRuns(counts audit.Counts) string {
 type trail struct {
 	ctx      context.Context
 	cluster  *cluster
-	target   target
+	action   client.TrailAction
 	request  ledgerv1.TrailRequest
 	progress *progress
 
@@ -122,10 +115,12 @@ type trail struct {
 	ended     bool
 }
 
-func (c *cluster) openTrail(ctx context.Context, subresource string, filter audit.Filter) *trail {
+func (c *cluster) openTrail(ctx context.Context, action client.TrailAction, filter audit.Filter) *trail {
 	return &trail{
-		ctx: ctx, cluster: c, target: target{trailsResource, c.namespace, subresource}, progress: c.progress(),
-		request: ledgerv1.TrailRequest{Since: metav1.NewMicroTime(filter.Since), Until: metav1.NewMicroTime(filter.Until), Run: filter.Run, Trace: filter.Trace},
+		ctx: ctx, cluster: c, action: action, progress: c.progress(),
+		request: ledgerv1.TrailRequest{
+			Since: metav1.NewMicroTime(filter.Since), Until: metav1.NewMicroTime(filter.Until), Run: filter.Run, Trace: filter.Trace,
+		},
 	}
 }
 
@@ -134,17 +129,17 @@ func (t *trail) Read(into []byte) (int, error) {
 		if t.ended {
 			return 0, io.EOF
 		}
-		if err := t.turn(); err != nil {
+		if err := t.nextPage(); err != nil {
 			return 0, err
 		}
 	}
 	return t.lines.Read(into)
 }
 
-func (t *trail) turn() error {
-	var page ledgerv1.TrailPage
-	t.request.SetGroupVersionKind(ledgerv1.GroupVersion.WithKind("TrailRequest"))
-	if err := t.cluster.post(t.ctx, t.target, t.request, &page); err != nil {
+func (t *trail) nextPage() error {
+	api := t.cluster.api
+	page, err := t.action.Post(t.ctx, api, api.Namespace, t.request)
+	if err != nil {
 		return err
 	}
 	if page.Problem != "" {
@@ -152,16 +147,17 @@ func (t *trail) turn() error {
 	}
 	t.lines.Reset(page.Data)
 	t.counts = audit.Counts{Runs: page.Runs, Entries: page.Entries, Records: page.Records, Erased: page.Erased}
-	t.request, t.recovered, t.ended = ledgerv1.TrailRequest{Continue: page.Continue}, page.Recovered.Time, page.Continue == nil
+	t.request = ledgerv1.TrailRequest{Continue: page.Continue}
+	t.recovered, t.ended = page.Recovered.Time, page.Continue == nil
 	t.progress.report(t.counts)
 	return nil
 }
 
-// reader takes the manager's word for its keys, as for all else that it answers.
+// reader trusts the keys in the stream. They come from the manager, like every other reply.
 func (t *trail) reader() (*audit.Reader, error) {
 	reader, err := audit.NewReader(t, nil)
 	if err != nil {
-		return nil, fmt.Errorf("reading the records of %s: %w", t.cluster.namespace, err)
+		return nil, fmt.Errorf("reading the records of %s: %w", t.cluster.api.Namespace, err)
 	}
 	reader.TrustOwnKey()
 	return reader, nil

@@ -16,8 +16,6 @@ import (
 
 func uiCommand(e env) *cobra.Command {
 	var port uint16
-	kube := genericclioptions.NewConfigFlags(true)
-	kube.CacheDir = nil
 	cmd := &cobra.Command{
 		Use:   "ui",
 		Short: "Serve the console on this machine, as your kubeconfig's user",
@@ -25,23 +23,19 @@ func uiCommand(e env) *cobra.Command {
 kubeconfig's user can. The link that it prints lets in one browser, once.`,
 		Example: `  kubectl writ ui -n shop`,
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			return e.ui(ctx, kube, int(port))
-		},
 	}
 	cmd.Flags().Uint16Var(&port, "port", 0, "the port to listen on (default: any that is free)")
-	kube.AddFlags(cmd.Flags())
+	kube := addKubeFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		return e.ui(ctx, kube, int(port))
+	}
 	return cmd
 }
 
 func (e env) ui(ctx context.Context, kube *genericclioptions.ConfigFlags, port int) error {
-	config, err := kube.ToRESTConfig()
-	if err != nil {
-		return fmt.Errorf("reading the kubeconfig: %w", err)
-	}
-	namespace, _, err := kube.ToRawKubeConfigLoader().Namespace()
+	api, err := e.connect(kube)
 	if err != nil {
 		return fmt.Errorf("reading the kubeconfig: %w", err)
 	}
@@ -50,7 +44,7 @@ func (e env) ui(ctx context.Context, kube *genericclioptions.ConfigFlags, port i
 		return fmt.Errorf("%w; choose another --port", err)
 	}
 	defer listener.Close()
-	pages, link, err := console.NewLocal(config, namespace, listener.Addr())
+	pages, link, err := console.NewLocal(api, listener.Addr())
 	if err != nil {
 		return err
 	}

@@ -15,17 +15,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/manager/audit"
 )
 
 const tamperAdvice = "What is stored is not what was signed. Keep a copy of the ledger, and find out who could write to it."
 
-// packFlags name an audit pack, and the keys to hold it against.
+// packFlags name an audit pack, and the keys to verify it with.
 type packFlags struct{ pack, key string }
 
 // bindPack is bind for a command that reads a pack in place of the cluster, if it is given one.
-func (c *cluster) bindPack(cmd *cobra.Command, files *packFlags, run func(ctx context.Context, args []string) error) *cobra.Command {
+func (c *cluster) bindPack(cmd *cobra.Command, files *packFlags, run runFunc) *cobra.Command {
 	cmd.Flags().StringVar(&files.pack, "pack", "", "read this audit pack, or - for standard input, and not the cluster")
 	cmd.Flags().StringVar(&files.key, "key", "", "a file with a public key of the pack's ledger, from kubectl writ keys")
 	live := c.bind(cmd, run).RunE
@@ -36,7 +37,8 @@ func (c *cluster) bindPack(cmd *cobra.Command, files *packFlags, run func(ctx co
 		case files.pack == "":
 			return errors.New("--key goes with --pack")
 		case files.key == "":
-			return errors.New("--pack needs --key, since a forged pack would bring keys of its own; get the ledger's with: kubectl writ keys > writ.pem")
+			return errors.New("--pack needs --key, since a forged pack would bring keys of its own; " +
+				"get the ledger's with: kubectl writ keys > writ.pem")
 		}
 		return run(cmd.Context(), args)
 	}
@@ -106,14 +108,11 @@ The result is verified or tamper_detected, and only verified exits with 0.`,
 	c.bindPack(cmd, &files, func(ctx context.Context, _ []string) error {
 		found, err := c.verify(ctx, files, filter)
 		if _, tampered := errors.AsType[*record.TamperError](err); tampered {
-			found = verification{Result: ledgerv1.ReplayTamperDetected, Problem: err.Error(), Namespace: c.namespace}
+			found = verification{Result: ledgerv1.ReplayTamperDetected, Problem: err.Error(), Namespace: c.api.Namespace}
 		} else if err != nil {
 			return err
 		}
-		if err := c.print(found, func(p *page) { p.verification(found) }); err != nil || found.Problem == "" {
-			return err
-		}
-		return errReported
+		return c.printCheck(found, found.Problem == "", func(p *page) { p.verification(found) })
 	})
 	for _, flag := range filterFlags {
 		cmd.MarkFlagsMutuallyExclusive("pack", flag)
@@ -122,16 +121,17 @@ The result is verified or tamper_detected, and only verified exits with 0.`,
 }
 
 func (c *cluster) verify(ctx context.Context, files packFlags, filter audit.Filter) (verification, error) {
-	found := verification{Result: "verified", Namespace: c.namespace}
+	found := verification{Result: "verified", Namespace: c.api.Namespace}
 	if files.pack != "" {
 		err := c.readAuditPack(files, func(reader *audit.Reader) error {
 			err := reader.Verify(c.progress().report)
-			found.Pack, found.Namespace, found.Counts, found.Recovered = &reader.Header, reader.Header.Namespace, reader.Counts, reader.Checkpoint.Recovered
+			found.Pack, found.Namespace = &reader.Header, reader.Header.Namespace
+			found.Counts, found.Recovered = reader.Counts, reader.Checkpoint.Recovered
 			return err
 		})
 		return found, err
 	}
-	source := c.openTrail(ctx, trailVerify, filter)
+	source := c.openTrail(ctx, client.VerifyTrail, filter)
 	if _, err := io.Copy(io.Discard, source); err != nil {
 		return found, err
 	}

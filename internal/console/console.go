@@ -12,15 +12,18 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/client-go/rest"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 const (
 	maxFormBytes = 1 << 20
-	// visitTimeout bounds all the requests to the cluster that one page makes.
-	visitTimeout = time.Minute
+	// pageTimeout bounds all the requests to the cluster that one page makes.
+	pageTimeout = time.Minute
+	// fanOut is how many requests one page makes at a time.
+	fanOut = 8
 
-	contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'self'; frame-ancestors 'none'"
+	contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; " +
+		"form-action 'self'; base-uri 'self'; frame-ancestors 'none'"
 )
 
 //go:embed static
@@ -28,14 +31,15 @@ var static embed.FS
 
 // authenticator decides who is at the browser.
 type authenticator interface {
-	// admit returns whom to impersonate, or nil for the console's own user. If it admits nobody, it has answered.
-	admit(w http.ResponseWriter, r *http.Request) (as *person, admitted bool)
+	// authenticate returns the user to impersonate, or the zero person for the console's own user.
+	// If ok is false, it has already written the response.
+	authenticate(w http.ResponseWriter, r *http.Request) (as person, ok bool)
 }
 
-// Console is the pages, behind a door.
+// Console is the HTTP handler of the pages.
 type Console struct {
-	client rest.Interface
-	door   authenticator
+	api  client.Client
+	auth authenticator
 	// hosts are the Host headers that are answered.
 	hosts []string
 	// home is the namespace to open on, if there is one.
@@ -43,49 +47,48 @@ type Console struct {
 	mux  *http.ServeMux
 }
 
-func newConsole(config *rest.Config, door authenticator, hosts ...string) (*Console, error) {
-	client, err := newClient(config)
-	if err != nil {
-		return nil, err
-	}
-	c := &Console{client: client, door: door, hosts: hosts, mux: http.NewServeMux()}
+func newConsole(api client.Client, auth authenticator, hosts ...string) *Console {
+	c := &Console{api: api, auth: auth, hosts: hosts, home: api.Namespace, mux: http.NewServeMux()}
+	c.api.Namespace = ""
 	c.mux.Handle("GET /static/{file}", http.FileServerFS(static))
-	for pattern, page := range map[string]func(*visit) error{
-		"GET /{$}":        (*visit).start,
-		"GET /namespaces": (*visit).namespaces,
+	for pattern, page := range map[string]func(*view) error{
+		"GET /{$}":        (*view).start,
+		"GET /namespaces": (*view).namespaces,
 
-		"GET /n/{namespace}/{$}":                   (*visit).firstTab,
-		"GET /n/{namespace}/inbox":                 (*visit).inbox,
-		"GET /n/{namespace}/inbox/{name}":          (*visit).request,
-		"POST /n/{namespace}/inbox/{name}":         (*visit).answer,
-		"GET /n/{namespace}/runs":                  (*visit).runs,
-		"GET /n/{namespace}/runs/{name}":           (*visit).run,
-		"POST /n/{namespace}/operations/{name}":    (*visit).resolve,
-		"GET /n/{namespace}/decisions":             (*visit).decisions,
-		"GET /n/{namespace}/decisions/{name}":      (*visit).decision,
-		"POST /n/{namespace}/verify":               (*visit).verify,
-		"GET /n/{namespace}/releases":              (*visit).releases,
-		"GET /n/{namespace}/releases/{name}":       (*visit).release,
-		"POST /n/{namespace}/releases/{name}":      (*visit).changeRelease,
-		"POST /n/{namespace}/releases/{name}/diff": (*visit).diff,
-		"POST /n/{namespace}/decisions/{name}":     (*visit).correct,
-		"GET /n/{namespace}/proposals":             (*visit).proposals,
-		"GET /n/{namespace}/proposals/{name}":      (*visit).proposal,
-		"POST /n/{namespace}/proposals/{name}":     (*visit).dismiss,
-		"GET /n/{namespace}/memories":              (*visit).memories,
-		"GET /n/{namespace}/memories/{name}":       (*visit).memory,
-		"POST /n/{namespace}/memories/{name}":      (*visit).changeMemory,
-		"GET /n/{namespace}/mandates":              (*visit).mandates,
-		"GET /n/{namespace}/mandates/{name}":       (*visit).mandate,
-		"POST /n/{namespace}/mandates/{name}":      (*visit).steerMandate,
-		"GET /n/{namespace}/overview":              (*visit).overview,
+		"GET /n/{namespace}/{$}":                   (*view).firstTab,
+		"GET /n/{namespace}/inbox":                 (*view).inbox,
+		"GET /n/{namespace}/inbox/{name}":          (*view).approval,
+		"POST /n/{namespace}/inbox/{name}":         (*view).answer,
+		"GET /n/{namespace}/runs":                  (*view).runs,
+		"GET /n/{namespace}/runs/{name}":           (*view).run,
+		"POST /n/{namespace}/operations/{name}":    (*view).resolve,
+		"GET /n/{namespace}/decisions":             (*view).decisions,
+		"GET /n/{namespace}/decisions/{name}":      (*view).decision,
+		"POST /n/{namespace}/verify":               (*view).verify,
+		"GET /n/{namespace}/releases":              (*view).releases,
+		"GET /n/{namespace}/releases/{name}":       (*view).release,
+		"POST /n/{namespace}/releases/{name}":      (*view).changeRelease,
+		"POST /n/{namespace}/releases/{name}/diff": (*view).diff,
+		"POST /n/{namespace}/decisions/{name}":     (*view).correct,
+		"GET /n/{namespace}/proposals":             (*view).proposals,
+		"GET /n/{namespace}/proposals/{name}":      (*view).proposal,
+		"POST /n/{namespace}/proposals/{name}":     (*view).dismiss,
+		"GET /n/{namespace}/memories":              (*view).memories,
+		"GET /n/{namespace}/memories/{name}":       (*view).memory,
+		"POST /n/{namespace}/memories/{name}":      (*view).changeMemory,
+		"GET /n/{namespace}/mandates":              (*view).mandates,
+		"GET /n/{namespace}/mandates/{name}":       (*view).mandate,
+		"POST /n/{namespace}/mandates/{name}":      (*view).changeMandate,
+		"GET /n/{namespace}/overview":              (*view).overview,
 	} {
 		c.mux.Handle(pattern, c.serve(page))
 	}
 	c.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		tell(w, http.StatusNotFound, message{Title: "There is no such page", Text: "Check the address.", Link: "/", LinkText: "Go to the start"})
+		renderMessage(w, http.StatusNotFound, message{
+			Title: "There is no such page", Text: "Check the address.", Link: "/", LinkText: "Go to the start",
+		})
 	})
-	return c, nil
+	return c
 }
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -97,7 +100,8 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Cache-Control", "no-store")
 	switch {
 	case !slices.Contains(c.hosts, strings.ToLower(r.Host)):
-		http.Error(w, "The console does not answer to this Host. Use the address that you were given; a proxy must pass the Host header on.", http.StatusMisdirectedRequest)
+		http.Error(w, "The console does not answer to this Host. "+
+			"Use the address that you were given; a proxy must pass the Host header on.", http.StatusMisdirectedRequest)
 	case crossSite(r):
 		http.Error(w, "The console takes no requests from other sites. Nothing was done.", http.StatusForbidden)
 	default:
@@ -106,7 +110,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// crossSite lets another site do one thing: link to a page, as a notification does.
+// crossSite reports whether another site made the request. A plain link, as in a notification, does not count.
 func crossSite(r *http.Request) bool {
 	foreign := strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site")
 	return foreign && r.Header.Get("Sec-Fetch-Dest") != "document" || new(http.CrossOriginProtection).Check(r) != nil
@@ -114,7 +118,7 @@ func crossSite(r *http.Request) bool {
 
 // Serve answers on a listener until ctx ends.
 func (c *Console) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{Handler: c, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * visitTimeout, WriteTimeout: 2 * visitTimeout}
+	server := &http.Server{Handler: c, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * pageTimeout, WriteTimeout: 2 * pageTimeout}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

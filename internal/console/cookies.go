@@ -17,7 +17,7 @@ import (
 // maxCookieBytes is the most that every browser keeps.
 const maxCookieBytes = 4000
 
-// jar seals values into cookies, so that any replica can read them and none need store them.
+// jar encrypts values into cookies, so that any replica can read them and no replica has to store them.
 type jar struct {
 	aead   cipher.AEAD
 	secure bool
@@ -42,7 +42,9 @@ func (j jar) cookie(name, value string, maxAge int) *http.Cookie {
 	if j.secure {
 		name = "__Host-" + name // No other host can set it.
 	}
-	return &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: maxAge, Secure: j.secure, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	return &http.Cookie{
+		Name: name, Value: value, Path: "/", MaxAge: maxAge, Secure: j.secure, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	}
 }
 
 func (j jar) put(w http.ResponseWriter, name string, value any, ttl time.Duration) error {

@@ -3,12 +3,16 @@ package console
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/graph"
 )
 
@@ -41,18 +45,18 @@ type decisionsPage struct {
 	Next                string
 }
 
-func (v *visit) decisions() error {
+func (v *view) decisions() error {
 	page := decisionsPage{
-		Subject: v.field("subject"), Verdict: v.field("verdict"), Verdicts: verdicts, Filters: moreFilters(), MayVerify: v.rights.may("create", "trails/verify"),
+		Subject: v.field("subject"), Verdict: v.field("verdict"), Verdicts: verdicts, Filters: moreFilters(),
+		MayVerify: v.mayPost(client.VerifyTrail),
 	}
 	if strings.HasPrefix(page.Subject, "dec-") && !strings.Contains(page.Subject, ":") {
-		v.goTo(v.path("decisions", page.Subject))
-		return nil
+		return v.goTo(v.path("decisions", page.Subject))
 	}
-	search := newest()
+	search := v.newestPage()
 	by := func(field, value string) bool {
 		if value != "" {
-			search[field], page.Searched = value, true
+			search.Fields = append(search.Fields, fields.OneTermEqualSelector(field, value))
 		}
 		return value != ""
 	}
@@ -62,15 +66,15 @@ func (v *visit) decisions() error {
 		page.Filters[i].Value = v.field(f.Name)
 		page.MoreInUse = by(f.Name, page.Filters[i].Value) || page.MoreInUse
 	}
-	decisions, next, err := list[ledgerv1.Decision](v.ctx(), v.kube, "decisions", selection{fields: search, limit: pageSize, after: v.field("after")})
+	page.Searched = len(search.Fields) > 0
+	decisions, err := client.Decisions.List(v.ctx(), v.api, search)
 	if apierrors.IsBadRequest(err) {
-		v.complain(err)
+		v.setProblem(err)
 	} else if err != nil {
 		return err
 	}
-	page.Decisions, page.Next = decisions, v.nextPage(next)
-	v.show("decisions", "Decisions", page)
-	return nil
+	page.Decisions, page.Next = decisions.Items, v.nextPage(decisions.Continue)
+	return v.show("decisions", "Decisions", page)
 }
 
 type decisionPage struct {
@@ -83,35 +87,38 @@ type decisionPage struct {
 	MayReplay  bool
 }
 
-func (v *visit) decision() error {
-	page := decisionPage{MayReplay: v.rights.may("get", "decisions/replay")}
-	if err := v.get(v.ctx(), &page.Decision, "decisions", v.name()); err != nil {
+func (v *view) decision() error {
+	decision, err := client.Decisions.Get(v.ctx(), v.api, v.name())
+	if err != nil {
 		return err
 	}
+	page := decisionPage{Decision: decision, MayReplay: v.permissions.Allow("get", client.Replay)}
 	if v.r.Form.Has("replay") {
-		if err := v.get(v.ctx(), &page.Replay, "decisions", v.name(), "replay"); err != nil {
-			v.complain(err)
+		if replay, err := client.Replay.Get(v.ctx(), v.api, v.name()); err != nil {
+			v.setProblem(err)
+		} else {
+			page.Replay = &replay
 		}
 	}
-	v.has("arguments, evidence and results", v.get(v.ctx(), &page.Why, "decisions", v.name(), "explain"))
-	var found ledgerv1.Lineage
-	if v.has("lineage", v.get(v.ctx(), &found, "decisions", v.name(), "lineage")) && len(found.Nodes) > 0 {
+	if why, err := client.Explain.Get(v.ctx(), v.api, v.name()); v.loaded("arguments, evidence and results", err) {
+		page.Why = &why
+	}
+	if found, err := client.Lineage.Get(v.ctx(), v.api, v.name()); v.loaded("lineage", err) && len(found.Nodes) > 0 {
 		page.Lineage = drawLineage(found)
 	}
-	page.Precedents, page.Correction = v.precedents(v.name()), v.correctionOf(page.Decision)
-	v.show("decision", "Decision on "+page.Spec.Capability, page)
-	return nil
+	page.Precedents, page.Correction = v.precedents(v.name()), v.correctionOf(decision)
+	return v.show("decision", "Decision on "+page.Spec.Capability, page)
 }
 
-// verifyFor is how long one press of the button verifies, before it offers to go on.
-const verifyFor = 15 * time.Second
+// verifyTimeout is how long one press of the button verifies. The page then offers to continue.
+const verifyTimeout = 15 * time.Second
 
 type verifyPage struct {
 	ledgerv1.TrailPage
 	Rest string
 }
 
-func (v *visit) verify() error {
+func (v *view) verify() error {
 	var page verifyPage
 	var err error
 	if page.Continue, err = base64.RawURLEncoding.DecodeString(v.field("rest")); err != nil {
@@ -119,15 +126,43 @@ func (v *visit) verify() error {
 	}
 	for began := time.Now(); ; {
 		request := ledgerv1.TrailRequest{Continue: page.Continue}
-		page = verifyPage{}
-		if err := v.post(v.ctx(), "TrailRequest", &request, &page.TrailPage, "trails", v.namespace, "verify"); err != nil {
+		if page.TrailPage, err = client.VerifyTrail.Post(v.ctx(), v.api, v.api.Namespace, request); err != nil {
 			return err
 		}
-		if len(page.Continue) == 0 || time.Since(began) > verifyFor {
+		if len(page.Continue) == 0 || time.Since(began) > verifyTimeout {
 			break
 		}
 	}
 	page.Rest = base64.RawURLEncoding.EncodeToString(page.Continue)
-	v.show("verify", "Verification", page)
-	return nil
+	return v.show("verify", "Verification", page)
+}
+
+// maxPrecedents keeps a request's buttons within reach on a phone.
+const maxPrecedents = 3
+
+type precedent struct {
+	ledgerv1.Precedent
+	State badge
+}
+
+type precedents struct {
+	Items []precedent
+	// Read is false if they could not be read. Linked is set if the user may open them.
+	Read, Linked bool
+}
+
+// precedents leaves out calls that are still waiting for approval, since they give no guidance.
+func (v *view) precedents(decision string) precedents {
+	found, err := client.Precedents.Get(v.ctx(), v.api, decision)
+	shown := precedents{Linked: v.permissions.Allow("get", client.Decisions), Read: v.loaded("precedents", err)}
+	for _, p := range found.Precedents {
+		switch {
+		case slices.ContainsFunc(p.Gates, func(votes ledgerv1.GateVotes) bool { return votes.Denied > 0 }):
+			shown.Items = append(shown.Items, precedent{p, badge{"Denied", "bad"}})
+		case p.Verdict != string(spec.Pending):
+			shown.Items = append(shown.Items, precedent{p, verdictOf(p.Verdict, p.Outcome)})
+		}
+	}
+	shown.Items = shown.Items[:min(len(shown.Items), maxPrecedents)]
+	return shown
 }

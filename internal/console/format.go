@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
 )
 
 var formats = template.FuncMap{
@@ -83,18 +84,15 @@ func count(n int64, noun string) string {
 	return grouped(strconv.FormatInt(n, 10)) + " " + noun
 }
 
-// packName leaves the digest off id@version@digest.
-func packName(ref any) string {
-	name, _, _ := strings.Cut(fmt.Sprint(ref), "@sha256:")
-	return name
-}
+// packName takes a string or a spec.Ref, since templates have both.
+func packName(ref any) spec.Ref { return spec.Ref(fmt.Sprint(ref)).WithoutDigest() }
 
 func capital(text string) string {
 	_, size := utf8.DecodeRuneInString(text)
 	return strings.ToUpper(text[:size]) + text[size:]
 }
 
-// sentence makes one of an error's text.
+// sentence gives an error's text a capital letter and a full stop.
 func sentence(text string) string { return capital(strings.TrimRight(text, ". ")) + "." }
 
 // badge is a state in a word, with a tone: good, warn, bad, info or plain.
@@ -122,7 +120,7 @@ func badgeOf(state string) badge {
 	return cmp.Or(badges[state], badge{capital(strings.ReplaceAll(state, "_", " ")), "plain"})
 }
 
-// verdictOf does not let a call look fine for being allowed, if its effect is in doubt.
+// verdictOf returns the badge of a call. An allowed call that was not confirmed shows its outcome instead.
 func verdictOf(verdict, outcome string) badge {
 	if verdict == "allow" && outcome != "" && outcome != "confirmed" {
 		return badgeOf(outcome)

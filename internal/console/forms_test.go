@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
 func TestEveryFormThatChangesSomethingIsACommand(t *testing.T) {
@@ -50,10 +51,10 @@ func TestTheOverviewShowsTheManagersCounts(t *testing.T) {
 		}}})
 	}))
 	defer cluster.Close()
-	client, err := newClient(&rest.Config{Host: cluster.URL})
+	api, err := client.New(&rest.Config{Host: cluster.URL})
 	noError(t, err)
 	w := httptest.NewRecorder()
-	v := &visit{kube: kube{client: client, namespace: "shop"}, w: w, r: httptest.NewRequest(http.MethodGet, "/", nil), status: http.StatusOK}
+	v := &view{api: api, w: w, r: httptest.NewRequest(http.MethodGet, "/", nil), status: http.StatusOK}
 	noError(t, v.overview())
 	for _, want := range []string{
 		`"figure">3300<`, "Refused</a></span> <strong>90<", "Allowed</a></span> <strong>3210<", "Refused: 90, from",

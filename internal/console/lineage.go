@@ -26,7 +26,7 @@ const (
 type lineage struct {
 	Wide, Narrow drawing
 	Edges        []edgeRow
-	// Partial is set if the drawing, and Truncated if the table too, leaves out some of what the decision rests on.
+	// Partial is set if the drawing leaves out some nodes. Truncated is set if the table does too.
 	Partial, Truncated bool
 }
 
@@ -50,10 +50,10 @@ type box struct {
 	source *box
 }
 
-// relations caption a node by how the decision is joined to it. Those that are grounds go before it.
+// relations gives the caption of a node for each type of edge. Inputs are drawn before the decision, effects after it.
 var relations = map[string]struct {
 	caption, tone string
-	grounds       bool
+	isInput       bool
 }{
 	graph.UsedEvidence:     {"Evidence", "info", true},
 	graph.AppliedPolicy:    {"Policy", "plain", true},
@@ -74,11 +74,12 @@ func drawLineage(found ledgerv1.Lineage) *lineage {
 	}
 	l := &lineage{Truncated: found.Truncated}
 	for _, edge := range found.Edges {
-		if l.Edges = append(l.Edges, edgeRow{edge, nodes[edge.From], nodes[edge.To]}); edge.Type == graph.ProducedBy {
+		l.Edges = append(l.Edges, edgeRow{edge, nodes[edge.From], nodes[edge.To]})
+		if edge.Type == graph.ProducedBy {
 			sources[edge.From] = edge.To
 		}
 	}
-	var grounds, effects []box
+	var inputs, effects []box
 	for _, edge := range l.Edges {
 		if edge.From.ID != found.Nodes[0].ID {
 			continue
@@ -87,42 +88,45 @@ func drawLineage(found ledgerv1.Lineage) *lineage {
 		if source, produced := sources[edge.To.ID]; produced {
 			b.source = new(newBox("Read by the call", "plain", nodes[source]))
 		}
-		if relations[edge.Type].grounds {
-			grounds = append(grounds, b)
+		if relations[edge.Type].isInput {
+			inputs = append(inputs, b)
 		} else {
 			effects = append(effects, b)
 		}
 	}
-	l.Partial = max(len(grounds), len(effects)) > maxBoxes
-	grounds, effects = grounds[:min(len(grounds), maxBoxes)], effects[:min(len(effects), maxBoxes)]
+	l.Partial = max(len(inputs), len(effects)) > maxBoxes
+	inputs, effects = inputs[:min(len(inputs), maxBoxes)], effects[:min(len(effects), maxBoxes)]
 	root := newBox("This decision", "root", found.Nodes[0])
 	root.Link = ""
-	l.Wide, l.Narrow = drawWide(root, grounds, effects), drawNarrow(root, slices.Concat(grounds, effects))
+	l.Wide, l.Narrow = drawWide(root, inputs, effects), drawNarrow(root, slices.Concat(inputs, effects))
 	return l
+}
+
+// searchLink returns the address of the decisions that match one field.
+func searchLink(field graph.Field, value string) string {
+	return "decisions?" + url.Values{string(field): {value}}.Encode()
 }
 
 func newBox(caption, tone string, node ledgerv1.Node) box {
 	b := box{Caption: caption, Tone: tone, Name: node.Name, Detail: node.Detail}
-	search := func(field graph.Field, value string) string {
-		return "decisions?" + url.Values{string(field): {value}}.Encode()
-	}
 	switch node.Type {
 	case graph.NodeDecision:
-		if b.Link = "decisions/" + url.PathEscape(node.Name); node.Detail != "" {
+		b.Link = "decisions/" + url.PathEscape(node.Name)
+		if node.Detail != "" {
 			b.Name, b.Detail = node.Detail, node.Name
 		}
 	case graph.NodeAgentRun:
 		b.Link = "runs/" + url.PathEscape(node.Name)
 	case graph.NodeApproval:
-		b.Link = search(graph.ByApprover, node.Name)
+		b.Link = searchLink(graph.ByApprover, node.Name)
 	case graph.NodeException:
-		b.Link = search(graph.ByException, node.Name)
+		b.Link = searchLink(graph.ByException, node.Name)
 	case graph.NodePolicyVersion:
 		pack, _, _ := strings.Cut(node.Name, "/")
-		b.Link = search(graph.ByPack, pack)
+		b.Link = searchLink(graph.ByPack, pack)
 	case graph.NodeEvidenceArtifact, graph.NodeCommit, graph.NodeOutcome:
 	default:
-		b.Name, b.Link = node.ID, search(graph.BySubject, node.ID)
+		b.Name, b.Link = node.ID, searchLink(graph.BySubject, node.ID)
 	}
 	return b
 }
@@ -160,14 +164,14 @@ func fit(text string, letters int) string {
 	return string(runes[:letters-1]) + "…"
 }
 
-// drawWide reads from left to right: calls, the grounds that they gave, the decision, and its effects.
-func drawWide(root box, grounds, effects []box) (d drawing) {
+// drawWide reads from left to right: calls, the inputs that they gave, the decision, and its effects.
+func drawWide(root box, inputs, effects []box) (d drawing) {
 	const column = wideBox + columnGap
-	x, rows := 0, max(len(grounds), len(effects), 1)
-	if slices.ContainsFunc(grounds, func(b box) bool { return b.source != nil }) {
+	x, rows := 0, max(len(inputs), len(effects), 1)
+	if slices.ContainsFunc(inputs, func(b box) bool { return b.source != nil }) {
 		x += column
 	}
-	if len(grounds) > 0 {
+	if len(inputs) > 0 {
 		x += column
 	}
 	y := func(i, of int) int { return (rows-of)*rowHeight/2 + i*rowHeight }
@@ -176,8 +180,8 @@ func drawWide(root box, grounds, effects []box) (d drawing) {
 		d.Lines = append(d.Lines, fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x1, y1, (x1+x2)/2, y1, (x1+x2)/2, y2, x2, y2))
 	}
 	root = d.place(root, x, y(0, 1), wideBox)
-	for i, b := range grounds {
-		b = d.place(b, x-column, y(i, len(grounds)), wideBox)
+	for i, b := range inputs {
+		b = d.place(b, x-column, y(i, len(inputs)), wideBox)
 		curve(b, root)
 		if b.source != nil {
 			curve(d.place(*b.source, x-2*column, b.Y, wideBox), b)

@@ -4,25 +4,14 @@ import (
 	"slices"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/model"
 )
 
-type mandatesPage struct {
-	Mandates []ledgerv1.Mandate
-	Next     string
-}
+func (v *view) mandates() error { return showList(v, client.Mandates, "mandates", "Mandates") }
 
-func (v *visit) mandates() error {
-	mandates, next, err := list[ledgerv1.Mandate](v.ctx(), v.kube, "mandates", selection{fields: newest(), limit: pageSize, after: v.field("after")})
-	if err != nil {
-		return err
-	}
-	v.show("mandates", "Mandates", mandatesPage{mandates, v.nextPage(next)})
-	return nil
-}
-
-// steersMandate reports whether a stop is the pause or the revocation of a mandate.
-func steersMandate(stop ledgerv1.Stop) bool {
+// isMandateStop reports whether a stop is the pause or the revocation of a mandate.
+func isMandateStop(stop ledgerv1.Stop) bool {
 	return stop.Spec.Scope == model.StopMandate || stop.Spec.Scope == model.StopRevocation
 }
 
@@ -35,30 +24,33 @@ type mandatePage struct {
 	Do, Reason string
 }
 
-func (v *visit) mandate() error {
-	page := mandatePage{Do: v.field("do"), Reason: v.field("reason")}
-	if err := v.get(v.ctx(), &page.Mandate, "mandates", v.name()); err != nil {
+func (v *view) mandate() error {
+	mandate, err := client.Mandates.Get(v.ctx(), v.api, v.name())
+	if err != nil {
 		return err
 	}
+	page := mandatePage{Mandate: mandate, Do: v.field("do"), Reason: v.field("reason")}
 	state := page.Status.State
 	if state != model.MandateActive {
-		stops, _, err := list[ledgerv1.Stop](v.ctx(), v.kube, "stops", selection{})
-		v.has("who paused or revoked it", err)
-		page.Stops = slices.DeleteFunc(stops, func(stop ledgerv1.Stop) bool { return !steersMandate(stop) || stop.Spec.Target != page.Name })
+		stops, err := client.Stops.ListAll(v.ctx(), v.api, client.ListOptions{})
+		v.loaded("who paused or revoked it", err)
+		page.Stops = slices.DeleteFunc(stops, func(stop ledgerv1.Stop) bool {
+			return !isMandateStop(stop) || stop.Spec.Target != page.Name
+		})
 	}
-	page.MayPause = state == model.MandateActive && v.rights.may("create", "mandates/pause")
-	page.MayResume = state == model.MandatePaused && page.Status.Owner == v.me.Name && v.rights.may("create", "mandates/resume")
-	// The last wake of one that is spent may still be at work.
-	page.MayRevoke = state != model.MandateRevoked && state != model.MandateExpired && v.rights.may("create", "mandates/revoke")
-	v.show("mandate", "Mandate of "+page.Spec.CronJob, page)
-	return nil
+	page.MayPause = state == model.MandateActive && v.mayPost(client.PauseMandate)
+	page.MayResume = state == model.MandatePaused && page.Status.Owner == v.user.Name && v.mayPost(client.ResumeMandate)
+	// A spent mandate can be revoked, because its last Job may still be running.
+	page.MayRevoke = state != model.MandateRevoked && state != model.MandateExpired && v.mayPost(client.RevokeMandate)
+	return v.show("mandate", "Mandate of "+page.Spec.CronJob, page)
 }
 
-func (v *visit) steerMandate() error {
+func (v *view) changeMandate() error {
 	err := errNoButton
-	if do := v.field("do"); do == "pause" || do == "resume" || do == "revoke" {
+	actions := map[string]client.MandateAction{"pause": client.PauseMandate, "resume": client.ResumeMandate, "revoke": client.RevokeMandate}
+	if action, ok := actions[v.field("do")]; ok {
 		command := ledgerv1.MandateCommand{CommandOptions: v.commandOptions(), Reason: v.field("reason")}
-		err = v.post(v.ctx(), "MandateCommand", &command, nil, "mandates", v.name(), do)
+		_, err = action.Post(v.ctx(), v.api, v.name(), command)
 	}
-	return v.conclude(err, v.mandate, "mandates", v.name())
+	return v.finishForm(err, v.mandate, "mandates", v.name())
 }

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/memory"
 )
 
@@ -20,27 +21,26 @@ type memoriesPage struct {
 	Next           string
 }
 
-func (v *visit) memories() error {
+func (v *view) memories() error {
 	page := memoriesPage{Subject: v.field("subject"), State: v.field("state"), States: memoryStates}
-	wanted := selection{fields: newest(), limit: pageSize, after: v.field("after")}
-	if page.State != "" {
-		if !slices.Contains(memoryStates, page.State) {
-			return apierrors.NewBadRequest(fmt.Sprintf("%.40q is not a state of a memory; choose one from the list", page.State))
-		}
-		wanted.labels = inState(page.State)
+	if page.State != "" && !slices.Contains(memoryStates, page.State) {
+		return apierrors.NewBadRequest(fmt.Sprintf("%.40q is not a state of a memory; choose one from the list", page.State))
 	}
-	// The API cannot select by subject, so a page searches as many as it gives at once.
+	wanted := v.newestPage()
+	wanted.State = page.State
+	// The API cannot select by subject, so read the largest page that it allows and filter here.
 	if page.Subject != "" {
-		wanted.limit = maxListed
+		wanted.Limit = maxListed
 	}
-	memories, next, err := list[ledgerv1.Memory](v.ctx(), v.kube, "memories", wanted)
+	memories, err := client.Memories.List(v.ctx(), v.api, wanted)
 	if err != nil {
 		return err
 	}
-	page.Memories = slices.DeleteFunc(memories, func(m ledgerv1.Memory) bool { return page.Subject != "" && m.Spec.Subject != page.Subject })
-	page.Next = v.nextPage(next)
-	v.show("memories", "Memory", page)
-	return nil
+	page.Memories = slices.DeleteFunc(memories.Items, func(m ledgerv1.Memory) bool {
+		return page.Subject != "" && m.Spec.Subject != page.Subject
+	})
+	page.Next = v.nextPage(memories.Continue)
+	return v.show("memories", "Memory", page)
 }
 
 type memoryPage struct {
@@ -52,40 +52,37 @@ type memoryPage struct {
 	Do, Reason, Value, Format string
 }
 
-func (v *visit) memory() error {
+func (v *view) memory() (err error) {
 	page := memoryPage{Do: v.field("do"), Reason: v.field("reason"), Value: v.r.PostFormValue("value"), Format: v.field("format")}
-	if err := v.get(v.ctx(), &page.Memory, "memories", v.name()); err != nil {
+	if page.Memory, err = client.Memories.Get(v.ctx(), v.api, v.name()); err != nil {
 		return err
 	}
 	if state := memory.State(page.Status.State); state.HasValue() {
-		page.HasValue, page.MayDelete = true, v.rights.may("create", "memories/delete")
-		page.MayCorrect = state == memory.Promoted && v.rights.may("create", "memories/correct")
-		v.has("its value", v.get(v.ctx(), &page.Shown, "memories", v.name(), "value"))
+		page.HasValue, page.MayDelete = true, v.mayPost(client.DeleteMemory)
+		page.MayCorrect = state == memory.Promoted && v.mayPost(client.CorrectMemory)
+		if value, err := client.MemoryValue.Get(v.ctx(), v.api, v.name()); v.loaded("its value", err) {
+			page.Shown = &value
+		}
 	}
-	v.show("memory", "Memory of "+page.Spec.Subject, page)
-	return nil
+	return v.show("memory", "Memory of "+page.Spec.Subject, page)
 }
 
-// changeMemory answers with the receipt itself, which the same form gets again if the page is reloaded.
-func (v *visit) changeMemory() error {
-	var receipt ledgerv1.MemoryReceipt
-	change, err := v.memoryChange()
-	if err == nil {
-		err = v.post(v.ctx(), "MemoryChange", &change, &receipt, "memories", v.name(), v.field("do"))
-	}
+// changeMemory shows the receipt instead of redirecting. A reload sends the same idempotency key, and gets the same receipt.
+func (v *view) changeMemory() error {
+	receipt, err := v.postMemoryChange()
 	if err != nil {
-		return v.conclude(err, v.memory)
+		return v.finishForm(err, v.memory)
 	}
-	v.show("receipt", "Receipt", receipt)
-	return nil
+	return v.show("receipt", "Receipt", receipt)
 }
 
-func (v *visit) memoryChange() (change ledgerv1.MemoryChange, err error) {
-	change.CommandOptions, change.Reason = v.commandOptions(), v.field("reason")
+func (v *view) postMemoryChange() (receipt ledgerv1.MemoryReceipt, err error) {
+	change := ledgerv1.MemoryChange{CommandOptions: v.commandOptions(), Reason: v.field("reason")}
 	switch do, typed := v.field("do"), v.r.PostFormValue("value"); {
 	case change.Reason == "":
 		err = errNoReason
 	case do == "delete":
+		return client.DeleteMemory.Post(v.ctx(), v.api, v.name(), change)
 	case do != "correct":
 		err = errNoButton
 	case typed == "":
@@ -97,5 +94,8 @@ func (v *visit) memoryChange() (change ledgerv1.MemoryChange, err error) {
 	default:
 		err = apierrors.NewBadRequest("the value is not JSON; mend it, or have it read as text")
 	}
-	return change, err
+	if err != nil {
+		return receipt, err
+	}
+	return client.CorrectMemory.Post(v.ctx(), v.api, v.name(), change)
 }

@@ -5,47 +5,44 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/writ-dev/writ/internal/client"
 )
 
 // start opens the one namespace that there is to open, or else offers a choice.
-func (v *visit) start() error {
+func (v *view) start() error {
 	if v.console.home != "" {
-		v.goTo("/n/" + v.console.home + "/")
-		return nil
+		return v.goTo("/n/" + v.console.home + "/")
 	}
 	names, err := v.myNamespaces()
 	if err != nil {
 		return err
 	}
 	if len(names) == 1 {
-		v.goTo("/n/" + names[0] + "/")
-	} else {
-		v.show("namespaces", "Namespaces", names)
+		return v.goTo("/n/" + names[0] + "/")
 	}
-	return nil
+	return v.show("namespaces", "Namespaces", names)
 }
 
-func (v *visit) namespaces() error {
+func (v *view) namespaces() error {
 	if typed := v.field("name"); typed != "" {
 		err := checkNamespace(typed)
 		if err == nil {
-			v.goTo("/n/" + typed + "/")
-			return nil
+			return v.goTo("/n/" + typed + "/")
 		}
-		v.complain(err)
+		v.setProblem(err)
 	}
 	names, err := v.myNamespaces()
-	if err == nil {
-		v.show("namespaces", "Namespaces", names)
+	if err != nil {
+		return err
 	}
-	return err
+	return v.show("namespaces", "Namespaces", names)
 }
 
-// myNamespaces returns those that have a Release, and in which the person has something to see. Few may
-// list namespaces, so this is the one read that the console makes as itself. It shows only names that pass.
-func (v *visit) myNamespaces() ([]string, error) {
-	releases, _, err := list[metav1.PartialObjectMetadata](v.ctx(), kube{client: v.client}, "releases", selection{})
+// myNamespaces returns the namespaces that have a Release and in which the user may list something. Few users may list
+// namespaces, so this is the one read that the console makes as itself. The user sees only the names that pass the check.
+func (v *view) myNamespaces() ([]string, error) {
+	releases, err := client.Releases.ListAll(v.ctx(), v.console.api, client.ListOptions{})
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
@@ -59,12 +56,15 @@ func (v *visit) myNamespaces() ([]string, error) {
 	slices.Sort(names)
 	names = slices.Compact(names)
 
+	resources := []client.Endpoint{client.Approvals, client.Decisions, client.Releases, client.Memories, client.Mandates}
 	var group errgroup.Group
 	group.SetLimit(fanOut)
 	for i, name := range names {
 		group.Go(func() error {
-			for _, resource := range []string{"approvals", "decisions", "releases", "memories", "mandates"} {
-				if may, err := (kube{v.client, v.as, name}).mayList(v.ctx(), resource); may || err != nil {
+			api := v.api
+			api.Namespace = name
+			for _, resource := range resources {
+				if may, err := api.CanList(v.ctx(), resource); may || err != nil {
 					return err
 				}
 			}
@@ -78,14 +78,12 @@ func (v *visit) myNamespaces() ([]string, error) {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" }), nil
 }
 
-func (v *visit) firstTab() error {
-	if len(v.Tabs) == 0 {
-		v.show("message", "No access", message{
-			Title: "You have no access to " + v.namespace, Text: "Ask an admin for one of Writ's roles here, or choose another namespace.",
-			Link: "/namespaces", LinkText: "Choose a namespace",
-		})
-	} else {
-		v.goTo(v.path(v.Tabs[0].Path))
+func (v *view) firstTab() error {
+	if len(v.Tabs) > 0 {
+		return v.goTo(v.path(v.Tabs[0].Path))
 	}
-	return nil
+	return v.show("message", "No access", message{
+		Title: "You have no access to " + v.api.Namespace, Text: "Ask an admin for one of Writ's roles here, or choose another namespace.",
+		Link: "/namespaces", LinkText: "Choose a namespace",
+	})
 }

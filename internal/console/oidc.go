@@ -14,6 +14,8 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 	"k8s.io/client-go/rest"
+
+	"github.com/writ-dev/writ/internal/client"
 )
 
 const (
@@ -24,8 +26,8 @@ const (
 	callbackPath  = "/oidc/callback"
 )
 
-// oidcDoor admits those whom an OIDC provider vouches for.
-type oidcDoor struct {
+// oidcAuthenticator signs users in with an OIDC provider.
+type oidcAuthenticator struct {
 	Settings
 	origin string
 	jar    jar
@@ -34,7 +36,7 @@ type oidcDoor struct {
 	provider atomic.Pointer[oidc.Provider]
 }
 
-// attempt is what a browser keeps while it is at the provider.
+// attempt is the state of a sign-in, kept in a cookie while the browser is at the provider.
 type attempt struct {
 	Nonce    string `json:"nonce"`
 	Verifier string `json:"verifier"`
@@ -47,96 +49,100 @@ func NewShared(config *rest.Config, settings Settings, secret []byte) (*Console,
 	if err != nil {
 		return nil, err
 	}
-	door := &oidcDoor{Settings: settings, origin: origin.String()}
-	if door.client, err = settings.providerClient(); err != nil {
+	auth := &oidcAuthenticator{Settings: settings, origin: origin.String()}
+	if auth.client, err = settings.providerClient(); err != nil {
 		return nil, err
 	}
-	// A change in who is believed, or in what they are called, ends every session.
+	// The key depends on the provider and on how users are named, so changing either ends every session.
 	purpose := fmt.Sprintf("%q %q", []string{
-		door.origin, door.Issuer, door.ClientID, door.ClientSecret, door.UsernameClaim, door.UsernamePrefix, door.GroupsClaim, door.GroupsPrefix,
-	}, door.Groups)
-	if door.jar, err = newJar(secret, purpose, origin.Scheme == "https"); err != nil {
+		auth.origin, auth.Issuer, auth.ClientID, auth.ClientSecret,
+		auth.UsernameClaim, auth.UsernamePrefix, auth.GroupsClaim, auth.GroupsPrefix,
+	}, auth.Groups)
+	if auth.jar, err = newJar(secret, purpose, origin.Scheme == "https"); err != nil {
 		return nil, err
 	}
-	c, err := newConsole(config, door, origin.Host)
+	api, err := client.New(config)
 	if err != nil {
 		return nil, err
 	}
-	c.mux.HandleFunc("GET "+callbackPath, door.callback)
-	c.mux.HandleFunc("POST /sign-out", door.signOut)
+	c := newConsole(api, auth, origin.Host)
+	c.mux.HandleFunc("GET "+callbackPath, auth.callback)
+	c.mux.HandleFunc("POST /sign-out", auth.signOut)
 	return c, nil
 }
 
-func (d *oidcDoor) admit(w http.ResponseWriter, r *http.Request) (*person, bool) {
+func (a *oidcAuthenticator) authenticate(w http.ResponseWriter, r *http.Request) (person, bool) {
 	var who person
-	if d.jar.get(r, sessionCookie, &who) {
-		return &who, true
+	if a.jar.get(r, sessionCookie, &who) {
+		return who, true
 	}
 	if r.Method == http.MethodPost {
 		back := "/"
-		if strings.HasPrefix(r.Referer(), d.origin+"/") {
+		if strings.HasPrefix(r.Referer(), a.origin+"/") {
 			back = r.Referer()
 		}
-		tell(w, http.StatusUnauthorized, message{Title: "Your session has ended", Text: "Nothing was recorded.", Link: back, LinkText: "Sign in and look again"})
-	} else if err := d.begin(w, r); err != nil {
+		renderMessage(w, http.StatusUnauthorized, message{
+			Title: "Your session has ended", Text: "Nothing was recorded.", Link: back, LinkText: "Sign in and look again",
+		})
+	} else if err := a.begin(w, r); err != nil {
 		refuseSignIn(w, http.StatusBadGateway, err)
 	}
-	return nil, false
+	return person{}, false
 }
 
-func (d *oidcDoor) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
-	provider := d.provider.Load()
+func (a *oidcAuthenticator) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config, error) {
+	provider := a.provider.Load()
 	if provider == nil {
 		var err error
-		if provider, err = oidc.NewProvider(oidc.ClientContext(ctx, d.client), d.Issuer); err != nil {
-			return nil, nil, fmt.Errorf("the provider %s did not answer as one: %w", d.Issuer, err)
+		if provider, err = oidc.NewProvider(oidc.ClientContext(ctx, a.client), a.Issuer); err != nil {
+			return nil, nil, fmt.Errorf("the provider %s did not answer as one: %w", a.Issuer, err)
 		}
-		d.provider.Store(provider)
+		a.provider.Store(provider)
 	}
 	return provider, &oauth2.Config{
-		ClientID: d.ClientID, ClientSecret: d.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: d.origin + callbackPath,
-		Scopes: append([]string{oidc.ScopeOpenID}, strings.Fields(d.Scopes)...),
+		ClientID: a.ClientID, ClientSecret: a.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: a.origin + callbackPath,
+		Scopes: append([]string{oidc.ScopeOpenID}, strings.Fields(a.Scopes)...),
 	}, nil
 }
 
-func (d *oidcDoor) begin(w http.ResponseWriter, r *http.Request) error {
-	_, flow, err := d.discover(r.Context())
+func (a *oidcAuthenticator) begin(w http.ResponseWriter, r *http.Request) error {
+	_, flow, err := a.discover(r.Context())
 	if err != nil {
 		return err
 	}
 	state, begun := rand.Text(), attempt{Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Next: r.URL.RequestURI()}
-	if err := d.jar.put(w, attemptCookie+state, begun, attemptTTL); err != nil {
+	if err := a.jar.put(w, attemptCookie+state, begun, attemptTTL); err != nil {
 		return err
 	}
 	http.Redirect(w, r, flow.AuthCodeURL(state, oidc.Nonce(begun.Nonce), oauth2.S256ChallengeOption(begun.Verifier)), http.StatusSeeOther)
 	return nil
 }
 
-func (d *oidcDoor) callback(w http.ResponseWriter, r *http.Request) {
+func (a *oidcAuthenticator) callback(w http.ResponseWriter, r *http.Request) {
 	var begun attempt
 	cookie := attemptCookie + r.FormValue("state")
-	if !d.jar.get(r, cookie, &begun) {
+	if !a.jar.get(r, cookie, &begun) {
 		refuseSignIn(w, http.StatusBadRequest, errors.New("this sign-in was not begun in this browser, or was begun too long ago"))
 		return
 	}
-	d.jar.drop(w, cookie)
-	who, err := d.redeem(r, begun)
+	a.jar.drop(w, cookie)
+	who, err := a.redeem(r, begun)
 	if err == nil {
-		err = d.jar.put(w, sessionCookie, who, d.SessionTTL)
+		err = a.jar.put(w, sessionCookie, who, a.SessionTTL)
 	}
 	if err != nil {
 		refuseSignIn(w, http.StatusForbidden, err)
 		return
 	}
-	http.Redirect(w, r, d.origin+begun.Next, http.StatusSeeOther)
+	http.Redirect(w, r, a.origin+begun.Next, http.StatusSeeOther)
 }
 
-func (d *oidcDoor) redeem(r *http.Request, begun attempt) (person, error) {
+func (a *oidcAuthenticator) redeem(r *http.Request, begun attempt) (person, error) {
 	if refusal := r.FormValue("error"); refusal != "" {
 		return person{}, fmt.Errorf("the provider answered %s %s", refusal, r.FormValue("error_description"))
 	}
-	ctx := oidc.ClientContext(r.Context(), d.client)
-	provider, flow, err := d.discover(ctx)
+	ctx := oidc.ClientContext(r.Context(), a.client)
+	provider, flow, err := a.discover(ctx)
 	if err != nil {
 		return person{}, err
 	}
@@ -148,7 +154,7 @@ func (d *oidcDoor) redeem(r *http.Request, begun attempt) (person, error) {
 		return person{}, err
 	}
 	raw, _ := tokens.Extra("id_token").(string)
-	token, err := provider.Verifier(&oidc.Config{ClientID: d.ClientID}).Verify(ctx, raw)
+	token, err := provider.Verifier(&oidc.Config{ClientID: a.ClientID}).Verify(ctx, raw)
 	if err != nil {
 		return person{}, fmt.Errorf("the provider's ID token is not valid: %w", err)
 	}
@@ -159,14 +165,16 @@ func (d *oidcDoor) redeem(r *http.Request, begun attempt) (person, error) {
 	if err := token.Claims(&claims); err != nil {
 		return person{}, err
 	}
-	return d.person(claims)
+	return a.person(claims)
 }
 
-func (d *oidcDoor) signOut(w http.ResponseWriter, _ *http.Request) {
-	d.jar.drop(w, sessionCookie)
-	tell(w, http.StatusOK, message{Title: "You have signed out", Text: "You may still be signed in at your provider.", Link: "/", LinkText: "Sign in again"})
+func (a *oidcAuthenticator) signOut(w http.ResponseWriter, _ *http.Request) {
+	a.jar.drop(w, sessionCookie)
+	renderMessage(w, http.StatusOK, message{
+		Title: "You have signed out", Text: "You may still be signed in at your provider.", Link: "/", LinkText: "Sign in again",
+	})
 }
 
 func refuseSignIn(w http.ResponseWriter, status int, err error) {
-	tell(w, status, message{Title: "You are not signed in", Text: sentence(err.Error()), Link: "/", LinkText: "Try again"})
+	renderMessage(w, status, message{Title: "You are not signed in", Text: sentence(err.Error()), Link: "/", LinkText: "Try again"})
 }

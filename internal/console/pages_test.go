@@ -9,12 +9,12 @@ import (
 	"strings"
 	"testing"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/graph"
 	"github.com/writ-dev/writ/internal/visible"
 )
@@ -29,7 +29,7 @@ func drawn(t testing.TB, name string, page any) string {
 }
 
 func TestEachKindOfRequestHasItsOwnWords(t *testing.T) {
-	v := &visit{rights: rights{Incomplete: true}, me: person{Name: "lead"}}
+	v := &view{permissions: client.Permissions{Incomplete: true}, user: person{Name: "lead"}}
 	for kind, words := range map[string][]string{
 		ledgerv1.KindAction:     {">Approve<", ">Deny<"},
 		ledgerv1.KindPromotion:  {">Sign off<", ">Reject<"},
@@ -39,12 +39,12 @@ func TestEachKindOfRequestHasItsOwnWords(t *testing.T) {
 	} {
 		var pages string
 		for _, state := range []string{ledgerv1.ApprovalPending, ledgerv1.ApprovalApproved, ledgerv1.ApprovalDenied, ledgerv1.ApprovalRedeemed} {
-			a := v.ask(ledgerv1.Approval{
+			a := v.inboxItem(ledgerv1.Approval{
 				Spec:   ledgerv1.ApprovalSpec{Kind: kind},
 				Status: ledgerv1.ApprovalStatus{State: state, Quorum: 2, Votes: []ledgerv1.CastVote{{User: "other", Approved: true}}},
 			}, nil)
-			pages += drawn(t, "request", requestPage{ask: a, Action: ledgerv1.ApprovalAction{Output: runtime.RawExtension{Raw: []byte(`"held text"`)}}})
-			pages += drawn(t, "inbox", inboxPage{Mine: []ask{a}, Others: []ask{a}, Closed: []ask{a}})
+			pages += drawn(t, "request", requestPage{inboxItem: a, Action: ledgerv1.ApprovalAction{Output: runtime.RawExtension{Raw: []byte(`"held text"`)}}})
+			pages += drawn(t, "inbox", inboxPage{Mine: []inboxItem{a}, Others: []inboxItem{a}, Closed: []inboxItem{a}})
 		}
 		for _, word := range words {
 			if !strings.Contains(pages, word) {
@@ -119,15 +119,6 @@ func TestNoBoxOfALineageCoversAnother(t *testing.T) {
 	}
 }
 
-func TestRightsFollowTheWildcardsOfRBAC(t *testing.T) {
-	for resource, want := range map[string]bool{"approvals/approve": true, "*": true, "*/approve": true, "approvals": false, "approvals/deny": false} {
-		r := rights{ResourceRules: []authorizationv1.ResourceRule{{Verbs: []string{"create"}, APIGroups: []string{"ledger.writ.dev"}, Resources: []string{resource}}}}
-		if r.may("create", "approvals/approve") != want || r.may("get", "approvals/approve") || r.may("create", "releases") {
-			t.Errorf("a rule for %s is misread", resource)
-		}
-	}
-}
-
 func TestBadNewsIsToldPlainly(t *testing.T) {
 	var unready v1alpha1.Release
 	unready.Status.Problems = []v1alpha1.Problem{{Path: "spec.active", Message: "needs a gate"}, {Path: "spec.active", Message: "needs isolation"}}
@@ -144,7 +135,7 @@ func TestBadNewsIsToldPlainly(t *testing.T) {
 		{"replay", ledgerv1.Replay{Result: ledgerv1.ReplayIncomplete, Problem: "erased"}, "cannot be replayed"},
 		{"replay", ledgerv1.Replay{Result: ledgerv1.ReplayMismatch, Differences: []ledgerv1.Difference{{Recorded: "paid"}}}, "<del>paid</del>"},
 		{"report", ledgerv1.Report{Problems: []string{"no gate"}, Gates: []ledgerv1.GateVerdict{{Verdict: "failed"}}}, "could not serve"},
-		{"release", releasePage{standing: standingOf(unready, nil)}, "spec.active: needs isolation"},
+		{"release", releasePage{releaseHealth: healthOf(unready, nil)}, "spec.active: needs isolation"},
 		{"receipt", ledgerv1.MemoryReceipt{Pending: true}, "Copies are left"},
 		{"memories", memoriesPage{Subject: "customer:1", Next: "more"}, "still to search"},
 		{"run", runPage{Authority: authority{Above: []string{"planner"}}}, "planner →"},

@@ -17,7 +17,8 @@ import (
 type person struct {
 	Name   string   `json:"name"`
 	Groups []string `json:"groups,omitempty"`
-	// Aliases are what the provider calls them, and so what a run for them may.
+	// Aliases are the user's names at the OIDC provider. A run may know the user by any of them.
+	// They are sent with a vote or a resolution, because the API server passes on only Name.
 	Aliases []string `json:"aliases,omitempty"`
 }
 
@@ -25,7 +26,8 @@ type person struct {
 func (s *Settings) person(claims map[string]json.RawMessage) (p person, err error) {
 	var username string
 	if json.Unmarshal(claims[s.UsernameClaim], &username) != nil {
-		return p, fmt.Errorf("the provider's token has no text in the claim %s; an admin must check the scopes and the username claim", s.UsernameClaim)
+		return p, fmt.Errorf("the provider's token has no text in the claim %s; "+
+			"an admin must check the scopes and the username claim", s.UsernameClaim)
 	}
 	if verified, stated := claims["email_verified"]; s.UsernameClaim == "email" && stated && string(verified) != "true" {
 		return p, errors.New("the provider has not verified your email address")
@@ -53,17 +55,9 @@ func (s *Settings) person(claims map[string]json.RawMessage) (p person, err erro
 	return p, nil
 }
 
-// aliases go with a vote or a resolution, since the API server passes on only the one name.
-func (p *person) aliases() []string {
-	if p == nil {
-		return nil
-	}
-	return p.Aliases
-}
-
-// isAnyOf reports whether one of the names is that of the person who looks at the page.
-func (v *visit) isAnyOf(names ...string) bool {
-	return people.Overlap(append([]string{v.me.Name}, v.as.aliases()...), names)
+// isAnyOf reports whether the person goes by one of the names.
+func (p person) isAnyOf(names ...string) bool {
+	return people.Overlap(append([]string{p.Name}, p.Aliases...), names)
 }
 
 // kubernetesName refuses Kubernetes' own names, and any that an HTTP header would not carry unchanged.

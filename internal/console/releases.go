@@ -9,21 +9,22 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/contract"
 )
 
-// standing is a Release with how it is doing.
-type standing struct {
+// releaseHealth is a Release with a summary of its state.
+type releaseHealth struct {
 	v1alpha1.Release
 	State badge
-	// Unmet are the controls that what serves lacks, and Troubles the other reasons why it is not Ready.
+	// Unmet lists the controls that the serving pin lacks. Troubles lists the other reasons why it is not Ready.
 	Unmet, Troubles []string
 	// Stop is the one that covers just this Release.
 	Stop *ledgerv1.Stop
 }
 
-func standingOf(release v1alpha1.Release, stops []ledgerv1.Stop) standing {
-	s := standing{Release: release, State: badge{"Starting", "plain"}}
+func healthOf(release v1alpha1.Release, stops []ledgerv1.Stop) releaseHealth {
+	s := releaseHealth{Release: release, State: badge{"Starting", "plain"}}
 	switch ready := meta.FindStatusCondition(release.Status.Conditions, v1alpha1.ConditionReady); {
 	case ready == nil:
 	case ready.Status == metav1.ConditionTrue:
@@ -57,36 +58,35 @@ func standingOf(release v1alpha1.Release, stops []ledgerv1.Stop) standing {
 	return s
 }
 
-// stops leaves out those of mandates, which have their own pages: a revocation never ends.
-func (v *visit) stops() []ledgerv1.Stop {
-	stops, _, err := list[ledgerv1.Stop](v.ctx(), v.kube, "stops", selection{})
-	v.has("what is stopped", err)
-	return slices.DeleteFunc(stops, steersMandate)
+// stops leaves out the stops of mandates. Those have their own pages, and a revocation would be listed for ever.
+func (v *view) stops() []ledgerv1.Stop {
+	stops, err := client.Stops.ListAll(v.ctx(), v.api, client.ListOptions{})
+	v.loaded("what is stopped", err)
+	return slices.DeleteFunc(stops, isMandateStop)
 }
 
 type releasesPage struct {
-	Releases []standing
+	Releases []releaseHealth
 	Stops    []ledgerv1.Stop
 }
 
-func (v *visit) releases() error {
-	releases, _, err := list[v1alpha1.Release](v.ctx(), v.kube, "releases", selection{})
+func (v *view) releases() error {
+	releases, err := client.Releases.ListAll(v.ctx(), v.api, client.ListOptions{})
 	if err != nil {
 		return err
 	}
 	page := releasesPage{Stops: v.stops()}
 	for _, release := range releases {
-		page.Releases = append(page.Releases, standingOf(release, page.Stops))
+		page.Releases = append(page.Releases, healthOf(release, page.Stops))
 	}
-	v.show("releases", "Releases", page)
-	return nil
+	return v.show("releases", "Releases", page)
 }
 
 type releasePage struct {
-	standing
+	releaseHealth
 	Stops     []ledgerv1.Stop
 	Proposals []ledgerv1.Proposal
-	// History has the newest event first. Its pin is the one that serves, which the Release's status only follows.
+	// History has the newest event first. It is the source of truth for the serving pin; the Release's status may lag.
 	History ledgerv1.History
 	// Back is what a rollback would go back to, unless the status is behind.
 	Back                                     *v1alpha1.RollbackTarget
@@ -95,30 +95,30 @@ type releasePage struct {
 	Do, Reason string
 }
 
-func (v *visit) release() error {
-	var release v1alpha1.Release
-	if err := v.get(v.ctx(), &release, "releases", v.name()); err != nil {
+func (v *view) release() error {
+	release, err := client.Releases.Get(v.ctx(), v.api, v.name())
+	if err != nil {
 		return err
 	}
 	page := releasePage{
 		Stops: v.stops(), Do: v.field("do"), Reason: v.field("reason"),
-		MayRollBack: v.rights.may("create", "histories/rollback"), MayDiff: v.rights.may("create", "histories/diff"),
-		MayStop: v.rights.may("create", "stops"), MayResume: v.rights.may("create", "stops/resume"),
+		MayRollBack: v.mayPost(client.Rollback), MayDiff: v.mayPost(client.Diff),
+		MayStop: v.mayPost(client.Stops), MayResume: v.mayPost(client.Resume),
 	}
-	page.standing, page.Proposals = standingOf(release, page.Stops), v.proposalsOf(release.Name)
+	page.releaseHealth, page.Proposals = healthOf(release, page.Stops), v.proposalsOf(release.Name)
 	// A Release that has only just been made has no history.
-	if err := v.get(v.ctx(), &page.History, "histories", v.name()); err != nil && !apierrors.IsNotFound(err) {
+	if page.History, err = client.Histories.Get(v.ctx(), v.api, v.name()); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	slices.Reverse(page.History.Events)
-	if serving, mirrored := page.History.Serving, release.Status.Serving; serving != nil && mirrored != nil && serving.Digest == mirrored.Digest {
+	serving, mirrored := page.History.Serving, release.Status.Serving
+	if serving != nil && mirrored != nil && serving.Digest == mirrored.Digest {
 		page.Back = release.Status.RollbackTarget
 	}
-	v.show("release", "Release "+release.Name, page)
-	return nil
+	return v.show("release", "Release "+release.Name, page)
 }
 
-func (v *visit) changeRelease() error {
+func (v *view) changeRelease() error {
 	var err error
 	options := v.commandOptions()
 	switch do, reason, pin := v.field("do"), v.field("reason"), v.field("pin"); {
@@ -126,36 +126,32 @@ func (v *visit) changeRelease() error {
 		err = errNoReason
 	case do == "rollback" && pin != "":
 		command := ledgerv1.PinCommand{CommandOptions: options, Pin: pin, Reason: reason}
-		err = v.post(v.ctx(), "PinCommand", &command, nil, "histories", v.name(), "rollback")
+		_, err = client.Rollback.Post(v.ctx(), v.api, v.name(), command)
 	case do == "stop":
 		stop := ledgerv1.Stop{CommandOptions: options, Spec: ledgerv1.StopSpec{Scope: "release", Target: v.name(), Reason: reason}}
-		err = v.post(v.ctx(), "Stop", &stop, nil, "stops")
+		_, err = client.Stops.Create(v.ctx(), v.api, stop)
 	case do == "resume" && v.field("stop") != "":
-		resumption := ledgerv1.Resumption{CommandOptions: options, Reason: reason}
-		err = v.post(v.ctx(), "Resumption", &resumption, nil, "stops", v.field("stop"), "resume")
+		_, err = client.Resume.Post(v.ctx(), v.api, v.field("stop"), ledgerv1.Resumption{CommandOptions: options, Reason: reason})
 	default:
 		err = errNoButton
 	}
-	return v.conclude(err, v.release, "releases", v.name())
+	return v.finishForm(err, v.release, "releases", v.name())
 }
 
-func (v *visit) diff() error {
-	var release v1alpha1.Release
-	if err := v.get(v.ctx(), &release, "releases", v.name()); err != nil {
+func (v *view) diff() error {
+	release, err := client.Releases.Get(v.ctx(), v.api, v.name())
+	if err != nil {
 		return err
 	}
 	candidate, replay := release.Status.Candidate, release.Spec.Gates.Replay
 	if candidate == nil {
 		return apierrors.NewBadRequest("the Release " + release.Name + " has no candidate to compare")
 	}
-	request := ledgerv1.DiffRequest{Pin: &ledgerv1.Pin{Pack: string(candidate.Pack)}, Window: string(replay.Window), MaxCalls: replay.MaxCalls}
-	for _, ref := range candidate.Capabilities {
-		request.Pin.Capabilities = append(request.Pin.Capabilities, string(ref))
-	}
-	var diff ledgerv1.Diff
-	if err := v.post(v.ctx(), "DiffRequest", &request, &diff, "histories", v.name(), "diff"); err != nil {
+	request := ledgerv1.DiffRequest{Window: string(replay.Window), MaxCalls: replay.MaxCalls}
+	request.Pin = ledgerv1.NewPin(candidate.Pack, candidate.Capabilities)
+	diff, err := client.Diff.Post(v.ctx(), v.api, v.name(), request)
+	if err != nil {
 		return err
 	}
-	v.show("diff", "Changes to "+release.Name, diff)
-	return nil
+	return v.show("diff", "Changes to "+release.Name, diff)
 }

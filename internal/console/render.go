@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/visible"
 )
 
@@ -16,7 +17,7 @@ var templateFiles embed.FS
 
 var templates = parseTemplates()
 
-// parseTemplates takes the line breaks out, so that any in a page is some user's, and render can spell it out.
+// parseTemplates takes the line breaks out, so that render can escape every line break as user input.
 func parseTemplates() *template.Template {
 	all := template.New("").Funcs(formats)
 	names, _ := fs.Glob(templateFiles, "templates/*.html")
@@ -27,7 +28,7 @@ func parseTemplates() *template.Template {
 	return all
 }
 
-// frame is what goes round every page.
+// frame is the layout around every page.
 type frame struct {
 	Title, Namespace, User string
 	// Here is the page's own address. Other links are relative to the namespace.
@@ -40,23 +41,24 @@ type frame struct {
 	Page    any
 }
 
-// fewTabs is how many fit a phone, counting the one that unfolds the rest.
-const fewTabs = 5
+// maxPhoneTabs is how many tabs fit on a phone, including the one that opens the rest.
+const maxPhoneTabs = 5
 
 // First returns the tabs that are always in sight.
 func (f frame) First() []tab {
-	if len(f.Tabs) <= fewTabs {
+	if len(f.Tabs) <= maxPhoneTabs {
 		return f.Tabs
 	}
-	return f.Tabs[:fewTabs-1]
+	return f.Tabs[:maxPhoneTabs-1]
 }
 
-// Rest returns those that a narrow screen folds away.
+// Rest returns the tabs that a narrow screen hides.
 func (f frame) Rest() []tab { return f.Tabs[len(f.First()):] }
 
 type tab struct {
-	Name, Path, needs string
-	Current           bool
+	Name, Path, verb string
+	resource         client.Endpoint
+	Current          bool
 }
 
 // message is a page with one thing to say.
@@ -79,7 +81,7 @@ func render(w http.ResponseWriter, status int, name string, f frame) {
 	_, _ = io.WriteString(w, visible.Text(page.String()))
 }
 
-// tell answers someone who has not been admitted.
-func tell(w http.ResponseWriter, status int, m message) {
+// renderMessage writes a page that has no tabs and needs no signed-in user.
+func renderMessage(w http.ResponseWriter, status int, m message) {
 	render(w, status, "message", frame{Title: m.Title, Page: m})
 }

@@ -6,26 +6,27 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/labels"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/client"
 )
 
-// unknown is a write that nobody knows the outcome of.
-type unknown struct {
+// unknownWrite is an operation whose outcome is unknown.
+type unknownWrite struct {
 	ledgerv1.Operation
 	MayResolve bool
 	// Typed is the evidence in a form that failed.
 	Typed string
 }
 
-func (v *visit) unknowns(selector labels.Set) (all []unknown) {
-	operations, more, err := list[ledgerv1.Operation](v.ctx(), v.kube, "operations", selection{labels: labels.Merge(selector, inState("unknown")), limit: pageSize})
-	if v.has("writes whose outcome is unknown", err) && more != "" {
+// unknowns lists the unknown writes of one run, or of all runs if run is empty.
+func (v *view) unknowns(run string) (all []unknownWrite) {
+	operations, err := client.Operations.List(v.ctx(), v.api, client.ListOptions{Run: run, State: "unknown", Limit: pageSize})
+	if v.loaded("writes whose outcome is unknown", err) && operations.Continue != "" {
 		v.Omitted = append(v.Omitted, "Only the oldest "+count(pageSize, "unknown outcome")+" are listed.")
 	}
-	for _, operation := range operations {
-		u := unknown{Operation: operation, MayResolve: v.rights.may("create", "operations/resolve")}
+	for _, operation := range operations.Items {
+		u := unknownWrite{Operation: operation, MayResolve: v.mayPost(client.Resolve)}
 		if operation.Name == v.name() {
 			u.Typed = v.field("evidence")
 		}
@@ -36,21 +37,20 @@ func (v *visit) unknowns(selector labels.Set) (all []unknown) {
 
 type runsPage struct {
 	Runs     []ledgerv1.Run
-	Unknowns []unknown
+	Unknowns []unknownWrite
 	Next     string
 }
 
-func (v *visit) runs() error {
-	runs, next, err := list[ledgerv1.Run](v.ctx(), v.kube, "runs", selection{fields: newest(), limit: pageSize, after: v.field("after")})
+func (v *view) runs() error {
+	runs, err := client.Runs.List(v.ctx(), v.api, v.newestPage())
 	if err != nil {
 		return err
 	}
-	page := runsPage{Runs: runs, Unknowns: v.unknowns(nil)}
-	if next != "" {
-		page.Next = "runs?after=" + next
+	page := runsPage{Runs: runs.Items, Unknowns: v.unknowns("")}
+	if runs.Continue != "" {
+		page.Next = "runs?after=" + runs.Continue
 	}
-	v.show("runs", "Runs", page)
-	return nil
+	return v.show("runs", "Runs", page)
 }
 
 // step is a call of a run. Why is empty if the person may not see payloads.
@@ -59,14 +59,14 @@ type step struct {
 	Why ledgerv1.Explanation
 }
 
-// authority is how a run came by what it may do, if not straight from its user.
+// authority says where a run's rights came from, if not directly from its user.
 type authority struct {
 	Mandate string
-	// Above are the agents that handed it down, the first of them first.
+	// Above lists the agents that delegated to the run, starting at the root.
 	Above []string
 }
 
-// authorityOf reads the principal chain of one of a run's records, which is all that the API says of it.
+// authorityOf parses the principal chain in one of the run's records. The API has no other source for it.
 func authorityOf(decision ledgerv1.Decision) (a authority, err error) {
 	var record struct {
 		Inputs struct {
@@ -90,40 +90,41 @@ type runPage struct {
 	ledgerv1.Run
 	Authority authority
 	Steps     []step
-	Unknowns  []unknown
+	Unknowns  []unknownWrite
 	Next      string
 }
 
-func (v *visit) run() error {
-	var page runPage
-	if err := v.get(v.ctx(), &page.Run, "runs", v.name()); err != nil {
-		return err
-	}
-	ofRun := labels.Set{ledgerv1.LabelRun: page.Name}
-	decisions, next, err := list[ledgerv1.Decision](v.ctx(), v.kube, "decisions", selection{labels: ofRun, limit: pageSize, after: v.field("after")})
+func (v *view) run() error {
+	run, err := client.Runs.Get(v.ctx(), v.api, v.name())
 	if err != nil {
 		return err
 	}
-	page.Steps, page.Next, page.Unknowns = make([]step, len(decisions)), v.nextPage(next), v.unknowns(ofRun)
+	calls, err := client.Decisions.List(v.ctx(), v.api, client.ListOptions{Run: run.Name, Limit: pageSize, Continue: v.field("after")})
+	if err != nil {
+		return err
+	}
+	decisions := calls.Items
+	page := runPage{Run: run, Steps: make([]step, len(decisions)), Next: v.nextPage(calls.Continue), Unknowns: v.unknowns(run.Name)}
 	if len(decisions) > 0 {
 		page.Authority, err = authorityOf(decisions[0])
-		v.has("where its authority came from", err)
+		v.loaded("where its authority came from", err)
 	}
 	var group errgroup.Group
 	group.SetLimit(fanOut)
 	for i, decision := range decisions {
 		page.Steps[i].Decision = decision
-		group.Go(func() error { return v.get(v.ctx(), &page.Steps[i].Why, "decisions", decision.Name, "explain") })
+		group.Go(func() (err error) {
+			page.Steps[i].Why, err = client.Explain.Get(v.ctx(), v.api, decision.Name)
+			return err
+		})
 	}
-	v.has("the full reasons for calls", group.Wait())
-	v.show("run", "Run for "+cmp.Or(page.Spec.User, page.Spec.ServiceAccount), page)
-	return nil
+	v.loaded("the full reasons for calls", group.Wait())
+	return v.show("run", "Run for "+cmp.Or(page.Spec.User, page.Spec.ServiceAccount), page)
 }
 
-func (v *visit) resolve() error {
-	var resolved ledgerv1.Operation
+func (v *view) resolve() error {
 	resolution := ledgerv1.Resolution{CommandOptions: v.commandOptions(), Outcome: v.field("outcome"), Evidence: v.field("evidence")}
-	resolution.Aliases = v.as.aliases()
-	err := v.post(v.ctx(), "Resolution", &resolution, &resolved, "operations", v.name(), "resolve")
-	return v.conclude(err, v.runs, "runs", resolved.Spec.Run)
+	resolution.Aliases = v.user.Aliases
+	resolved, err := client.Resolve.Post(v.ctx(), v.api, v.name(), resolution)
+	return v.finishForm(err, v.runs, "runs", resolved.Spec.Run)
 }

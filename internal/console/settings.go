@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-// Settings are those of a console that people sign in to. With no Issuer, there is none.
+// Settings configure the shared console, which people sign in to. Without an Issuer, it is not served.
 type Settings struct {
 	URL, Address                  string
 	Issuer, CAFile, Scopes        string
@@ -29,7 +29,8 @@ type Settings struct {
 func (s *Settings) Bind(flags *flag.FlagSet) {
 	flags.StringVar(&s.Address, "console-bind-address", ":8082", "where to serve the console, as plain HTTP for a proxy that ends TLS")
 	flags.DurationVar(&s.SessionTTL, "console-session-ttl", time.Hour, "how long a sign-in lasts")
-	flags.StringVar(&s.Issuer, "console-oidc-issuer", "", "the URL of the OIDC provider that people sign in with (default: no console is served)")
+	flags.StringVar(&s.Issuer, "console-oidc-issuer", "",
+		"the URL of the OIDC provider that people sign in with (default: no console is served)")
 	flags.StringVar(&s.CAFile, "console-oidc-ca-file", "", "the provider's CAs, in PEM (default: the system's)")
 	flags.StringVar(&s.ClientID, "console-oidc-client-id", "", "the console's client id at the provider")
 	flags.StringVar(&s.Scopes, "console-oidc-scopes", "email profile", "the scopes to ask for besides openid, with spaces between")
@@ -65,7 +66,7 @@ func (s *Settings) check() (*url.URL, error) {
 	return origin, nil
 }
 
-// parsePrivate reports whether what is sent to a URL is hidden from the network.
+// parsePrivate parses a URL, and reports whether it is https or loopback.
 func parsePrivate(text string) (*url.URL, bool) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Host == "" {

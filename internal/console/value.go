@@ -18,7 +18,7 @@ type value struct {
 	Text    string
 	Quoted  bool
 	Members []value
-	// Hidden is set if it, or anything in it, holds a character that had to be spelled out.
+	// Hidden is set if it, or anything in it, holds a character that had to be escaped.
 	Hidden bool
 }
 
@@ -40,7 +40,7 @@ func readValue(decoder *json.Decoder) (v value, err error) {
 		return readMembers(decoder, token)
 	case string:
 		v.Quoted = true
-		v.Text, v.Hidden = spell(token)
+		v.Text, v.Hidden = escape(token)
 	case nil:
 		v.Text = "null"
 	default:
@@ -71,8 +71,8 @@ func readMembers(decoder *json.Decoder, open json.Delim) (v value, err error) {
 	return v, err
 }
 
-func spell(text string) (spelled string, hidden bool) {
+func escape(text string) (escaped string, hidden bool) {
 	text = strings.ReplaceAll(text, `\`, `\\`)
-	spelled = visible.Text(text)
-	return spelled, spelled != text
+	escaped = visible.Text(text)
+	return escaped, escaped != text
 }

@@ -15,14 +15,14 @@ type Approval struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// spec is what is asked.
+	// spec describes the request.
 	Spec ApprovalSpec `json:"spec"`
 
-	// status is the answer so far.
+	// status holds the votes so far.
 	Status ApprovalStatus `json:"status"`
 }
 
-// ApprovalSpec is what an Approval asks.
+// ApprovalSpec describes the request of an Approval.
 type ApprovalSpec struct {
 	Call `json:",inline"`
 
@@ -52,7 +52,7 @@ type ApprovalSpec struct {
 	// decision is the name of the Decision that made the request.
 	Decision string `json:"decision"`
 
-	// expiresAt is when the request, and any approval of it, lapses.
+	// expiresAt is when the request, and any approval of it, expires.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 }
 
@@ -76,10 +76,10 @@ const (
 	ApprovalLifted   = "lifted"
 )
 
-// ApprovalStatus is the answer to an Approval so far.
+// ApprovalStatus holds the state and votes of an Approval.
 type ApprovalStatus struct {
 	// state is pending, approved (the agent's next attempt goes out), redeemed
-	// (it has gone out), denied, lifted (its denial was), expired, or void (it was
+	// (it has gone out), denied, lifted (the denial was lifted), expired, or void (it was
 	// replaced or overruled, or what it was for has been withdrawn).
 	State string `json:"state"`
 
@@ -106,7 +106,7 @@ type ApprovalStatus struct {
 	// +optional
 	RedeemedBy string `json:"redeemedBy,omitempty"`
 
-	// execution says what came of a gateway's last attempt, under onApproval: Execute.
+	// execution is the result of a gateway's last attempt, under onApproval: Execute.
 	// +optional
 	Execution string `json:"execution,omitempty"`
 }
@@ -122,7 +122,7 @@ func (s ApprovalStatus) Approvers() []string {
 	return users
 }
 
-// CastVote is one person's answer.
+// CastVote is a vote as it was recorded. To vote, post a Vote.
 type CastVote struct {
 	// user is the Kubernetes username that the API server authenticated.
 	User string `json:"user"`
@@ -130,11 +130,11 @@ type CastVote struct {
 	// approved is false for a denial.
 	Approved bool `json:"approved"`
 
-	// reason is what they wrote.
+	// reason is the reason that the voter gave.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 
-	// time is when they answered.
+	// time is when the vote was recorded.
 	Time metav1.Time `json:"time"`
 }
 
@@ -153,14 +153,14 @@ type ApprovalList struct {
 // +kubebuilder:object:root=true
 type ApprovalAction struct {
 	metav1.TypeMeta `json:",inline"`
-	// metadata is the Approval's.
+	// metadata is the metadata of the Approval.
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// spec is the Approval's.
+	// spec is the spec of the Approval.
 	Spec ApprovalSpec `json:"spec"`
 
-	// status is the Approval's.
+	// status is the status of the Approval.
 	Status ApprovalStatus `json:"status"`
 
 	// actionDigest binds the owner, capability, arguments, destination, amount,
@@ -173,7 +173,7 @@ type ApprovalAction struct {
 	Grounds `json:",inline"`
 
 	// denials are the latest other requests that were denied and share a subject with
-	// this one. If it has no subjects, they are its owner's, of the same capability.
+	// this one. If it has no subjects, they are those with the same owner and capability.
 	// +optional
 	Denials []Denial `json:"denials,omitempty"`
 
@@ -206,15 +206,15 @@ type Denial struct {
 }
 
 // Vote is what to post to approvals/approve, approvals/deny or approvals/lift, which
-// return the Approval as it then stands. The voter is whoever posts it.
+// return the updated Approval. The voter is whoever posts it.
 //
 // +kubebuilder:object:root=true
 type Vote struct {
 	metav1.TypeMeta `json:",inline"`
 	CommandOptions  `json:",inline"`
 
-	// actionDigest is that of the ApprovalAction which the voter was shown. It
-	// is required to approve, and any other than the Approval's is refused.
+	// actionDigest is the digest of the ApprovalAction that the voter was shown. It
+	// is required to approve. The vote is refused if it does not match the Approval.
 	// +optional
 	ActionDigest string `json:"actionDigest,omitempty"`
 

@@ -42,7 +42,7 @@ type AuditReportSpec struct {
 
 // AuditReportStatus is the report.
 type AuditReportStatus struct {
-	// decisions counts those in the span of time.
+	// decisions is the number of decisions in the time range.
 	Decisions int64 `json:"decisions"`
 
 	// activity is set if spec.interval is.
@@ -57,11 +57,11 @@ type AuditReportStatus struct {
 	// +optional
 	Exceptions []ExceptionOutcomes `json:"exceptions,omitempty"`
 
-	// baseline is what to compare them with: of the decisions that went ahead with
-	// no exception and have a later outcome, those with a negative one.
+	// baseline is the share of negative outcomes among the decisions that went ahead
+	// without an exception and have a later outcome. Compare exceptions with it.
 	Baseline Ratio `json:"baseline"`
 
-	// workflows says which workflows are heavy with exceptions.
+	// workflows says which workflows have many exceptions.
 	// +optional
 	Workflows []WorkflowExceptions `json:"workflows,omitempty"`
 
@@ -106,7 +106,7 @@ type WaitCount struct {
 	// fromSeconds is the shortest wait in the bucket, which ends where the next begins.
 	FromSeconds int64 `json:"fromSeconds"`
 
-	// approvals is how many waited so long.
+	// approvals is the number of approvals in the bucket.
 	Approvals int64 `json:"approvals"`
 }
 
@@ -124,38 +124,38 @@ type ExceptionApprover struct {
 	// user is the approver.
 	User string `json:"user"`
 
-	// bundle is the rule's, if it is in one.
+	// bundle is the policy bundle of the rule, if it has one.
 	// +optional
 	Bundle string `json:"bundle,omitempty"`
 
-	// rule is the rule that was departed from.
+	// rule is the rule to which an exception was made.
 	Rule string `json:"rule"`
 
-	// decisions counts those that they approved.
+	// decisions is the number of exceptions that the user approved.
 	Decisions int64 `json:"decisions"`
 }
 
 // ExceptionOutcomes is how the exceptions to one rule turned out.
 type ExceptionOutcomes struct {
-	// rule is the rule that was departed from.
+	// rule is the rule to which an exception was made.
 	Rule string `json:"rule"`
 
-	// decisions counts those that departed from it.
+	// decisions is the number of decisions with an exception to the rule.
 	Decisions int64 `json:"decisions"`
 
-	// negative is, of those with a later outcome, those with a negative one.
+	// negative is the share of negative outcomes among those decisions that have a later outcome.
 	Negative Ratio `json:"negative"`
 }
 
 // WorkflowExceptions is how often one kind of decision needs an exception.
 type WorkflowExceptions struct {
-	// intent is that of the runs.
+	// intent is the intent of the runs.
 	Intent string `json:"intent"`
 
 	// decisionKey is the kind of decision.
 	DecisionKey string `json:"decisionKey"`
 
-	// exceptions is, of its decisions, those with an exception.
+	// exceptions is the share of these decisions that had an exception.
 	Exceptions Ratio `json:"exceptions"`
 }
 
@@ -164,7 +164,7 @@ type QualityMetric struct {
 	// name is such as verified_completion.
 	Name string `json:"name"`
 
-	// value is omitted for what records cannot show.
+	// value is omitted if the metric cannot be computed from the records.
 	// +optional
 	Value *Ratio `json:"value,omitempty"`
 

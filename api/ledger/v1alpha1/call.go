@@ -45,7 +45,7 @@ func (a *Amount) String() string {
 	return a.Text
 }
 
-// Grounds are the payloads of a call: what it asked for, and what it was judged on.
+// Grounds are the payloads of a call: its arguments, and the inputs to its decision.
 type Grounds struct {
 	// arguments are the call's arguments, with every number as the agent wrote it.
 	// +optional
@@ -55,7 +55,7 @@ type Grounds struct {
 	// +optional
 	Destination string `json:"destination,omitempty"`
 
-	// rules are the rules, guardrails and Rego findings that had something to say.
+	// rules are the rules, guardrails and Rego policies that gave a verdict.
 	// +optional
 	Rules []RuleOutcome `json:"rules,omitempty"`
 
@@ -63,7 +63,7 @@ type Grounds struct {
 	// +optional
 	Context []ContextValue `json:"context,omitempty"`
 
-	// ignoredContext lists the keys for which the agent stated another value, and was not believed.
+	// ignoredContext lists the keys for which the agent stated another value, which was ignored.
 	// +optional
 	IgnoredContext []string `json:"ignoredContext,omitempty"`
 
@@ -85,7 +85,7 @@ type RuleOutcome struct {
 	// bundle is the policy bundle that holds it, or writ.guardrails or writ.rego.
 	Bundle string `json:"bundle"`
 
-	// priority is the bundle's. Of the business rules, the highest decides.
+	// priority is the priority of the bundle. Among business rules, the highest priority wins.
 	// +optional
 	Priority int64 `json:"priority,omitempty"`
 
@@ -96,7 +96,7 @@ type RuleOutcome struct {
 	// +optional
 	Gate string `json:"gate,omitempty"`
 
-	// rationale is the pack's own account of the rule.
+	// rationale is the explanation that the pack gives for the rule.
 	// +optional
 	Rationale string `json:"rationale,omitempty"`
 }
@@ -124,7 +124,7 @@ type Requirement struct {
 	// met says whether the call had it.
 	Met bool `json:"met"`
 
-	// ref is the evidence that met it, or that was too old to.
+	// ref names the evidence that met the requirement, or that was too old to meet it.
 	// +optional
 	Ref string `json:"ref,omitempty"`
 }

@@ -81,20 +81,20 @@ type DecisionList struct {
 	Items           []Decision `json:"items"`
 }
 
-// Explanation is a Decision with all that it was made from. The subresource
+// Explanation is a Decision with all its inputs. The subresource
 // decisions/explain returns it.
 //
 // +kubebuilder:object:root=true
 type Explanation struct {
 	metav1.TypeMeta `json:",inline"`
-	// metadata is the Decision's.
+	// metadata is the metadata of the Decision.
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// spec is the Decision's.
+	// spec is the spec of the Decision.
 	Spec DecisionSpec `json:"spec"`
 
-	// status is the Decision's.
+	// status is the status of the Decision.
 	Status DecisionStatus `json:"status"`
 
 	// reason is what the agent was told, unless the call was allowed and succeeded.
@@ -112,7 +112,7 @@ type Explanation struct {
 	Result *Result `json:"result,omitempty"`
 }
 
-// GateOutcome is where one gate stood when a call was decided.
+// GateOutcome is the state of one gate when a call was decided.
 type GateOutcome struct {
 	// gate is the gate's id.
 	Gate string `json:"gate"`
@@ -124,7 +124,7 @@ type GateOutcome struct {
 	// +optional
 	Approval string `json:"approval,omitempty"`
 
-	// state is that request's.
+	// state is the state of that request.
 	// +optional
 	State string `json:"state,omitempty"`
 
@@ -133,7 +133,7 @@ type GateOutcome struct {
 	Votes []CastVote `json:"votes,omitempty"`
 }
 
-// Result is the gateway's account of a call, after redaction.
+// Result is what the gateway reported about a call, after redaction.
 type Result struct {
 	// delivery is answered, not_sent, or lost if it may have arrived but no answer did.
 	Delivery string `json:"delivery"`
@@ -159,7 +159,7 @@ const (
 	ReplayIncomplete     = "incomplete"
 )
 
-// Replay is what came of verifying a Decision's chain and deciding its call
+// Replay is the result of verifying a Decision's chain and deciding its call
 // again, with no tool called. The subresource decisions/replay returns it.
 //
 // +kubebuilder:object:root=true
@@ -176,7 +176,7 @@ type Replay struct {
 	// +optional
 	Problem string `json:"problem,omitempty"`
 
-	// differences are where the replayed record is not the signed one.
+	// differences list where the replayed record differs from the signed one.
 	// +optional
 	Differences []Difference `json:"differences,omitempty"`
 
@@ -188,7 +188,7 @@ type Replay struct {
 	Packet runtime.RawExtension `json:"packet,omitzero"`
 }
 
-// Difference is one place where a replayed record is not the signed one.
+// Difference is one place where a replayed record differs from the signed one.
 type Difference struct {
 	// path locates it in the DecisionRecord.
 	Path string `json:"path"`

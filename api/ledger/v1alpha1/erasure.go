@@ -11,7 +11,7 @@ import (
 // +kubebuilder:object:root=true
 type Erasure struct {
 	metav1.TypeMeta `json:",inline"`
-	// metadata holds the receipt's name. The reply to a dry run has a resourceVersion, which stands for who was matched.
+	// metadata holds the receipt's name. The reply to a dry run has a resourceVersion, which identifies the matches.
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
@@ -44,19 +44,19 @@ type ErasureStatus struct {
 	// repeated says that nothing was left to erase, and that this is the receipt of the earlier erasure.
 	// +optional
 	Repeated bool `json:"repeated,omitempty"`
-	// runs counts the runs that lost payloads. They are closed.
+	// runs counts the runs whose payloads were erased. Those runs are closed.
 	Runs int `json:"runs"`
-	// decisions counts the decisions that lost theirs.
+	// decisions counts the decisions whose payloads were erased.
 	Decisions int `json:"decisions"`
-	// payloads counts all that were removed.
+	// payloads counts the payloads that were erased.
 	Payloads int `json:"payloads"`
-	// memories are those that lost their values.
+	// memories are the Memories whose values were erased.
 	// +optional
 	Memories []string `json:"memories,omitempty"`
 	// pending are runs that were left whole, since a call of theirs is in flight or unknown.
 	// +optional
 	Pending []string `json:"pending,omitempty"`
-	// more says that time ran out, and that another Erasure must go on.
+	// more says that time ran out, and that another Erasure is needed to finish.
 	// +optional
 	More bool `json:"more,omitempty"`
 	// entry is the receipt as it is signed in the ledger.

@@ -9,7 +9,7 @@ const (
 	FieldUntil = "until"
 )
 
-// Lineage is the part of the context graph that a Decision wrote or rests on.
+// Lineage is the part of the context graph that a Decision wrote or depends on.
 // The subresource decisions/lineage returns it.
 //
 // +kubebuilder:object:root=true
@@ -25,21 +25,21 @@ type Lineage struct {
 	// edges join the nodes.
 	Edges []Edge `json:"edges"`
 
-	// truncated is set if the farthest decisions rest on others that are left out.
+	// truncated is set if the farthest decisions depend on others that are left out.
 	// +optional
 	Truncated bool `json:"truncated,omitempty"`
 }
 
 // Node is one thing in the context graph.
 type Node struct {
-	// id is what edges call it.
+	// id identifies the node in edges.
 	ID string `json:"id"`
 
 	// type is Decision, AgentRun, PolicyVersion, EvidenceArtifact, Approval,
 	// Exception, Commit or Outcome, or else the type of a subject.
 	Type string `json:"type"`
 
-	// name tells it from others of its type. An Approval's is who gave it.
+	// name identifies the node within its type. For an Approval, it is the approver.
 	Name string `json:"name"`
 
 	// detail sums up a Decision.
@@ -109,7 +109,7 @@ type Precedent struct {
 
 	Call `json:",inline"`
 
-	// decisionKey is its DecisionSpec's, or else its capability.
+	// decisionKey is the key of its DecisionSpec, or else its capability.
 	DecisionKey string `json:"decisionKey"`
 
 	// pack is the pack that decided it.
@@ -130,7 +130,7 @@ type Precedent struct {
 	// +optional
 	Outcome string `json:"outcome,omitempty"`
 
-	// gates are its approval pattern.
+	// gates count the votes at each of its gates.
 	// +optional
 	Gates []GateVotes `json:"gates,omitempty"`
 
@@ -138,11 +138,11 @@ type Precedent struct {
 	// +optional
 	Approvers []string `json:"approvers,omitempty"`
 
-	// exceptions are the rules that it departed from.
+	// exceptions are the rules to which it made an exception.
 	// +optional
 	Exceptions []string `json:"exceptions,omitempty"`
 
-	// laterOutcomes are what people have said came of it.
+	// laterOutcomes are the outcomes that people linked to it afterwards.
 	// +optional
 	LaterOutcomes []LinkSpec `json:"laterOutcomes,omitempty"`
 }
@@ -190,7 +190,7 @@ type LinkSpec struct {
 	// type is outcome, exception or precedent.
 	Type string `json:"type"`
 
-	// target names the outcome, the rule that was departed from, or the earlier
+	// target names the outcome, the rule to which an exception was made, or the earlier
 	// Decision that was relied on. It is kept in the clear for ever.
 	Target string `json:"target"`
 
@@ -216,7 +216,7 @@ type Notes struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// links has the oldest first. One whose note was erased has none.
+	// links has the oldest first. A link whose note was erased has an empty note.
 	// +optional
 	Links []Link `json:"links,omitempty"`
 }

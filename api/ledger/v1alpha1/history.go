@@ -19,7 +19,7 @@ type History struct {
 	// +optional
 	Serving *Pin `json:"serving,omitempty"`
 
-	// onTrial is the pin that the gates are judging.
+	// onTrial is the pin that the gates are evaluating.
 	// +optional
 	OnTrial *Pin `json:"onTrial,omitempty"`
 
@@ -37,14 +37,23 @@ type Pin struct {
 	// +optional
 	Capabilities []string `json:"capabilities,omitempty"`
 
-	// digest covers them all.
+	// digest covers the pack and its capabilities.
 	// +optional
 	Digest string `json:"digest,omitempty"`
 }
 
+// NewPin returns the Pin of a pack and its capabilities, without a digest.
+func NewPin[Ref ~string](pack Ref, capabilities []Ref) *Pin {
+	pin := &Pin{Pack: string(pack)}
+	for _, ref := range capabilities {
+		pin.Capabilities = append(pin.Capabilities, string(ref))
+	}
+	return pin
+}
+
 // HistoryEvent is one thing that happened to a Release.
 type HistoryEvent struct {
-	// time is when the ledger took it.
+	// time is when the ledger recorded the event.
 	Time metav1.Time `json:"time"`
 
 	// kind is environment, proposed, measured, scored, asked, signed, passed,
@@ -55,11 +64,11 @@ type HistoryEvent struct {
 	// +optional
 	Pin *Pin `json:"pin,omitempty"`
 
-	// by is who the API server authenticated. It is absent for what followed from the spec.
+	// by is the authenticated Kubernetes username. It is absent for events caused by a change to the spec.
 	// +optional
 	By string `json:"by,omitempty"`
 
-	// message is their reason, or else sums the event up.
+	// message is the reason that the user gave, or else a summary of the event.
 	// +optional
 	Message string `json:"message,omitempty"`
 }
@@ -95,7 +104,7 @@ type Scores struct {
 	// pack is id@version, optionally with its digest.
 	Pack string `json:"pack"`
 
-	// intent is that of one of the pack's eval_targets.
+	// intent is the intent of one of the pack's eval_targets.
 	Intent string `json:"intent"`
 
 	// metrics map names such as utility or latency_p99_ms to numbers, written as text.
@@ -147,7 +156,7 @@ type Report struct {
 	// serving is the pin that the candidate would replace.
 	Serving Pin `json:"serving"`
 
-	// candidate is the pin that is judged.
+	// candidate is the pin that is evaluated.
 	Candidate Pin `json:"candidate"`
 
 	// problems say why the candidate could not serve, whatever its gates said.
@@ -162,7 +171,7 @@ type Report struct {
 	// +optional
 	FailedCases []FailedCase `json:"failedCases,omitempty"`
 
-	// proposals say how the candidate fares on each that is not dismissed.
+	// proposals say whether the candidate passes each proposal that is not dismissed.
 	// +optional
 	Proposals []ProposalCheck `json:"proposals,omitempty"`
 
@@ -170,7 +179,7 @@ type Report struct {
 	// +optional
 	Replay *Comparison `json:"replay,omitempty"`
 
-	// shadow compares those made since.
+	// shadow compares the calls that were made since the candidate appeared.
 	// +optional
 	Shadow *Comparison `json:"shadow,omitempty"`
 
@@ -188,7 +197,7 @@ type Edit struct {
 	// +optional
 	Before string `json:"before,omitempty"`
 
-	// after is the candidate's, and is absent for something removed.
+	// after is the candidate's value, and is absent for something removed.
 	// +optional
 	After string `json:"after,omitempty"`
 }
@@ -201,19 +210,19 @@ type FailedCase struct {
 	// name is the case's name.
 	Name string `json:"name"`
 
-	// failures say which steps came out otherwise.
+	// failures say which steps gave an unexpected result.
 	Failures []string `json:"failures"`
 }
 
-// ProposalCheck is how a candidate fares on a proposal's case.
+// ProposalCheck says whether a candidate passes a proposal's case.
 type ProposalCheck struct {
-	// name is the Proposal's.
+	// name is the name of the Proposal.
 	Name string `json:"name"`
 
 	// met says that the case passes.
 	Met bool `json:"met"`
 
-	// message says what the call gets, or why there is no telling.
+	// message says what the call gets, or why that cannot be determined.
 	Message string `json:"message"`
 }
 
@@ -247,7 +256,7 @@ type CallChange struct {
 	// +optional
 	Rule string `json:"rule,omitempty"`
 
-	// description says what became of them before, what would now, and what was never recorded.
+	// description gives the old verdict, the new verdict, and any input that was never recorded.
 	Description string `json:"description"`
 
 	// count is how many calls change in this way.
@@ -275,7 +284,7 @@ type ChangedCall struct {
 	Amount *Amount `json:"amount,omitempty"`
 }
 
-// GateVerdict is where one promotion gate stands.
+// GateVerdict is the state of one promotion gate.
 type GateVerdict struct {
 	// name is cases, corrections, replay, shadow, scorecard, soak or approval.
 	Name string `json:"name"`

@@ -14,7 +14,7 @@ type Mandate struct {
 
 	// spec is what is granted. It never changes.
 	Spec MandateSpec `json:"spec"`
-	// status is where the mandate stands.
+	// status is the state of the mandate.
 	// +optional
 	Status MandateStatus `json:"status,omitzero"`
 }
@@ -25,7 +25,7 @@ type MandateSpec struct {
 	Release string `json:"release"`
 	// cronJob is the name of a CronJob that exists. One that is deleted and made again has no mandate.
 	CronJob string `json:"cronJob"`
-	// capabilities are all that a wake may call. The pack's runs.mandates must list them.
+	// capabilities are the tools that a wake, which is one Job of the CronJob, may call. The pack's runs.mandates must list them.
 	Capabilities []string `json:"capabilities"`
 	// subjects are the only ones of their types that a wake may touch.
 	// +optional
@@ -37,12 +37,12 @@ type MandateSpec struct {
 	MaxWakes int64 `json:"maxWakes,omitempty"`
 	// lifetime is how long the mandate lasts, such as 720h.
 	Lifetime string `json:"lifetime"`
-	// reason is recorded.
+	// reason is kept in the ledger.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 }
 
-// MandateStatus is where a Mandate stands.
+// MandateStatus is the state of a Mandate.
 type MandateStatus struct {
 	// state is active, paused, revoked, expired or spent.
 	State string `json:"state"`
@@ -50,7 +50,7 @@ type MandateStatus struct {
 	Owner string `json:"owner"`
 	// wakes counts the Jobs that were given a budget under it.
 	Wakes int64 `json:"wakes"`
-	// expiresAt is when it lapses.
+	// expiresAt is when it expires.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 }
 
@@ -69,7 +69,7 @@ type MandateList struct {
 type MandateCommand struct {
 	metav1.TypeMeta `json:",inline"`
 	CommandOptions  `json:",inline"`
-	// reason is recorded.
+	// reason is kept in the ledger.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 }

@@ -17,7 +17,7 @@ type Memory struct {
 
 	// spec is what was proposed.
 	Spec MemorySpec `json:"spec"`
-	// status is where it stands.
+	// status is the state of the memory.
 	Status MemoryStatus `json:"status"`
 }
 
@@ -25,27 +25,27 @@ type Memory struct {
 type MemorySpec struct {
 	// subject is TYPE:ID. Only runs that are tied to it recall the fact.
 	Subject string `json:"subject"`
-	// predicate is which of the pack's kinds of fact it is.
+	// predicate is the kind of fact, as the pack declares it.
 	Predicate string `json:"predicate"`
 	// class is its write class.
 	Class string `json:"class"`
-	// tier is what set its lifetime.
+	// tier is the memory tier, which sets its lifetime.
 	Tier string `json:"tier"`
 	// personal says that it is recalled only with consent.
 	// +optional
 	Personal bool `json:"personal,omitempty"`
 	// release is the Release whose runs may recall it.
 	Release string `json:"release"`
-	// workflow is the id of the pack under which they may.
+	// workflow is the id of the pack under which runs may recall it.
 	Workflow string `json:"workflow"`
 	// run is the Run whose chain holds it.
 	Run string `json:"run"`
 	// by is the Kubernetes username of the agent that proposed it, or of the person who gave it as a correction.
 	By string `json:"by"`
-	// confidence is the agent's own, from 0 to 1.
+	// confidence is what the agent stated, from 0 to 1.
 	// +optional
 	Confidence string `json:"confidence,omitempty"`
-	// evidenceRefs name the results that bear on it.
+	// evidenceRefs name the tool results that relate to it.
 	// +optional
 	EvidenceRefs []string `json:"evidenceRefs,omitempty"`
 	// replaces is the Memory that it contradicts or corrects.
@@ -53,20 +53,20 @@ type MemorySpec struct {
 	Replaces string `json:"replaces,omitempty"`
 }
 
-// MemoryStatus is where a Memory stands.
+// MemoryStatus is the state of a Memory.
 type MemoryStatus struct {
 	// state is held (for review), promoted, rejected or superseded. Once it is
 	// expired, corrected, deleted or erased, it has no value.
 	State string `json:"state"`
-	// expiresAt is when its value goes, or would have.
+	// expiresAt is when its value expires, or would have expired.
 	ExpiresAt metav1.Time `json:"expiresAt"`
 	// approval is the request under which people review it.
 	// +optional
 	Approval string `json:"approval,omitempty"`
-	// reviewReason is the code that says why they must.
+	// reviewReason is the code that says why it needs review.
 	// +optional
 	ReviewReason string `json:"reviewReason,omitempty"`
-	// receipt names what took its value.
+	// receipt names the correction, deletion or erasure that removed its value.
 	// +optional
 	Receipt string `json:"receipt,omitempty"`
 }
@@ -85,28 +85,28 @@ type MemoryList struct {
 // +kubebuilder:object:root=true
 type MemoryValue struct {
 	metav1.TypeMeta `json:",inline"`
-	// metadata is the Memory's.
+	// metadata is the metadata of the Memory.
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// spec is the Memory's.
+	// spec is the spec of the Memory.
 	Spec MemorySpec `json:"spec"`
-	// status is the Memory's.
+	// status is the status of the Memory.
 	Status MemoryStatus `json:"status"`
 	// fact is what it says.
 	Fact Fact `json:"fact"`
-	// evidence is the results that bear on it. They need not agree with it.
+	// evidence is the tool results that relate to it. They need not agree with it.
 	// +optional
 	Evidence []Evidence `json:"evidence,omitempty"`
 }
 
-// Fact is what a Memory says, and what speaks against it.
+// Fact is a Memory's value, with the values that contradict it.
 type Fact struct {
 	// memory is the name of the Memory.
 	Memory string `json:"memory"`
-	// subject is the Memory's.
+	// subject is the subject of the Memory.
 	Subject string `json:"subject"`
-	// predicate is the Memory's.
+	// predicate is the predicate of the Memory.
 	Predicate string `json:"predicate"`
 	// value is what the agent or a person wrote.
 	Value runtime.RawExtension `json:"value"`
@@ -126,7 +126,7 @@ type RivalFact struct {
 	State string `json:"state"`
 	// value is what it says.
 	Value runtime.RawExtension `json:"value"`
-	// proposedAt is since when.
+	// proposedAt is when it was proposed.
 	ProposedAt metav1.Time `json:"proposedAt"`
 }
 
@@ -138,7 +138,7 @@ type MemoryChange struct {
 	metav1.TypeMeta `json:",inline"`
 	CommandOptions  `json:",inline"`
 
-	// value is what is right. A correction needs one, and a deletion takes none.
+	// value is the correct value. A correction needs one, and a deletion takes none.
 	// +optional
 	Value runtime.RawExtension `json:"value,omitzero"`
 	// reason is recorded, and is never erased.
@@ -156,17 +156,17 @@ type MemoryReceipt struct {
 
 	// subject is whose memory it was.
 	Subject string `json:"subject"`
-	// predicate is which.
+	// predicate is the predicate whose values were erased.
 	Predicate string `json:"predicate"`
 	// by is the Kubernetes username of whoever asked.
 	By string `json:"by"`
-	// erased are the Memories that lost their values.
+	// erased are the Memories whose values were erased.
 	// +optional
 	Erased []string `json:"erased,omitempty"`
 	// replacement is the Memory that holds the corrected value.
 	// +optional
 	Replacement string `json:"replacement,omitempty"`
-	// copies counts those erased from runs that had recalled them.
+	// copies counts the copies erased from runs that had recalled them.
 	Copies int `json:"copies"`
 	// pending says that time ran out with copies left. No run is given them, and the manager goes on erasing them.
 	// +optional

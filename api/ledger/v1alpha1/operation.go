@@ -39,7 +39,7 @@ type OperationStatus struct {
 	// +optional
 	Method string `json:"method,omitempty"`
 
-	// note says why the last attempt to find out an unknown outcome settled nothing.
+	// note says why the last attempt to find out an unknown outcome failed.
 	// +optional
 	Note string `json:"note,omitempty"`
 
@@ -49,7 +49,7 @@ type OperationStatus struct {
 }
 
 // Resolution is what to post to operations/resolve, which returns the Operation.
-// It settles a write whose outcome is unknown, on the word of whoever posts it.
+// It settles a write whose outcome is unknown. Writ trusts whoever posts it.
 //
 // +kubebuilder:object:root=true
 type Resolution struct {

@@ -19,21 +19,21 @@ type Correction struct {
 	Reason string `json:"reason"`
 }
 
-// Answer is what a pack makes of a call.
+// Answer is a pack's verdict on a call.
 type Answer struct {
 	// verdict is allow, withhold, pending, escalate or refuse.
 	Verdict string `json:"verdict"`
 
-	// code is the reason's code. Omitted from what is expected, any will do.
+	// code is the reason's code. If an expected Answer omits it, any value matches.
 	// +optional
 	Code string `json:"code,omitempty"`
 
-	// rule is the rule, guardrail or permission that decides. Omitted from what is expected, any will do.
+	// rule is the rule, guardrail or permission that decides. If an expected Answer omits it, any value matches.
 	// +optional
 	Rule string `json:"rule,omitempty"`
 }
 
-// Proposal says that a decision was wrong. Every candidate of its Release is judged on it.
+// Proposal says that a decision was wrong. Every candidate of its Release is tested against it.
 //
 // +kubebuilder:object:root=true
 type Proposal struct {
@@ -45,7 +45,7 @@ type Proposal struct {
 	// spec is the correction.
 	Spec ProposalSpec `json:"spec"`
 
-	// status is what has come of it.
+	// status is the progress of the fix.
 	Status ProposalStatus `json:"status"`
 }
 
@@ -66,14 +66,14 @@ type ProposalSpec struct {
 	// expect is what the call should get.
 	Expect Answer `json:"expect"`
 
-	// by is who the API server authenticated.
+	// by is the authenticated Kubernetes username.
 	By string `json:"by"`
 
-	// reason is theirs.
+	// reason is the reason that the user gave.
 	Reason string `json:"reason"`
 }
 
-// ProposalStatus is where a proposal stands.
+// ProposalStatus is the state of a Proposal.
 type ProposalStatus struct {
 	// state is fixed while the serving pin passes its case, and otherwise open, unless it is dismissed.
 	State string `json:"state"`
@@ -105,7 +105,7 @@ type ProposalList struct {
 // +kubebuilder:object:root=true
 type ProposalCase struct {
 	metav1.TypeMeta `json:",inline"`
-	// metadata is the Proposal's.
+	// metadata is the metadata of the Proposal.
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
@@ -120,6 +120,6 @@ type Dismissal struct {
 	metav1.TypeMeta `json:",inline"`
 	CommandOptions  `json:",inline"`
 
-	// reason is recorded.
+	// reason is kept in the ledger.
 	Reason string `json:"reason"`
 }

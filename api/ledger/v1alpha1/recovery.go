@@ -48,7 +48,7 @@ type RecoveryStatus struct {
 	// +optional
 	Gap string `json:"gap,omitempty"`
 
-	// checkpointTime is how far the lost records went at least.
+	// checkpointTime is the time of the checkpoint. The lost records reached at least that far.
 	// +optional
 	CheckpointTime metav1.Time `json:"checkpointTime,omitzero"`
 

@@ -19,13 +19,13 @@ const (
 	LabelState = "writ.dev/state"
 )
 
-// FieldOrder is a field selector that selects nothing. Given OrderNewest, a list has each namespace's newest object first.
+// FieldOrder is a field selector that only sorts. Given OrderNewest, a list has each namespace's newest object first.
 const (
 	FieldOrder  = "order"
 	OrderNewest = "newest"
 )
 
-// A name says which kind it belongs to.
+// The prefixes of object names.
 const (
 	ApprovalPrefix  = "apr-"
 	OperationPrefix = "op-"

@@ -14,7 +14,7 @@ type Run struct {
 	// spec is what was fixed when the run opened.
 	Spec RunSpec `json:"spec"`
 
-	// status is where the run stands.
+	// status is the state of the run.
 	Status RunStatus `json:"status"`
 }
 

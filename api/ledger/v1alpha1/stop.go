@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Stop keeps every call that it covers from going out, from before its creation returns.
+// Stop blocks every call that it covers. It is in force by the time its creation returns.
 // Make one with "kubectl writ stop", and lift it with "kubectl writ resume".
 //
 // +kubebuilder:object:root=true
@@ -36,7 +36,7 @@ type StopSpec struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// StopStatus says who made a Stop, and what it came too late for.
+// StopStatus says who made a Stop, and which writes had been sent already.
 type StopStatus struct {
 	// by is the Kubernetes username of whoever made it.
 	// +optional
@@ -64,7 +64,7 @@ type Resumption struct {
 	metav1.TypeMeta `json:",inline"`
 	CommandOptions  `json:",inline"`
 
-	// reason is recorded.
+	// reason is kept in the ledger.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 }

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Trail is all that the ledger holds of a namespace, and has that namespace's name.
+// Trail is everything that the ledger holds for a namespace, and has that namespace's name.
 // Use "kubectl writ verify", "kubectl writ export" and "kubectl writ keys".
 //
 // +kubebuilder:object:root=true
@@ -12,7 +12,7 @@ type Trail struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// ledger tells this ledger from any other, and is the same in its backups.
+	// ledger is the unique id of this ledger, and is the same in its backups.
 	Ledger string `json:"ledger"`
 
 	// publicKeys are all the keys that have signed the ledger, in PEM.
@@ -44,7 +44,7 @@ type TrailRequest struct {
 	// +optional
 	Trace string `json:"trace,omitempty"`
 
-	// continue is that of the page before, and goes with no other field. Omitted, the first page is returned.
+	// continue is the token from the previous page. Set no other field with it. Omitted, the first page is returned.
 	// +optional
 	Continue []byte `json:"continue,omitempty"`
 }
@@ -58,7 +58,7 @@ type TrailPage struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// problem says what is not as it was signed. Then there is nothing else, and no further page.
+	// problem says what differs from what was signed. The other fields are then empty, and this is the last page.
 	// +optional
 	Problem string `json:"problem,omitempty"`
 
@@ -75,7 +75,7 @@ type TrailPage struct {
 	// records counts the DecisionRecords among those.
 	Records int64 `json:"records"`
 
-	// erased counts those whose payloads were erased.
+	// erased counts the entries whose payloads were erased.
 	Erased int64 `json:"erased"`
 
 	// recovered is when an admin last accepted that the ledger had lost records. Only the last page has it.

@@ -44,7 +44,8 @@ func splitDocuments(file, text string) ([]*document, error) {
 
 func (d *document) setText(text string) error {
 	objects, err := manifest.Read(d.file, strings.NewReader(text))
-	if d.text, d.node = text, nil; err != nil || len(objects) != 1 {
+	d.text, d.node = text, nil
+	if err != nil || len(objects) != 1 {
 		return err
 	}
 	d.object, d.node = objects[0], new(yaml.Node)
@@ -54,7 +55,7 @@ func (d *document) setText(text string) error {
 	return yaml.Unmarshal([]byte(text), d.node)
 }
 
-// reformat makes the text and the object follow a change to the node.
+// reformat updates the text and the object after a change to the node.
 func (d *document) reformat() error {
 	text, err := manifest.Format(d.node)
 	if err != nil {
@@ -77,7 +78,7 @@ func find(node *yaml.Node, path ...string) *yaml.Node {
 	return node
 }
 
-// directory holds the documents of every YAML file in one, so that people may move objects between them.
+// directory holds the documents of all its YAML files in one list, so that users may move objects between files.
 type directory struct {
 	path      string
 	documents []*document
@@ -114,7 +115,8 @@ func (dir *directory) readFile(name string) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	text := strings.ReplaceAll(string(data), "\r\n", "\n")
-	if dir.before[name], dir.crlf[name] = text, len(text) != len(data); filepath.Ext(name) == ".lock" {
+	dir.before[name], dir.crlf[name] = text, len(text) != len(data)
+	if filepath.Ext(name) == ".lock" {
 		return nil
 	}
 	documents, err := splitDocuments(name, text)
@@ -156,9 +158,10 @@ func (dir *directory) changedFiles(lockText string) map[string]string {
 	changed := map[string]string{}
 	for name, file := range files {
 		if text := file.String(); text != dir.before[name] {
-			if changed[name] = text; dir.crlf[name] {
-				changed[name] = strings.ReplaceAll(text, "\n", "\r\n")
+			if dir.crlf[name] {
+				text = strings.ReplaceAll(text, "\n", "\r\n")
 			}
+			changed[name] = text
 		}
 	}
 	return changed
@@ -199,4 +202,79 @@ func (dir *directory) write(files map[string]string) error {
 		}
 	}
 	return nil
+}
+
+var versionPaths = map[string][]string{
+	kindCapability: {"spec", "version"},
+	kindPack:       {"spec", "document", "pack_meta", "pack_version"},
+}
+
+// identity returns the id and version of a pack or Capability, and the name of anything else.
+func (d *document) identity() (id, version string) {
+	switch {
+	case d.object.Capability != nil:
+		return d.object.Capability.ID, d.object.Capability.Version
+	case d.object.Pack != nil && !d.object.Bare:
+		meta := located{value: valueOf(find(d.node, "spec", "document", "pack_meta"))}
+		return fmt.Sprint(meta.member("pack_id").value), fmt.Sprint(meta.member("pack_version").value)
+	}
+	return d.object.Name, ""
+}
+
+func (d *document) indexKey() string {
+	id, _ := d.identity()
+	return d.object.Kind + " " + id
+}
+
+func (d *document) isWrite() bool {
+	return d.object.Capability != nil && d.object.Capability.Risk.IsWrite()
+}
+
+// versioned returns what may not change without a new version.
+func (d *document) versioned() any {
+	if d.object.Capability != nil {
+		return d.object.Capability.Definition
+	}
+	return d.object.Pack
+}
+
+// indexDocuments finds objects by kind and identity. Of several versions, it takes the highest.
+func indexDocuments(documents []*document) map[string]*document {
+	index := map[string]*document{}
+	for _, d := range documents {
+		if d.node == nil {
+			continue
+		}
+		if other := index[d.indexKey()]; other == nil || slices.Compare(d.versionNumbers(), other.versionNumbers()) > 0 {
+			index[d.indexKey()] = d
+		}
+	}
+	return index
+}
+
+func (d *document) versionNumbers() []int {
+	_, version := d.identity()
+	return numbersOf(version)
+}
+
+func numbersOf(version string) []int {
+	n := make([]int, 3)
+	_, _ = fmt.Sscanf(version, "%d.%d.%d", &n[0], &n[1], &n[2]) // What is not a number counts as 0.
+	return n
+}
+
+func nextVersion(version string) string {
+	n := numbersOf(version)
+	return fmt.Sprintf("%d.%d.0", n[0], n[1]+1)
+}
+
+// setVersion renames the object too, since the one that was applied cannot change.
+func (d *document) setVersion(version string) error {
+	id, old := d.identity()
+	field, name := find(d.node, versionPaths[d.object.Kind]...), find(d.node, "metadata", "name")
+	if field == nil || name == nil {
+		return fmt.Errorf("%s: the version of %s comes from a YAML alias, so it cannot be raised; write it out", d.file, id)
+	}
+	field.Value, name.Value = version, strings.TrimSuffix(name.Value, "-"+old)+"-"+version
+	return d.reformat()
 }

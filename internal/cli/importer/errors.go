@@ -36,7 +36,8 @@ func parseErrorRule(text string) (rule errorRule, err error) {
 		rule.Text = value
 		_, err = regexp.Compile(value)
 	case !resultField.MatchString(name) || strings.HasPrefix(value, "="):
-		err = errors.New("write result.FIELD=VALUE, result.FIELD, text=REGEXP, status=CODE or isError, after not_applied: if it proves that nothing was done")
+		err = errors.New("write result.FIELD=VALUE, result.FIELD, text=REGEXP, status=CODE or isError, " +
+			"after not_applied: if it proves that nothing was done")
 	case hasValue:
 		rule.When, err = json.Marshal(map[string][]any{"===": {map[string]string{"var": name}, scalar(value)}})
 	default:
@@ -53,7 +54,7 @@ func scalar(value string) any {
 	return value
 }
 
-// errorRules returns --errors, in which an empty value only clears the list.
+// errorRules parses --errors. It skips empty values, which are there only to clear the list.
 func (s Settings) errorRules() (rules []errorRule, err error) {
 	for _, text := range s.Errors {
 		if text == "" {

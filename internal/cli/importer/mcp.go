@@ -48,7 +48,8 @@ func MCP(ctx context.Context, address, credential string, s Settings) (Source, e
 		if credential != "" {
 			message = strings.ReplaceAll(message, credential, "[credential]")
 		}
-		return nil, fmt.Errorf("listing the tools of %s: %s\nIt must speak Streamable HTTP. If it needs a credential, use --credential-env", address, message)
+		return nil, fmt.Errorf("listing the tools of %s: %s\nIt must speak Streamable HTTP. If it needs a credential, use --credential-env",
+			address, message)
 	}
 	server := &mcpServer{url: address, credential: credential, tools: map[string]mcpwire.Tool{}}
 	for _, t := range tools {
@@ -62,17 +63,19 @@ func MCP(ctx context.Context, address, credential string, s Settings) (Source, e
 
 func (m *mcpServer) adapterType() string { return adapterMCP }
 
-func (m *mcpServer) offers() []offer {
-	var offers []offer
+func (m *mcpServer) listings() []listing {
+	var listings []listing
 	for name, t := range m.tools {
 		var hints struct {
 			ReadOnly   bool `json:"readOnlyHint"`
 			Idempotent bool `json:"idempotentHint"`
 		}
-		_ = json.Unmarshal(t.Annotations, &hints) // A hint that cannot be read is none.
-		offers = append(offers, offer{key: name, title: name, labels: []string{name}, hinted: hints.ReadOnly, idempotent: hints.Idempotent})
+		_ = json.Unmarshal(t.Annotations, &hints) // Malformed hints are ignored.
+		listings = append(listings, listing{
+			key: name, title: name, labels: []string{name}, hinted: hints.ReadOnly, idempotent: hints.Idempotent,
+		})
 	}
-	return offers
+	return listings
 }
 
 func (m *mcpServer) define(t *tool, s Settings) (err error) {
@@ -80,13 +83,14 @@ func (m *mcpServer) define(t *tool, s Settings) (err error) {
 	if utf8.RuneCountInString(listed.Name) > maxMCPName {
 		return fmt.Errorf("its name is longer than %d characters", maxMCPName)
 	}
-	// A short credential, such as "test", is in many a description by chance.
-	const telling = 12
-	if text, _ := mcpwire.Encode(listed); len(m.credential) >= telling && bytes.Contains(text, []byte(m.credential)) {
+	// A short credential, such as "test", appears in many descriptions by chance.
+	const minUniqueLength = 12
+	if text, _ := mcpwire.Encode(listed); len(m.credential) >= minUniqueLength && bytes.Contains(text, []byte(m.credential)) {
 		return errors.New("its definition holds the credential, which the files and the agent must not")
 	}
 	t.describe(cmp.Or(listed.Description, listed.Title))
-	t.MCP, t.Connection = &spec.MCPOperation{Tool: listed.Name, Fingerprint: new(listed.Fingerprint())}, s.connection(m.url)
+	t.MCP = &spec.MCPOperation{Tool: listed.Name, Fingerprint: new(listed.Fingerprint())}
+	t.Connection = s.connection(m.url)
 	if t.InputSchema, err = t.usableSchema(listed.InputSchema); err != nil {
 		return err
 	}

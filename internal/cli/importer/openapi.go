@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/cli/manifest"
 )
 
 var errNoURL = errors.New("the document gives no whole URL of a server; say where the service is with --url")
@@ -28,7 +29,7 @@ type openAPI struct {
 	root       located
 	documents  *documents
 	schemas    *schemas
-	listed     []offer
+	listed     []listing
 	operations map[string]operationAt
 }
 
@@ -105,17 +106,18 @@ func newOpenAPI(ctx context.Context, d *documents, root located) (*openAPI, erro
 		return nil, fmt.Errorf("is OpenAPI %.20s; import reads 3.0 and 3.1", fmt.Sprint(version))
 	}
 	d.read[root.in.String()] = readResult{tree: root.value}
-	d.gather(ctx, root)
+	d.preload(ctx, root)
+	legacy := strings.HasPrefix(fmt.Sprint(version), "3.0")
 	o := &openAPI{
 		root: root, documents: d, operations: map[string]operationAt{},
-		schemas: &schemas{documents: d, main: root.in, legacy: strings.HasPrefix(fmt.Sprint(version), "3.0"), converted: map[string]*definition{}},
+		schemas: &schemas{documents: d, main: root.in, legacy: legacy, converted: map[string]*definition{}},
 	}
 	paths, _ := root.member("paths").value.(map[string]any)
 	for path, item := range paths {
 		if strings.HasPrefix(path, "x-") {
 			continue
 		}
-		// Were this only skipped, a missing file would pass for the removal of its tools.
+		// Do not skip the path: a missing file would then look like the removal of its tools.
 		if err := o.listPath(path, root.with(item)); err != nil {
 			return nil, fmt.Errorf("the path %s: %w", path, err)
 		}
@@ -142,21 +144,22 @@ func (o *openAPI) listPath(path string, item located) error {
 		if _, twice := o.operations[key]; twice {
 			return fmt.Errorf("has %s twice", at.method)
 		}
-		listed := offer{key: key, labels: []string{key, path}, safe: at.method == http.MethodGet}
-		if listed.title, _ = at.operation.member("operationId").value.(string); fold(listed.title) == "" {
+		listed := listing{key: key, labels: []string{key, path}, safe: at.method == http.MethodGet}
+		if listed.title, _ = at.operation.member("operationId").value.(string); manifest.ObjectName(listed.title) == "" {
 			listed.title = method + strings.NewReplacer("{", "", "}", "").Replace(path)
 		}
 		for _, tag := range at.operation.member("tags").items() {
 			listed.labels = append(listed.labels, fmt.Sprint("tag:", tag))
 		}
-		o.operations[key], o.listed = at, append(o.listed, listed)
+		o.operations[key] = at
+		o.listed = append(o.listed, listed)
 	}
 	return nil
 }
 
 func (o *openAPI) adapterType() string { return "OPENAPI" }
 
-func (o *openAPI) offers() []offer { return o.listed }
+func (o *openAPI) listings() []listing { return o.listed }
 
 func (o *openAPI) define(t *tool, s Settings) error {
 	at := o.operations[t.key]
@@ -173,7 +176,8 @@ func (o *openAPI) define(t *tool, s Settings) error {
 	}
 	t.describe(cmp.Or(strings.TrimSpace(summary+"\n\n"+description), t.key))
 	var err error
-	if t.Connection = s.connection(""); s.URL == "" {
+	t.Connection = s.connection("")
+	if s.URL == "" {
 		if t.Connection.URL, err = o.serverURL(at); err != nil {
 			return err
 		}
@@ -220,7 +224,7 @@ type securityScheme struct {
 	Name   string `json:"name"`
 }
 
-// header returns the one that carries the Secret's whole value, or none for a bearer token.
+// header returns the header that carries the Secret's whole value, or none for a bearer token.
 func (s securityScheme) header() (string, error) {
 	switch {
 	case s.Type == "oauth2", s.Type == "openIdConnect", s.Type == "http" && strings.EqualFold(s.Scheme, "bearer"):
@@ -235,7 +239,7 @@ func (s securityScheme) header() (string, error) {
 	return "", fmt.Errorf("is of a kind that import cannot set up (%q)", strings.TrimSpace(s.Type+" "+s.Scheme))
 }
 
-// credential meets the first of an operation's security requirements that one header can.
+// credential returns a credential for the first security requirement that a single header can meet.
 func (o *openAPI) credential(op operation, s Settings) (*spec.Credential, error) {
 	if op.Security == nil {
 		op.Security = new([]map[string][]string)
@@ -258,7 +262,7 @@ func (o *openAPI) credential(op operation, s Settings) (*spec.Credential, error)
 		}
 		header, err := scheme.header()
 		if err == nil {
-			return s.credential(cmp.Or(fold(names[0]), "credential"), header), nil
+			return s.credential(cmp.Or(manifest.ObjectName(names[0]), "credential"), header), nil
 		}
 		refusal = fmt.Errorf("its security scheme %s %w", names[0], err)
 	}

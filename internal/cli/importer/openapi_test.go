@@ -222,7 +222,7 @@ func TestNumbersThatKubernetesRoundsAreNamed(t *testing.T) {
 
 // Whatever is imported passes its own cases, gates all but GET, and is stable.
 func FuzzOpenAPI(f *testing.F) {
-	library, err := os.ReadFile(filepath.Join("..", "cli", "testdata", "import", "library", "openapi.yaml"))
+	library, err := os.ReadFile(filepath.Join("..", "testdata", "import", "library", "openapi.yaml"))
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -18,7 +18,8 @@ func (p *Plan) pin() error {
 	index := indexDocuments(p.dir.documents)
 	policy, release := index[kindPack+" "+p.Settings.Name], index[kindRelease+" "+p.Settings.Name]
 	if policy == nil || release == nil || release.object.Release == nil {
-		return fmt.Errorf("%s no longer holds the ContextPack and the Release %s; restore them, or import into another directory", p.dir.path, p.Settings.Name)
+		return fmt.Errorf("%s no longer holds the ContextPack and the Release %s; restore them, or import into another directory",
+			p.dir.path, p.Settings.Name)
 	}
 	pin, err := p.loadPin(policy, index)
 	if err != nil {
@@ -38,20 +39,20 @@ func (p *Plan) pin() error {
 			faults = pack.CheckGate(*d.object.Gate)
 		}
 		if len(faults) > 0 {
-			return refusal(d, faults)
+			return invalidAfterImport(d, faults)
 		}
 	}
 	return nil
 }
 
-func refusal(d *document, faults contract.Faults) error {
+func invalidAfterImport(d *document, faults contract.Faults) error {
 	return fmt.Errorf("after this import, %s (%s %s) would be refused:\n%w", d.file, d.object.Kind, d.object.Name, faults)
 }
 
 func (p *Plan) loadPin(policy *document, index map[string]*document) (*pack.Pin, error) {
 	loaded, faults := pack.Load(*policy.object.Pack)
 	if len(faults) > 0 {
-		return nil, fmt.Errorf("%w\nEdit the pack, or choose other tools with --include or --exclude", refusal(policy, faults))
+		return nil, fmt.Errorf("%w\nEdit the pack, or choose other tools with --include or --exclude", invalidAfterImport(policy, faults))
 	}
 	var capabilities []*pack.Capability
 	for _, id := range slices.Sorted(maps.Keys(loaded.Tools)) {
@@ -61,34 +62,33 @@ func (p *Plan) loadPin(policy *document, index map[string]*document) (*pack.Pin,
 		}
 		capability, faults := pack.LoadCapability(d.object.Capability.Definition)
 		if len(faults) > 0 {
-			return nil, refusal(d, faults)
+			return nil, invalidAfterImport(d, faults)
 		}
-		capabilities, p.Capabilities = append(capabilities, capability), append(p.Capabilities, *d.object.Capability)
+		capabilities = append(capabilities, capability)
+		p.Capabilities = append(p.Capabilities, *d.object.Capability)
 	}
 	pin, faults := pack.NewPin(loaded, capabilities)
 	for _, fault := range slices.Concat(loaded.Gaps, faults) {
-		p.Notes = append(p.Notes, Remark{"the Release will not be Ready", fault.Message})
+		p.note("the Release will not be Ready", fault.Message)
 	}
 	p.Pin = pin
 	return pin, nil
 }
 
-// movePin sets the field that admission lets move. It writes digests only if the user has, since they make each edit two.
+// movePin sets the pin field that admission allows to change. It writes digests only if the user already does,
+// because with digests every edit of a pack needs an edit of the Release too.
 func (p *Plan) movePin(release *document, pin spec.Pin) error {
 	if !strings.Contains(string(p.Release.Active.Pack), "@sha256:") {
-		short := func(ref spec.Ref) spec.Ref {
-			version, _ := ref.Parse() // It was made from a valid version.
-			return spec.Ref(version.String())
-		}
-		pin.Pack = short(pin.Pack)
+		pin.Pack = pin.Pack.WithoutDigest()
 		for i, ref := range pin.Capabilities {
-			pin.Capabilities[i] = short(ref)
+			pin.Capabilities[i] = ref.WithoutDigest()
 		}
 	}
 	if reflect.DeepEqual(pin, p.Release.Active) {
 		return nil
 	}
-	if p.PinField = manifest.FieldCandidate; p.Release.Promotion == spec.OnPass || p.Release.Gates.Disabled {
+	p.PinField = manifest.FieldCandidate
+	if p.Release.Promotion == spec.OnPass || p.Release.Gates.Disabled {
 		p.PinField = manifest.FieldActive
 	}
 	text, err := manifest.SetPin([]byte(release.text), p.PinField, pin)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/cli/manifest"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/replay"
@@ -27,7 +28,7 @@ const (
 type Request struct {
 	Dir      string
 	Settings Settings
-	// Read and Write name the tools that the user knows to be such.
+	// Read and Write are the values of --read and --write.
 	Read, Write []string
 	Now         time.Time
 }
@@ -35,11 +36,11 @@ type Request struct {
 // Plan is an import that has been worked out and checked, and not yet written.
 type Plan struct {
 	Settings Settings
-	// First says that the directory held no import.
+	// First is set if the directory held no import.
 	First   bool
 	Changes []Change
 	// Skipped are the operations that Writ cannot call.
-	Skipped, Notes []Remark
+	Skipped, Notes []Note
 	// Hinted are the new or changed writes that their server calls reads.
 	Hinted []string
 
@@ -59,8 +60,8 @@ type Plan struct {
 	files      map[string]string
 }
 
-// Remark is something to know about a tool or an object. Both parts may hold the source's text.
-type Remark struct{ About, Text string }
+// Note is something to know about a tool or an object. Both parts may hold the source's text.
+type Note struct{ About, Text string }
 
 // Change is what happens to one object.
 type Change struct {
@@ -108,21 +109,24 @@ func NewPlan(ctx context.Context, source Source, request Request) (*Plan, error)
 	return p, p.stage()
 }
 
+func (p *Plan) note(about, text string) { p.Notes = append(p.Notes, Note{about, text}) }
+
 func (p *Plan) runCases(ctx context.Context) {
 	results := replay.Cases(ctx, p.Pin)
 	if len(results) == 0 && p.First {
-		p.Notes = append(p.Notes, Remark{"the pack has no cases", "no arguments could be made up that fit a tool's schema; write one for kubectl writ test"})
+		p.note("the pack has no cases", "no arguments could be made up that fit a tool's schema; write one for kubectl writ test")
 	}
 	for _, result := range results {
 		for _, failure := range result.Failures {
-			p.Notes = append(p.Notes, Remark{fmt.Sprintf("the case %q fails", result.Name), failure})
+			p.note(fmt.Sprintf("the case %q fails", result.Name), failure)
 		}
 	}
 }
 
 func (p *Plan) checkRequest(request Request) error {
 	if !p.First && (p.last.Type != p.next.Type || p.last.Settings.Name != p.Settings.Name) {
-		return fmt.Errorf("%s holds the %s import %s; give another source a directory of its own", request.Dir, p.last.Type, p.last.Settings.Name)
+		return fmt.Errorf("%s holds the %s import %s; give another source a directory of its own",
+			request.Dir, p.last.Type, p.last.Settings.Name)
 	}
 	for _, name := range request.Read {
 		if slices.Contains(request.Write, name) {
@@ -178,15 +182,16 @@ func (p *Plan) updateTools(tools []*tool) error {
 		if locked.Base, err = canon.Marshal(object); err != nil {
 			return fmt.Errorf("%s: %w", t.key, err)
 		}
-		if p.next.Tools[t.name] = locked; last.Base != nil && same(last.Base, locked.Base) {
+		p.next.Tools[t.name] = locked
+		if last.Base != nil && jsonEqual(last.Base, locked.Base) {
 			continue
 		}
 		next, err := capabilityDocument(object)
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.key, err)
 		}
-		if version := retired[fold(t.name)]; version != "" && last.Base == nil {
-			if err := next.setVersion(raise(version)); err != nil {
+		if version := retired[manifest.ObjectName(t.name)]; version != "" && last.Base == nil {
+			if err := next.setVersion(nextVersion(version)); err != nil {
 				return err
 			}
 		}
@@ -194,13 +199,14 @@ func (p *Plan) updateTools(tools []*tool) error {
 			return err
 		}
 		p.noteEdits(t.name, "it is back as the source gives it, without your edit", last.Edits)
-		p.remark(t, last.Base != nil && t.declared == last.Declared && !same(definitionIn(last.Base), definitionIn(locked.Base)))
+		p.addToolNotes(t, last.Base != nil && t.declared == last.Declared &&
+			!jsonEqual(definitionIn(last.Base), definitionIn(locked.Base)))
 	}
 	return nil
 }
 
-// retireOthers removes the tools that are gone. It returns the last versions of
-// all that have ever gone, by the part of an object's name that stands for them.
+// retireOthers removes the tools that are gone. It returns the last version of
+// every tool that was ever removed, keyed by its manifest.ObjectName.
 func (p *Plan) retireOthers(tools []*tool) (map[string]string, error) {
 	versions := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(p.last.Tools)) {
@@ -211,21 +217,21 @@ func (p *Plan) retireOthers(tools []*tool) (map[string]string, error) {
 			}
 			version = p.next.Tools[name].Retired
 		}
-		if slices.Compare(numbersOf(version), numbersOf(versions[fold(name)])) > 0 {
-			versions[fold(name)] = version
+		if slices.Compare(numbersOf(version), numbersOf(versions[manifest.ObjectName(name)])) > 0 {
+			versions[manifest.ObjectName(name)] = version
 		}
 	}
 	return versions, nil
 }
 
-// remark says what to know of a tool that is new, or that has changed and which the user has said nothing new of.
-func (p *Plan) remark(t *tool, changed bool) {
+// addToolNotes adds the notes on a new or changed tool. changed means that its definition changed, and --read and --write did not.
+func (p *Plan) addToolNotes(t *tool, changed bool) {
 	for _, note := range t.notes {
-		p.Notes = append(p.Notes, Remark{t.name, note})
+		p.note(t.name, note)
 	}
 	switch user := p.index[kindCapability+" "+t.ID]; {
 	case changed && !t.safe && user != nil && !user.isWrite():
-		p.Notes = append(p.Notes, Remark{t.name, "it has changed since you called it a read, and still needs no approval; check that it is one"})
+		p.note(t.name, "it has changed since you called it a read, and still needs no approval; check that it is one")
 	case t.hinted && t.declared == "":
 		p.Hinted = append(p.Hinted, t.name)
 	}
@@ -241,7 +247,9 @@ func (p *Plan) retire(name string) (err error) {
 		}
 		p.noteEdits(name, "it is no longer imported, and with it goes your edit", retired.Edits)
 		p.dir.remove(d)
-		p.Changes = append(p.Changes, Change{Action: "removed", Kind: kindCapability, Name: d.object.Capability.ID, From: retired.Retired, Write: d.isWrite()})
+		p.Changes = append(p.Changes, Change{
+			Action: "removed", Kind: kindCapability, Name: d.object.Capability.ID, From: retired.Retired, Write: d.isWrite(),
+		})
 	}
 	p.next.Tools[name] = retired
 	return nil
@@ -249,7 +257,7 @@ func (p *Plan) retire(name string) (err error) {
 
 func (p *Plan) noteEdits(name, fate string, edits []string) {
 	for _, edit := range edits {
-		p.Notes = append(p.Notes, Remark{name, fate + ": " + edit})
+		p.note(name, fate+": "+edit)
 	}
 }
 
@@ -280,7 +288,8 @@ func (p *Plan) update(base json.RawMessage, next *document) error {
 		return fmt.Errorf("%s has a %s %s that import did not write; remove it, or import into another directory",
 			filepath.Join(p.dir.path, user.file), change.Kind, change.Name)
 	case base == nil:
-		p.dir.documents, p.Changes = append(p.dir.documents, next), append(p.Changes, change)
+		p.dir.documents = append(p.dir.documents, next)
+		p.Changes = append(p.Changes, change)
 		return nil
 	case user == nil:
 		// The user has deleted it.
@@ -293,8 +302,9 @@ func (p *Plan) update(base json.RawMessage, next *document) error {
 	if err != nil {
 		return err
 	}
-	if change.To = change.From; changed && !same(before, user.versioned()) {
-		change.To = raise(change.From)
+	change.To = change.From
+	if changed && !jsonEqual(before, user.versioned()) {
+		change.To = nextVersion(change.From)
 		if err := user.setVersion(change.To); err != nil {
 			return err
 		}
@@ -302,13 +312,15 @@ func (p *Plan) update(base json.RawMessage, next *document) error {
 	change.Action, change.Write, change.Details = "changed", user.isWrite(), m.applied
 	if change.Kind == kindPack {
 		// Outside its policy layer, the pack's changes only repeat those of the Capabilities.
-		change.Details = slices.DeleteFunc(m.applied, func(edit string) bool { return !strings.Contains(edit, " spec.document.policy_layer.") })
+		change.Details = slices.DeleteFunc(m.applied, func(edit string) bool {
+			return !strings.Contains(edit, " spec.document.policy_layer.")
+		})
 	}
 	if changed {
 		p.Changes = append(p.Changes, change)
 	}
 	for _, conflict := range m.conflicts {
-		p.Notes = append(p.Notes, Remark{change.Kind + " " + change.Name, conflict})
+		p.note(change.Kind+" "+change.Name, conflict)
 	}
 	return nil
 }

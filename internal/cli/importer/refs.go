@@ -97,7 +97,7 @@ func (d *documents) fetch(ctx context.Context, address *url.URL) (io.ReadCloser,
 	return nil, fmt.Errorf("answers with HTTP %d; if it needs a login, download the document and import the file", response.StatusCode)
 }
 
-// open keeps a document from copying other files of this machine into a schema, or from choosing what is fetched.
+// open reads only under the root, so that a document cannot copy local files into a schema, or fetch arbitrary URLs.
 func (d *documents) open(ctx context.Context, address *url.URL) (io.ReadCloser, error) {
 	errOutside := errors.New("is not under --ref-root; give that flag the directory or URL that $refs may read")
 	if d.root == nil || address.Scheme != d.root.Scheme || address.Host != d.root.Host {
@@ -122,14 +122,14 @@ func readTree(file io.ReadCloser, err error) readResult {
 	return readResult{tree, err}
 }
 
-// gather reads every document that can be reached from a value. A failure counts only once a tool needs that document.
-func (d *documents) gather(ctx context.Context, l located) {
+// preload reads every document that can be reached from a value. A failure counts only once a tool needs that document.
+func (d *documents) preload(ctx context.Context, l located) {
 	for _, item := range l.items() {
-		d.gather(ctx, l.with(item))
+		d.preload(ctx, l.with(item))
 	}
 	object, _ := l.value.(map[string]any)
 	for _, member := range object {
-		d.gather(ctx, l.with(member))
+		d.preload(ctx, l.with(member))
 	}
 	ref, _ := object["$ref"].(string)
 	address, _, err := splitRef(l.in, ref)
@@ -142,7 +142,7 @@ func (d *documents) gather(ctx context.Context, l located) {
 			result = readTree(d.open(ctx, address))
 		}
 		d.read[address.String()] = result
-		d.gather(ctx, located{result.tree, address})
+		d.preload(ctx, located{result.tree, address})
 	}
 }
 
@@ -162,7 +162,7 @@ func splitRef(from *url.URL, ref string) (address *url.URL, pointer string, err 
 
 var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 
-// resolve returns what a $ref names, and the one spelling of its address.
+// resolve returns what a $ref names, and its canonical address.
 func (d *documents) resolve(from *url.URL, ref string) (located, string, error) {
 	address, pointer, err := splitRef(from, ref)
 	if err != nil || (pointer != "" && pointer[0] != '/') {

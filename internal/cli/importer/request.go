@@ -66,7 +66,8 @@ type mapping struct {
 
 func (o *openAPI) mapRequest(t *tool, at operationAt) error {
 	t.HTTP = &spec.HTTPOperation{Method: at.method, Path: at.path}
-	m := &mapping{openAPI: o, tool: t, input: inputSchema{Type: "object", Properties: map[string]any{}}, uses: conversion{schemas: o.schemas}}
+	m := &mapping{openAPI: o, tool: t, uses: conversion{schemas: o.schemas}}
+	m.input = inputSchema{Type: "object", Properties: map[string]any{}}
 	parameters, err := o.parameters(at)
 	if err != nil {
 		return err
@@ -111,7 +112,8 @@ func (o *openAPI) parameters(at operationAt) ([]parameter, error) {
 				return nil, fmt.Errorf("a parameter: %w", err)
 			}
 			id := identity{p.In, p.Name}
-			if p.at = where; p.In == "header" {
+			p.at = where
+			if p.In == "header" {
 				id.name = strings.ToLower(p.Name)
 			}
 			if _, inPath := found[id]; inPath || p.In != "path" {
@@ -131,7 +133,8 @@ var gatewayHeaders = []string{
 
 func (m *mapping) addParameter(p parameter) error {
 	credential := m.tool.Connection.Credential
-	if p.In == "header" && (slices.Contains(gatewayHeaders, strings.ToLower(p.Name)) || (credential != nil && strings.EqualFold(credential.Header, p.Name))) {
+	isCredential := credential != nil && strings.EqualFold(credential.Header, p.Name)
+	if p.In == "header" && (isCredential || slices.Contains(gatewayHeaders, strings.ToLower(p.Name))) {
 		return nil
 	}
 	// The gateway makes the key, since a model would make a new one for each retry.
@@ -157,7 +160,8 @@ func (m *mapping) addParameter(p parameter) error {
 		}
 		op.Headers[p.Name] = name
 	default:
-		if op.Query = append(op.Query, name); p.isJoined() && m.schemas.hasType(schema, "array") {
+		op.Query = append(op.Query, name)
+		if p.isJoined() && m.schemas.hasType(schema, "array") {
 			op.Joined = append(op.Joined, name)
 		}
 	}
@@ -175,7 +179,8 @@ func (m *mapping) unsendable(p parameter, schema located) string {
 	case !slices.Contains([]string{"query", "path", "header"}, p.In), p.Name == "", len(p.Name) > maxArgument:
 		return "its name or location is not valid"
 	case p.In == "query" && p.Style == "deepObject":
-	case p.at.member("content").value != nil, m.schemas.hasType(schema, "object"), isList && m.schemas.hasType(target.member("items"), "object"):
+	case p.at.member("content").value != nil, m.schemas.hasType(schema, "object"),
+		isList && m.schemas.hasType(target.member("items"), "object"):
 		return "outside a body, the gateway sends an object only in the style deepObject"
 	case isList && p.In == "path":
 		return "a path cannot hold a list"
@@ -193,7 +198,7 @@ func (m *mapping) leaveOut(required bool, what, reason string) error {
 	return nil
 }
 
-// addArgument returns the name that the argument got, which ends in its location if the one it wanted is in use.
+// addArgument returns the argument's name. If the name is taken, the location is appended to it.
 func (m *mapping) addArgument(name, location string, schema located, description string, required bool) (string, error) {
 	for m.input.Properties[name] != nil {
 		name += "_" + location
@@ -205,7 +210,8 @@ func (m *mapping) addArgument(name, location string, schema located, description
 	if object, ok := converted.(map[string]any); ok && description != "" {
 		object["description"] = description
 	}
-	if m.input.Properties[name] = converted; required {
+	m.input.Properties[name] = converted
+	if required {
 		m.input.Required = append(m.input.Required, name)
 	}
 	return name, nil

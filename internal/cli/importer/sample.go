@@ -22,7 +22,7 @@ func sample(raw json.RawMessage, schema *pack.Schema) (string, bool) {
 
 type sampler struct {
 	root any
-	// budget ends a schema that requires itself.
+	// budget stops the recursion of a schema that requires itself.
 	budget int
 }
 
@@ -32,7 +32,8 @@ var formatSamples = map[string]string{
 }
 
 func (s *sampler) value(schema located) any {
-	if s.budget--; s.budget < 0 {
+	s.budget--
+	if s.budget < 0 {
 		return nil
 	}
 	for _, keyword := range []string{"const", "default"} {

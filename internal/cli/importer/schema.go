@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -114,7 +115,8 @@ func (c *conversion) convertRef(l located, ref string, out map[string]any, readO
 	}
 	// The shared definition cannot know that a property which it requires is readOnly here.
 	own := c.readOnly(target)
-	if slices.ContainsFunc(c.required(target), func(name string) bool { return slices.Contains(readOnly, name) && !slices.Contains(own, name) }) {
+	readOnlyHere := func(name string) bool { return slices.Contains(readOnly, name) && !slices.Contains(own, name) }
+	if slices.ContainsFunc(c.required(target), readOnlyHere) {
 		address += "#" + strings.Join(slices.Compact(slices.Sorted(slices.Values(readOnly))), ",")
 		target = located{withReadOnly(target.value, readOnly), target.in}
 	}
@@ -135,7 +137,7 @@ func withReadOnly(schema any, names []string) any {
 	return map[string]any{"properties": properties, "allOf": []any{schema}}
 }
 
-// nameDefinition goes by the address alone, so that adding one tool never changes the schema of another.
+// nameDefinition uses only the address, so that adding one tool never changes the schema of another.
 func (s *schemas) nameDefinition(address string) string {
 	if name := strings.TrimPrefix(address, s.main.String()+"#/components/schemas/"); !notInToolName.MatchString(name) {
 		return name
@@ -170,7 +172,9 @@ func (c *conversion) definitions() (map[string]any, error) {
 		if size += d.size; size > maxSchemaBytes {
 			return nil, errSchemaSize
 		}
-		found[d.name], pending, c.notes = d.value, append(pending, d.refs...), append(c.notes, d.notes...)
+		found[d.name] = d.value
+		pending = append(pending, d.refs...)
+		c.notes = append(c.notes, d.notes...)
 	}
 	return found, nil
 }
@@ -238,14 +242,16 @@ func hideProperties(schema map[string]any, names []string) {
 func modernize(source, out map[string]any) any {
 	for exclusive, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
 		if flag, isFlag := out[exclusive].(bool); isFlag {
-			if delete(out, exclusive); flag && out[bound] != nil {
+			delete(out, exclusive)
+			if flag && out[bound] != nil {
 				out[exclusive] = out[bound]
 				delete(out, bound)
 			}
 		}
 	}
 	if _, isList := out["examples"].([]any); !isList {
-		if delete(out, "examples"); source["example"] != nil {
+		delete(out, "examples")
+		if source["example"] != nil {
 			out["examples"] = []any{source["example"]}
 		}
 	}
@@ -282,7 +288,7 @@ func (t *tool) noteRounding() {
 			}
 		case json.Number:
 			_, notWhole := value.Int64()
-			if rounded, _ := value.Float64(); notWhole != nil && !same(value, rounded) {
+			if rounded, _ := value.Float64(); notWhole != nil && !jsonEqual(value, rounded) {
 				t.notef("Kubernetes will round %.40s in its schema to 64 bits; arguments are not rounded", value)
 			}
 		}
@@ -291,4 +297,54 @@ func (t *tool) noteRounding() {
 		tree, _ := canon.Decode(schema)
 		visit(tree)
 	}
+}
+
+var (
+	// schemaKeywords hold a schema or a list of them, and schemaMapKeywords hold schemas by name.
+	schemaKeywords = []string{
+		"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "contains",
+		"additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties",
+	}
+	schemaMapKeywords = []string{"properties", "patternProperties", "dependentSchemas"}
+)
+
+// mapSubschemas applies change to each direct subschema of source, and stores the results in out.
+func mapSubschemas(source, out map[string]any, change func(keyword string, child any) (any, error)) (err error) {
+	apply := func(keyword string, child any) (changed any) {
+		if err == nil {
+			changed, err = change(keyword, child)
+		}
+		return changed
+	}
+	for _, keyword := range schemaKeywords {
+		if list, isList := source[keyword].([]any); isList {
+			changed := make([]any, len(list))
+			for i, child := range list {
+				changed[i] = apply(keyword, child)
+			}
+			out[keyword] = changed
+		} else if source[keyword] != nil {
+			out[keyword] = apply(keyword, source[keyword])
+		}
+	}
+	for _, keyword := range schemaMapKeywords {
+		if children, ok := source[keyword].(map[string]any); ok {
+			changed := map[string]any{}
+			for _, name := range slices.Sorted(maps.Keys(children)) {
+				changed[name] = apply(keyword, children[name])
+			}
+			out[keyword] = changed
+		}
+	}
+	return err
+}
+
+// dropPattern removes a pattern that is not RE2, such as one that looks ahead, and says so.
+func dropPattern(schema map[string]any) string {
+	pattern, _ := schema["pattern"].(string)
+	if _, err := regexp.Compile(pattern); err == nil {
+		return ""
+	}
+	delete(schema, "pattern")
+	return fmt.Sprintf("the pattern %.60q is not RE2, so it is left to the service to check", pattern)
 }

@@ -115,7 +115,7 @@ func (s Settings) connection(sourceURL string) spec.Connection {
 	return connection
 }
 
-// lock is what the last import generated. What differs from it in the files is the user's own.
+// lock is what the last import generated. Any difference between it and the files is an edit by the user.
 type lock struct {
 	Settings Settings  `json:"settings"`
 	Type     string    `json:"type"`
@@ -129,7 +129,7 @@ type lockedTool struct {
 	Key      string          `json:"key"`
 	Declared declaration     `json:"declared,omitempty"`
 	Base     json.RawMessage `json:"base,omitempty"`
-	// Retired is the last version of a tool that is gone, which it may not have again if it comes back.
+	// Retired is the last version of a tool that is gone, so that it gets a higher one if it comes back.
 	Retired string `json:"retired,omitempty"`
 	// Edits are what the user had changed in a tool that is gone, to remind them if it comes back.
 	Edits []string `json:"edits,omitempty"`

@@ -4,13 +4,16 @@ package importer
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/cli/manifest"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
@@ -29,27 +32,27 @@ var errSchemaSize = fmt.Errorf("its schemas hold more than the limit of %d KiB",
 type Source interface {
 	// adapterType is the source's type in a pack's tooling layer.
 	adapterType() string
-	offers() []offer
+	listings() []listing
 	// define fills in a tool's description, schemas, operation and connection, or says why Writ cannot call it.
 	define(t *tool, s Settings) error
 }
 
-// offer is what is cheaply known of a tool, which is enough to name it and to leave it out.
-type offer struct {
+// listing is the part of a tool that is cheap to read. It is enough to name and filter the tool.
+type listing struct {
 	// key is the MCP tool's name, or the operation's method and path.
 	key   string
 	title string
 	// labels are what filters match, besides the tool's name.
 	labels []string
-	// safe says that the protocol makes it a read. hinted is only the server's word for that.
+	// safe is set if the protocol makes it a read. hinted is set if only the server claims so.
 	safe, hinted bool
-	// idempotent is the server's word that the same call twice has the effect of one.
+	// idempotent is set if the server claims that repeating a call has no further effect.
 	idempotent bool
 }
 
-// tool is an offer on its way to being a Capability.
+// tool is a listed tool, and the Capability that is built from it.
 type tool struct {
-	offer
+	listing
 	spec.Capability
 	name     string
 	declared declaration
@@ -57,7 +60,7 @@ type tool struct {
 	loaded   *pack.Capability
 }
 
-// declaration is the user's word on a tool.
+// declaration is what --read or --write said of a tool.
 type declaration string
 
 const (
@@ -83,33 +86,25 @@ func (t *tool) describe(text string) {
 	t.Description = text
 }
 
-var (
-	notInToolName   = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
-	notInObjectName = regexp.MustCompile(`[^a-z0-9]+`)
-)
+var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
-// fold gives the part of an object's name that stands for a tool.
-func fold(name string) string {
-	return strings.Trim(notInObjectName.ReplaceAllString(strings.ToLower(name), "-"), "-")
-}
-
-// nameTools gives each offer a name that model APIs accept, and that is unique
-// even when folded. A tool keeps the name it had, whatever has been added since.
-func nameTools(offers []offer, known map[string]lockedTool) []*tool {
+// nameTools gives each listing a name that model APIs accept, and that is unique
+// even as an object name. A tool keeps the name it had, whatever has been added since.
+func nameTools(listings []listing, known map[string]lockedTool) []*tool {
 	byKey := map[string]string{}
 	for name, locked := range known {
 		if locked.Base != nil {
 			byKey[locked.Key] = name
 		}
 	}
-	tools, taken := make([]*tool, len(offers)), map[string]bool{"": true}
+	tools, taken := make([]*tool, len(listings)), map[string]bool{"": true}
 	claim := func(t *tool, name string) {
-		if t.name == "" && !taken[fold(name)] && len(name) <= maxToolName {
-			t.name, taken[fold(name)] = name, true
+		if t.name == "" && !taken[manifest.ObjectName(name)] && len(name) <= maxToolName {
+			t.name, taken[manifest.ObjectName(name)] = name, true
 		}
 	}
-	for i, o := range offers {
-		tools[i] = &tool{offer: o}
+	for i, o := range listings {
+		tools[i] = &tool{listing: o}
 		claim(tools[i], byKey[o.key])
 	}
 	slices.SortFunc(tools, func(a, b *tool) int { return cmp.Compare(a.key, b.key) })
@@ -125,7 +120,7 @@ func nameTools(offers []offer, known map[string]lockedTool) []*tool {
 			suffix := "_" + digest[len(digest)-8:]
 			claim(t, cmp.Or(name[:min(len(name), maxToolName-len(suffix))], "tool")+suffix)
 		}
-		// That one operation was a read says nothing of another that took its name.
+		// A new operation that reuses a name must not inherit --read from the old one.
 		if locked := known[t.name]; (locked.Base != nil && locked.Key == t.key) || locked.Declared == declaredWrite {
 			t.declared = locked.Declared
 		}
@@ -135,16 +130,16 @@ func nameTools(offers []offer, known map[string]lockedTool) []*tool {
 }
 
 // declare records --read or --write. They take no patterns, which a server could name a write to match.
-func declare(tools []*tool, names []string, word declaration) error {
+func declare(tools []*tool, names []string, as declaration) error {
 	for _, name := range names {
 		i := slices.IndexFunc(tools, func(t *tool) bool { return t.name == name })
 		if i < 0 {
 			i = slices.IndexFunc(tools, func(t *tool) bool { return t.key == name })
 		}
 		if i < 0 {
-			return fmt.Errorf("--%s: there is no tool %q; give each name in full", word, name)
+			return fmt.Errorf("--%s: there is no tool %q; give each name in full", as, name)
 		}
-		tools[i].declared = word
+		tools[i].declared = as
 	}
 	return nil
 }
@@ -163,7 +158,7 @@ func matcher(patterns []string) func(*tool) bool {
 
 // chooseTools defines the tools that the settings ask for, and reports those that Writ cannot call.
 func (p *Plan) chooseTools(source Source, request Request) ([]*tool, error) {
-	all := nameTools(source.offers(), p.last.Tools)
+	all := nameTools(source.listings(), p.last.Tools)
 	if err := errors.Join(declare(all, request.Read, declaredRead), declare(all, request.Write, declaredWrite)); err != nil {
 		return nil, err
 	}
@@ -184,17 +179,20 @@ func (p *Plan) chooseTools(source Source, request Request) ([]*tool, error) {
 		case errors.Is(err, errNoURL):
 			return nil, err
 		case err != nil && p.last.Tools[t.name].Base != nil:
-			return nil, fmt.Errorf("%s was imported before, and now cannot be: %w\nMend that, or remove the tool with --exclude %s", t.key, err, t.name)
+			return nil, fmt.Errorf("%s was imported before, and now cannot be: %w\nMend that, or remove the tool with --exclude %s",
+				t.key, err, t.name)
 		case err != nil:
-			p.Skipped = append(p.Skipped, Remark{t.key, err.Error()})
+			p.Skipped = append(p.Skipped, Note{t.key, err.Error()})
 		case len(tools) == maxTools:
-			return nil, fmt.Errorf("the source has %d tools, and a Release holds at most %d; choose some with --include or --exclude", len(all), maxTools)
+			return nil, fmt.Errorf("the source has %d tools, and a Release holds at most %d; choose some with --include or --exclude",
+				len(all), maxTools)
 		default:
 			tools = append(tools, t)
 		}
 	}
 	if len(tools) == 0 {
-		lines := []string{fmt.Sprintf("there is nothing to import: of the source's %d tools, --include and --exclude leave %d", len(all), len(p.Skipped))}
+		lines := []string{fmt.Sprintf("there is nothing to import: of the source's %d tools, --include and --exclude leave %d",
+			len(all), len(p.Skipped))}
 		for _, skipped := range p.Skipped {
 			lines = append(lines, skipped.About+": "+skipped.Text)
 		}
@@ -211,7 +209,9 @@ func (t *tool) load(source Source, s Settings, rules []errorRule) error {
 		return errSchemaSize
 	}
 	t.ID, t.Version, t.Tool = s.Name+"."+t.name, firstVersion, t.name
-	t.Risk = spec.ActionRisk{Effect: "external_state", Authority: "service", Reversibility: "irreversible", Interaction: "api", DataScope: "CONFIDENTIAL"}
+	t.Risk = spec.ActionRisk{
+		Effect: "external_state", Authority: "service", Reversibility: "irreversible", Interaction: "api", DataScope: "CONFIDENTIAL",
+	}
 	if t.isRead() {
 		t.Risk.Effect, t.Risk.Reversibility = spec.EffectNone, "read_only"
 	} else {
@@ -228,4 +228,40 @@ func (t *tool) load(source Source, s Settings, rules []errorRule) error {
 	t.loaded = loaded
 	t.noteRounding()
 	return nil
+}
+
+// isIdempotencyKey reports whether a header or an argument is named as an idempotency key is, such as X-Idempotency-Key.
+func isIdempotencyKey(name string) bool {
+	name = strings.ReplaceAll(manifest.ObjectName(name), "-", "")
+	return strings.HasSuffix(name, "idempotencykey") || strings.HasSuffix(name, "idempotencytoken")
+}
+
+type objectSchema struct {
+	Ref         string                     `json:"$ref"`
+	Properties  map[string]json.RawMessage `json:"properties"`
+	Definitions map[string]json.RawMessage `json:"$defs"`
+}
+
+// keyArgument finds an idempotency key among a tool's arguments, or at the top of its body.
+func keyArgument(inputSchema json.RawMessage) string {
+	// A schema of another shape has no such key.
+	var input, body objectSchema
+	_ = json.Unmarshal(inputSchema, &input)
+	_ = json.Unmarshal(input.Properties["body"], &body)
+	_ = json.Unmarshal(input.Definitions[strings.TrimPrefix(body.Ref, "#/$defs/")], &body)
+	if name := keyAmong(input); name != "" {
+		return name
+	}
+	if name := keyAmong(body); name != "" && !strings.Contains(name, ".") {
+		return "body." + name
+	}
+	return ""
+}
+
+func keyAmong(schema objectSchema) string {
+	names := slices.Sorted(maps.Keys(schema.Properties))
+	if i := slices.IndexFunc(names, isIdempotencyKey); i >= 0 {
+		return names[i]
+	}
+	return ""
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/writ-dev/writ/internal/cli/manifest"
 )
 
-// firstVersion is in all that is generated. Later versions exist only in the files.
+// firstVersion is the version of everything that is generated. Later versions exist only in the files.
 const firstVersion = "1.0.0"
 
 //go:embed starter.yaml.tmpl
@@ -67,7 +67,7 @@ func (t *tool) sampleCall() *sampleCall {
 
 // flow rewrites JSON as one line of YAML.
 func flow(text string) string {
-	node, _ := manifest.Node([]byte(text)) // It is json.Marshal's.
+	node, _ := manifest.Node([]byte(text)) // The text comes from json.Marshal, so it is valid.
 	node.Style |= yaml.FlowStyle
 	line, _ := manifest.Format(node)
 	return strings.TrimSpace(line)
@@ -97,8 +97,9 @@ func (s starter) documents() ([]*document, error) {
 // object returns the tool's Capability as a whole resource.
 func (t *tool) object() (json.RawMessage, error) {
 	capability, err := json.Marshal(t.Capability)
-	name := strings.TrimSuffix(t.ID, t.name) + fold(t.name) + "-" + firstVersion
-	return fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q}, "spec": %s}`, v1alpha1.GroupVersion, kindCapability, name, capability), err
+	name := strings.TrimSuffix(t.ID, t.name) + manifest.ObjectName(t.name) + "-" + firstVersion
+	return fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": %q}, "spec": %s}`,
+		v1alpha1.GroupVersion, kindCapability, name, capability), err
 }
 
 func capabilityDocument(object json.RawMessage) (*document, error) {

@@ -29,7 +29,7 @@ const MaxFileBytes = 32 << 20
 // document is one YAML document or JSON value of a file.
 type document struct {
 	json []byte
-	// faults are what kubectl would misread in silence, such as a key given twice.
+	// faults are mistakes that kubectl would accept silently, such as a key given twice.
 	faults contract.Faults
 }
 
@@ -76,7 +76,7 @@ func readDocuments(r io.Reader) ([]document, error) {
 	}
 	documents, err := splitJSON(text)
 	if err != nil {
-		// As for kubectl, what opens with a brace may yet be YAML.
+		// Like kubectl, allow for YAML that starts with a brace.
 		if documents, yamlErr := splitYAML(text); yamlErr == nil {
 			return documents, nil
 		}
@@ -120,7 +120,7 @@ func splitYAML(text []byte) ([]document, error) {
 		}
 		doc, err := convertYAML(chunk, linesBefore)
 		if err != nil {
-			// Again with blank lines before it, for the line's number in the file.
+			// Convert it again after blank lines, so that the error has the line number in the file.
 			_, err = convertYAML(append(bytes.Repeat([]byte("\n"), linesBefore), chunk...), 0)
 			return nil, fmt.Errorf("is neither valid YAML nor valid JSON: %w", err)
 		}
@@ -146,25 +146,26 @@ func convertYAML(chunk []byte, linesBefore int) (document, error) {
 	if err := decoder.Decode(new(yamlnode.Node)); !errors.Is(err, io.EOF) {
 		return document{}, errors.Join(errors.New("text follows the end of a document; put a line of --- between documents"), err)
 	}
-	return document{json: data, faults: misreadings(&root, linesBefore, false)}, nil
+	return document{json: data, faults: yamlPitfalls(&root, linesBefore, false)}, nil
 }
 
 var scriptComment = regexp.MustCompile(`(^|\s)(//|/\*.*\*/)`)
 
-// misreadings finds what YAML would read, without complaint, as other than was meant.
-func misreadings(node *yamlnode.Node, linesBefore int, inFlow bool) contract.Faults {
+// yamlPitfalls finds mistakes that a YAML parser accepts silently: duplicate keys, and // or /* */ comments.
+func yamlPitfalls(node *yamlnode.Node, linesBefore int, inFlow bool) contract.Faults {
 	var faults contract.Faults
 	inFlow = inFlow || node.Style&yamlnode.FlowStyle != 0
 	switch node.Kind {
 	case yamlnode.DocumentNode:
-		return misreadings(node.Content[0], linesBefore, inFlow)
+		return yamlPitfalls(node.Content[0], linesBefore, inFlow)
 	case yamlnode.ScalarNode:
 		if inFlow && node.Style == 0 && scriptComment.MatchString(node.Value) {
-			faults.Addf("", "the comment on line %d would be read as part of a key or value; remove it, or start it with #", linesBefore+node.Line)
+			faults.Addf("", "the comment on line %d would be read as part of a key or value; remove it, or start it with #",
+				linesBefore+node.Line)
 		}
 	case yamlnode.SequenceNode:
 		for i, item := range node.Content {
-			faults = append(faults, misreadings(item, linesBefore, inFlow).Under(fmt.Sprintf("[%d]", i))...)
+			faults = append(faults, yamlPitfalls(item, linesBefore, inFlow).Under(fmt.Sprintf("[%d]", i))...)
 		}
 	case yamlnode.MappingNode:
 		lines := map[string]int{}
@@ -174,8 +175,8 @@ func misreadings(node *yamlnode.Node, linesBefore int, inFlow bool) contract.Fau
 				faults.Addf(key.Value, "duplicate key on lines %d and %d; remove one", linesBefore+first, linesBefore+key.Line)
 			}
 			lines[key.Value] = key.Line
-			faults = append(faults, misreadings(key, linesBefore, inFlow)...)
-			faults = append(faults, misreadings(value, linesBefore, inFlow).Under(key.Value)...)
+			faults = append(faults, yamlPitfalls(key, linesBefore, inFlow)...)
+			faults = append(faults, yamlPitfalls(value, linesBefore, inFlow).Under(key.Value)...)
 		}
 	}
 	return faults

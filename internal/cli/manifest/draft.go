@@ -25,10 +25,16 @@ func Draft(bare Object) ([]byte, error) {
 	if len(faults) > 0 {
 		return nil, faults
 	}
-	document, err := toYAML(bare.Pack.Document, "    ")
+	node, err := Node(bare.Pack.Document)
 	if err != nil {
 		return nil, err
 	}
+	document, err := Format(node)
+	if err != nil {
+		return nil, err
+	}
+	const indent = "    "
+	document = indent + strings.ReplaceAll(strings.TrimSpace(document), "\n", "\n"+indent)
 	layout, err := template.New("draft").Funcs(template.FuncMap{"q": Scalar}).Parse(draftTemplate)
 	if err != nil {
 		return nil, err
@@ -37,7 +43,7 @@ func Draft(bare Object) ([]byte, error) {
 	err = layout.Execute(&out, struct {
 		APIVersion, Name, Document string
 		*guesses
-	}{v1alpha1.GroupVersion.String(), objectName(loaded.Version.String()), document, guess(loaded)})
+	}{v1alpha1.GroupVersion.String(), ObjectName(loaded.Version.String()), document, guess(loaded)})
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +52,9 @@ func Draft(bare Object) ([]byte, error) {
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-func objectName(ref string) string {
-	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(ref), "-"), "-")
+// ObjectName turns text into a valid part of a Kubernetes object's name.
+func ObjectName(text string) string {
+	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(text), "-"), "-")
 }
 
 func checkUnchanged(document json.RawMessage, draft []byte) error {

@@ -11,7 +11,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/redact"
 )
 
-// guesses is what a pack's names suggest of the parts that its document leaves out.
+// guesses are the parts that a bare pack lacks, as inferred from the names in it.
 type guesses struct {
 	Bindings []*bindingGuess
 	// Unprovided are requirements that neither a tool nor the token seems to meet.
@@ -35,7 +35,7 @@ type bindingGuess struct {
 	Amount   *spec.Amount
 	Decision *spec.DecisionOutcomes
 
-	// arguments are those that the tool's permissions constrain: all that is known of them.
+	// arguments are the ones that the tool's permissions constrain. A bare pack names no others.
 	arguments []string
 }
 
@@ -54,7 +54,7 @@ func guess(p *pack.Pack) *guesses {
 		}
 	}
 	for _, name := range requirements {
-		if !slices.Contains(keys, name) && !g.yield(name) {
+		if !slices.Contains(keys, name) && !g.assignEvidence(name) {
 			g.Unprovided = append(g.Unprovided, name)
 		}
 	}
@@ -89,7 +89,8 @@ func guessBinding(p *pack.Pack, tool *pack.Tool) *bindingGuess {
 	b.arguments = slices.DeleteFunc(sortedNames(b.arguments), func(name string) bool { return !fieldName.MatchString(name) })
 	currency := p.Doc.PackMeta.EnvironmentDefaults.Currency
 	if argument, ok := closest("amount", b.arguments); ok && pack.CurrencyPattern.MatchString(currency) {
-		b.Amount = &spec.Amount{From: "args." + argument, Currency: currency, MinorUnits: shared(argument, "cents paise pence minor") > 0}
+		inMinorUnits := sharedWords(argument, "cents paise pence minor") > 0
+		b.Amount = &spec.Amount{From: "args." + argument, Currency: currency, MinorUnits: inMinorUnits}
 	}
 	keys := slices.Sorted(maps.Keys(p.Decisions))
 	key, ok := closest(tool.ID, keys)
@@ -112,7 +113,7 @@ func guessOutcomes(key string, outcomes []string) *spec.DecisionOutcomes {
 	return &spec.DecisionOutcomes{Key: key, Allowed: allowed, Refused: refused, Escalated: escalated}
 }
 
-// bindToArgument takes a key from each write that has an argument of like name.
+// bindToArgument binds a context key to the argument with a similar name, in each write that has one.
 func (g *guesses) bindToArgument(key string) (bound bool) {
 	for _, b := range g.Bindings {
 		if argument, ok := closest(key, b.arguments); ok {
@@ -122,8 +123,8 @@ func (g *guesses) bindToArgument(key string) (bound bool) {
 	return bound
 }
 
-// yield gives evidence to the read whose name is most like it.
-func (g *guesses) yield(name string) bool {
+// assignEvidence assigns evidence to the read with the most similar name.
+func (g *guesses) assignEvidence(name string) bool {
 	reads := map[string]*bindingGuess{}
 	for _, b := range g.Bindings {
 		if !b.Write {
@@ -137,7 +138,7 @@ func (g *guesses) yield(name string) bool {
 	return ok
 }
 
-// guessSubjects takes all evidence and decisions to be about the one entity that their names mention most.
+// guessSubjects assumes that all evidence and decisions are about the one entity that their names mention most.
 func (g *guesses) guessSubjects(p *pack.Pack) {
 	bindings := slices.DeleteFunc(slices.Clone(g.Bindings), func(b *bindingGuess) bool { return !b.Write && b.Evidence == nil })
 	var names []string
@@ -198,8 +199,8 @@ func words(name string) []string {
 	return found
 }
 
-// shared counts the words of a that b has too.
-func shared(a, b string) int {
+// sharedWords counts the words of a that b has too.
+func sharedWords(a, b string) int {
 	theirs := words(b)
 	// Most arguments end in "id", so it says nothing of which is meant.
 	return len(slices.DeleteFunc(words(a), func(w string) bool { return w == "id" || !slices.Contains(theirs, w) }))
@@ -209,7 +210,7 @@ func shared(a, b string) int {
 func closest(name string, candidates []string) (best string, ok bool) {
 	most := 0
 	for _, candidate := range candidates {
-		switch n := shared(name, candidate); {
+		switch n := sharedWords(name, candidate); {
 		case n > most:
 			most, best, ok = n, candidate, true
 		case n == most:

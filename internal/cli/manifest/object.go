@@ -26,9 +26,9 @@ type Object struct {
 	Document int
 
 	Kind, Namespace, Name string
-	// Ours says that it is a bare pack, or claims to be one of Writ's resources.
+	// Ours is set for a bare pack, and for an object that claims to be one of Writ's resources.
 	Ours bool
-	// Bare says that it is a ContextOS pack alone, which is then Pack.Document.
+	// Bare is set for a ContextOS pack without a ContextPack around it. The pack is then in Pack.Document.
 	Bare bool
 
 	// At most one spec is set, and none if it could not be decoded.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	yamlnode "go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v3"
 )
 
 var (
@@ -27,46 +27,37 @@ func Scalar(text string) string {
 	return strconv.Quote(text)
 }
 
-// toYAML rewrites JSON as indented YAML, keeping the order of its keys.
-func toYAML(data []byte, indent string) (string, error) {
-	node, err := Node(data)
-	if err != nil {
-		return "", err
-	}
-	text, err := Format(node)
-	return indent + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+indent), err
-}
-
-// Node turns JSON into YAML that kubectl reads as the same value.
-func Node(data []byte) (*yamlnode.Node, error) {
+// Node turns JSON into YAML that kubectl reads as the same value. It keeps the order of keys, and numbers as written.
+func Node(data []byte) (*yaml.Node, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	return readNode(decoder)
 }
 
 // Format writes one YAML document.
-func Format(node *yamlnode.Node) (string, error) {
+func Format(node *yaml.Node) (string, error) {
 	var out strings.Builder
-	encoder := yamlnode.NewEncoder(&out)
+	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	err := encoder.Encode(node)
 	return out.String(), err
 }
 
-func readNode(decoder *json.Decoder) (*yamlnode.Node, error) {
+func readNode(decoder *json.Decoder) (*yaml.Node, error) {
 	token, err := decoder.Token()
 	if err != nil {
 		return nil, err
 	}
-	node := &yamlnode.Node{Kind: yamlnode.ScalarNode}
+	node := &yaml.Node{Kind: yaml.ScalarNode}
 	switch token := token.(type) {
 	case json.Delim:
 		return readCollection(decoder, token)
 	case nil:
 		node.Value = "null"
 	case string:
-		if node.Value = token; !isPlain(token) {
-			node.Style = yamlnode.DoubleQuotedStyle
+		node.Value = token
+		if !isPlain(token) {
+			node.Style = yaml.DoubleQuotedStyle
 		}
 	default:
 		node.Value = fmt.Sprint(token)
@@ -74,10 +65,10 @@ func readNode(decoder *json.Decoder) (*yamlnode.Node, error) {
 	return node, nil
 }
 
-func readCollection(decoder *json.Decoder, opening json.Delim) (*yamlnode.Node, error) {
-	node := &yamlnode.Node{Kind: yamlnode.SequenceNode}
+func readCollection(decoder *json.Decoder, opening json.Delim) (*yaml.Node, error) {
+	node := &yaml.Node{Kind: yaml.SequenceNode}
 	if opening == '{' {
-		node.Kind = yamlnode.MappingNode
+		node.Kind = yaml.MappingNode
 	}
 	for decoder.More() {
 		child, err := readNode(decoder)
@@ -85,9 +76,9 @@ func readCollection(decoder *json.Decoder, opening json.Delim) (*yamlnode.Node, 
 			return nil, err
 		}
 		// JsonLogic is easier to read on one line.
-		if n := len(node.Content); opening == '{' && n%2 == 1 && child.Kind != yamlnode.ScalarNode {
+		if n := len(node.Content); opening == '{' && n%2 == 1 && child.Kind != yaml.ScalarNode {
 			if key := node.Content[n-1].Value; key == "if" || key == "when" {
-				child.Style = yamlnode.FlowStyle
+				child.Style = yaml.FlowStyle
 			}
 		}
 		node.Content = append(node.Content, child)

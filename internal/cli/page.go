@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,9 +13,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	text "github.com/writ-dev/writ/internal/visible"
 )
 
-// The most of a tool's result that text shows, so that it cannot push the action off the screen.
+// These limit how much of a tool's result is shown, so that it cannot push the action off the screen.
 const (
 	excerptLines     = 20
 	excerptLineRunes = 160
@@ -29,14 +32,14 @@ type page struct {
 	full bool
 }
 
-func (c *cluster) show(w io.Writer, describe func(*page)) error {
-	var text bytes.Buffer
-	p := &page{text: tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), now: c.now(), full: c.full}
+func (e env) show(w io.Writer, describe func(*page)) error {
+	var buffer bytes.Buffer
+	p := &page{text: tabwriter.NewWriter(&buffer, 0, 0, 2, ' ', 0), now: e.now(), full: e.full}
 	describe(p)
 	if err := p.text.Flush(); err != nil {
 		return err
 	}
-	_, err := text.WriteTo(w)
+	_, err := buffer.WriteTo(w)
 	return err
 }
 
@@ -64,6 +67,13 @@ func (p *page) field(label, value string) {
 func (p *page) section(title string) {
 	p.row(0)
 	p.row(0, title)
+}
+
+// sectionOf starts a section that lists n items, unless n is 0.
+func (p *page) sectionOf(n int, title string) {
+	if n > 0 {
+		p.section(title)
+	}
 }
 
 // json writes a whole value, with numbers as they were written.
@@ -98,7 +108,7 @@ func jsonLines(raw []byte) []string {
 	return strings.Split(indented.String(), "\n")
 }
 
-// when writes a time for the record, and how far off it is.
+// when returns a timestamp, followed by the time relative to now.
 func (p *page) when(t metav1.Time) string {
 	return t.UTC().Format(time.RFC3339) + " (" + p.relative(t) + ")"
 }
@@ -108,4 +118,31 @@ func (p *page) relative(t metav1.Time) string {
 		return "in " + duration.HumanDuration(t.Sub(p.now))
 	}
 	return duration.HumanDuration(p.now.Sub(t.Time)) + " ago"
+}
+
+// visible escapes control and hidden characters. All text that others wrote must go through it.
+func visible(s string) string { return text.Text(s) }
+
+// count returns text such as "1 error" or "2 errors".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// filledRow writes <none> in the empty cells of a row, so that its columns can be counted.
+func (p *page) filledRow(indent int, cells ...string) {
+	for i, cell := range cells {
+		cells[i] = cmp.Or(cell, "<none>")
+	}
+	p.row(indent, cells...)
+}
+
+// detailed returns text with its detail in brackets, if it has one.
+func detailed(text, detail string) string {
+	if detail == "" {
+		return text
+	}
+	return text + " (" + detail + ")"
 }

@@ -15,6 +15,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -37,19 +38,19 @@ func mirror(t *testing.T) *rest.Config {
 	return &rest.Config{Host: server.URL}
 }
 
-type client struct {
+type browser struct {
 	http.Client
 	t *testing.T
 }
 
-func newBrowser(t *testing.T) *client {
+func newBrowser(t *testing.T) *browser {
 	cookies, err := cookiejar.New(nil)
 	noError(t, err)
-	return &client{http.Client{Jar: cookies}, t}
+	return &browser{http.Client{Jar: cookies}, t}
 }
 
 // want makes a request with some headers, checks the answer, and returns where it led.
-func (c *client) want(status int, text, method, address string, headers ...string) string {
+func (c *browser) want(status int, text, method, address string, headers ...string) string {
 	c.t.Helper()
 	request, err := http.NewRequestWithContext(c.t.Context(), method, address, nil)
 	noError(c.t, err)
@@ -70,7 +71,10 @@ func (c *client) want(status int, text, method, address string, headers ...strin
 
 func TestTheLocalConsoleLetsInOneBrowserAndNoOtherSite(t *testing.T) {
 	server := httptest.NewUnstartedServer(nil)
-	c, link, err := NewLocal(mirror(t), "shop", server.Listener.Addr())
+	api, err := client.New(mirror(t))
+	noError(t, err)
+	api.Namespace = "shop"
+	c, link, err := NewLocal(api, server.Listener.Addr())
 	noError(t, err)
 	server.Config.Handler = c
 	server.Start()

@@ -9,23 +9,20 @@ import (
 )
 
 // call writes what a call does, as approve and explain both show it.
-func (p *page) call(call ledgerv1.Call, grounds ledgerv1.Grounds) {
+func (p *page) call(call ledgerv1.Call, payloads ledgerv1.Grounds) {
 	p.field("Capability", call.Capability)
-	p.field("Destination", grounds.Destination)
+	p.field("Destination", payloads.Destination)
 	p.field("Amount", call.Amount.String())
 	p.field("Subjects", strings.Join(call.Subjects, ", "))
 }
 
-func (p *page) arguments(grounds ledgerv1.Grounds) {
+func (p *page) arguments(payloads ledgerv1.Grounds) {
 	p.section("Arguments")
-	p.json(1, grounds.Arguments.Raw)
+	p.json(1, payloads.Arguments.Raw)
 }
 
 func (p *page) rules(rules []ledgerv1.RuleOutcome) {
-	if len(rules) == 0 {
-		return
-	}
-	p.section("Rules")
+	p.sectionOf(len(rules), "Rules")
 	for _, rule := range rules {
 		says := map[string]string{
 			"allow": "allows", "deny": "denies", "escalate": "escalates", "require_approval": "needs approval at " + rule.Gate,
@@ -37,34 +34,31 @@ func (p *page) rules(rules []ledgerv1.RuleOutcome) {
 	}
 }
 
-func (p *page) context(grounds ledgerv1.Grounds) {
-	if len(grounds.Context)+len(grounds.IgnoredContext) == 0 {
+func (p *page) context(payloads ledgerv1.Grounds) {
+	if len(payloads.Context)+len(payloads.IgnoredContext) == 0 {
 		return
 	}
 	p.section("Context")
-	for _, value := range grounds.Context {
+	for _, value := range payloads.Context {
 		source := map[string]string{
 			"arguments": "from the arguments", "token": "from the user's verified token",
 			"evidence": "from evidence", "caller": "stated by the agent, not verified",
 		}[value.Source]
 		p.row(1, value.Key+" = "+value.Value, cmp.Or(source, value.Source))
 	}
-	for _, key := range grounds.IgnoredContext {
+	for _, key := range payloads.IgnoredContext {
 		p.row(1, "The agent stated another value for "+key+", which was ignored.")
 	}
 }
 
 func (p *page) requirements(requirements []ledgerv1.Requirement) {
-	if len(requirements) == 0 {
-		return
-	}
-	p.section("Required")
+	p.sectionOf(len(requirements), "Required")
 	for _, requirement := range requirements {
-		standing := "met"
+		state := "met"
 		if !requirement.Met {
-			standing = "NOT MET"
+			state = "NOT MET"
 		}
-		p.row(1, requirement.Name, standing, "for "+requirement.Rule)
+		p.row(1, requirement.Name, state, "for "+requirement.Rule)
 	}
 }
 
@@ -100,7 +94,7 @@ func (p *page) votes(votes []ledgerv1.CastVote) {
 	}
 }
 
-// tally returns such as "1 of 2".
+// tally returns the approvals so far and the quorum, such as "1 of 2".
 func tally(status ledgerv1.ApprovalStatus) string {
 	return fmt.Sprintf("%d of %d", len(status.Approvers()), status.Quorum)
 }
