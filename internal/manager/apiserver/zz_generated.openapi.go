@@ -271,7 +271,7 @@ func schema_writ_api_ledger_v1alpha1_Answer(ref common.ReferenceCallback) common
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Answer is what a pack makes of a call.",
+				Description: "Answer is a pack's verdict on a call.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"verdict": {
@@ -284,14 +284,14 @@ func schema_writ_api_ledger_v1alpha1_Answer(ref common.ReferenceCallback) common
 					},
 					"code": {
 						SchemaProps: spec.SchemaProps{
-							Description: "code is the reason's code. Omitted from what is expected, any will do.",
+							Description: "code is the reason's code. If an expected Answer omits it, any value matches.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"rule": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rule is the rule, guardrail or permission that decides. Omitted from what is expected, any will do.",
+							Description: "rule is the rule, guardrail or permission that decides. If an expected Answer omits it, any value matches.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -333,14 +333,14 @@ func schema_writ_api_ledger_v1alpha1_Approval(ref common.ReferenceCallback) comm
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec is what is asked.",
+							Description: "spec describes the request.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.ApprovalSpec{}.OpenAPIModelName()),
 						},
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status is the answer so far.",
+							Description: "status holds the votes so far.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.ApprovalStatus{}.OpenAPIModelName()),
 						},
@@ -377,21 +377,21 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 					},
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
-							Description: "metadata is the Approval's.",
+							Description: "metadata is the metadata of the Approval.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
 						},
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec is the Approval's.",
+							Description: "spec is the spec of the Approval.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.ApprovalSpec{}.OpenAPIModelName()),
 						},
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status is the Approval's.",
+							Description: "status is the status of the Approval.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.ApprovalStatus{}.OpenAPIModelName()),
 						},
@@ -427,7 +427,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 					},
 					"rules": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rules are the rules, guardrails and Rego findings that had something to say.",
+							Description: "rules are the rules, guardrails and Rego policies that gave a verdict.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -453,7 +453,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 					},
 					"ignoredContext": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ignoredContext lists the keys for which the agent stated another value, and was not believed.",
+							Description: "ignoredContext lists the keys for which the agent stated another value, which was ignored.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -493,7 +493,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 					},
 					"denials": {
 						SchemaProps: spec.SchemaProps{
-							Description: "denials are the latest other requests that were denied and share a subject with this one. If it has no subjects, they are its owner's, of the same capability.",
+							Description: "denials are the latest other requests that were denied and share a subject with this one. If it has no subjects, they are those with the same owner and capability.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -583,7 +583,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalSpec(ref common.ReferenceCallback) 
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ApprovalSpec is what an Approval asks.",
+				Description: "ApprovalSpec describes the request of an Approval.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"release": {
@@ -694,7 +694,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalSpec(ref common.ReferenceCallback) 
 					},
 					"expiresAt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "expiresAt is when the request, and any approval of it, lapses.",
+							Description: "expiresAt is when the request, and any approval of it, expires.",
 							Ref:         ref(v1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -711,12 +711,12 @@ func schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref common.ReferenceCallback
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ApprovalStatus is the answer to an Approval so far.",
+				Description: "ApprovalStatus holds the state and votes of an Approval.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"state": {
 						SchemaProps: spec.SchemaProps{
-							Description: "state is pending, approved (the agent's next attempt goes out), redeemed (it has gone out), denied, lifted (its denial was), expired, or void (it was replaced or overruled, or what it was for has been withdrawn).",
+							Description: "state is pending, approved (the agent's next attempt goes out), redeemed (it has gone out), denied, lifted (the denial was lifted), expired, or void (it was replaced or overruled, or what it was for has been withdrawn).",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -771,7 +771,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalStatus(ref common.ReferenceCallback
 					},
 					"execution": {
 						SchemaProps: spec.SchemaProps{
-							Description: "execution says what came of a gateway's last attempt, under onApproval: Execute.",
+							Description: "execution is the result of a gateway's last attempt, under onApproval: Execute.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -885,7 +885,7 @@ func schema_writ_api_ledger_v1alpha1_AuditReportStatus(ref common.ReferenceCallb
 				Properties: map[string]spec.Schema{
 					"decisions": {
 						SchemaProps: spec.SchemaProps{
-							Description: "decisions counts those in the span of time.",
+							Description: "decisions is the number of decisions in the time range.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
@@ -925,14 +925,14 @@ func schema_writ_api_ledger_v1alpha1_AuditReportStatus(ref common.ReferenceCallb
 					},
 					"baseline": {
 						SchemaProps: spec.SchemaProps{
-							Description: "baseline is what to compare them with: of the decisions that went ahead with no exception and have a later outcome, those with a negative one.",
+							Description: "baseline is the share of negative outcomes among the decisions that went ahead without an exception and have a later outcome. Compare exceptions with it.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.Ratio{}.OpenAPIModelName()),
 						},
 					},
 					"workflows": {
 						SchemaProps: spec.SchemaProps{
-							Description: "workflows says which workflows are heavy with exceptions.",
+							Description: "workflows says which workflows have many exceptions.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1063,7 +1063,7 @@ func schema_writ_api_ledger_v1alpha1_CallChange(ref common.ReferenceCallback) co
 					},
 					"description": {
 						SchemaProps: spec.SchemaProps{
-							Description: "description says what became of them before, what would now, and what was never recorded.",
+							Description: "description gives the old verdict, the new verdict, and any input that was never recorded.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -1103,7 +1103,7 @@ func schema_writ_api_ledger_v1alpha1_CastVote(ref common.ReferenceCallback) comm
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "CastVote is one person's answer.",
+				Description: "CastVote is a vote as it was recorded. To vote, post a Vote.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"user": {
@@ -1124,14 +1124,14 @@ func schema_writ_api_ledger_v1alpha1_CastVote(ref common.ReferenceCallback) comm
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is what they wrote.",
+							Description: "reason is the reason that the voter gave.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"time": {
 						SchemaProps: spec.SchemaProps{
-							Description: "time is when they answered.",
+							Description: "time is when the vote was recorded.",
 							Ref:         ref(v1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -1754,7 +1754,7 @@ func schema_writ_api_ledger_v1alpha1_Diff(ref common.ReferenceCallback) common.O
 					},
 					"candidate": {
 						SchemaProps: spec.SchemaProps{
-							Description: "candidate is the pin that is judged.",
+							Description: "candidate is the pin that is evaluated.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
 						},
@@ -1801,7 +1801,7 @@ func schema_writ_api_ledger_v1alpha1_Diff(ref common.ReferenceCallback) common.O
 					},
 					"proposals": {
 						SchemaProps: spec.SchemaProps{
-							Description: "proposals say how the candidate fares on each that is not dismissed.",
+							Description: "proposals say whether the candidate passes each proposal that is not dismissed.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1820,7 +1820,7 @@ func schema_writ_api_ledger_v1alpha1_Diff(ref common.ReferenceCallback) common.O
 					},
 					"shadow": {
 						SchemaProps: spec.SchemaProps{
-							Description: "shadow compares those made since.",
+							Description: "shadow compares the calls that were made since the candidate appeared.",
 							Ref:         ref(v1alpha1.Comparison{}.OpenAPIModelName()),
 						},
 					},
@@ -1925,7 +1925,7 @@ func schema_writ_api_ledger_v1alpha1_Difference(ref common.ReferenceCallback) co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Difference is one place where a replayed record is not the signed one.",
+				Description: "Difference is one place where a replayed record differs from the signed one.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"path": {
@@ -1996,7 +1996,7 @@ func schema_writ_api_ledger_v1alpha1_Dismissal(ref common.ReferenceCallback) com
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is recorded.",
+							Description: "reason is kept in the ledger.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -2109,7 +2109,7 @@ func schema_writ_api_ledger_v1alpha1_Edit(ref common.ReferenceCallback) common.O
 					},
 					"after": {
 						SchemaProps: spec.SchemaProps{
-							Description: "after is the candidate's, and is absent for something removed.",
+							Description: "after is the candidate's value, and is absent for something removed.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -2144,7 +2144,7 @@ func schema_writ_api_ledger_v1alpha1_Erasure(ref common.ReferenceCallback) commo
 					},
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
-							Description: "metadata holds the receipt's name. The reply to a dry run has a resourceVersion, which stands for who was matched.",
+							Description: "metadata holds the receipt's name. The reply to a dry run has a resourceVersion, which identifies the matches.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
 						},
@@ -2253,7 +2253,7 @@ func schema_writ_api_ledger_v1alpha1_ErasureStatus(ref common.ReferenceCallback)
 					},
 					"runs": {
 						SchemaProps: spec.SchemaProps{
-							Description: "runs counts the runs that lost payloads. They are closed.",
+							Description: "runs counts the runs whose payloads were erased. Those runs are closed.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -2261,7 +2261,7 @@ func schema_writ_api_ledger_v1alpha1_ErasureStatus(ref common.ReferenceCallback)
 					},
 					"decisions": {
 						SchemaProps: spec.SchemaProps{
-							Description: "decisions counts the decisions that lost theirs.",
+							Description: "decisions counts the decisions whose payloads were erased.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -2269,7 +2269,7 @@ func schema_writ_api_ledger_v1alpha1_ErasureStatus(ref common.ReferenceCallback)
 					},
 					"payloads": {
 						SchemaProps: spec.SchemaProps{
-							Description: "payloads counts all that were removed.",
+							Description: "payloads counts the payloads that were erased.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -2277,7 +2277,7 @@ func schema_writ_api_ledger_v1alpha1_ErasureStatus(ref common.ReferenceCallback)
 					},
 					"memories": {
 						SchemaProps: spec.SchemaProps{
-							Description: "memories are those that lost their values.",
+							Description: "memories are the Memories whose values were erased.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -2305,7 +2305,7 @@ func schema_writ_api_ledger_v1alpha1_ErasureStatus(ref common.ReferenceCallback)
 					},
 					"more": {
 						SchemaProps: spec.SchemaProps{
-							Description: "more says that time ran out, and that another Erasure must go on.",
+							Description: "more says that time ran out, and that another Erasure is needed to finish.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -2416,14 +2416,14 @@ func schema_writ_api_ledger_v1alpha1_ExceptionApprover(ref common.ReferenceCallb
 					},
 					"bundle": {
 						SchemaProps: spec.SchemaProps{
-							Description: "bundle is the rule's, if it is in one.",
+							Description: "bundle is the policy bundle of the rule, if it has one.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"rule": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rule is the rule that was departed from.",
+							Description: "rule is the rule to which an exception was made.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -2431,7 +2431,7 @@ func schema_writ_api_ledger_v1alpha1_ExceptionApprover(ref common.ReferenceCallb
 					},
 					"decisions": {
 						SchemaProps: spec.SchemaProps{
-							Description: "decisions counts those that they approved.",
+							Description: "decisions is the number of exceptions that the user approved.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
@@ -2453,7 +2453,7 @@ func schema_writ_api_ledger_v1alpha1_ExceptionOutcomes(ref common.ReferenceCallb
 				Properties: map[string]spec.Schema{
 					"rule": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rule is the rule that was departed from.",
+							Description: "rule is the rule to which an exception was made.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -2461,7 +2461,7 @@ func schema_writ_api_ledger_v1alpha1_ExceptionOutcomes(ref common.ReferenceCallb
 					},
 					"decisions": {
 						SchemaProps: spec.SchemaProps{
-							Description: "decisions counts those that departed from it.",
+							Description: "decisions is the number of decisions with an exception to the rule.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
@@ -2469,7 +2469,7 @@ func schema_writ_api_ledger_v1alpha1_ExceptionOutcomes(ref common.ReferenceCallb
 					},
 					"negative": {
 						SchemaProps: spec.SchemaProps{
-							Description: "negative is, of those with a later outcome, those with a negative one.",
+							Description: "negative is the share of negative outcomes among those decisions that have a later outcome.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.Ratio{}.OpenAPIModelName()),
 						},
@@ -2487,7 +2487,7 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Explanation is a Decision with all that it was made from. The subresource decisions/explain returns it.",
+				Description: "Explanation is a Decision with all its inputs. The subresource decisions/explain returns it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -2506,21 +2506,21 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 					},
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
-							Description: "metadata is the Decision's.",
+							Description: "metadata is the metadata of the Decision.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
 						},
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec is the Decision's.",
+							Description: "spec is the spec of the Decision.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.DecisionSpec{}.OpenAPIModelName()),
 						},
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status is the Decision's.",
+							Description: "status is the status of the Decision.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.DecisionStatus{}.OpenAPIModelName()),
 						},
@@ -2546,7 +2546,7 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 					},
 					"rules": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rules are the rules, guardrails and Rego findings that had something to say.",
+							Description: "rules are the rules, guardrails and Rego policies that gave a verdict.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -2572,7 +2572,7 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 					},
 					"ignoredContext": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ignoredContext lists the keys for which the agent stated another value, and was not believed.",
+							Description: "ignoredContext lists the keys for which the agent stated another value, which was ignored.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -2642,7 +2642,7 @@ func schema_writ_api_ledger_v1alpha1_Fact(ref common.ReferenceCallback) common.O
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Fact is what a Memory says, and what speaks against it.",
+				Description: "Fact is a Memory's value, with the values that contradict it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"memory": {
@@ -2655,7 +2655,7 @@ func schema_writ_api_ledger_v1alpha1_Fact(ref common.ReferenceCallback) common.O
 					},
 					"subject": {
 						SchemaProps: spec.SchemaProps{
-							Description: "subject is the Memory's.",
+							Description: "subject is the subject of the Memory.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -2663,7 +2663,7 @@ func schema_writ_api_ledger_v1alpha1_Fact(ref common.ReferenceCallback) common.O
 					},
 					"predicate": {
 						SchemaProps: spec.SchemaProps{
-							Description: "predicate is the Memory's.",
+							Description: "predicate is the predicate of the Memory.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -2736,7 +2736,7 @@ func schema_writ_api_ledger_v1alpha1_FailedCase(ref common.ReferenceCallback) co
 					},
 					"failures": {
 						SchemaProps: spec.SchemaProps{
-							Description: "failures say which steps came out otherwise.",
+							Description: "failures say which steps gave an unexpected result.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -2759,7 +2759,7 @@ func schema_writ_api_ledger_v1alpha1_GateOutcome(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "GateOutcome is where one gate stood when a call was decided.",
+				Description: "GateOutcome is the state of one gate when a call was decided.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"gate": {
@@ -2787,7 +2787,7 @@ func schema_writ_api_ledger_v1alpha1_GateOutcome(ref common.ReferenceCallback) c
 					},
 					"state": {
 						SchemaProps: spec.SchemaProps{
-							Description: "state is that request's.",
+							Description: "state is the state of that request.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -2818,7 +2818,7 @@ func schema_writ_api_ledger_v1alpha1_GateVerdict(ref common.ReferenceCallback) c
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "GateVerdict is where one promotion gate stands.",
+				Description: "GateVerdict is the state of one promotion gate.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"name": {
@@ -2930,7 +2930,7 @@ func schema_writ_api_ledger_v1alpha1_Grounds(ref common.ReferenceCallback) commo
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Grounds are the payloads of a call: what it asked for, and what it was judged on.",
+				Description: "Grounds are the payloads of a call: its arguments, and the inputs to its decision.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"arguments": {
@@ -2948,7 +2948,7 @@ func schema_writ_api_ledger_v1alpha1_Grounds(ref common.ReferenceCallback) commo
 					},
 					"rules": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rules are the rules, guardrails and Rego findings that had something to say.",
+							Description: "rules are the rules, guardrails and Rego policies that gave a verdict.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -2974,7 +2974,7 @@ func schema_writ_api_ledger_v1alpha1_Grounds(ref common.ReferenceCallback) commo
 					},
 					"ignoredContext": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ignoredContext lists the keys for which the agent stated another value, and was not believed.",
+							Description: "ignoredContext lists the keys for which the agent stated another value, which was ignored.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3056,7 +3056,7 @@ func schema_writ_api_ledger_v1alpha1_History(ref common.ReferenceCallback) commo
 					},
 					"onTrial": {
 						SchemaProps: spec.SchemaProps{
-							Description: "onTrial is the pin that the gates are judging.",
+							Description: "onTrial is the pin that the gates are evaluating.",
 							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
 						},
 					},
@@ -3090,7 +3090,7 @@ func schema_writ_api_ledger_v1alpha1_HistoryEvent(ref common.ReferenceCallback) 
 				Properties: map[string]spec.Schema{
 					"time": {
 						SchemaProps: spec.SchemaProps{
-							Description: "time is when the ledger took it.",
+							Description: "time is when the ledger recorded the event.",
 							Ref:         ref(v1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -3110,14 +3110,14 @@ func schema_writ_api_ledger_v1alpha1_HistoryEvent(ref common.ReferenceCallback) 
 					},
 					"by": {
 						SchemaProps: spec.SchemaProps{
-							Description: "by is who the API server authenticated. It is absent for what followed from the spec.",
+							Description: "by is the authenticated Kubernetes username. It is absent for events caused by a change to the spec.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"message": {
 						SchemaProps: spec.SchemaProps{
-							Description: "message is their reason, or else sums the event up.",
+							Description: "message is the reason that the user gave, or else a summary of the event.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -3135,7 +3135,7 @@ func schema_writ_api_ledger_v1alpha1_Lineage(ref common.ReferenceCallback) commo
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Lineage is the part of the context graph that a Decision wrote or rests on. The subresource decisions/lineage returns it.",
+				Description: "Lineage is the part of the context graph that a Decision wrote or depends on. The subresource decisions/lineage returns it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -3187,7 +3187,7 @@ func schema_writ_api_ledger_v1alpha1_Lineage(ref common.ReferenceCallback) commo
 					},
 					"truncated": {
 						SchemaProps: spec.SchemaProps{
-							Description: "truncated is set if the farthest decisions rest on others that are left out.",
+							Description: "truncated is set if the farthest decisions depend on others that are left out.",
 							Type:        []string{"boolean"},
 							Format:      "",
 						},
@@ -3262,7 +3262,7 @@ func schema_writ_api_ledger_v1alpha1_LinkSpec(ref common.ReferenceCallback) comm
 					},
 					"target": {
 						SchemaProps: spec.SchemaProps{
-							Description: "target names the outcome, the rule that was departed from, or the earlier Decision that was relied on. It is kept in the clear for ever.",
+							Description: "target names the outcome, the rule to which an exception was made, or the earlier Decision that was relied on. It is kept in the clear for ever.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3333,7 +3333,7 @@ func schema_writ_api_ledger_v1alpha1_Mandate(ref common.ReferenceCallback) commo
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status is where the mandate stands.",
+							Description: "status is the state of the mandate.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.MandateStatus{}.OpenAPIModelName()),
 						},
@@ -3384,7 +3384,7 @@ func schema_writ_api_ledger_v1alpha1_MandateCommand(ref common.ReferenceCallback
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is recorded.",
+							Description: "reason is kept in the ledger.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -3468,7 +3468,7 @@ func schema_writ_api_ledger_v1alpha1_MandateSpec(ref common.ReferenceCallback) c
 					},
 					"capabilities": {
 						SchemaProps: spec.SchemaProps{
-							Description: "capabilities are all that a wake may call. The pack's runs.mandates must list them.",
+							Description: "capabilities are the tools that a wake, which is one Job of the CronJob, may call. The pack's runs.mandates must list them.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3520,7 +3520,7 @@ func schema_writ_api_ledger_v1alpha1_MandateSpec(ref common.ReferenceCallback) c
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is recorded.",
+							Description: "reason is kept in the ledger.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -3536,7 +3536,7 @@ func schema_writ_api_ledger_v1alpha1_MandateStatus(ref common.ReferenceCallback)
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "MandateStatus is where a Mandate stands.",
+				Description: "MandateStatus is the state of a Mandate.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"state": {
@@ -3565,7 +3565,7 @@ func schema_writ_api_ledger_v1alpha1_MandateStatus(ref common.ReferenceCallback)
 					},
 					"expiresAt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "expiresAt is when it lapses.",
+							Description: "expiresAt is when it expires.",
 							Ref:         ref(v1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -3659,7 +3659,7 @@ func schema_writ_api_ledger_v1alpha1_Memory(ref common.ReferenceCallback) common
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status is where it stands.",
+							Description: "status is the state of the memory.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.MemoryStatus{}.OpenAPIModelName()),
 						},
@@ -3710,7 +3710,7 @@ func schema_writ_api_ledger_v1alpha1_MemoryChange(ref common.ReferenceCallback) 
 					},
 					"value": {
 						SchemaProps: spec.SchemaProps{
-							Description: "value is what is right. A correction needs one, and a deletion takes none.",
+							Description: "value is the correct value. A correction needs one, and a deletion takes none.",
 							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
 						},
 					},
@@ -3817,7 +3817,7 @@ func schema_writ_api_ledger_v1alpha1_MemoryReceipt(ref common.ReferenceCallback)
 					},
 					"predicate": {
 						SchemaProps: spec.SchemaProps{
-							Description: "predicate is which.",
+							Description: "predicate is the predicate whose values were erased.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3833,7 +3833,7 @@ func schema_writ_api_ledger_v1alpha1_MemoryReceipt(ref common.ReferenceCallback)
 					},
 					"erased": {
 						SchemaProps: spec.SchemaProps{
-							Description: "erased are the Memories that lost their values.",
+							Description: "erased are the Memories whose values were erased.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -3854,7 +3854,7 @@ func schema_writ_api_ledger_v1alpha1_MemoryReceipt(ref common.ReferenceCallback)
 					},
 					"copies": {
 						SchemaProps: spec.SchemaProps{
-							Description: "copies counts those erased from runs that had recalled them.",
+							Description: "copies counts the copies erased from runs that had recalled them.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int32",
@@ -3913,7 +3913,7 @@ func schema_writ_api_ledger_v1alpha1_MemorySpec(ref common.ReferenceCallback) co
 					},
 					"predicate": {
 						SchemaProps: spec.SchemaProps{
-							Description: "predicate is which of the pack's kinds of fact it is.",
+							Description: "predicate is the kind of fact, as the pack declares it.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3929,7 +3929,7 @@ func schema_writ_api_ledger_v1alpha1_MemorySpec(ref common.ReferenceCallback) co
 					},
 					"tier": {
 						SchemaProps: spec.SchemaProps{
-							Description: "tier is what set its lifetime.",
+							Description: "tier is the memory tier, which sets its lifetime.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3952,7 +3952,7 @@ func schema_writ_api_ledger_v1alpha1_MemorySpec(ref common.ReferenceCallback) co
 					},
 					"workflow": {
 						SchemaProps: spec.SchemaProps{
-							Description: "workflow is the id of the pack under which they may.",
+							Description: "workflow is the id of the pack under which runs may recall it.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -3976,14 +3976,14 @@ func schema_writ_api_ledger_v1alpha1_MemorySpec(ref common.ReferenceCallback) co
 					},
 					"confidence": {
 						SchemaProps: spec.SchemaProps{
-							Description: "confidence is the agent's own, from 0 to 1.",
+							Description: "confidence is what the agent stated, from 0 to 1.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"evidenceRefs": {
 						SchemaProps: spec.SchemaProps{
-							Description: "evidenceRefs name the results that bear on it.",
+							Description: "evidenceRefs name the tool results that relate to it.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4013,7 +4013,7 @@ func schema_writ_api_ledger_v1alpha1_MemoryStatus(ref common.ReferenceCallback) 
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "MemoryStatus is where a Memory stands.",
+				Description: "MemoryStatus is the state of a Memory.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"state": {
@@ -4026,7 +4026,7 @@ func schema_writ_api_ledger_v1alpha1_MemoryStatus(ref common.ReferenceCallback) 
 					},
 					"expiresAt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "expiresAt is when its value goes, or would have.",
+							Description: "expiresAt is when its value expires, or would have expired.",
 							Ref:         ref(v1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -4039,14 +4039,14 @@ func schema_writ_api_ledger_v1alpha1_MemoryStatus(ref common.ReferenceCallback) 
 					},
 					"reviewReason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reviewReason is the code that says why they must.",
+							Description: "reviewReason is the code that says why it needs review.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 					"receipt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "receipt names what took its value.",
+							Description: "receipt names the correction, deletion or erasure that removed its value.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -4083,21 +4083,21 @@ func schema_writ_api_ledger_v1alpha1_MemoryValue(ref common.ReferenceCallback) c
 					},
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
-							Description: "metadata is the Memory's.",
+							Description: "metadata is the metadata of the Memory.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
 						},
 					},
 					"spec": {
 						SchemaProps: spec.SchemaProps{
-							Description: "spec is the Memory's.",
+							Description: "spec is the spec of the Memory.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.MemorySpec{}.OpenAPIModelName()),
 						},
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status is the Memory's.",
+							Description: "status is the status of the Memory.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.MemoryStatus{}.OpenAPIModelName()),
 						},
@@ -4111,7 +4111,7 @@ func schema_writ_api_ledger_v1alpha1_MemoryValue(ref common.ReferenceCallback) c
 					},
 					"evidence": {
 						SchemaProps: spec.SchemaProps{
-							Description: "evidence is the results that bear on it. They need not agree with it.",
+							Description: "evidence is the tool results that relate to it. They need not agree with it.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4140,7 +4140,7 @@ func schema_writ_api_ledger_v1alpha1_Node(ref common.ReferenceCallback) common.O
 				Properties: map[string]spec.Schema{
 					"id": {
 						SchemaProps: spec.SchemaProps{
-							Description: "id is what edges call it.",
+							Description: "id identifies the node in edges.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4156,7 +4156,7 @@ func schema_writ_api_ledger_v1alpha1_Node(ref common.ReferenceCallback) common.O
 					},
 					"name": {
 						SchemaProps: spec.SchemaProps{
-							Description: "name tells it from others of its type. An Approval's is who gave it.",
+							Description: "name identifies the node within its type. For an Approval, it is the approver.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4206,7 +4206,7 @@ func schema_writ_api_ledger_v1alpha1_Notes(ref common.ReferenceCallback) common.
 					},
 					"links": {
 						SchemaProps: spec.SchemaProps{
-							Description: "links has the oldest first. One whose note was erased has none.",
+							Description: "links has the oldest first. A link whose note was erased has an empty note.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4370,7 +4370,7 @@ func schema_writ_api_ledger_v1alpha1_OperationStatus(ref common.ReferenceCallbac
 					},
 					"note": {
 						SchemaProps: spec.SchemaProps{
-							Description: "note says why the last attempt to find out an unknown outcome settled nothing.",
+							Description: "note says why the last attempt to find out an unknown outcome failed.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -4422,7 +4422,7 @@ func schema_writ_api_ledger_v1alpha1_Pin(ref common.ReferenceCallback) common.Op
 					},
 					"digest": {
 						SchemaProps: spec.SchemaProps{
-							Description: "digest covers them all.",
+							Description: "digest covers the pack and its capabilities.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -4584,7 +4584,7 @@ func schema_writ_api_ledger_v1alpha1_Precedent(ref common.ReferenceCallback) com
 					},
 					"decisionKey": {
 						SchemaProps: spec.SchemaProps{
-							Description: "decisionKey is its DecisionSpec's, or else its capability.",
+							Description: "decisionKey is the key of its DecisionSpec, or else its capability.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4629,7 +4629,7 @@ func schema_writ_api_ledger_v1alpha1_Precedent(ref common.ReferenceCallback) com
 					},
 					"gates": {
 						SchemaProps: spec.SchemaProps{
-							Description: "gates are its approval pattern.",
+							Description: "gates count the votes at each of its gates.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4656,7 +4656,7 @@ func schema_writ_api_ledger_v1alpha1_Precedent(ref common.ReferenceCallback) com
 					},
 					"exceptions": {
 						SchemaProps: spec.SchemaProps{
-							Description: "exceptions are the rules that it departed from.",
+							Description: "exceptions are the rules to which it made an exception.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4670,7 +4670,7 @@ func schema_writ_api_ledger_v1alpha1_Precedent(ref common.ReferenceCallback) com
 					},
 					"laterOutcomes": {
 						SchemaProps: spec.SchemaProps{
-							Description: "laterOutcomes are what people have said came of it.",
+							Description: "laterOutcomes are the outcomes that people linked to it afterwards.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -4743,7 +4743,7 @@ func schema_writ_api_ledger_v1alpha1_Proposal(ref common.ReferenceCallback) comm
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Proposal says that a decision was wrong. Every candidate of its Release is judged on it.",
+				Description: "Proposal says that a decision was wrong. Every candidate of its Release is tested against it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -4776,7 +4776,7 @@ func schema_writ_api_ledger_v1alpha1_Proposal(ref common.ReferenceCallback) comm
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status is what has come of it.",
+							Description: "status is the progress of the fix.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.ProposalStatus{}.OpenAPIModelName()),
 						},
@@ -4813,7 +4813,7 @@ func schema_writ_api_ledger_v1alpha1_ProposalCase(ref common.ReferenceCallback) 
 					},
 					"metadata": {
 						SchemaProps: spec.SchemaProps{
-							Description: "metadata is the Proposal's.",
+							Description: "metadata is the metadata of the Proposal.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1.ObjectMeta{}.OpenAPIModelName()),
 						},
@@ -4837,12 +4837,12 @@ func schema_writ_api_ledger_v1alpha1_ProposalCheck(ref common.ReferenceCallback)
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ProposalCheck is how a candidate fares on a proposal's case.",
+				Description: "ProposalCheck says whether a candidate passes a proposal's case.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"name": {
 						SchemaProps: spec.SchemaProps{
-							Description: "name is the Proposal's.",
+							Description: "name is the name of the Proposal.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4858,7 +4858,7 @@ func schema_writ_api_ledger_v1alpha1_ProposalCheck(ref common.ReferenceCallback)
 					},
 					"message": {
 						SchemaProps: spec.SchemaProps{
-							Description: "message says what the call gets, or why there is no telling.",
+							Description: "message says what the call gets, or why that cannot be determined.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4967,7 +4967,7 @@ func schema_writ_api_ledger_v1alpha1_ProposalSpec(ref common.ReferenceCallback) 
 					},
 					"by": {
 						SchemaProps: spec.SchemaProps{
-							Description: "by is who the API server authenticated.",
+							Description: "by is the authenticated Kubernetes username.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4975,7 +4975,7 @@ func schema_writ_api_ledger_v1alpha1_ProposalSpec(ref common.ReferenceCallback) 
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is theirs.",
+							Description: "reason is the reason that the user gave.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -4994,7 +4994,7 @@ func schema_writ_api_ledger_v1alpha1_ProposalStatus(ref common.ReferenceCallback
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "ProposalStatus is where a proposal stands.",
+				Description: "ProposalStatus is the state of a Proposal.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"state": {
@@ -5056,7 +5056,7 @@ func schema_writ_api_ledger_v1alpha1_QualityMetric(ref common.ReferenceCallback)
 					},
 					"value": {
 						SchemaProps: spec.SchemaProps{
-							Description: "value is omitted for what records cannot show.",
+							Description: "value is omitted if the metric cannot be computed from the records.",
 							Ref:         ref(v1alpha1.Ratio{}.OpenAPIModelName()),
 						},
 					},
@@ -5259,7 +5259,7 @@ func schema_writ_api_ledger_v1alpha1_RecoveryStatus(ref common.ReferenceCallback
 					},
 					"checkpointTime": {
 						SchemaProps: spec.SchemaProps{
-							Description: "checkpointTime is how far the lost records went at least.",
+							Description: "checkpointTime is the time of the checkpoint. The lost records reached at least that far.",
 							Ref:         ref(v1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -5326,7 +5326,7 @@ func schema_writ_api_ledger_v1alpha1_Replay(ref common.ReferenceCallback) common
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Replay is what came of verifying a Decision's chain and deciding its call again, with no tool called. The subresource decisions/replay returns it.",
+				Description: "Replay is the result of verifying a Decision's chain and deciding its call again, with no tool called. The subresource decisions/replay returns it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -5367,7 +5367,7 @@ func schema_writ_api_ledger_v1alpha1_Replay(ref common.ReferenceCallback) common
 					},
 					"differences": {
 						SchemaProps: spec.SchemaProps{
-							Description: "differences are where the replayed record is not the signed one.",
+							Description: "differences list where the replayed record differs from the signed one.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5417,7 +5417,7 @@ func schema_writ_api_ledger_v1alpha1_Report(ref common.ReferenceCallback) common
 					},
 					"candidate": {
 						SchemaProps: spec.SchemaProps{
-							Description: "candidate is the pin that is judged.",
+							Description: "candidate is the pin that is evaluated.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.Pin{}.OpenAPIModelName()),
 						},
@@ -5464,7 +5464,7 @@ func schema_writ_api_ledger_v1alpha1_Report(ref common.ReferenceCallback) common
 					},
 					"proposals": {
 						SchemaProps: spec.SchemaProps{
-							Description: "proposals say how the candidate fares on each that is not dismissed.",
+							Description: "proposals say whether the candidate passes each proposal that is not dismissed.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -5483,7 +5483,7 @@ func schema_writ_api_ledger_v1alpha1_Report(ref common.ReferenceCallback) common
 					},
 					"shadow": {
 						SchemaProps: spec.SchemaProps{
-							Description: "shadow compares those made since.",
+							Description: "shadow compares the calls that were made since the candidate appeared.",
 							Ref:         ref(v1alpha1.Comparison{}.OpenAPIModelName()),
 						},
 					},
@@ -5542,7 +5542,7 @@ func schema_writ_api_ledger_v1alpha1_Requirement(ref common.ReferenceCallback) c
 					},
 					"ref": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ref is the evidence that met it, or that was too old to.",
+							Description: "ref names the evidence that met the requirement, or that was too old to meet it.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -5558,7 +5558,7 @@ func schema_writ_api_ledger_v1alpha1_Resolution(ref common.ReferenceCallback) co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Resolution is what to post to operations/resolve, which returns the Operation. It settles a write whose outcome is unknown, on the word of whoever posts it.",
+				Description: "Resolution is what to post to operations/resolve, which returns the Operation. It settles a write whose outcome is unknown. Writ trusts whoever posts it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -5630,7 +5630,7 @@ func schema_writ_api_ledger_v1alpha1_Result(ref common.ReferenceCallback) common
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Result is the gateway's account of a call, after redaction.",
+				Description: "Result is what the gateway reported about a call, after redaction.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"delivery": {
@@ -5715,7 +5715,7 @@ func schema_writ_api_ledger_v1alpha1_Resumption(ref common.ReferenceCallback) co
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is recorded.",
+							Description: "reason is kept in the ledger.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -5757,7 +5757,7 @@ func schema_writ_api_ledger_v1alpha1_RivalFact(ref common.ReferenceCallback) com
 					},
 					"proposedAt": {
 						SchemaProps: spec.SchemaProps{
-							Description: "proposedAt is since when.",
+							Description: "proposedAt is when it was proposed.",
 							Ref:         ref(v1.Time{}.OpenAPIModelName()),
 						},
 					},
@@ -5795,7 +5795,7 @@ func schema_writ_api_ledger_v1alpha1_RuleOutcome(ref common.ReferenceCallback) c
 					},
 					"priority": {
 						SchemaProps: spec.SchemaProps{
-							Description: "priority is the bundle's. Of the business rules, the highest decides.",
+							Description: "priority is the priority of the bundle. Among business rules, the highest priority wins.",
 							Type:        []string{"integer"},
 							Format:      "int64",
 						},
@@ -5817,7 +5817,7 @@ func schema_writ_api_ledger_v1alpha1_RuleOutcome(ref common.ReferenceCallback) c
 					},
 					"rationale": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rationale is the pack's own account of the rule.",
+							Description: "rationale is the explanation that the pack gives for the rule.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -5866,7 +5866,7 @@ func schema_writ_api_ledger_v1alpha1_Run(ref common.ReferenceCallback) common.Op
 					},
 					"status": {
 						SchemaProps: spec.SchemaProps{
-							Description: "status is where the run stands.",
+							Description: "status is the state of the run.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.RunStatus{}.OpenAPIModelName()),
 						},
@@ -6118,7 +6118,7 @@ func schema_writ_api_ledger_v1alpha1_Scores(ref common.ReferenceCallback) common
 					},
 					"intent": {
 						SchemaProps: spec.SchemaProps{
-							Description: "intent is that of one of the pack's eval_targets.",
+							Description: "intent is the intent of one of the pack's eval_targets.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -6150,7 +6150,7 @@ func schema_writ_api_ledger_v1alpha1_Stop(ref common.ReferenceCallback) common.O
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Stop keeps every call that it covers from going out, from before its creation returns. Make one with \"kubectl writ stop\", and lift it with \"kubectl writ resume\".",
+				Description: "Stop blocks every call that it covers. It is in force by the time its creation returns. Make one with \"kubectl writ stop\", and lift it with \"kubectl writ resume\".",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -6299,7 +6299,7 @@ func schema_writ_api_ledger_v1alpha1_StopStatus(ref common.ReferenceCallback) co
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "StopStatus says who made a Stop, and what it came too late for.",
+				Description: "StopStatus says who made a Stop, and which writes had been sent already.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"by": {
@@ -6334,7 +6334,7 @@ func schema_writ_api_ledger_v1alpha1_Trail(ref common.ReferenceCallback) common.
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Trail is all that the ledger holds of a namespace, and has that namespace's name. Use \"kubectl writ verify\", \"kubectl writ export\" and \"kubectl writ keys\".",
+				Description: "Trail is everything that the ledger holds for a namespace, and has that namespace's name. Use \"kubectl writ verify\", \"kubectl writ export\" and \"kubectl writ keys\".",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -6360,7 +6360,7 @@ func schema_writ_api_ledger_v1alpha1_Trail(ref common.ReferenceCallback) common.
 					},
 					"ledger": {
 						SchemaProps: spec.SchemaProps{
-							Description: "ledger tells this ledger from any other, and is the same in its backups.",
+							Description: "ledger is the unique id of this ledger, and is the same in its backups.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -6413,7 +6413,7 @@ func schema_writ_api_ledger_v1alpha1_TrailPage(ref common.ReferenceCallback) com
 					},
 					"problem": {
 						SchemaProps: spec.SchemaProps{
-							Description: "problem says what is not as it was signed. Then there is nothing else, and no further page.",
+							Description: "problem says what differs from what was signed. The other fields are then empty, and this is the last page.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -6451,7 +6451,7 @@ func schema_writ_api_ledger_v1alpha1_TrailPage(ref common.ReferenceCallback) com
 					},
 					"erased": {
 						SchemaProps: spec.SchemaProps{
-							Description: "erased counts those whose payloads were erased.",
+							Description: "erased counts the entries whose payloads were erased.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
@@ -6535,7 +6535,7 @@ func schema_writ_api_ledger_v1alpha1_TrailRequest(ref common.ReferenceCallback) 
 					},
 					"continue": {
 						SchemaProps: spec.SchemaProps{
-							Description: "continue is that of the page before, and goes with no other field. Omitted, the first page is returned.",
+							Description: "continue is the token from the previous page. Set no other field with it. Omitted, the first page is returned.",
 							Type:        []string{"string"},
 							Format:      "byte",
 						},
@@ -6636,7 +6636,7 @@ func schema_writ_api_ledger_v1alpha1_Vote(ref common.ReferenceCallback) common.O
 	return common.OpenAPIDefinition{
 		Schema: spec.Schema{
 			SchemaProps: spec.SchemaProps{
-				Description: "Vote is what to post to approvals/approve, approvals/deny or approvals/lift, which return the Approval as it then stands. The voter is whoever posts it.",
+				Description: "Vote is what to post to approvals/approve, approvals/deny or approvals/lift, which return the updated Approval. The voter is whoever posts it.",
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"kind": {
@@ -6669,7 +6669,7 @@ func schema_writ_api_ledger_v1alpha1_Vote(ref common.ReferenceCallback) common.O
 					},
 					"actionDigest": {
 						SchemaProps: spec.SchemaProps{
-							Description: "actionDigest is that of the ApprovalAction which the voter was shown. It is required to approve, and any other than the Approval's is refused.",
+							Description: "actionDigest is the digest of the ApprovalAction that the voter was shown. It is required to approve. The vote is refused if it does not match the Approval.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -6718,7 +6718,7 @@ func schema_writ_api_ledger_v1alpha1_WaitCount(ref common.ReferenceCallback) com
 					},
 					"approvals": {
 						SchemaProps: spec.SchemaProps{
-							Description: "approvals is how many waited so long.",
+							Description: "approvals is the number of approvals in the bucket.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",
@@ -6740,7 +6740,7 @@ func schema_writ_api_ledger_v1alpha1_WorkflowExceptions(ref common.ReferenceCall
 				Properties: map[string]spec.Schema{
 					"intent": {
 						SchemaProps: spec.SchemaProps{
-							Description: "intent is that of the runs.",
+							Description: "intent is the intent of the runs.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -6756,7 +6756,7 @@ func schema_writ_api_ledger_v1alpha1_WorkflowExceptions(ref common.ReferenceCall
 					},
 					"exceptions": {
 						SchemaProps: spec.SchemaProps{
-							Description: "exceptions is, of its decisions, those with an exception.",
+							Description: "exceptions is the share of these decisions that had an exception.",
 							Default:     map[string]interface{}{},
 							Ref:         ref(v1alpha1.Ratio{}.OpenAPIModelName()),
 						},
