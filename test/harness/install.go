@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -16,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -177,6 +179,12 @@ func (c *Cluster) managerAnswers(ctx context.Context, health *net.TCPAddr) error
 	return errors.Join(
 		c.Client.Create(ctx, gate, client.DryRunAll),
 		c.Client.List(ctx, &ledgerv1.RunList{}, client.InNamespace(SystemNamespace)))
+}
+
+// Touch changes an annotation, so that an object is reconciled now and not at its next periodic resync.
+func (c *Cluster) Touch(ctx context.Context, object client.Object) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"touched":%q}}}`, rand.Text())
+	return c.Client.Patch(ctx, object.DeepCopyObject().(client.Object), client.RawPatch(types.MergePatchType, patch))
 }
 
 // AwaitReady waits until each of some Writ objects is Ready as it was last applied.

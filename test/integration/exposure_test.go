@@ -26,7 +26,7 @@ func TestWritesAreRefusedWhileTheAgentMayReadTheirSecret(t *testing.T) {
 	run, refund := f.newRun("ord_kettle"), harness.RefundCall("ord_kettle", 1200)
 	awaitReason := func(reason string) {
 		must(t, harness.Eventually(t.Context(), "the reason "+reason, func(context.Context) error {
-			f.touch(f.Release)
+			must(t, cluster.Touch(t.Context(), f.Release))
 			if got := f.kubectl(f.Admin, "get", "release/refunds", `-o=jsonpath={.status.conditions[?(@.type=="Ready")].reason}`); got != reason {
 				return fmt.Errorf("it is %s", got)
 			}

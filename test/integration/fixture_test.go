@@ -3,13 +3,9 @@ package integration
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
-
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
@@ -88,13 +84,6 @@ func (f fixture) kubectl(user *harness.User, args ...string) string {
 	out, err := user.Kubectl(f.t.Context(), args...)
 	must(f.t, err)
 	return out
-}
-
-// touch changes an annotation, so that the object is reconciled now and not at its next periodic resync.
-func (f fixture) touch(object client.Object) {
-	f.t.Helper()
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"touched":%q}}}`, rand.Text())
-	must(f.t, cluster.Client.Patch(f.t.Context(), object.DeepCopyObject().(client.Object), client.RawPatch(types.MergePatchType, patch)))
 }
 
 func (f fixture) approve(request string) {

@@ -44,10 +44,10 @@ func TestADeletedNamespacesRecordsCanBeExportedAndErased(t *testing.T) {
 	wantError(t, err, "not found")
 
 	f.kubectl(f.Admin, "create", "namespace", f.Namespace)
-	f.touch(f.Release)
+	must(t, cluster.Touch(t.Context(), f.Release))
 	f.awaitReason("NamespaceRecreated")
 	wantText(t, f.kubectl(f.Admin, "writ", "recover", "--fresh", f.Namespace, "--reason=a new team"), "starts with no records")
-	f.touch(f.Release)
+	must(t, cluster.Touch(t.Context(), f.Release))
 	f.awaitReason("Serving")
 	if seen := f.decisions(); len(seen) != 0 {
 		t.Fatalf("the new namespace sees %d decisions", len(seen))

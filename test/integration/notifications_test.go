@@ -58,7 +58,7 @@ func (in *inbox) await(t *testing.T, path, text string) {
 func (f fixture) awaitNotifying(reason string) (message string) {
 	f.t.Helper()
 	must(f.t, harness.Eventually(f.t.Context(), "the gate's reason "+reason, func(ctx context.Context) error {
-		f.touch(f.Gate)
+		must(f.t, cluster.Touch(f.t.Context(), f.Gate))
 		var gate writv1.ApprovalGate
 		if err := cluster.Client.Get(ctx, client.ObjectKeyFromObject(f.Gate), &gate); err != nil {
 			return err

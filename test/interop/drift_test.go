@@ -86,6 +86,7 @@ func TestDriftIsRefusedAndShownInTheCapabilitysStatus(t *testing.T) {
 
 			server.define(reviewed, "query")
 			awaitSearch(t, session, "")
+			must(t, cluster.Touch(t.Context(), g.capabilities["search"]))
 			must(t, cluster.AwaitReady(t.Context(), g.capabilities["search"]))
 		})
 	}
@@ -112,6 +113,7 @@ func awaitSearch(t *testing.T, session *mcp.ClientSession, code string) string {
 func awaitDrifted(t *testing.T, capability *writv1.Capability, words string) {
 	t.Helper()
 	must(t, harness.Eventually(t.Context(), "the Capability's status", func(ctx context.Context) error {
+		must(t, cluster.Touch(t.Context(), capability))
 		var live writv1.Capability
 		if err := cluster.Client.Get(ctx, client.ObjectKeyFromObject(capability), &live); err != nil {
 			return err
