@@ -63,7 +63,9 @@ func (r release) image(title, pkg string, platform v1.Platform) (v1.Image, error
 		Config: v1.Config{
 			User: imageUser, Entrypoint: []string{"/" + program.name}, Env: []string{"PATH=/"},
 			Labels: map[string]string{
-				"org.opencontainers.image.title": title, "org.opencontainers.image.version": r.version, "org.opencontainers.image.licenses": "Apache-2.0",
+				"org.opencontainers.image.title":    title,
+				"org.opencontainers.image.version":  r.version,
+				"org.opencontainers.image.licenses": "Apache-2.0",
 			},
 		},
 	})

@@ -99,7 +99,8 @@ func (r release) build(pkg string, platform v1.Platform) (file, error) {
 	// Go does not link a program again if it finds it current here.
 	built := filepath.Join("bin", platform.OS+"_"+platform.Architecture, program.name)
 	log.Printf("Building %s for %s", program.name, platform)
-	args := append([]string{"build", "-o", built, "-ldflags", "-s -w -X github.com/writ-dev/writ/internal/version.version=" + r.version}, r.buildFlags...)
+	ldflags := "-s -w -X github.com/writ-dev/writ/internal/version.version=" + r.version
+	args := append([]string{"build", "-o", built, "-ldflags", ldflags}, r.buildFlags...)
 	cmd := exec.Command("go", append(args, pkg)...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Architecture)
 	cmd.Stderr = os.Stderr

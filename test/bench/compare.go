@@ -119,7 +119,8 @@ func (b *bench) profile(ctx context.Context, r *rig, refund *harness.Refund, cel
 		var group errgroup.Group
 		for name, url := range map[string]string{"manager": managerURL, "gateway": host.url()} {
 			group.Go(func() error {
-				data, err := send(ctx, http.DefaultTransport, http.MethodGet, fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", url, length.Seconds()), nil)
+				data, err := send(ctx, http.DefaultTransport, http.MethodGet,
+					fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", url, length.Seconds()), nil)
 				if err != nil {
 					return err
 				}

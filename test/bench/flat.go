@@ -67,5 +67,7 @@ func (b *bench) largePack(ctx context.Context, r *rig) (contrast, error) {
 		return contrast{}, err
 	}
 	proportion := max(float64(b.Rules)/smallRules, float64(b.Tools)/smallTools)
-	return contrast{"large_pack", r.writTarget("small-pack", newWritFront(small)), r.writTarget("large-pack", newWritFront(large)), proportion}, nil
+	return contrast{
+		"large_pack", r.writTarget("small-pack", newWritFront(small)), r.writTarget("large-pack", newWritFront(large)), proportion,
+	}, nil
 }

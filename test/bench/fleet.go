@@ -52,7 +52,8 @@ func (b *bench) fleet(ctx context.Context, database string) (found findings, err
 		}
 		highest = max(highest, peak)
 		key := database + "_fleet_" + phase.name
-		found.Figures = append(found.Figures, figure{Key: key + "_seconds", Value: time.Since(began).Seconds()}, figure{Key: key + "_manager_mib", Value: now})
+		found.Figures = append(found.Figures,
+			figure{Key: key + "_seconds", Value: time.Since(began).Seconds()}, figure{Key: key + "_manager_mib", Value: now})
 	}
 	found.Figures = append(found.Figures, atMost(database+"_fleet_manager_peak_mib", highest, managerBoundMiB))
 	return found, nil

@@ -100,7 +100,10 @@ type clientRuns struct {
 }
 
 func newWritFront(refund *harness.Refund) *writFront {
-	f := &writFront{agent: refund.Agent(harness.SupportRep()), callsPerRun: int(*refund.Pack.Spec.Runs.Budget.ToolCalls), clients: map[int]*clientRuns{}}
+	f := &writFront{
+		agent: refund.Agent(harness.SupportRep()), callsPerRun: int(*refund.Pack.Spec.Runs.Budget.ToolCalls),
+		clients: map[int]*clientRuns{},
+	}
 	for _, capability := range []string{harness.Lookup, harness.Check} {
 		if refund.Capabilities[capability] != nil {
 			f.evidence = append(f.evidence, capability)
@@ -131,7 +134,8 @@ func (f *writFront) prepare(ctx context.Context, client int, kind string) (call,
 	}
 	runs.calls += len(evidence) + 1
 	order := newOrder()
-	return call{kind: kind, order: order, request: f.request(runs.current, kind, order)}, callAll(ctx, runs.current, evidenceCalls(evidence, order))
+	next := call{kind: kind, order: order, request: f.request(runs.current, kind, order)}
+	return next, callAll(ctx, runs.current, evidenceCalls(evidence, order))
 }
 
 func (f *writFront) open(ctx context.Context, runs *clientRuns) (err error) {
@@ -188,7 +192,8 @@ func (f *writFront) output(c call) ([]byte, error) {
 
 // carriedOut checks that Writ allowed a call, sent it anew and recorded it.
 func carriedOut(said contract.ToolMetadata, kind string) error {
-	if said.Verdict != spec.Allow || said.Code != "" || said.Repeat || said.Decision == "" || (kind == write && said.Outcome != spec.Confirmed) {
+	if said.Verdict != spec.Allow || said.Code != "" || said.Repeat || said.Decision == "" ||
+		(kind == write && said.Outcome != spec.Confirmed) {
 		return fmt.Errorf("the call was not allowed, sent and recorded: %s", encode(said))
 	}
 	return nil

@@ -83,7 +83,9 @@ func (r *rig) admit(ctx context.Context, refund *harness.Refund) (sidecar, error
 	for _, variable := range cluster.InitContainer(pod, v1alpha1.GatewayContainer).Env {
 		env[variable.Name] = variable.Value
 	}
-	s := sidecar{Listen: address.String(), UplinkURL: env["WRIT_UPLINK_URL"], UplinkCA: env["WRIT_UPLINK_CA"], TokenFile: r.file(string(pod.UID))}
+	s := sidecar{
+		Listen: address.String(), UplinkURL: env["WRIT_UPLINK_URL"], UplinkCA: env["WRIT_UPLINK_CA"], TokenFile: r.file(string(pod.UID)),
+	}
 	return s, os.WriteFile(s.TokenFile, []byte(token.Status.Token), 0o600)
 }
 

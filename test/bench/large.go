@@ -96,7 +96,8 @@ func withLargeAnswers(server http.Handler) http.Handler {
 		}
 		answer := encode(shop.Eligibility{Order: order, Customer: shop.Customer, Eligible: true})
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":"%s`, call.ID, inString(string(answer[:len(answer)-1])))
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"content":[{"type":"text","text":"%s`,
+			call.ID, inString(string(answer[:len(answer)-1])))
 		_, _ = w.Write(list)
 		_, _ = io.WriteString(w, `"}]}}`)
 	})
@@ -161,7 +162,8 @@ func (s largeScenario) run(ctx context.Context, name string) ([]figure, error) {
 			return nil, err
 		}
 		// Each run is one large call short of the evidence for a refund, or of the refund.
-		others := slices.DeleteFunc([]string{harness.Lookup, harness.Check}, func(capability string) bool { return capability == load.capability })
+		others := slices.DeleteFunc([]string{harness.Lookup, harness.Check},
+			func(capability string) bool { return capability == load.capability })
 		if err := callAll(ctx, run, evidenceCalls(others, calls[i].order)); err != nil {
 			return nil, err
 		}
@@ -182,7 +184,9 @@ func (s largeScenario) run(ctx context.Context, name string) ([]figure, error) {
 }
 
 // measure makes the calls at once, and returns each program's peak memory with what the agents got.
-func (s largeScenario) measure(ctx context.Context, key string, calls []largeCall, ask func(largeCall) harness.Call, restart bool) ([]figure, error) {
+func (s largeScenario) measure(
+	ctx context.Context, key string, calls []largeCall, ask func(largeCall) harness.Call, restart bool,
+) ([]figure, error) {
 	gateways := []int{s.agents[0].Gateway.PID(), s.agents[1].Gateway.PID()}
 	if err := resetPeaks(append(gateways, s.Manager.PID())); err != nil {
 		return nil, err
@@ -219,7 +223,8 @@ func (s largeScenario) measure(ctx context.Context, key string, calls []largeCal
 	return []figure{
 		atMost(key+"_manager_peak_mib", managerPeak, inflight.DefaultManagerLimit/mebibyte),
 		atMost(key+"_gateway_peak_mib", gatewayPeak, inflight.DefaultGatewayLimit/mebibyte),
-		{Key: key + "_served", Value: counts[served]}, {Key: key + "_shed", Value: counts[shed]}, {Key: key + "_too_large", Value: counts[tooLarge]},
+		{Key: key + "_served", Value: counts[served]}, {Key: key + "_shed", Value: counts[shed]},
+		{Key: key + "_too_large", Value: counts[tooLarge]},
 		{Key: key + "_timed_out", Value: counts[timedOut]}, {Key: key + "_seconds", Value: time.Since(began).Seconds()},
 		{Key: key + "_other_call_p50_ms", Value: milliseconds(median(seen.calls))},
 		{Key: key + "_other_call_p99_ms", Value: milliseconds(p99(seen.calls))},

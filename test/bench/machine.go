@@ -65,7 +65,8 @@ type hardware struct {
 }
 
 func (h hardware) String() string {
-	return fmt.Sprintf("%d cores of %s, %d MiB, %s, %s; the load was %.1f beforehand", h.Cores, h.CPU, h.MemoryMiB, h.Platform, h.Go, h.Load)
+	return fmt.Sprintf("%d cores of %s, %d MiB, %s, %s; the load was %.1f beforehand",
+		h.Cores, h.CPU, h.MemoryMiB, h.Platform, h.Go, h.Load)
 }
 
 func describeHardware() (hardware, error) {

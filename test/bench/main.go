@@ -82,7 +82,8 @@ func parse(args []string) (settings, error) {
 	subset(flags, &s.Databases, "database", sqlite, postgres)
 	subset(flags, &s.Targets, "target", direct, floor, diy, writ, writMCP)
 	subset(flags, &s.Kinds, "kind", read, write)
-	flags.Func("clients", "calls: how many clients call at once, as a `list` (default 1,64); a soak takes the most", func(list string) error {
+	const clientsUsage = "calls: how many clients call at once, as a `list` (default 1,64); a soak takes the most"
+	flags.Func("clients", clientsUsage, func(list string) error {
 		s.Clients = nil
 		for item := range strings.SplitSeq(list, ",") {
 			count, err := strconv.Atoi(item)
@@ -97,7 +98,8 @@ func parse(args []string) (settings, error) {
 	flags.IntVar(&s.Slices, "slices", 4, "how many turns each target has in a round")
 	flags.DurationVar(&s.Slice, "slice", 200*time.Millisecond, "about how long a turn is")
 	flags.StringVar(&s.File, "out", "bench.json", "the `file` of figures, in which this mode's are replaced")
-	flags.StringVar(&s.ProfileDir, "profile", "", "calls: a `directory` for CPU profiles of the manager and the gateway, taken after the rounds")
+	flags.StringVar(&s.ProfileDir, "profile", "",
+		"calls: a `directory` for CPU profiles of the manager and the gateway, taken after the rounds")
 	flags.Func("manager-flag", "a further `flag` for the manager; may be repeated",
 		func(value string) error { s.ManagerFlags = append(s.ManagerFlags, value); return nil })
 	flags.IntVar(&s.Records, "records", 1_000_000, "flat: how many decisions the full ledger holds")
@@ -109,13 +111,15 @@ func parse(args []string) (settings, error) {
 	flags.IntVar(&s.Flood, "flood", 2000, "overload: how many clients flood")
 	flags.IntVar(&s.Results, "results", 40, "large: how many calls are made at once")
 	subset(flags, &s.Loads, "load", largeLoadNames()...)
-	flags.DurationVar(&s.Duration, "duration", defaultDurations[s.Mode], "the length of a soak (10m), of a fleet's steady work (1m), or of each overload (10s)")
+	flags.DurationVar(&s.Duration, "duration", defaultDurations[s.Mode],
+		"the length of a soak (10m), of a fleet's steady work (1m), or of each overload (10s)")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return s, err
 	case modes[s.Mode] == nil || flags.NArg() > 0:
 		return s, fmt.Errorf("unexpected %q; see bench -help", cmp.Or(flags.Arg(0), s.Mode))
-	case min(s.Rounds, s.Slices, s.Records, s.Depth, s.Releases, s.Gateways, s.Flood, s.Results) < 1 || s.Slice <= 0 || (s.Duration <= 0 && defaultDurations[s.Mode] > 0):
+	case min(s.Rounds, s.Slices, s.Records, s.Depth, s.Releases, s.Gateways, s.Flood, s.Results) < 1 || s.Slice <= 0 ||
+		(s.Duration <= 0 && defaultDurations[s.Mode] > 0):
 		return s, errors.New("each count and duration must be above 0")
 	case s.Rules < smallRules || s.Tools < smallTools:
 		return s, fmt.Errorf("the large pack needs at least the small one's %d rules and %d tools", smallRules, smallTools)

@@ -44,7 +44,10 @@ func (b *bench) overload(ctx context.Context, database string) (found findings, 
 		return found, err
 	}
 	f := &flood{front: newWritFront(flooded)}
-	for _, phase := range []nuisance{{name: "calm"}, {"flood", b.Flood, f.refundOrders}, {"slow_rego", slowClients, slowCalls{newWritFront(slow)}.lookUp}} {
+	phases := []nuisance{
+		{name: "calm"}, {"flood", b.Flood, f.refundOrders}, {"slow_rego", slowClients, slowCalls{newWritFront(slow)}.lookUp},
+	}
+	for _, phase := range phases {
 		seen, err := r.endure(ctx, quiet, phase, b.Duration)
 		if err != nil {
 			return found, fmt.Errorf("%s: %w", phase.name, err)

@@ -16,9 +16,12 @@ const smallRules, smallTools = 10, 2
 
 // The further rules apply to every call, so each is evaluated. None holds for the refunds that are made.
 const (
-	furtherRule = `{"rule_id":"ABOVE_%[1]d","applies_to":{"intent":"support.refund"},"if":{">":[{"var":"request.context.refund_amount"},%[1]d]},` +
-		`"then":{"allow":true,"requires_approval_gate":"finance-approval"},"decision_binding":"refund.pay","rationale":"Finance looks first."},`
-	furtherAdapter = `{"adapter_id":"%[1]s","type":"OPENAPI","endpoint_ref":"shop/%[1]s","approval_mode":"read_only","capabilities":["lookup"],` +
+	furtherRule = `{"rule_id":"ABOVE_%[1]d","applies_to":{"intent":"support.refund"},` +
+		`"if":{">":[{"var":"request.context.refund_amount"},%[1]d]},` +
+		`"then":{"allow":true,"requires_approval_gate":"finance-approval"},` +
+		`"decision_binding":"refund.pay","rationale":"Finance looks first."},`
+	furtherAdapter = `{"adapter_id":"%[1]s","type":"OPENAPI","endpoint_ref":"shop/%[1]s",` +
+		`"approval_mode":"read_only","capabilities":["lookup"],` +
 		`"capability_risks":{"lookup":%[2]s}},`
 	furtherPermission = `{"permission_id":"MAY_%[1]s","adapter_id":"%[1]s","capability":"lookup","allow":true},`
 )
@@ -56,7 +59,9 @@ func dropReturns(refund *harness.Refund) error {
 	pack, active, check := &refund.Pack.Spec, &refund.Release.Spec.Active, refund.Capabilities[harness.Check]
 	pack.Cases = nil
 	pack.Bindings = slices.DeleteFunc(pack.Bindings, func(b spec.Binding) bool { return b.Capability == harness.Check })
-	active.Capabilities = slices.DeleteFunc(active.Capabilities, func(ref spec.Ref) bool { return strings.HasPrefix(string(ref), harness.Check) })
+	active.Capabilities = slices.DeleteFunc(active.Capabilities, func(ref spec.Ref) bool {
+		return strings.HasPrefix(string(ref), harness.Check)
+	})
 	refund.Objects = slices.DeleteFunc(refund.Objects, func(object client.Object) bool { return object == check })
 	delete(refund.Capabilities, harness.Check)
 

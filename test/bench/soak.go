@@ -64,8 +64,12 @@ func (b *bench) soak(ctx context.Context, database string) (found findings, err 
 		found.Memory = append(found.Memory, now)
 	}
 	key := database + "_soak_"
-	found.Ratios = []figure{atMost(key+"manager_growth", manager.growth(), growthBound), atMost(key+"gateway_growth", gateway.growth(), growthBound)}
-	found.Figures = []figure{atMost(key+"manager_peak_mib", manager.peak, managerBoundMiB), atMost(key+"gateway_peak_mib", gateway.peak, gatewayBoundMiB)}
+	found.Ratios = []figure{
+		atMost(key+"manager_growth", manager.growth(), growthBound), atMost(key+"gateway_growth", gateway.growth(), growthBound),
+	}
+	found.Figures = []figure{
+		atMost(key+"manager_peak_mib", manager.peak, managerBoundMiB), atMost(key+"gateway_peak_mib", gateway.peak, gatewayBoundMiB),
+	}
 	return found, nil
 }
 

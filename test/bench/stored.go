@@ -42,7 +42,10 @@ func (b *bench) fullLedger(ctx context.Context, empty *rig) (contrast, error) {
 		return contrast{}, err
 	}
 	err = harness.Eventually(ctx, "the manager to finish checking its ledger", full.idle)
-	return contrast{"full_ledger", empty.writTarget("empty-ledger", newWritFront(light)), full.writTarget("full-ledger", newWritFront(heavy)), flatBound}, err
+	return contrast{
+		"full_ledger", empty.writTarget("empty-ledger", newWritFront(light)),
+		full.writTarget("full-ledger", newWritFront(heavy)), flatBound,
+	}, err
 }
 
 // fill writes decisions straight into the ledger, under the manager's keys.

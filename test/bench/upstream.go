@@ -42,7 +42,9 @@ func (role) upstream(context.Context) (http.Handler, error) {
 		func(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			answer := shop.Eligibility{Customer: shop.Customer, Eligible: true}
 			err := json.Unmarshal(request.Params.Arguments, &answer)
-			return &mcp.CallToolResult{StructuredContent: answer, Content: []mcp.Content{&mcp.TextContent{Text: string(encode(answer))}}}, err
+			return &mcp.CallToolResult{
+				StructuredContent: answer, Content: []mcp.Content{&mcp.TextContent{Text: string(encode(answer))}},
+			}, err
 		})
 	mux.Handle("/mcp", withLargeAnswers(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return returns },
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})))

@@ -30,7 +30,8 @@ Be the agent: open a run, read the order, and send the refund. Send it again, an
   RUN=$(post /v1/runs '{}' | sed -n 's/.*"run_id":"\([^"]*\)".*/\1/p')
   post /v1/runs/$RUN/calls '{"capability_id": "orders.lookup", "args": {"order_id": "ord_chair"}}'
   post /v1/runs/$RUN/calls '{"capability_id": "returns.check", "args": {"order_id": "ord_chair"}}'
-  post /v1/runs/$RUN/calls '{"capability_id": "payments.refund", "args": {"order_id": "ord_chair", "amount_inr": 4200, "idempotency_key": "ord_chair-4200"}}'
+  post /v1/runs/$RUN/calls '{"capability_id": "payments.refund",
+    "args": {"order_id": "ord_chair", "amount_inr": 4200, "idempotency_key": "ord_chair-4200"}}'
 
 See what was decided, and why:
 

@@ -36,7 +36,8 @@ func refundOverMCP(s *story) {
 		return nil
 	})
 	slices.Sort(names)
-	s.Observe("its tools are "+strings.Join(names, ", "), slices.Equal(names, []string{"check_eligibility", "issue_refund", "lookup_order", "writ_repeat"}))
+	s.Observe("its tools are "+strings.Join(names, ", "),
+		slices.Equal(names, []string{"check_eligibility", "issue_refund", "lookup_order", "writ_repeat"}))
 
 	refund := harness.RefundCall(order, 4200).Args
 	s.callTool(session, "lookup_order", harness.OrderArgs(order), allowed)

@@ -32,7 +32,9 @@ const (
 	slowestWrite = 5 * time.Second
 )
 
-var orderLimit = spec.Limit{Name: "per-order", Capabilities: []string{harness.Pay}, Per: "subject.order", Calls: new(int64(refundsPerOrder))}
+var orderLimit = spec.Limit{
+	Name: "per-order", Capabilities: []string{harness.Pay}, Per: "subject.order", Calls: new(int64(refundsPerOrder)),
+}
 
 // payment is one entry in the provider's books.
 type payment struct {
@@ -111,7 +113,8 @@ func (s *scenario) serve() {
 			return
 		}
 		tools.ServeHTTP(w, r)
-		if reply, paid := w.(*httptest.ResponseRecorder), (payment{operation: r.Header.Get("Idempotency-Key")}); reply.Code == http.StatusOK {
+		if reply := w.(*httptest.ResponseRecorder); reply.Code == http.StatusOK {
+			paid := payment{operation: r.Header.Get("Idempotency-Key")}
 			_ = json.Unmarshal(reply.Body.Bytes(), &paid.RefundRequest)
 			s.books = append(s.books, paid)
 		}

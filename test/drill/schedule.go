@@ -69,7 +69,9 @@ func (s *scenario) faults(random *rand.Rand) []fault {
 		{"read duplicated", inject(&s.upstream, linkFault{duplicate: true}, "/orders")},
 	}
 	if postgres := s.rig.postgres; postgres != nil {
-		all = append(all, fault{"PostgreSQL crashed", func(ctx context.Context) error { return errors.Join(postgres.Crash(), postgres.Start(ctx)) }})
+		all = append(all, fault{"PostgreSQL crashed", func(ctx context.Context) error {
+			return errors.Join(postgres.Crash(), postgres.Start(ctx))
+		}})
 	}
 	return all
 }

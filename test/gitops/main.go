@@ -70,7 +70,8 @@ func tell(ctx context.Context, programs *harness.Programs, argoDir string) error
 	s.Do(func() error { return startArgoCD(ctx, s.cluster, argoDir) })
 	s.Do(s.cast)
 	if s.Err == nil {
-		for _, scene := range []func(*story){syncFirstVersion, serveTraffic, propose, promoteTooSoon, signOff, rollBack, syncAgain, revert} {
+		scenes := []func(*story){syncFirstVersion, serveTraffic, propose, promoteTooSoon, signOff, rollBack, syncAgain, revert}
+		for _, scene := range scenes {
 			scene(s)
 		}
 	}

@@ -96,7 +96,8 @@ func propose(s *story) {
 	replay, cases := gateOf(live, promotion.ReplayGate), gateOf(live, promotion.CasesGate)
 	s.Observe("replay fails, naming the refund of 4,200 and the rule",
 		replay.Verdict == string(promotion.GateFailed) && mentions(replay.Message, "INR 4200", "ord_chair", thresholdRule))
-	s.Observe("a case of 1.0.0 fails too", cases.Verdict == string(promotion.GateFailed) && mentions(cases.Message, "a refund of 4,200", firstPack))
+	s.Observe("a case of 1.0.0 fails too",
+		cases.Verdict == string(promotion.GateFailed) && mentions(cases.Message, "a refund of 4,200", firstPack))
 	diff := s.refused(s.Admin, "writ", "diff", release).Stdout
 	s.Print("     ", diff)
 	s.Observe("diff shows the call, and fails as a pull request's check would", mentions(diff, "ord_chair", thresholdRule))

@@ -17,7 +17,8 @@ type repository struct{ dir string }
 func (r repository) path(name string) string { return filepath.Join(r.dir, "examples", name) }
 
 func (r repository) git(ctx context.Context, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", append([]string{"-c", "user.name=developer", "-c", "user.email=developer@shop.example"}, args...)...)
+	cmd := exec.CommandContext(ctx, "git",
+		append([]string{"-c", "user.name=developer", "-c", "user.email=developer@shop.example"}, args...)...)
 	// None of the user's own settings, hooks or GIT_DIR.
 	cmd.Dir, cmd.Env = r.dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	return harness.Output(cmd)

@@ -51,7 +51,8 @@ func (c *Cluster) StopAndReplay(ctx context.Context, admin *User) (records int, 
 		}
 	}
 	if listed := strings.Count(decisions, "\n"); found.Counts.Equal != found.Records || found.Records < listed {
-		return 0, fmt.Errorf("the ledger listed %d decisions, the pack holds %d records, and %d replay equal", listed, found.Records, found.Counts.Equal)
+		return 0, fmt.Errorf("the ledger listed %d decisions, the pack holds %d records, and %d replay equal",
+			listed, found.Records, found.Counts.Equal)
 	}
 	return found.Records, nil
 }

@@ -75,7 +75,8 @@ func (c *Cluster) install(ctx context.Context) error {
 		return err
 	}
 	const month = 30 * 24 * 60 * 60
-	token, err := c.serviceAccountToken(ctx, SystemNamespace, managerName, authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(month))})
+	token, err := c.serviceAccountToken(ctx, SystemNamespace, managerName,
+		authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(month))})
 	if err != nil {
 		return err
 	}
@@ -203,7 +204,8 @@ func (c *Cluster) AwaitReady(ctx context.Context, objects ...client.Object) erro
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &seen); err != nil {
 				return err
 			}
-			if seen.Status.ObservedGeneration != live.GetGeneration() || !meta.IsStatusConditionTrue(seen.Status.Conditions, writv1.ConditionReady) {
+			if seen.Status.ObservedGeneration != live.GetGeneration() ||
+				!meta.IsStatusConditionTrue(seen.Status.Conditions, writv1.ConditionReady) {
 				return fmt.Errorf("it is not Ready: %+v", seen.Status)
 			}
 			return nil

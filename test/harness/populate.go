@@ -23,7 +23,8 @@ import (
 // AllowMemoryAndMandates adds them to the example's pack, before it is started.
 func (r *Refund) AllowMemoryAndMandates() {
 	r.Pack.Spec.Memory = &spec.Memory{
-		ReviewGate: r.Gate.Name, Predicates: []spec.Predicate{{Name: "packaging", NotPersonal: true}, {Name: "pickup_slot", NotPersonal: true}},
+		ReviewGate: r.Gate.Name,
+		Predicates: []spec.Predicate{{Name: "packaging", NotPersonal: true}, {Name: "pickup_slot", NotPersonal: true}},
 	}
 	r.Pack.Spec.Runs.Mandates = &spec.Mandates{Capabilities: []string{Lookup, Check}}
 }
@@ -137,14 +138,17 @@ func (r *Refund) populateMemory(ctx context.Context) error {
 
 // GrantMandate makes a CronJob of the example's agent, and lets it read orders in the name of an owner.
 func (r *Refund) GrantMandate(ctx context.Context, name, owner string) (*batchv1.CronJob, error) {
-	cronJob := &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: name}, Spec: batchv1.CronJobSpec{Schedule: "@daily"}}
+	cronJob := &batchv1.CronJob{
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: name}, Spec: batchv1.CronJobSpec{Schedule: "@daily"},
+	}
 	pod := &cronJob.Spec.JobTemplate.Spec.Template.Spec
 	r.Pod.Spec.DeepCopyInto(pod)
 	pod.RestartPolicy = corev1.RestartPolicyNever
 	if err := r.cluster.Client.Create(ctx, cronJob); err != nil {
 		return nil, err
 	}
-	_, err := r.Admin.Kubectl(ctx, "writ", "mandate", "grant", name, "--as", owner, "--as-group", "system:masters", "--release", r.Release.Name,
+	_, err := r.Admin.Kubectl(ctx, "writ", "mandate", "grant", name, "--as", owner, "--as-group", "system:masters",
+		"--release", r.Release.Name,
 		"--capability", Lookup+","+Check, "--subject", "customer="+shop.Customer, "--calls", "40", "--wakes", "30", "--lifetime", "720h")
 	return cronJob, err
 }

@@ -96,7 +96,8 @@ func Score(conversations []Conversation, lines []Line) (expected int, mismatches
 				continue
 			}
 			if expected++; !strings.EqualFold(spaced(got), spaced(step.Expect)) {
-				mismatches = append(mismatches, fmt.Sprintf("task %s trial %s step %d (%q): want %q, got %q", c.Task, c.Trial, i, step.Tool, step.Expect, got))
+				mismatches = append(mismatches, fmt.Sprintf("task %s trial %s step %d (%q): want %q, got %q",
+					c.Task, c.Trial, i, step.Tool, step.Expect, got))
 			}
 		}
 		lines = lines[len(c.Steps):]
