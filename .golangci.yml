@@ -10,6 +10,7 @@ linters:
     - funlen
     - gocognit
     - intrange
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -24,6 +25,9 @@ linters:
       statements: 50
     gocognit:
       min-complexity: 25
+    lll:
+      line-length: 140
+      tab-width: 4
     misspell:
       # Tests of lint misspell these on purpose.
       ignore-rules: [aproval, recrod]
@@ -46,7 +50,10 @@ linters:
     rules:
       # A table of cases is long without being complicated.
       - path: _test\.go
-        linters: [funlen, gocognit]
+        linters: [funlen, gocognit, lll]
+      # Struct tags and generators' markers cannot be wrapped.
+      - source: '`(json|yaml):"|^\s*// \+'
+        linters: [lll]
 formatters:
   enable: [gofmt, goimports]
   settings:

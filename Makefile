@@ -72,7 +72,7 @@ bin/demo:
 
 # The linter runs go vet's checks. Tests often wait for other programs, so more of them run at once than there are cores.
 go_test = go test -vet off -timeout 30m -parallel 4
-store_packages = /writ/internal/(store|ledger)
+store_packages = /writ/internal/store
 with_control_plane = assets=$$(hack/tools.sh control-plane) && export KUBEBUILDER_ASSETS=$$assets
 with_postgresql = postgresql=$$(hack/tools.sh postgresql) && export WRIT_POSTGRES_BIN=$$postgresql
 # With CI set, a test fails if it has no PostgreSQL. Go's test cache cannot tell which databases a test ran on,

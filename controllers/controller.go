@@ -1,5 +1,5 @@
-// Package controllers publishes packs and capabilities to the ledger, carries
-// Releases through their gates, and reports on each object in its status.
+// Package controllers reconciles Writ's four kinds with the ledger.
+// It publishes packs and capabilities, moves Releases through their gates, and writes each object's status.
 package controllers
 
 import (
@@ -15,28 +15,34 @@ import (
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/approvals"
+	"github.com/writ-dev/writ/internal/manager/catalog"
 	"github.com/writ-dev/writ/internal/manager/cluster"
 	"github.com/writ-dev/writ/internal/manager/notify"
 	"github.com/writ-dev/writ/internal/manager/releases"
+	"github.com/writ-dev/writ/internal/manager/tenants"
 )
 
-// Secrets, the ledger and time send no events, so each object is also looked at this often.
+// No watch reports changes in Secrets, the ledger or the time, so each object is also reconciled this often.
 const (
-	whileWaiting = 3 * time.Second
-	whileSettled = 15 * time.Second
+	waitingPeriod = 3 * time.Second
+	settledPeriod = 15 * time.Second
 )
 
-// Controllers holds what all four work with.
+// Controllers holds the dependencies of the four controllers.
 type Controllers struct {
-	Cluster  *cluster.Cluster
-	Ledger   *ledger.Ledger
-	Releases *releases.Service
-	Notifier *notify.Notifier
+	Cluster   *cluster.Cluster
+	Catalog   *catalog.Service
+	Tenants   *tenants.Service
+	Approvals *approvals.Service
+	Releases  *releases.Service
+	Notifier  *notify.Notifier
 
 	events events.EventRecorder
 }
@@ -44,7 +50,21 @@ type Controllers struct {
 // SetUp adds the controllers to a manager.
 func (c *Controllers) SetUp(manager ctrl.Manager) error {
 	c.events = manager.GetEventRecorder("writ-manager")
-	return errors.Join(c.setUpPacks(manager), c.setUpCapabilities(manager), c.setUpGates(manager), c.setUpReleases(manager))
+	allReleases := c.allInNamespace(&v1alpha1.ReleaseList{})
+	return errors.Join(
+		ctrl.NewControllerManagedBy(manager).For(&v1alpha1.ContextPack{}).Complete(reconciler(c, c.observePack)),
+		ctrl.NewControllerManagedBy(manager).For(&v1alpha1.Capability{}).Complete(reconciler(c, c.observeCapability)),
+		ctrl.NewControllerManagedBy(manager).Named("approvalgate").
+			Watches(&v1alpha1.ApprovalGate{}, c.allInNamespace(&v1alpha1.ApprovalGateList{})).
+			Complete(reconciler(c, c.observeGate)),
+		ctrl.NewControllerManagedBy(manager).For(&v1alpha1.Release{}).
+			Watches(&v1alpha1.ContextPack{}, allReleases).
+			Watches(&v1alpha1.Capability{}, allReleases).
+			Watches(&v1alpha1.ApprovalGate{}, allReleases).
+			WatchesRawSource(source.Func(c.followCommands)).
+			// A replay takes seconds, and must not delay another Release's rollback.
+			WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
+			Complete(reconciler(c, c.observeRelease)))
 }
 
 // object is any of the four kinds.
@@ -53,7 +73,8 @@ type object interface {
 	CommonStatus() *v1alpha1.Status
 }
 
-// reconciler has observe fill in what is particular to a kind's status, and does the rest.
+// reconciler returns the Reconciler of one kind. observe does the kind's own work and fills in its own status fields.
+// The Reconciler then sets the common conditions, writes the status and requeues the object.
 func reconciler[T object](c *Controllers, observe func(ctx context.Context, tenant string, object T) (report, error)) reconcile.Reconciler {
 	return reconcile.AsReconciler(c.Cluster.Client, objectReconciler[T]{c, observe})
 }
@@ -79,17 +100,17 @@ func (r objectReconciler[T]) Reconcile(ctx context.Context, object T) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	if found.waiting || meta.IsStatusConditionTrue(object.CommonStatus().Conditions, v1alpha1.ConditionReconciling) {
-		return ctrl.Result{RequeueAfter: whileWaiting}, nil
+		return ctrl.Result{RequeueAfter: waitingPeriod}, nil
 	}
-	return ctrl.Result{RequeueAfter: whileSettled}, nil
+	return ctrl.Result{RequeueAfter: settledPeriod}, nil
 }
 
-// writeStatus writes a status that has changed, with an event if readiness has.
+// writeStatus writes the status if it has changed. It also records an event if the Ready condition has changed.
 func (c *Controllers) writeStatus(ctx context.Context, before, after object) error {
 	if equality.Semantic.DeepEqual(before, after) {
 		return nil
 	}
-	// A status that was worked out from an old copy of the object must not be written over a newer one.
+	// The lock keeps a status that was computed from a stale object from overwriting a newer one.
 	err := c.Cluster.Client.Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil
@@ -106,11 +127,11 @@ func (c *Controllers) writeStatus(ctx context.Context, before, after object) err
 	return err
 }
 
-// allInNamespace has any change of an object reconcile every object of a list's kind beside it.
+// allInNamespace returns a handler that queues every object of the list's kind in the changed object's namespace.
 func (c *Controllers) allInNamespace(empty client.ObjectList) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) (requests []reconcile.Request) {
 		list := empty.DeepCopyObject().(client.ObjectList)
-		// The cache does not fail once it has synced, and each object is looked at again anyway.
+		// The cache does not fail once it has synced, and each object is requeued anyway.
 		_ = c.Cluster.Client.List(ctx, list, client.InNamespace(changed.GetNamespace()))
 		_ = meta.EachListItem(list, func(item runtime.Object) error {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})

@@ -12,15 +12,15 @@ import (
 	"github.com/writ-dev/writ/internal/core/readiness"
 )
 
-// assessment is all that keeps a pin from serving, apart from its gates.
-type assessment struct {
+// pinReport lists everything that keeps a pin from serving, apart from its gates.
+type pinReport struct {
 	report
 	// pin is nil if the references do not resolve.
 	pin *promotion.Pin
 }
 
-func (o *observation) assess(ctx context.Context, path string, refs spec.Pin) (found assessment, err error) {
-	resolution, err := o.Ledger.Resolve(ctx, o.key.Tenant, refs)
+func (r *releaseState) checkPin(ctx context.Context, path string, refs spec.Pin) (found pinReport, err error) {
+	resolution, err := r.Catalog.Resolve(ctx, r.key.Tenant, refs)
 	if err != nil {
 		return found, err
 	}
@@ -31,62 +31,56 @@ func (o *observation) assess(ctx context.Context, path string, refs spec.Pin) (f
 	if found.addFaults(v1alpha1.ReasonPinMismatch, resolution.Faults.Under(path)); pin == nil {
 		return found, nil
 	}
-	if faults := pin.Lint(); len(faults) > 0 {
-		history, err := o.Releases.History(ctx, o.key)
-		if err != nil {
-			return found, err
-		}
-		if !promotion.HasServed(history, pin.Digest) {
-			found.addFaults(v1alpha1.ReasonPinMismatch, faults.Under(path))
-		}
+	if !promotion.HasServed(r.standing.History, pin.Digest) {
+		found.addFaults(v1alpha1.ReasonPinMismatch, pin.Lint().Under(path))
 	}
 	for _, gap := range pin.Pack.Gaps {
 		found.add(v1alpha1.ReasonIncomplete, path+".pack", "%s is incomplete: %s", pin.Pack.Version, gap)
 	}
-	// Otherwise the cases are a gate, and run once.
-	if len(found.problems) == 0 && o.release.Spec.Gates.Disabled {
+	// With gates enabled, the cases are one of the gates, and run only once.
+	if len(found.problems) == 0 && r.release.Spec.Gates.Disabled {
 		found.addFailedCases(ctx, pin, func(int) string { return path + ".pack" })
 	}
-	if err := o.assessEnvironment(ctx, path, pin, &found); err != nil {
+	if err := r.checkEnvironment(ctx, path, pin, &found.report); err != nil {
 		return found, err
 	}
 	found.pin = &promotion.Pin{Exact: pin.Exact(), Digest: pin.Digest, Ready: len(found.problems) == 0}
 	return found, nil
 }
 
-func (o *observation) environment(ctx context.Context, pin *pack.Pin) (environment profile.Environment, err error) {
-	environment.Release = o.release.Spec
-	if environment.Gates, err = o.Cluster.Gates(ctx, o.key.Namespace, false); err == nil {
-		environment.Connections, err = o.Ledger.Connections(ctx, o.key.Tenant, pin)
+func (r *releaseState) environment(ctx context.Context, pin *pack.Pin) (environment profile.Environment, err error) {
+	environment.Release = r.release.Spec
+	if environment.Gates, err = r.Cluster.Gates(ctx, r.key.Namespace, false); err == nil {
+		environment.Connections, err = r.Catalog.Connections(ctx, r.key.Tenant, pin)
 	}
 	return environment, err
 }
 
-// admitServing finds how the serving pin, which need not be the active one, stands under its profiles.
-func (o *observation) admitServing(ctx context.Context) error {
-	serving := promotion.Serving(o.standing.History)
+// admitServing checks the serving pin against its profiles. It may not be the active pin.
+func (r *releaseState) admitServing(ctx context.Context) error {
+	serving := promotion.Serving(r.standing.History)
 	if serving == nil {
 		return nil
 	}
-	pin, err := o.Ledger.Pin(ctx, o.key.Tenant, serving.Digest)
+	pin, err := r.Catalog.Pin(ctx, r.key.Tenant, serving.Digest)
 	if err != nil || !profile.Demanded(pin) {
 		return err
 	}
-	environment, err := o.environment(ctx, pin)
-	o.admission = &v1alpha1.Admission{Profiles: slices.Clone(pin.Pack.Spec.Profiles)}
+	environment, err := r.environment(ctx, pin)
+	r.admission = &v1alpha1.Admission{Profiles: slices.Clone(pin.Pack.Spec.Profiles)}
 	for _, feature := range profile.Features(pin) {
-		o.admission.Features = append(o.admission.Features, string(feature))
+		r.admission.Features = append(r.admission.Features, string(feature))
 	}
 	unmet := profile.Admit(pin, environment)
 	for _, control := range unmet[:min(len(unmet), v1alpha1.MaxProblems)] {
-		o.admission.Unmet = append(o.admission.Unmet, clip(control.String()))
+		r.admission.Unmet = append(r.admission.Unmet, clip(control.String()))
 	}
 	return err
 }
 
-// assessEnvironment checks that the namespace has the gates, Secrets and controls that a pin needs.
-func (o *observation) assessEnvironment(ctx context.Context, path string, pin *pack.Pin, found *assessment) error {
-	environment, err := o.environment(ctx, pin)
+// checkEnvironment checks that the namespace has the gates, Secrets and controls that a pin needs.
+func (r *releaseState) checkEnvironment(ctx context.Context, path string, pin *pack.Pin, found *report) error {
+	environment, err := r.environment(ctx, pin)
 	if err != nil {
 		return err
 	}
@@ -95,25 +89,25 @@ func (o *observation) assessEnvironment(ctx context.Context, path string, pin *p
 	}
 	for _, tool := range pin.Tools() {
 		if connection := environment.Connections[tool.ID]; connection.HasCredential() {
-			if _, err := o.Cluster.Credential(ctx, o.key.Namespace, connection); err != nil {
+			if _, err := r.Cluster.Credential(ctx, r.key.Namespace, connection); err != nil {
 				found.add(v1alpha1.ReasonCredentialUnavailable, path, "%s: %v", tool.Capability.Version, err)
 			}
 		}
 	}
-	return o.assessSecretAccess(ctx, pin, environment.Connections, found)
+	return r.checkSecretAccess(ctx, pin, environment.Connections, found)
 }
 
-// assessSecretAccess reports each service account that could get the Secret of a write from Kubernetes.
-func (o *observation) assessSecretAccess(ctx context.Context, pin *pack.Pin, connections map[string]spec.Connection, found *assessment) error {
-	if o.release.Spec.Containment == spec.ContainmentNone {
+// checkSecretAccess reports each service account that could get the Secret of a write from Kubernetes.
+func (r *releaseState) checkSecretAccess(ctx context.Context, pin *pack.Pin, connections map[string]spec.Connection, found *report) error {
+	if r.release.Spec.Containment == spec.ContainmentNone {
 		return nil
 	}
-	for _, account := range o.release.Spec.ServiceAccounts {
+	for _, account := range r.release.Spec.ServiceAccounts {
 		for _, tool := range pin.Tools() {
 			if !tool.Permitted || !tool.IsWrite() {
 				continue
 			}
-			how, err := o.Cluster.Exposure(ctx, o.key.Namespace, account, connections[tool.ID])
+			how, err := r.Cluster.Exposure(ctx, r.key.Namespace, account, connections[tool.ID])
 			if err != nil {
 				return err
 			}

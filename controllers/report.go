@@ -15,18 +15,19 @@ import (
 	"github.com/writ-dev/writ/internal/core/replay"
 )
 
-// stalling are the reasons that only an edit, or a person's command, ends.
+// stalling lists the reasons that last until someone edits an object or runs a command.
 var stalling = []string{
 	v1alpha1.ReasonInvalid, v1alpha1.ReasonVersionTaken, v1alpha1.ReasonIncomplete, v1alpha1.ReasonCasesFailed,
-	v1alpha1.ReasonPinMismatch, v1alpha1.ReasonGateFailed, v1alpha1.ReasonRolledBack, v1alpha1.ReasonDrifted, v1alpha1.ReasonControlUnsupported,
+	v1alpha1.ReasonPinMismatch, v1alpha1.ReasonGateFailed, v1alpha1.ReasonRolledBack, v1alpha1.ReasonDrifted,
+	v1alpha1.ReasonControlUnsupported,
 }
 
-// report is what a controller found of one object. With no problems, it is Ready.
+// report is the result of reconciling one object. If it has no problems, the object is Ready.
 type report struct {
 	problems []v1alpha1.Problem
-	// reason and message are those of being Ready.
+	// reason and message go into the Ready condition if there are no problems.
 	reason, message string
-	// waiting says that something may change soon without any event.
+	// waiting is set if something may change soon without a watch event.
 	waiting bool
 }
 
@@ -44,7 +45,7 @@ func (r *report) addFaults(reason string, faults contract.Faults) {
 	}
 }
 
-// addFailedCases runs a pin's cases, and reports each that fails at the path that at gives for it.
+// addFailedCases runs a pin's cases and reports each failure. at gives the field path for a case's index.
 func (r *report) addFailedCases(ctx context.Context, pin *pack.Pin, at func(int) string) {
 	for i, result := range replay.Cases(ctx, pin) {
 		if len(result.Failures) > 0 {
@@ -53,8 +54,8 @@ func (r *report) addFailedCases(ctx context.Context, pin *pack.Pin, at func(int)
 	}
 }
 
-// foremost returns the problem that a condition names, and whether it stalls the object.
-func (r *report) foremost() (reason, message string, stalled bool) {
+// primary returns the problem to show in a condition: the first that stalls the object, or else the first.
+func (r *report) primary() (reason, message string, stalled bool) {
 	i := slices.IndexFunc(r.problems, func(problem v1alpha1.Problem) bool { return slices.Contains(stalling, problem.Reason) })
 	problem := r.problems[max(i, 0)]
 	message = contract.Fault{Path: problem.Path, Message: problem.Message}.String()
@@ -64,27 +65,28 @@ func (r *report) foremost() (reason, message string, stalled bool) {
 	return problem.Reason, message, i >= 0
 }
 
-// apply sets the conditions, so that at most one of Reconciling and Stalled is present, and only while Ready is False.
+// apply writes the report into a status. If Ready is False, either Reconciling or Stalled is present. Otherwise neither is.
 func (r *report) apply(status *v1alpha1.Status, generation int64) {
 	status.ObservedGeneration, status.Problems = generation, r.problems[:min(len(r.problems), v1alpha1.MaxProblems)]
-	condition := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: r.reason, Message: r.message, ObservedGeneration: generation}
-	var abnormal string
-	if len(r.problems) > 0 {
-		var stalled bool
-		condition.Reason, condition.Message, stalled = r.foremost()
-		condition.Status, abnormal = metav1.ConditionFalse, v1alpha1.ConditionReconciling
-		if stalled {
-			abnormal = v1alpha1.ConditionStalled
-		}
+	if len(r.problems) == 0 {
+		setCondition(status, generation, v1alpha1.ConditionReady, metav1.ConditionTrue, r.reason, r.message)
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionReconciling)
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionStalled)
+		return
 	}
+	reason, message, stalled := r.primary()
+	present, absent := v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled
+	if stalled {
+		present, absent = absent, present
+	}
+	setCondition(status, generation, v1alpha1.ConditionReady, metav1.ConditionFalse, reason, message)
+	setCondition(status, generation, present, metav1.ConditionTrue, reason, message)
+	meta.RemoveStatusCondition(&status.Conditions, absent)
+}
+
+func setCondition(status *v1alpha1.Status, generation int64, kind string, value metav1.ConditionStatus, reason, message string) {
+	condition := metav1.Condition{Type: kind, Status: value, Reason: reason, Message: message, ObservedGeneration: generation}
 	meta.SetStatusCondition(&status.Conditions, condition)
-	for _, kind := range []string{v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
-		if condition.Type, condition.Status = kind, metav1.ConditionTrue; kind == abnormal {
-			meta.SetStatusCondition(&status.Conditions, condition)
-		} else {
-			meta.RemoveStatusCondition(&status.Conditions, kind)
-		}
-	}
 }
 
 // clip keeps text within what a status field or an event may hold.

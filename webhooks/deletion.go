@@ -13,7 +13,7 @@ import (
 	"github.com/writ-dev/writ/api/v1alpha1"
 )
 
-// deleted is enough of any of the four kinds to tell whether it is in use.
+// deleted holds the fields, of any of the four kinds, that show whether an object is in use.
 type deleted struct {
 	Metadata struct {
 		Name string `json:"name"`
@@ -24,12 +24,14 @@ type deleted struct {
 	} `json:"status"`
 }
 
-// warnOfDeletion never refuses, since Argo CD prunes before it applies. If it cannot tell, it says nothing.
+// warnOfDeletion warns if a Release uses the object. It never refuses, because Argo CD prunes before it applies.
+// If the check fails, it gives no warning.
 func (w *Webhooks) warnOfDeletion(ctx context.Context, request admission.Request) admission.Response {
 	response := admission.Allowed("")
 	var object deleted
 	var all v1alpha1.ReleaseList
-	if json.Unmarshal(request.OldObject.Raw, &object) != nil || w.Cluster.Client.List(ctx, &all, client.InNamespace(request.Namespace)) != nil {
+	if json.Unmarshal(request.OldObject.Raw, &object) != nil ||
+		w.Cluster.Client.List(ctx, &all, client.InNamespace(request.Namespace)) != nil {
 		return response
 	}
 	for _, release := range all.Items {
@@ -37,7 +39,8 @@ func (w *Webhooks) warnOfDeletion(ctx context.Context, request admission.Request
 		var effect string
 		switch kind := request.Kind.Kind; {
 		case serving == nil:
-		case kind == "ContextPack" && serving.Pack == object.Status.Ref, kind == "Capability" && slices.Contains(serving.Capabilities, object.Status.Ref):
+		case kind == "ContextPack" && serving.Pack == object.Status.Ref,
+			kind == "Capability" && slices.Contains(serving.Capabilities, object.Status.Ref):
 			effect = "serves " + string(object.Status.Ref) + ", and goes on doing so from the ledger's copy"
 		case kind == "ApprovalGate" && w.needsGate(ctx, release, object.Status.ID):
 			effect = "needs the gate " + object.Status.ID + ", under which nothing can be approved until it is back"
@@ -56,6 +59,6 @@ func (w *Webhooks) needsGate(ctx context.Context, release v1alpha1.Release, id s
 	if err != nil {
 		return false
 	}
-	pin, err := w.Ledger.Pin(ctx, tenant, release.Status.Serving.Digest)
+	pin, err := w.Catalog.Pin(ctx, tenant, release.Status.Serving.Digest)
 	return err == nil && (pin.Pack.Gates[id].ApprovalGate != nil || release.Spec.Gates.Approval == id)
 }

@@ -1,5 +1,5 @@
 // Package webhooks validates Writ's kinds, and injects the gateway into pods.
-// No webhook writes anything, so a server-side dry run is a true one.
+// No webhook writes anything, so a server-side dry run has no side effects.
 package webhooks
 
 // +kubebuilder:webhookconfiguration:mutating=false,name=writ

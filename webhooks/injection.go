@@ -17,7 +17,7 @@ import (
 	"github.com/writ-dev/writ/internal/manager/cluster"
 )
 
-// inject only adds. Whether the pod may run as it then is, is for validatePod to say, after every other webhook.
+// inject adds the gateway to a pod, and refuses nothing. validatePod checks the pod after all other webhooks have changed it.
 func (w *Webhooks) inject(ctx context.Context, request admission.Request) admission.Response {
 	var pod corev1.Pod
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
@@ -25,12 +25,12 @@ func (w *Webhooks) inject(ctx context.Context, request admission.Request) admiss
 	}
 	release, _, err := w.releaseOf(ctx, request.Namespace, &pod)
 	if err != nil {
-		return unchecked(err)
+		return checkFailed(err)
 	}
 	return admission.Patched("", w.Sidecar.patch(&pod, release)...)
 }
 
-// releaseOf reads past the cache, since a Release and its pods are often applied together.
+// releaseOf bypasses the cache, because a Release and its pods are often applied together.
 func (w *Webhooks) releaseOf(ctx context.Context, namespace string, pod *corev1.Pod) (_ spec.Release, exists bool, _ error) {
 	var release v1alpha1.Release
 	name := pod.Labels[v1alpha1.LabelRelease]
@@ -41,10 +41,10 @@ func (w *Webhooks) releaseOf(ctx context.Context, namespace string, pod *corev1.
 	return release.Spec, err == nil, client.IgnoreNotFound(err)
 }
 
-// patch is written out rather than derived from a changed copy of the pod, so that fields which our types lack survive.
+// patch is built by hand, not by comparing with a changed pod, so that it keeps the fields that our types do not know.
 type patch []jsonpatch.Operation
 
-// add inserts values at a place in a list that has length items, and creates the list if it has none.
+// add inserts values at an index of a list that has length items. It creates the list if that is empty.
 func add[T any](p *patch, list string, length, at int, values ...T) {
 	if length == 0 && len(values) > 0 {
 		*p = append(*p, jsonpatch.NewOperation("add", list, values))
@@ -63,11 +63,12 @@ func (s Sidecar) patch(pod *corev1.Pod, release spec.Release) []jsonpatch.Operat
 	var p patch
 	addEnv := func(list string, containers []corev1.Container) {
 		for i, container := range containers {
-			lacking := slices.DeleteFunc(slices.Clone(agentEnv), func(ours corev1.EnvVar) bool {
-				return isInjected(container.Name) || slices.ContainsFunc(container.Env, func(theirs corev1.EnvVar) bool { return theirs.Name == ours.Name })
+			missing := slices.DeleteFunc(slices.Clone(agentEnv), func(ours corev1.EnvVar) bool {
+				return isInjected(container.Name) ||
+					slices.ContainsFunc(container.Env, func(theirs corev1.EnvVar) bool { return theirs.Name == ours.Name })
 			})
-			// In front, so that the container's own variables can refer to them.
-			add(&p, fmt.Sprintf("%s/%d/env", list, i), len(container.Env), 0, lacking...)
+			// They go first, so that the container's own variables can refer to them.
+			add(&p, fmt.Sprintf("%s/%d/env", list, i), len(container.Env), 0, missing...)
 		}
 	}
 	addEnv("/spec/initContainers", pod.Spec.InitContainers)

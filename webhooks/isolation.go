@@ -16,8 +16,8 @@ import (
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-// escapes are the capabilities with which a container can get at another's files or memory.
-var escapes = []corev1.Capability{"ALL", "SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "SYS_PTRACE", "DAC_READ_SEARCH", "BPF"}
+// unsafeCapabilities let a container read another container's files or memory.
+var unsafeCapabilities = []corev1.Capability{"ALL", "SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "SYS_PTRACE", "DAC_READ_SEARCH", "BPF"}
 
 // checkIsolation finds the ways in which a pod's own containers could reach the gateway's token, or undo its network rules.
 func checkIsolation(pod *corev1.Pod) contract.Faults {
@@ -36,7 +36,8 @@ func checkIsolation(pod *corev1.Pod) contract.Faults {
 		mintsToken := slices.ContainsFunc(cluster.ProjectedSources(volume), func(source corev1.VolumeProjection) bool {
 			return source.ServiceAccountToken != nil && source.ServiceAccountToken.Audience == uplink.Audience
 		})
-		if volume.HostPath != nil || ((mintsToken || volume.Name == v1alpha1.TokenVolume) && !equality.Semantic.DeepEqual(volume, tokenVolume())) {
+		isToken := mintsToken || volume.Name == v1alpha1.TokenVolume
+		if volume.HostPath != nil || (isToken && !equality.Semantic.DeepEqual(volume, tokenVolume())) {
 			faults.Addf(fmt.Sprintf("spec.volumes[%d]", i), "the volume %s "+reach, volume.Name)
 		}
 	}
@@ -53,7 +54,8 @@ func checkIsolation(pod *corev1.Pod) contract.Faults {
 		if slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == v1alpha1.TokenVolume }) {
 			faults.Addf(container.Path+".volumeMounts", "mounting %s "+reach, v1alpha1.TokenVolume)
 		}
-		if (security.Privileged != nil && *security.Privileged) || adds(security, func(c corev1.Capability) bool { return slices.Contains(escapes, c) }) {
+		privileged := security.Privileged != nil && *security.Privileged
+		if privileged || adds(security, func(c corev1.Capability) bool { return slices.Contains(unsafeCapabilities, c) }) {
 			faults.Addf(container.Path+".securityContext", "being privileged, or having such a capability, "+reach)
 		}
 		if cluster.InitContainer(pod, v1alpha1.NetworkContainer) != nil {
@@ -63,14 +65,14 @@ func checkIsolation(pod *corev1.Pod) contract.Faults {
 	return faults
 }
 
-// adds reads capabilities as runtimes do: in any case, with or without their prefix.
+// adds reports whether a container adds a matching capability. Like container runtimes, it ignores case and the CAP_ prefix.
 func adds(security *corev1.SecurityContext, matches func(corev1.Capability) bool) bool {
 	return security.Capabilities != nil && slices.ContainsFunc(security.Capabilities.Add, func(c corev1.Capability) bool {
 		return matches(corev1.Capability(strings.TrimPrefix(strings.ToUpper(string(c)), "CAP_")))
 	})
 }
 
-// checkContained refuses a container that could change the rules, send raw packets, or become the one user that they let out.
+// checkContained refuses a container that could change the network rules, send raw packets, or run as the gateway's user.
 func checkContained(pod *corev1.Pod, security *corev1.SecurityContext) contract.Faults {
 	var faults contract.Faults
 	const why = ", or the agent could undo Network containment"

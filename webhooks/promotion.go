@@ -14,7 +14,7 @@ import (
 	"github.com/writ-dev/writ/internal/manager/releases"
 )
 
-// validateRelease tells people early. What serves never depends on it.
+// validateRelease gives early feedback. The controller checks everything again, so what serves does not depend on it.
 func (w *Webhooks) validateRelease(ctx context.Context, r *review[v1alpha1.Release]) error {
 	s := r.object.Spec
 	if r.faults = readiness.CheckRelease(r.namespace, r.object.Name, s); len(r.faults) > 0 {
@@ -24,22 +24,21 @@ func (w *Webhooks) validateRelease(ctx context.Context, r *review[v1alpha1.Relea
 	if err != nil {
 		return err
 	}
-	key := releases.Key{Tenant: tenant, Namespace: r.namespace, Name: r.object.Name}
 	if s.Candidate != nil {
-		if _, err := w.resolve(ctx, r, key, "spec.candidate", *s.Candidate); err != nil {
+		if _, err := w.resolve(ctx, r, tenant, "spec.candidate", *s.Candidate); err != nil {
 			return err
 		}
 	}
-	active, err := w.resolve(ctx, r, key, "spec.active", s.Active)
+	active, err := w.resolve(ctx, r, tenant, "spec.active", s.Active)
 	if err != nil || active == nil || (r.old != nil && equality.Semantic.DeepEqual(r.old.Spec.Active, s.Active)) {
 		return err
 	}
-	return w.checkMove(ctx, r, key, active)
+	return w.checkMove(ctx, r, releases.Key{Tenant: tenant, Namespace: r.namespace, Name: r.object.Name}, active)
 }
 
-// resolve only warns, so that objects can be applied in any order.
-func (w *Webhooks) resolve(ctx context.Context, r *review[v1alpha1.Release], key releases.Key, path string, refs spec.Pin) (*pack.Pin, error) {
-	resolution, err := w.Ledger.Resolve(ctx, key.Tenant, refs)
+// resolve only warns about a pin's references, so that objects can be applied in any order.
+func (w *Webhooks) resolve(ctx context.Context, r *review[v1alpha1.Release], tenant, path string, refs spec.Pin) (*pack.Pin, error) {
+	resolution, err := w.Catalog.Resolve(ctx, tenant, refs)
 	for _, ref := range resolution.Missing {
 		r.warnings.Addf(path, "%s is not published yet; the Release waits for it", ref)
 	}
@@ -47,6 +46,7 @@ func (w *Webhooks) resolve(ctx context.Context, r *review[v1alpha1.Release], key
 	return resolution.Pin, err
 }
 
+// checkMove refuses to move spec.active to a pin that has not passed its gates, or was withdrawn.
 func (w *Webhooks) checkMove(ctx context.Context, r *review[v1alpha1.Release], key releases.Key, active *pack.Pin) error {
 	standing, err := w.Releases.Standing(ctx, key)
 	if err != nil {
@@ -60,15 +60,18 @@ func (w *Webhooks) checkMove(ctx context.Context, r *review[v1alpha1.Release], k
 	var message string
 	switch {
 	case obstacle.Withdrawal != nil:
-		message = fmt.Sprintf("%s was %s. To let it serve again, run: kubectl writ reinstate %s %s", name, obstacle.Withdrawal.Withdrawal(), where, name)
+		message = fmt.Sprintf("%s was %s. To let it serve again, run: kubectl writ reinstate %s %s",
+			name, obstacle.Withdrawal.Withdrawal(), where, name)
 	case obstacle.GatesChanged:
 		message = name + " is judged under other gates than these. Change spec.gates first, and move spec.active once it has passed them"
 	case obstacle.Trial != nil:
-		message = fmt.Sprintf("%s has not passed its gates: %s. See what it changes with: kubectl writ diff %s", name, promotion.Explain(standing.Verdicts), where)
+		message = fmt.Sprintf("%s has not passed its gates: %s. See what it changes with: kubectl writ diff %s",
+			name, promotion.Explain(standing.Verdicts), where)
 	default:
-		message = fmt.Sprintf("%s has not been through the gates. Set it as spec.candidate first, or run: kubectl writ propose %s %s", name, where, name)
+		message = fmt.Sprintf("%s has not been through the gates. Set it as spec.candidate first, or run: kubectl writ propose %s %s",
+			name, where, name)
 	}
-	// Refusing to recreate a Release would take away the pin that does serve.
+	// Only warn on creation. Refusing a recreated Release would also stop the pin that was serving.
 	if r.old == nil {
 		r.warnings.Addf("spec.active", "%s", message)
 	} else {

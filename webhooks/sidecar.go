@@ -21,7 +21,7 @@ const (
 	tokenDir   = secretsDir + "writ.dev"
 )
 
-// Sidecar says what is injected.
+// Sidecar configures the injected containers.
 type Sidecar struct {
 	Image       string
 	PullPolicy  corev1.PullPolicy
@@ -30,18 +30,23 @@ type Sidecar struct {
 	UplinkURL, UplinkCA string
 }
 
-// agentEnv is what each of the pod's own containers gets.
-var agentEnv = []corev1.EnvVar{{Name: "WRIT_URL", Value: "http://" + gatewayAddress}, {Name: "WRIT_MCP_URL", Value: "http://" + gatewayAddress + "/mcp"}}
+// agentEnv is added to each of the pod's own containers.
+var agentEnv = []corev1.EnvVar{
+	{Name: "WRIT_URL", Value: "http://" + gatewayAddress},
+	{Name: "WRIT_MCP_URL", Value: "http://" + gatewayAddress + "/mcp"},
+}
 
 // containers returns the init containers that go in front of a pod's own, in order.
 func (s Sidecar) containers(name string, release spec.Release) []corev1.Container {
 	gateway := s.container(v1alpha1.GatewayContainer, contain.GatewayUser, "512Mi")
 	gateway.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	// The containers after it wait for this hook as they would for a startup probe, and start a second or two sooner.
-	gateway.Lifecycle = &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{gatewayProgram, "probe"}}}}
+	probe := &corev1.ExecAction{Command: []string{gatewayProgram, "probe"}}
+	gateway.Lifecycle = &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{Exec: probe}}
 	gateway.VolumeMounts = []corev1.VolumeMount{{Name: v1alpha1.TokenVolume, MountPath: tokenDir, ReadOnly: true}}
 	gateway.Env = []corev1.EnvVar{
-		{Name: v1alpha1.EnvRelease, Value: name}, {Name: "WRIT_LISTEN", Value: gatewayAddress}, {Name: "WRIT_TOKEN_FILE", Value: tokenDir + "/token"},
+		{Name: v1alpha1.EnvRelease, Value: name}, {Name: "WRIT_LISTEN", Value: gatewayAddress},
+		{Name: "WRIT_TOKEN_FILE", Value: tokenDir + "/token"},
 		{Name: "WRIT_UPLINK_URL", Value: s.UplinkURL}, {Name: "WRIT_UPLINK_CA", Value: s.UplinkCA},
 		{Name: inflight.LimitVariable, ValueFrom: &corev1.EnvVarSource{
 			ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: "limits.memory", Divisor: resource.MustParse("1")},
@@ -53,9 +58,9 @@ func (s Sidecar) containers(name string, release spec.Release) []corev1.Containe
 	network := s.container(v1alpha1.NetworkContainer, 0, "64Mi")
 	network.Args, network.SecurityContext.Capabilities.Add = []string{"contain"}, []corev1.Capability{"NET_ADMIN"}
 	if len(release.AllowedHosts) > 0 {
-		// It stays, since the addresses behind a name change.
+		// It keeps running, because a host's addresses can change.
 		network.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
-		// A kubelet that restarts forgets a hook, but not a probe, and nothing may run before the rules are set.
+		// Nothing may run before the rules are set. This is a probe because a restarted kubelet forgets a hook.
 		network.StartupProbe = &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{gatewayProgram, "contained"}}},
 			PeriodSeconds: 1, TimeoutSeconds: 5, SuccessThreshold: 1, FailureThreshold: 120,
@@ -73,9 +78,10 @@ func (s Sidecar) container(name string, user int64, memory string) corev1.Contai
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
 			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memory)},
 		},
-		// All is set here, since a pod may set nothing for itself and still have to be "restricted".
+		// Every field is set, so that the container meets the "restricted" standard even if the pod sets none.
 		SecurityContext: &corev1.SecurityContext{
-			RunAsUser: &user, RunAsGroup: &user, RunAsNonRoot: new(user != 0), AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+			RunAsUser: &user, RunAsGroup: &user, RunAsNonRoot: new(user != 0),
+			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
 			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
@@ -86,7 +92,9 @@ func tokenVolume() corev1.Volume {
 	return corev1.Volume{Name: v1alpha1.TokenVolume, VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
 		DefaultMode: new(corev1.ProjectedVolumeSourceDefaultMode),
 		Sources: []corev1.VolumeProjection{{
-			ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Audience: uplink.Audience, ExpirationSeconds: new(int64(3600)), Path: "token"},
+			ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
+				Audience: uplink.Audience, ExpirationSeconds: new(int64(3600)), Path: "token",
+			},
 		}},
 	}}}
 }

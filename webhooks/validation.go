@@ -8,12 +8,11 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/pack"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/core/record"
 )
 
-const bumpIt = "a version means one content for ever, so raise %s and apply that under a new name"
+const raiseVersion = "a version means one content for ever, so raise %s and apply that under a new name"
 
 func (w *Webhooks) validatePack(ctx context.Context, r *review[v1alpha1.ContextPack]) error {
 	const versionField = "document.pack_meta.pack_version"
@@ -24,12 +23,19 @@ func (w *Webhooks) validatePack(ctx context.Context, r *review[v1alpha1.ContextP
 	r.warnings = p.Gaps.Under("spec")
 	if r.old != nil {
 		if digest, _ := pack.Digest(r.old.Spec); digest != p.Version.Digest {
-			r.faults.Addf("spec", "is immutable: "+bumpIt, versionField)
+			r.faults.Addf("spec", "is immutable: "+raiseVersion, versionField)
 		}
 		return nil
 	}
-	if err := w.lintNewVersion(ctx, r, p); err != nil {
+	published, err := w.publishedDigest(ctx, r.namespace, record.DocumentPack, p.Version)
+	if err != nil {
 		return err
+	}
+	// A published version only gets warnings, so that its object can be applied again.
+	if faults := p.Lint(ctx).Under("spec"); published == p.Version.Digest {
+		r.warnings = append(r.warnings, faults...)
+	} else {
+		r.faults = append(r.faults, faults...)
 	}
 	var all v1alpha1.ContextPackList
 	if err := w.Cluster.Client.List(ctx, &all, client.InNamespace(r.namespace)); err != nil {
@@ -43,26 +49,8 @@ func (w *Webhooks) validatePack(ctx context.Context, r *review[v1alpha1.ContextP
 			}
 		}
 	}
-	return w.checkVersion(ctx, r.namespace, ledger.KindPack, p.Version, unpublished, versionField, &r.faults)
-}
-
-// lintNewVersion only warns of a version that is published, so that its object can be applied again.
-func (w *Webhooks) lintNewVersion(ctx context.Context, r *review[v1alpha1.ContextPack], p *pack.Pack) error {
-	faults := p.Lint(ctx).Under("spec")
-	if len(faults) == 0 {
-		return nil
-	}
-	tenant, err := w.Cluster.Tenant(ctx, r.namespace)
-	if err != nil {
-		return err
-	}
-	digest, err := w.Ledger.Published(ctx, tenant, ledger.KindPack, p.Version)
-	if digest == p.Version.Digest {
-		r.warnings = append(r.warnings, faults...)
-	} else {
-		r.faults = append(r.faults, faults...)
-	}
-	return err
+	r.checkVersion(versionField, p.Version, published, unpublished)
+	return nil
 }
 
 func (w *Webhooks) validateCapability(ctx context.Context, r *review[v1alpha1.Capability]) error {
@@ -73,7 +61,7 @@ func (w *Webhooks) validateCapability(ctx context.Context, r *review[v1alpha1.Ca
 	}
 	if r.old != nil {
 		if digest, _ := pack.CapabilityDigest(r.old.Spec.Definition); digest != capability.Version.Digest {
-			r.faults.Addf("spec", "is immutable, apart from connection: "+bumpIt, "version")
+			r.faults.Addf("spec", "is immutable, apart from connection: "+raiseVersion, "version")
 		}
 		return nil
 	}
@@ -88,28 +76,31 @@ func (w *Webhooks) validateCapability(ctx context.Context, r *review[v1alpha1.Ca
 			unpublished = append(unpublished, spec.Version{ID: other.Spec.ID, Version: other.Spec.Version, Digest: digest})
 		}
 	}
-	return w.checkVersion(ctx, r.namespace, ledger.KindCapability, capability.Version, unpublished, "version", &r.faults)
+	published, err := w.publishedDigest(ctx, r.namespace, record.DocumentCapability, capability.Version)
+	r.checkVersion("version", capability.Version, published, unpublished)
+	return err
 }
 
-// checkVersion refuses a version that the ledger, or an object that has yet to reach it, has with other content.
-func (w *Webhooks) checkVersion(ctx context.Context, namespace string, kind ledger.Kind, version spec.Version,
-	unpublished []spec.Version, field string, faults *contract.Faults,
-) error {
+// publishedDigest returns the digest that the ledger has for a version, or "".
+func (w *Webhooks) publishedDigest(ctx context.Context, namespace string, kind record.DocumentKind, v spec.Version) (string, error) {
 	tenant, err := w.Cluster.Tenant(ctx, namespace)
 	if err != nil {
-		return err
+		return "", err
 	}
-	digest, err := w.Ledger.Published(ctx, tenant, kind, version)
+	return w.Catalog.Published(ctx, tenant, kind, v)
+}
+
+// checkVersion refuses a version that has other content in the ledger (digest), or in an object that is not published yet.
+func (r *review[T]) checkVersion(field string, version spec.Version, digest string, unpublished []spec.Version) {
 	for _, other := range unpublished {
 		if digest == "" && other.String() == version.String() {
 			digest = other.Digest
 		}
 	}
 	if digest != "" && digest != version.Digest {
-		faults.Addf("spec."+field, "%s was published in this namespace with other content; a version means one content for ever, "+
+		r.faults.Addf("spec."+field, "%s was published in this namespace with other content; a version means one content for ever, "+
 			"even after its object is deleted, so raise it", version)
 	}
-	return err
 }
 
 func (w *Webhooks) validateGate(_ context.Context, r *review[v1alpha1.ApprovalGate]) error {

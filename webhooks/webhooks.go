@@ -11,17 +11,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/writ-dev/writ/internal/core/contract"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/catalog"
 	"github.com/writ-dev/writ/internal/manager/cluster"
 	"github.com/writ-dev/writ/internal/manager/notify"
 	"github.com/writ-dev/writ/internal/manager/releases"
 )
 
-// Webhooks holds what they all work with.
+// Webhooks holds the dependencies of all the webhooks.
 type Webhooks struct {
 	NotifyOrigins notify.Origins
 	Cluster       *cluster.Cluster
-	Ledger        *ledger.Ledger
+	Catalog       *catalog.Service
 	Releases      *releases.Service
 	Sidecar       Sidecar
 }
@@ -41,12 +41,12 @@ func (w *Webhooks) Register(server webhook.Server) {
 	}
 }
 
-// review is one object under admission, and what is found of it.
+// review is one object under admission, and the problems found in it.
 type review[T any] struct {
 	namespace string
 	// old is nil unless it is an update.
 	object, old *T
-	// Both have paths from the object's root.
+	// Their paths start at the object's root.
 	faults, warnings contract.Faults
 }
 
@@ -62,7 +62,7 @@ func validator[T any](check func(context.Context, *review[T]) error) admission.H
 			return admission.Errored(http.StatusBadRequest, err)
 		}
 		if err := check(ctx, r); err != nil {
-			return unchecked(err)
+			return checkFailed(err)
 		}
 		if len(r.faults) > 0 {
 			return invalid(request, r.faults)
@@ -75,7 +75,7 @@ func validator[T any](check func(context.Context, *review[T]) error) admission.H
 	}
 }
 
-func unchecked(err error) admission.Response {
+func checkFailed(err error) admission.Response {
 	return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("it could not be checked, so try again: %w", err))
 }
 
@@ -83,9 +83,11 @@ func unchecked(err error) admission.Response {
 func invalid(request admission.Request, faults contract.Faults) admission.Response {
 	details := &metav1.StatusDetails{Group: request.Kind.Group, Kind: request.Kind.Kind, Name: request.Name}
 	for _, fault := range faults {
-		details.Causes = append(details.Causes, metav1.StatusCause{Type: metav1.CauseTypeFieldValueInvalid, Field: fault.Path, Message: fault.Message})
+		cause := metav1.StatusCause{Type: metav1.CauseTypeFieldValueInvalid, Field: fault.Path, Message: fault.Message}
+		details.Causes = append(details.Causes, cause)
 	}
 	response := admission.Denied(faults.Error())
-	response.Result.Code, response.Result.Reason, response.Result.Details = http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, details
+	response.Result.Code, response.Result.Reason = http.StatusUnprocessableEntity, metav1.StatusReasonInvalid
+	response.Result.Details = details
 	return response
 }

@@ -16,9 +16,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writ-dev/writ/internal/audit"
 	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/record"
-	"github.com/writ-dev/writ/internal/manager/audit"
 )
 
 const formatPack, formatJSONLines, formatCSV = "pack", "jsonl", "csv"

@@ -10,13 +10,13 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/manager/audit"
+	"github.com/writ-dev/writ/internal/audit"
+	"github.com/writ-dev/writ/internal/manager/chain/keyring"
 )
 
 func TestVerbsOnAnAuditPack(t *testing.T) {
 	t.Setenv("KUBECONFIG", "none")
-	pack, key := readText(t, "../manager/audit/testdata/pack-v1.gz"), readText(t, "../manager/audit/testdata/pack-v1.pem")
+	pack, key := readText(t, "../audit/testdata/pack-v1.gz"), readText(t, "../audit/testdata/pack-v1.pem")
 	unpacked, err := gzip.NewReader(strings.NewReader(pack))
 	if err != nil {
 		t.Fatal(err)
@@ -26,7 +26,7 @@ func TestVerbsOnAnAuditPack(t *testing.T) {
 	repacked := gzip.NewWriter(&edited)
 	_, _ = repacked.Write(bytes.ReplaceAll(lines, []byte(`"lead"`), []byte(`"boss"`)))
 	_ = repacked.Close()
-	stranger, _ := ledger.NewKeys()
+	stranger, _ := keyring.NewKeys()
 	asSaved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(key, "\n", "\r\n"))
 	files := map[string]string{
 		"pack": pack, "cut": pack[:len(pack)/2], "edited": edited.String(),

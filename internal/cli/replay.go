@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/audit"
 	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
-	"github.com/writ-dev/writ/internal/manager/audit"
 )
 
 type replayOptions struct {

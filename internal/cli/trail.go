@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/audit"
 	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/record"
-	"github.com/writ-dev/writ/internal/manager/audit"
 )
 
 func keysCommand(c *cluster) *cobra.Command {

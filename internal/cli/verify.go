@@ -15,9 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/audit"
 	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/record"
-	"github.com/writ-dev/writ/internal/manager/audit"
 )
 
 const tamperAdvice = "What is stored is not what was signed. Keep a copy of the ledger, and find out who could write to it."

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -54,9 +53,6 @@ func (v *view) overview() error {
 		return err
 	}
 	activity := report.Status.Activity
-	if activity == nil {
-		return errors.New("the manager is older than this console, and cannot count for the overview; upgrade it")
-	}
 	for _, count := range activity.Verdicts {
 		page.Decisions += count.Decisions
 	}

@@ -29,7 +29,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/gateway"
 	"github.com/writ-dev/writ/internal/inflight"
-	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -42,7 +42,7 @@ func must[T any](value T, err error) T {
 
 // pod is a real gateway between a real manager's uplink and a fake shop.
 type pod struct {
-	*runstest.Desk
+	*servicestest.Desk
 	t          testing.TB
 	url, token string
 	gateway    *gateway.Gateway
@@ -60,7 +60,7 @@ type pod struct {
 
 // newPod serves the desk pack, after packtest's edits.
 func newPod(t testing.TB, edits ...string) *pod {
-	p := &pod{Desk: runstest.New(t, edits...), t: t}
+	p := &pod{Desk: servicestest.New(t, edits...), t: t}
 	p.token = p.Token("u1")
 	shop := httptest.NewServer(http.HandlerFunc(p.shop))
 	t.Cleanup(shop.Close)
@@ -85,7 +85,7 @@ func newPod(t testing.TB, edits ...string) *pod {
 // connect points a pin's capabilities at an upstream.
 func (p *pod) connect(pin *pack.Pin, url string) {
 	for _, capability := range pin.Capabilities {
-		must(0, p.Ledger.PublishCapability(p.t.Context(), p.Gateway.Tenant, capability, spec.Connection{URL: url, Credential: &spec.Credential{}}))
+		must(0, p.Catalog.PublishCapability(p.t.Context(), p.Gateway.Tenant, capability, spec.Connection{URL: url, Credential: &spec.Credential{}}))
 	}
 }
 
@@ -93,7 +93,7 @@ func (p *pod) startManager() (url, ca string) {
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{DNSNames: []string{uplink.ServerName}, NotAfter: time.Now().Add(time.Hour)}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
-	handler := p.Service.Handler()
+	handler := p.Uplink()
 	server := httptest.NewUnstartedServer(nil)
 	server.Config = uplink.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, lost := p.lose.LoadAndDelete(path.Base(r.URL.Path)); lost {

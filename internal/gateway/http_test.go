@@ -15,7 +15,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -120,7 +120,7 @@ func TestASentWriteIsSeenToItsEnd(t *testing.T) {
 	}
 	close(pay)
 	<-stopped
-	if operations := must(p.Ledger.Operations(t.Context(), ledger.Query{})).Items; len(operations) != 1 || operations[0].Outcome != spec.Confirmed {
+	if operations := must(store.List(t.Context(), p.DB, (*store.Tx).Operations, store.Query{})).Items; len(operations) != 1 || operations[0].Outcome != spec.Confirmed {
 		t.Errorf("after the agent left and the gateway stopped, the ledger has %+v", operations)
 	}
 }

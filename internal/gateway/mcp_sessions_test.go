@@ -10,7 +10,7 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/sessions"
 )
 
 var bySession = []string{"  runs:\n", "  runs:\n    groupBy: session\n"}
@@ -49,5 +49,5 @@ func TestASessionIsListedTheToolsOfTheRunThatItKeeps(t *testing.T) {
 
 func TestAClientWithNoSessionIsAskedForOne(t *testing.T) {
 	t.Parallel()
-	newMCPPod(t, mcpwire.Modern, false, bySession...).agent(mcpwire.Modern, nil).call("get", orderArgs, runs.CodeConversationRequired)
+	newMCPPod(t, mcpwire.Modern, false, bySession...).agent(mcpwire.Modern, nil).call("get", orderArgs, sessions.CodeConversationRequired)
 }

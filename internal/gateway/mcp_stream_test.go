@@ -12,7 +12,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 // held is a call that the shop has begun, and finishes only when it is released or cancelled.
@@ -105,7 +105,7 @@ func TestAWriteThatIsCancelledWhileItWaitsIsNotSentOnApproval(t *testing.T) {
 		reply <- p.rpc(t.Context(), mcpwire.Legacy, "tools/call", "refund", `"arguments":`+largeRefund)
 	}()
 	for len(reply) == 0 {
-		if asked := must(p.Ledger.Approvals(t.Context(), ledger.Query{})).Items; len(asked) > 0 {
+		if asked := must(store.List(t.Context(), p.DB, (*store.Tx).Approvals, store.Query{})).Items; len(asked) > 0 {
 			held{mcpPod: p}.notifyCancelled("s1")
 			p.Approve(asked[0].ID, "finance-lead")
 			break

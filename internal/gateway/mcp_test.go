@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 func TestTheOfficialClientOnEachRevision(t *testing.T) {
@@ -48,7 +48,7 @@ func TestTheOfficialClientOnEachRevision(t *testing.T) {
 			if failure, ok := errors.AsType[*jsonrpc.Error](err); !ok || failure.Code != mcpwire.CodeInvalidParams {
 				t.Errorf("an unknown tool gave %v", err)
 			}
-			if runs := must(p.Ledger.Runs(t.Context(), ledger.Query{})).Items; len(runs) != 1 || p.refunds.Load() != 1 {
+			if runs := must(store.List(t.Context(), p.DB, (*store.Tx).Runs, store.Query{})).Items; len(runs) != 1 || p.refunds.Load() != 1 {
 				t.Errorf("there were %d runs and %d refunds", len(runs), p.refunds.Load())
 			}
 		})

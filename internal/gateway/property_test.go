@@ -20,7 +20,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -149,7 +149,7 @@ func (p *player) react(t *task, result *mcp.CallToolResult, said contract.ToolMe
 	switch advice := repeatStep.FindStringSubmatch(text); {
 	case said.Code == authorize.CodeOutcomeUnknown:
 		outcome := map[bool]spec.Outcome{true: spec.Confirmed, false: spec.NotApplied}[p.applied[said.Operation]]
-		must(0, p.Service.Resolve(p.Context(), p.Gateway.Tenant, said.Operation, authorize.Resolution{By: "lead", Outcome: outcome, Evidence: "the books"}))
+		must(0, p.Outcomes.Resolve(p.Context(), p.Gateway.Tenant, said.Operation, authorize.Resolution{By: "lead", Outcome: outcome, Evidence: "the books"}))
 	case tookEffect && !p.earlier[said.Operation]:
 		if t.effects == 0 {
 			p.Fatalf("%v is said to be done (%+v), and is not in the books", t.write, said)
@@ -186,7 +186,7 @@ func (p *player) callWithLuck(call *mcp.CallToolParams) (result *mcp.CallToolRes
 			}
 			go func() { answered <- must(p.session.CallTool(p.Context(), call)) }()
 		case <-time.After(2 * time.Millisecond):
-			for _, request := range must(p.Ledger.Approvals(p.Context(), ledger.Query{Tenant: p.Gateway.Tenant, State: string(model.ApprovalPending)})).Items {
+			for _, request := range must(store.List(p.Context(), p.DB, (*store.Tx).Approvals, store.Query{Tenant: p.Gateway.Tenant, State: string(model.ApprovalPending)})).Items {
 				p.Approve(request.ID, "lead")
 			}
 		}

@@ -35,7 +35,7 @@ func TestAnMCPServerGetsTheClientsTokenAndNeverTheUsers(t *testing.T) {
 	})
 	shop := httptest.NewServer(mux)
 	defer shop.Close()
-	must(0, p.Ledger.PublishCapability(t.Context(), p.Gateway.Tenant, packtest.Pin(t, edits...).Tool("orders.get").Capability, spec.Connection{
+	must(0, p.Catalog.PublishCapability(t.Context(), p.Gateway.Tenant, packtest.Pin(t, edits...).Tool("orders.get").Capability, spec.Connection{
 		URL: shop.URL + "/mcp", Credential: &spec.Credential{Header: "X-Token", OAuth: &spec.OAuth{TokenURL: shop.URL + "/token", ClientID: "writ"}},
 	}))
 	if result := p.call(p.open(), look, contract.ToolOK); !strings.Contains(string(result.Output), `"saw":"[REDACTED:secret]"`) || issued.Load() != 1 {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/writ-dev/writ/internal/console"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/chain/keyring"
 )
 
 // EnvConsoleClientSecret holds the console's secret at its OIDC provider. A public client has none.
@@ -20,7 +20,7 @@ func (p *process) addConsole(ctx context.Context) error {
 		return nil
 	}
 	p.Console.URL, p.Console.ClientSecret = p.ConsoleURL, strings.TrimSpace(os.Getenv(EnvConsoleClientSecret))
-	pages, err := console.NewShared(p.manager.GetConfig(), p.Console, p.keys.ledger.Data()[ledger.EncryptionKeyName])
+	pages, err := console.NewShared(p.manager.GetConfig(), p.Console, p.keys.ledger.Data()[keyring.EncryptionKeyName])
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/chain/keyring"
 	"github.com/writ-dev/writ/internal/manager/cluster"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -25,26 +25,27 @@ const (
 	uplinkCertName, uplinkKeyName = "uplink.crt", "uplink.key"
 	// Each pod has the uplink's CA in its spec, so that is never replaced.
 	uplinkLifetime = 100 * 365 * 24 * time.Hour
-	// keyPeriod is how soon a manager takes up a new signing key.
+	// keyPeriod is how soon a manager starts to use a new signing key.
 	keyPeriod = 5 * time.Second
 )
 
 // keys are made once, and kept in a Secret that nothing owns.
 type keys struct {
-	ledger *ledger.Keys
+	ledger *keyring.Keys
 	uplink tls.Certificate
 	// later are the signing keys that have followed the first, each in a Secret of its own.
 	later []map[string][]byte
 }
 
 func (k keys) uplinkCA() string {
-	return string(pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: k.uplink.Certificate[len(k.uplink.Certificate)-1]}))
+	chain := k.uplink.Certificate
+	return string(pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: chain[len(chain)-1]}))
 }
 
 func readKeys(ctx context.Context, kube client.Reader, namespace string) (k keys, err error) {
 	var secret corev1.Secret
 	if err = kube.Get(ctx, client.ObjectKey{Namespace: namespace, Name: keysSecret}, &secret); err == nil {
-		if k.ledger, err = ledger.ParseKeys(secret.Data); err == nil {
+		if k.ledger, err = keyring.ParseKeys(secret.Data); err == nil {
 			k.uplink, err = tls.X509KeyPair(secret.Data[uplinkCertName], secret.Data[uplinkKeyName])
 		}
 	}
@@ -69,7 +70,7 @@ func ensureKeys(ctx context.Context, kube client.Client, namespace string) (keys
 		return keys{}, fmt.Errorf("the Secret %s/%s is gone, and the ledger cannot be read without it; restore it from a backup, "+
 			"or delete the ledger and the ConfigMap writ-checkpoint to start afresh", namespace, keysSecret)
 	}
-	fresh, err := ledger.NewKeys()
+	fresh, err := keyring.NewKeys()
 	if err != nil {
 		return keys{}, err
 	}
@@ -107,7 +108,7 @@ func readLaterKeys(ctx context.Context, kube client.Reader, namespace string, kn
 func (p *process) followKeys(ctx context.Context) error {
 	later, err := readLaterKeys(ctx, p.kube, p.Namespace, p.keys.later)
 	if err == nil {
-		err = p.ledger.UseKeys(ctx, later)
+		err = p.services.Keys.Use(ctx, later)
 	}
 	if err != nil {
 		return err
@@ -119,7 +120,8 @@ func (p *process) followKeys(ctx context.Context) error {
 	return nil
 }
 
-// RotateKey makes the next signing key, which every manager takes up within seconds. It returns its id, and the name of its Secret.
+// RotateKey makes the next signing key, which every manager starts to use within seconds.
+// It returns its id, and the name of its Secret.
 func RotateKey(ctx context.Context, config *rest.Config, options *Options) (id, name string, err error) {
 	kube, err := client.New(config, client.Options{})
 	if err != nil {
@@ -137,8 +139,9 @@ func RotateKey(ctx context.Context, config *rest.Config, options *Options) (id, 
 	if len(later) > 0 {
 		previous = later[len(later)-1]
 	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: laterKeySecret(len(later) + 2)}, Immutable: new(true)}
-	if secret.Data, id, err = ledger.NextKey(previous); err != nil {
+	name = laterKeySecret(len(later) + 2)
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: options.Namespace, Name: name}, Immutable: new(true)}
+	if secret.Data, id, err = keyring.NextKey(previous); err != nil {
 		return "", "", err
 	}
 	// Of two rotations at once, one finds the name taken.

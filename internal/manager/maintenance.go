@@ -11,7 +11,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/services"
+	"github.com/writ-dev/writ/internal/store"
+	"github.com/writ-dev/writ/internal/store/sqlite"
 )
 
 // Backup writes a consistent copy of the SQLite ledger, which may be in use.
@@ -19,7 +21,7 @@ func Backup(ctx context.Context, options *Options, to io.Writer) error {
 	if options.DatabaseURL != "" {
 		return errors.New("the ledger is in PostgreSQL; back it up with pg_dump, or as you do other databases")
 	}
-	return ledger.Backup(ctx, options.ledgerFile(), to)
+	return sqlite.Backup(ctx, options.ledgerFile(), to)
 }
 
 // Restore makes a backup the SQLite ledger. No manager may be running, and no ledger is overwritten.
@@ -61,16 +63,17 @@ type Verification struct {
 func (v Verification) String() string {
 	found := "The ledger has no entries."
 	if v.Entries > 0 {
-		found = fmt.Sprintf("The ledger's %d entries verify: their hashes, signatures and indexes agree.\nIt ends at %s, the time of its last entry.",
+		found = fmt.Sprintf("The ledger's %d entries verify: their hashes, signatures and indexes agree.\n"+
+			"It ends at %s, the time of its last entry.",
 			v.Entries, v.Last.UTC().Format(time.RFC3339))
 	}
 	return found + "\nNot checked: whether later records are missing, as they are from an old backup.\n" +
 		"To compare the ledger with its checkpoint, run: kubectl writ verify -n NAMESPACE"
 }
 
-func verify(ctx context.Context, l *ledger.Ledger) (found Verification, err error) {
-	if found.Entries, err = l.Verify(ctx); err == nil {
-		found.Last, err = l.LastEntryTime(ctx)
+func verify(ctx context.Context, l *services.Ledger) (found Verification, err error) {
+	if found.Entries, err = l.Verifier.All(ctx); err == nil {
+		found.Last, err = store.Get(ctx, l.DB, func(tx *store.Tx) (time.Time, error) { return tx.Entries().LastTime() })
 	}
 	return found, err
 }
@@ -82,7 +85,7 @@ func Verify(ctx context.Context, config *rest.Config, options *Options) (found V
 		return found, err
 	}
 	found, err = verify(ctx, l)
-	return found, errors.Join(err, l.Close())
+	return found, errors.Join(err, l.DB.Close())
 }
 
 // Move copies the SQLite ledger to an empty PostgreSQL database, and verifies the copy.
@@ -90,24 +93,24 @@ func Move(ctx context.Context, config *rest.Config, options *Options) (found Ver
 	if options.DatabaseURL == "" {
 		return found, errors.New(EnvDatabaseURL + " must name the database to move to")
 	}
-	sqlite := *options
-	sqlite.DatabaseURL = ""
-	source, err := openExisting(ctx, config, &sqlite)
+	file := *options
+	file.DatabaseURL = ""
+	source, err := openExisting(ctx, config, &file)
 	if err != nil {
 		return found, err
 	}
-	defer func() { err = errors.Join(err, source.Close()) }()
-	target, err := ledger.Open(ctx, options.ledger(source.Keys()))
+	defer func() { err = errors.Join(err, source.DB.Close()) }()
+	target, err := services.OpenLedger(ctx, options.ledger(source.Keys.Keys))
 	if err != nil {
 		return found, err
 	}
-	if err = source.MoveTo(ctx, target); err == nil {
+	if err = source.DB.CopyTo(ctx, target.DB); err == nil {
 		found, err = verify(ctx, target)
 	}
-	return found, errors.Join(err, target.Close())
+	return found, errors.Join(err, target.DB.Close())
 }
 
-func openExisting(ctx context.Context, config *rest.Config, options *Options) (*ledger.Ledger, error) {
+func openExisting(ctx context.Context, config *rest.Config, options *Options) (*services.Ledger, error) {
 	if _, err := os.Stat(options.ledgerFile()); err != nil && options.DatabaseURL == "" {
 		return nil, fmt.Errorf("there is no ledger in --data-dir: %w", err)
 	}
@@ -119,5 +122,5 @@ func openExisting(ctx context.Context, config *rest.Config, options *Options) (*
 	if err != nil {
 		return nil, err
 	}
-	return ledger.Open(ctx, options.ledger(keys.ledger))
+	return services.OpenLedger(ctx, options.ledger(keys.ledger))
 }

@@ -5,11 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 )
 
 func TestVerifySaysWhereTheLedgerEndsAndWhatItDidNotCheck(t *testing.T) {
-	desk := runstest.New(t)
+	desk := servicestest.New(t)
 	desk.Clock.Advance(time.Hour)
 	desk.Open("u1").Look("o1")
 	last := desk.Clock.Now().UTC().Format(time.RFC3339)

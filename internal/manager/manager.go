@@ -22,18 +22,17 @@ import (
 
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/controllers"
-	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/manager/apiserver"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
 	"github.com/writ-dev/writ/internal/manager/cluster"
-	"github.com/writ-dev/writ/internal/manager/identity"
+	"github.com/writ-dev/writ/internal/manager/export"
 	"github.com/writ-dev/writ/internal/manager/notify"
 	"github.com/writ-dev/writ/internal/manager/releases"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/services"
+	"github.com/writ-dev/writ/internal/manager/uplinkserver"
 	"github.com/writ-dev/writ/webhooks"
 )
 
-// How often the chores are done. What was recorded since the last checkpoint could be lost unnoticed.
+// How often the tasks are done. What was recorded since the last checkpoint could be lost unnoticed.
 const (
 	checkpointPeriod = 2 * time.Second
 	sweepPeriod      = 2 * time.Second
@@ -46,10 +45,10 @@ type process struct {
 	*Options
 	manager ctrl.Manager
 	// kube has no cache.
-	kube   client.Client
-	keys   keys
-	ledger *ledger.Ledger
-	guard  *checkpoint.Guard
+	kube     client.Client
+	keys     keys
+	cluster  *cluster.Cluster
+	services *services.Set
 }
 
 // Run serves until ctx ends.
@@ -65,15 +64,19 @@ func Run(ctx context.Context, config *rest.Config, options *Options) (err error)
 		}
 		defer unlock()
 	}
-	if p.ledger, err = ledger.Open(ctx, p.Options.ledger(p.keys.ledger)); err != nil {
+	ledgerOptions := p.ledger(p.keys.ledger)
+	ledgerOptions.Checkpoints = cluster.CheckpointStore{Client: p.kube, Namespace: p.Namespace}
+	ledger, err := services.OpenLedger(ctx, ledgerOptions)
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, p.ledger.Close()) }()
+	defer func() { err = errors.Join(err, ledger.DB.Close()) }()
+	p.cluster = cluster.New(p.manager.GetClient(), p.kube, ledger.Tenants, cluster.SigningKeysOf(p.manager.GetConfig()), p.Namespace)
+	p.services = services.New(ledger, p.cluster, p.Limits, ctrl.Log.WithName("runs"))
 	if err := p.followKeys(ctx); err != nil {
 		return err
 	}
-	p.guard = checkpoint.NewGuard(p.ledger, cluster.CheckpointStore{Client: p.kube, Namespace: p.Namespace})
-	if err := p.guard.Publish(ctx); err != nil {
+	if err := p.services.Checkpoint.Publish(ctx); err != nil {
 		return fmt.Errorf("comparing the ledger with its checkpoint: %w", err)
 	}
 	flushSpans, err := startTracing(ctx)
@@ -87,7 +90,7 @@ func Run(ctx context.Context, config *rest.Config, options *Options) (err error)
 
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 	defer cancel()
-	if failed := errors.Join(p.guard.Publish(last), flushSpans(last)); failed != nil {
+	if failed := errors.Join(p.services.Checkpoint.Publish(last), flushSpans(last)); failed != nil {
 		ctrl.Log.Error(failed, "The last checkpoint or the last spans were not sent")
 	}
 	return err
@@ -102,12 +105,14 @@ func (p *process) connect(ctx context.Context, config *rest.Config) (err error) 
 		Scheme: kinds, HealthProbeBindAddress: p.HealthAddress, Metrics: metricsserver.Options{BindAddress: p.MetricsAddress},
 		PprofBindAddress: p.ProfileAddress,
 		// Only the controllers need a leader, and only PostgreSQL allows a second replica.
-		LeaderElection: p.DatabaseURL != "", LeaderElectionID: "writ-manager", LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,
+		LeaderElection: p.DatabaseURL != "", LeaderElectionID: "writ-manager",
+		LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,
 	})
 	if err != nil {
 		return err
 	}
-	if p.kube, err = client.New(config, client.Options{Scheme: kinds, HTTPClient: p.manager.GetHTTPClient(), Mapper: p.manager.GetRESTMapper()}); err != nil {
+	p.kube, err = client.New(config, client.Options{Scheme: kinds, HTTPClient: p.manager.GetHTTPClient(), Mapper: p.manager.GetRESTMapper()})
+	if err != nil {
 		return err
 	}
 	p.keys, err = ensureKeys(ctx, p.kube, p.Namespace)
@@ -115,13 +120,16 @@ func (p *process) connect(ctx context.Context, config *rest.Config) (err error) 
 }
 
 func (p *process) assemble(ctx context.Context) error {
-	kube := cluster.New(p.manager.GetClient(), p.kube, p.ledger, cluster.SigningKeysOf(p.manager.GetConfig()), p.Namespace)
-	promotions := releases.New(p.ledger, p.guard, kube)
-	calls := runs.New(runs.Options{
-		Ledger: p.ledger, Guard: p.guard, Cluster: kube, Verifier: identity.NewVerifier(), Limits: p.Limits, Log: ctrl.Log.WithName("runs"),
-	})
-	notifier := &notify.Notifier{Ledger: p.ledger, Cluster: kube, Origins: p.NotifyOrigins, ConsoleURL: p.ConsoleURL, Log: ctrl.Log.WithName("notify")}
-	registerMetrics(calls, p.guard)
+	promotions := releases.New(p.services.Ledger, p.cluster)
+	gateways := uplinkserver.New(p.services, p.cluster, ctrl.Log.WithName("runs"))
+	notifier := &notify.Notifier{
+		DB: p.services.DB, Cluster: p.cluster, Origins: p.NotifyOrigins, ConsoleURL: p.ConsoleURL, Log: ctrl.Log.WithName("notify"),
+	}
+	reconcilers := &controllers.Controllers{
+		Cluster: p.cluster, Catalog: p.services.Catalog, Tenants: p.services.Tenants, Approvals: p.services.Approvals,
+		Releases: promotions, Notifier: notifier,
+	}
+	registerMetrics(gateways, p.services.Checkpoint)
 
 	cert, err := addServingCert(p.manager, p.kube, p.Options)
 	if err != nil {
@@ -130,7 +138,7 @@ func (p *process) assemble(ctx context.Context) error {
 	api, err := apiserver.New(apiserver.Options{
 		Config: p.manager.GetConfig(), BindAddress: p.APIAddress, Namespaces: p.kube,
 		CertFile: filepath.Join(p.CertDir, corev1.TLSCertKey), KeyFile: filepath.Join(p.CertDir, corev1.TLSPrivateKeyKey),
-		Ledger: p.ledger, Runs: calls, Releases: promotions, Guard: p.guard,
+		Services: p.services, Releases: promotions, Export: export.New(p.services.Ledger),
 	})
 	if err != nil {
 		return err
@@ -140,36 +148,37 @@ func (p *process) assemble(ctx context.Context) error {
 		return err
 	}
 	p.Sidecar.UplinkCA = p.keys.uplinkCA()
-	(&webhooks.Webhooks{Cluster: kube, Ledger: p.ledger, Releases: promotions, Sidecar: p.Sidecar, NotifyOrigins: p.NotifyOrigins}).Register(admission)
+	(&webhooks.Webhooks{
+		Cluster: p.cluster, Catalog: p.services.Catalog, Releases: promotions, Sidecar: p.Sidecar, NotifyOrigins: p.NotifyOrigins,
+	}).Register(admission)
 	uplink, err := new(net.ListenConfig).Listen(ctx, "tcp", p.UplinkAddress)
 	if err != nil {
 		return fmt.Errorf("--uplink-bind-address: %w", err)
 	}
 	// Readiness leaves out the database: without it, a manager can still tell agents that it has failed.
 	return errors.Join(
-		cert.copy(ctx),
-		(&controllers.Controllers{Notifier: notifier, Cluster: kube, Ledger: p.ledger, Releases: promotions}).SetUp(p.manager),
+		cert.copy(ctx), reconcilers.SetUp(p.manager),
 		p.manager.Add(cert.then(admission.Start)), p.manager.Add(cert.then(api.Start)),
-		p.manager.Add(serveUplink(uplink, p.keys.uplink, calls.Handler())),
+		p.manager.Add(serveUplink(uplink, p.keys.uplink, gateways)),
 		p.manager.Add(every(checkpointPeriod, "Keeping the checkpoint", p.keepCheckpoint)),
 		p.manager.Add(every(keyPeriod, "Looking for a new signing key", p.followKeys)),
-		p.manager.Add(every(auditPeriod, "Auditing the ledger", p.guard.Audit)),
+		p.manager.Add(every(auditPeriod, "Auditing the ledger", p.services.Checkpoint.Audit)),
 		p.manager.Add(every(retentionPeriod, "Applying retention", p.expirePayloads)),
-		p.manager.Add(every(time.Second, "Keeping the planner's statistics", p.ledger.Analyze)),
-		p.manager.Add(every(retentionPeriod, "Deleting expired exposures", p.ledger.PruneExposures)),
-		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", calls.Sweep)),
+		p.manager.Add(every(time.Second, "Keeping the planner's statistics", p.services.DB.Analyze)),
+		p.manager.Add(every(retentionPeriod, "Deleting expired exposures", p.services.DB.PruneExposures)),
+		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", gateways.Sweep)),
 		// On the leader alone, to do the work once. A query on any replica catches up by itself.
-		p.manager.Add(manager.RunnableFunc(every(graphPeriod, "Projecting the context graph", p.ledger.Project))),
+		p.manager.Add(manager.RunnableFunc(every(graphPeriod, "Projecting the context graph", p.services.Graph.Project))),
 		p.addNotifier(notifier), p.addConsole(ctx),
 		p.manager.AddHealthzCheck("ping", healthz.Ping),
 		p.manager.AddReadyzCheck("webhooks", admission.StartedChecker()), p.manager.AddReadyzCheck("ledger-api", api.Ready))
 }
 
 func (p *process) keepCheckpoint(ctx context.Context) error {
-	if err := p.guard.Publish(ctx); err != nil {
+	if err := p.services.Checkpoint.Publish(ctx); err != nil {
 		return err
 	}
-	return p.guard.Hold()
+	return p.services.Checkpoint.Hold()
 }
 
 func (p *process) webhookServer() (webhook.Server, error) {

@@ -19,7 +19,7 @@ const (
 func (p *process) addNotifier(notifier *notify.Notifier) error {
 	dispatch := every(outboxPeriod, "Reading the outbox", func(ctx context.Context) error {
 		// A ledger that is behind lists as pending what people may have answered.
-		if err := p.guard.Hold(); err != nil {
+		if err := p.services.Checkpoint.Hold(); err != nil {
 			return err
 		}
 		return notifier.Dispatch(ctx)
@@ -29,5 +29,5 @@ func (p *process) addNotifier(notifier *notify.Notifier) error {
 			defer notifier.Wait()
 			return dispatch(ctx)
 		})),
-		p.manager.Add(manager.RunnableFunc(every(prunePeriod, "Pruning the outbox", p.ledger.PruneOutbox))))
+		p.manager.Add(manager.RunnableFunc(every(prunePeriod, "Pruning the outbox", notifier.Prune))))
 }

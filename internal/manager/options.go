@@ -14,13 +14,15 @@ import (
 
 	"github.com/writ-dev/writ/internal/console"
 	"github.com/writ-dev/writ/internal/core/pack"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/chain/keyring"
 	"github.com/writ-dev/writ/internal/manager/notify"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/quota"
+	"github.com/writ-dev/writ/internal/manager/services"
+	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/webhooks"
 )
 
-// EnvDatabaseURL holds a PostgreSQL URL. It is no flag, since it holds a password.
+// EnvDatabaseURL holds a PostgreSQL URL. It is not a flag, since it holds a password.
 const EnvDatabaseURL = "WRIT_DATABASE_URL"
 
 // Options are the manager's flags.
@@ -29,7 +31,7 @@ type Options struct {
 	DataDir, CertDir   string
 	DatabaseURL        string
 	Sidecar            webhooks.Sidecar
-	Limits             runs.Limits
+	Limits             quota.Limits
 	// MemoryLimit is the container's, in bytes.
 	MemoryLimit int64
 	// ConsoleURL is where people reach the console, with no final slash. It may be empty.
@@ -43,20 +45,24 @@ type Options struct {
 // Bind adds the flags to a set.
 func (o *Options) Bind(flags *flag.FlagSet) {
 	o.DatabaseURL = strings.TrimSpace(os.Getenv(EnvDatabaseURL))
-	flags.StringVar(&o.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "writ-system"), "the manager's own namespace, which holds its keys")
+	flags.StringVar(&o.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "writ-system"),
+		"the manager's own namespace, which holds its keys")
 	flags.StringVar(&o.Service, "service", "writ-manager", "the Service in front of the manager")
 	flags.StringVar(&o.DataDir, "data-dir", "/var/lib/writ", "where the SQLite ledger is, unless "+EnvDatabaseURL+" is set")
-	flags.StringVar(&o.CertDir, "cert-dir", filepath.Join(os.TempDir(), "writ-serving-cert"), "a directory to which the manager may copy its serving certificate")
+	flags.StringVar(&o.CertDir, "cert-dir", filepath.Join(os.TempDir(), "writ-serving-cert"),
+		"a directory to which the manager may copy its serving certificate")
 
 	flags.StringVar(&o.Sidecar.Image, "gateway-image", "", "the image of the gateway to inject (required)")
-	flags.StringVar((*string)(&o.Sidecar.PullPolicy), "gateway-image-pull-policy", string(corev1.PullIfNotPresent), "Always, IfNotPresent or Never")
+	flags.StringVar((*string)(&o.Sidecar.PullPolicy), "gateway-image-pull-policy", string(corev1.PullIfNotPresent),
+		"Always, IfNotPresent or Never")
 	flags.Func("gateway-image-pull-secret", "a Secret's `name` to add to each governed pod's imagePullSecrets; may be repeated",
 		func(name string) error { o.Sidecar.PullSecrets = append(o.Sidecar.PullSecrets, name); return nil })
 	flags.StringVar(&o.Sidecar.UplinkURL, "uplink-url", "", "where gateways reach the manager (default https://SERVICE.NAMESPACE.svc:8444)")
 
 	flags.Func("console-url", "the `URL` at which people reach the console, such as https://writ.example.com", o.setConsoleURL)
 	o.Console.Bind(flags)
-	flags.Var(&o.NotifyOrigins, "notify-origin", "an `origin` to which ApprovalGates may send notifications, such as https://hooks.slack.com; may be repeated (default none)")
+	flags.Var(&o.NotifyOrigins, "notify-origin",
+		"an `origin` to which ApprovalGates may send notifications, such as https://hooks.slack.com; may be repeated (default none)")
 
 	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "where to serve the admission webhooks")
 	flags.StringVar(&o.APIAddress, "api-bind-address", ":8443", "where to serve ledger.writ.dev")
@@ -65,10 +71,12 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics, or 0 for nowhere")
 
 	flags.StringVar(&o.ProfileAddress, "pprof-address", "", "where to serve Go's profiles, with no authentication (default nowhere)")
-	limits := runs.DefaultLimits()
-	flags.IntVar(&o.Limits.OpenRuns, "max-open-runs", limits.OpenRuns, "the most open runs of one namespace")
-	flags.IntVar(&o.Limits.PendingApprovals, "max-pending-approvals", limits.PendingApprovals, "the most pending approvals of one namespace")
-	flags.IntVar(&o.Limits.CallsPerSecond, "max-calls-per-second", limits.CallsPerSecond, "the most requests of one namespace's agents to one manager")
+	o.Limits = quota.DefaultLimits()
+	flags.IntVar(&o.Limits.OpenRuns, "max-open-runs", o.Limits.OpenRuns, "the most open runs of one namespace")
+	flags.IntVar(&o.Limits.PendingApprovals, "max-pending-approvals", o.Limits.PendingApprovals,
+		"the most pending approvals of one namespace")
+	flags.IntVar(&o.Limits.CallsPerSecond, "max-calls-per-second", o.Limits.CallsPerSecond,
+		"the most requests of one namespace's agents to one manager")
 }
 
 func (o *Options) setConsoleURL(address string) error {
@@ -100,6 +108,6 @@ func (o *Options) dnsName() string { return o.Service + "." + o.Namespace + ".sv
 
 func (o *Options) ledgerFile() string { return filepath.Join(o.DataDir, "ledger.db") }
 
-func (o *Options) ledger(keys *ledger.Keys) ledger.Options {
-	return ledger.Options{URL: o.DatabaseURL, Path: o.ledgerFile(), Keys: keys, MemoryLimit: o.MemoryLimit}
+func (o *Options) ledger(keys *keyring.Keys) services.LedgerOptions {
+	return services.LedgerOptions{Options: store.Options{URL: o.DatabaseURL, Path: o.ledgerFile()}, Keys: keys, MemoryLimit: o.MemoryLimit}
 }

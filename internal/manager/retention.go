@@ -10,7 +10,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/tenants"
 )
 
 const retentionPeriod = time.Minute
@@ -18,11 +18,11 @@ const retentionPeriod = time.Minute
 // expirePayloads ends memories whose time is up, and applies each namespace's retention, also once it is deleted.
 func (p *process) expirePayloads(ctx context.Context) error {
 	var namespaces corev1.NamespaceList
-	if err := errors.Join(p.guard.Hold(), p.kube.List(ctx, &namespaces)); err != nil {
+	if err := errors.Join(p.services.Checkpoint.Hold(), p.kube.List(ctx, &namespaces)); err != nil {
 		return err
 	}
-	failures := p.ledger.ExpireMemories(ctx)
-	retentions, err := p.ledger.Retentions(ctx)
+	failures := p.services.Erasure.ExpireMemories(ctx)
+	retentions, err := p.services.Tenants.Retentions(ctx)
 	if err != nil {
 		return errors.Join(failures, err)
 	}
@@ -31,10 +31,11 @@ func (p *process) expirePayloads(ctx context.Context) error {
 		// One that cannot be read is 0, and erases nothing.
 		period, err := v1alpha1.PayloadRetention(namespace.Annotations)
 		if err != nil {
-			p.manager.GetEventRecorder("writ-manager").Eventf(&namespace, nil, corev1.EventTypeWarning, v1alpha1.ReasonInvalid, "Expire", "%v", err)
+			events := p.manager.GetEventRecorder("writ-manager")
+			events.Eventf(&namespace, nil, corev1.EventTypeWarning, v1alpha1.ReasonInvalid, "Expire", "%v", err)
 		}
-		if live := (ledger.Retention{Name: namespace.Name, Period: period}); period != retentions[uid].Period {
-			retentions[uid], err = live, errors.Join(err, p.ledger.SetRetention(ctx, uid, live))
+		if live := (tenants.Retention{Name: namespace.Name, Period: period}); period != retentions[uid].Period {
+			retentions[uid], err = live, errors.Join(err, p.services.Tenants.SetRetention(ctx, uid, live))
 		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("namespace %s: %w", namespace.Name, err))
@@ -48,17 +49,17 @@ func (p *process) expirePayloads(ctx context.Context) error {
 	return failures
 }
 
-func (p *process) expire(ctx context.Context, uid string, retention ledger.Retention) error {
+func (p *process) expire(ctx context.Context, uid string, retention tenants.Retention) error {
 	if retention.Period == 0 {
 		return nil
 	}
-	tenant, err := p.ledger.Tenant(ctx, uid, retention.Name)
+	tenant, err := p.services.Tenants.Tenant(ctx, uid, retention.Name)
 	if err != nil {
 		return err
 	}
-	erased, err := p.ledger.Expire(ctx, tenant, retention.Period)
-	if erased.Payloads > 0 {
-		ctrl.Log.Info("Erased payloads for their age", "namespace", retention.Name, "payloads", erased.Payloads)
+	erased, err := p.services.Erasure.Expire(ctx, tenant, retention.Period)
+	if erased > 0 {
+		ctrl.Log.Info("Erased payloads for their age", "namespace", retention.Name, "payloads", erased)
 	}
 	return err
 }

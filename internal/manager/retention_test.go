@@ -12,9 +12,9 @@ import (
 
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/replay"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
-	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
+	"github.com/writ-dev/writ/internal/manager/tenants"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 func TestRetentionOutlivesItsNamespace(t *testing.T) {
@@ -24,7 +24,7 @@ func TestRetentionOutlivesItsNamespace(t *testing.T) {
 		"adopted by one that keeps payloads": {adopted: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			desk, ctx := runstest.New(t), t.Context()
+			desk, ctx := servicestest.New(t), t.Context()
 			must := func(err error) {
 				t.Helper()
 				if err != nil {
@@ -35,7 +35,7 @@ func TestRetentionOutlivesItsNamespace(t *testing.T) {
 			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 				Name: "shop", UID: types.UID(tenant), Annotations: map[string]string{v1alpha1.AnnotationPayloadRetention: "1d"},
 			}}
-			p := &process{kube: fake.NewClientBuilder().WithObjects(namespace).Build(), ledger: desk.Ledger, guard: desk.Guard}
+			p := &process{kube: fake.NewClientBuilder().WithObjects(namespace).Build(), services: desk.Set}
 			must(p.expirePayloads(ctx))
 			if c.unannotated {
 				namespace.Annotations = nil
@@ -44,15 +44,15 @@ func TestRetentionOutlivesItsNamespace(t *testing.T) {
 			}
 			must(p.kube.Delete(ctx, namespace))
 			if c.adopted {
-				heir, err := desk.Ledger.Tenant(ctx, "uid-2", "shop")
+				heir, err := desk.Tenants.Tenant(ctx, "uid-2", "shop")
 				must(err)
-				_, _, err = desk.Guard.Adopt(ctx, checkpoint.Adoption{Tenant: heir, Namespace: "shop", By: "admin"})
+				_, _, err = desk.Tenants.Adopt(ctx, tenants.Adoption{Tenant: heir, Namespace: "shop", By: "admin"})
 				must(err)
 			}
 
 			desk.Clock.Advance(48 * time.Hour)
 			must(p.expirePayloads(ctx))
-			err := desk.Ledger.View(ctx, func(tx *ledger.Tx) error { return tx.Payload(tenant, run, 2, new(any)) })
+			err := desk.DB.View(ctx, func(tx *store.Tx) error { return tx.Payloads().Decode(tenant, run, 2, new(any)) })
 			if erased := errors.Is(err, replay.ErrMissing); erased != c.erased || (!erased && err != nil) {
 				t.Errorf("reading the payload gave %v, want erased to be %t", err, c.erased)
 			}

@@ -22,12 +22,12 @@ type onEveryReplica func(context.Context) error
 func (run onEveryReplica) Start(ctx context.Context) error { return run(ctx) }
 func (onEveryReplica) NeedLeaderElection() bool            { return false }
 
-// every does a chore now and then again and again. A failure is logged when it first appears.
-func every(period time.Duration, what string, chore func(context.Context) error) onEveryReplica {
+// every does a task now and then again and again. A failure is logged when it first appears.
+func every(period time.Duration, what string, task func(context.Context) error) onEveryReplica {
 	return func(ctx context.Context) error {
 		var last string
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			if err := chore(ctx); err == nil {
+			if err := task(ctx); err == nil {
 				last = ""
 			} else if ctx.Err() == nil && err.Error() != last {
 				last = err.Error()

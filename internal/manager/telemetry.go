@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/uplinkserver"
 	"github.com/writ-dev/writ/internal/version"
 )
 
@@ -36,8 +36,8 @@ func startTracing(ctx context.Context) (flush func(context.Context) error, err e
 	return provider.Shutdown, nil
 }
 
-func registerMetrics(calls *runs.Service, guard *checkpoint.Guard) {
-	metrics.Registry.MustRegister(calls.Metrics()...)
+func registerMetrics(uplink *uplinkserver.Server, guard *checkpoint.Guard) {
+	metrics.Registry.MustRegister(uplink.Metrics()...)
 	metrics.Registry.MustRegister(
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "writ_build_info", Help: "The manager's version.", ConstLabels: prometheus.Labels{"version": version.String()},

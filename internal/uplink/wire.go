@@ -24,27 +24,11 @@ const ServerName = "uplink.writ.dev"
 // FeaturesHeader lists, with commas between them, the features that a gateway has.
 const FeaturesHeader = "Writ-Features"
 
-// The features that a pin can need of a gateway.
-const (
-	FeatureHTTP   = "http"
-	FeatureMCP    = "mcp"
-	FeatureRedact = "redact"
-	// FeatureHTTPEncoding is an HTTP operation's joined, body and contentType.
-	FeatureHTTPEncoding      = "http-encoding"
-	FeatureOAuth             = "oauth"
-	FeatureClientCertificate = "client-certificate"
-	// FeatureExecute is carrying out an Execution.
-	FeatureExecute = "execute"
-	// FeatureRepeat is a Dispatch's Args.
-	FeatureRepeat = "repeat"
-)
+// FeatureRepeat is a Dispatch's Args, which gateways of the first release lack.
+const FeatureRepeat = "repeat"
 
-// Features lists the features of this build.
-func Features() []string {
-	return []string{
-		FeatureHTTP, FeatureMCP, FeatureRedact, FeatureHTTPEncoding, FeatureOAuth, FeatureClientCertificate, FeatureExecute, FeatureRepeat,
-	}
-}
+// Features lists what this build can do that some released gateways cannot.
+func Features() []string { return []string{FeatureRepeat} }
 
 // The verbs, each with its request and reply.
 const (

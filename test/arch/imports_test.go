@@ -21,28 +21,47 @@ const (
 	opa    = "github.com/open-policy-agent/opa"
 )
 
-// layers lists the module's directories, lowest first. A package may not import
-// one from a later row.
+// layers lists the module's packages, lowest first. A package may import only from earlier rows.
+// A name also covers the packages below it that are not listed, and those may import each other.
 var layers = [][]string{
 	{"api/spec", "internal/version", "internal/testshared", "internal/visible", "internal/memo", "internal/inflight"},
-	{"api/v1alpha1", "api/ledger"},
-	{"internal/client", "internal/core/canon", "internal/core/jsonlogic", "internal/core/person", "internal/core/rego"},
+	{"api/v1alpha1"},
+	{"api/ledger"},
+
+	// The core decides, and does no I/O.
+	{"internal/core/canon", "internal/core/person"},
+	{"internal/core/jsonlogic", "internal/core/rego"},
 	{"internal/core/contract", "internal/core/redact"},
-	{"internal/core/pack", "internal/core/idp"},
+	{"internal/core/pack", "internal/core/idp", "internal/core/model"},
 	{"internal/core/compile", "internal/core/record"},
-	{"internal/core/authorize", "internal/core/graph"},
-	{"internal/core/memory", "internal/core/profile", "internal/core/replay"},
+	{"internal/core/authorize"},
+	{"internal/core/graph", "internal/core/memory", "internal/core/profile"},
+	{"internal/core/replay"},
 	{"internal/core/promotion", "internal/core/readiness"},
-	{"internal/gateway/mcpwire", "internal/gateway/contain"},
-	{"internal/uplink", "internal/manager/identity", "internal/ledger", "internal/gateway/upstream", "internal/cli/manifest"},
-	{"internal/manager/checkpoint", "internal/manager/audit", "internal/cli/importer"},
-	{"internal/manager/notify"},
-	{"internal/runs"},
-	{"internal/manager/releases"},
-	{"internal/gateway", "internal/manager/apiserver", "internal/manager/cluster", "internal/console"},
-	{"internal/cli"},
-	{"controllers", "webhooks"},
-	{"internal/manager"},
+
+	// Protocols, formats and storage.
+	{"internal/gateway/mcpwire", "internal/gateway/contain", "internal/audit", "internal/client", "internal/store"},
+	{"internal/uplink", "internal/manager/identity", "internal/cli/manifest"},
+	{"internal/gateway/upstream"},
+
+	// The services of the ledger.
+	{"internal/manager/chain/keyring", "internal/manager/commands", "internal/manager/quota", "internal/manager/catalog"},
+	{"internal/manager/chain/anchors", "internal/manager/chain/verify", "internal/manager/histories", "internal/manager/tenants"},
+	{"internal/manager/chain/checkpoint", "internal/manager/contextgraph", "internal/manager/records"},
+
+	// The services that gateways and people call.
+	{"internal/manager/sessions", "internal/manager/stops"},
+	{"internal/manager/dispatch", "internal/manager/runs", "internal/manager/memories", "internal/manager/precedents"},
+	{"internal/manager/calls", "internal/manager/approvals", "internal/manager/delegation", "internal/manager/erasure"},
+	{"internal/manager/outcomes"},
+	{"internal/manager/tasks"},
+	{"internal/manager/services"},
+	{"internal/manager/releases", "internal/manager/export", "internal/manager/notify"},
+
+	// What agents, people and Kubernetes talk to.
+	{"internal/manager/uplinkserver", "internal/manager/apiserver", "internal/manager/cluster"},
+	{"internal/gateway", "internal/console", "internal/cli/importer", "controllers", "webhooks"},
+	{"internal/cli", "internal/manager"},
 	{"cmd", "examples"},
 	{"test", "hack"},
 }
@@ -89,20 +108,36 @@ func within(path string, roots ...string) bool {
 	})
 }
 
-func layerOf(path string) int {
-	return slices.IndexFunc(layers, func(row []string) bool { return within(strings.TrimPrefix(path, module), row...) })
+// layerOf returns the longest name in layers that covers a package, and its row. The row is -1 if there is none.
+func layerOf(path string) (name string, row int) {
+	path, row = strings.TrimPrefix(path, module), -1
+	for i, names := range layers {
+		for _, candidate := range names {
+			// Each service must be placed by itself.
+			covers := path == candidate || (within(path, candidate) && candidate != "internal/manager")
+			if covers && len(candidate) > len(name) {
+				name, row = candidate, i
+			}
+		}
+	}
+	return name, row
 }
+
+// helpsTests reports whether only tests may import a package.
+func helpsTests(path string) bool { return strings.HasSuffix(path, "test") }
 
 func TestPackagesImportOnlyFromLowerLayers(t *testing.T) {
 	for _, pkg := range packages(t, module) {
-		layer := layerOf(pkg.ImportPath)
-		if layer < 0 {
+		name, row := layerOf(pkg.ImportPath)
+		if row < 0 {
 			t.Errorf("%s is in no layer; add it to layers", pkg.ImportPath)
+		}
+		if row < 0 || row == len(layers)-1 || helpsTests(pkg.ImportPath) {
 			continue
 		}
 		for _, imported := range pkg.Imports {
-			if within(imported, module) && layerOf(imported) > layer {
-				t.Errorf("%s imports %s, from a higher layer", pkg.ImportPath, imported)
+			if other, otherRow := layerOf(imported); within(imported, module) && (helpsTests(imported) || (otherRow >= row && other != name)) {
+				t.Errorf("%s imports %s, which is not in an earlier layer", pkg.ImportPath, imported)
 			}
 		}
 	}
@@ -120,7 +155,7 @@ func TestSharedTypesNeedOnlyTheStandardLibrary(t *testing.T) {
 
 // corePackages leaves out those that only help tests.
 func corePackages(t *testing.T) []goPackage {
-	return slices.DeleteFunc(packages(t, core), func(pkg goPackage) bool { return strings.HasSuffix(pkg.ImportPath, "test") })
+	return slices.DeleteFunc(packages(t, core), func(pkg goPackage) bool { return helpsTests(pkg.ImportPath) })
 }
 
 func TestCoreDoesNoIO(t *testing.T) {
@@ -159,22 +194,31 @@ func TestCoreReadsNoClock(t *testing.T) {
 	}
 }
 
-func TestHeavyLibrariesHaveOneImporter(t *testing.T) {
-	for library, owner := range map[string]string{opa: core + "/rego", "k8s.io/apiserver": module + "internal/manager/apiserver"} {
+func TestLibrariesStayWhereTheyBelong(t *testing.T) {
+	for library, owners := range map[string][]string{
+		opa:                {"internal/core/rego"},
+		"database/sql":     {"internal/store", "test"},
+		"k8s.io/apiserver": {"internal/manager/apiserver"},
+	} {
 		for _, pkg := range packages(t, module) {
 			for _, imported := range pkg.Imports {
-				if within(imported, library) && !within(pkg.ImportPath, owner) {
-					t.Errorf("%s imports %s, which only %s may", pkg.ImportPath, imported, owner)
+				if within(imported, library) && !within(strings.TrimPrefix(pkg.ImportPath, module), owners...) {
+					t.Errorf("%s imports %s, which only %s may", pkg.ImportPath, imported, owners)
 				}
 			}
 		}
 	}
 }
 
-func TestGatewayHoldsNoPolicyEngineOrKubernetesClient(t *testing.T) {
-	for _, dep := range packages(t, module+"cmd/writ-gateway")[0].Deps {
-		if within(dep, opa, "k8s.io", "sigs.k8s.io", module+"internal/ledger") {
-			t.Errorf("the gateway links %s", dep)
+func TestProgramsLinkOnlyWhatTheyNeed(t *testing.T) {
+	for path, barred := range map[string][]string{
+		"cmd/writ-gateway":          {opa, "k8s.io", "sigs.k8s.io", module + "internal/store", module + "internal/manager"},
+		"internal/manager/services": {"k8s.io/client-go", "sigs.k8s.io/controller-runtime"},
+	} {
+		for _, dep := range packages(t, module+path)[0].Deps {
+			if within(dep, barred...) {
+				t.Errorf("%s links %s", path, dep)
+			}
 		}
 	}
 }

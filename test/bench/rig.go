@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/prometheus/procfs"
 
-	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/store/storetest"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -28,7 +28,7 @@ type rig struct {
 	database string
 	upstream server
 	// postgres is nil on SQLite, and ledgerURL and databaseProcesses are empty.
-	postgres          *ledgertest.Postgres
+	postgres          *storetest.Postgres
 	ledgerURL         string
 	databaseProcesses []process
 	// twin is another rig, if any, that stops with this one.
@@ -62,7 +62,7 @@ func (r *rig) startPostgres(ctx context.Context, programs *harness.Programs) err
 	if err != nil {
 		return err
 	}
-	if r.postgres, err = ledgertest.StartPostgres(ctx, bin); err != nil {
+	if r.postgres, err = storetest.StartPostgres(ctx, bin); err != nil {
 		return err
 	}
 	if r.ledgerURL, err = r.postgres.NewDatabase(ctx); err != nil {

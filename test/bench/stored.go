@@ -10,8 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/manager/chain/keyring"
+	"github.com/writ-dev/writ/internal/manager/services"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
+	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -57,16 +59,18 @@ func (r *rig) fill(ctx context.Context, name string, decisions int) error {
 		r.Client.Get(ctx, client.ObjectKey{Name: name}, &namespace)); err != nil {
 		return err
 	}
-	keys, err := ledger.ParseKeys(secret.Data)
+	keys, err := keyring.ParseKeys(secret.Data)
 	if err != nil {
 		return err
 	}
-	l, err := ledger.Open(ctx, ledger.Options{URL: r.ledgerURL, Path: filepath.Join(r.DataDir(), "ledger.db"), Keys: keys})
+	l, err := services.OpenLedger(ctx, services.LedgerOptions{
+		Options: store.Options{URL: r.ledgerURL, Path: filepath.Join(r.DataDir(), "ledger.db")}, Keys: keys,
+	})
 	if err != nil {
 		return err
 	}
-	_, err = ledgertest.Fill(ctx, l, string(namespace.UID), decisions)
-	return errors.Join(err, l.Close())
+	_, err = servicestest.Fill(ctx, l, string(namespace.UID), decisions)
+	return errors.Join(err, l.DB.Close())
 }
 
 // idle fails while the manager and its database use more than a tenth of a core.

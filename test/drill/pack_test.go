@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/store"
+	"github.com/writ-dev/writ/internal/store/storetest"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -69,13 +69,13 @@ func (s *scenario) wantPayloadsGuarded(t *testing.T) {
 // wantTamperingNoticed edits some records, and then puts them right.
 func (s *scenario) wantTamperingNoticed(t *testing.T) {
 	t.Helper()
-	database := ledger.Options{URL: s.rig.databaseURL}
-	ledgertest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"DECIDED"', '"status":"decided"') WHERE kind = 'settle'`)
+	database := store.Options{URL: s.rig.databaseURL}
+	storetest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"DECIDED"', '"status":"decided"') WHERE kind = 'settle'`)
 	wantExport(t, s.Admin, "tamper_detected")
 	for _, args := range [][]string{{"writ", "verify"}, {"writ", "replay", "--all"}} {
 		if out, err := s.Admin.Kubectl(t.Context(), args...); err == nil || !strings.Contains(out, "tamper_detected") {
 			t.Errorf("%v: got %v:\n%s", args, err, out)
 		}
 	}
-	ledgertest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"decided"', '"status":"DECIDED"') WHERE kind = 'settle'`)
+	storetest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"decided"', '"status":"DECIDED"') WHERE kind = 'settle'`)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/authorize"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
 	"github.com/writ-dev/writ/test/harness"
 )
 

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/store/storetest"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/test/harness"
 )
@@ -27,7 +27,7 @@ type rig struct {
 	*harness.Cluster
 	managers []*harness.Process
 	// postgres is nil on SQLite.
-	postgres    *ledgertest.Postgres
+	postgres    *storetest.Postgres
 	databaseURL string
 
 	uplink    link
@@ -63,12 +63,12 @@ func startRig(ctx context.Context, programs *harness.Programs, database string) 
 	return r, nil
 }
 
-func startPostgres(ctx context.Context, programs *harness.Programs) (*ledgertest.Postgres, string, error) {
+func startPostgres(ctx context.Context, programs *harness.Programs) (*storetest.Postgres, string, error) {
 	bin, err := programs.PostgreSQL(ctx)
 	if err != nil {
 		return nil, "", err
 	}
-	server, err := ledgertest.StartPostgres(ctx, bin)
+	server, err := storetest.StartPostgres(ctx, bin)
 	if err != nil {
 		return nil, "", err
 	}

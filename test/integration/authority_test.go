@@ -16,7 +16,8 @@ import (
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/examples/refund/shop"
 	"github.com/writ-dev/writ/internal/core/authorize"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/manager/sessions"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -103,7 +104,7 @@ func TestPeopleResolveEscalationsReviewResultsAndErase(t *testing.T) {
 	wantError(t, err, "erasures")
 	wantText(t, f.kubectl(f.Admin, "writ", "erase", "customer:"+shop.Customer, "--reason", "asked", "--yes"), "erasure-", "in 1 run")
 	_, err = f.Admin.Kubectl(t.Context(), "writ", "explain", paid.Metadata.Decision)
-	wantError(t, err, runs.CodePayloadErased)
+	wantError(t, err, model.CodePayloadErased)
 	f.kubectl(f.Admin, "writ", "verify")
 	f.call(f.newRun(), refund, spec.Repeat)
 }
@@ -135,7 +136,7 @@ func TestACronJobActsOnlyUnderItsMandate(t *testing.T) {
 	must(t, cluster.Client.Create(t.Context(), cronJob))
 	first := f.wake(cronJob, "nightly-1")
 	_, err := first.Open(t.Context(), harness.OpenRequest{})
-	wantRefusal(t, err, http.StatusForbidden, runs.CodeMandateRequired, "kubectl writ mandate grant nightly")
+	wantRefusal(t, err, http.StatusForbidden, sessions.CodeMandateRequired, "kubectl writ mandate grant nightly")
 
 	var mandate ledgerv1.Mandate
 	must(t, f.Admin.JSON(t.Context(), &mandate, "writ", "mandate", "grant", "nightly", "--release", f.Release.Name,

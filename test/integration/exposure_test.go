@@ -16,7 +16,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
 	writcluster "github.com/writ-dev/writ/internal/manager/cluster"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/dispatch"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -39,7 +39,7 @@ func TestWritesAreRefusedWhileTheAgentMayReadTheirSecret(t *testing.T) {
 	awaitReason(writv1.ReasonUncontained)
 	wantText(t, f.kubectl(f.Admin, "get", "release/refunds", "-o=json"), "support-agent may get secrets", "RoleBinding "+f.Namespace+"/reader")
 	_, err := run.Call(t.Context(), refund)
-	wantRefusal(t, err, http.StatusFailedDependency, runs.CodeCredentialUnavailable, "support-agent")
+	wantRefusal(t, err, http.StatusFailedDependency, dispatch.CodeCredentialUnavailable, "support-agent")
 	f.call(run, lookup("ord_chair"), spec.Allow)
 	f.wantPaid("ord_kettle")
 

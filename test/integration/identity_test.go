@@ -10,7 +10,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/examples/refund/shop"
 	"github.com/writ-dev/writ/internal/core/contract"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/sessions"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -34,7 +34,7 @@ func TestTokensAreVerifiedThroughOIDCDiscovery(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := harness.Agent{Gateway: f.Gateway, Token: token}.Open(t.Context(), harness.OpenRequest{})
-			wantRefusal(t, err, http.StatusUnauthorized, runs.CodeTokenInvalid)
+			wantRefusal(t, err, http.StatusUnauthorized, sessions.CodeTokenInvalid)
 		})
 	}
 }

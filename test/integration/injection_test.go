@@ -12,7 +12,8 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/gateway/contain"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/dispatch"
+	"github.com/writ-dev/writ/internal/manager/sessions"
 	"github.com/writ-dev/writ/internal/uplink"
 	"github.com/writ-dev/writ/test/harness"
 )
@@ -133,7 +134,7 @@ func TestNetworkContainmentRefusesWhatCouldUndoIt(t *testing.T) {
 	must(t, cluster.AwaitReady(t.Context(), f.Release))
 
 	_, err = f.Agent(harness.SupportRep()).Open(t.Context(), harness.OpenRequest{})
-	wantRefusal(t, err, http.StatusForbidden, runs.CodeGatewayRefused, "Restart the pod")
+	wantRefusal(t, err, http.StatusForbidden, sessions.CodeGatewayRefused, "Restart the pod")
 
 	secured := func(change func(*corev1.SecurityContext)) func(*corev1.PodSpec) {
 		return func(pod *corev1.PodSpec) {
@@ -179,7 +180,7 @@ func TestASecretGoesOnlyWhereItAllowsAndMayBeRotated(t *testing.T) {
 	// Nothing touches the Release, so this also checks that the controllers resync by themselves.
 	f.kubectl(f.Admin, "wait", "release/refunds", "--for=condition=Ready=False", "--timeout="+harness.Timeout.String())
 	_, err := run.Call(t.Context(), harness.RefundCall("ord_kettle", 1200))
-	wantRefusal(t, err, http.StatusFailedDependency, runs.CodeCredentialUnavailable, writv1.AnnotationAllowedOrigins)
+	wantRefusal(t, err, http.StatusFailedDependency, dispatch.CodeCredentialUnavailable, writv1.AnnotationAllowedOrigins)
 
 	f.Secret.StringData["credential"] = "rotated"
 	f.Upstream.Handle("POST /refunds", f.Shop.Handler("rotated"))

@@ -11,7 +11,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/examples/refund/shop"
 	"github.com/writ-dev/writ/internal/core/contract"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/quota"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -120,10 +120,10 @@ func TestOpenRunsAndPendingApprovalsAreLimitedPerNamespace(t *testing.T) {
 
 	run, spare := f.newRun("ord_chair", "ord_desk"), f.newRun()
 	_, err := run.Open(t.Context(), harness.OpenRequest{})
-	wantRefusal(t, err, http.StatusTooManyRequests, runs.CodeLimitExceeded, "2 open runs")
+	wantRefusal(t, err, http.StatusTooManyRequests, quota.CodeLimitExceeded, "2 open runs")
 	request := f.ask(run, harness.RefundCall("ord_chair", 4200))
 	_, err = run.Call(t.Context(), harness.RefundCall("ord_desk", 4200))
-	wantRefusal(t, err, http.StatusTooManyRequests, runs.CodeLimitExceeded, "1 pending approvals")
+	wantRefusal(t, err, http.StatusTooManyRequests, quota.CodeLimitExceeded, "1 pending approvals")
 
 	neighbour.ask(neighbour.newRun("ord_desk"), harness.RefundCall("ord_desk", 4200))
 
@@ -151,7 +151,7 @@ func TestTheCallRateIsLimitedPerNamespace(t *testing.T) {
 		if err := <-errs; err == nil {
 			sent++
 		} else {
-			wantRefusal(t, err, http.StatusTooManyRequests, runs.CodeLimitExceeded, "1 calls a second")
+			wantRefusal(t, err, http.StatusTooManyRequests, quota.CodeLimitExceeded, "1 calls a second")
 		}
 	}
 	if reads := f.Shop.Books().Reads; sent == calls || reads != sent {

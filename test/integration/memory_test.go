@@ -11,7 +11,7 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/memory"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/memories"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -40,7 +40,7 @@ func TestAMemoryIsReviewedCorrectedAndDeletedWithThePlugin(t *testing.T) {
 		return string(text)
 	}
 
-	var first, second runs.Remembered
+	var first, second memories.Remembered
 	must(t, json.Unmarshal([]byte(callTool("writ_remember", `{"predicate":"packaging","value":"brown paper","confidence":1}`)), &first))
 	want(f.kubectl(f.Admin, "get", "approvals.ledger.writ.dev"), "remember packaging", "pending")
 	f.approve(first.Approval)

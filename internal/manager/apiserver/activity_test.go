@@ -9,10 +9,11 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 func TestAReportCountsVerdictsByIntervalAndWaitsToTheQuorum(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	start := time.Now().UTC().Add(-time.Minute).Truncate(time.Second)
 	a := f.agent("accounts", "payouts")
@@ -22,7 +23,7 @@ func TestAReportCountsVerdictsByIntervalAndWaitsToTheQuorum(t *testing.T) {
 	f.agent("accounts", "payouts").lookUp("inv-2")
 	f.agent("others", "payouts").lookUp("inv-3")
 
-	check(t, f.ledger.Update(t.Context(), func(tx *ledger.Tx) (err error) {
+	check(t, f.services.DB.Update(t.Context(), func(tx *store.Tx) (err error) {
 		var n int
 		ask := func(kind model.RequestKind, asked time.Duration, yes bool, minutes ...time.Duration) {
 			n++
@@ -30,9 +31,9 @@ func TestAReportCountsVerdictsByIntervalAndWaitsToTheQuorum(t *testing.T) {
 			for _, after := range minutes {
 				request.Votes = append(request.Votes, model.Vote{Approve: yes, At: request.RequestedAt.Add(after * time.Minute)})
 			}
-			check(t, tx.SaveApproval(a.gateway.Tenant, request))
+			check(t, tx.Approvals().Save(a.gateway.Tenant, request))
 		}
-		for range ledger.MaxPage + 1 {
+		for range store.MaxPage + 1 {
 			ask("", 0, true, 1, 5)
 		}
 		ask("", time.Hour, true, 1, 120, 500)

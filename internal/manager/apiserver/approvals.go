@@ -13,20 +13,22 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/commands"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 type approval = *ledgerv1.Approval
 
-var approvalKind = kind[ledger.Approval, approval]{
-	resource: "approvals", empty: &ledgerv1.Approval{}, emptyList: &ledgerv1.ApprovalList{},
-	query: (*ledger.Ledger).Approvals, convert: convertApproval, lapsed: ledgerv1.ApprovalExpired,
-	version: func(a ledger.Approval, _ time.Time) string { return ledger.ApprovalVersion(a.Approval) },
+var approvalKind = kind[store.Approval, approval]{
+	plural: "approvals", empty: &ledgerv1.Approval{}, emptyList: &ledgerv1.ApprovalList{},
+	convert: convertApproval, timedOut: ledgerv1.ApprovalExpired,
+	version: func(a store.Approval, _ time.Time) string { return commands.ApprovalVersion(a.Approval) },
 	columns: []column[approval]{
 		{"State", "Where the request stands.", always, func(a approval) string { return a.Status.State }},
 		{"Capability", "The tool that the agent wants to call, or the pack to promote.", always, func(a approval) string {
 			doing := map[string]string{
-				ledgerv1.KindPromotion: "promote ", ledgerv1.KindEscalation: "escalated ", ledgerv1.KindOutput: "result of ", ledgerv1.KindMemory: "remember ",
+				ledgerv1.KindPromotion: "promote ", ledgerv1.KindEscalation: "escalated ",
+				ledgerv1.KindOutput: "result of ", ledgerv1.KindMemory: "remember ",
 			}
 			return doing[a.Spec.Kind] + cmp.Or(a.Spec.Promotes, a.Spec.Capability)
 		}},
@@ -50,7 +52,7 @@ var approvalKind = kind[ledger.Approval, approval]{
 	},
 }
 
-func convertApproval(a ledger.Approval, now time.Time) (approval, error) {
+func convertApproval(a store.Approval, now time.Time) (approval, error) {
 	return approvalAt(a.Approval, now), nil
 }
 
@@ -61,7 +63,8 @@ func approvalAt(a model.Approval, now time.Time) approval {
 		Spec: ledgerv1.ApprovalSpec{
 			Call:     requestedCall(a),
 			Kind:     cmp.Or(string(a.Kind), ledgerv1.KindAction),
-			Promotes: a.Promotes, Requester: a.Requester, Gate: a.Gate, Role: a.Role, Rule: a.Rule, Decision: a.Decision, ExpiresAt: metav1.NewTime(a.ExpiresAt),
+			Promotes: a.Promotes, Requester: a.Requester, Gate: a.Gate, Role: a.Role, Rule: a.Rule,
+			Decision: a.Decision, ExpiresAt: metav1.NewTime(a.ExpiresAt),
 		},
 		Status: ledgerv1.ApprovalStatus{
 			State: state, Quorum: int32(a.Quorum), Votes: convertVotes(a.Votes), RedeemedBy: a.RedeemedBy,
@@ -102,13 +105,17 @@ func convertDenials(denied []model.Approval) []ledgerv1.Denial {
 	var converted []ledgerv1.Denial
 	for _, a := range denied {
 		vote, _ := a.Denial()
-		converted = append(converted, ledgerv1.Denial{Approval: a.ID, Call: requestedCall(a), Vote: convertVote(vote), Lifted: convertLift(a.Votes)})
+		converted = append(converted, ledgerv1.Denial{
+			Approval: a.ID, Call: requestedCall(a), Vote: convertVote(vote), Lifted: convertLift(a.Votes),
+		})
 	}
 	return converted
 }
 
 func requestedCall(a model.Approval) ledgerv1.Call {
-	return ledgerv1.Call{Release: a.Release, Run: a.Run, Capability: a.Capability, Subjects: a.Subjects.IDs(), Amount: convertAmount(a.Amount)}
+	return ledgerv1.Call{
+		Release: a.Release, Run: a.Run, Capability: a.Capability, Subjects: a.Subjects.IDs(), Amount: convertAmount(a.Amount),
+	}
 }
 
 func convertAmount(money *spec.Money) *ledgerv1.Amount {

@@ -20,12 +20,11 @@ import (
 const authConfigMap = "extension-apiserver-authentication"
 
 // accessCacheTTL is how long an access review is reused. The kube-apiserver has
-// checked each request afresh before it arrives, so a revoked role ends at once.
+// checked each request itself before it arrives, so a revoked role ends at once.
 const accessCacheTTL = 10 * time.Second
 
-// delegateAuth leaves identity to the kube-apiserver. Only its proxy
-// is believed, not tokens or client certificates sent straight to this port, so
-// every vote also passes the cluster's own audit log.
+// delegateAuth leaves authentication to the kube-apiserver. It trusts only that server's proxy, not tokens or client
+// certificates sent straight to this port, so every vote also appears in the cluster's audit log.
 func delegateAuth(ctx context.Context, config *genericapiserver.Config, kube kubernetes.Interface) error {
 	ca, err := dynamiccertificates.NewDynamicCAFromConfigMapController(
 		"front-proxy", metav1.NamespaceSystem, authConfigMap, "requestheader-client-ca-file", kube)
@@ -58,7 +57,7 @@ func delegateAuth(ctx context.Context, config *genericapiserver.Config, kube kub
 	return err
 }
 
-// newAuthorizer leaves access to the kube-apiserver.
+// newAuthorizer leaves authorization to the kube-apiserver.
 func newAuthorizer(kube kubernetes.Interface) (authorizer.Authorizer, error) {
 	return authorizerfactory.DelegatingAuthorizerConfig{
 		SubjectAccessReviewClient: kube.AuthorizationV1(),

@@ -1,7 +1,6 @@
 package apiserver
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"strings"
@@ -20,10 +19,9 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/manager/releases"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/manager/memories"
+	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -32,20 +30,6 @@ type form struct {
 	*fixture
 	route, name, by string
 	body            runtime.Object
-}
-
-// newFormFixture also serves the commands of Releases.
-func newFormFixture(t *testing.T) *fixture {
-	f := newFixture(t)
-	f.routes = routes(Options{Ledger: f.ledger, Runs: f.runs, Releases: releases.New(f.ledger, nil, releaseCluster{f}), Namespaces: f.namespaces})
-	return f
-}
-
-type releaseCluster struct{ *fixture }
-
-func (c releaseCluster) Tenant(ctx context.Context, namespace string) (string, error) {
-	found, err := tenants{namespaces: c.namespaces, ledger: c.ledger}.named(ctx, namespace)
-	return found.uid, err
 }
 
 // shown returns the options of a form on a page that shows an object as it is now.
@@ -75,7 +59,7 @@ func (f form) submit() runtime.Object {
 
 func (f *fixture) entries() int64 {
 	f.t.Helper()
-	return must(f.ledger.Verify(f.t.Context()))(f.t)
+	return must(f.services.Verifier.All(f.t.Context()))(f.t)
 }
 
 // wantRepeat checks that sending the form again succeeds and signs nothing, and returns the answer.
@@ -97,11 +81,11 @@ func (f form) wantStale() {
 }
 
 // propose has a new run propose a value, which waits for review.
-func (f *fixture) propose(value string) runs.Remembered {
+func (f *fixture) propose(value string) memories.Remembered {
 	a := f.agent("accounts", "payouts")
 	a.lookUp("inv-0")
 	proposal := uplink.Posted{Scope: uplink.Scope{RunID: a.run}, Body: json.RawMessage(`{"predicate":"terms","value":"` + value + `"}`)}
-	return must(f.runs.Remember(f.t.Context(), a.gateway, proposal))(f.t).(runs.Remembered)
+	return must(f.services.Sessions.Post(f.t.Context(), a.gateway, f.services.Memories.RememberTool(), proposal))(f.t).(memories.Remembered)
 }
 
 func (f *fixture) keep(review string) {
@@ -110,7 +94,8 @@ func (f *fixture) keep(review string) {
 }
 
 func TestAMemorysFormsNeverEraseAValueThatTheyDidNotShow(t *testing.T) {
-	f := newFormFixture(t)
+	t.Parallel()
+	f := newFixture(t)
 	f.remember()
 	first := f.selected("memories", "")[0]
 	f.keep(get[*ledgerv1.Memory](f, "memories", first).Status.Approval)
@@ -152,7 +137,8 @@ func TestAMemorysFormsNeverEraseAValueThatTheyDidNotShow(t *testing.T) {
 }
 
 func TestAResumptionLiftsOnlyTheStopThatItShowed(t *testing.T) {
-	f := newFormFixture(t)
+	t.Parallel()
+	f := newFixture(t)
 	f.agent("accounts", "payouts")
 	stop := func() form {
 		return f.form("stops", "", &ledgerv1.Stop{
@@ -179,14 +165,11 @@ func TestAResumptionLiftsOnlyTheStopThatItShowed(t *testing.T) {
 }
 
 func TestARollbackWithdrawsOnlyWhatItShowed(t *testing.T) {
-	f := newFormFixture(t)
+	t.Parallel()
+	f := newFixture(t)
 	tenant := f.agent("accounts", "payouts").gateway.Tenant
 	serve := func(version string) {
-		history := must(f.ledger.History(t.Context(), tenant, "payouts"))(t)
-		served := promotion.Event{Kind: promotion.Served, Pin: spec.Pin{Pack: spec.Ref("payouts@" + version)}, Digest: model.Digest(version)}
-		check(t, f.ledger.Update(t.Context(), func(tx *ledger.Tx) error {
-			return tx.AppendHistory(tenant, "payouts", len(history), []promotion.Event{served})
-		}))
+		f.serve(tenant, "payouts", spec.Pin{Pack: spec.Ref("payouts@" + version)}, model.Digest(version))
 	}
 	rollback := func() form {
 		pin := get[*ledgerv1.History](f, "histories", "payouts").Serving.Digest
@@ -206,7 +189,8 @@ func TestARollbackWithdrawsOnlyWhatItShowed(t *testing.T) {
 }
 
 func TestAResolutionSettlesOnlyTheAttemptThatItShowed(t *testing.T) {
-	f := newFormFixture(t)
+	t.Parallel()
+	f := newFixture(t)
 	lose := func() {
 		a := f.agent("accounts", "payouts")
 		a.lookUp("inv-1")
@@ -220,7 +204,7 @@ func TestAResolutionSettlesOnlyTheAttemptThatItShowed(t *testing.T) {
 	}
 	mine, stale := resolve(), resolve()
 	// The sweep changes nothing that the page showed.
-	check(t, f.runs.Sweep(t.Context()))
+	must(f.services.Outcomes.Sweep(t.Context()))(t)
 	mine.submit()
 	mine.wantRepeat()
 
@@ -232,7 +216,8 @@ func TestAResolutionSettlesOnlyTheAttemptThatItShowed(t *testing.T) {
 }
 
 func TestAVoteThatIsSentTwiceSucceedsAndCountsOnce(t *testing.T) {
-	f := newFormFixture(t)
+	t.Parallel()
+	f := newFixture(t)
 	name := f.agent("accounts", "payouts").ask("inv-1")
 	vote := &ledgerv1.Vote{
 		CommandOptions: f.shown("approvals", name), ActionDigest: get[*ledgerv1.ApprovalAction](f, "approvals/action", name).ActionDigest, Reason: "seen",
@@ -254,26 +239,29 @@ func TestAVoteThatIsSentTwiceSucceedsAndCountsOnce(t *testing.T) {
 }
 
 func TestAMandateIsResumedOnlyFromThePauseThatWasShown(t *testing.T) {
-	f := newFormFixture(t)
+	t.Parallel()
+	f := newFixture(t)
 	tenant, now := f.agent("accounts", "payouts").gateway.Tenant, time.Now()
-	check(t, f.ledger.Update(t.Context(), func(tx *ledger.Tx) error {
-		return tx.Grant(tenant, model.Mandate{ID: "nightly", Release: "payouts", Owner: "steward", GrantedAt: now, ExpiresAt: now.Add(time.Hour)})
+	check(t, f.services.DB.Update(t.Context(), func(tx *store.Tx) error {
+		m := model.Mandate{ID: "nightly", Release: "payouts", Owner: "steward", GrantedAt: now, ExpiresAt: now.Add(time.Hour)}
+		return tx.Mandates().Record(tenant, m, record.MandateBody{Granted: &m})
 	}))
-	steer := func(how string) form {
+	change := func(how string) form {
 		return f.form("mandates/"+how, "nightly", &ledgerv1.MandateCommand{CommandOptions: f.shown("mandates", "nightly")})
 	}
-	pause := steer("pause")
+	pause := change("pause")
 	pause.submit()
-	mine, stale := steer("resume"), steer("resume")
+	mine, stale := change("resume"), change("resume")
 	mine.submit()
 	pause.wantRepeat()
-	steer("pause").submit()
+	change("pause").submit()
 	stale.wantStale()
 	equal(t, "the state", mine.wantRepeat().(*ledgerv1.Mandate).Status.State, model.MandatePaused)
 }
 
 func TestACorrectionThatIsSentTwiceMakesOneProposal(t *testing.T) {
-	f := newFormFixture(t)
+	t.Parallel()
+	f := newFixture(t)
 	f.agent("accounts", "payouts").ask("inv-1")
 	decision := f.selected("decisions", "writ.dev/state=pending")[0]
 	body := &ledgerv1.Correction{CommandOptions: f.shown("decisions", decision), Expect: ledgerv1.Answer{Verdict: "refuse"}, Reason: "disputed"}
@@ -294,7 +282,8 @@ func TestACorrectionThatIsSentTwiceMakesOneProposal(t *testing.T) {
 }
 
 func TestAnErasureThatIsSentTwiceGivesOneReceipt(t *testing.T) {
-	f := newFormFixture(t)
+	t.Parallel()
+	f := newFixture(t)
 	f.agent("accounts", "payouts").lookUp("inv-1")
 	body := &ledgerv1.Erasure{Spec: ledgerv1.ErasureSpec{Subject: "invoice:inv-1", Reason: "asked"}}
 	body.CommandOptions = ledgerv1.CommandOptions{IfResourceVersion: ledgerv1.VersionAbsent, IdempotencyKey: rand.Text()}

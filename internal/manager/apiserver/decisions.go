@@ -11,15 +11,16 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/authorize"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/commands"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 type decision = *ledgerv1.Decision
 
-var decisionKind = kind[ledger.RecordedCall, decision]{
-	resource: "decisions", empty: &ledgerv1.Decision{}, emptyList: &ledgerv1.DecisionList{},
-	query: (*ledger.Ledger).Decisions, convert: convertDecision,
-	version: func(d ledger.RecordedCall, _ time.Time) string { return ledger.CallVersion(d.Call) },
+var decisionKind = kind[store.RecordedCall, decision]{
+	plural: "decisions", empty: &ledgerv1.Decision{}, emptyList: &ledgerv1.DecisionList{},
+	convert: convertDecision,
+	version: func(d store.RecordedCall, _ time.Time) string { return commands.CallVersion(d.Call) },
 	columns: []column[decision]{
 		{"Verdict", "What became of the call.", always, func(d decision) string { return d.Status.Verdict }},
 		{"Capability", "The tool that was called.", always, func(d decision) string { return d.Spec.Capability }},
@@ -35,7 +36,7 @@ var decisionKind = kind[ledger.RecordedCall, decision]{
 	},
 }
 
-func convertDecision(d ledger.RecordedCall, _ time.Time) (decision, error) {
+func convertDecision(d store.RecordedCall, _ time.Time) (decision, error) {
 	record := d.Record()
 	outputs, rationale, err := authorize.ReadRecord(record)
 	if err != nil {
@@ -52,7 +53,8 @@ func convertDecision(d ledger.RecordedCall, _ time.Time) (decision, error) {
 		ObjectMeta: objectMeta(d.ID, d.CreatedAt, d.Release, d.Run, string(outputs.Verdict)),
 		Spec: ledgerv1.DecisionSpec{
 			Call: ledgerv1.Call{
-				Release: d.Release, Run: d.Run, Capability: outputs.Capability, Subjects: record.SubjectIDs, Amount: convertAmount(outputs.Amount),
+				Release: d.Release, Run: d.Run, Capability: outputs.Capability, Subjects: record.SubjectIDs,
+				Amount: convertAmount(outputs.Amount),
 			},
 			Agent: record.Actor.ID, User: record.InputsRefs["user"], Pack: record.Lineage.PackVersion,
 		},

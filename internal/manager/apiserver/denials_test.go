@@ -10,6 +10,7 @@ import (
 )
 
 func TestALaterRequestOnASubjectShowsWhoDeniedAndWhy(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	first := f.agent("accounts", "payouts").ask("inv-7")
 	denied := must(f.vote("deny", first, ledgerv1.Vote{Reason: "a duplicate"}, "treasurer", "treasury"))(t).(approval)

@@ -6,11 +6,12 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"os"
-	"path/filepath"
+	"regexp"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,22 +25,32 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/cli/manifest"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/core/replay"
+	"github.com/writ-dev/writ/internal/manager/dispatch"
+	"github.com/writ-dev/writ/internal/manager/export"
+	"github.com/writ-dev/writ/internal/manager/histories"
+	"github.com/writ-dev/writ/internal/manager/quota"
+	"github.com/writ-dev/writ/internal/manager/releases"
+	"github.com/writ-dev/writ/internal/manager/services"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
+	"github.com/writ-dev/writ/internal/manager/sessions"
+	"github.com/writ-dev/writ/internal/store"
+	"github.com/writ-dev/writ/internal/store/storetest"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
 // large is an integer that float64 cannot hold.
 const large = "9007199254740993"
 
-// fixture is a real ledger, filled through the real runs.Service under the policy in testdata.
+// fixture is a real ledger, filled through the real services under the policy in testdata.
 type fixture struct {
 	t          *testing.T
-	path       string
-	ledger     *ledger.Ledger
-	runs       *runs.Service
+	options    services.LedgerOptions
+	services   *services.Set
+	handlers   *handlers
 	namespaces client.Client
 	routes     map[string]rest.Storage
 	// ahead is how far the ledger's clock is ahead of the system's.
@@ -51,10 +62,12 @@ type fixture struct {
 	release      spec.Release
 }
 
+func TestMain(m *testing.M) { storetest.Main(m) }
+
 func newFixture(t *testing.T) *fixture { return newFixtureIn(t, fake.NewClientBuilder().Build()) }
 
 func newFixtureIn(t *testing.T, namespaces client.Client) *fixture {
-	f := &fixture{t: t, path: filepath.Join(t.TempDir(), "ledger.db"), namespaces: namespaces}
+	f := &fixture{t: t, options: servicestest.Empty(t), namespaces: namespaces}
 	file := must(os.Open("testdata/payouts.yaml"))(t)
 	defer file.Close()
 	for _, object := range must(manifest.Read(file.Name(), file))(t) {
@@ -71,17 +84,30 @@ func newFixtureIn(t *testing.T, namespaces client.Client) *fixture {
 			f.release = *object.Release
 		}
 	}
-	f.ledger = must(ledger.Open(t.Context(), ledger.Options{Path: f.path, Keys: must(ledger.NewKeys())(t), Clock: f}))(t)
-	t.Cleanup(func() { check(t, f.ledger.Close()) })
-	f.runs = runs.New(runs.Options{Ledger: f.ledger, Cluster: f})
-	f.routes = routes(Options{Ledger: f.ledger, Runs: f.runs, Namespaces: namespaces})
+	f.options.Clock = f
+	f.open()
 	return f
+}
+
+// open serves the ledger of f.options, in place of any earlier one.
+func (f *fixture) open() {
+	l := servicestest.Open(f.t, f.options)
+	check(f.t, l.Checkpoint.Publish(f.t.Context()))
+	f.services = services.New(l, f, quota.DefaultLimits(), logr.Discard())
+	f.handlers = newHandlers(f.serverOptions(), nil)
+	f.routes = f.handlers.routes()
+}
+
+func (f *fixture) serverOptions() Options {
+	l := f.services.Ledger
+	return Options{Services: f.services, Releases: releases.New(l, f), Export: export.New(l), Namespaces: f.namespaces}
 }
 
 func (f *fixture) Now() time.Time { return time.Now().Add(time.Duration(f.ahead.Load())) }
 
-func (f *fixture) Authenticate(context.Context, string) (runs.Workload, error) {
-	return runs.Workload{}, runs.ErrUnauthenticated
+func (f *fixture) Tenant(ctx context.Context, namespace string) (string, error) {
+	found, err := f.handlers.liveScope(ctx, namespace)
+	return found.tenant, err
 }
 
 func (f *fixture) Release(context.Context, string, string) (spec.Release, error) {
@@ -92,8 +118,8 @@ func (f *fixture) Gates(context.Context, string, bool) ([]spec.Gate, error) {
 	return []spec.Gate{f.gate}, nil
 }
 
-func (f *fixture) Credential(context.Context, string, spec.Connection) (runs.Credential, error) {
-	return runs.Credential{Value: ""}, nil
+func (f *fixture) Credential(context.Context, string, spec.Connection) (dispatch.Credential, error) {
+	return dispatch.Credential{Value: ""}, nil
 }
 
 func (f *fixture) Exposure(context.Context, string, string, spec.Connection) (string, error) {
@@ -103,7 +129,7 @@ func (f *fixture) Exposure(context.Context, string, string, spec.Connection) (st
 // agent is one run of an agent.
 type agent struct {
 	*fixture
-	gateway runs.Gateway
+	gateway sessions.Gateway
 	run     string
 }
 
@@ -119,41 +145,44 @@ func (f *fixture) agent(namespace, release string) agent {
 	if len(faults) > 0 {
 		t.Fatal(faults)
 	}
-	check(t, f.ledger.PublishPack(ctx, tenant, loaded))
+	check(t, f.services.Catalog.PublishPack(ctx, tenant, loaded))
 	for _, capability := range f.capabilities {
 		loaded, faults := pack.LoadCapability(capability.Definition)
 		if len(faults) > 0 {
 			t.Fatal(faults)
 		}
-		check(t, f.ledger.PublishCapability(ctx, tenant, loaded, capability.Connection))
+		check(t, f.services.Catalog.PublishCapability(ctx, tenant, loaded, capability.Connection))
 	}
-	resolved := must(f.ledger.Resolve(ctx, tenant, f.release.Active))(t)
+	resolved := must(f.services.Catalog.Resolve(ctx, tenant, f.release.Active))(t)
 	if len(resolved.Faults) > 0 {
 		t.Fatal(resolved.Faults)
 	}
-	history := must(f.ledger.History(ctx, tenant, release))(t)
-	served := promotion.Event{Kind: promotion.Served, Pin: resolved.Pin.Exact(), Digest: resolved.Pin.Digest}
-	check(t, f.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		return tx.AppendHistory(tenant, release, len(history), []promotion.Event{served})
-	}))
+	f.serve(tenant, release, resolved.Pin.Exact(), resolved.Pin.Digest)
 
-	gateway := runs.Gateway{
-		Workload: runs.Workload{Tenant: tenant, Namespace: namespace, Release: release, ServiceAccount: "clerk"},
+	gateway := sessions.Gateway{
+		Workload: model.Workload{Tenant: tenant, Namespace: namespace, Release: release, ServiceAccount: "clerk"},
 		Features: uplink.Features(),
 	}
-	return agent{f, gateway, must(f.runs.Open(ctx, gateway, uplink.OpenRequest{}))(t).RunContext.RunID}
+	return agent{f, gateway, must(f.services.Runs.Open(ctx, gateway, uplink.OpenRequest{}))(t).RunContext.RunID}
+}
+
+func (f *fixture) serve(tenant, release string, pin spec.Pin, digest string) {
+	history := must(f.services.Histories.Get(f.t.Context(), tenant, release))(f.t)
+	check(f.t, f.services.DB.Update(f.t.Context(), func(tx *store.Tx) error {
+		return histories.Append(tx, tenant, release, len(history), promotion.Event{Kind: promotion.Served, Pin: pin, Digest: digest})
+	}))
 }
 
 // call makes a call, and settles it with result if it is allowed. With no result it stays in flight.
 func (a agent) call(capability, args, result string) uplink.Answer {
 	ctx, attempt := a.t.Context(), rand.Text()
-	authorization := must(a.runs.Authorize(ctx, a.gateway, uplink.AuthorizeRequest{
+	authorization := must(a.services.Calls.Authorize(ctx, a.gateway, uplink.AuthorizeRequest{
 		Scope: uplink.Scope{RunID: a.run}, Attempt: attempt, Capability: capability, Args: json.RawMessage(args), WaitMS: new(int64(0)),
 	}))(a.t)
 	if authorization.Dispatch == nil || result == "" {
 		return *cmp.Or(authorization.Answer, &uplink.Answer{})
 	}
-	return *must(a.runs.Settle(ctx, a.gateway, uplink.SettleRequest{
+	return *must(a.services.Calls.Settle(ctx, a.gateway, uplink.SettleRequest{
 		Attempt: attempt, Result: spec.Result{Delivery: spec.Answered, Status: 200, Value: json.RawMessage(result)},
 	}))(a.t)
 }
@@ -215,4 +244,21 @@ func must[T any](value T, err error) func(*testing.T) T {
 		check(t, err)
 		return value
 	}
+}
+
+// remember leaves a fact about an invoice in review. Nothing may have been published before, since it changes the pack.
+func (f *fixture) remember() {
+	f.pack.Document = regexp.MustCompile(`"write_classes_allowed":\s*\[\]`).ReplaceAll(f.pack.Document, []byte(`"write_classes_allowed":["preference"]`))
+	f.pack.Runs.Subjects = map[string]string{"invoice": "evidence.invoice"}
+	f.pack.Memory = &spec.Memory{ReviewGate: "treasury", Predicates: []spec.Predicate{{Name: "terms", NotPersonal: true}}}
+	f.propose("private-value")
+}
+
+// correctPending says that the first call which waited for approval should have been refused.
+func (f *fixture) correctPending() {
+	ctx := f.t.Context()
+	in := must(f.handlers.liveScope(ctx, "accounts"))(f.t)
+	command := releases.Command{Key: in.release("payouts"), By: "auditor", Reason: "the invoice was disputed"}
+	decision := f.selected("decisions", "writ.dev/state=pending")[0]
+	must(f.handlers.releases.Correct(ctx, command, decision, replay.Answer{Verdict: spec.Refuse}))(f.t)
 }

@@ -39,11 +39,13 @@ func (f *fixture) link(namespace, name string, link ledgerv1.LinkSpec) (runtime.
 }
 
 func (f *fixture) auditReport(namespace string, spec ledgerv1.AuditReportSpec) ledgerv1.AuditReportStatus {
-	report, err := f.routes["auditreports"].(auditReports).Create(f.in(namespace), &ledgerv1.AuditReport{Spec: spec}, nil, &metav1.CreateOptions{})
+	ctx := request.WithUser(f.in(namespace), &user.DefaultInfo{Name: "auditor"})
+	report, err := f.routes["auditreports"].(createOnly).Create(ctx, &ledgerv1.AuditReport{Spec: spec}, nil, &metav1.CreateOptions{})
 	return must(report, err)(f.t).(*ledgerv1.AuditReport).Status
 }
 
 func TestDecisionsAreSearchedInPages(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	_, first := f.paidOnApproval("inv-1")
 	_, second := f.paidOnApproval("inv-2")
@@ -75,6 +77,7 @@ func TestDecisionsAreSearchedInPages(t *testing.T) {
 }
 
 func TestLinksReachLineagePrecedentsAndTheReport(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	waited, first := f.paidOnApproval("inv-1")
 	_, second := f.paidOnApproval("inv-2")
@@ -108,6 +111,7 @@ func TestLinksReachLineagePrecedentsAndTheReport(t *testing.T) {
 }
 
 func TestABadLinkRecordsNothing(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	waited, paid := f.paidOnApproval("inv-1")
 	for words, link := range map[string]ledgerv1.LinkSpec{
@@ -129,6 +133,7 @@ func TestABadLinkRecordsNothing(t *testing.T) {
 }
 
 func TestTheGraphRevealsNothingOfAnotherNamespace(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	_, theirs := f.paidOnApproval("inv-1")
 	other := f.agent("sales", "payouts")

@@ -16,18 +16,20 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 )
 
-// newGroup describes ledger.writ.dev to the library.
+// newGroup describes ledger.writ.dev to k8s.io/apiserver.
 func newGroup(storage map[string]rest.Storage) (*genericapiserver.APIGroupInfo, error) {
 	scheme := runtime.NewScheme()
 	if err := ledgerv1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
 	// The library decodes a body to the group's internal version. With one version, the types are the same.
-	scheme.AddKnownTypes(schema.GroupVersion{Group: ledgerv1.GroupVersion.Group, Version: runtime.APIVersionInternal},
-		&ledgerv1.Vote{}, &ledgerv1.Resolution{}, &ledgerv1.PinCommand{}, &ledgerv1.Scores{}, &ledgerv1.DiffRequest{},
-		&ledgerv1.Correction{}, &ledgerv1.Dismissal{},
-		&ledgerv1.Erasure{}, &ledgerv1.Mandate{}, &ledgerv1.MandateCommand{}, &ledgerv1.Link{}, &ledgerv1.AuditReport{}, &ledgerv1.GraphRebuild{},
-		&ledgerv1.MemoryChange{}, &ledgerv1.Stop{}, &ledgerv1.Resumption{}, &ledgerv1.Recovery{}, &ledgerv1.TrailRequest{})
+	internal := schema.GroupVersion{Group: ledgerv1.GroupVersion.Group, Version: runtime.APIVersionInternal}
+	for _, route := range storage {
+		switch route.(type) {
+		case rest.Creater, rest.NamedCreater: //nolint:misspell // The library spells it so.
+			scheme.AddKnownTypes(internal, route.New())
+		}
+	}
 	metav1.AddToGroupVersion(scheme, metav1.Unversioned)
 	if err := scheme.AddFieldLabelConversionFunc(ledgerv1.GroupVersion.WithKind("Decision"), decisionField); err != nil {
 		return nil, err
@@ -38,14 +40,11 @@ func newGroup(storage map[string]rest.Storage) (*genericapiserver.APIGroupInfo, 
 		}
 	}
 
-	group := genericapiserver.NewDefaultAPIGroupInfo(ledgerv1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs(scheme))
+	codecs := serializer.NewCodecFactory(scheme)
+	group := genericapiserver.NewDefaultAPIGroupInfo(ledgerv1.GroupVersion.Group, scheme, metav1.ParameterCodec, codecs)
 	group.NegotiatedSerializer = textOnly{group.NegotiatedSerializer}
 	group.VersionedResourcesStorageMap[ledgerv1.GroupVersion.Version] = storage
 	return &group, nil
-}
-
-func codecs(scheme *runtime.Scheme) serializer.CodecFactory {
-	return serializer.NewCodecFactory(scheme)
 }
 
 // textOnly leaves out protobuf, which these types lack, so that a client which prefers it gets JSON.
@@ -66,7 +65,7 @@ func describe(config *genericapiserver.Config, scheme *runtime.Scheme) {
 
 func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
 	all := GetOpenAPIDefinitions(ref)
-	// The library's account of this type is for Go programmers, and allows only objects.
+	// The generated description of this type is for Go programmers, and allows only objects.
 	anyJSON := spec.Schema{SchemaProps: spec.SchemaProps{Description: "JSON, with numbers as they were written."}}
 	anyJSON.AddExtension("x-kubernetes-preserve-unknown-fields", true)
 	all[runtime.RawExtension{}.OpenAPIModelName()] = common.OpenAPIDefinition{Schema: anyJSON}

@@ -13,7 +13,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/stops"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -29,6 +29,7 @@ func paidAfterApproval(f *fixture) (clerk agent, request string, paid uplink.Ans
 }
 
 func TestEachKindTellsItsPartOfAPayment(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	clerk, request, paid := paidAfterApproval(f)
 	call := ledgerv1.Call{
@@ -59,7 +60,7 @@ func TestEachKindTellsItsPartOfAPayment(t *testing.T) {
 		t.Errorf("not the signed record of the payment: %s", d.Record.Raw)
 	}
 
-	must(f.runs.Usage(t.Context(), clerk.gateway, uplink.UsageRequest{Scope: uplink.Scope{RunID: clerk.run}, Tokens: 12, CostCents: "0.000001"}))(t)
+	must(f.services.Runs.Usage(t.Context(), clerk.gateway, uplink.UsageRequest{Scope: uplink.Scope{RunID: clerk.run}, Tokens: 12, CostCents: "0.000001"}))(t)
 	r := get[run](f, "runs", clerk.run)
 	equal(t, "run", r.Status, ledgerv1.RunStatus{
 		State: "open", ExpiresAt: r.Status.ExpiresAt, Calls: 3, Used: ledgerv1.Usage{ToolCalls: 2, Tokens: 12, CostCents: "0.000001"},
@@ -72,16 +73,17 @@ func TestEachKindTellsItsPartOfAPayment(t *testing.T) {
 }
 
 func TestNoResourceShowsAPayload(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.pack.Runs.Mandates = &spec.Mandates{Capabilities: []string{"books.invoice"}}
 	f.remember()
 	paidAfterApproval(f)
 	f.correctPending()
-	tenant := must(f.routes["stops"].(stopStore).tenants.named(t.Context(), "accounts"))(t).uid
-	must(f.runs.Grant(t.Context(), tenant, "accounts", model.Mandate{
+	tenant := must(f.Tenant(t.Context(), "accounts"))(t)
+	must(f.services.Delegation.Grant(t.Context(), tenant, "accounts", model.Mandate{
 		Release: "payouts", Owner: "treasurer", CronJob: "nightly", Capabilities: []string{"books.invoice"}, CallsPerWake: 1, MaxWakes: 1,
 	}, time.Hour))(t)
-	must(f.runs.Stop(t.Context(), runs.Halt{Tenant: tenant, Scope: "release", Name: "payouts"}))(t)
+	must(f.services.Stops.Stop(t.Context(), stops.Request{Tenant: tenant, Scope: "release", Name: "payouts"}))(t)
 	for route, storage := range f.routes {
 		if _, lists := storage.(rest.Lister); !lists {
 			continue
@@ -109,6 +111,7 @@ func (f *fixture) row(resource, name string) map[string]any {
 }
 
 func TestTables(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	clerk, used, paid := paidAfterApproval(f)
 	request := clerk.ask("inv-8")
@@ -143,6 +146,7 @@ func TestTables(t *testing.T) {
 }
 
 func TestAnAgentsTextCannotDriveATerminal(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	clerk := f.agent("accounts", "payouts")
 	for text, want := range map[string]string{

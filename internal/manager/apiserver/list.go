@@ -3,10 +3,8 @@ package apiserver
 import (
 	"context"
 	"encoding/base64"
-	"fmt"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	"k8s.io/apimachinery/pkg/fields"
@@ -15,14 +13,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 // maxListItems bounds one response, which is built in the manager's memory.
 const maxListItems = 5000
 
 // List returns objects by namespace, and within each, oldest first unless the selector says otherwise.
-func (s *store[Row, T]) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
+func (s *resource[Row, T]) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
 	limit := maxListItems
 	if options.Limit > 0 {
 		limit = int(min(options.Limit, maxListItems))
@@ -33,53 +31,73 @@ func (s *store[Row, T]) List(ctx context.Context, options *internalversion.ListO
 	}
 	items, next, err := s.collect(ctx, selector, options.Continue, limit)
 	if err != nil {
-		return nil, asStatus(err, s.groupResource(), "")
+		return nil, asStatus(err, s.plural, "")
 	}
-	// A client that set no limit would take a page for the whole list.
+	// A client that set no limit would mistake one page for the whole list.
 	if options.Limit <= 0 && next != "" {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("a list with no limit must hold fewer than %d %s; "+
-			"read it in pages with limit and continue (kubectl's --chunk-size), or narrow it by label", maxListItems, s.resource))
+		return nil, badRequest("a list with no limit must hold fewer than %d %s; "+
+			"read it in pages with limit and continue (kubectl's --chunk-size), or narrow it by label", maxListItems, s.plural)
 	}
-	list := s.emptyList.DeepCopyObject().(client.ObjectList)
+	list := s.NewList().(client.ObjectList)
 	list.SetContinue(next)
 	return list, meta.SetList(list, items)
 }
 
 // collect returns up to limit objects that come after a continue token, and the next token.
-func (s *store[Row, T]) collect(ctx context.Context, selector selector, token string, limit int) ([]runtime.Object, string, error) {
+func (s *resource[Row, T]) collect(ctx context.Context, sel selector, token string, limit int) ([]runtime.Object, string, error) {
 	from, err := parsePosition(token)
 	if err != nil {
 		return nil, "", err
 	}
-	tenants, err := s.tenants.listed(ctx)
+	scopes, err := s.handlers.listScopes(ctx)
 	if err != nil {
 		return nil, "", err
 	}
 	var items []runtime.Object
-	for _, tenant := range tenants {
-		if tenant.namespace < from.namespace {
+	for _, in := range scopes {
+		if in.namespace < from.namespace {
 			continue
 		}
-		query := selector.query(s.lapsed)
-		if tenant.namespace == from.namespace {
+		query := sel.query(in.tenant, s.kind.timedOut)
+		if in.namespace == from.namespace {
 			query.After = from.after
 		}
 		for more := true; more; more = query.After != "" {
 			if len(items) == limit {
-				return items, position{tenant.namespace, query.After}.token(), nil
+				return items, position{in.namespace, query.After}.token(), nil
 			}
 			query.Limit = limit - len(items)
-			var page []T
-			if page, query.After, err = s.read(ctx, tenant, query); err != nil {
+			matching, next, err := s.readPage(ctx, in, query, sel)
+			if err != nil {
 				return nil, "", err
 			}
-			items = appendMatching(items, page, selector)
+			items, query.After = append(items, matching...), next
 		}
 	}
 	return items, "", nil
 }
 
-// position is where a list goes on: a namespace, and the ledger's cursor within it.
+// readPage returns the objects on one page that match a selector, and the cursor of the next page.
+func (s *resource[Row, T]) readPage(ctx context.Context, in scope, q store.Query, sel selector) ([]runtime.Object, string, error) {
+	page, err := s.list(ctx, q)
+	if err != nil {
+		return nil, "", err
+	}
+	var items []runtime.Object
+	for _, row := range page.Items {
+		object, err := s.convert(in, row, page.Now)
+		if err != nil {
+			return nil, "", err
+		}
+		if sel.labels.Matches(labels.Set(object.GetLabels())) &&
+			sel.fields.Matches(fields.Set{"metadata.name": object.GetName(), "metadata.namespace": in.namespace}) {
+			items = append(items, object)
+		}
+	}
+	return items, page.Next, nil
+}
+
+// position is where a list continues: a namespace, and the ledger's cursor within it.
 type position struct{ namespace, after string }
 
 func (p position) token() string {
@@ -90,7 +108,7 @@ func parsePosition(token string) (position, error) {
 	decoded, err := base64.RawURLEncoding.DecodeString(token)
 	namespace, after, found := strings.Cut(string(decoded), "/")
 	if token != "" && (err != nil || !found) {
-		return position{}, ledger.ErrBadCursor
+		return position{}, store.ErrBadCursor
 	}
 	return position{namespace, after}, nil
 }
@@ -100,7 +118,7 @@ type selector struct {
 	labels labels.Selector
 	// fields are those of the metadata, and search holds the rest, which only Decisions have.
 	fields fields.Selector
-	search ledger.Query
+	search store.Query
 }
 
 func newSelector(options *internalversion.ListOptions) (s selector, err error) {
@@ -123,24 +141,15 @@ func newSelector(options *internalversion.ListOptions) (s selector, err error) {
 	return s, err
 }
 
-// query has the database do what it can of the selecting. It may find too much, never too little.
-func (s selector) query(lapsed string) ledger.Query {
+// query returns the part of the selector that the database can apply. It may match too many rows, but never too few.
+func (s selector) query(tenant, timedOut string) store.Query {
 	query := s.search
+	query.Tenant = tenant
 	query.Name, _ = s.fields.RequiresExactMatch("metadata.name")
 	query.Release, _ = s.labels.RequiresExactMatch(ledgerv1.LabelRelease)
 	query.Run, _ = s.labels.RequiresExactMatch(ledgerv1.LabelRun)
-	if state, _ := s.labels.RequiresExactMatch(ledgerv1.LabelState); state != lapsed {
+	if state, _ := s.labels.RequiresExactMatch(ledgerv1.LabelState); state != timedOut {
 		query.State = state
 	}
 	return query
-}
-
-func appendMatching[T client.Object](items []runtime.Object, page []T, s selector) []runtime.Object {
-	for _, object := range page {
-		if s.labels.Matches(labels.Set(object.GetLabels())) &&
-			s.fields.Matches(fields.Set{"metadata.name": object.GetName(), "metadata.namespace": object.GetNamespace()}) {
-			items = append(items, object)
-		}
-	}
-	return items
 }

@@ -22,8 +22,8 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/tenants"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 func (f *fixture) list(namespace, resource string, options internalversion.ListOptions) (runtime.Object, error) {
@@ -60,6 +60,7 @@ func equal[T any](t *testing.T, what string, got, want T) {
 }
 
 func TestPagesOfAnySizeCoverEveryNamespaceOnce(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	byNamespace := map[string][]string{}
 	for _, namespace := range []string{"west", "accounts", "west", "north", "accounts", "west"} {
@@ -79,6 +80,7 @@ func TestPagesOfAnySizeCoverEveryNamespaceOnce(t *testing.T) {
 }
 
 func TestLabelSelectors(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	first, second, other := f.agent("accounts", "payouts"), f.agent("accounts", "payouts"), f.agent("accounts", "salaries")
 	a, b, c := first.ask("a"), second.ask("b"), other.ask("c")
@@ -101,6 +103,7 @@ func TestLabelSelectors(t *testing.T) {
 }
 
 func TestStatesThatTimeBringsAboutAreShownAndSelected(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	clerk := f.agent("accounts", "payouts")
 	clerk.lookUp("small")
@@ -117,6 +120,7 @@ func TestStatesThatTimeBringsAboutAreShownAndSelected(t *testing.T) {
 }
 
 func TestANamespaceSeesOnlyItsOwn(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	request := f.agent("accounts", "payouts").ask("a")
 	decision := get[approval](f, "approvals", request).Spec.Decision
@@ -139,7 +143,7 @@ func TestANamespaceSeesOnlyItsOwn(t *testing.T) {
 	equal(t, "runs of live namespaces", f.names("", "runs", internalversion.ListOptions{}), []string{stranger.run})
 
 	check(t, f.namespaces.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "accounts", UID: "again"}}))
-	check(t, checkpoint.NewGuard(f.ledger, nil).StartFresh(t.Context(), checkpoint.Adoption{Tenant: "again", Namespace: "accounts"}))
+	check(t, f.services.Tenants.StartFresh(t.Context(), tenants.Adoption{Tenant: "again", Namespace: "accounts"}))
 	f.agent("accounts", "payouts")
 	hidden("accounts")
 	if _, err := f.vote("deny", request, ledgerv1.Vote{Reason: "no"}, "treasurer", "treasury"); !apierrors.IsNotFound(err) {
@@ -148,6 +152,7 @@ func TestANamespaceSeesOnlyItsOwn(t *testing.T) {
 }
 
 func TestABadContinueTokenIsRefused(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	f.agent("accounts", "payouts")
 	for _, token := range []string{"not base64!", "bm8gc2xhc2g", position{"accounts", "yesterday"}.token()} {
@@ -167,12 +172,16 @@ func FuzzContinueToken(f *testing.F) {
 }
 
 func TestALongListMustBeReadInPages(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("it writes 5,000 runs")
+	}
 	f := newFixture(t)
 	tenant := f.agent("accounts", "payouts").gateway.Tenant
-	opening := must(ledger.NewContent(record.KindOpen, struct{}{}, nil))(t)
-	check(t, f.ledger.Update(t.Context(), func(tx *ledger.Tx) (err error) {
+	opening := must(store.NewContent(record.KindOpen, struct{}{}, nil))(t)
+	check(t, f.services.DB.Update(t.Context(), func(tx *store.Tx) (err error) {
 		for i := 0; i < maxListItems && err == nil; i++ {
-			err = tx.CreateRun(&ledger.Run{Tenant: tenant, Run: model.Run{ID: fmt.Sprint("run-", i), OpenedAt: tx.Now}}, "", opening)
+			err = tx.Runs().Create(&store.Run{Tenant: tenant, Run: model.Run{ID: fmt.Sprint("run-", i), OpenedAt: tx.Now}}, "", opening)
 		}
 		return err
 	}))

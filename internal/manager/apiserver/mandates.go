@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -11,33 +10,34 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/commands"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 type mandate = *ledgerv1.Mandate
 
-var mandateKind = kind[ledger.Mandate, mandate]{
-	resource: "mandates", empty: &ledgerv1.Mandate{}, emptyList: &ledgerv1.MandateList{},
-	query: (*ledger.Ledger).Mandates, convert: convertMandate,
-	version: func(m ledger.Mandate, _ time.Time) string { return ledger.StopsVersion(m.Stops...) },
+var mandateKind = kind[store.Mandate, mandate]{
+	plural: "mandates", empty: &ledgerv1.Mandate{}, emptyList: &ledgerv1.MandateList{},
+	convert: convertMandate,
+	version: func(m store.Mandate, _ time.Time) string { return commands.StopsVersion(m.Stops...) },
 	columns: []column[mandate]{
 		{"State", "Whether the next wake can act.", always, func(m mandate) string { return m.Status.State }},
 		{"CronJob", "What wakes the agent.", always, func(m mandate) string { return m.Spec.CronJob }},
 		{"Owner", "Whom a wake acts as.", always, func(m mandate) string { return m.Status.Owner }},
 		{"Wakes", "How many there have been.", always, func(m mandate) string { return strconv.FormatInt(m.Status.Wakes, 10) }},
-		{"Expires", "When it lapses.", always, func(m mandate) string { return expiry(m.Status.ExpiresAt, m.Status.State != model.MandateRevoked) }},
+		{"Expires", "When it lapses.", always, func(m mandate) string {
+			return expiry(m.Status.ExpiresAt, m.Status.State != model.MandateRevoked)
+		}},
 		{"Capabilities", "What a wake may call.", wide, func(m mandate) string { return strings.Join(m.Spec.Capabilities, ",") }},
 		{"Release", "The Release that the pods join.", wide, func(m mandate) string { return m.Spec.Release }},
 	},
 }
 
-func convertMandate(m ledger.Mandate, now time.Time) (mandate, error) {
+func convertMandate(m store.Mandate, now time.Time) (mandate, error) {
 	state := m.State(m.Stops, now)
 	return &ledgerv1.Mandate{
 		ObjectMeta: objectMeta(m.ID, m.GrantedAt, m.Release, "", state),
@@ -49,67 +49,42 @@ func convertMandate(m ledger.Mandate, now time.Time) (mandate, error) {
 	}, nil
 }
 
-// mandateStore adds create to get and list.
-type mandateStore struct {
-	*store[ledger.Mandate, mandate]
-	runs *runs.Service
+func (h *handlers) createMandate(ctx context.Context, body runtime.Object, dryRun bool) (runtime.Object, error) {
+	return newVerb(h, "mandates", h.grant).serve(ctx, "", body, dryRun)
 }
 
-func mandateRoutes(options Options) map[string]rest.Storage {
-	mandates := mandateStore{newStore(mandateKind, options), options.Runs}
-	all := map[string]rest.Storage{"mandates": mandates}
-	for _, how := range []string{runs.PauseMandate, runs.ResumeMandate, runs.RevokeMandate} {
-		all["mandates/"+how] = verb[*ledgerv1.MandateCommand]{
-			mandates.subresource(&ledgerv1.MandateCommand{}),
-			func(ctx context.Context, tenant tenant, name string, body *ledgerv1.MandateCommand) (runtime.Object, error) {
-				return mandates.steer(ctx, tenant, name, how, body.Reason)
-			},
-		}
-	}
-	return all
-}
-
-func (s mandateStore) Create(ctx context.Context, posted runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	return verb[mandate]{s.subresource(s.empty), s.grant}.Create(ctx, "", posted, validate, options)
-}
-
-func (s mandateStore) grant(ctx context.Context, tenant tenant, _ string, body mandate) (runtime.Object, error) {
-	owner, err := username(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (h *handlers) grant(ctx context.Context, r apiRequest, body mandate) (runtime.Object, error) {
 	asked := body.Spec
 	lifetime, err := time.ParseDuration(asked.Lifetime)
 	if err != nil || asked.CronJob == "" {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("spec.cronJob is required, and spec.lifetime (%.32q) must be a duration such as 720h", asked.Lifetime))
+		return nil, badRequest("spec.cronJob is required, and spec.lifetime (%.32q) must be a duration such as 720h", asked.Lifetime)
 	}
 	var cronJob batchv1.CronJob
-	if err := s.tenants.namespaces.Get(ctx, client.ObjectKey{Namespace: tenant.namespace, Name: asked.CronJob}, &cronJob); apierrors.IsNotFound(err) {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("there is no CronJob %.64q in %s; apply it first, since a mandate is for that very object", asked.CronJob, tenant.namespace))
+	if err := h.cluster.Get(ctx, client.ObjectKey{Namespace: r.namespace, Name: asked.CronJob}, &cronJob); apierrors.IsNotFound(err) {
+		return nil, badRequest("there is no CronJob %.64q in %s; apply it first, since a mandate is for that very object",
+			asked.CronJob, r.namespace)
 	} else if err != nil {
 		return nil, err
 	}
-	granted, err := s.runs.Grant(ctx, tenant.uid, tenant.namespace, model.Mandate{
-		Release: asked.Release, Owner: owner, CronJob: cronJob.Name, CronJobUID: string(cronJob.UID), Capabilities: asked.Capabilities,
+	granted, err := h.services.Delegation.Grant(ctx, r.tenant, r.namespace, model.Mandate{
+		Release: asked.Release, Owner: r.user, CronJob: cronJob.Name, CronJobUID: string(cronJob.UID), Capabilities: asked.Capabilities,
 		Subjects: asked.Subjects, CallsPerWake: asked.CallsPerWake, MaxWakes: asked.MaxWakes, Reason: asked.Reason,
 	}, lifetime)
 	if err != nil {
 		return nil, err
 	}
-	return s.get(ctx, tenant, granted.ID)
+	return h.mandates.get(ctx, r.scope, granted.ID)
 }
 
-func (s mandateStore) steer(ctx context.Context, tenant tenant, name, how, reason string) (runtime.Object, error) {
-	by, err := username(ctx)
-	if err != nil {
-		return nil, err
+func (h *handlers) changeMandate(change string) postFunc[ledgerv1.MandateCommand] {
+	return func(ctx context.Context, r apiRequest, body *ledgerv1.MandateCommand) (runtime.Object, error) {
+		found, _, err := h.mandates.find(ctx, r.scope, r.name)
+		if err != nil {
+			return nil, err
+		}
+		if err := h.services.Delegation.ChangeMandate(ctx, found, change, r.user, body.Reason); err != nil {
+			return nil, err
+		}
+		return h.mandates.get(ctx, r.scope, r.name)
 	}
-	found, err := s.ledger.Mandates(ctx, ledger.Query{Tenant: tenant.uid, Name: name})
-	if err == nil && len(found.Items) > 0 {
-		err = s.runs.Steer(ctx, found.Items[0], how, by, reason)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return s.get(ctx, tenant, name)
 }

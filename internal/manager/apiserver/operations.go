@@ -13,15 +13,16 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/commands"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 type operation = *ledgerv1.Operation
 
-var operationKind = kind[ledger.Operation, operation]{
-	resource: "operations", empty: &ledgerv1.Operation{}, emptyList: &ledgerv1.OperationList{},
-	query: (*ledger.Ledger).Operations, convert: convertOperation, lapsed: string(spec.Unknown),
-	version: func(o ledger.Operation, now time.Time) string { return ledger.OperationVersion(o.Operation, now) },
+var operationKind = kind[store.Operation, operation]{
+	plural: "operations", empty: &ledgerv1.Operation{}, emptyList: &ledgerv1.OperationList{},
+	convert: convertOperation, timedOut: string(spec.Unknown),
+	version: func(o store.Operation, now time.Time) string { return commands.OperationVersion(o.Operation, now) },
 	columns: []column[operation]{
 		{"Outcome", "What is known of the write's effect.", always, func(o operation) string { return o.Status.Outcome }},
 		{"Capability", "The tool that was called.", always, func(o operation) string { return o.Spec.Capability }},
@@ -34,7 +35,7 @@ var operationKind = kind[ledger.Operation, operation]{
 	},
 }
 
-func convertOperation(o ledger.Operation, now time.Time) (operation, error) {
+func convertOperation(o store.Operation, now time.Time) (operation, error) {
 	return operationAt(o.Operation, now), nil
 }
 
@@ -42,7 +43,9 @@ func operationAt(o model.Operation, now time.Time) operation {
 	outcome := string(o.OutcomeAt(now))
 	return &ledgerv1.Operation{
 		ObjectMeta: objectMeta(o.ID, o.CreatedAt, o.Release, o.Run, outcome),
-		Spec:       ledgerv1.Call{Release: o.Release, Run: o.Run, Capability: o.Capability, Subjects: o.Subjects.IDs(), Amount: convertAmount(o.Amount)},
+		Spec: ledgerv1.Call{
+			Release: o.Release, Run: o.Run, Capability: o.Capability, Subjects: o.Subjects.IDs(), Amount: convertAmount(o.Amount),
+		},
 		Status: ledgerv1.OperationStatus{
 			Outcome: outcome, Attempts: o.Attempts, Decision: o.Decision, SettledAt: metav1.NewTime(o.SettledAt),
 			Method: string(o.Method), Note: o.StatusQueries.Note, Compensates: o.Compensates,
@@ -50,17 +53,13 @@ func operationAt(o model.Operation, now time.Time) operation {
 	}
 }
 
-func (h handlers) resolve(ctx context.Context, tenant tenant, name string, body *ledgerv1.Resolution) (runtime.Object, error) {
-	by, err := username(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (h *handlers) resolve(ctx context.Context, r apiRequest, body *ledgerv1.Resolution) (runtime.Object, error) {
 	if err := checkAliases(body.Aliases); err != nil {
 		return nil, err
 	}
-	resolution := authorize.Resolution{By: by, Outcome: spec.Outcome(body.Outcome), Evidence: body.Evidence}
-	if err := h.runs.Resolve(ctx, tenant.uid, name, resolution, body.Aliases...); err != nil {
+	resolution := authorize.Resolution{By: r.user, Outcome: spec.Outcome(body.Outcome), Evidence: body.Evidence}
+	if err := h.services.Outcomes.Resolve(ctx, r.tenant, r.name, resolution, body.Aliases...); err != nil {
 		return nil, err
 	}
-	return h.operations.get(ctx, tenant, name)
+	return h.operations.get(ctx, r.scope, r.name)
 }

@@ -3,75 +3,57 @@ package apiserver
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apiserver/pkg/registry/rest"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/tenants"
 )
 
-// recoveries are in no namespace, so that whoever gets a namespace's name cannot also take its old records.
-type recoveries struct {
-	guard   *checkpoint.Guard
-	eraser  checkpoint.Eraser
-	tenants tenants
-}
-
-func (recoveries) New() runtime.Object     { return &ledgerv1.Recovery{} }
-func (recoveries) GetSingularName() string { return "recovery" }
-func (recoveries) NamespaceScoped() bool   { return false }
-func (recoveries) Destroy()                {}
-
-func (r recoveries) Create(ctx context.Context, posted runtime.Object, _ rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
+func (h *handlers) recoverLedger(ctx context.Context, body runtime.Object, dryRun bool) (runtime.Object, error) {
 	by, err := username(ctx)
 	if err != nil {
 		return nil, err
 	}
-	recovery, dry := posted.(*ledgerv1.Recovery), len(options.DryRun) > 0
+	recovery := body.(*ledgerv1.Recovery)
 	var found checkpoint.Recovery
 	switch asked := recovery.Spec; {
 	case asked.Adopt != "" && asked.Fresh != "":
-		return nil, apierrors.NewBadRequest("spec.adopt and spec.fresh exclude each other")
-	case dry && (asked.Adopt != "" || asked.Fresh != ""):
-		return nil, apierrors.NewBadRequest("spec.adopt and spec.fresh have no dry run; nothing was recorded")
+		return nil, badRequest("spec.adopt and spec.fresh exclude each other")
+	case dryRun && (asked.Adopt != "" || asked.Fresh != ""):
+		return nil, badRequest("spec.adopt and spec.fresh have no dry run; nothing was recorded")
 	case asked.Predecessor != "" && asked.Adopt == "":
-		return nil, apierrors.NewBadRequest("spec.predecessor needs spec.adopt")
-	case dry:
-		found, err = r.guard.Inspect(ctx)
-	case strings.TrimSpace(asked.Reason) == "" || len(asked.Reason) > runs.MaxReasonBytes:
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("spec.reason is required, of at most %d bytes; say what happened, for the record", runs.MaxReasonBytes))
+		return nil, badRequest("spec.predecessor needs spec.adopt")
+	case dryRun:
+		found, err = h.services.Checkpoint.Inspect(ctx)
+	case strings.TrimSpace(asked.Reason) == "" || len(asked.Reason) > model.MaxReasonBytes:
+		return nil, badRequest("spec.reason is required, of at most %d bytes; say what happened, for the record", model.MaxReasonBytes)
 	case asked.Adopt != "" || asked.Fresh != "":
-		found, err = r.adopt(ctx, asked, by)
+		found, err = h.adopt(ctx, asked, by)
 	default:
-		found, err = r.guard.Recover(ctx, r.eraser, by, asked.Reason)
+		found, err = h.services.Checkpoint.Recover(ctx, h.services.Erasure, by, asked.Reason)
 	}
 	recovery.Status = ledgerv1.RecoveryStatus{
 		Gap: found.Gap, CheckpointTime: metav1.NewTime(found.Time), Runs: found.Runs, Approvals: found.Approvals, Stops: found.Stops,
 		Erasures: found.Erasures, EraseAgain: found.EraseAgain,
 	}
-	return recovery, asStatus(err, ledgerv1.GroupVersion.WithResource("recoveries").GroupResource(), "")
+	return recovery, asStatus(err, "recoveries", "")
 }
 
-func (r recoveries) adopt(ctx context.Context, asked ledgerv1.RecoverySpec, by string) (done checkpoint.Recovery, err error) {
-	tenant, err := r.tenants.named(ctx, cmp.Or(asked.Adopt, asked.Fresh))
+func (h *handlers) adopt(ctx context.Context, asked ledgerv1.RecoverySpec, by string) (done checkpoint.Recovery, err error) {
+	in, err := h.liveScope(ctx, cmp.Or(asked.Adopt, asked.Fresh))
 	if err != nil {
 		return done, err
 	}
-	adoption := checkpoint.Adoption{Tenant: tenant.uid, Namespace: tenant.namespace, Predecessor: asked.Predecessor, By: by, Reason: asked.Reason}
+	adoption := tenants.Adoption{Tenant: in.tenant, Namespace: in.namespace, Predecessor: asked.Predecessor, By: by, Reason: asked.Reason}
 	if asked.Fresh != "" {
-		err = r.guard.StartFresh(ctx, adoption)
+		err = h.services.Tenants.StartFresh(ctx, adoption)
 	} else {
-		done.Runs, done.Approvals, err = r.guard.Adopt(ctx, adoption)
-	}
-	if errors.Is(err, checkpoint.ErrAdoption) {
-		return done, apierrors.NewBadRequest(err.Error())
+		done.Runs, done.Approvals, err = h.services.Tenants.Adopt(ctx, adoption)
 	}
 	return done, err
 }

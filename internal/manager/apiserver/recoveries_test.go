@@ -7,43 +7,34 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apiserver/pkg/endpoints/request"
-	"k8s.io/apiserver/pkg/registry/rest"
-
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
-	"github.com/writ-dev/writ/internal/runs"
-	"github.com/writ-dev/writ/internal/runs/runstest"
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
+	"github.com/writ-dev/writ/internal/store/sqlite"
+	"github.com/writ-dev/writ/internal/store/storetest"
 )
 
 func TestABackupShowsNoPayloadsWhileItLacksAnErasure(t *testing.T) {
-	f, ctx, store := newFixture(t), t.Context(), &runstest.Store{}
-	guard := checkpoint.NewGuard(f.ledger, store)
-	check(t, guard.Publish(ctx))
+	t.Parallel()
+	if storetest.Server != nil {
+		t.Skip("the backup is of a SQLite file")
+	}
+	f, ctx := newFixture(t), t.Context()
 	erased, other := f.agent("accounts", "payouts"), f.agent("other", "payouts")
 	gone, kept := erased.lookUp("inv-1").Decision, other.lookUp("inv-1").Decision
 	backup := must(os.Create(filepath.Join(t.TempDir(), "backup.db")))(t)
-	check(t, errors.Join(ledger.Backup(ctx, f.path, backup), backup.Close()))
-	_, _, err := f.runs.Erase(ctx, erased.gateway.Tenant, ledger.Receipt{Subject: "invoice:inv-1", By: "privacy", Reason: "asked"}, false)
-	check(t, errors.Join(err, guard.Publish(ctx)))
+	check(t, errors.Join(sqlite.Backup(ctx, f.options.Path, backup), backup.Close()))
+	must(f.services.Erasure.Erase(ctx, erased.gateway.Tenant, record.Receipt{Subject: "invoice:inv-1", By: "privacy", Reason: "asked"}, false))(t)
+	check(t, f.services.Checkpoint.Publish(ctx))
 
-	restored := must(ledger.Open(ctx, ledger.Options{Path: backup.Name(), Keys: f.ledger.Keys()}))(t)
-	t.Cleanup(func() { check(t, restored.Close()) })
-	guard = checkpoint.NewGuard(restored, store)
-	check(t, guard.Publish(ctx))
-	service := runs.New(runs.Options{Ledger: restored, Guard: guard, Cluster: f})
-	served := routes(Options{Ledger: restored, Runs: service, Guard: guard, Namespaces: f.namespaces})
-	get := func(route, namespace, name string) error {
-		_, err := served[route].(rest.Getter).Get(request.WithNamespace(ctx, namespace), name, &metav1.GetOptions{})
-		return err
-	}
-	for _, route := range payloadViews {
-		if err := get(route, "accounts", gone); err == nil || !strings.Contains(err.Error(), checkpoint.CodeBehind) {
+	f.options.Path = backup.Name()
+	f.open()
+	for _, route := range []string{"approvals/action", "decisions/explain", "decisions/replay", "decisions/notes", "memories/value", "proposals/case"} {
+		if _, err := f.get("accounts", route, gone); err == nil || !strings.Contains(err.Error(), checkpoint.CodeBehind) {
 			t.Errorf("%s: got %v, want it held", route, err)
 		}
 	}
-	check(t, get("decisions/explain", "other", kept))
-	must(guard.Recover(ctx, service, "admin", "a backup was restored"))(t)
-	check(t, get("decisions/replay", "accounts", gone))
+	must(f.get("other", "decisions/explain", kept))(t)
+	f.form("recoveries", "", &ledgerv1.Recovery{Spec: ledgerv1.RecoverySpec{Reason: "a backup was restored"}}).submit()
+	must(f.get("accounts", "decisions/replay", gone))(t)
 }

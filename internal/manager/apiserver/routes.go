@@ -2,146 +2,115 @@ package apiserver
 
 import (
 	"context"
-	"fmt"
-	"maps"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
-	"github.com/writ-dev/writ/internal/manager/audit"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/delegation"
+	"github.com/writ-dev/writ/internal/manager/export"
+	"github.com/writ-dev/writ/internal/manager/releases"
+	"github.com/writ-dev/writ/internal/manager/services"
+	"github.com/writ-dev/writ/internal/store"
 )
 
-// routes lists every resource and subresource. The library offers the verbs
-// whose methods each has, so none can be watched, changed or deleted.
-func routes(options Options) map[string]rest.Storage {
-	approvals, decisions, operations := newStore(approvalKind, options), newStore(decisionKind, options), newStore(operationKind, options)
-	stops := newStore(stopKind, options)
-	h := handlers{runs: options.Runs, releases: options.Releases, approvals: approvals, decisions: decisions, operations: operations, stops: stops}
-	g := graphHandlers{options}
-	ofHistory := func(empty runtime.Object) subresource {
-		return subresource{historiesResource, empty, newTenants(options)}
-	}
-	trail := newTrails(options)
-	all := map[string]rest.Storage{
-		"runs": newStore(runKind, options),
+// handlers translates between API objects and the services.
+type handlers struct {
+	services   *services.Set
+	releases   *releases.Service
+	export     *export.Service
+	cluster    client.Reader
+	authorizer authorizer.Authorizer
 
-		"operations":         operations,
-		"operations/resolve": verb[*ledgerv1.Resolution]{operations.subresource(&ledgerv1.Resolution{}), h.resolve},
-
-		"approvals":         approvals,
-		"approvals/action":  view{approvals.subresource(&ledgerv1.ApprovalAction{}), h.action},
-		"approvals/approve": verb[*ledgerv1.Vote]{approvals.subresource(&ledgerv1.Vote{}), h.approve},
-		"approvals/deny":    verb[*ledgerv1.Vote]{approvals.subresource(&ledgerv1.Vote{}), h.deny},
-		"approvals/lift":    verb[*ledgerv1.Vote]{approvals.subresource(&ledgerv1.Vote{}), h.lift},
-
-		"decisions":         decisions,
-		"decisions/explain": view{decisions.subresource(&ledgerv1.Explanation{}), h.explain},
-		"decisions/replay":  view{decisions.subresource(&ledgerv1.Replay{}), h.replay},
-
-		"decisions/lineage":    view{decisions.subresource(&ledgerv1.Lineage{}), g.lineage},
-		"decisions/precedents": view{decisions.subresource(&ledgerv1.Precedents{}), g.precedents},
-		"decisions/notes":      view{decisions.subresource(&ledgerv1.Notes{}), g.notes},
-		"decisions/link":       verb[*ledgerv1.Link]{decisions.subresource(&ledgerv1.Link{}), g.link},
-		"auditreports":         newAuditReports(options),
-		"graphrebuilds":        graphRebuilds{options.Ledger},
-
-		"histories":           histories{view{ofHistory(&ledgerv1.History{}), h.history}},
-		"histories/rollback":  verb[*ledgerv1.PinCommand]{ofHistory(&ledgerv1.PinCommand{}), h.rollback},
-		"histories/reinstate": verb[*ledgerv1.PinCommand]{ofHistory(&ledgerv1.PinCommand{}), h.reinstate},
-		"histories/override":  verb[*ledgerv1.PinCommand]{ofHistory(&ledgerv1.PinCommand{}), h.override},
-		"histories/scores":    verb[*ledgerv1.Scores]{ofHistory(&ledgerv1.Scores{}), h.scores},
-		"histories/diff":      verb[*ledgerv1.DiffRequest]{ofHistory(&ledgerv1.DiffRequest{}), h.diff},
-
-		"stops":        stopStore{stops, options.Runs, options.Guard, options.Namespaces},
-		"stops/resume": verb[*ledgerv1.Resumption]{stops.subresource(&ledgerv1.Resumption{}), h.resume},
-
-		"erasures":   erasures{options.Runs, newTenants(options)},
-		"recoveries": recoveries{options.Guard, options.Runs, newTenants(options)},
-
-		"trails":          trail.resource(),
-		"trails/verify":   trail.pages(audit.Nothing),
-		"trails/export":   trail.pages(audit.Records),
-		"trails/payloads": trail.pages(audit.Payloads),
-	}
-	maps.Copy(all, mandateRoutes(options))
-	maps.Copy(all, memoryRoutes(options))
-	maps.Copy(all, proposalRoutes(options))
-	for _, name := range payloadViews {
-		all[name] = all[name].(view).heldBy(options.Guard)
-	}
-	return all
+	approvals  *resource[store.Approval, approval]
+	decisions  *resource[store.RecordedCall, decision]
+	mandates   *resource[store.Mandate, mandate]
+	memories   *resource[store.Memory, storedMemory]
+	operations *resource[store.Operation, operation]
+	proposals  *resource[store.Proposal, proposal]
+	runs       *resource[store.Run, run]
+	stops      *resource[store.Stop, stop]
 }
 
-// payloadViews show what an erasure removes.
-var payloadViews = []string{"approvals/action", "decisions/explain", "decisions/replay", "decisions/notes", "memories/value", "proposals/case"}
-
-// subresource is what a view and a verb have in common.
-type subresource struct {
-	parent  schema.GroupResource
-	empty   runtime.Object
-	tenants tenants
+func newHandlers(options Options, access authorizer.Authorizer) *handlers {
+	s := options.Services
+	h := &handlers{services: s, releases: options.Releases, export: options.Export, cluster: options.Namespaces, authorizer: access}
+	h.approvals = newResource(h, approvalKind, listTable(s.DB, (*store.Tx).Approvals))
+	h.decisions = newResource(h, decisionKind, s.Graph.Decisions)
+	h.mandates = newResource(h, mandateKind, listTable(s.DB, (*store.Tx).Mandates))
+	h.memories = newResource(h, memoryKind, s.Memories.List)
+	h.operations = newResource(h, operationKind, listTable(s.DB, (*store.Tx).Operations))
+	h.proposals = newResource(h, proposalKind, s.Histories.Proposals)
+	h.runs = newResource(h, runKind, listTable(s.DB, (*store.Tx).Runs))
+	h.stops = newResource(h, stopKind, listTable(s.DB, (*store.Tx).Stops))
+	return h
 }
 
-func (s *store[Row, T]) subresource(empty runtime.Object) subresource {
-	return subresource{parent: s.groupResource(), empty: empty, tenants: s.tenants}
-}
+// routes lists every resource and subresource. k8s.io/apiserver offers only the verbs that each has methods for,
+// so none can be watched, changed or deleted.
+func (h *handlers) routes() map[string]rest.Storage {
+	reports := newVerb(h, "auditreports", h.report)
+	return map[string]rest.Storage{
+		"runs": h.runs,
 
-func (s subresource) New() runtime.Object { return s.empty.DeepCopyObject() }
-func (subresource) Destroy()              {}
+		"operations":         h.operations,
+		"operations/resolve": newVerb(h, "operations", h.resolve),
 
-// view is a subresource that is only read.
-type view struct {
-	subresource
-	get func(ctx context.Context, tenant tenant, name string) (runtime.Object, error)
-}
+		"approvals":         h.approvals,
+		"approvals/action":  h.payloadView("approvals", &ledgerv1.ApprovalAction{}, h.action),
+		"approvals/approve": newVerb(h, "approvals", h.approve),
+		"approvals/deny":    newVerb(h, "approvals", h.deny),
+		"approvals/lift":    newVerb(h, "approvals", h.lift),
 
-func (v view) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
-	tenant, err := v.tenants.of(ctx)
-	if err != nil {
-		return nil, err
+		"decisions":            h.decisions,
+		"decisions/explain":    h.payloadView("decisions", &ledgerv1.Explanation{}, h.explain),
+		"decisions/replay":     h.payloadView("decisions", &ledgerv1.Replay{}, h.replay),
+		"decisions/notes":      h.payloadView("decisions", &ledgerv1.Notes{}, h.notes),
+		"decisions/lineage":    h.view("decisions", &ledgerv1.Lineage{}, h.lineage),
+		"decisions/precedents": h.view("decisions", &ledgerv1.Precedents{}, h.precedents),
+		"decisions/link":       newVerb(h, "decisions", h.link),
+		"decisions/correct":    newVerb(h, "decisions", h.correctDecision),
+
+		"proposals":         h.proposals,
+		"proposals/case":    h.payloadView("proposals", &ledgerv1.ProposalCase{}, h.regressionCase),
+		"proposals/dismiss": newVerb(h, "proposals", h.dismiss),
+
+		// There is no list of histories, since the Releases themselves can be listed.
+		"histories":           h.view("histories", &ledgerv1.History{}, h.history),
+		"histories/rollback":  newVerb(h, "histories", h.rollback),
+		"histories/reinstate": newVerb(h, "histories", h.pinCommand(h.releases.Reinstate)),
+		"histories/override":  newVerb(h, "histories", h.pinCommand(h.releases.Override)),
+		"histories/scores":    newVerb(h, "histories", h.scores),
+		"histories/diff":      newVerb(h, "histories", h.diff),
+
+		"mandates":        creatable[store.Mandate, mandate]{h.mandates, h.createMandate},
+		"mandates/pause":  newVerb(h, "mandates", h.changeMandate(delegation.PauseMandate)),
+		"mandates/resume": newVerb(h, "mandates", h.changeMandate(delegation.ResumeMandate)),
+		"mandates/revoke": newVerb(h, "mandates", h.changeMandate(delegation.RevokeMandate)),
+
+		"memories":         h.memories,
+		"memories/value":   h.payloadView("memories", &ledgerv1.MemoryValue{}, h.memoryValue),
+		"memories/correct": newVerb(h, "memories", h.correctMemory),
+		"memories/delete":  newVerb(h, "memories", h.deleteMemory),
+
+		"stops":        stopResource{h.stops, h.createStop},
+		"stops/resume": newVerb(h, "stops", h.resume),
+
+		"trails":          h.view("trails", &ledgerv1.Trail{}, h.trail),
+		"trails/verify":   newVerb(h, "trails", h.trailPage(export.Nothing)),
+		"trails/export":   newVerb(h, "trails", h.trailPage(export.Records)),
+		"trails/payloads": newVerb(h, "trails", h.trailPage(export.Payloads)),
+
+		// A report stores nothing, so a dry run is the same as any other request.
+		"auditreports": createOnly{reports.endpoint, func(ctx context.Context, body runtime.Object, _ bool) (runtime.Object, error) {
+			return reports.serve(ctx, "", body, false)
+		}},
+		"erasures": createOnly{endpoint{h, "erasures", &ledgerv1.Erasure{}}, h.erase},
+		// One anchor chain feeds the graph of every namespace.
+		"graphrebuilds": clusterScoped{createOnly{endpoint{h, "graphrebuilds", &ledgerv1.GraphRebuild{}}, h.rebuildGraph}},
+		// In a namespace, whoever got the namespace's name could also adopt its old records.
+		"recoveries": clusterScoped{createOnly{endpoint{h, "recoveries", &ledgerv1.Recovery{}}, h.recoverLedger}},
 	}
-	object, err := v.withMemory(ctx, tenant, func(ctx context.Context) (runtime.Object, error) { return v.get(ctx, tenant, name) })
-	return object, asStatus(err, v.parent, name)
-}
-
-// heldBy keeps a restored backup from showing erased data before a recovery has erased it again.
-func (v view) heldBy(guard *checkpoint.Guard) view {
-	return view{v.subresource, func(ctx context.Context, tenant tenant, name string) (runtime.Object, error) {
-		if err := guard.HoldPayloads(ctx, tenant.uid); err != nil {
-			return nil, err
-		}
-		return v.get(ctx, tenant, name)
-	}}
-}
-
-// verb is a subresource that is only created: posting a body does something.
-type verb[Body runtime.Object] struct {
-	subresource
-	do func(ctx context.Context, tenant tenant, name string, body Body) (runtime.Object, error)
-}
-
-func (v verb[Body]) Create(ctx context.Context, name string, posted runtime.Object,
-	_ rest.ValidateObjectFunc, options *metav1.CreateOptions,
-) (runtime.Object, error) {
-	body, ok := posted.(Body)
-	if !ok {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("the body must be a %T, and is a %T", body, posted))
-	}
-	if len(options.DryRun) > 0 {
-		return nil, apierrors.NewBadRequest("this subresource has no dry run; nothing was recorded")
-	}
-	tenant, err := v.tenants.of(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if ctx, err = withCommand(ctx, body); err != nil {
-		return nil, err
-	}
-	object, err := v.withMemory(ctx, tenant, func(ctx context.Context) (runtime.Object, error) { return v.do(ctx, tenant, name, body) })
-	return object, asStatus(err, v.parent, name)
 }

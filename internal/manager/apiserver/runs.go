@@ -9,14 +9,14 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 type run = *ledgerv1.Run
 
-var runKind = kind[ledger.Run, run]{
-	resource: "runs", empty: &ledgerv1.Run{}, emptyList: &ledgerv1.RunList{},
-	query: (*ledger.Ledger).Runs, convert: convertRun,
+var runKind = kind[store.Run, run]{
+	plural: "runs", empty: &ledgerv1.Run{}, emptyList: &ledgerv1.RunList{},
+	convert: convertRun,
 	columns: []column[run]{
 		{"State", "Whether the run may still act.", always, func(r run) string { return r.Status.State }},
 		{"Release", "The Release that it belongs to.", always, func(r run) string { return r.Spec.Release }},
@@ -35,7 +35,7 @@ var runKind = kind[ledger.Run, run]{
 	},
 }
 
-func convertRun(r ledger.Run, now time.Time) (run, error) {
+func convertRun(r store.Run, now time.Time) (run, error) {
 	state, progress := r.State(r.Progress, now), r.Progress
 	return &ledgerv1.Run{
 		ObjectMeta: objectMeta(r.ID, r.OpenedAt, r.Owner.Release, r.ID, state),
@@ -44,13 +44,15 @@ func convertRun(r ledger.Run, now time.Time) (run, error) {
 			Pack: r.Pack, Pin: r.Pin, SafetyMode: string(r.SafetyMode), Containment: string(r.Containment),
 			TraceID: r.TraceID, SessionID: r.SessionID,
 			Budget: ledgerv1.Usage{
-				ToolCalls: r.Budget.ToolCalls, Tokens: r.Budget.Tokens, CostCents: r.Budget.Cost.Cents().String(), Replans: r.Budget.Replans,
+				ToolCalls: r.Budget.ToolCalls, Tokens: r.Budget.Tokens, CostCents: r.Budget.Cost.Cents().String(),
+				Replans: r.Budget.Replans,
 			},
 		},
 		Status: ledgerv1.RunStatus{
 			State: state, ExpiresAt: metav1.NewTime(r.Deadline(progress)), Subjects: r.Tied(progress).IDs(), Calls: progress.Calls,
 			Used: ledgerv1.Usage{
-				ToolCalls: progress.Sent, Tokens: progress.Tokens, CostCents: progress.Cost.Cents().String(), Replans: max(0, progress.Plans-1),
+				ToolCalls: progress.Sent, Tokens: progress.Tokens, CostCents: progress.Cost.Cents().String(),
+				Replans: max(0, progress.Plans-1),
 			},
 		},
 	}, nil

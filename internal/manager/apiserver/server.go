@@ -1,7 +1,7 @@
 // Package apiserver serves the ledger as the aggregated API ledger.writ.dev.
 //
-// It is the only importer of k8s.io/apiserver. To serve another kind or
-// subresource, add its type to api/ledger/v1alpha1 and a line to routes.
+// It only translates between API objects and the services, which hold the rules. It is the only importer of
+// k8s.io/apiserver. To serve another kind or subresource, add its type to api/ledger/v1alpha1 and a line to routes.
 package apiserver
 
 import (
@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
@@ -20,10 +21,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/export"
 	"github.com/writ-dev/writ/internal/manager/releases"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/services"
 )
 
 // maxBodyBytes bounds a request. The largest is a diff with its drafts.
@@ -37,23 +37,20 @@ type Options struct {
 	BindAddress string
 	// CertFile and KeyFile must exist by the time of Start, and are read again when they change.
 	CertFile, KeyFile string
-	Ledger            *ledger.Ledger
-	Runs              *runs.Service
+	Services          *services.Set
 	Releases          *releases.Service
-	Guard             *checkpoint.Guard
-	// Namespaces gets and lists Namespaces, by whose UIDs the ledger knows its tenants.
-	// It also lists the Capabilities and Releases that a stop may name.
+	Export            *export.Service
+	// Namespaces gets and lists Namespaces, whose UIDs are the ledger's tenants. It also reads the Capabilities
+	// and Releases that a stop may name, and a mandate's CronJob.
 	Namespaces client.Reader
-
-	// authorizer is set by New.
-	authorizer authorizer.Authorizer
 }
 
 // Server is the aggregated API server, as a manager.Runnable.
 type Server struct {
-	options Options
-	kube    kubernetes.Interface
-	serving atomic.Bool
+	options    Options
+	kube       kubernetes.Interface
+	authorizer authorizer.Authorizer
+	serving    atomic.Bool
 }
 
 // New returns a Server that does nothing until Start.
@@ -65,10 +62,11 @@ func New(options Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the ledger API's Kubernetes client: %w", err)
 	}
-	if options.authorizer, err = newAuthorizer(kube); err != nil {
+	access, err := newAuthorizer(kube)
+	if err != nil {
 		return nil, fmt.Errorf("making the ledger API's authorizer: %w", err)
 	}
-	return &Server{options: options, kube: kube}, nil
+	return &Server{options: options, kube: kube, authorizer: access}, nil
 }
 
 // NeedLeaderElection is false: every replica serves the API.
@@ -101,20 +99,20 @@ func (s *Server) build(ctx context.Context, listener net.Listener) (*genericapis
 	if err != nil {
 		return nil, err
 	}
-	group, err := newGroup(routes(s.options))
+	group, err := newGroup(newHandlers(s.options, s.authorizer).routes())
 	if err != nil {
 		return nil, err
 	}
 
-	config := genericapiserver.NewConfig(codecs(group.Scheme))
+	config := genericapiserver.NewConfig(serializer.NewCodecFactory(group.Scheme))
 	config.EffectiveVersion = compatibility.DefaultBuildEffectiveVersion()
 	config.SecureServing = &genericapiserver.SecureServingInfo{Listener: listener, Cert: cert, HTTP2MaxStreamsPerConnection: 1000}
-	// The library insists on one. Nothing here calls itself, so it grants nothing.
+	// k8s.io/apiserver requires one. This server never calls itself, so it has no credentials.
 	config.LoopbackClientConfig = &rest.Config{}
 	config.EnableProfiling, config.EnableMetrics = false, false
 	config.MaxRequestBodyBytes = maxBodyBytes
 	describe(config, group.Scheme)
-	config.Authorization.Authorizer = s.options.authorizer
+	config.Authorization.Authorizer = s.authorizer
 	if err := delegateAuth(ctx, config, s.kube); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/store/storetest"
 )
 
 const (
@@ -32,8 +33,8 @@ const (
 // served is a Server whose callers a real kube-apiserver vouches for. The tests play its proxy.
 type served struct {
 	*fixture
-	plane   *envtest.Environment
-	options Options
+	plane  *envtest.Environment
+	config Options
 	// trusted is the serving certificate.
 	trusted []byte
 }
@@ -41,6 +42,9 @@ type served struct {
 func serve(t *testing.T) *served {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" && os.Getenv("CI") == "" {
 		t.Skip("KUBEBUILDER_ASSETS is not set; make test sets it")
+	}
+	if storetest.Server != nil {
+		t.Skip("the database makes no difference here, so one control plane is enough")
 	}
 	dir := t.TempDir()
 	s := &served{plane: &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 5 * time.Minute, ControlPlaneStopTimeout: time.Minute}}
@@ -56,11 +60,10 @@ func serve(t *testing.T) *served {
 
 	spare := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t)
 	check(t, spare.Close())
-	s.options = Options{
-		Config: config, BindAddress: spare.Addr().String(), CertFile: filepath.Join(dir, "ledger.crt"), KeyFile: filepath.Join(dir, "ledger.key"),
-		Ledger: s.ledger, Runs: s.runs, Namespaces: s.namespaces,
-	}
-	server := must(New(s.options))(t)
+	s.config = s.serverOptions()
+	s.config.Config, s.config.BindAddress = config, spare.Addr().String()
+	s.config.CertFile, s.config.KeyFile = filepath.Join(dir, "ledger.crt"), filepath.Join(dir, "ledger.key")
+	server := must(New(s.config))(t)
 	if server.Ready(nil) == nil {
 		t.Error("the server is ready before it has started")
 	}
@@ -75,7 +78,7 @@ func serve(t *testing.T) *served {
 
 func (s *served) issueCertificate() {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
-	check(s.t, errors.Join(err, os.WriteFile(s.options.KeyFile, key, 0o600), os.WriteFile(s.options.CertFile, certificate, 0o600)))
+	check(s.t, errors.Join(err, os.WriteFile(s.config.KeyFile, key, 0o600), os.WriteFile(s.config.CertFile, certificate, 0o600)))
 	s.trusted = certificate
 }
 
@@ -96,7 +99,7 @@ func (s *served) caller(name string) caller {
 	httpClient := must(rest.HTTPClientFor(config))(s.t)
 	s.t.Cleanup(httpClient.CloseIdleConnections)
 	return func(user, group, method, path, body string) (int, string) {
-		request := must(http.NewRequestWithContext(s.t.Context(), method, "https://"+s.options.BindAddress+path, strings.NewReader(body)))(s.t)
+		request := must(http.NewRequestWithContext(s.t.Context(), method, "https://"+s.config.BindAddress+path, strings.NewReader(body)))(s.t)
 		request.Header = http.Header{
 			"X-Remote-User": {user}, "X-Remote-Group": {group}, "Content-Type": {"application/json"}, "Connection": {"close"},
 			"Accept": {"application/vnd.kubernetes.protobuf, application/json"},
@@ -177,6 +180,10 @@ func TestServer(t *testing.T) {
 	check(t, json.Unmarshal([]byte(reply), &discovery))
 	offered := map[string]string{}
 	for _, resource := range discovery.APIResources {
+		if !strings.Contains(resource.Name, "/") {
+			equal(t, "the singular of "+resource.Name, resource.SingularName, strings.ToLower(resource.Kind))
+			equal(t, resource.Name+" are in a namespace", resource.Namespaced, resource.Name != "recoveries" && resource.Name != "graphrebuilds")
+		}
 		offered[resource.Name] = strings.Join(append(resource.Verbs, resource.Categories...), " ")
 	}
 	equal(t, "verbs, and no category", offered, map[string]string{

@@ -1,33 +1,30 @@
 package apiserver
 
 import (
-	"cmp"
 	"context"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/commands"
+	"github.com/writ-dev/writ/internal/manager/stops"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 type stop = *ledgerv1.Stop
 
-var stopKind = kind[ledger.Stop, stop]{
-	resource: "stops", empty: &ledgerv1.Stop{}, emptyList: &ledgerv1.StopList{},
-	query:   (*ledger.Ledger).ListStops,
-	convert: func(s ledger.Stop, _ time.Time) (stop, error) { return convertStop(s), nil },
-	version: func(s ledger.Stop, _ time.Time) string { return ledger.StopsVersion(s.Stop) },
+var stopKind = kind[store.Stop, stop]{
+	plural: "stops", empty: &ledgerv1.Stop{}, emptyList: &ledgerv1.StopList{},
+	convert: func(s store.Stop, _ time.Time) (stop, error) { return convertStop("", s), nil },
+	version: func(s store.Stop, _ time.Time) string { return commands.StopsVersion(s.Stop) },
 	columns: []column[stop]{
 		{"Scope", "What kind of thing is stopped.", always, func(s stop) string { return s.Spec.Scope }},
 		{"Target", "Which one.", always, func(s stop) string { return s.Spec.Target }},
@@ -36,78 +33,73 @@ var stopKind = kind[ledger.Stop, stop]{
 	},
 }
 
-func convertStop(s ledger.Stop) stop {
+func convertStop(namespace string, s store.Stop) stop {
 	scope, target := s.Covers()
 	return &ledgerv1.Stop{
-		ObjectMeta: metav1.ObjectMeta{Name: s.Name(), CreationTimestamp: metav1.NewTime(s.At)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: s.Name(), CreationTimestamp: metav1.NewTime(s.At)},
 		Spec:       ledgerv1.StopSpec{Scope: scope, Target: target, Reason: s.Reason},
 		Status:     ledgerv1.StopStatus{By: s.By},
 	}
 }
 
-// stopStore adds create to get and list.
-type stopStore struct {
-	*store[ledger.Stop, stop]
-	runs    *runs.Service
-	guard   *checkpoint.Guard
-	cluster client.Reader
-}
+// stopResource serves get, list and create of stops.
+type stopResource creatable[store.Stop, stop]
 
-// List warns while the ledger is behind, since calls are then held with no stop, and stops may be missing.
-func (s stopStore) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
-	if s.guard.Hold() != nil {
-		warning.AddWarning(ctx, "", "the ledger has lost records, so every call is held and this list may be wrong ("+checkpoint.CodeBehind+")")
+// List warns while the ledger is behind its checkpoint. Calls are then held without a stop, and stops may be missing.
+func (s stopResource) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
+	if s.handlers.services.Checkpoint.Hold() != nil {
+		warning.AddWarning(ctx, "",
+			"the ledger has lost records, so every call is held and this list may be wrong ("+checkpoint.CodeBehind+")")
 	}
-	return s.store.List(ctx, options)
+	return s.resource.List(ctx, options)
 }
 
-// Create makes a stop. A dry run only says what the target stands for.
-func (s stopStore) Create(ctx context.Context, posted runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	do := s.stop
-	if len(options.DryRun) > 0 {
-		do = s.preview
+// createStop makes a stop. A dry run only resolves the target's name to its id.
+func (h *handlers) createStop(ctx context.Context, body runtime.Object, dryRun bool) (runtime.Object, error) {
+	post := func(ctx context.Context, r apiRequest, body stop) (runtime.Object, error) {
+		return h.stop(ctx, r, body.Spec, dryRun)
 	}
-	return verb[stop]{s.subresource(s.empty), do}.Create(ctx, "", posted, validate, &metav1.CreateOptions{})
+	return newVerb(h, "stops", post).serve(ctx, "", body, false)
 }
 
-func (s stopStore) preview(ctx context.Context, tenant tenant, _ string, body stop) (runtime.Object, error) {
-	halt, err := s.resolve(ctx, tenant, body.Spec)
+func (h *handlers) stop(ctx context.Context, r apiRequest, asked ledgerv1.StopSpec, dryRun bool) (runtime.Object, error) {
+	request := stops.Request{Tenant: r.tenant, Scope: asked.Scope, Name: asked.Target, By: r.user, Reason: asked.Reason}
+	id, caveat, err := h.services.Stops.Resolve(ctx, request, r.namespace, h.declaredTargets(ctx, r.namespace, asked.Scope))
 	if err != nil {
 		return nil, err
 	}
-	preview := convertStop(ledger.Stop{Stop: model.Stop{Key: model.StopKey(halt.Scope, halt.Name), By: halt.By, Reason: halt.Reason}})
-	preview.Namespace = tenant.namespace
-	return preview, nil
-}
-
-// resolve returns what is asked for, with the target's id in place of any other name for it.
-func (s stopStore) resolve(ctx context.Context, tenant tenant, asked ledgerv1.StopSpec) (runs.Halt, error) {
-	by, err := username(ctx)
-	if err != nil {
-		return runs.Halt{}, err
-	}
-	halt := runs.Halt{Tenant: tenant.uid, Scope: asked.Scope, Name: asked.Target, By: by, Reason: asked.Reason}
-	id, caveat, err := s.runs.ResolveStop(ctx, halt, tenant.namespace, s.declared(ctx, tenant.namespace, asked.Scope))
-	if halt.Name = id; caveat != "" {
+	if caveat != "" {
 		warning.AddWarning(ctx, "", caveat)
 	}
-	return halt, err
+	request.Name = id
+	if dryRun {
+		return convertStop(r.namespace, store.Stop{Stop: request.At(time.Time{})}), nil
+	}
+	stopped, err := h.services.Stops.Stop(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	created := convertStop(r.namespace, stopped.Stop)
+	for _, unsettled := range stopped.Unsettled {
+		created.Status.Unsettled = append(created.Status.Unsettled, *operationAt(unsettled, stopped.At))
+	}
+	return created, nil
 }
 
-// declared returns what a namespace's resources name in a scope. A stop must work while they cannot be read,
-// so errors are dropped: the ledger knows all that has served.
-func (s stopStore) declared(ctx context.Context, namespace, scope string) runs.StopTargets {
+// declaredTargets returns the stop targets that a namespace's resources declare. It ignores errors, because a stop
+// must work even if they cannot be read. The ledger knows every target that has ever served.
+func (h *handlers) declaredTargets(ctx context.Context, namespace, scope string) stops.Targets {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	var capabilities v1alpha1.CapabilityList
 	var releases v1alpha1.ReleaseList
 	switch scope {
 	case model.StopCapability:
-		_ = s.cluster.List(ctx, &capabilities, client.InNamespace(namespace))
+		_ = h.cluster.List(ctx, &capabilities, client.InNamespace(namespace))
 	case model.StopRelease, model.StopServiceAccount:
-		_ = s.cluster.List(ctx, &releases, client.InNamespace(namespace))
+		_ = h.cluster.List(ctx, &releases, client.InNamespace(namespace))
 	}
-	targets := runs.StopTargets{}
+	targets := stops.Targets{}
 	for _, capability := range capabilities.Items {
 		targets.Add(capability.Spec.ID, capability.Name)
 	}
@@ -121,41 +113,7 @@ func (s stopStore) declared(ctx context.Context, namespace, scope string) runs.S
 	return targets
 }
 
-func (s stopStore) stop(ctx context.Context, tenant tenant, _ string, body stop) (runtime.Object, error) {
-	halt, err := s.resolve(ctx, tenant, body.Spec)
-	if err != nil {
-		return nil, err
-	}
-	stopped, err := s.runs.Stop(ctx, halt)
-	if err != nil {
-		return nil, err
-	}
-	created := convertStop(stopped.Stop)
-	created.Namespace = tenant.namespace
-	for _, unsettled := range stopped.Unsettled {
-		created.Status.Unsettled = append(created.Status.Unsettled, *operationAt(unsettled, stopped.At))
-	}
-	return created, nil
-}
-
-func (h handlers) resume(ctx context.Context, tenant tenant, name string, body *ledgerv1.Resumption) (runtime.Object, error) {
-	by, err := username(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var lifted ledger.Stop
-	// A repeat finds the stop gone, so it is answered before the name is looked up.
-	err = h.stops.ledger.Once(ctx, tenant.uid, &lifted, func() error {
-		stopped, err := h.stops.get(ctx, tenant, name)
-		if apierrors.IsNotFound(err) {
-			return cmp.Or(ledger.CheckVersion(ctx, "What is stopped", ledger.VersionAbsent), err)
-		}
-		if err == nil {
-			lifted, err = h.runs.Resume(ctx, runs.Halt{Tenant: tenant.uid, Scope: stopped.Spec.Scope, Name: stopped.Spec.Target, By: by, Reason: body.Reason})
-		}
-		return err
-	})
-	converted := convertStop(lifted)
-	converted.Namespace = tenant.namespace
-	return converted, err
+func (h *handlers) resume(ctx context.Context, r apiRequest, body *ledgerv1.Resumption) (runtime.Object, error) {
+	lifted, err := h.services.Stops.ResumeNamed(ctx, r.tenant, r.name, r.user, body.Reason)
+	return convertStop(r.namespace, lifted), err
 }

@@ -19,9 +19,7 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
-	"github.com/writ-dev/writ/internal/runs"
-	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 )
 
 type warned struct{ strings.Builder }
@@ -30,10 +28,11 @@ func (w *warned) AddWarning(_, text string) { w.WriteString(text) }
 
 func (f *fixture) postStop(ctx context.Context, scope, target string, dryRun ...string) (runtime.Object, error) {
 	body := &ledgerv1.Stop{Spec: ledgerv1.StopSpec{Scope: scope, Target: target}}
-	return f.routes["stops"].(stopStore).Create(request.WithUser(ctx, &user.DefaultInfo{Name: "asha"}), body, nil, &metav1.CreateOptions{DryRun: dryRun})
+	return f.routes["stops"].(stopResource).Create(request.WithUser(ctx, &user.DefaultInfo{Name: "asha"}), body, nil, &metav1.CreateOptions{DryRun: dryRun})
 }
 
 func TestAStopByAResourcesNameHoldsItsCalls(t *testing.T) {
+	t.Parallel()
 	scheme := runtime.NewScheme()
 	check(t, corev1.AddToScheme(scheme))
 	check(t, v1alpha1.AddToScheme(scheme))
@@ -54,14 +53,14 @@ func TestAStopByAResourcesNameHoldsItsCalls(t *testing.T) {
 
 // This fixture's cluster cannot list Writ's kinds either.
 func TestALedgerThatIsBehindTakesAnyStopAndSaysSo(t *testing.T) {
-	f, store := newFixture(t), &runstest.Store{}
+	t.Parallel()
+	f := newFixture(t)
 	f.agent("accounts", "payouts")
-	check(t, checkpoint.NewGuard(f.ledger, store).Publish(t.Context()))
-	f = newFixtureIn(t, f.namespaces)
-	guard := checkpoint.NewGuard(f.ledger, store)
-	check(t, guard.Publish(t.Context()))
-	f.runs = runs.New(runs.Options{Ledger: f.ledger, Guard: guard, Cluster: f})
-	f.routes = routes(Options{Ledger: f.ledger, Runs: f.runs, Guard: guard, Namespaces: f.namespaces})
+	check(t, f.services.Checkpoint.Publish(t.Context()))
+	checkpoints := f.options.Checkpoints
+	f.options = servicestest.Empty(t)
+	f.options.Checkpoints = checkpoints
+	f.open()
 
 	var said warned
 	ctx := warning.WithWarningRecorder(f.in("accounts"), &said)

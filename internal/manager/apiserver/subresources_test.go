@@ -1,7 +1,6 @@
 package apiserver
 
 import (
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -16,9 +15,11 @@ import (
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/store/storetest"
 )
 
 func TestActionShowsExactlyWhatIsAsked(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	clerk := f.agent("accounts", "payouts")
 	read := clerk.lookUp("inv-7")
@@ -44,6 +45,7 @@ func TestActionShowsExactlyWhatIsAsked(t *testing.T) {
 }
 
 func TestRefusedVotesSayWhyAndCountForNothing(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	clerk := f.agent("accounts", "payouts")
 	request := clerk.ask("a")
@@ -78,6 +80,7 @@ func TestRefusedVotesSayWhyAndCountForNothing(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
+	t.Parallel()
 	f := newFixture(t)
 	clerk, request, paid := paidAfterApproval(f)
 	e := get[*ledgerv1.Explanation](f, "decisions/explain", paid.Decision)
@@ -97,21 +100,22 @@ func TestExplain(t *testing.T) {
 }
 
 func TestReplayAndExplainAfterTheDatabaseIsChanged(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, change, result string
 		explain              string
 	}{
-		{"untouched", "SELECT 1", ledgerv1.ReplayEqual, ""},
+		{"untouched", "", ledgerv1.ReplayEqual, ""},
 		{"record edited", "UPDATE entries SET body = replace(body, 'controller', 'intern')", ledgerv1.ReplayTamperDetected, ""},
-		{"payloads garbled", "UPDATE payloads SET ciphertext = zeroblob(64)", ledgerv1.ReplayTamperDetected, "not as it was signed"},
+		{"payloads garbled", "UPDATE payloads SET ciphertext = substr(ciphertext, 2)", ledgerv1.ReplayTamperDetected, "not as it was signed"},
 		{"payloads erased", "DELETE FROM payloads", ledgerv1.ReplayIncomplete, "Its record remains"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := newFixture(t)
 			_, _, paid := paidAfterApproval(f)
-			db := must(sql.Open("sqlite", f.path))(t)
-			must(db.ExecContext(t.Context(), c.change))(t)
-			check(t, db.Close())
+			if c.change != "" {
+				storetest.Alter(t, f.options.Options, c.change)
+			}
 
 			replay := get[*ledgerv1.Replay](f, "decisions/replay", paid.Decision)
 			if replay.Result != c.result || (replay.Problem == "") != (c.result == ledgerv1.ReplayEqual) {

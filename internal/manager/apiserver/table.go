@@ -31,7 +31,7 @@ const (
 )
 
 // ConvertToTable renders one object or a list of them.
-func (s *store[Row, T]) ConvertToTable(_ context.Context, object, _ runtime.Object) (*metav1.Table, error) {
+func (s *resource[Row, T]) ConvertToTable(_ context.Context, object, _ runtime.Object) (*metav1.Table, error) {
 	table := &metav1.Table{ColumnDefinitions: s.headers(), Rows: []metav1.TableRow{}}
 	items := []runtime.Object{object}
 	if list, isList := object.(metav1.ListInterface); isList {
@@ -44,10 +44,10 @@ func (s *store[Row, T]) ConvertToTable(_ context.Context, object, _ runtime.Obje
 	for _, item := range items {
 		typed, ok := item.(T)
 		if !ok {
-			return nil, fmt.Errorf("%T has no place in a table of %s", item, s.resource)
+			return nil, fmt.Errorf("%T has no place in a table of %s", item, s.plural)
 		}
 		cells := []any{typed.GetName()}
-		for _, column := range s.columns {
+		for _, column := range s.kind.columns {
 			cells = append(cells, cell(column.text(typed)))
 		}
 		cells = append(cells, duration.HumanDuration(time.Since(typed.GetCreationTimestamp().Time)))
@@ -56,9 +56,9 @@ func (s *store[Row, T]) ConvertToTable(_ context.Context, object, _ runtime.Obje
 	return table, nil
 }
 
-func (k kind[Row, T]) headers() []metav1.TableColumnDefinition {
+func (s *resource[Row, T]) headers() []metav1.TableColumnDefinition {
 	headers := []metav1.TableColumnDefinition{{Name: "Name", Type: "string", Format: "name", Description: "The name in the ledger."}}
-	for _, column := range k.columns {
+	for _, column := range s.kind.columns {
 		headers = append(headers, metav1.TableColumnDefinition{
 			Name: column.name, Type: "string", Description: column.description, Priority: column.priority,
 		})
@@ -66,8 +66,8 @@ func (k kind[Row, T]) headers() []metav1.TableColumnDefinition {
 	return append(headers, metav1.TableColumnDefinition{Name: "Age", Type: "string", Description: "How long ago it was recorded."})
 }
 
-// cell makes users' text safe for a terminal. kubectl escapes ESC, but lets
-// other controls and those that reorder text through.
+// cell makes users' text safe for a terminal. kubectl escapes ESC, but not the other control characters,
+// nor the characters that change the direction of text.
 func cell(text string) string {
 	if text == "" {
 		return "<none>"

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
 )
 
 const checkpointName, checkpointKey = "writ-checkpoint", "checkpoint.json"

@@ -1,4 +1,4 @@
-// Package cluster is what the manager reads of Kubernetes while it serves calls.
+// Package cluster reads from Kubernetes what the manager needs to serve calls.
 // Pods, namespaces and Secrets are read by name, and never watched.
 package cluster
 
@@ -13,25 +13,25 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/manager/tenants"
 	"github.com/writ-dev/writ/internal/memo"
-	"github.com/writ-dev/writ/internal/runs"
 )
 
-// How long what was read by name is believed.
+// How long an object that was read by name is cached.
 const (
 	podLifetime    = 15 * time.Second
 	secretLifetime = 3 * time.Second
 )
 
-// Cluster implements runs.Cluster and releases.Cluster.
+// Cluster implements the Cluster interfaces of the packages services, releases and notify.
 type Cluster struct {
 	// Client reads Writ's own kinds and RBAC from a cache, and Live reads anything from the API server.
 	Client client.Client
 	Live   client.Reader
 
-	ledger    *ledger.Ledger
-	pods      *memo.Cache[string, provenPod]
+	tenants   *tenants.Service
+	pods      *memo.Cache[string, reviewedPod]
 	secrets   *memo.Cache[client.ObjectKey, *corev1.Secret]
 	exposures *memo.Cache[exposureKey, string]
 	reviews   *reviewLimiter
@@ -40,10 +40,10 @@ type Cluster struct {
 }
 
 // New returns a Cluster.
-func New(cached client.Client, live client.Reader, l *ledger.Ledger, keys SigningKeys, namespace string) *Cluster {
+func New(cached client.Client, live client.Reader, tenants *tenants.Service, keys SigningKeys, namespace string) *Cluster {
 	return &Cluster{
-		Client: cached, Live: live, ledger: l, namespace: namespace,
-		pods:      memo.New[string, provenPod](16384, podLifetime),
+		Client: cached, Live: live, tenants: tenants, namespace: namespace,
+		pods:      memo.New[string, reviewedPod](16384, podLifetime),
 		secrets:   memo.New[client.ObjectKey, *corev1.Secret](1024, secretLifetime),
 		exposures: memo.New[exposureKey, string](4096, exposureLifetime),
 		reviews:   newReviewLimiter(keys),
@@ -52,18 +52,18 @@ func New(cached client.Client, live client.Reader, l *ledger.Ledger, keys Signin
 
 func notFound(err error) error {
 	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("%w: %w", runs.ErrNotFound, err)
+		return fmt.Errorf("%w: %w", model.ErrNoObject, err)
 	}
 	return err
 }
 
-// Tenant returns whose records in the ledger are a namespace's.
+// Tenant returns the id under which the ledger keeps a namespace's records.
 func (c *Cluster) Tenant(ctx context.Context, namespace string) (string, error) {
 	var object corev1.Namespace
 	if err := c.Live.Get(ctx, client.ObjectKey{Name: namespace}, &object); err != nil {
 		return "", notFound(err)
 	}
-	return c.ledger.Tenant(ctx, string(object.UID), namespace)
+	return c.tenants.Tenant(ctx, string(object.UID), namespace)
 }
 
 // Release returns a Release's spec, which the caller must not change.
@@ -79,13 +79,28 @@ func (c *Cluster) Gates(ctx context.Context, namespace string, live bool) ([]spe
 	if live {
 		reader = c.Live
 	}
+	gates, err := listGates(ctx, reader, namespace)
+	for i := range gates {
+		// Gates are copied into records, and their destinations affect no decision.
+		gates[i].Notify = nil
+	}
+	return gates, err
+}
+
+// GateToNotify returns the only ApprovalGate with an id, including its destinations, or nil.
+// It bypasses the cache, which may lack a destination that was added just before a request.
+func (c *Cluster) GateToNotify(ctx context.Context, namespace, id string) (*spec.Gate, error) {
+	gates, err := listGates(ctx, c.Live, namespace)
+	return spec.GateByID(gates, id), err
+}
+
+func listGates(ctx context.Context, reader client.Reader, namespace string) ([]spec.Gate, error) {
 	var list v1alpha1.ApprovalGateList
 	err := reader.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 	gates := make([]spec.Gate, len(list.Items))
 	for i, gate := range list.Items {
 		gates[i] = gate.Spec
-		// Gates go into records, and where one notifies decides nothing.
-		gates[i].ID, gates[i].Notify = gate.GateID(), nil
+		gates[i].ID = gate.GateID()
 	}
 	return gates, err
 }

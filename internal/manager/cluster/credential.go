@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,64 +16,78 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/core/pack"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/dispatch"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-// secret returns a Secret, or nil if there is none.
-func (c *Cluster) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
+var errNoSecret = errors.New("there is no Secret")
+
+func (c *Cluster) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	key := client.ObjectKey{Namespace: namespace, Name: name}
 	secret, err := c.secrets.Get(ctx, key, func() (*corev1.Secret, error) {
 		secret := &corev1.Secret{}
 		return secret, c.Live.Get(ctx, key, secret)
 	})
 	if apierrors.IsNotFound(err) {
-		return nil, nil
+		return nil, fmt.Errorf("%w %s", errNoSecret, name)
 	} else if err != nil {
-		return nil, fmt.Errorf("reading the Secret %s: %w", key.Name, err)
+		return nil, fmt.Errorf("reading the Secret %s: %w", name, err)
 	}
 	return secret, nil
 }
 
-// Credential returns what the Secrets of a connection hold.
-func (c *Cluster) Credential(ctx context.Context, namespace string, connection spec.Connection) (held runs.Credential, err error) {
+// SecretText returns one value of a Secret, without the white space around it.
+func (c *Cluster) SecretText(ctx context.Context, namespace string, ref spec.SecretKeyRef) (string, error) {
+	secret, err := c.secret(ctx, namespace, ref.Name)
+	if err != nil {
+		return "", err
+	}
+	text := strings.TrimSpace(textOf(secret, ref.Key))
+	if text == "" {
+		return "", fmt.Errorf("the Secret %s has nothing under the key %s", ref.Name, ref.Key)
+	}
+	return text, nil
+}
+
+// Credential reads a connection's credential and client certificate from their Secrets.
+func (c *Cluster) Credential(ctx context.Context, namespace string, connection spec.Connection) (result dispatch.Credential, err error) {
 	if credential := connection.Credential; credential != nil {
 		ref := credential.SecretRef
-		secret, err := c.secretFor(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, connection)
+		secret, err := c.secretFor(ctx, namespace, ref.Name, connection)
 		if err != nil {
-			return runs.Credential{}, err
+			return dispatch.Credential{}, err
 		}
 		// A value that was made from a file ends in a newline, and may begin with a byte order mark.
-		held.Value = strings.TrimSpace(textOf(secret, ref.Key))
-		if held.Value == "" || strings.ContainsFunc(held.Value, unicode.IsControl) {
-			return runs.Credential{}, fmt.Errorf("the Secret %s has no key %s that holds one line of text", ref.Name, ref.Key)
+		result.Value = strings.TrimSpace(textOf(secret, ref.Key))
+		if result.Value == "" || strings.ContainsFunc(result.Value, unicode.IsControl) {
+			return dispatch.Credential{}, fmt.Errorf("the Secret %s has no key %s that holds one line of text", ref.Name, ref.Key)
 		}
 	}
 	if ref := connection.ClientCertificate; ref != nil {
-		secret, err := c.secretFor(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, connection)
+		secret, err := c.secretFor(ctx, namespace, ref.Name, connection)
 		if err != nil {
-			return runs.Credential{}, err
+			return dispatch.Credential{}, err
 		}
-		held.Certificate = &uplink.Certificate{Chain: textOf(secret, corev1.TLSCertKey), Key: textOf(secret, corev1.TLSPrivateKeyKey)}
-		if _, err := tls.X509KeyPair([]byte(held.Certificate.Chain), []byte(held.Certificate.Key)); err != nil {
-			return runs.Credential{}, fmt.Errorf("the Secret %s needs a certificate in tls.crt and its key in tls.key: %w", ref.Name, err)
+		chain, key := textOf(secret, corev1.TLSCertKey), textOf(secret, corev1.TLSPrivateKeyKey)
+		result.Certificate = &uplink.Certificate{Chain: chain, Key: key}
+		if _, err := tls.X509KeyPair([]byte(chain), []byte(key)); err != nil {
+			return dispatch.Credential{}, fmt.Errorf("the Secret %s needs a certificate in tls.crt and its key in tls.key: %w",
+				ref.Name, err)
 		}
 	}
-	return held, nil
+	return result, nil
 }
 
 func textOf(secret *corev1.Secret, key string) string {
 	return strings.TrimPrefix(string(secret.Data[key]), "\uFEFF")
 }
 
-// secretFor returns a Secret that a connection may use. Whoever can edit a
-// Capability could point it anywhere, so the Secret itself says where it may go.
-func (c *Cluster) secretFor(ctx context.Context, key client.ObjectKey, connection spec.Connection) (*corev1.Secret, error) {
-	secret, err := c.secret(ctx, key)
+// secretFor returns a Secret if a connection may use it. Anyone who can edit a Capability can point it
+// at any URL, so an annotation on the Secret lists the origins that it may be sent to.
+func (c *Cluster) secretFor(ctx context.Context, namespace, name string, connection spec.Connection) (*corev1.Secret, error) {
+	secret, err := c.secret(ctx, namespace, name)
 	if err != nil {
 		return nil, err
-	}
-	if secret == nil {
-		return nil, fmt.Errorf("there is no Secret %s", key.Name)
 	}
 	addresses := []string{connection.URL}
 	if oauth := connection.OAuth(); oauth != nil {
@@ -87,7 +102,8 @@ func (c *Cluster) secretFor(ctx context.Context, key client.ObjectKey, connectio
 			allowed, _ := pack.Origin(strings.TrimSpace(listed))
 			return allowed == origin
 		}) {
-			return nil, fmt.Errorf("the Secret %s may not be sent to %s; add that to its annotation %s", key.Name, origin, v1alpha1.AnnotationAllowedOrigins)
+			return nil, fmt.Errorf("the Secret %s may not be sent to %s; add that to its annotation %s",
+				name, origin, v1alpha1.AnnotationAllowedOrigins)
 		}
 	}
 	return secret, nil

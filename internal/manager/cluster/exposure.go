@@ -15,7 +15,7 @@ import (
 // exposureLifetime is how long a change of RBAC can go unnoticed.
 const exposureLifetime = 5 * time.Second
 
-// permission is some verbs on some resources, any of which leads to a Secret.
+// permission is a set of verbs on a set of resources. Any one combination gives access to a Secret.
 type permission struct {
 	group            string
 	resources, verbs []string
@@ -26,7 +26,7 @@ var (
 	readsSecrets = permission{"", []string{"secrets"}, []string{"get", "list", "watch", "patch", "deletecollection"}}
 	writeVerbs   = []string{"create", "update", "patch"}
 
-	// takesOverNamespace run code with any Secret of a namespace, or act as one of its service accounts or gateways.
+	// takesOverNamespace lets its holder run code with any Secret of a namespace, or act as its service accounts or gateways.
 	takesOverNamespace = []permission{
 		{"", []string{"pods/exec", "pods/attach"}, []string{"create", "get"}},
 		{"", []string{"pods/ephemeralcontainers"}, []string{"update", "patch"}},
@@ -62,8 +62,8 @@ func (c *Cluster) Exposure(ctx context.Context, namespace, account string, conne
 	return "", nil
 }
 
-// findExposure leaves the verdict to SubjectAccessReviews. One review covers one verb on one name, so
-// the cached RBAC objects say which are worth making: for most service accounts, only the last.
+// findExposure asks the API server with SubjectAccessReviews. A review covers only one verb on one name,
+// so the cached RBAC objects select the reviews worth making. Most service accounts need only the last one.
 func (c *Cluster) findExposure(ctx context.Context, key exposureKey) (string, error) {
 	account := serviceAccount{key.namespace, key.account}
 	// Whoever takes over the manager, or the cluster's own controllers, can read any Secret.
@@ -71,16 +71,14 @@ func (c *Cluster) findExposure(ctx context.Context, key exposureKey) (string, er
 	if err != nil {
 		return "", err
 	}
-	var suspects []suspect
+	var requests []accessRequest
 	for _, grant := range grants {
-		suspects = append(suspects, suspectsIn(grant, key)...)
+		requests = append(requests, riskyRequests(grant, key)...)
 	}
 	// An authorizer other than RBAC may allow it too.
-	suspects = append(suspects, suspect{
-		ResourceAttributes: authorizationv1.ResourceAttributes{Namespace: key.namespace, Verb: "get", Resource: "secrets", Name: key.secret},
-		binding:            "the cluster's authorizer",
-	})
-	for _, s := range suspects {
+	get := authorizationv1.ResourceAttributes{Namespace: key.namespace, Verb: "get", Resource: "secrets", Name: key.secret}
+	requests = append(requests, accessRequest{get, "the cluster's authorizer"})
+	for _, s := range requests {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User: account.username(), Groups: account.groups(), ResourceAttributes: &s.ResourceAttributes,
 		}}
@@ -94,20 +92,20 @@ func (c *Cluster) findExposure(ctx context.Context, key exposureKey) (string, er
 	return "", nil
 }
 
-// suspectsIn returns the requests that a grant seems to allow, and that lead to the Secret.
-func suspectsIn(g grant, key exposureKey) []suspect {
-	var suspects []suspect
+// riskyRequests returns the requests that a grant seems to allow, and that would give access to the Secret.
+func riskyRequests(g grant, key exposureKey) []accessRequest {
+	var requests []accessRequest
 	switch g.namespace {
 	case metav1.NamespaceAll:
-		suspects = g.allows(readsSecrets, key.namespace, key.secret)
+		requests = g.allows(readsSecrets, key.namespace, key.secret)
 		for _, p := range takesOverCluster {
-			suspects = append(suspects, g.allows(p, metav1.NamespaceAll, "")...)
+			requests = append(requests, g.allows(p, metav1.NamespaceAll, "")...)
 		}
 	case key.namespace:
-		suspects = g.allows(readsSecrets, g.namespace, key.secret)
+		requests = g.allows(readsSecrets, g.namespace, key.secret)
 	}
 	for _, p := range takesOverNamespace {
-		suspects = append(suspects, g.allows(p, g.namespace, "")...)
+		requests = append(requests, g.allows(p, g.namespace, "")...)
 	}
-	return suspects
+	return requests
 }

@@ -22,8 +22,8 @@ func (a serviceAccount) groups() []string {
 	return []string{"system:serviceaccounts", "system:serviceaccounts:" + a.namespace, "system:authenticated"}
 }
 
-// isAmong reports whether the subjects of a binding in a namespace include the account.
-func (a serviceAccount) isAmong(subjects []rbacv1.Subject, namespace string) bool {
+// isSubject reports whether the subjects of a binding in a namespace include the account.
+func (a serviceAccount) isSubject(subjects []rbacv1.Subject, namespace string) bool {
 	return slices.ContainsFunc(subjects, func(subject rbacv1.Subject) bool {
 		switch subject.Kind {
 		case rbacv1.ServiceAccountKind:
@@ -54,7 +54,7 @@ func (c *Cluster) grantsOf(ctx context.Context, account serviceAccount, namespac
 	var clusterBindings rbacv1.ClusterRoleBindingList
 	err := c.Client.List(ctx, &clusterBindings, client.UnsafeDisableDeepCopy)
 	for _, binding := range clusterBindings.Items {
-		if err == nil && account.isAmong(binding.Subjects, "") {
+		if err == nil && account.isSubject(binding.Subjects, "") {
 			err = add("ClusterRoleBinding "+binding.Name, "", binding.RoleRef)
 		}
 	}
@@ -64,7 +64,7 @@ func (c *Cluster) grantsOf(ctx context.Context, account serviceAccount, namespac
 			err = c.Client.List(ctx, &bindings, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 		}
 		for _, binding := range bindings.Items {
-			if err == nil && account.isAmong(binding.Subjects, namespace) {
+			if err == nil && account.isSubject(binding.Subjects, namespace) {
 				err = add("RoleBinding "+namespace+"/"+binding.Name, namespace, binding.RoleRef)
 			}
 		}
@@ -85,13 +85,13 @@ func (c *Cluster) rulesOf(ctx context.Context, namespace string, ref rbacv1.Role
 	return role.Rules, client.IgnoreNotFound(err)
 }
 
-// suspect is a request that a binding seems to allow.
-type suspect struct {
+// accessRequest is a request that a binding seems to allow.
+type accessRequest struct {
 	authorizationv1.ResourceAttributes
 	binding string
 }
 
-func (s suspect) String() string {
+func (s accessRequest) String() string {
 	resource := strings.TrimSuffix(s.Resource+"/"+s.Subresource, "/")
 	if s.Name != "" {
 		resource += fmt.Sprintf(" %q", s.Name)
@@ -99,8 +99,9 @@ func (s suspect) String() string {
 	return fmt.Sprintf("%s %s (by %s)", s.Verb, resource, s.binding)
 }
 
-// allows returns a request for the first rule that gives some of a permission: on the object with this name or, with none, on any.
-func (g grant) allows(p permission, namespace, name string) []suspect {
+// allows returns a request for the first rule that grants part of a permission on the named object.
+// An empty name means any object.
+func (g grant) allows(p permission, namespace, name string) []accessRequest {
 	has := func(list []string, wanted ...string) bool {
 		return slices.ContainsFunc(list, func(item string) bool { return item == "*" || slices.Contains(wanted, item) })
 	}
@@ -117,7 +118,7 @@ func (g grant) allows(p permission, namespace, name string) []suspect {
 			if name == "" && len(rule.ResourceNames) > 0 {
 				name = rule.ResourceNames[0]
 			}
-			return []suspect{{authorizationv1.ResourceAttributes{
+			return []accessRequest{{authorizationv1.ResourceAttributes{
 				Namespace: namespace, Verb: p.verbs[verb], Group: p.group, Resource: resource, Subresource: subresource, Name: name,
 			}, g.binding}}
 		}

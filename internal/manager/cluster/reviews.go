@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"strings"
 	"time"
 
@@ -15,30 +14,27 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/memo"
-	"github.com/writ-dev/writ/internal/uplink"
 )
 
 const (
-	// maxReviews keeps a fleet that returns all at once from flooding the API server, which the webhooks need too.
+	// maxReviews protects the API server when many gateways reconnect at once. The webhooks need it too.
 	maxReviews = 32
-	// These bound one namespace's reviews: those in progress, and those with the ones that wait.
+	// These limit one namespace's reviews: the running ones, and the running and waiting ones together.
 	maxNamespaceReviews, maxNamespaceQueue = 16, 256
 	// maxUnsignedReviews is for tokens that no known key has signed. They never wait.
 	maxUnsignedReviews  = 2
 	signingKeysLifetime = 10 * time.Second
 )
 
-var errReviewsBusy = &uplink.Error{Status: http.StatusServiceUnavailable, Reason: spec.Reason{
-	Code: uplink.CodeUnavailable, Message: "Too many gateways' tokens are waiting to be reviewed.",
-	Fix: "This is not a denial. Repeat the identical call later.",
-}}
+var errReviewsBusy = model.Errorf(model.Unavailable, model.CodeUnavailable, "Too many gateways' tokens are waiting to be reviewed.").
+	WithFix("This is not a denial. Repeat the identical call later.")
 
 // SigningKeys returns the JWKS with which the API server signs service account tokens.
 type SigningKeys func(context.Context) ([]byte, error)
 
-// SigningKeysOf reads them from an API server. Kubernetes lets every service account do so.
+// SigningKeysOf reads the keys from an API server. Every service account is allowed to.
 func SigningKeysOf(config *rest.Config) SigningKeys {
 	api, err := discovery.NewDiscoveryClientForConfig(config)
 	return func(ctx context.Context) ([]byte, error) {
@@ -49,7 +45,7 @@ func SigningKeysOf(config *rest.Config) SigningKeys {
 	}
 }
 
-// reviewLimiter orders the tokens that wait for a TokenReview, so that neither junk nor one namespace delays the rest.
+// reviewLimiter orders the tokens that wait for a TokenReview, so that invalid tokens or one namespace cannot delay the rest.
 // A token's signature only picks its queue. Whether the token is accepted is always the API server's decision.
 type reviewLimiter struct {
 	fetchKeys     SigningKeys
@@ -77,7 +73,7 @@ func (l *reviewLimiter) acquire(ctx context.Context, token string) (release func
 	// Without keys, tokens cannot be told apart, and share one queue.
 	namespace, signed := signedNamespace(token, keys)
 	if !signed && len(keys.Keys) > 0 {
-		// It is reviewed all the same, since its key may be newer than the ones known here.
+		// Review it anyway, because its key may be newer than the cached keys.
 		if !l.unsigned.TryAcquire(1) {
 			return nil, errReviewsBusy
 		}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/writ-dev/writ/api/v1alpha1"
 )
 
-// Container is any of a pod's containers, with where in the pod it is.
+// Container is one of a pod's containers, with its field path in the pod.
 type Container struct {
 	corev1.Container
 	Path string
@@ -72,7 +73,7 @@ func ProjectedSources(volume corev1.Volume) []corev1.VolumeProjection {
 	return volume.Projected.Sources
 }
 
-// IsCredential reports whether a Secret is a Capability's, or is marked to become one.
+// IsCredential reports whether a Capability uses a Secret, or the Secret is annotated for such use.
 func (c *Cluster) IsCredential(ctx context.Context, namespace, name string) (bool, error) {
 	var capabilities v1alpha1.CapabilityList
 	if err := c.Client.List(ctx, &capabilities, client.InNamespace(namespace)); err != nil {
@@ -83,6 +84,9 @@ func (c *Cluster) IsCredential(ctx context.Context, namespace, name string) (boo
 	}) {
 		return true, nil
 	}
-	secret, err := c.secret(ctx, client.ObjectKey{Namespace: namespace, Name: name})
-	return secret != nil && secret.Annotations[v1alpha1.AnnotationAllowedOrigins] != "", err
+	secret, err := c.secret(ctx, namespace, name)
+	if errors.Is(err, errNoSecret) {
+		return false, nil
+	}
+	return err == nil && secret.Annotations[v1alpha1.AnnotationAllowedOrigins] != "", err
 }

@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/ledger/ledgertest"
 	"github.com/writ-dev/writ/internal/manager/notify"
+	"github.com/writ-dev/writ/internal/store"
+	"github.com/writ-dev/writ/internal/store/storetest"
 )
 
 func TestARequestIsAnnouncedOnceHoweverOftenItIsMade(t *testing.T) {
@@ -21,7 +22,7 @@ func TestARequestIsAnnouncedOnceHoweverOftenItIsMade(t *testing.T) {
 	for range 3 {
 		f.ask("o1")
 		f.flush()
-		must(t, f.Ledger.PruneOutbox(t.Context()))
+		must(t, f.notifier.Prune(t.Context()))
 	}
 	f.Approve(f.ask("o1"), "lead")
 	f.ask("o1")
@@ -111,9 +112,9 @@ func TestAMessageWaitsForItsGateAndIsPrunedWithItsRequest(t *testing.T) {
 	f.flush()
 	events.want(t, 1)
 	f.Approve(request, "lead")
-	must(t, f.Ledger.PruneOutbox(t.Context()))
+	must(t, f.notifier.Prune(t.Context()))
 	// Alter fails the test unless a row changes.
-	ledgertest.Alter(t, f.Options, `UPDATE meta SET value = value WHERE NOT EXISTS (SELECT 1 FROM outbox)`)
+	storetest.Alter(t, f.Options.Options, `UPDATE meta SET value = value WHERE NOT EXISTS (SELECT 1 FROM outbox)`)
 }
 
 func TestAMessageThatACrashedManagerClaimedIsSentAfterItsLease(t *testing.T) {
@@ -122,10 +123,14 @@ func TestAMessageThatACrashedManagerClaimedIsSentAfterItsLease(t *testing.T) {
 	f.ask("o1")
 	must(t, f.notifier.Dispatch(t.Context()))
 	f.notifier.Wait()
-	routes, err := f.Ledger.DueRoutes(t.Context())
-	must(t, err)
-	_, err = f.Ledger.ClaimMessage(t.Context(), routes[0], time.Minute)
-	must(t, err)
+	must(t, f.DB.Update(t.Context(), func(tx *store.Tx) error {
+		routes, err := tx.Outbox().DueRoutes()
+		if err != nil {
+			return err
+		}
+		_, err = tx.Outbox().Claim(routes[0], time.Minute)
+		return err
+	}))
 	for want := range 2 {
 		f.flush()
 		events.want(t, want)

@@ -23,17 +23,17 @@ import (
 const (
 	sendTimeout = 10 * time.Second
 	keyPrefix   = "whsec_"
-	shortestKey = 24
+	minKeyBytes = 24
 )
 
-// destination is an allowed recipient, with what its Secret holds. No error may quote either field.
+// destination is an allowed recipient, with the values from its Secret. No error may include either field.
 type destination struct {
 	url string
 	// signer is nil for Slack.
 	signer *standardwebhooks.Webhook
 }
 
-// Check says why no message could be sent to a recipient, and sends none.
+// Check returns an error if messages cannot be sent to a recipient. It sends nothing.
 func (n *Notifier) Check(ctx context.Context, namespace string, recipient spec.Recipient) error {
 	_, err := n.resolve(ctx, namespace, recipient)
 	return err
@@ -57,12 +57,12 @@ func (n *Notifier) resolveWebhook(ctx context.Context, namespace string, webhook
 	if err != nil {
 		return destination{}, err
 	}
-	// The prefix shows that the value is meant for this, so that a gate cannot sign with just any Secret beside it.
+	// The prefix marks the value as a signing key, so that a gate cannot sign with any other Secret in its namespace.
 	encoded, marked := strings.CutPrefix(text, keyPrefix)
 	key, err := base64.StdEncoding.DecodeString(encoded)
-	if !marked || err != nil || len(key) < shortestKey {
+	if !marked || err != nil || len(key) < minKeyBytes {
 		return destination{}, fmt.Errorf("the key %s of the Secret %s must hold %s and then at least %d bytes in base64",
-			webhook.KeySecretRef.Key, webhook.KeySecretRef.Name, keyPrefix, shortestKey)
+			webhook.KeySecretRef.Key, webhook.KeySecretRef.Name, keyPrefix, minKeyBytes)
 	}
 	signer, err := standardwebhooks.NewWebhookRaw(key)
 	return destination{url: webhook.URL, signer: signer}, err
@@ -83,7 +83,7 @@ func (n *Notifier) resolveSlack(ctx context.Context, namespace string, ref spec.
 	return destination{url: address}, nil
 }
 
-// deliveryError says why a destination did not take a message.
+// deliveryError says why a destination did not accept a message.
 type deliveryError struct {
 	text       string
 	retryAfter time.Duration
@@ -91,10 +91,10 @@ type deliveryError struct {
 
 func (e *deliveryError) Error() string { return e.text }
 
-func (d destination) send(ctx context.Context, about notice) error {
+func (d destination) send(ctx context.Context, message notice) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	request, err := d.request(ctx, about)
+	request, err := d.request(ctx, message)
 	if err != nil {
 		return err
 	}
@@ -115,11 +115,11 @@ func (d destination) send(ctx context.Context, about notice) error {
 	}
 }
 
-func (d destination) request(ctx context.Context, about notice) (*http.Request, error) {
-	var content any = about.slackMessage()
+func (d destination) request(ctx context.Context, message notice) (*http.Request, error) {
+	var content any = message.slackMessage()
 	contentType := "application/json"
 	if d.signer != nil {
-		content, contentType = about.cloudEvent(), "application/cloudevents+json"
+		content, contentType = message.cloudEvent(), "application/cloudevents+json"
 	}
 	body, err := json.Marshal(content)
 	if err != nil {
@@ -134,14 +134,14 @@ func (d destination) request(ctx context.Context, about notice) (*http.Request, 
 		return request, nil
 	}
 	now := time.Now()
-	signature, err := d.signer.Sign(about.id, now, body)
-	request.Header.Set(standardwebhooks.HeaderWebhookID, about.id)
+	signature, err := d.signer.Sign(message.id, now, body)
+	request.Header.Set(standardwebhooks.HeaderWebhookID, message.id)
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	return request, err
 }
 
-// describe quotes only errors that hold nothing of an answer, since that could echo the URL.
+// describe explains a failed request. It never quotes the response, which could repeat the secret URL.
 func describe(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Sprintf("it did not answer within %s", sendTimeout)

@@ -16,10 +16,10 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/ledger/ledgertest"
 	"github.com/writ-dev/writ/internal/manager/notify"
-	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
+	"github.com/writ-dev/writ/internal/store"
+	"github.com/writ-dev/writ/internal/store/storetest"
 )
 
 const (
@@ -27,11 +27,12 @@ const (
 	secretPath = "/services/T0/B0/only-in-the-secret"
 )
 
-func TestMain(m *testing.M) { ledgertest.Main(m) }
+// These tests do not run in parallel, because closing an httptest.Server also closes the shared transport's connections.
+func TestMain(m *testing.M) { storetest.Main(m) }
 
 // fixture is a desk whose gate notifies. It is also the notify.Cluster.
 type fixture struct {
-	*runstest.Desk
+	*servicestest.Desk
 	t        *testing.T
 	notifier *notify.Notifier
 	tenant   string
@@ -42,11 +43,11 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{Desk: runstest.New(t), t: t, secrets: map[string]string{"key": signingKey}}
+	f := &fixture{Desk: servicestest.New(t), t: t, secrets: map[string]string{"key": signingKey}}
 	var err error
-	f.tenant, err = f.Ledger.Tenant(t.Context(), f.Gateway.Tenant, f.Gateway.Namespace)
+	f.tenant, err = f.Tenants.Tenant(t.Context(), f.Gateway.Tenant, f.Gateway.Namespace)
 	must(t, err)
-	f.notifier = &notify.Notifier{Ledger: f.Ledger, Cluster: f, Log: funcr.New(func(_, line string) {
+	f.notifier = &notify.Notifier{DB: f.DB, Cluster: f, Log: funcr.New(func(_, line string) {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
 		f.log.WriteString(line)
@@ -72,10 +73,7 @@ func (f *fixture) SecretText(_ context.Context, _ string, ref spec.SecretKeyRef)
 
 // replica is another manager's notifier, with connections of its own.
 func (f *fixture) replica() *notify.Notifier {
-	l, err := ledger.Open(f.t.Context(), f.Options)
-	must(f.t, err)
-	f.t.Cleanup(func() { must(f.t, l.Close()) })
-	return &notify.Notifier{Ledger: l, Cluster: f, Origins: f.notifier.Origins}
+	return &notify.Notifier{DB: servicestest.Open(f.t, f.Options).DB, Cluster: f, Origins: f.notifier.Origins}
 }
 
 // receiver keeps what it is sent, and answers with its status.
@@ -146,7 +144,7 @@ func (f *fixture) ask(order string) string {
 }
 
 func (f *fixture) save(request model.Approval) {
-	must(f.t, f.Ledger.Update(f.t.Context(), func(tx *ledger.Tx) error { return tx.SaveApproval(f.Gateway.Tenant, request) }))
+	must(f.t, f.DB.Update(f.t.Context(), func(tx *store.Tx) error { return tx.Approvals().Save(f.Gateway.Tenant, request) }))
 }
 
 // flush addresses the new requests, and then sends what is due.
@@ -158,9 +156,14 @@ func (f *fixture) flush() {
 }
 
 func (f *fixture) failure(destination string) string {
-	failures, err := f.Ledger.DeliveryFailures(f.t.Context(), f.Gateway.Tenant, "FINANCE")
+	failures, err := f.notifier.Failures(f.t.Context(), f.Gateway.Tenant, "FINANCE")
 	must(f.t, err)
-	return failures[destination].Message
+	for _, failure := range failures {
+		if failure.Destination == destination {
+			return failure.Message
+		}
+	}
+	return ""
 }
 
 func must(t *testing.T, err error) {

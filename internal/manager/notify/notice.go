@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/model"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/visible"
 )
 
-// notice is all that a message says. It has nothing that comes from a call's
-// arguments, evidence or user: no amount, subject or requester.
+// notice is the content of a message. It holds nothing from a call's arguments, evidence or user,
+// so it has no amount, subject or requester.
 type notice struct {
 	// id is the same at each attempt.
 	id          string
@@ -32,7 +32,7 @@ type notice struct {
 	Command    string    `json:"command"`
 }
 
-func newNotice(m ledger.Message, consoleURL string) notice {
+func newNotice(m store.Message, consoleURL string) notice {
 	r := m.Request
 	n := notice{
 		id: model.Name("msg", m.Tenant, r.ID, m.Destination), requestedAt: r.RequestedAt,

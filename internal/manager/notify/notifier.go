@@ -1,5 +1,5 @@
-// Package notify tells a gate's people that a request waits for them. It sends
-// each message in the ledger's outbox at least once, while its request is pending.
+// Package notify tells a gate's approvers that a request is waiting for them.
+// It sends each message in the outbox at least once, for as long as its request is pending.
 package notify
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 const (
@@ -21,8 +21,8 @@ const (
 	attemptTimeout = 20 * time.Second
 	lease          = time.Minute
 
-	firstPause   = 2 * time.Second
-	longestPause = 5 * time.Minute
+	minBackoff = 2 * time.Second
+	maxBackoff = 5 * time.Minute
 )
 
 // Cluster is what a Notifier reads of Kubernetes.
@@ -35,21 +35,22 @@ type Cluster interface {
 
 // Notifier is safe for concurrent use, and several may share a ledger.
 type Notifier struct {
-	Ledger  *ledger.Ledger
+	DB      *store.Store
 	Cluster Cluster
 	Origins Origins
 	// ConsoleURL has no final slash. Without it, a message gives a command in place of a link.
 	ConsoleURL string
 	Log        logr.Logger
 
-	// busy holds each ledger.Route that has a worker.
+	// busy holds each store.Route that has a worker.
 	busy    sync.Map
 	workers sync.WaitGroup
 }
 
-// Dispatch starts to send what is due, and does not wait. Each route has a worker of its own, so a dead one holds up no other.
+// Dispatch starts sending the messages that are due, and does not wait.
+// Each route has its own worker, so a destination that is down does not delay the others.
 func (n *Notifier) Dispatch(ctx context.Context) error {
-	routes, err := n.Ledger.DueRoutes(ctx)
+	routes, err := store.Get(ctx, n.DB, func(tx *store.Tx) ([]store.Route, error) { return tx.Outbox().DueRoutes() })
 	for _, route := range routes {
 		if _, taken := n.busy.LoadOrStore(route, true); taken {
 			continue
@@ -65,14 +66,28 @@ func (n *Notifier) Dispatch(ctx context.Context) error {
 	return err
 }
 
-// Wait returns when all that Dispatch has started has ended.
+// Wait returns when all workers that Dispatch started have finished.
 func (n *Notifier) Wait() { n.workers.Wait() }
 
-// drain stops at the first failure, so a destination that is down gets one attempt for each Dispatch, however many messages wait.
-func (n *Notifier) drain(ctx context.Context, route ledger.Route) error {
+// Prune deletes the messages about requests that are no longer pending.
+func (n *Notifier) Prune(ctx context.Context) error {
+	return n.DB.Update(ctx, func(tx *store.Tx) error { return tx.Outbox().Prune() })
+}
+
+// Failures returns the destinations of a gate that refused their last message.
+func (n *Notifier) Failures(ctx context.Context, tenant, gate string) ([]store.DeliveryFailure, error) {
+	return store.Get(ctx, n.DB, func(tx *store.Tx) ([]store.DeliveryFailure, error) { return tx.Outbox().Failures(tenant, gate) })
+}
+
+// drain sends a route's messages until one fails. So a destination that is down gets only one attempt per Dispatch.
+func (n *Notifier) drain(ctx context.Context, route store.Route) error {
 	for {
-		message, err := n.Ledger.ClaimMessage(ctx, route, lease)
-		if errors.Is(err, ledger.ErrNotFound) {
+		var message store.Message
+		err := n.DB.Update(ctx, func(tx *store.Tx) (err error) {
+			message, err = tx.Outbox().Claim(route, lease)
+			return err
+		})
+		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
 		if err != nil {
@@ -84,7 +99,7 @@ func (n *Notifier) drain(ctx context.Context, route ledger.Route) error {
 	}
 }
 
-func (n *Notifier) attempt(ctx context.Context, m ledger.Message) error {
+func (n *Notifier) attempt(ctx context.Context, m store.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	recipients, err := n.recipients(ctx, &m)
@@ -96,11 +111,11 @@ func (n *Notifier) attempt(ctx context.Context, m ledger.Message) error {
 		names = append(names, recipient.Name)
 	}
 	if m.Destination == "" {
-		return n.record(ctx, func(tx *ledger.Tx) error { return tx.AddressMessage(m, names) })
+		return n.record(ctx, func(tx *store.Tx) error { return tx.Outbox().Address(m, names) })
 	}
 	i := slices.Index(names, m.Destination)
 	if i < 0 {
-		return n.record(ctx, func(tx *ledger.Tx) error { return tx.FinishMessage(m) })
+		return n.record(ctx, func(tx *store.Tx) error { return tx.Outbox().Finish(m) })
 	}
 	to, err := n.resolve(ctx, m.Namespace, recipients[i])
 	if err != nil {
@@ -109,14 +124,14 @@ func (n *Notifier) attempt(ctx context.Context, m ledger.Message) error {
 	if err := to.send(ctx, newNotice(m, n.ConsoleURL)); err != nil {
 		return err
 	}
-	return n.record(ctx, func(tx *ledger.Tx) error {
-		return errors.Join(tx.FinishMessage(m), tx.SetDeliveryFailure(m.Route, ""))
+	return n.record(ctx, func(tx *store.Tx) error {
+		return errors.Join(tx.Outbox().Finish(m), tx.Outbox().SetFailure(m.Route, ""))
 	})
 }
 
-// recipients returns who is to be told of a request now, and brings its expiry forward if the gate's ttl was shortened.
-func (n *Notifier) recipients(ctx context.Context, m *ledger.Message) ([]spec.Recipient, error) {
-	// A namespace that has taken a deleted one's name is told nothing of that one's requests.
+// recipients returns the current recipients of a request. It also shortens the request's expiry if the gate's ttl has shrunk.
+func (n *Notifier) recipients(ctx context.Context, m *store.Message) ([]spec.Recipient, error) {
+	// A namespace that reuses a deleted one's name must not hear of the old one's requests.
 	if tenant, err := n.Cluster.Tenant(ctx, m.Namespace); err != nil || tenant != m.Tenant {
 		return nil, err
 	}
@@ -135,25 +150,25 @@ func (n *Notifier) recipients(ctx context.Context, m *ledger.Message) ([]spec.Re
 	return gate.Notify, nil
 }
 
-func (n *Notifier) postpone(ctx context.Context, m ledger.Message, cause error) error {
-	const mostDoublings = 16
-	pause := firstPause << min(m.Attempt-1, mostDoublings)
-	// What is wrong with a gate or a Secret is not stored: Check finds it, for just as long as it lasts.
+func (n *Notifier) postpone(ctx context.Context, m store.Message, cause error) error {
+	const maxDoublings = 16
+	backoff := minBackoff << min(m.Attempt-1, maxDoublings)
+	// Only delivery failures are stored. Check reports a problem with a gate or a Secret for as long as it exists.
 	failure, sent := errors.AsType[*deliveryError](cause)
 	if sent {
-		pause = max(pause, failure.retryAfter)
+		backoff = max(backoff, failure.retryAfter)
 	}
-	return n.record(ctx, func(tx *ledger.Tx) error {
-		if err := tx.PostponeMessage(m, min(pause, longestPause)); err != nil || !sent || ctx.Err() != nil {
+	return n.record(ctx, func(tx *store.Tx) error {
+		if err := tx.Outbox().Postpone(m, min(backoff, maxBackoff)); err != nil || !sent || ctx.Err() != nil {
 			return err
 		}
-		return tx.SetDeliveryFailure(m.Route, failure.Error())
+		return tx.Outbox().SetFailure(m.Route, failure.Error())
 	})
 }
 
-// record stores how an attempt ended even during a shutdown, which would otherwise repeat or delay the message.
-func (n *Notifier) record(ctx context.Context, write func(*ledger.Tx) error) error {
+// record stores an attempt's result, even during shutdown. Otherwise the message would be repeated or delayed.
+func (n *Notifier) record(ctx context.Context, write func(*store.Tx) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	return n.Ledger.Update(ctx, write)
+	return n.DB.Update(ctx, write)
 }

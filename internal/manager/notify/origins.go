@@ -13,19 +13,19 @@ import (
 // ErrNotAllowed means that the cluster admin has not allowed a destination.
 var ErrNotAllowed = errors.New("is not allowed; the cluster admin can add it to the manager's --notify-origin")
 
-// Origins are the only ones to which messages go. It is a flag.Value.
+// Origins lists the only origins that messages may be sent to. It is a flag.Value.
 type Origins []string
 
 // String implements flag.Value.
 func (o *Origins) String() string { return strings.Join(*o, ",") }
 
-// Set adds one.
+// Set adds an origin.
 func (o *Origins) Set(address string) error {
 	origin, err := pack.Origin(address)
 	if err != nil {
 		return fmt.Errorf("it %w", err)
 	}
-	// Anything more would look like a rule, and be ignored.
+	// A path or wildcard would look like a restriction, but would be ignored.
 	if parsed, _ := url.Parse(address); strings.Trim(parsed.Path, "/") != "" || strings.ContainsAny(address, "?#*,") {
 		return errors.New("give one exact origin, such as https://hooks.slack.com, with no path or wildcard")
 	}
@@ -33,7 +33,7 @@ func (o *Origins) Set(address string) error {
 	return nil
 }
 
-// Check returns an error, which may name the URL's origin, unless that is allowed.
+// Check returns an error unless a URL's origin is allowed. The error may name the origin.
 func (o *Origins) Check(address string) error {
 	origin, err := pack.Origin(address)
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// slackMessage keeps what users chose in plain_text, where Slack finds no mention, link or
-// formatting. Text has none of it, since services that ignore blocks read that as Markdown.
+// slackMessage puts user-chosen text only in plain_text fields, where Slack ignores mentions, links and formatting.
+// Text holds none of it, because services that ignore blocks read Text as Markdown.
 type slackMessage struct {
 	Text   string       `json:"text"`
 	Blocks []slackBlock `json:"blocks"`
@@ -50,7 +50,8 @@ func (n notice) slackMessage() slackMessage {
 		{"Expires", n.ExpiresAt.UTC().Format("2 Jan 2006 15:04 MST")},
 	} {
 		if label, value := field[0], field[1]; value != "" {
-			details.Fields = append(details.Fields, slackText{Type: "plain_text", Text: label + ": " + slackEscapes.Replace(shorten(value)), Emoji: new(false)})
+			text := label + ": " + slackEscapes.Replace(shorten(value))
+			details.Fields = append(details.Fields, slackText{Type: "plain_text", Text: text, Emoji: new(false)})
 		}
 	}
 	return slackMessage{Text: headline, Blocks: []slackBlock{{Type: "section", Text: &slackText{Type: "mrkdwn", Text: headline}}, details}}
@@ -58,9 +59,9 @@ func (n notice) slackMessage() slackMessage {
 
 // shorten keeps a field within Slack's 2,000 characters, even if each is then escaped.
 func shorten(text string) string {
-	const mostRunes = 300
-	if runes := []rune(text); len(runes) > mostRunes {
-		return string(runes[:mostRunes]) + "…"
+	const maxRunes = 300
+	if runes := []rune(text); len(runes) > maxRunes {
+		return string(runes[:maxRunes]) + "…"
 	}
 	return text
 }

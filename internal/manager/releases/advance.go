@@ -6,19 +6,19 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 )
 
-// Standing is where a Release stands.
+// Standing is a Release's history, and the state of its current trial.
 type Standing struct {
 	History []promotion.Event
-	// Trial is nil unless a pin is being judged, and Verdicts are those of its gates.
+	// Trial is nil unless a pin is being evaluated. Verdicts are what its gates say.
 	Trial    *promotion.Trial
 	Verdicts []promotion.GateVerdict
 }
 
-// Advance records all that follows from a spec now: it starts a trial,
-// measures it, asks for its sign-off, passes it and serves its pin, as far as each is due.
+// Advance records every event that is now due for a spec.
+// It starts a trial, measures it, requests its sign-off, passes it and serves its pin, as far as the gates allow.
 func (s *Service) Advance(ctx context.Context, key Key, desired promotion.Desired) (Standing, error) {
 	for {
 		standing, events, err := s.step(ctx, key, desired)
@@ -28,13 +28,13 @@ func (s *Service) Advance(ctx context.Context, key Key, desired promotion.Desire
 		if err == nil {
 			err = s.append(ctx, key, standing.History, events)
 		}
-		if err != nil && !errors.Is(err, ledger.ErrConflict) {
+		if err != nil && !errors.Is(err, store.ErrConflict) {
 			return standing, err
 		}
 	}
 }
 
-// step returns the next events that are due, if any are.
+// step returns the next events that are due, if there are any.
 func (s *Service) step(ctx context.Context, key Key, desired promotion.Desired) (Standing, []promotion.Event, error) {
 	history, err := s.History(ctx, key)
 	if err != nil {
@@ -53,57 +53,57 @@ func (s *Service) step(ctx context.Context, key Key, desired promotion.Desired) 
 	if events, err := s.checkPins(ctx, key, standing); err != nil || len(events) > 0 || standing.Trial == nil {
 		return standing, events, err
 	}
-	now, err := s.circumstances(ctx, key, standing.Trial)
+	inputs, err := s.gateInputs(ctx, key, standing.Trial)
 	if err != nil {
 		return standing, nil, err
 	}
-	if found, err := s.measure(ctx, key, standing, &now); err != nil || found != (promotion.Findings{}) {
+	if found, err := s.measure(ctx, key, standing, &inputs); err != nil || found != (promotion.Findings{}) {
 		return standing, []promotion.Event{{Kind: promotion.Measured, Findings: &found}}, err
 	}
 	var events []promotion.Event
-	standing.Verdicts, events = standing.Trial.Judge(now)
+	standing.Verdicts, events = standing.Trial.Judge(inputs)
 	return standing, events, nil
 }
 
-// Standing says where a Release stands, and changes nothing.
+// Standing returns a Release's current state. Unlike Advance, it changes nothing.
 func (s *Service) Standing(ctx context.Context, key Key) (Standing, error) {
 	history, err := s.History(ctx, key)
 	standing := Standing{History: history, Trial: promotion.Current(history)}
 	if err != nil || standing.Trial == nil {
 		return standing, err
 	}
-	now, err := s.circumstances(ctx, key, standing.Trial)
+	inputs, err := s.gateInputs(ctx, key, standing.Trial)
 	if err == nil {
-		standing.Verdicts, _ = standing.Trial.Judge(now)
+		standing.Verdicts, _ = standing.Trial.Judge(inputs)
 	}
 	return standing, err
 }
 
-func (s *Service) circumstances(ctx context.Context, key Key, trial *promotion.Trial) (now promotion.GateInputs, err error) {
-	if now.Now, err = s.ledger.Now(ctx); err != nil {
-		return now, err
+func (s *Service) gateInputs(ctx context.Context, key Key, trial *promotion.Trial) (inputs promotion.GateInputs, err error) {
+	if inputs.Now, err = s.db.Now(ctx); err != nil {
+		return inputs, err
 	}
-	if now.Approvers, err = s.Approvers(ctx, key.Namespace, trial.Gates); err != nil {
-		return now, err
+	if inputs.Approvers, err = s.Approvers(ctx, key.Namespace, trial.Gates); err != nil {
+		return inputs, err
 	}
 	serving, candidate, err := s.pins(ctx, key, trial)
 	if err != nil {
-		return now, err
+		return inputs, err
 	}
-	if now.Candidate = candidate.Pack.Doc.EvaluationLayer; serving != nil {
-		now.Serving = serving.Pack.Doc.EvaluationLayer
+	if inputs.Candidate = candidate.Pack.Doc.EvaluationLayer; serving != nil {
+		inputs.Serving = serving.Pack.Doc.EvaluationLayer
 	}
-	now.Soaks = map[spec.SoakGate][]promotion.Event{}
+	inputs.Soaks = map[spec.SoakGate][]promotion.Event{}
 	for _, gate := range trial.Soaks() {
-		if now.Soaks[gate], err = s.otherHistory(ctx, key, gate); err != nil {
-			return now, err
+		if inputs.Soaks[gate], err = s.soakHistory(ctx, key, gate); err != nil {
+			return inputs, err
 		}
 	}
 	if sample := trial.ReplaySample(); sample != nil && trial.Findings.Replay == nil {
-		now.Recorded, err = s.countCalls(ctx, key, trial.Sources(), *sample)
+		inputs.Recorded, err = s.countCalls(ctx, key, trial.Sources(), *sample)
 	}
 	if sample := trial.ShadowSample(); err == nil && sample != nil && trial.Findings.Shadow == nil {
-		now.Shadowed, err = s.countCalls(ctx, key, trial.Sources(), *sample)
+		inputs.Shadowed, err = s.countCalls(ctx, key, trial.Sources(), *sample)
 	}
-	return now, err
+	return inputs, err
 }

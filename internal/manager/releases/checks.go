@@ -11,8 +11,8 @@ import (
 	"github.com/writ-dev/writ/internal/core/replay"
 )
 
-// checkPins tries the serving pin and the one on trial on the proposals that are new to them.
-// The serving one may have come by a rollback, or with gates disabled.
+// checkPins tests the serving pin and the candidate against the proposals that they have not been tested on.
+// The serving pin needs it too, because it may have come from a rollback, or while gates were disabled.
 func (s *Service) checkPins(ctx context.Context, key Key, standing Standing) (events []promotion.Event, err error) {
 	serving := promotion.Serving(standing.History)
 	if serving == nil {
@@ -39,11 +39,12 @@ func (s *Service) checkPins(ctx context.Context, key Key, standing Standing) (ev
 	return events, nil
 }
 
-// check tries a pin on the cases of corrections.
-func (s *Service) check(ctx context.Context, key Key, serving, pin *pack.Pin, corrections []promotion.Correction) ([]promotion.Check, error) {
+// check runs the case of each correction under a pin.
+func (s *Service) check(ctx context.Context, key Key, serving, pin *pack.Pin, corrections []promotion.Correction,
+) ([]promotion.Check, error) {
 	checks := make([]promotion.Check, len(corrections))
 	for i, correction := range corrections {
-		regression, err := s.ledger.Regression(ctx, key.Tenant, correction.Decision)
+		regression, err := s.records.Regression(ctx, key.Tenant, correction.Decision)
 		if errors.Is(err, replay.ErrMissing) {
 			checks[i] = checkErased(ctx, serving, pin, correction)
 			continue
@@ -52,14 +53,15 @@ func (s *Service) check(ctx context.Context, key Key, serving, pin *pack.Pin, co
 			return nil, err
 		}
 		got, err := regression.Decide(ctx, pin)
-		if checks[i] = judge(correction, got); err != nil {
+		if checks[i] = checkAnswer(correction, got); err != nil {
 			checks[i].Message = "its case cannot be run: " + err.Error()
 		}
 	}
 	return checks, ctx.Err()
 }
 
-// checkErased falls back on the copy of a case that the serving pack holds. A candidate's own would let it pass itself.
+// checkErased runs the serving pack's copy of a case whose payloads are gone.
+// It does not use the candidate's copy, because then a candidate could write its own test.
 func checkErased(ctx context.Context, serving, pin *pack.Pin, correction promotion.Correction) promotion.Check {
 	check := promotion.Check{Proposal: correction.Proposal}
 	cases := serving.Pack.Spec.Cases
@@ -70,13 +72,15 @@ func checkErased(ctx context.Context, serving, pin *pack.Pin, correction promoti
 		last := c.Steps[len(c.Steps)-1]
 		return replay.Answer{Verdict: last.Expect, Code: last.Code, Rule: last.Rule}.Meets(correction.Want)
 	})
-	switch {
-	case i < 0:
-		check.Message = "its run's payloads are gone, so its case cannot be run; write one into the pack, then: kubectl writ dismiss " + correction.Proposal
-	case len(replay.Case(ctx, pin, cases[i]).Failures) > 0:
-		check.Message = "its run's payloads are gone, and the copy of its case in " + serving.Pack.Version.String() + " fails"
-	default:
-		check.Passed, check.Message = true, "its run's payloads are gone, and the copy of its case in "+serving.Pack.Version.String()+" passes"
+	const gone = "its run's payloads are gone, "
+	if i < 0 {
+		check.Message = gone + "so its case cannot be run; write one into the pack, then: kubectl writ dismiss " + correction.Proposal
+		return check
 	}
+	result := " fails"
+	if check.Passed = len(replay.Case(ctx, pin, cases[i]).Failures) == 0; check.Passed {
+		result = " passes"
+	}
+	check.Message = gone + "and the copy of its case in " + serving.Pack.Version.String() + result
 	return check
 }

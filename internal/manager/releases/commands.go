@@ -3,65 +3,65 @@ package releases
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/runs"
-	"github.com/writ-dev/writ/internal/uplink"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/manager/approvals"
+	"github.com/writ-dev/writ/internal/manager/commands"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 // CodeRefused is the code of a command that the Release's history does not allow.
 const CodeRefused = "command_refused"
 
-// Command is what a person asks of a Release. Each returns the events that it
-// added: none if there was nothing to do. A refusal is an *uplink.Error.
+// Command is a person's request about a Release. The methods that take one return the events that they added,
+// which are none if there was nothing to do. A refusal is a *model.Error.
 type Command struct {
 	Key
-	// Pin names a pin as promotion.Find takes it. An override needs the whole digest.
+	// Pin is a name that promotion.Find accepts. An override needs the whole digest.
 	Pin string
-	// By is who the API server authenticated.
+	// By is the user that the API server authenticated.
 	By     string
 	Reason string
 }
 
-func refuse(status int, format string, args ...any) error {
-	return &uplink.Error{Status: status, Reason: spec.Reason{Code: CodeRefused, Message: fmt.Sprintf(format, args...)}}
+func refuse(kind model.ErrorKind, format string, args ...any) error {
+	return model.Errorf(kind, CodeRefused, format, args...)
 }
 
 // pinChange returns the events that a person's command on a pin adds to a history.
 type pinChange func(history []promotion.Event, pin, by, reason string) ([]promotion.Event, error)
 
-// command changes which pins may serve, unless that has changed since the person was shown it.
-func (s *Service) command(ctx context.Context, c Command, change pinChange) ([]promotion.Event, error) {
-	return s.commandOn(ctx, c, change, func(history []promotion.Event) error {
-		return ledger.CheckVersion(ctx, "What Release "+c.Name+" serves", ledger.HistoryVersion(history))
-	})
+func checkReason(reason string) error {
+	if len(reason) > model.MaxReasonBytes {
+		return refuse(model.Invalid, "The reason may hold at most %d bytes.", model.MaxReasonBytes)
+	}
+	return nil
 }
 
-// commandOn is command for any object that changes only with the history. unchanged checks its version.
-func (s *Service) commandOn(ctx context.Context, c Command, change pinChange, unchanged func([]promotion.Event) error) ([]promotion.Event, error) {
-	if len(c.Reason) > runs.MaxReasonBytes {
-		return nil, refuse(http.StatusBadRequest, "The reason may hold at most %d bytes.", runs.MaxReasonBytes)
+// command changes which pins may serve. It fails if that has changed since the person last saw the Release.
+func (s *Service) command(ctx context.Context, c Command, change pinChange) ([]promotion.Event, error) {
+	if err := checkReason(c.Reason); err != nil {
+		return nil, err
 	}
-	return s.amend(ctx, c.Key, func(history []promotion.Event) ([]promotion.Event, error) {
-		if err := unchanged(history); err != nil {
+	return s.update(ctx, c.Key, func(history []promotion.Event) ([]promotion.Event, error) {
+		if err := commands.CheckVersion(ctx, "What Release "+c.Name+" serves", commands.HistoryVersion(history)); err != nil {
 			return nil, err
 		}
 		events, err := change(history, c.Pin, c.By, c.Reason)
-		if _, worded := errors.AsType[*uplink.Error](err); err != nil && !worded {
-			err = refuse(http.StatusConflict, "Release %s: %v.", c.Name, err)
+		if err != nil {
+			return nil, refuse(model.Conflict, "Release %s: %v.", c.Name, err)
 		}
-		return events, err
+		return events, nil
 	})
 }
 
-// Withdraw takes a pin out of service. When it returns, the pin's runs can
-// claim nothing more, and its pending approvals are void.
+// Withdraw takes a pin out of service. When it returns, the pin's runs can start no more calls,
+// and its pending approvals are void.
 func (s *Service) Withdraw(ctx context.Context, c Command) ([]promotion.Event, error) {
 	return s.command(ctx, c, promotion.Withdraw)
 }
@@ -71,12 +71,12 @@ func (s *Service) RollBackTo(ctx context.Context, c Command) ([]promotion.Event,
 	return s.command(ctx, c, promotion.RollBackTo)
 }
 
-// Reinstate lifts a withdrawal.
+// Reinstate lets a withdrawn pin serve again.
 func (s *Service) Reinstate(ctx context.Context, c Command) ([]promotion.Event, error) {
 	return s.command(ctx, c, promotion.Reinstate)
 }
 
-// Override lets the pin on trial serve whatever its gates say.
+// Override lets the candidate serve, whatever its gates say.
 func (s *Service) Override(ctx context.Context, c Command) ([]promotion.Event, error) {
 	approvers, err := s.trialApprovers(ctx, c.Key)
 	if err != nil {
@@ -108,58 +108,60 @@ func agents(key Key, history []promotion.Event) []string {
 	return names
 }
 
-// Score takes an evaluator's scores for a pack that has been published. Its digest may be left out.
+// Score records an evaluator's scores for a published pack. The pack's digest is optional.
 func (s *Service) Score(ctx context.Context, key Key, scores promotion.Scores, by string) ([]promotion.Event, error) {
 	version, err := scores.Pack.Parse()
 	if err = errors.Join(err, scores.Check()); err != nil {
-		return nil, refuse(http.StatusBadRequest, "%v.", err)
+		return nil, refuse(model.Invalid, "%v.", err)
 	}
-	digest, err := s.ledger.Published(ctx, key.Tenant, ledger.KindPack, version)
+	digest, err := s.catalog.Published(ctx, key.Tenant, record.DocumentPack, version)
 	if err != nil {
 		return nil, err
 	}
 	if digest == "" || (version.Digest != "" && version.Digest != digest) {
-		return nil, refuse(http.StatusNotFound, "No ContextPack in %s is %s; apply it first.", key.Namespace, scores.Pack)
+		return nil, refuse(model.NotFound, "No ContextPack in %s is %s; apply it first.", key.Namespace, scores.Pack)
 	}
 	version.Digest = digest
 	scores.Pack = version.Exact()
-	return s.amend(ctx, key, func(history []promotion.Event) ([]promotion.Event, error) {
+	return s.update(ctx, key, func(history []promotion.Event) ([]promotion.Event, error) {
 		switch {
 		case len(history) == 0:
-			return nil, refuse(http.StatusNotFound, "There is no Release %s in %s.", key.Name, key.Namespace)
+			return nil, refuse(model.NotFound, "There is no Release %s in %s.", key.Name, key.Namespace)
 		case slices.Contains(agents(key, history), by):
-			return nil, refuse(http.StatusForbidden, "%s is an agent of this Release, and may not score it.", by)
+			return nil, refuse(model.Forbidden, "%s is an agent of this Release, and may not score it.", by)
 		}
 		return []promotion.Event{{Kind: promotion.Scored, Scores: &scores, By: by}}, nil
 	})
 }
 
-// Sign counts a ballot on a request for a sign-off: an approval whose Promotes is set.
-func (s *Service) Sign(ctx context.Context, release string, ballot runs.Ballot) error {
+// Sign counts a vote on a sign-off, which is an approval whose Promotes is set.
+func (s *Service) Sign(ctx context.Context, release string, ballot approvals.Ballot) error {
 	key := Key{Tenant: ballot.Tenant, Namespace: ballot.Namespace, Name: release}
 	approvers, err := s.trialApprovers(ctx, key)
 	if err != nil {
 		return err
 	}
-	now, err := s.ledger.Now(ctx)
-	if err != nil {
+	if ballot.At, err = s.db.Now(ctx); err != nil {
 		return err
 	}
-	vote := ballot.Vote(now)
-	_, err = s.commandOn(ctx, Command{Key: key, Reason: ballot.Reason}, func(history []promotion.Event, _, _, _ string) ([]promotion.Event, error) {
-		events, refused := promotion.Sign(history, ballot.Approval, approvers, agents(key, history), vote, ballot.Shown)
+	if err := checkReason(ballot.Reason); err != nil {
+		return err
+	}
+	_, err = s.update(ctx, key, func(history []promotion.Event) ([]promotion.Event, error) {
+		request, err := store.Get(ctx, s.db, func(tx *store.Tx) (model.Approval, error) {
+			return tx.Approvals().Get(key.Tenant, ballot.Approval)
+		})
+		if store.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		if err := commands.CheckVersion(ctx, ballot.Approval, commands.ApprovalVersion(request)); err != nil {
+			return nil, err
+		}
+		events, refused := promotion.Sign(history, ballot.Approval, approvers, agents(key, history), ballot.Vote, ballot.Shown)
 		if refused != nil {
-			return nil, runs.Refusal(refused)
+			return nil, authorize.Refusal(refused)
 		}
 		return events, nil
-	}, func([]promotion.Event) error {
-		return s.ledger.View(ctx, func(tx *ledger.Tx) error {
-			request, err := tx.Approval(key.Tenant, ballot.Approval)
-			if err != nil && !errors.Is(err, ledger.ErrNotFound) {
-				return err
-			}
-			return ledger.CheckVersion(ctx, ballot.Approval, ledger.ApprovalVersion(request))
-		})
 	})
 	return err
 }

@@ -8,10 +8,9 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
-	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/manager/releases"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 // lowerThreshold puts refunds above 1,000 to finance.
@@ -25,8 +24,8 @@ func (r *release) refund(order string, amount int, want spec.Verdict) string {
 	return r.lastDecision().ID
 }
 
-func (r *release) lastDecision() ledger.RecordedCall {
-	return must(r.Ledger.Decisions(r.t.Context(), ledger.Query{Tenant: r.key.Tenant, NewestFirst: true, Limit: 1})).Items[0]
+func (r *release) lastDecision() store.RecordedCall {
+	return must(r.Graph.Decisions(r.t.Context(), store.Query{Tenant: r.key.Tenant, NewestFirst: true, Limit: 1})).Items[0]
 }
 
 func (r *release) byReviewer() releases.Command {
@@ -49,30 +48,35 @@ func (r *release) try(minor int, edits ...string) {
 	r.advance()
 }
 
-func (r *release) wantProposal(name, state string) ledger.Proposal {
+func (r *release) wantProposal(name, state string) store.Proposal {
 	r.t.Helper()
-	found := must(r.Ledger.Proposals(r.t.Context(), ledger.Query{Tenant: r.key.Tenant, Name: name})).Items[0]
+	found := must(r.Histories.Proposals(r.t.Context(), store.Query{Tenant: r.key.Tenant, Name: name})).Items[0]
 	if found.State != state {
 		r.t.Fatalf("%s is %s, want %s: %+v", name, found.State, state, found.Path)
 	}
 	return found
 }
 
+// erase deletes a run's payloads, as retention does.
 func (r *release) erase(id string) {
-	if err := r.Ledger.Update(r.t.Context(), func(tx *ledger.Tx) error {
-		_, err := tx.Erase(must(tx.Run(r.key.Tenant, id)), record.Erasure{Receipt: "retention"})
-		return err
+	if err := r.DB.Update(r.t.Context(), func(tx *store.Tx) error {
+		run := must(tx.Runs().Get(r.key.Tenant, id))
+		for _, entry := range must(tx.Payloads().Remaining(run)) {
+			must(0, tx.Payloads().Delete(run, entry.Seq))
+		}
+		return nil
 	}); err != nil {
 		r.t.Fatal(err)
 	}
 }
 
 func TestACorrectionBlocksCandidatesUntilOneFixesIt(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{})
 	decision := r.refund("o1", 1200, spec.Allow)
 	name := r.correct(decision, spec.Pending)
 	r.refund("o2", 1200, spec.Allow)
-	if outcomes := must(r.Ledger.Projected(t.Context(), r.key.Tenant, decision)).Outcomes(); len(outcomes) != 1 || outcomes[0].Assessment != "negative" {
+	if outcomes := must(r.Graph.Get(t.Context(), r.key.Tenant, decision)).Outcomes(); len(outcomes) != 1 || outcomes[0].Assessment != "negative" {
 		t.Errorf("the decision's outcomes are %+v", outcomes)
 	}
 
@@ -107,6 +111,7 @@ func TestACorrectionBlocksCandidatesUntilOneFixesIt(t *testing.T) {
 }
 
 func TestACorrectionReachesACandidateThatHasPassed(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{})
 	decision := r.refund("o1", 1200, spec.Allow)
 	mayServe := func() bool {
@@ -136,6 +141,7 @@ func TestACorrectionReachesACandidateThatHasPassed(t *testing.T) {
 }
 
 func TestALooseningCorrectionExcusesOnlyItsOwnCall(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{})
 	first, second := r.refund("o1", 4200, spec.Pending), r.refund("o2", 4300, spec.Pending)
 	r.correct(first, spec.Allow)
@@ -152,6 +158,7 @@ func TestALooseningCorrectionExcusesOnlyItsOwnCall(t *testing.T) {
 }
 
 func TestAnErasedCaseNeverPassesByItself(t *testing.T) {
+	t.Parallel()
 	for name, committed := range map[string]bool{"with no copy": false, "with a copy in the serving pack": true} {
 		t.Run(name, func(t *testing.T) {
 			r := newRelease(t, spec.Gates{})
@@ -176,11 +183,12 @@ func TestAnErasedCaseNeverPassesByItself(t *testing.T) {
 }
 
 func TestACaseCarriesAnEarlierApproval(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{})
 	agent := r.Open("u1")
 	agent.Look("o1")
 	agent.Refund("o1", 4200, "a", spec.Pending)
-	r.Approve(must(r.Ledger.Approvals(t.Context(), ledger.Query{Tenant: r.key.Tenant})).Items[0].ID, "finance-lead")
+	r.Approve(r.firstApproval(store.Query{Tenant: r.key.Tenant}).ID, "finance-lead")
 	agent.Refund("o1", 4200, "a", spec.Allow)
 	agent.Look("o2")
 	agent.Refund("o2", 1200, "b", spec.Allow)
@@ -192,6 +200,7 @@ func TestACaseCarriesAnEarlierApproval(t *testing.T) {
 }
 
 func TestCorrectionsThatAreRefused(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{})
 	corrected, paid := r.refund("o1", 1200, spec.Allow), r.refund("o2", 1200, spec.Allow)
 	name := r.correct(corrected, spec.Pending)

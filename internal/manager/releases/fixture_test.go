@@ -6,16 +6,18 @@ import (
 	"testing"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/ledger/ledgertest"
+	"github.com/writ-dev/writ/internal/manager/approvals"
 	"github.com/writ-dev/writ/internal/manager/releases"
-	"github.com/writ-dev/writ/internal/runs"
-	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
+	"github.com/writ-dev/writ/internal/store"
+	"github.com/writ-dev/writ/internal/store/storetest"
 )
 
-func TestMain(m *testing.M) { ledgertest.Main(m) }
+func TestMain(m *testing.M) { storetest.Main(m) }
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -29,7 +31,7 @@ var higherThreshold = []string{"amount}, 3000", "amount}, 5000", "amount}, 3000"
 
 // release plays the controller of one Release.
 type release struct {
-	*runstest.Desk
+	*servicestest.Desk
 	*releases.Service
 	t                 testing.TB
 	key               releases.Key
@@ -40,11 +42,11 @@ type release struct {
 
 // newRelease serves the desk pack, after edits, under these gates.
 func newRelease(t testing.TB, gates spec.Gates, edits ...string) *release {
-	desk := runstest.New(t, edits...)
+	desk := servicestest.New(t, edits...)
 	desk.Gateway.Release = "prod"
 	desk.Cluster.Gate = append(desk.Cluster.Gate, spec.Gate{ID: "signoff", Role: "release_manager", Users: []string{"lead"}})
 	r := &release{
-		Desk: desk, Service: releases.New(desk.Ledger, desk.Guard, desk.Cluster), t: t, gates: gates, active: packtest.Pin(t, edits...),
+		Desk: desk, Service: releases.New(desk.Ledger, desk.Cluster), t: t, gates: gates, active: packtest.Pin(t, edits...),
 		key: releases.Key{Tenant: desk.Gateway.Tenant, Namespace: desk.Gateway.Namespace, Name: "prod"},
 	}
 	r.advance()
@@ -82,11 +84,16 @@ func (r *release) advance() {
 
 func (r *release) sign(user string, approve bool) error {
 	request := r.standing.Trial.Request
-	err := r.Sign(r.t.Context(), r.key.Name, runs.Ballot{
-		Tenant: r.key.Tenant, Namespace: r.key.Namespace, Approval: request.ID, User: user, Approve: approve, Shown: request.Digest,
+	err := r.Sign(r.t.Context(), r.key.Name, approvals.Ballot{
+		Tenant: r.key.Tenant, Namespace: r.key.Namespace, Approval: request.ID, Shown: request.Digest,
+		Vote: model.Vote{User: user, Approve: approve},
 	})
 	r.advance()
 	return err
+}
+
+func (r *release) firstApproval(q store.Query) store.Approval {
+	return must(store.List(r.t.Context(), r.DB, (*store.Tx).Approvals, q)).Items[0]
 }
 
 func (r *release) wantServing(pack string) {
@@ -116,7 +123,7 @@ func (r *release) wantGate(gate string, want promotion.Verdict, words ...string)
 }
 
 // traffic records a small refund that is paid and a large one that waits.
-func (r *release) traffic(order string) *runstest.Agent {
+func (r *release) traffic(order string) *servicestest.Agent {
 	agent := r.Open("u1")
 	agent.Look(order + "a")
 	agent.Refund(order+"a", 1200, order+"a", spec.Allow)

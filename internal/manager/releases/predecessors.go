@@ -9,19 +9,19 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/promotion"
 	"github.com/writ-dev/writ/internal/core/replay"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 func (k Key) sibling(name string) Key {
 	return Key{Tenant: k.Tenant, Namespace: k.Namespace, Name: name}
 }
 
-// withPredecessors returns a pin with the other Releases that judge it.
+// withPredecessors returns a copy of a new pin, with the other Releases that it must be compared with.
 func (s *Service) withPredecessors(ctx context.Context, key Key, history []promotion.Event, pin *promotion.Pin) (*promotion.Pin, error) {
 	if pin == nil || promotion.HasServed(history, pin.Digest) {
 		return pin, nil
 	}
-	resolution, err := s.ledger.Resolve(ctx, key.Tenant, pin.Exact)
+	resolution, err := s.catalog.Resolve(ctx, key.Tenant, pin.Exact)
 	if err != nil || resolution.Pin == nil {
 		return pin, err
 	}
@@ -30,9 +30,11 @@ func (s *Service) withPredecessors(ctx context.Context, key Key, history []promo
 	return &linked, err
 }
 
-// predecessors finds the Releases that have served a write, or used a Secret, which a pin has and its own Release has not had.
-func (s *Service) predecessors(ctx context.Context, key Key, history []promotion.Event, pin *pack.Pin) (found []promotion.Predecessor, err error) {
-	names, err := s.ledger.Releases(ctx, key.Tenant)
+// predecessors finds the other Releases that have served one of a pin's writes, or used one of its Secrets.
+// Writes and Secrets that the pin's own Release has already served do not count.
+func (s *Service) predecessors(ctx context.Context, key Key, history []promotion.Event, pin *pack.Pin,
+) (found []promotion.Predecessor, err error) {
+	names, err := s.histories.Releases(ctx, key.Tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -41,8 +43,8 @@ func (s *Service) predecessors(ctx context.Context, key Key, history []promotion
 		if err != nil {
 			return nil, err
 		}
-		predecessor, judges := promotion.NewPredecessor(name, other, key.Name)
-		if !judges {
+		predecessor, ok := promotion.NewPredecessor(name, other, key.Name)
+		if !ok {
 			continue
 		}
 		if predecessor.Shared, err = s.shared(ctx, key, pin, history, other); err != nil {
@@ -55,7 +57,7 @@ func (s *Service) predecessors(ctx context.Context, key Key, history []promotion
 	return found, nil
 }
 
-// shared names a write or Secret of a pin that has served in the other history and not in its own, if there is one.
+// shared names a write or Secret of a pin that the other history has served and its own has not, or returns "".
 func (s *Service) shared(ctx context.Context, key Key, pin *pack.Pin, own, other []promotion.Event) (string, error) {
 	ours, err := s.servedWrites(ctx, key, own)
 	if err != nil {
@@ -66,17 +68,19 @@ func (s *Service) shared(ctx context.Context, key Key, pin *pack.Pin, own, other
 		return "", err
 	}
 	for _, tool := range pin.Tools() {
-		// Reads count here, since a write could be declared as one.
-		if id := theirs.find(tool.Capability); id != "" && tool.Permitted && !slices.ContainsFunc(ours.capabilities, tool.Capability.SameOperation) {
+		// Reads count too, because a write could be declared as a read.
+		id := theirs.find(tool.Capability)
+		if id != "" && tool.Permitted && !slices.ContainsFunc(ours.capabilities, tool.Capability.SameOperation) {
 			return "the write " + id, nil
 		}
 		// A draft has no connection yet.
-		connection, err := s.ledger.Connection(ctx, key.Tenant, tool.Capability.Version)
-		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+		connection, err := s.catalog.Connection(ctx, key.Tenant, tool.Capability.Version)
+		if store.IgnoreNotFound(err) != nil {
 			return "", err
 		}
 		for _, secret := range connection.SecretNames() {
-			if tool.Permitted && tool.IsWrite() && secret != "" && theirs.secrets[secret] && !ours.secrets[secret] {
+			if tool.Permitted && tool.IsWrite() && secret != "" &&
+				slices.Contains(theirs.secrets, secret) && !slices.Contains(ours.secrets, secret) {
 				return "a write with the Secret " + secret, nil
 			}
 		}
@@ -84,13 +88,13 @@ func (s *Service) shared(ctx context.Context, key Key, pin *pack.Pin, own, other
 	return "", nil
 }
 
-// writes are those that a Release has ever served, with every Secret that they have used.
+// writes are the write capabilities that a Release has ever served, and the names of the Secrets that they have used.
 type writes struct {
 	capabilities []*pack.Capability
-	secrets      map[string]bool
+	secrets      []string
 }
 
-// find returns the id of a write that has a capability's id or operation.
+// find returns the id of a write with the same id or operation as a capability, or "".
 func (w writes) find(capability *pack.Capability) string {
 	for _, write := range w.capabilities {
 		if write.Version.ID == capability.Version.ID || write.SameOperation(capability) {
@@ -101,15 +105,14 @@ func (w writes) find(capability *pack.Capability) string {
 }
 
 func (s *Service) servedWrites(ctx context.Context, key Key, history []promotion.Event) (writes, error) {
-	served := writes{secrets: map[string]bool{}}
-	var connections []spec.Connection
+	var served writes
 	seen := map[spec.Ref]bool{}
 	for _, event := range history {
 		// Most promotions change only the pack, and loading one is slow.
 		if event.Kind != promotion.Served || !slices.ContainsFunc(event.Pin.Capabilities, func(ref spec.Ref) bool { return !seen[ref] }) {
 			continue
 		}
-		pin, err := s.ledger.Pin(ctx, key.Tenant, event.Digest)
+		pin, err := s.catalog.Pin(ctx, key.Tenant, event.Digest)
 		if err != nil {
 			return served, err
 		}
@@ -121,36 +124,34 @@ func (s *Service) servedWrites(ctx context.Context, key Key, history []promotion
 			if seen[version.Exact()] = true; !tool.IsWrite() {
 				continue
 			}
-			now, err := s.ledger.Connection(ctx, key.Tenant, version)
+			connection, err := s.catalog.Connection(ctx, key.Tenant, version)
 			if err != nil {
 				return served, err
 			}
 			served.capabilities = append(served.capabilities, tool.Capability)
-			connections = append(append(connections, now), pastConnections(history, version)...)
-		}
-	}
-	for _, connection := range connections {
-		for _, secret := range connection.SecretNames() {
-			served.secrets[secret] = true
+			served.secrets = append(served.secrets, secretsUsed(history, version, connection)...)
 		}
 	}
 	return served, nil
 }
 
-func pastConnections(history []promotion.Event, version spec.Version) (connections []spec.Connection) {
+// secretsUsed returns the Secrets of a capability's current connection, and of its earlier connections in a history.
+func secretsUsed(history []promotion.Event, version spec.Version, current spec.Connection) []string {
+	names := current.SecretNames()
 	for _, event := range history {
 		if event.Environment != nil {
-			connections = append(connections, event.Environment.Connections[version.String()])
+			names = append(names, event.Environment.Connections[version.String()].SecretNames()...)
 		}
 	}
-	return connections
+	return names
 }
 
-// runCases runs under a candidate its own cases, those of the serving pin if there is one, and those of its predecessors.
-func (s *Service) runCases(ctx context.Context, key Key, serving, candidate *pack.Pin, judges []promotion.Predecessor) (*promotion.CaseFindings, error) {
+// runCases tests a candidate on its own cases, on the serving pin's if there is one, and on its predecessors'.
+func (s *Service) runCases(ctx context.Context, key Key, serving, candidate *pack.Pin, predecessors []promotion.Predecessor,
+) (*promotion.CaseFindings, error) {
 	found := promotion.RunCases(ctx, serving, candidate)
-	for _, predecessor := range judges {
-		pin, err := s.ledger.Pin(ctx, key.Tenant, predecessor.Digest)
+	for _, predecessor := range predecessors {
+		pin, err := s.catalog.Pin(ctx, key.Tenant, predecessor.Digest)
 		if err != nil {
 			return nil, err
 		}
@@ -169,14 +170,14 @@ func (s *Service) runCases(ctx context.Context, key Key, serving, candidate *pac
 	return found, nil
 }
 
-// correctedCases returns the cases of a Release's proposals whose payloads are still there.
+// correctedCases returns the cases of a Release's proposals, except those whose payloads are gone.
 func (s *Service) correctedCases(ctx context.Context, key Key) (cases []spec.Case, err error) {
 	history, err := s.History(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	for _, correction := range promotion.Corrections(history) {
-		regression, err := s.ledger.Regression(ctx, key.Tenant, correction.Decision)
+		regression, err := s.records.Regression(ctx, key.Tenant, correction.Decision)
 		if errors.Is(err, replay.ErrMissing) {
 			continue
 		}

@@ -13,18 +13,19 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/core/replay"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/manager/catalog"
 	"github.com/writ-dev/writ/internal/manager/releases"
-	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 )
 
 // preview judges the desk pack after edits, without publishing it.
 func (r *release) preview(gate spec.ReplayGate, edits ...string) releases.Report {
 	draft := packtest.Pin(r.t, edits...)
-	return must(r.Preview(r.t.Context(), r.key, nil, ledger.Drafts{Packs: []*pack.Pack{draft.Pack}, Capabilities: draft.Capabilities}, gate))
+	return must(r.Preview(r.t.Context(), r.key, nil, catalog.Drafts{Packs: []*pack.Pack{draft.Pack}, Capabilities: draft.Capabilities}, gate))
 }
 
 func TestAPreviewNamesEditsAndATakenVersion(t *testing.T) {
+	t.Parallel()
 	report := newRelease(t, spec.Gates{}).preview(spec.ReplayGate{}, "max: 50000", "max: 900", "scopes: [refund]", "scopes: []", ".total > 1", ".total > 2",
 		"            rules:\n", "            rules:\n              - {rule_id: NEW, applies_to: {}, if: true, then: {allow: true}}\n")
 	want := []replay.Difference{
@@ -43,6 +44,7 @@ func TestAPreviewNamesEditsAndATakenVersion(t *testing.T) {
 }
 
 func TestWhatACandidateChanges(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{})
 	agent := r.traffic("o1")
 	r.Approve(agent.Refund("o1b", 4200, "o1b", spec.Pending).Approvals[0], "lead")
@@ -105,6 +107,7 @@ func TestWhatACandidateChanges(t *testing.T) {
 }
 
 func TestCallsUnderAnOlderPinAreComparedWithTheServingOne(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{Replay: spec.ReplayGate{Tolerance: spec.Tolerance{MaxLoosened: 1}}})
 	r.traffic("o1")
 	r.propose(higherThreshold...)
@@ -124,7 +127,7 @@ func BenchmarkReplayGate(b *testing.B) {
 	r := newRelease(b, spec.Gates{})
 	r.Limits.PendingApprovals = 1 << 20
 	r.Restart()
-	r.Service = releases.New(r.Ledger, r.Guard, r.Cluster)
+	r.Service = releases.New(r.Ledger, r.Cluster)
 	for i := range 2500 {
 		r.traffic(fmt.Sprint("o", i))
 	}
@@ -141,7 +144,7 @@ func BenchmarkReplayGate(b *testing.B) {
 			case <-tick:
 			}
 			agent := r.Open("live")
-			must(agent.Try(agent.Request("orders.get", `{"order":"live"}`), runstest.Answered(`{"customer":"c1"}`)))
+			must(agent.Try(agent.Request("orders.get", `{"order":"live"}`), servicestest.Answered(`{"customer":"c1"}`)))
 			runtime.ReadMemStats(&memory)
 			peak = max(peak, memory.HeapInuse)
 		}

@@ -9,15 +9,16 @@ import (
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/ledger"
 	"github.com/writ-dev/writ/internal/manager/releases"
-	"github.com/writ-dev/writ/internal/runs/runstest"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
+	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
 var signedOff = spec.Gates{Approval: "signoff"}
 
 func TestASignOffAcceptsWhatItWasShown(t *testing.T) {
+	t.Parallel()
 	withCase := []string{"  rego:\n", `  cases:
     - name: large waits
       user: {id: u, scopes: [refund], claims: {verified: true, customer: c1}}
@@ -50,7 +51,7 @@ func TestASignOffAcceptsWhatItWasShown(t *testing.T) {
 	}
 	r.promote()
 	r.wantServing("desk@1.1.0")
-	if listed := must(r.Ledger.Approvals(t.Context(), ledger.Query{Name: request})).Items[0]; listed.State != model.ApprovalRedeemed {
+	if listed := r.firstApproval(store.Query{Name: request}); listed.State != model.ApprovalRedeemed {
 		t.Errorf("the sign-off is %s", listed.State)
 	}
 	if shown, _, err := r.Shown(t.Context(), r.key, request); err != nil || shown.Findings.Replay.Loosened != 1 {
@@ -59,6 +60,7 @@ func TestASignOffAcceptsWhatItWasShown(t *testing.T) {
 }
 
 func TestWeakeningAGateDoesNotPassIt(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		before spec.Gates
 		weaken func(*release)
@@ -86,6 +88,7 @@ func TestWeakeningAGateDoesNotPassIt(t *testing.T) {
 }
 
 func TestADeniedOrExpiredSignOffPassesNothing(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, signedOff)
 	r.propose()
 	expired := r.standing.Trial.Request.ID
@@ -110,13 +113,14 @@ func TestADeniedOrExpiredSignOffPassesNothing(t *testing.T) {
 }
 
 func TestRollback(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{})
 	first := r.active
 	r.propose()
 	r.promote()
 	agent := r.traffic("o1")
 	inFlight := agent.Request("orders.get", `{"order":"o2"}`)
-	must(r.Desk.Service.Authorize(t.Context(), r.Gateway, inFlight))
+	must(r.Calls.Authorize(t.Context(), r.Gateway, inFlight))
 
 	command := releases.Command{Key: r.key, Pin: "1.1.0", By: "admin", Reason: "it misbehaves"}
 	if once, twice := must(r.Withdraw(t.Context(), command)), must(r.Withdraw(t.Context(), command)); len(once) != 1 || len(twice) != 0 {
@@ -126,11 +130,11 @@ func TestRollback(t *testing.T) {
 	if answer := agent.Call("money.note", `{"order":"o3"}`, `{}`, spec.Fail); answer.Reason.Code != authorize.CodeStopped {
 		t.Errorf("a withdrawn pin's run got %v", answer.Reason)
 	}
-	settled := must(r.Desk.Service.Settle(t.Context(), r.Gateway, uplink.SettleRequest{Attempt: inFlight.Attempt, Result: runstest.Answered(`{"customer":"c1"}`)}))
+	settled := must(r.Calls.Settle(t.Context(), r.Gateway, uplink.SettleRequest{Attempt: inFlight.Attempt, Result: servicestest.Answered(`{"customer":"c1"}`)}))
 	if settled.Verdict != spec.Withhold {
 		t.Errorf("a result after the rollback got %s", settled.Verdict)
 	}
-	if request := must(r.Ledger.Approvals(t.Context(), ledger.Query{})).Items[0]; request.State != model.ApprovalVoid {
+	if request := r.firstApproval(store.Query{}); request.State != model.ApprovalVoid {
 		t.Errorf("the pending request is %s", request.State)
 	}
 	r.advance()
@@ -157,6 +161,7 @@ func TestRollback(t *testing.T) {
 }
 
 func TestShadowWaitsForItsTimeAndItsCalls(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{Shadow: &spec.ShadowGate{Duration: "1m", Tolerance: spec.Tolerance{MinCalls: 5}}})
 	r.propose(higherThreshold...)
 	r.wantGate("replay", promotion.GatePassed)
@@ -170,6 +175,7 @@ func TestShadowWaitsForItsTimeAndItsCalls(t *testing.T) {
 }
 
 func TestReplayIsInconclusiveBelowItsSample(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{Replay: spec.ReplayGate{Tolerance: spec.Tolerance{MinCalls: 4, MaxTightened: new(int32(0))}}})
 	r.propose("max: 50000", "max: 2000")
 	r.wantGate("replay", promotion.GateInconclusive, "minCalls is 4")
@@ -179,6 +185,7 @@ func TestReplayIsInconclusiveBelowItsSample(t *testing.T) {
 }
 
 func TestScorecard(t *testing.T) {
+	t.Parallel()
 	targets := []string{"{eval_targets: []}", "{eval_targets: [{intent: returns, policy: 1, utility: 0.8, safety: 1, latency_p99_ms: 900}], release_gates: [{metric: utility, max_delta: -0.05}]}"}
 	r := newRelease(t, spec.Gates{Scorecard: &spec.ScorecardGate{Evaluators: []string{"evaluator"}}}, targets...)
 	score := func(by string, pack spec.Ref, utility, latency json.Number) error {
@@ -205,6 +212,7 @@ func TestScorecard(t *testing.T) {
 }
 
 func TestSoak(t *testing.T) {
+	t.Parallel()
 	// The desk's own Release stands for staging.
 	r := newRelease(t, spec.Gates{Soak: &spec.SoakGate{Release: "desk", Duration: "1h"}})
 	staging := r.key

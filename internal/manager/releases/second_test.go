@@ -36,7 +36,7 @@ func (r *release) second(gates spec.Gates, secret string, edits ...string) *rele
 func (r *release) connect(pin *pack.Pin, secret string) {
 	connection := spec.Connection{URL: "http://127.0.0.1:1", Credential: &spec.Credential{SecretRef: spec.SecretKeyRef{Name: secret, Key: "token"}}}
 	for _, capability := range pin.Capabilities {
-		must(0, r.Ledger.PublishCapability(r.t.Context(), r.key.Tenant, capability, connection))
+		must(0, r.Catalog.PublishCapability(r.t.Context(), r.key.Tenant, capability, connection))
 	}
 }
 
@@ -48,6 +48,7 @@ func (r *release) wantNothingServing() {
 }
 
 func TestASecondReleaseIsJudgedByTheCallsOfTheFirst(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		gates spec.Gates
 		edits []string
@@ -76,6 +77,7 @@ func TestASecondReleaseIsJudgedByTheCallsOfTheFirst(t *testing.T) {
 }
 
 func TestASecondReleaseIsJudgedByTheCasesOfTheFirst(t *testing.T) {
+	t.Parallel()
 	const user = "user: {id: u1, scopes: [refund], claims: {verified: true, customer: c1}}"
 	first := newRelease(t, spec.Gates{}, "  guardrails:\n    - ", "  cases: [{name: large, "+user+", steps: ["+
 		"{call: orders.get, args: {order: o1}, result: {customer: c1, total: 9000}, expect: allow}, "+
@@ -91,6 +93,7 @@ func TestASecondReleaseIsJudgedByTheCasesOfTheFirst(t *testing.T) {
 }
 
 func TestTheApproversOfTheFirstReleaseSignOffASecondThatSharesASecret(t *testing.T) {
+	t.Parallel()
 	first := newRelease(t, spec.Gates{Approval: "signoff"})
 	first.traffic("o1")
 	second := first.second(spec.Gates{Disabled: true}, "shop", otherWrites...)
@@ -105,6 +108,7 @@ func TestTheApproversOfTheFirstReleaseSignOffASecondThatSharesASecret(t *testing
 }
 
 func TestASecondReleaseThatTakesNothingAwayServes(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		gates spec.Gates
 		edits []string
@@ -122,6 +126,7 @@ func TestASecondReleaseThatTakesNothingAwayServes(t *testing.T) {
 }
 
 func TestASecondReleaseCannotLoosenInTwoSteps(t *testing.T) {
+	t.Parallel()
 	for name, harmless := range map[string][]string{"from the same policy": nil, "from other writes": otherWrites} {
 		t.Run(name, func(t *testing.T) {
 			first := newRelease(t, spec.Gates{})
@@ -137,6 +142,7 @@ func TestASecondReleaseCannotLoosenInTwoSteps(t *testing.T) {
 }
 
 func TestRenamingAToolHidesNoLoosening(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{})
 	r.traffic("o1")
 	r.propose(slices.Concat(higherThreshold, renamed)...)

@@ -1,5 +1,5 @@
-// Package releases carries a Release through its gates, and takes what people
-// do about it. It joins package promotion to the ledger and the cluster.
+// Package releases moves a Release through its gates, and carries out people's commands on it.
+// The rules are in core/promotion. This package reads their inputs and stores the events that they return.
 package releases
 
 import (
@@ -11,12 +11,16 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/ledger"
-	"github.com/writ-dev/writ/internal/manager/checkpoint"
-	"github.com/writ-dev/writ/internal/runs"
+	"github.com/writ-dev/writ/internal/manager/catalog"
+	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/commands"
+	"github.com/writ-dev/writ/internal/manager/histories"
+	"github.com/writ-dev/writ/internal/manager/records"
+	"github.com/writ-dev/writ/internal/manager/services"
+	"github.com/writ-dev/writ/internal/store"
 )
 
-// Cluster is what releases need of Kubernetes. It wraps runs.ErrNotFound for what does not exist.
+// Cluster is what this package reads from Kubernetes. For a missing object, its errors wrap model.ErrNoObject.
 type Cluster interface {
 	Tenant(ctx context.Context, namespace string) (string, error)
 	Release(ctx context.Context, namespace, name string) (spec.Release, error)
@@ -28,42 +32,50 @@ type Key struct{ Tenant, Namespace, Name string }
 
 // Service is safe for concurrent use.
 type Service struct {
-	ledger  *ledger.Ledger
-	guard   *checkpoint.Guard
-	cluster Cluster
-	changed chan Key
+	db         *store.Store
+	catalog    *catalog.Service
+	histories  *histories.Service
+	records    *records.Service
+	checkpoint *checkpoint.Guard
+	cluster    Cluster
+	changed    chan Key
 }
 
 // New returns a Service.
-func New(l *ledger.Ledger, guard *checkpoint.Guard, cluster Cluster) *Service {
+func New(l *services.Ledger, cluster Cluster) *Service {
 	const backlog = 256
-	return &Service{ledger: l, guard: guard, cluster: cluster, changed: make(chan Key, backlog)}
+	return &Service{
+		db: l.DB, catalog: l.Catalog, histories: l.Histories, records: l.Records, checkpoint: l.Checkpoint,
+		cluster: cluster, changed: make(chan Key, backlog),
+	}
 }
 
-// Changed yields each Release whose history a person has added to through this
-// Service. It is a hint: other managers' changes do not come through it.
+// Changed yields each Release that a command has changed through this Service.
+// It is only a hint, because it misses the commands that other replicas handle.
 func (s *Service) Changed() <-chan Key { return s.changed }
 
 // History returns a Release's events, oldest first.
 func (s *Service) History(ctx context.Context, key Key) ([]promotion.Event, error) {
-	return s.ledger.History(ctx, key.Tenant, key.Name)
+	return s.histories.Get(ctx, key.Tenant, key.Name)
 }
 
-// amend appends what change makes of the history, trying again if another comes first. It returns the events
-// that were appended, which for a repeat of a command are those of the first time.
-func (s *Service) amend(ctx context.Context, key Key, change func([]promotion.Event) ([]promotion.Event, error)) (events []promotion.Event, err error) {
-	for err = ledger.ErrConflict; errors.Is(err, ledger.ErrConflict); {
-		err = s.ledger.Once(ctx, key.Tenant, &events, func() error {
-			events = nil
+// historyChange returns the events to add to a history.
+type historyChange func(history []promotion.Event) ([]promotion.Event, error)
+
+// update appends the events that change returns, and retries if another writer extends the history first.
+// For a repeated command, it returns the events of the first attempt.
+func (s *Service) update(ctx context.Context, key Key, change historyChange) (events []promotion.Event, err error) {
+	for err = store.ErrConflict; errors.Is(err, store.ErrConflict); {
+		err = commands.Once(ctx, s.db, key.Tenant, &events, func() error {
 			history, err := s.History(ctx, key)
 			if err != nil {
 				return err
 			}
 			added, err := change(history)
-			if err == nil {
-				err = s.append(ctx, key, history, added)
+			if err != nil {
+				return err
 			}
-			if err == nil {
+			if err = s.append(ctx, key, history, added); err == nil {
 				events = added
 			}
 			return err
@@ -76,14 +88,14 @@ func (s *Service) amend(ctx context.Context, key Key, change func([]promotion.Ev
 	case s.changed <- key:
 	default:
 	}
-	// A withdrawal is in the checkpoint before the command that made it returns.
-	return events, s.guard.Publish(ctx)
+	// A withdrawal must be in the checkpoint before its command returns.
+	return events, s.checkpoint.Publish(ctx)
 }
 
-// append adds events to a history, and keeps the ledger's copy of a request for a sign-off in step.
+// append adds events to a history. If they concern a sign-off, it also updates the approval that people see.
 func (s *Service) append(ctx context.Context, key Key, history, events []promotion.Event) error {
-	command := ledger.CommandFrom(ctx)
-	if len(events) == 0 && command.ID == "" {
+	command := commands.From(ctx).ID
+	if len(events) == 0 && command == "" {
 		return nil
 	}
 	var signOff *model.Approval
@@ -95,37 +107,34 @@ func (s *Service) append(ctx context.Context, key Key, history, events []promoti
 		}
 		signOff = new(trial.Approval(key.Name, approvers))
 	}
-	return s.ledger.Update(ctx, func(tx *ledger.Tx) error {
-		if err := tx.AppendHistory(key.Tenant, key.Name, len(history), events); err != nil {
+	return s.db.Update(ctx, func(tx *store.Tx) error {
+		if err := histories.Append(tx, key.Tenant, key.Name, len(history), events...); err != nil {
 			return err
 		}
-		if err := tx.RecordCommand(key.Tenant, command, events); err != nil || signOff == nil {
+		if err := tx.Commands().Add(key.Tenant, command, events); err != nil || signOff == nil {
 			return err
 		}
-		return tx.SaveApproval(key.Tenant, *signOff)
+		return tx.Approvals().Save(key.Tenant, *signOff)
 	})
 }
 
-// Approvers returns the one ApprovalGate that gates name, as it is now, or nil.
+// Approvers returns the current ApprovalGate for sign-offs. It returns nil unless exactly one gate has the id.
 func (s *Service) Approvers(ctx context.Context, namespace string, gates spec.Gates) (*spec.Gate, error) {
 	if gates.Approval == "" {
 		return nil, nil
 	}
 	all, err := s.cluster.Gates(ctx, namespace, true)
-	if all = slices.DeleteFunc(all, func(gate spec.Gate) bool { return gate.ID != gates.Approval }); len(all) != 1 {
-		return nil, err
-	}
-	return &all[0], err
+	return spec.GateByID(all, gates.Approval), err
 }
 
-// otherHistory returns the history of a soak gate's Release, or nothing if that does not exist.
-func (s *Service) otherHistory(ctx context.Context, key Key, gate spec.SoakGate) ([]promotion.Event, error) {
+// soakHistory returns the history of the Release that a soak gate names, or nil if there is no such Release.
+func (s *Service) soakHistory(ctx context.Context, key Key, gate spec.SoakGate) ([]promotion.Event, error) {
 	other := Key{Namespace: cmp.Or(gate.Namespace, key.Namespace), Name: gate.Release}
 	_, err := s.cluster.Release(ctx, other.Namespace, other.Name)
 	if err == nil {
 		other.Tenant, err = s.cluster.Tenant(ctx, other.Namespace)
 	}
-	if errors.Is(err, runs.ErrNotFound) {
+	if errors.Is(err, model.ErrNoObject) {
 		return nil, nil
 	}
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/promotion"
-	"github.com/writ-dev/writ/internal/ledger"
+	"github.com/writ-dev/writ/internal/store"
 )
 
 // needingTwo has a candidate that waits for two people's sign-off.
@@ -22,6 +22,7 @@ func needingTwo(t *testing.T) *release {
 }
 
 func TestOnePersonSignsOffOnceUnderAnyName(t *testing.T) {
+	t.Parallel()
 	r := needingTwo(t)
 	_ = r.sign("oidc:Lead", true)
 	r.wantGate("approval", promotion.GateWaiting)
@@ -32,6 +33,7 @@ func TestOnePersonSignsOffOnceUnderAnyName(t *testing.T) {
 }
 
 func TestRestoringAGatesTTLRevivesNoSignOff(t *testing.T) {
+	t.Parallel()
 	r := needingTwo(t)
 	first := r.standing.Trial.Request.ID
 	r.Cluster.Gate[1].TTL = "1m"
@@ -43,7 +45,7 @@ func TestRestoringAGatesTTLRevivesNoSignOff(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.wantGate("approval", promotion.GateWaiting)
-	if listed := must(r.Ledger.Approvals(t.Context(), ledger.Query{Name: first})).Items[0]; listed.State != model.ApprovalVoid {
+	if listed := r.firstApproval(store.Query{Name: first}); listed.State != model.ApprovalVoid {
 		t.Errorf("the first request is %s", listed.State)
 	}
 }

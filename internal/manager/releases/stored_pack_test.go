@@ -9,6 +9,7 @@ import (
 )
 
 func TestAPublishedPackWithAnUnknownKeyServesButANewOneMayNot(t *testing.T) {
+	t.Parallel()
 	misspelt := []string{
 		"decision_binding: refund", "decision_bindng: refund",
 		// The schema must have the fields that rules read, so that the key is the pack's only fault.

@@ -10,6 +10,7 @@ import (
 )
 
 func TestAWriteThatWaitedOnAnUnblockedReadIsMissing(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t, spec.Gates{Approval: "signoff"}, "capability: get, allow: true", "capability: get, allow: true, arg_constraints: {order: {pattern: ^o}}")
 	agent := r.Open("u1")
 	agent.Call("orders.get", `{"order":"x1"}`, `{}`, spec.Refuse)

@@ -1,0 +1,103 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/internal/store"
+)
+
+// kind describes how one kind of row is shown as an API object.
+type kind[Row any, T client.Object] struct {
+	plural    string
+	empty     T
+	emptyList client.ObjectList
+	// convert sets everything but the namespace and the resourceVersion. now is the ledger's time.
+	convert func(row Row, now time.Time) (T, error)
+	// version returns the resourceVersion, for a kind that takes commands.
+	version func(row Row, now time.Time) string
+	// timedOut is the state that a row reaches when its time is up. It is not stored, so no query finds it.
+	timedOut string
+	columns  []column[T]
+}
+
+type listFunc[Row any] func(context.Context, store.Query) (store.Page[Row], error)
+
+// listTable lists a table that needs no service.
+func listTable[Row any, Table store.Lister[Row]](db *store.Store, table func(*store.Tx) Table) listFunc[Row] {
+	return func(ctx context.Context, q store.Query) (store.Page[Row], error) {
+		return store.List(ctx, db, table, q)
+	}
+}
+
+// resource serves get and list of one kind.
+type resource[Row any, T client.Object] struct {
+	endpoint
+	kind kind[Row, T]
+	list listFunc[Row]
+}
+
+func newResource[Row any, T client.Object](h *handlers, k kind[Row, T], list listFunc[Row]) *resource[Row, T] {
+	return &resource[Row, T]{endpoint{h, k.plural, k.empty}, k, list}
+}
+
+// creatable serves create as well.
+type creatable[Row any, T client.Object] struct {
+	*resource[Row, T]
+	createFunc
+}
+
+func (s *resource[Row, T]) NewList() runtime.Object { return s.kind.emptyList.DeepCopyObject() }
+
+// Get returns one object of the request's namespace.
+func (s *resource[Row, T]) Get(ctx context.Context, name string, _ *metav1.GetOptions) (runtime.Object, error) {
+	in, err := s.handlers.requestScope(ctx)
+	if err != nil {
+		return nil, err
+	}
+	object, err := s.get(ctx, in, name)
+	return object, asStatus(err, s.plural, name)
+}
+
+// find returns the row with a name, and the ledger's time.
+func (s *resource[Row, T]) find(ctx context.Context, in scope, name string) (row Row, now time.Time, _ error) {
+	page, err := s.list(ctx, store.Query{Tenant: in.tenant, Name: name})
+	if err != nil || len(page.Items) == 0 {
+		return row, now, cmp.Or(err, notFound(s.plural, name))
+	}
+	return page.Items[0], page.Now, nil
+}
+
+func (s *resource[Row, T]) get(ctx context.Context, in scope, name string) (none T, _ error) {
+	row, now, err := s.find(ctx, in, name)
+	if err != nil {
+		return none, err
+	}
+	return s.convert(in, row, now)
+}
+
+func (s *resource[Row, T]) convert(in scope, row Row, now time.Time) (T, error) {
+	object, err := s.kind.convert(row, now)
+	if err != nil {
+		return object, err
+	}
+	object.SetNamespace(in.namespace)
+	if s.kind.version != nil {
+		object.SetResourceVersion(s.kind.version(row, now))
+	}
+	return object, nil
+}
+
+func objectMeta(name string, created time.Time, release, run, state string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name:              name,
+		CreationTimestamp: metav1.NewTime(created),
+		Labels:            map[string]string{ledgerv1.LabelRelease: release, ledgerv1.LabelRun: run, ledgerv1.LabelState: state},
+	}
+}

@@ -1,0 +1,35 @@
+package calls_test
+
+import (
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/manager/services/servicestest"
+)
+
+// BenchmarkCalls times a read and a write in the manager alone, for profiles. make bench measures the whole.
+func BenchmarkCalls(b *testing.B) {
+	for _, clients := range []int{1, 64} {
+		b.Run(strconv.Itoa(clients), func(b *testing.B) {
+			desk := servicestest.New(b, "toolCalls: 40", "toolCalls: 10000")
+			var next atomic.Int64
+			var clientsAtWork sync.WaitGroup
+			b.ReportAllocs()
+			b.ResetTimer()
+			for client := range clients {
+				agent := desk.Open("user-" + strconv.Itoa(client))
+				clientsAtWork.Go(func() {
+					for n := next.Add(1); n <= int64(b.N); n = next.Add(1) {
+						order := "order-" + strconv.FormatInt(n, 10)
+						agent.Look(order)
+						agent.Refund(order, 100, order, spec.Allow)
+					}
+				})
+			}
+			clientsAtWork.Wait()
+		})
+	}
+}

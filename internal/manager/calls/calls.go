@@ -1,0 +1,64 @@
+// Package calls authorizes an agent's tool calls, and settles those that were sent.
+//
+// Package authorize makes each decision. This package reads the facts for it, and records it in a transaction
+// that checks those facts again.
+package calls
+
+import (
+	"context"
+
+	"github.com/go-logr/logr"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/writ-dev/writ/internal/core/graph"
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/manager/catalog"
+	"github.com/writ-dev/writ/internal/manager/dispatch"
+	"github.com/writ-dev/writ/internal/manager/quota"
+	"github.com/writ-dev/writ/internal/manager/records"
+	"github.com/writ-dev/writ/internal/manager/sessions"
+	"github.com/writ-dev/writ/internal/store"
+)
+
+// Checkpoint is what calls need of checkpoint.Guard.
+type Checkpoint interface {
+	Watch(store.Reader) func() error
+	Misses(tenant string, keys []string, found []model.Stop) bool
+	Publish(context.Context) error
+}
+
+// Graph finds the decisions that an agent cites as precedents.
+type Graph interface {
+	Get(ctx context.Context, tenant, decision string) (*graph.Summary, error)
+}
+
+// Options are what a Service depends on.
+type Options struct {
+	DB         *store.Store
+	Checkpoint Checkpoint
+	Cluster    sessions.Gates
+	Keys       interface{ SigningID() string }
+	Graph      Graph
+	Catalog    *catalog.Service
+	Sessions   *sessions.Service
+	Cache      *sessions.RunCache
+	Dispatch   *dispatch.Service
+	Limiter    *quota.Limiter
+	Builtins   []sessions.Builtin
+	Log        logr.Logger
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	Options
+	// claims keeps each claim until its gateway reports, so that settling it needs no read.
+	claims *lru.Cache[claimKey, *records.CallDetails]
+}
+
+type claimKey struct{ tenant, attempt string }
+
+// New returns a Service.
+func New(options Options) *Service {
+	claims, _ := lru.New[claimKey, *records.CallDetails](2048) // It fails only for a size below 1.
+	return &Service{Options: options, claims: claims}
+}

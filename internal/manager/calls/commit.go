@@ -1,0 +1,149 @@
+package calls
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/manager/records"
+	"github.com/writ-dev/writ/internal/manager/sessions"
+	"github.com/writ-dev/writ/internal/store"
+)
+
+// commit records a decision. For an allowed call that entry is the claim, which must exist before the call is sent.
+func (s *Service) commit(ctx context.Context, a *attempt, in inputs, decided authorize.DecisionPayload, changes authorize.Changes) error {
+	err := s.checkStopRows(ctx, a, in)
+	if err != nil {
+		return err
+	}
+	step := &decisionStep{calls: s, attempt: a, inputs: in, decided: decided, changes: changes, run: *a.Run}
+	kind := record.KindDecision
+	if a.call.AgentDecision != nil {
+		kind = record.KindConclusion
+	} else if decided.Decision.Verdict == spec.Allow {
+		kind, step.claim = record.KindClaim, &store.Claim{Attempt: a.id, Due: decided.Due()}
+	}
+	if step.content, err = store.NewContent(kind, authorize.Record(a.Pin, decided, nil), decided.ForStorage()); err != nil {
+		return err
+	}
+	if err := s.DB.Commit(ctx, step); err != nil {
+		return err
+	}
+	run := new(step.run)
+	s.Cache.Advance(a.Run.Head, run, step.facts.Subjects, changes)
+	a.Run = run
+	if step.claim != nil && len(a.call.Args) <= sessions.MaxCachedValue {
+		// Settling needs none of the evidence, whose content may be large.
+		decided.Facts.Evidence = nil
+		s.claims.Add(claimKey{a.Tenant, a.id}, &records.CallDetails{Run: run, Decided: decided, Call: store.Call{
+			Tenant: a.Tenant, ID: decided.Decision.ID, Release: a.Release, Run: run.ID, Attempt: a.id,
+			First: run.Head.Seq, Last: run.Head.Seq,
+		}})
+	}
+	return nil
+}
+
+// checkStopRows returns store.ErrConflict if a stop that covered the call has gone from the database.
+// Before the call is decided again, the checkpoint finds out whether anyone lifted that stop.
+func (s *Service) checkStopRows(ctx context.Context, a *attempt, in inputs) error {
+	if !s.Checkpoint.Misses(a.Tenant, in.query.Stops, in.stored.Stops) {
+		return nil
+	}
+	// The cache holds no stops, so with cached inputs it is enough to read again.
+	if in.cachedAt.IsZero() {
+		if err := s.Checkpoint.Publish(ctx); err != nil {
+			return err
+		}
+	}
+	return store.ErrConflict
+}
+
+// decisionStep is the store.Step that records a decision, if its inputs still hold.
+type decisionStep struct {
+	calls   *Service
+	attempt *attempt
+	inputs  inputs
+	decided authorize.DecisionPayload
+	changes authorize.Changes
+	content store.Content
+	claim   *store.Claim
+
+	// Read fills in the rest.
+	checkBehind func() error
+	run         store.Run
+	facts       authorize.Facts
+	// claimed is the call that another copy of this attempt has claimed meanwhile, if any.
+	claimed          store.Call
+	pendingApprovals int
+	// inherited is the progress that the call was decided from, with the exposure that the run inherits now.
+	inherited model.Progress
+}
+
+// Durable is false for the claim of a read that needs no approval. Its settlement
+// is durable, and the agent sees no result before then.
+func (s *decisionStep) Durable() bool {
+	return s.claim == nil || s.decided.Decision.Write || len(s.decided.Decision.Gates) > 0
+}
+
+func (s *decisionStep) Read(r store.Reader) {
+	a, now, query := s.attempt, s.calls.DB.EstimateNow(), s.inputs.query
+	// Evidence changes only with the run's head.
+	query.Evidence = nil
+	s.checkBehind = s.calls.Checkpoint.Watch(r)
+	r.RunState(&s.run)
+	s.inherited = a.Run.Progress
+	a.InheritExposure(r, &s.inherited, s.decided.Decision.Write)
+	r.Attempt(a.Tenant, a.id, &s.claimed)
+	r.Facts(&s.run, query, now, &s.facts)
+	if slices.ContainsFunc(s.changes.Approvals, func(approval model.Approval) bool { return approval.Decision == s.decided.Decision.ID }) {
+		r.PendingApprovals(a.Tenant, now, &s.pendingApprovals)
+	}
+}
+
+func (s *decisionStep) Write(tx *store.Tx) error {
+	if err := s.checkBehind(); err != nil {
+		return err
+	}
+	if !s.inputsHold(tx.Now) {
+		return store.ErrConflict
+	}
+	if err := s.calls.Limiter.CheckPendingApprovals(s.pendingApprovals, "Call again when approvers have answered some."); err != nil {
+		return err
+	}
+	if err := tx.Runs().Append(&s.run, s.content, s.changes); err != nil {
+		return err
+	}
+	if err := sessions.Expose(tx, s.attempt.Pin, &s.run, s.attempt.Pod, s.shown()); err != nil {
+		return err
+	}
+	if err := tx.Calls().Add(&s.run, s.decided.Decision.ID, s.claim); err != nil {
+		return err
+	}
+	return recordLinks(tx, &s.run, s.decided)
+}
+
+func (s *decisionStep) inputsHold(now time.Time) bool {
+	before, assumed := s.attempt.Run, s.inputs.stored
+	assumed.Evidence = nil
+	// Cached inputs have an estimate of the database's time.
+	early := now.Sub(s.decided.Request.Now)
+	wrongTime := !s.inputs.cachedAt.IsZero() && (early < 0 || early > time.Since(s.inputs.cachedAt)+time.Second)
+	return s.run.Head == before.Head && s.run.Progress.Waiting == before.Progress.Waiting && s.claimed.ID == "" && !wrongTime &&
+		s.inherited.Exposure() == before.Progress.Exposure() && s.inputs.action.Unchanged(assumed, s.facts)
+}
+
+// shown is what the answer exposes, if it carries the stored result of an earlier call.
+func (s *decisionStep) shown() model.Exposure {
+	if !carriesEarlierResult(s.decided.Decision) {
+		return model.Exposure{}
+	}
+	earlier := s.decided.Facts.Operation
+	return model.Exposure{
+		Class:    authorize.ClassOf(s.attempt.Pin.Tool(s.attempt.call.Capability)),
+		Redacted: s.changes.Progress.Redacted && (earlier == nil || earlier.Redacted),
+	}
+}

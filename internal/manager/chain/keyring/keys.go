@@ -1,0 +1,145 @@
+// Package keyring holds the keys that sign the ledger's entries and encrypt its payloads, and rotates the signing key.
+package keyring
+
+import (
+	"crypto/cipher"
+	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/crypto/chacha20poly1305"
+
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+// The names of the keys in the Secret that holds them.
+const (
+	SigningKeyName    = "signing.key"
+	EncryptionKeyName = "encryption.key"
+)
+
+// Keys are a ledger's secret keys. They implement store.Sealer.
+type Keys struct {
+	data  map[string][]byte
+	first ed25519.PublicKey
+	// signing starts as the private half of first. Ring.Use replaces it.
+	signing      atomic.Pointer[ed25519.PrivateKey]
+	encryption   cipher.AEAD
+	encryptionID string
+}
+
+// NewKeys makes the keys of a new ledger.
+func NewKeys() (*Keys, error) {
+	signing, err := encodeSigningKey(newSigningKey())
+	if err != nil {
+		return nil, err
+	}
+	return ParseKeys(map[string][]byte{SigningKeyName: signing, EncryptionKeyName: random(chacha20poly1305.KeySize)})
+}
+
+func newSigningKey() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(random(ed25519.SeedSize)) }
+
+func encodeSigningKey(key ed25519.PrivateKey) ([]byte, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
+}
+
+func parseSigningKey(data map[string][]byte) (ed25519.PrivateKey, error) {
+	if block, _ := pem.Decode(data[SigningKeyName]); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, ok := parsed.(ed25519.PrivateKey); ok {
+			return key, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not an Ed25519 private key in PKCS #8 PEM; restore it from a backup", SigningKeyName)
+}
+
+// ParseKeys reads what Data returned. Other names are ignored.
+func ParseKeys(data map[string][]byte) (*Keys, error) {
+	keys := &Keys{data: map[string][]byte{SigningKeyName: data[SigningKeyName], EncryptionKeyName: data[EncryptionKeyName]}}
+	signing, err := parseSigningKey(data)
+	if err != nil {
+		return nil, err
+	}
+	keys.first = signing.Public().(ed25519.PublicKey)
+	keys.signing.Store(&signing)
+	// XChaCha's nonces are long enough to be random for any number of payloads.
+	if keys.encryption, err = chacha20poly1305.NewX(data[EncryptionKeyName]); err != nil {
+		return nil, fmt.Errorf("%s is not %d bytes; restore it from a backup", EncryptionKeyName, chacha20poly1305.KeySize)
+	}
+	sum := sha256.Sum256(append([]byte("writ.key-id:"), data[EncryptionKeyName]...))
+	keys.encryptionID = "xchacha20poly1305:" + hex.EncodeToString(sum[:8])
+	return keys, nil
+}
+
+// Data returns the keys as the data of a Secret.
+func (k *Keys) Data() map[string][]byte { return maps.Clone(k.data) }
+
+// First returns the public key that the ledger was made with.
+func (k *Keys) First() ed25519.PublicKey { return k.first }
+
+// Public returns First as a set. Ring.PublicKeys adds the keys that followed it.
+func (k *Keys) Public() record.PublicKeys { return record.PublicKeys{record.KeyID(k.first): k.first} }
+
+// SigningID names the key that signs now.
+func (k *Keys) SigningID() string { return record.KeyID(k.signing.Load().Public().(ed25519.PublicKey)) }
+
+// EncryptionID names the key that encrypts.
+func (k *Keys) EncryptionID() string { return k.encryptionID }
+
+// Seal signs an entry as the one that follows head.
+func (k *Keys) Seal(entry record.Entry, head record.Head) (record.Entry, error) {
+	return record.Seal(entry, head, *k.signing.Load())
+}
+
+// Sign signs a document that is kept outside the ledger.
+func (k *Keys) Sign(purpose record.Purpose, document any) (record.Signed, error) {
+	return record.Sign(purpose, document, *k.signing.Load())
+}
+
+// Encrypt binds the ciphertext to a place, so that it cannot be moved to another.
+func (k *Keys) Encrypt(plain []byte, place string) []byte {
+	nonce := random(k.encryption.NonceSize())
+	return k.encryption.Seal(nonce, nonce, plain, []byte(place))
+}
+
+// Decrypt returns what Encrypt was given, if the ciphertext is genuine.
+func (k *Keys) Decrypt(ciphertext []byte, place string) (plain []byte, genuine bool) {
+	size := k.encryption.NonceSize()
+	if len(ciphertext) < size {
+		return nil, false
+	}
+	plain, err := k.encryption.Open(nil, ciphertext[:size], ciphertext[size:], []byte(place))
+	return plain, err == nil
+}
+
+// EncryptToken makes a token that its holder can neither read nor change, and that is valid for one purpose only.
+func (k *Keys) EncryptToken(plain []byte, purpose string) []byte {
+	return k.Encrypt(plain, "token "+purpose)
+}
+
+// DecryptToken returns what EncryptToken was given, if the token is genuine.
+func (k *Keys) DecryptToken(token []byte, purpose string) ([]byte, bool) {
+	return k.Decrypt(token, "token "+purpose)
+}
+
+// Alias is a keyed digest of a name, whatever its case. Without the keys, nobody can test a guess against it.
+func (k *Keys) Alias(tenant, name string) string {
+	mac := hmac.New(sha256.New, k.data[EncryptionKeyName])
+	mac.Write([]byte("writ.alias.v1 " + tenant + " " + strings.ToLower(name)))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+func random(size int) []byte {
+	bytes := make([]byte, size)
+	_, _ = rand.Read(bytes) // It never returns an error.
+	return bytes
+}

@@ -1,0 +1,129 @@
+package verify
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/store"
+)
+
+// Calls are decided from the rows of operations, holds, usage, approvals and mandates, which are
+// not signed. Losing one would lift a control, so they are compared with the chains.
+
+// signedControls is what one page of entries says about those rows.
+type signedControls struct {
+	// operations has each claimed operation's effect, by the place of the record that states it.
+	operations map[string]map[entryPlace]spec.Outcome
+	// denied has each request for approval, and whether it was denied.
+	denied   map[string]bool
+	mandates []model.Mandate
+}
+
+func controlsIn(entries []record.Stored) signedControls {
+	signed := signedControls{operations: map[string]map[entryPlace]spec.Outcome{}, denied: map[string]bool{}}
+	for _, e := range entries {
+		var body struct {
+			Outputs   authorize.Outputs   `json:"outputs"`
+			Rationale authorize.Rationale `json:"rationale"`
+			record.VoteBody
+			record.MandateBody
+		}
+		relevant := e.Kind.IsRecord() || e.Kind == record.KindVote || e.Kind == record.KindMandate
+		if !relevant || json.Unmarshal(e.Body, &body) != nil {
+			continue
+		}
+		if id := body.Outputs.Operation; id != "" && (e.Kind == record.KindClaim || e.Kind == record.KindSettle) {
+			if signed.operations[id] == nil {
+				signed.operations[id] = map[entryPlace]spec.Outcome{}
+			}
+			signed.operations[id][entryPlace{e.Chain, e.Seq}] = body.Outputs.Effect
+		}
+		for _, id := range body.Rationale.Requests {
+			if _, seen := signed.denied[id]; !seen {
+				signed.denied[id] = false
+			}
+		}
+		if e.Kind == record.KindVote && body.State == model.ApprovalDenied {
+			signed.denied[body.Approval] = true
+		}
+		if body.Granted != nil {
+			signed.mandates = append(signed.mandates, *body.Granted)
+		}
+	}
+	return signed
+}
+
+func checkControls(tx *store.Tx, page *store.Scan) error {
+	signed, tenant := controlsIn(page.Entries), page.From.Tenant
+	ids := slices.Sorted(maps.Keys(signed.operations))
+	rows, err := page.Operations(ids)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		i := slices.IndexFunc(rows, func(row store.OperationRow) bool { return row.ID == id })
+		if i < 0 || rows[i].FoundBy != rows[i].Key {
+			return Mismatch("operations", id, "lacks")
+		}
+		if err := checkOperation(tx, tenant, rows[i], signed.operations[id]); err != nil {
+			return err
+		}
+	}
+	if err := checkApprovals(tx, tenant, signed.denied); err != nil {
+		return err
+	}
+	for _, granted := range signed.mandates {
+		listed, err := page.Mandate(granted)
+		if store.IgnoreNotFound(err) != nil {
+			return err
+		}
+		listed.Wakes = granted.Wakes
+		if !reflect.DeepEqual(listed, granted) {
+			return Mismatch("mandates", granted.ID, "differs from the signed grant of")
+		}
+	}
+	return nil
+}
+
+func checkOperation(tx *store.Tx, tenant string, row store.OperationRow, effects map[entryPlace]spec.Outcome) error {
+	distinct := func(list []string) int { return len(slices.Compact(slices.Sorted(slices.Values(list)))) }
+	switch {
+	case row.HoldRows < distinct(row.Holds()):
+		return Mismatch("holds", row.ID, "lacks those of")
+	case row.Outcome != spec.NotApplied && row.UsageRows < distinct(row.Scopes):
+		return Mismatch("usage", row.ID, "lacks that of")
+	case row.Outcome != spec.NotApplied:
+		return nil
+	}
+	// Only this outcome lets the write be sent again.
+	call, err := tx.Calls().Get(tenant, row.Decision)
+	if store.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if effect, inPage := effects[entryPlace{row.Run, call.Last}]; call.Last == 0 || (inPage && effect != spec.NotApplied) {
+		return Mismatch("operations", row.ID, "differs from the signed outcome of")
+	}
+	return nil
+}
+
+func checkApprovals(tx *store.Tx, tenant string, denied map[string]bool) error {
+	usable := []model.ApprovalState{model.ApprovalPending, model.ApprovalApproved, model.ApprovalRedeemed}
+	for _, id := range slices.Sorted(maps.Keys(denied)) {
+		switch approval, err := tx.Approvals().Get(tenant, id); {
+		case errors.Is(err, store.ErrNotFound):
+			return Mismatch("approvals", id, "lacks")
+		case err != nil:
+			return err
+		case denied[id] && slices.Contains(usable, approval.State):
+			return Mismatch("approvals", id, "lacks the signed denial of")
+		}
+	}
+	return nil
+}

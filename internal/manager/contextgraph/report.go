@@ -1,0 +1,93 @@
+package contextgraph
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/graph"
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/store"
+)
+
+// Report sums up a tenant's decisions in a period.
+type Report struct {
+	graph.Tally
+	// Reported counts the claims that their gateway's own report settled, out of those settled or overdue.
+	Reported graph.Ratio
+	// Latest names the last few decisions.
+	Latest []string
+}
+
+// Report sums up a period. bundle is that of the graph.Tally.
+func (s *Service) Report(ctx context.Context, tenant string, period store.Period, bundle string) (*Report, error) {
+	const latest = 20
+	reported, err := store.Get(ctx, s.DB, func(tx *store.Tx) (graph.Ratio, error) { return tx.Calls().Reported(tenant, period) })
+	if err != nil {
+		return nil, err
+	}
+	return query(ctx, s, tenant, func(g *store.Graph) (*Report, error) {
+		counts, err := g.CountShapes(period, 0)
+		if err != nil {
+			return nil, err
+		}
+		report := &Report{Tally: graph.Tally{Bundle: bundle}, Reported: reported}
+		for _, count := range counts {
+			report.Count(count.Shape, count.Decisions)
+		}
+		if err := g.Each(graph.Notable, period, report.Add); err != nil {
+			return nil, err
+		}
+		if report.Hits, report.Accepted, err = g.PrecedentUse(period); err != nil {
+			return nil, err
+		}
+		report.Latest, err = g.LatestIDs(period, latest)
+		return report, err
+	})
+}
+
+// Activity is what a tenant decided over time, and how long its approvals took.
+type Activity struct {
+	// Verdicts are in order of time, and then of verdict.
+	Verdicts []VerdictCount
+	// Waits has the time from each approved action's request to its quorum, the shortest first.
+	Waits []time.Duration
+}
+
+// VerdictCount counts the decisions of one verdict in the interval that begins at Start.
+type VerdictCount struct {
+	Start     time.Time
+	Verdict   spec.Verdict
+	Decisions int64
+}
+
+// Activity counts all of a tenant's decisions and approvals in a period.
+func (s *Service) Activity(ctx context.Context, tenant string, period store.Period, interval time.Duration) (activity Activity, _ error) {
+	counts, err := query(ctx, s, tenant, func(g *store.Graph) ([]store.ShapeCount, error) { return g.CountShapes(period, interval) })
+	if err != nil {
+		return activity, err
+	}
+	sums := map[VerdictCount]int64{}
+	for _, count := range counts {
+		start := period.From.Add(time.Duration(count.Interval) * interval)
+		sums[VerdictCount{Start: start, Verdict: count.Shape.Verdict}] += count.Decisions
+	}
+	for key, sum := range sums {
+		activity.Verdicts = append(activity.Verdicts, VerdictCount{key.Start, key.Verdict, sum})
+	}
+	slices.SortFunc(activity.Verdicts, func(a, b VerdictCount) int {
+		return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Verdict, b.Verdict))
+	})
+	err = s.DB.View(ctx, func(tx *store.Tx) error {
+		return tx.Approvals().Each(tenant, period, func(a model.Approval) {
+			_, denied := a.Denial()
+			if quorum := max(a.Quorum, 1); a.Kind == "" && a.Promotes == "" && !denied && len(a.Votes) >= quorum {
+				activity.Waits = append(activity.Waits, a.Votes[quorum-1].At.Sub(a.RequestedAt))
+			}
+		})
+	})
+	slices.Sort(activity.Waits)
+	return activity, err
+}

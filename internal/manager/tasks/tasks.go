@@ -1,0 +1,64 @@
+// Package tasks gives idle gateways the work that no agent asks for: approved actions to carry out, and status queries.
+package tasks
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/manager/sessions"
+	"github.com/writ-dev/writ/internal/store"
+	"github.com/writ-dev/writ/internal/uplink"
+)
+
+// idlePause is how long a gateway waits before it asks for a task again.
+const idlePause = 5 * time.Second
+
+// Outcomes makes the task of a status query.
+type Outcomes interface {
+	Query(context.Context, *sessions.Session, model.Operation) (uplink.Task, error)
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	DB         *store.Store
+	Checkpoint interface {
+		Watch(store.Reader) func() error
+	}
+	Sessions *sessions.Service
+	Outcomes Outcomes
+}
+
+// Next gives a gateway its Release's next task, or tells it when to ask again.
+func (s *Service) Next(ctx context.Context, gateway sessions.Gateway, _ uplink.Scope) (uplink.Task, error) {
+	idle := uplink.Task{PauseMS: idlePause.Milliseconds()}
+	session, err := s.Sessions.Admit(ctx, gateway)
+	if err != nil {
+		return idle, err
+	}
+	// Every gateway asks every few seconds and there is seldom a task, so this is one round trip.
+	var approval string
+	var operation *model.Operation
+	var checkBehind func() error
+	err = s.DB.Peek(ctx, func(r store.Reader) {
+		checkBehind = s.Checkpoint.Watch(r)
+		r.NextExecution(gateway.Tenant, gateway.Release, gateway.Owner().Agent(), s.DB.EstimateNow(), &approval)
+		r.NextStatusQuery(gateway.Tenant, gateway.Release, s.DB.EstimateNow(), &operation)
+	})
+	if err != nil {
+		return idle, err
+	}
+	if err := checkBehind(); err != nil || (approval == "" && operation == nil) {
+		return idle, err
+	}
+	if operation == nil {
+		execution, err := s.startExecution(ctx, session, approval)
+		return uplink.Task{Execution: execution}, err
+	}
+	task, err := s.Outcomes.Query(ctx, session, *operation)
+	if errors.Is(err, store.ErrConflict) {
+		return uplink.Task{}, nil
+	}
+	return task, err
+}

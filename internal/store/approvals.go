@@ -1,0 +1,168 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/model"
+)
+
+// Approval is a request for approval as it is stored.
+type Approval struct {
+	Tenant string
+	model.Approval
+}
+
+// Approvals is the table of requests for approval. Saving one also updates the outbox and the queue of executions.
+type Approvals struct{ tx *Tx }
+
+// Approvals returns the table.
+func (tx *Tx) Approvals() Approvals    { return Approvals{tx} }
+func approvalFields(a *Approval) []any { return []any{&a.Tenant, asJSON{&a.Approval}} }
+
+// allApprovals is the rowKey name of a tenant's requests as a whole.
+const allApprovals = "approvals"
+
+// Get returns a request, or ErrNotFound.
+func (t Approvals) Get(tenant, id string) (model.Approval, error) {
+	return one(t.tx, `SELECT data FROM approvals WHERE tenant = $1 AND id = $2`, args{tenant, id}, jsonColumn[model.Approval])
+}
+
+// List implements Lister.
+func (t Approvals) List(q Query) (Page[Approval], error) {
+	return listing[Approval]{
+		query: `SELECT tenant, data FROM approvals d`, runColumn: "run_id", stateColumn: "state", fields: approvalFields,
+		position: func(a Approval) cursor { return cursorAt(a.RequestedAt, a.ID) },
+	}.list(t.tx, q)
+}
+
+// Save stores requests, or replaces those with their IDs.
+func (t Approvals) Save(tenant string, approvals ...model.Approval) error {
+	for _, a := range approvals {
+		t.tx.changes(tenant, a.Scope, a.Action, allApprovals)
+		// A request that has a vote is not new, even if it is pending again.
+		if a.State == model.ApprovalPending && len(a.Votes) == 0 {
+			t.tx.queue(insertMessage, tenant, a.ID, "", a.Gate, t.tx.Now.UnixMicro())
+		}
+		if a.Execution != nil {
+			t.scheduleExecution(tenant, a)
+		}
+		t.tx.queue(`INSERT INTO approvals (tenant, id, release_name, run_id, created_at, expires_at, scope, action_key, state, data)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+			ON CONFLICT (tenant, id) DO UPDATE SET expires_at = excluded.expires_at, action_key = excluded.action_key,
+				state = excluded.state, data = excluded.data`,
+			tenant, a.ID, a.Release, a.Run, a.RequestedAt.UnixMicro(), a.MattersUntil().UnixMicro(), a.Scope, a.Action,
+			string(a.State), asJSON{a})
+	}
+	return t.tx.flush()
+}
+
+// scheduleExecution keeps an approval in the queue of executions for as long as there is something to carry out.
+func (t Approvals) scheduleExecution(tenant string, a model.Approval) {
+	if a.Execution.Ended || (a.State != model.ApprovalApproved && a.State != model.ApprovalRedeemed) {
+		t.tx.queue(`DELETE FROM executions WHERE tenant = $1 AND approval_id = $2`, tenant, a.ID)
+		return
+	}
+	t.tx.queue(`INSERT INTO executions (tenant, approval_id, release_name, agent, due_at) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (tenant, approval_id) DO UPDATE SET due_at = excluded.due_at`,
+		tenant, a.ID, a.Release, a.Barred[0], microsOr(a.Execution.Next, 0))
+}
+
+// NextExecution reads the ID of the approval that has waited longest for a gateway of an agent, if there is one.
+func (r Reader) NextExecution(tenant, release, agent string, now time.Time, id *string) {
+	r.one(`SELECT approval_id FROM executions WHERE tenant = $1 AND release_name = $2 AND agent = $3 AND due_at <= $4
+		ORDER BY due_at LIMIT 1`, args{tenant, release, agent, now.UnixMicro()}, id)
+}
+
+// PendingApprovals counts the tenant's requests that await an answer at a given time.
+func (r Reader) PendingApprovals(tenant string, now time.Time, count *int) {
+	r.tx.reads(tenant, allApprovals)
+	r.one(`SELECT count(*) FROM approvals WHERE tenant = $1 AND state = $2 AND expires_at > $3`,
+		args{tenant, string(model.ApprovalPending), now.UnixMicro()}, count)
+}
+
+// approvals reads the requests with a scope or an action that still matter, oldest first.
+func (r Reader) approvals(tenant, scope, action string, now time.Time, found *[]model.Approval) {
+	r.tx.reads(tenant, scope, action)
+	// Each half of the union has an index of its own.
+	const query = `SELECT data FROM approvals WHERE tenant = $1 AND scope = $2 AND expires_at > $4
+		UNION ALL SELECT data FROM approvals WHERE tenant = $1 AND action_key = $3 AND expires_at > $4 AND scope <> $2 AND action_key <> ''`
+	each(r, query, args{tenant, scope, action, now.UnixMicro()}, jsonColumn[model.Approval], func(a model.Approval) {
+		i, _ := slices.BinarySearchFunc(*found, a, func(a, b model.Approval) int {
+			return cmp.Or(a.RequestedAt.Compare(b.RequestedAt), cmp.Compare(a.ID, b.ID))
+		})
+		*found = slices.Insert(*found, i, a)
+	})
+}
+
+// Related returns the requests that share a request's scope or action, and still matter.
+func (t Approvals) Related(tenant string, a model.Approval) (related []model.Approval, err error) {
+	err = t.tx.Read(func(r Reader) { r.approvals(tenant, a.Scope, a.Action, t.tx.Now, &related) })
+	return related, err
+}
+
+// RelatedDenials returns the latest other requests that were denied or lifted, and share a request's scope or a subject.
+func (t Approvals) RelatedDenials(tenant string, a model.Approval, limit int) ([]model.Approval, error) {
+	arguments := args{tenant, string(model.ApprovalDenied), string(model.ApprovalLifted), a.ID, limit, a.Scope}
+	related := `scope = $6`
+	for kind, id := range a.Subjects {
+		related += ` OR replace(data, ` + arguments.add(jsonMember(kind, id)) + `, '') <> data`
+	}
+	// Without the sum, the planner would use the index by time, and visit every request of the tenant.
+	found, err := all(t.tx, `SELECT data FROM approvals WHERE tenant = $1 AND state IN ($2, $3) AND id <> $4 AND (`+related+`)
+		ORDER BY created_at + 0 DESC, id LIMIT $5`, arguments, jsonColumn[model.Approval])
+	// The text may have matched another field than the subjects.
+	isSubject := func(id string) bool { return slices.Contains(a.Subjects.IDs(), id) }
+	return slices.DeleteFunc(found, func(denied model.Approval) bool {
+		return denied.Scope != a.Scope && !slices.ContainsFunc(denied.Subjects.IDs(), isSubject)
+	}), err
+}
+
+// LiveApprovals selects requests that have not expired. Only States is required.
+type LiveApprovals struct {
+	States          []model.ApprovalState
+	Tenant, Release string
+	// LongerThan selects those whose lifetime is longer than this.
+	LongerThan time.Duration
+	Limit      int
+}
+
+// Live returns the requests that a filter selects.
+func (t Approvals) Live(filter LiveApprovals) ([]Approval, error) {
+	arguments := args{t.tx.Now.UnixMicro(), cmp.Or(filter.Limit, math.MaxInt32)}
+	query := `SELECT tenant, data FROM approvals WHERE expires_at > $1 AND state IN ` + addList(&arguments, filter.States)
+	if filter.Tenant != NoTenant {
+		query += ` AND tenant = ` + arguments.add(filter.Tenant)
+	}
+	if filter.Release != "" {
+		query += ` AND release_name = ` + arguments.add(filter.Release)
+	}
+	if filter.LongerThan > 0 {
+		query += ` AND expires_at - created_at > ` + arguments.add(filter.LongerThan.Microseconds())
+	}
+	return all(t.tx, query+` LIMIT $2`, arguments, approvalFields)
+}
+
+// OfRun returns the requests that a run made.
+func (t Approvals) OfRun(tenant, run string) ([]model.Approval, error) {
+	// Approvals are indexed by time, not by run.
+	return all(t.tx, `SELECT data FROM approvals WHERE tenant = $1 AND run_id = $2
+		AND created_at >= (SELECT created_at FROM runs WHERE tenant = $1 AND id = $2)
+		AND created_at <= (SELECT created_at FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1)`,
+		args{tenant, run}, jsonColumn[model.Approval])
+}
+
+// Each passes the requests that were made in a period to visit.
+func (t Approvals) Each(tenant string, period Period, visit func(model.Approval)) error {
+	return t.tx.Read(func(r Reader) {
+		each(r, `SELECT data FROM approvals`+inPeriod, period.args(tenant), jsonColumn[model.Approval], visit)
+	})
+}
+
+// WithoutAction returns the requests of any tenant that have no Action, and that are live or were denied since a time.
+func (t Approvals) WithoutAction(deniedSince time.Time) ([]Approval, error) {
+	return all(t.tx, `SELECT tenant, data FROM approvals WHERE action_key = '' AND expires_at > $1 AND (state = $2 OR expires_at > $3)`,
+		args{deniedSince.UnixMicro(), string(model.ApprovalDenied), t.tx.Now.UnixMicro()}, approvalFields)
+}

@@ -1,0 +1,102 @@
+// Package engine defines what the store needs from a kind of database. Packages sqlite and postgres provide it.
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/pressly/goose/v3"
+)
+
+// Database is an open database.
+type Database struct {
+	Driver
+	Dialect goose.Dialect
+	// Batches is the pool for group commits. SQLite has only one writer, so there it is Writer.
+	Writer, Batches, Readers *sql.DB
+	Writing, Reading         sql.TxOptions
+	// ClockQuery reads the server's time. It is empty for a database in this process.
+	ClockQuery string
+	// KeyLookupsOnly, if it is set, makes the planner run each join of a transaction as a lookup by key.
+	KeyLookupsOnly string
+	// MigrationOptions add the migrations and locks that differ between databases.
+	MigrationOptions []goose.ProviderOption
+}
+
+// Close waits for queries that have started, and closes every pool.
+func (db *Database) Close() error {
+	return errors.Join(db.Readers.Close(), db.Batches.Close(), db.Writer.Close())
+}
+
+// Driver is the behaviour that differs between databases.
+type Driver interface {
+	// Frame returns the statements that begin, commit and roll back a batch. A database server sets now as it begins.
+	Frame(durable bool, now *time.Time) (begin, commit, rollback []Statement)
+	// Send may reorder statements that have arguments, so none of them may depend on another.
+	Send(ctx context.Context, conn *sql.Conn, statements []Statement) error
+	// Conflict reports whether a transaction failed only because of a concurrent one, or which unique key it broke.
+	Conflict(err error) (lostRace bool, duplicateKey string)
+	// Scrub removes deleted data from the database's own files, as far as the database allows.
+	Scrub(ctx context.Context, writer *sql.DB) error
+	// Analyze updates the query planner's statistics.
+	Analyze(ctx context.Context, writer *sql.DB) error
+}
+
+// Statement is SQL that is sent later, together with more.
+type Statement struct {
+	Text string
+	Args []any
+	// Scan is called for each row of a query. It is nil for any other statement.
+	Scan func(Row) error
+}
+
+// Row is one row of a query's result.
+type Row interface{ Scan(into ...any) error }
+
+// Querier is a connection or a transaction.
+type Querier interface {
+	ExecContext(ctx context.Context, text string, arguments ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, text string, arguments ...any) (*sql.Rows, error)
+}
+
+// Send runs statements one by one.
+func Send(ctx context.Context, to Querier, statements ...Statement) error {
+	for _, s := range statements {
+		if err := s.send(ctx, to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Statement) send(ctx context.Context, to Querier) error {
+	if s.Scan == nil {
+		_, err := to.ExecContext(ctx, s.Text, s.Args...)
+		return err
+	}
+	rows, err := to.QueryContext(ctx, s.Text, s.Args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := s.Scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Pool keeps a fixed number of connections open.
+func Pool(db *sql.DB, connections int) *sql.DB {
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db
+}
+
+// Migration is a schema change that is written in Go.
+func Migration(version int64, migrate func(context.Context, *sql.Tx) error) goose.ProviderOption {
+	return goose.WithGoMigrations(goose.NewGoMigration(version, &goose.GoFunc{RunTx: migrate}, nil))
+}

@@ -1,0 +1,218 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/graph"
+)
+
+// ErrGraphDamaged means that the graph's tables are inconsistent.
+var ErrGraphDamaged = errors.New("the context graph is damaged; have an admin run kubectl writ rebuild-graph")
+
+// Graph reads one tenant's part of the context graph, which is a projection of the entries.
+// Decisions that look alike share a shape. A Graph reads each shape once.
+type Graph struct {
+	tx     *Tx
+	tenant string
+	shapes map[int64]*graph.Shape
+}
+
+// Graph returns the tables, and makes each later join in the transaction a lookup by key, as it is in SQLite.
+// PostgreSQL cannot tell that a row's time and id go together, and would at times read all of a tenant's rows to find 50.
+func (tx *Tx) Graph(tenant string) (*Graph, error) {
+	g := &Graph{tx: tx, tenant: tenant, shapes: map[int64]*graph.Shape{}}
+	if setting := tx.store.db.KeyLookupsOnly; setting != "" {
+		return g, tx.exec(setting)
+	}
+	return g, nil
+}
+
+// graphKey hashes a text to a short key that no other tenant shares, and from which the text cannot be read.
+func graphKey(tenant string, field graph.Field, text string) int64 {
+	sum := sha256.Sum256([]byte(tenant + "\x00" + string(field) + "\x00" + text))
+	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
+}
+
+func termKey(tenant string, term graph.Term) int64 { return graphKey(tenant, term.Field, term.Value) }
+
+// graphRow is a row of graph_decisions, which queries call g.
+type graphRow struct {
+	graph.Summary
+	shape int64
+	data  []byte
+}
+
+const graphColumns = `g.created_at, g.id, g.shape, g.run_id, g.data`
+
+func graphFields(r *graphRow) []any { return []any{asTime{&r.At}, &r.ID, &r.shape, &r.Run, &r.data} }
+
+// byCall finds rows through their calls, d, so that the graph needs no index by name or by run.
+const byCall = ` FROM decisions d CROSS JOIN entries e CROSS JOIN graph_decisions g
+	WHERE e.tenant = d.tenant AND e.chain = d.run_id AND e.seq = d.first_seq
+	AND g.tenant = d.tenant AND g.created_at = e.created_at AND g.id = d.id AND d.tenant = $1`
+
+// byEdge finds rows through the edges, x, that have the term $2.
+const byEdge = ` FROM graph_edges x CROSS JOIN graph_decisions g
+	WHERE x.term = $2 AND g.tenant = $1 AND g.created_at = x.created_at AND g.id = x.id`
+
+// Get returns those of some decisions that exist.
+func (g *Graph) Get(ids ...string) ([]*graph.Summary, error) {
+	return g.decode(allIn(g.tx, `SELECT `+graphColumns+byCall+` AND d.id IN`, g.tenant, ids, graphFields))
+}
+
+// OfRun returns a run's decisions in order.
+func (g *Graph) OfRun(run string) ([]*graph.Summary, error) {
+	return g.decode(all(g.tx, `SELECT `+graphColumns+byCall+` AND d.run_id = $2 ORDER BY d.first_seq`, args{g.tenant, run}, graphFields))
+}
+
+// LatestOfShape returns the latest decisions of a shape that came before a candidate, in other runs.
+func (g *Graph) LatestOfShape(shape int64, candidate graph.Candidate, limit int) ([]*graph.Summary, error) {
+	return g.latest(` FROM graph_decisions g WHERE g.tenant = $1 AND g.shape = $2`, "g", shape, candidate, limit)
+}
+
+// LatestAbout is LatestOfShape for the decisions about a subject.
+func (g *Graph) LatestAbout(subject string, candidate graph.Candidate, limit int) ([]*graph.Summary, error) {
+	return g.latest(byEdge, "x", graphKey(g.tenant, graph.BySubject, subject), candidate, limit)
+}
+
+func (g *Graph) latest(from, table string, key int64, candidate graph.Candidate, limit int) ([]*graph.Summary, error) {
+	return g.decode(all(g.tx, `SELECT `+graphColumns+from+` AND `+table+`.created_at < $3 AND g.run_id <> $4
+		ORDER BY `+table+`.created_at DESC, `+table+`.id DESC LIMIT `+strconv.Itoa(limit),
+		args{g.tenant, key, microsOr(candidate.Before, math.MaxInt64), candidate.ExceptRun}, graphFields))
+}
+
+// decode completes the rows that a query returned.
+func (g *Graph) decode(rows []graphRow, err error) ([]*graph.Summary, error) {
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]int64, len(rows))
+	for i, row := range rows {
+		ids[i] = row.shape
+	}
+	if err := g.loadShapes(ids...); err != nil {
+		return nil, err
+	}
+	decisions := make([]*graph.Summary, len(rows))
+	for i := range rows {
+		d := &rows[i].Summary
+		if err := json.Unmarshal(rows[i].data, d); err != nil {
+			return nil, errors.Join(ErrGraphDamaged, err)
+		}
+		d.Shape, decisions[i] = g.shapes[rows[i].shape], d
+	}
+	return decisions, nil
+}
+
+// shapeRow is a row of graph_shapes, which queries call s.
+type shapeRow struct {
+	id, since int64
+	data      []byte
+}
+
+const (
+	shapeColumns   = `s.id, s.created_at, s.data`
+	selectShapesIn = `SELECT ` + shapeColumns + ` FROM graph_shapes s WHERE s.tenant = $1 AND s.id IN`
+)
+
+func shapeFields(s *shapeRow) []any { return []any{&s.id, &s.since, &s.data} }
+
+// cacheShapes decodes the shapes that a query returned, and returns those that the Graph had not read before.
+func (g *Graph) cacheShapes(rows []shapeRow, err error) (added []int64, _ error) {
+	for _, row := range rows {
+		if g.shapes[row.id] == nil {
+			g.shapes[row.id], added = &graph.Shape{}, append(added, row.id)
+			if err := json.Unmarshal(row.data, g.shapes[row.id]); err != nil {
+				return nil, errors.Join(ErrGraphDamaged, err)
+			}
+		}
+	}
+	return added, err
+}
+
+func (g *Graph) loadShapes(ids ...int64) error {
+	missing := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(ids))), func(id int64) bool { return g.shapes[id] != nil })
+	added, err := g.cacheShapes(allIn(g.tx, selectShapesIn, g.tenant, missing, shapeFields))
+	if err == nil && len(added) < len(missing) {
+		return ErrGraphDamaged
+	}
+	return err
+}
+
+// Shape returns a shape that NewestShapes has found.
+func (g *Graph) Shape(id int64) *graph.Shape { return g.shapes[id] }
+
+// NewestShapes finds the newest shapes from before a time, which may be zero, that have all of some terms.
+// It leaves out those that the Graph has read before.
+func (g *Graph) NewestShapes(terms []graph.Term, before time.Time, limit int) ([]int64, error) {
+	query, arguments := g.shapesWith(terms)
+	query += ` AND s.created_at < ` + arguments.add(microsOr(before, math.MaxInt64))
+	return g.cacheShapes(all(g.tx, query+` ORDER BY s.created_at DESC, s.id LIMIT `+strconv.Itoa(limit), arguments, shapeFields))
+}
+
+// shapesWith returns the start of a query for the shapes that have all of some terms.
+func (g *Graph) shapesWith(terms []graph.Term) (string, args) {
+	arguments := args{g.tenant, termKey(g.tenant, terms[0])}
+	conditions := hasTerms(&arguments, g.tenant, "s.id", terms[1:])
+	return `SELECT ` + shapeColumns + ` FROM graph_shape_terms f CROSS JOIN graph_shapes s
+		WHERE f.term = $2 AND s.tenant = $1 AND s.id = f.shape` + conditions, arguments
+}
+
+// hasTerms returns the conditions that a shape has some terms.
+func hasTerms(arguments *args, tenant, shape string, terms []graph.Term) (conditions string) {
+	for _, term := range terms {
+		key := arguments.add(termKey(tenant, term))
+		conditions += ` AND EXISTS (SELECT 1 FROM graph_shape_terms t WHERE t.term = ` + key + ` AND t.shape = ` + shape + `)`
+	}
+	return conditions
+}
+
+// ShapeCount counts the decisions of one shape in one interval, numbered from 0.
+type ShapeCount struct {
+	Shape               *graph.Shape
+	Interval, Decisions int64
+	id                  int64
+}
+
+// CountShapes counts the decisions in a period by shape and, unless interval is 0, by interval.
+func (g *Graph) CountShapes(period Period, interval time.Duration) ([]ShapeCount, error) {
+	query, arguments := `SELECT 0, s.id, (SELECT count(*) FROM graph_decisions`+inPeriod+` AND shape = s.id)
+		FROM graph_shapes s WHERE s.tenant = $1 ORDER BY s.id`, period.args(g.tenant)
+	if interval > 0 {
+		query = `SELECT (created_at - $2) / ` + arguments.add(interval.Microseconds()) + `, shape, count(*)
+			FROM graph_decisions` + inPeriod + ` GROUP BY 1, 2`
+	}
+	counts, err := all(g.tx, query, arguments, func(c *ShapeCount) []any { return []any{&c.Interval, &c.id, &c.Decisions} })
+	counts = slices.DeleteFunc(counts, func(c ShapeCount) bool { return c.Decisions == 0 })
+	for i, count := range counts {
+		if err := g.loadShapes(count.id); err != nil {
+			return nil, err
+		}
+		counts[i].Shape = g.shapes[count.id]
+	}
+	return counts, err
+}
+
+// PrecedentUse counts, in a period, the requests for precedents that found some, and the runs that then cited one.
+func (g *Graph) PrecedentUse(period Period) (hits, accepted graph.Ratio, err error) {
+	err = g.tx.get(`SELECT count(*) FILTER (WHERE offered > 0), count(*) FROM graph_consultations`+inPeriod+` AND cited = 0`,
+		period.args(g.tenant), &hits.Count, &hits.Total)
+	if err == nil {
+		err = g.tx.get(`SELECT count(*) FILTER (WHERE cited > 0), count(*) FROM (SELECT max(cited) AS cited FROM graph_consultations`+
+			inPeriod+` GROUP BY run_id HAVING max(offered) > 0) runs`, period.args(g.tenant), &accepted.Count, &accepted.Total)
+	}
+	return hits, accepted, err
+}
+
+// LatestIDs names the last decisions in a period.
+func (g *Graph) LatestIDs(period Period, limit int) ([]string, error) {
+	return all(g.tx, `SELECT id FROM graph_decisions`+inPeriod+` ORDER BY created_at DESC, id DESC LIMIT $4`,
+		append(period.args(g.tenant), limit), column[string])
+}

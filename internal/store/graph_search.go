@@ -1,0 +1,157 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/graph"
+)
+
+// search is a Query as the graph runs it: from the one index that narrows it most, in that index's order.
+type search struct {
+	Query
+	// own are the terms of a decision itself, and ofShape those of its shape.
+	own, ofShape []graph.Term
+	after        cursor
+}
+
+func newSearch(q Query) (s search, err error) {
+	s.Query = q.limited()
+	if q.Release != "" {
+		q.Terms = append(slices.Clip(q.Terms), graph.Term{Field: graph.ByRelease, Value: q.Release})
+	}
+	s.own, s.ofShape = graph.Split(q.Terms)
+	if q.NewestFirst {
+		s.after.micros = math.MaxInt64
+	}
+	if q.After != "" {
+		s.after, err = parseCursor(q.After)
+	}
+	if from := cursorAt(q.From, ""); !q.NewestFirst && !q.From.IsZero() && compareCursors(from, s.after) > 0 {
+		s.after = from
+	}
+	return s, err
+}
+
+// tail ends a query that is ordered by one of its tables. It reads one row more than a page.
+func (s search) tail(arguments *args, table string) string {
+	later, order := s.order(table)
+	// The first condition is for planners that make no use of the second.
+	after := arguments.add(s.after.micros)
+	tail := ` AND ` + table + `.created_at ` + later + `= ` + after +
+		` AND (` + table + `.created_at, ` + table + `.id) ` + later + ` (` + after + `, ` + arguments.add(s.after.id) + `)`
+	if s.NewestFirst && !s.From.IsZero() {
+		tail += ` AND ` + table + `.created_at >= ` + arguments.add(s.From.UnixMicro())
+	}
+	if !s.Until.IsZero() {
+		tail += ` AND ` + table + `.created_at < ` + arguments.add(s.Until.UnixMicro())
+	}
+	return tail + order + ` LIMIT ` + strconv.Itoa(s.Limit+1)
+}
+
+// statement selects columns of g. It is slow for a search that only terms of shapes narrow.
+func (s search) statement(columns string) (string, args) {
+	arguments, own := args{s.Tenant}, s.own
+	from, table := ` FROM graph_decisions g WHERE g.tenant = $1`, "g"
+	switch {
+	case s.Name != "" || s.Run != "":
+		from = byCall
+		for _, filter := range [][2]string{{"id", s.Name}, {"run_id", s.Run}} {
+			if filter[1] != "" {
+				from += ` AND d.` + filter[0] + ` = ` + arguments.add(filter[1])
+			}
+		}
+	case len(own) > 0:
+		arguments.add(termKey(s.Tenant, own[0]))
+		own, from, table = own[1:], byEdge, "x"
+	}
+	for _, term := range own {
+		key := arguments.add(termKey(s.Tenant, term))
+		from += ` AND EXISTS (SELECT 1 FROM graph_edges o WHERE o.term = ` + key + ` AND o.created_at = g.created_at AND o.id = g.id)`
+	}
+	from += hasTerms(&arguments, s.Tenant, "g.shape", s.ofShape)
+	from += s.tail(&arguments, table)
+	return `SELECT ` + columns + from, arguments
+}
+
+func (g *Graph) find(s search) ([]cursor, error) {
+	if s.Name != "" || s.Run != "" || len(s.own) > 0 || len(s.ofShape) == 0 {
+		query, arguments := s.statement(`g.created_at, g.id`)
+		return all(g.tx, query, arguments, cursorFields)
+	}
+	query, arguments := g.shapesWith(s.ofShape)
+	shapes, err := all(g.tx, query+` ORDER BY s.created_at`, arguments, shapeFields)
+	if err != nil {
+		return nil, err
+	}
+	// Each shape's decisions are in order. Once the page is full, the next shape is read only as far as the page's end.
+	var found []cursor
+	for _, shape := range shapes {
+		if !s.Until.IsZero() && shape.since >= s.Until.UnixMicro() {
+			break
+		}
+		arguments := args{g.tenant, shape.id}
+		query := `SELECT g.created_at, g.id FROM graph_decisions g WHERE g.tenant = $1 AND g.shape = $2` + s.tail(&arguments, "g")
+		more, err := all(g.tx, query, arguments, cursorFields)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+		slices.SortFunc(found, compareCursors)
+		if s.NewestFirst {
+			slices.Reverse(found)
+		}
+		if len(found) <= s.Limit {
+			continue
+		}
+		found = found[:s.Limit+1]
+		if end := found[s.Limit].micros; s.NewestFirst {
+			s.From = time.UnixMicro(end)
+		} else {
+			s.Until = time.UnixMicro(end + 1)
+		}
+	}
+	return found, nil
+}
+
+// Search returns a page of the calls that a query selects.
+func (g *Graph) Search(q Query) (Page[RecordedCall], error) {
+	page := Page[RecordedCall]{Now: g.tx.Now}
+	s, err := newSearch(q)
+	if err != nil {
+		return page, err
+	}
+	found, err := g.find(s)
+	if err != nil {
+		return page, err
+	}
+	if len(found) > s.Limit {
+		found, page.Next = found[:s.Limit], found[s.Limit-1].String()
+	}
+	ids, places := make([]string, len(found)), make(map[string]int, len(found))
+	for i, position := range found {
+		ids[i], places[position.id] = position.id, i
+	}
+	page.Items, err = allIn(g.tx, selectRecordedCalls+` WHERE d.tenant = $1 AND d.id IN`, g.tenant, ids, recordedCallFields)
+	slices.SortFunc(page.Items, func(a, b RecordedCall) int { return cmp.Compare(places[a.ID], places[b.ID]) })
+	return page, err
+}
+
+// Each visits the decisions in a period that have a term of their own, a page at a time.
+func (g *Graph) Each(term graph.Term, period Period, visit func(*graph.Summary)) error {
+	s, err := newSearch(Query{Tenant: g.tenant, Terms: []graph.Term{term}, From: period.From, Until: period.Until})
+	for more := true; more && err == nil; {
+		var page []*graph.Summary
+		query, arguments := s.statement(graphColumns)
+		page, err = g.decode(all(g.tx, query, arguments, graphFields))
+		for _, d := range page {
+			visit(d)
+			s.after = cursorAt(d.At, d.ID)
+		}
+		more = len(page) > s.Limit
+	}
+	return err
+}

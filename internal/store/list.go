@@ -1,0 +1,124 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/internal/core/graph"
+)
+
+// MaxPage is the most items that one page holds.
+const MaxPage = 500
+
+// ErrBadCursor means that Query.After is not the Next of a page.
+var ErrBadCursor = errors.New("the continue token is not valid; list again from the start")
+
+// Query selects what to list, oldest first. An empty field selects everything.
+type Query struct {
+	Tenant, Name, Release, Run string
+	// State selects approvals and memories by their stored state, and operations by their stored outcome.
+	State string
+	// Limit is at most MaxPage, which is also its default.
+	Limit       int
+	After       string
+	NewestFirst bool
+
+	// Only the graph searches by these. Terms must all match, and Until is exclusive.
+	Terms       []graph.Term
+	From, Until time.Time
+}
+
+func (q Query) limited() Query {
+	if q.Limit < 1 || q.Limit > MaxPage {
+		q.Limit = MaxPage
+	}
+	return q
+}
+
+// order returns the operator by which a later row compares with an earlier one, and the matching ORDER BY.
+func (q Query) order(table string) (later, clause string) {
+	if q.NewestFirst {
+		return `<`, ` ORDER BY ` + table + `.created_at DESC, ` + table + `.id DESC`
+	}
+	return `>`, ` ORDER BY ` + table + `.created_at, ` + table + `.id`
+}
+
+// Page is part of a list.
+type Page[T any] struct {
+	Items []T
+	// Next is the After that continues the list, or empty at its end.
+	Next string
+	// Now is the database's time, against which expiry is judged.
+	Now time.Time
+}
+
+// Lister is a table that can be listed.
+type Lister[T any] interface{ List(Query) (Page[T], error) }
+
+// List reads one page of a table, such as (*Tx).Runs, in a transaction of its own.
+func List[T any, Table Lister[T]](ctx context.Context, s *Store, table func(*Tx) Table, q Query) (Page[T], error) {
+	return Get(ctx, s, func(tx *Tx) (Page[T], error) { return table(tx).List(q) })
+}
+
+// cursor is a row's position in the order of time.
+type cursor struct {
+	micros int64
+	id     string
+}
+
+func cursorAt(t time.Time, id string) cursor { return cursor{t.UnixMicro(), id} }
+func cursorFields(c *cursor) []any           { return []any{&c.micros, &c.id} }
+func (c cursor) String() string              { return strconv.FormatInt(c.micros, 10) + "/" + c.id }
+
+func parseCursor(token string) (cursor, error) {
+	text, id, _ := strings.Cut(token, "/")
+	micros, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return cursor{}, ErrBadCursor
+	}
+	return cursor{micros, id}, nil
+}
+
+func compareCursors(a, b cursor) int {
+	return cmp.Or(cmp.Compare(a.micros, b.micros), strings.Compare(a.id, b.id))
+}
+
+// listing describes how one table is listed. Its query gives the table the alias d.
+type listing[T any] struct {
+	query                  string
+	runColumn, stateColumn string
+	fields                 func(*T) []any
+	position               func(T) cursor
+}
+
+func (l listing[T]) list(tx *Tx, q Query) (Page[T], error) {
+	var arguments args
+	query := l.query + ` WHERE 1 = 1`
+	for _, filter := range []struct{ column, value string }{
+		{"tenant", q.Tenant}, {"id", q.Name}, {"release_name", q.Release}, {l.runColumn, q.Run}, {l.stateColumn, q.State},
+	} {
+		if filter.column != "" && filter.value != "" {
+			query += ` AND d.` + filter.column + ` = ` + arguments.add(filter.value)
+		}
+	}
+	later, order := q.order("d")
+	if q.After != "" {
+		after, err := parseCursor(q.After)
+		if err != nil {
+			return Page[T]{}, err
+		}
+		query += ` AND (d.created_at, d.id) ` + later + ` (` + arguments.add(after.micros) + `, ` + arguments.add(after.id) + `)`
+	}
+	q = q.limited()
+	query += order + ` LIMIT ` + arguments.add(q.Limit+1)
+	items, err := all(tx, query, arguments, l.fields)
+	page := Page[T]{Items: items, Now: tx.Now}
+	if len(items) > q.Limit {
+		page.Items, page.Next = items[:q.Limit], l.position(items[q.Limit-1]).String()
+	}
+	return page, err
+}

@@ -1,0 +1,98 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+	"io/fs"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/writ-dev/writ/internal/store/engine"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+func (s *Store) migrate(ctx context.Context) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	options := append([]goose.ProviderOption{
+		goose.WithTableName("schema_versions"),
+		engine.Migration(17, s.indexOperationsByOwner), engine.Migration(18, clearErasedRequests), engine.Migration(19, fillUsage),
+	}, s.db.MigrationOptions...)
+	provider, err := goose.NewProvider(s.db.Dialect, s.db.Writer, files, options...)
+	if err != nil {
+		return err
+	}
+	if _, err = provider.Up(ctx); err != nil {
+		return err
+	}
+	stored, known, err := provider.GetVersions(ctx)
+	if err == nil && stored > known {
+		return fmt.Errorf("its schema is version %d, and this release knows only up to %d; run a later release of Writ", stored, known)
+	}
+	return err
+}
+
+// indexOperationsByOwner lets a call find its owner's latest write. Of the stored operations, it marks only
+// each owner's latest, since no query looks further back.
+func (s *Store) indexOperationsByOwner(ctx context.Context, tx *sql.Tx) error {
+	owner := `data ->> 'owner'`
+	if s.db.Dialect == goose.DialectPostgres {
+		owner = `CAST(data AS json) ->> 'owner'`
+	}
+	_, err := tx.ExecContext(ctx, `ALTER TABLE operations ADD COLUMN owner TEXT NOT NULL DEFAULT '';
+		ALTER TABLE operations ADD COLUMN customer TEXT NOT NULL DEFAULT '';
+		ALTER TABLE operations ADD COLUMN effect_by BIGINT NOT NULL DEFAULT 0;
+		UPDATE operations SET owner = `+owner+`, effect_by = created_at WHERE outcome <> 'not_applied' AND (tenant, created_at) IN
+			(SELECT tenant, max(created_at) FROM operations WHERE outcome <> 'not_applied' GROUP BY tenant, `+owner+`);
+		CREATE INDEX operations_by_owner ON operations (tenant, owner, effect_by) WHERE effect_by <> 0`)
+	return err
+}
+
+// clearErasedRequests removes the names that earlier releases left in the approvals of erased calls.
+func clearErasedRequests(ctx context.Context, begun *sql.Tx) error {
+	tx := &Tx{ctx: ctx, sql: begun}
+	requests, err := all(tx, `SELECT tenant, data FROM approvals a
+		WHERE EXISTS (SELECT 1 FROM entries e WHERE e.tenant = a.tenant AND e.chain = a.run_id AND e.kind = 'erasure')`,
+		nil, approvalFields)
+	if err != nil {
+		return err
+	}
+	for _, request := range requests {
+		tx.queue(`UPDATE approvals SET data = $3 WHERE tenant = $1 AND id = $2
+			AND NOT EXISTS (SELECT 1 FROM payloads WHERE tenant = $1 AND chain = $4 AND seq = $5)`,
+			request.Tenant, request.ID, asJSON{request.WithoutPersonalData()}, request.Run, request.Entry)
+	}
+	return tx.flush()
+}
+
+// fillUsage rebuilds the usage of the tenants whose packs had no limits, which earlier releases did not keep up to date.
+func fillUsage(ctx context.Context, begun *sql.Tx) error {
+	const untallied = `tenant NOT IN (SELECT tenant FROM tallied WHERE complete = 1)`
+	tx := &Tx{ctx: ctx, sql: begun}
+	// The rows that they did write may be stale: a late report neither settled nor removed them.
+	tx.queue(`DELETE FROM usage WHERE ` + untallied)
+	for last := (Operation{}); ; {
+		page, err := all(tx, `SELECT tenant, data FROM operations WHERE (tenant, id) > ($1, $2) AND `+untallied+`
+			ORDER BY tenant, id LIMIT $3`, args{last.Tenant, last.ID, MaxPage}, operationFields)
+		if err != nil {
+			return err
+		}
+		if len(page) == 0 {
+			return tx.exec(`DROP TABLE tallied`)
+		}
+		var rows []args
+		for _, last = range page {
+			rows = append(rows, usageRows(last.Tenant, last.Operation)...)
+		}
+		tx.insertAll(usageTable, `DO NOTHING`, rows)
+		if err := tx.flush(); err != nil {
+			return err
+		}
+	}
+}

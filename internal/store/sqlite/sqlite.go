@@ -1,0 +1,125 @@
+// Package sqlite runs the store on a SQLite file.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+
+	"github.com/writ-dev/writ/internal/store/engine"
+)
+
+// Open opens or creates a database. Its writers queue for one connection, so that they do not spin on SQLite's lock.
+func Open(path string) (*engine.Database, error) {
+	const readers = 8
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	// SQLite would make the file readable by all, and gives its journal the file's mode.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Close(); err != nil {
+		return nil, err
+	}
+	open := func(query url.Values, connections int) (*sql.DB, error) {
+		query["_pragma"] = append([]string{"busy_timeout(10000)"}, query["_pragma"]...)
+		connector, err := sqlite.NewConnector((&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String())
+		if err != nil {
+			return nil, err
+		}
+		return engine.Pool(sql.OpenDB(preparing{connector}), connections), nil
+	}
+	db := &engine.Database{
+		Driver: embedded{}, Dialect: goose.DialectSQLite3,
+		MigrationOptions: []goose.ProviderOption{engine.Migration(10, keepRowsByKey)},
+	}
+	// With synchronous=FULL, a commit is on the disk when it returns. A long log is folded
+	// into the file less often, and a page that many commits have changed is then written once.
+	writing := []string{"journal_mode(WAL)", "synchronous(FULL)", "wal_autocheckpoint(8192)", "cache_size(-32768)", "secure_delete(1)"}
+	if db.Writer, err = open(url.Values{"_txlock": {"immediate"}, "_pragma": writing}, 1); err != nil {
+		return nil, err
+	}
+	db.Batches = db.Writer
+	db.Readers, err = open(url.Values{"_pragma": {"query_only(1)"}}, readers)
+	return db, err
+}
+
+// embedded is the engine.Driver of a database in this process, which has no round trips to save.
+type embedded struct{}
+
+func (embedded) Frame(durable bool, _ *time.Time) (begin, commit, rollback []engine.Statement) {
+	begin = []engine.Statement{{Text: `BEGIN IMMEDIATE`}}
+	commit, rollback = []engine.Statement{{Text: `COMMIT`}}, []engine.Statement{{Text: `ROLLBACK`}}
+	if durable {
+		return begin, commit, rollback
+	}
+	restore := engine.Statement{Text: `PRAGMA synchronous = FULL`}
+	return []engine.Statement{{Text: `PRAGMA synchronous = NORMAL`}, begin[0]}, append(commit, restore), append(rollback, restore)
+}
+
+func (embedded) Send(ctx context.Context, conn *sql.Conn, statements []engine.Statement) error {
+	// For a context that can end, the driver starts a goroutine with every statement. These are all short.
+	return engine.Send(context.WithoutCancel(ctx), conn, statements...)
+}
+
+func (embedded) Conflict(error) (bool, string)          { return false, "" }
+func (embedded) Analyze(context.Context, *sql.DB) error { return nil }
+
+// Scrub empties the write-ahead log, which still holds the pages that were deleted.
+func (embedded) Scrub(ctx context.Context, writer *sql.DB) error {
+	_, err := writer.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	return err
+}
+
+// keepRowsByKey stores the small rows that calls write in the tree of their primary key, and not in a second tree.
+// It does not suit a table with an index that lacks some columns: the planner would scan the tenant's rows instead.
+func keepRowsByKey(ctx context.Context, tx *sql.Tx) error {
+	for _, table := range []string{"evidence", "subjects", "holds", "unanchored", "graph_edges"} {
+		var create, indexes string
+		err := tx.QueryRowContext(ctx, `SELECT sql,
+			(SELECT coalesce(group_concat(sql, ';'), '') FROM sqlite_schema WHERE type = 'index' AND tbl_name = $1)
+			FROM sqlite_schema WHERE name = $1`, table).Scan(&create, &indexes)
+		if err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `ALTER TABLE `+table+` RENAME TO by_rowid; `+create+` WITHOUT ROWID;
+			INSERT INTO `+table+` SELECT * FROM by_rowid; DROP TABLE by_rowid; `+indexes)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Backup writes a consistent copy of a database, which may be in use. It needs room for that copy beside the file.
+func Backup(ctx context.Context, path string, to io.Writer) (err error) {
+	if _, err := os.Stat(path); err != nil {
+		return err
+	}
+	db, err := Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	copied, err := os.CreateTemp(filepath.Dir(path), "backup-*")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, copied.Close(), os.Remove(copied.Name())) }()
+	if _, err := db.Writer.ExecContext(ctx, `VACUUM INTO $1`, copied.Name()); err != nil {
+		return err
+	}
+	_, err = io.Copy(to, copied)
+	return err
+}

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/core/record"
+)
+
+// Stop is a stop as it is stored.
+type Stop struct {
+	Tenant string `json:"tenant"`
+	model.Stop
+}
+
+// Name is the stop's name in the ledger API.
+func (s Stop) Name() string { return model.Name("stop", s.Key) }
+
+// Stops is the table of the stops and withdrawals that are in force.
+type Stops struct{ tx *Tx }
+
+// Stops returns the table.
+func (tx *Tx) Stops() Stops { return Stops{tx} }
+
+const selectStops = `SELECT tenant, data, covers FROM stops`
+
+// stopFields takes the key from the column by which calls find a stop, whatever the JSON says.
+func stopFields(s *Stop) []any { return []any{&s.Tenant, asJSON{&s.Stop}, &s.Key} }
+
+// Find returns the stops that have any of these keys.
+func (t Stops) Find(tenant string, keys ...string) (stops []model.Stop, err error) {
+	err = t.tx.Read(func(r Reader) { r.stops(tenant, keys, &stops) })
+	return stops, err
+}
+
+func (r Reader) stops(tenant string, keys []string, stops *[]model.Stop) {
+	if len(keys) > 0 {
+		arguments := args{tenant}
+		query := selectStops + ` WHERE tenant = $1 AND covers IN ` + addList(&arguments, keys) + ` ORDER BY covers`
+		each(r, query, arguments, stopFields, func(stop Stop) { *stops = append(*stops, stop.Stop) })
+	}
+}
+
+// Each passes every tenant's stops and withdrawals to visit, so that they need not all fit in memory.
+func (t Stops) Each(visit func(Stop)) error {
+	return t.tx.Read(func(r Reader) { each(r, selectStops+` ORDER BY tenant, covers`, nil, stopFields, visit) })
+}
+
+// List returns a tenant's stops, without withdrawals, in one page.
+func (t Stops) List(q Query) (Page[Stop], error) {
+	stops, err := all(t.tx, selectStops+` WHERE $1 IN ('', tenant) ORDER BY tenant, covers`, args{q.Tenant}, stopFields)
+	return Page[Stop]{Now: t.tx.Now, Items: slices.DeleteFunc(stops, func(stop Stop) bool {
+		_, _, isWithdrawal := stop.Withdrawn()
+		return isWithdrawal || (q.Name != "" && stop.Name() != q.Name)
+	})}, err
+}
+
+// Record signs the making or lifting of a stop into the tenant's chain of stops, and updates its row.
+func (t Stops) Record(tenant string, change record.StopBody) error {
+	if err := t.tx.Entries().Append(tenant, StopChain, record.KindStop, change); err != nil {
+		return err
+	}
+	if change.Resumed {
+		return t.Delete(tenant, change.Key)
+	}
+	return t.Save(tenant, change.Stop)
+}
+
+// Save stores the row of a stop whose signed entry is elsewhere.
+func (t Stops) Save(tenant string, stop model.Stop) error {
+	// This read orders the stop against any claim that is being made, so that none commits after it without seeing it.
+	if _, err := t.tx.Calls().Unsettled(tenant); err != nil {
+		return err
+	}
+	return t.tx.exec(`INSERT INTO stops (tenant, covers, data) VALUES ($1, $2, $3)
+		ON CONFLICT (tenant, covers) DO UPDATE SET data = excluded.data`, tenant, stop.Key, asJSON{stop})
+}
+
+// Delete removes the row of a stop.
+func (t Stops) Delete(tenant, key string) error {
+	return t.tx.exec(`DELETE FROM stops WHERE tenant = $1 AND covers = $2`, tenant, key)
+}

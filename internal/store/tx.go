@@ -1,0 +1,155 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/writ-dev/writ/internal/store/engine"
+)
+
+// Tx is one transaction. It is valid only within the function that received it.
+type Tx struct {
+	// Now is the database's time when the transaction began.
+	Now time.Time
+
+	store *Store
+	ctx   context.Context
+	// sql is nil in a Step, whose statements are queued and sent with those of its batch.
+	sql           *sql.Tx
+	queued        []engine.Statement
+	read, changed []rowKey
+}
+
+// View runs read on one consistent snapshot.
+func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
+	return s.transact(ctx, s.db.Readers, s.db.Reading, read)
+}
+
+// Get is View for a function that returns a value.
+func Get[T any](ctx context.Context, s *Store, read func(*Tx) (T, error)) (found T, err error) {
+	err = s.View(ctx, func(tx *Tx) error {
+		found, err = read(tx)
+		return err
+	})
+	return found, err
+}
+
+// Update runs write in a serializable transaction, and runs it again if it loses a race.
+// If Update returns nil, the changes are durable.
+func (s *Store) Update(ctx context.Context, write func(*Tx) error) error {
+	return s.retry(func() error { return s.transact(ctx, s.db.Writer, s.db.Writing, write) })
+}
+
+// retry runs a transaction until it does not lose a race with another.
+func (s *Store) retry(transaction func() error) error {
+	const maxTries, maxPause = 40, 100 * time.Millisecond
+	var lastKey string
+	for try, pause := 1, time.Millisecond; ; try, pause = try+1, min(2*pause, maxPause) {
+		err := transaction()
+		switch lostRace, key := s.db.Conflict(err); {
+		case try == maxTries:
+			return err
+		case lostRace:
+			time.Sleep(rand.N(pause))
+		case key != "" && key != lastKey:
+			// The transaction that inserted the key has committed, so the next try sees it. The same key twice is no race.
+			lastKey = key
+		default:
+			return err
+		}
+	}
+}
+
+func (s *Store) transact(ctx context.Context, db *sql.DB, options sql.TxOptions, work func(*Tx) error) error {
+	begun, err := db.BeginTx(ctx, &options)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = begun.Rollback() }()
+	tx, now := &Tx{store: s, ctx: ctx, sql: begun}, time.Now()
+	if s.db.ClockQuery != "" {
+		if err := tx.get(s.db.ClockQuery, nil, &now); err != nil {
+			return err
+		}
+	}
+	tx.Now = s.observe(now)
+	if err := work(tx); err != nil {
+		return err
+	}
+	return begun.Commit()
+}
+
+// queue adds a statement to those that the next flush sends.
+func (tx *Tx) queue(text string, arguments ...any) {
+	tx.queued = append(tx.queued, engine.Statement{Text: text, Args: arguments})
+}
+
+// flush sends the queued statements in order, and stops at the first error. A Step leaves them for its batch.
+// Every exported method that queues a statement must end with it.
+func (tx *Tx) flush() error {
+	if tx.sql == nil {
+		return nil
+	}
+	return tx.send()
+}
+
+func (tx *Tx) send() error {
+	statements := tx.queued
+	tx.queued = nil
+	return engine.Send(tx.ctx, tx.sql, statements...)
+}
+
+// exec is queue and then flush.
+func (tx *Tx) exec(text string, arguments ...any) error {
+	tx.queue(text, arguments...)
+	return tx.flush()
+}
+
+// get scans one row, or returns ErrNotFound.
+func (tx *Tx) get(query string, arguments args, into ...any) error {
+	err := tx.sql.QueryRowContext(tx.ctx, query, arguments.searchable()...).Scan(into...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return ErrNotFound
+	}
+	return err
+}
+
+// IgnoreNotFound returns nil for ErrNotFound, and any other error as it is.
+func IgnoreNotFound(err error) error {
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// exists reports whether a query of one column has a row.
+func (tx *Tx) exists(query string, arguments ...any) (bool, error) {
+	err := tx.get(query, arguments, new(any))
+	return err == nil, IgnoreNotFound(err)
+}
+
+// one scans one row into a T, whose fields columns returns in order. It returns ErrNotFound if there is none.
+func one[T any](tx *Tx, query string, arguments args, columns func(*T) []any) (found T, err error) {
+	err = tx.get(query, arguments, columns(&found)...)
+	return found, err
+}
+
+// all scans every row, as one does.
+func all[T any](tx *Tx, query string, arguments args, columns func(*T) []any) (found []T, err error) {
+	err = engine.Send(tx.ctx, tx.sql, newQuery(query, arguments, columns, func(row T) { found = append(found, row) }))
+	return found, err
+}
+
+func newQuery[T any](query string, arguments args, columns func(*T) []any, take func(T)) engine.Statement {
+	return engine.Statement{Text: query, Args: arguments.searchable(), Scan: func(from engine.Row) error {
+		var row T
+		if err := from.Scan(columns(&row)...); err != nil {
+			return err
+		}
+		take(row)
+		return nil
+	}}
+}
