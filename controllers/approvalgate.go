@@ -18,7 +18,7 @@ import (
 )
 
 func (c *Controllers) observeGate(ctx context.Context, tenant string, gate *v1alpha1.ApprovalGate) (report, error) {
-	gate.Status.ID, gate.Status.Quorum = gate.GateID(), int32(gate.Spec.Needs())
+	gate.Status.ID, gate.Status.Quorum = gate.GateID(), int32(gate.Spec.EffectiveQuorum())
 	found := ready(v1alpha1.ReasonAccepted, "Its people answer for %s.", gate.GateID())
 	found.addFaults(v1alpha1.ReasonInvalid, pack.CheckGate(gate.Spec).Under("spec"))
 	gates, err := c.Cluster.Gates(ctx, gate.Namespace, false)

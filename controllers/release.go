@@ -158,7 +158,7 @@ func (r *releaseState) blockedBy(pin *promotion.Pin) (reason, why string) {
 		return v1alpha1.ReasonGatesPending, "it is judged once spec.active serves"
 	}
 	// A comparison runs only once, so an inconclusive one will not pass by waiting.
-	findings := r.standing.Trial.Findings
+	findings := r.standing.Trial.Measurements
 	done := map[string]bool{promotion.ReplayGate: findings.Replay != nil, promotion.ShadowGate: findings.Shadow != nil}
 	if slices.ContainsFunc(r.standing.Verdicts, func(gate promotion.GateVerdict) bool {
 		return !gate.Acceptable && (gate.Verdict == promotion.GateFailed || (gate.Verdict == promotion.GateInconclusive && done[gate.Gate]))

@@ -63,7 +63,7 @@ func (r *releaseState) admitServing(ctx context.Context) error {
 		return nil
 	}
 	pin, err := r.Catalog.Pin(ctx, r.key.Tenant, serving.Digest)
-	if err != nil || !profile.Demanded(pin) {
+	if err != nil || !profile.HasProfiles(pin) {
 		return err
 	}
 	environment, err := r.environment(ctx, pin)

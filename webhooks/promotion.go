@@ -64,7 +64,7 @@ func (w *Webhooks) checkMove(ctx context.Context, r *review[v1alpha1.Release], k
 			name, obstacle.Withdrawal.Withdrawal(), where, name)
 	case obstacle.GatesChanged:
 		message = name + " is judged under other gates than these. Change spec.gates first, and move spec.active once it has passed them"
-	case obstacle.Trial != nil:
+	case obstacle.Evaluation != nil:
 		message = fmt.Sprintf("%s has not passed its gates: %s. See what it changes with: kubectl writ diff %s",
 			name, promotion.Explain(standing.Verdicts), where)
 	default:

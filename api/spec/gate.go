@@ -95,8 +95,8 @@ func (g Gate) Admits(user string, groups []string) bool {
 		slices.ContainsFunc(groups, func(group string) bool { return slices.Contains(g.Groups, group) })
 }
 
-// Needs returns the quorum, or its default.
-func (g Gate) Needs() int { return max(1, int(g.Quorum)) }
+// EffectiveQuorum returns the quorum, or its default.
+func (g Gate) EffectiveQuorum() int { return max(1, int(g.Quorum)) }
 
 // GateByID returns the gate that has this id. It returns nil if there is none, or more than one.
 func GateByID(gates []Gate, id string) *Gate {

@@ -59,8 +59,8 @@ func (d Definition) Repeats() Repeats {
 	return RepeatsUnsafe
 }
 
-// TurnsAway reports whether an HTTP status proves, by default, that the request was not applied.
-func (d Definition) TurnsAway(status int) bool {
+// ProvesNotApplied reports whether an HTTP status proves, by default, that the request was not applied.
+func (d Definition) ProvesNotApplied(status int) bool {
 	const timeout, conflict, cancelled = 408, 409, 499
 	// A provider that deduplicates answers 409 while it is still working on the same key.
 	return status/100 == 4 && status != timeout && status != cancelled && (status != conflict || !d.sendsKey())

@@ -102,8 +102,8 @@ type Precedents struct {
 	Limit int32 `json:"limit,omitempty"`
 }
 
-// Most returns the limit, or its default.
-func (p Precedents) Most() int { return int(cmp.Or(p.Limit, 5)) }
+// EffectiveLimit returns the limit, or its default.
+func (p Precedents) EffectiveLimit() int { return int(cmp.Or(p.Limit, 5)) }
 
 // Binding ties one capability of the document to its arguments and results.
 // A path is "args." or "result." followed by field names or list indexes,

@@ -129,7 +129,7 @@ func (r *Reader) end(signed record.Signed) error {
 	switch {
 	case r.keys[signed.KeyID] == nil:
 		return untrusted(signed.KeyID)
-	case !signed.Genuine(record.ForAuditPack, r.keys) || json.Unmarshal(signed.Document, &checkpoint) != nil:
+	case !signed.Verify(record.ForAuditPack, r.keys) || json.Unmarshal(signed.Document, &checkpoint) != nil:
 		return tampered("the pack's checkpoint has a bad signature")
 	case checkpoint.Counts != r.Counts:
 		return tampered("the pack holds %d entries of %d runs with %d payloads erased, and its checkpoint says %d, %d and %d",

@@ -151,7 +151,7 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 		p.row(0)
 		return
 	}
-	p.call(request.Call, action.Grounds)
+	p.call(request.Call, action.CallPayloads)
 	p.field("Approving", map[string]string{
 		ledgerv1.KindEscalation: "lifts this one escalation, and no refusal",
 		ledgerv1.KindOutput:     "releases the result below, and approves no action",
@@ -174,9 +174,9 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 		p.field("Denied until", p.when(until))
 	}
 	p.denials(action.Denials)
-	p.arguments(action.Grounds)
+	p.arguments(action.CallPayloads)
 	p.rules(action.Rules)
-	p.context(action.Grounds)
+	p.context(action.CallPayloads)
 	p.evidence(action.Evidence)
 	if request.Kind == ledgerv1.KindOutput {
 		p.section("Held result")

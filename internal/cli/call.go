@@ -9,14 +9,14 @@ import (
 )
 
 // call writes what a call does, as approve and explain both show it.
-func (p *page) call(call ledgerv1.Call, payloads ledgerv1.Grounds) {
+func (p *page) call(call ledgerv1.Call, payloads ledgerv1.CallPayloads) {
 	p.field("Capability", call.Capability)
 	p.field("Destination", payloads.Destination)
 	p.field("Amount", call.Amount.String())
 	p.field("Subjects", strings.Join(call.Subjects, ", "))
 }
 
-func (p *page) arguments(payloads ledgerv1.Grounds) {
+func (p *page) arguments(payloads ledgerv1.CallPayloads) {
 	p.section("Arguments")
 	p.json(1, payloads.Arguments.Raw)
 }
@@ -34,7 +34,7 @@ func (p *page) rules(rules []ledgerv1.RuleOutcome) {
 	}
 }
 
-func (p *page) context(payloads ledgerv1.Grounds) {
+func (p *page) context(payloads ledgerv1.CallPayloads) {
 	if len(payloads.Context)+len(payloads.IgnoredContext) == 0 {
 		return
 	}

@@ -38,7 +38,7 @@ func (v *view) correctionOf(decision ledgerv1.Decision) correction {
 	// The pack does not decide a repeat or a hold, so those cannot be corrected.
 	verdict := spec.Verdict(decision.Status.Verdict)
 	if !corrected && verdict != spec.Repeat && verdict != spec.Hold && v.mayPost(client.Correct) {
-		c.Verdicts = promotion.Correctable()
+		c.Verdicts = promotion.CorrectableVerdicts()
 	}
 	return c
 }

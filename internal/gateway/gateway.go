@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -136,7 +137,7 @@ func (g *Gateway) ready(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, struct{}{})
 	case <-r.Context().Done():
 	case <-time.After(800 * time.Millisecond):
-		writeError(w, refuse(http.StatusServiceUnavailable, uplink.CodeUnavailable,
+		writeError(w, refuse(http.StatusServiceUnavailable, model.CodeUnavailable,
 			"The manager has not accepted this gateway; its log says why."))
 	}
 }

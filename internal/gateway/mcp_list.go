@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -100,7 +101,7 @@ func (c *mcpRequest) checkMirrors() error {
 		}
 	}
 	manifest, err := c.manifest()
-	if err != nil && asRefusal(err).Code == uplink.CodeUnavailable {
+	if err != nil && asRefusal(err).Code == model.CodeUnavailable {
 		return err
 	}
 	// After any other refusal the manifest is empty, and the call itself gets the manager's answer.

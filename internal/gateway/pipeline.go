@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -60,7 +61,7 @@ func (g *Gateway) govern(
 		}
 	case <-time.After(settleTimeout(result)):
 	}
-	failure := refuse(http.StatusServiceUnavailable, uplink.CodeUnavailable,
+	failure := refuse(http.StatusServiceUnavailable, model.CodeUnavailable,
 		"The call may have been carried out, but the manager has not recorded its result.")
 	failure.Fix = "This is not a denial. Repeat the identical call later: it gets the result, and nothing is done twice."
 	if dispatch.Unchecked {
@@ -96,7 +97,7 @@ func (g *Gateway) settle(ctx context.Context, attempt string, result spec.Result
 			Trace: trace, Timeout: settleRetryTimeout,
 		})
 		if err != nil {
-			if result.Delivery != spec.NotSent || asRefusal(err).Code == uplink.CodeUnavailable {
+			if result.Delivery != spec.NotSent || asRefusal(err).Code == model.CodeUnavailable {
 				g.log.Error("A call could not be settled, so its outcome will be unknown",
 					"delivery", result.Delivery, "status", result.Status, "error", err)
 			}

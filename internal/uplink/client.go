@@ -19,11 +19,9 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/inflight"
 )
-
-// CodeUnavailable is the error code for a request that did not reach the manager, or that it could not serve.
-const CodeUnavailable = "unavailable"
 
 const (
 	// http1Connections is how many requests at a time use HTTP/1.1.
@@ -117,9 +115,9 @@ func (c *Client) Do(ctx context.Context, request Request) (time.Time, error) {
 		if !ok {
 			failure = unavailable(err)
 		}
-		unsure = unsure || (failure.Code == CodeUnavailable && connected.Load())
+		unsure = unsure || (failure.Code == model.CodeUnavailable && connected.Load())
 		failure.Unsure = unsure
-		if failure.Code != CodeUnavailable || !time.Now().Before(deadline) {
+		if failure.Code != model.CodeUnavailable || !time.Now().Before(deadline) {
 			return sent, failure
 		}
 		select {
@@ -211,7 +209,7 @@ func (c *Client) authorization() (string, error) {
 
 func unavailable(cause error) *Error {
 	return &Error{Status: http.StatusServiceUnavailable, Reason: spec.Reason{
-		Code: CodeUnavailable, Message: fmt.Sprintf("Writ's manager did not answer: %v.", cause),
+		Code: model.CodeUnavailable, Message: fmt.Sprintf("Writ's manager did not answer: %v.", cause),
 		Fix: "This is not a denial. Repeat the identical call later.",
 	}}
 }

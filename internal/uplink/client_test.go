@@ -21,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/inflight"
 )
 
@@ -146,7 +147,7 @@ func TestALostReplyLeavesItsRequestUnsureAndIsNotResent(t *testing.T) {
 		client := connect(t, func(w http.ResponseWriter, r *http.Request) { received.Add(1); echo(w, r) })
 		must(ask(t, client, "echo", text))
 		_, err := ask(t, client, "drop", text)
-		if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != CodeUnavailable || !refused.Unsure {
+		if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != model.CodeUnavailable || !refused.Unsure {
 			t.Fatalf("got %v", err)
 		}
 		if reply := must(ask(t, client, "echo", text)); reply != text || received.Load() != 3 {
@@ -159,7 +160,7 @@ func TestARequestThatGetsNoConnectionIsNotUnsure(t *testing.T) {
 	client := connect(t, echo)
 	client.http1.TLSClientConfig.RootCAs = x509.NewCertPool()
 	_, err := ask(t, client, "echo", "")
-	if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != CodeUnavailable || refused.Unsure {
+	if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != model.CodeUnavailable || refused.Unsure {
 		t.Fatalf("got %+v", refused)
 	}
 }

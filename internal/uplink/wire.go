@@ -64,7 +64,7 @@ const (
 	MaxMessageBytes = MaxResultBytes + 8<<20
 )
 
-// Error is the body of every reply whose status is not 200. After CodeUnavailable, a retry may succeed.
+// Error is the body of every reply whose status is not 200. After model.CodeUnavailable, a retry may succeed.
 type Error struct {
 	Status int `json:"-"`
 	// Unsure is set if the manager may have carried out an attempt whose reply was lost.

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/uplink"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/test/harness"
 )
 
@@ -27,7 +27,7 @@ func TestWithoutItsDatabaseWritSendsNothingAndThenResumes(t *testing.T) {
 
 		must(0, fail())
 		_, err := run.Call(t.Context(), harness.RefundCall(s.order(0), 1200))
-		if refusal, ok := errors.AsType[*harness.Refusal](err); !ok || refusal.Status != http.StatusServiceUnavailable || refusal.Code != uplink.CodeUnavailable {
+		if refusal, ok := errors.AsType[*harness.Refusal](err); !ok || refusal.Status != http.StatusServiceUnavailable || refusal.Code != model.CodeUnavailable {
 			t.Errorf("got %v, want a failure that is no denial", err)
 		}
 		if writes := s.Shop.Books().Writes; writes != 0 {

@@ -170,7 +170,7 @@ type ApprovalAction struct {
 	// agent is the Kubernetes username of the agent that made the call.
 	Agent string `json:"agent"`
 
-	Grounds `json:",inline"`
+	CallPayloads `json:",inline"`
 
 	// denials are the latest other requests that were denied and share a subject with
 	// this one. If it has no subjects, they are those with the same owner and capability.

@@ -45,8 +45,8 @@ func (a *Amount) String() string {
 	return a.Text
 }
 
-// Grounds are the payloads of a call: its arguments, and the inputs to its decision.
-type Grounds struct {
+// CallPayloads are the payloads of a call: its arguments, and the inputs to its decision.
+type CallPayloads struct {
 	// arguments are the call's arguments, with every number as the agent wrote it.
 	// +optional
 	Arguments runtime.RawExtension `json:"arguments,omitzero"`

@@ -101,7 +101,7 @@ type Explanation struct {
 	// +optional
 	Reason *Reason `json:"reason,omitempty"`
 
-	Grounds `json:",inline"`
+	CallPayloads `json:",inline"`
 
 	// gates are the gates that the call needed, as they stood when it was decided.
 	// +optional

@@ -71,6 +71,11 @@ func (in CallChange) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in CallPayloads) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.CallPayloads"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in CastVote) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.CastVote"
 }
@@ -218,11 +223,6 @@ func (in GateVotes) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in GraphRebuild) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.GraphRebuild"
-}
-
-// OpenAPIModelName returns the OpenAPI model name for this type.
-func (in Grounds) OpenAPIModelName() string {
-	return "dev.writ.ledger.v1alpha1.Grounds"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -101,7 +101,7 @@ func (t *tool) addErrorRules(rules []errorRule) {
 	var refusals spec.AnswerMatch
 	for status := int32(http.StatusBadRequest); status < http.StatusInternalServerError; status++ {
 		stated := slices.ContainsFunc(rules, func(rule errorRule) bool { return slices.Contains(rule.Status, status) })
-		if http.StatusText(int(status)) != "" && t.TurnsAway(int(status)) && !stated {
+		if http.StatusText(int(status)) != "" && t.ProvesNotApplied(int(status)) && !stated {
 			refusals.Status = append(refusals.Status, status)
 		}
 	}

@@ -15,17 +15,17 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// Gathered holds the evidence and memories that go into a run's compiled context.
-type Gathered struct {
+// ContextInputs holds the evidence and memories that go into a run's compiled context.
+type ContextInputs struct {
 	evidence  []compile.Evidence
 	conflicts []conflict
 	memories  []compile.Memory
 }
 
-// Candidates prepares a run's evidence for Compile. It marks each piece as current or stale, and includes both sides of
+// NewContextInputs prepares a run's evidence for Compile. It marks each piece as current or stale, and includes both sides of
 // each conflict.
-func Candidates(facts Facts, now time.Time) *Gathered {
-	g := &Gathered{}
+func NewContextInputs(facts Facts, now time.Time) *ContextInputs {
+	g := &ContextInputs{}
 	var sourceValues []Evidence
 	for _, e := range facts.Evidence {
 		switch current := e.isCurrent(facts, now); {
@@ -45,14 +45,14 @@ func Candidates(facts Facts, now time.Time) *Gathered {
 	return g
 }
 
-// Remembering adds memories to the inputs. They reach the model as data, and no rule reads them.
-func (g *Gathered) Remembering(memories []compile.Memory) *Gathered {
-	with := *cmp.Or(g, &Gathered{})
+// WithMemories adds memories to the inputs. They reach the model as data, and no rule reads them.
+func (g *ContextInputs) WithMemories(memories []compile.Memory) *ContextInputs {
+	with := *cmp.Or(g, &ContextInputs{})
 	with.memories = memories
 	return &with
 }
 
-func (g *Gathered) addSide(e Evidence) {
+func (g *ContextInputs) addSide(e Evidence) {
 	switch {
 	case slices.ContainsFunc(g.evidence, func(added compile.Evidence) bool { return added.EvidenceRef == e.Ref }):
 	case e.SourceValue.Holds:
@@ -62,7 +62,7 @@ func (g *Gathered) addSide(e Evidence) {
 	}
 }
 
-func (g *Gathered) add(e Evidence, freshness string, satisfies ...string) {
+func (g *ContextInputs) add(e Evidence, freshness string, satisfies ...string) {
 	g.evidence = append(g.evidence, compile.Evidence{
 		EvidenceRef: e.Ref, SourceID: e.Capability, Content: new(string(e.Content)), Satisfies: satisfies,
 		Integrity: contract.IntegrityVerified, Freshness: freshness,
@@ -70,7 +70,7 @@ func (g *Gathered) add(e Evidence, freshness string, satisfies ...string) {
 	})
 }
 
-func (g *Gathered) deps(p *pack.Pack) (deps compile.Deps) {
+func (g *ContextInputs) deps(p *pack.Pack) (deps compile.Deps) {
 	if g == nil {
 		return deps
 	}
@@ -82,7 +82,7 @@ func (g *Gathered) deps(p *pack.Pack) (deps compile.Deps) {
 }
 
 // Compile returns a run's CompiledContext, from verified inputs only.
-func Compile(pin *pack.Pin, run *model.Run, opening *Opening, gathered *Gathered) (*contract.CompiledContext, *spec.Reason) {
+func Compile(pin *pack.Pin, run *model.Run, opening *Opening, gathered *ContextInputs) (*contract.CompiledContext, *spec.Reason) {
 	doc := *pin.Pack.Doc
 	doc.PolicyLayer.PolicyBundles = slices.DeleteFunc(slices.Clone(doc.PolicyLayer.PolicyBundles), func(bundle contract.Bundle) bool {
 		return run.OpenedAt.Before(bundle.EffectiveFrom)

@@ -157,9 +157,9 @@ func (e Evidence) pathOf(fact string) string {
 	return pack.Path{Root: pack.RootResult, Fields: e.SourceValue.Facts[fact]}.String()
 }
 
-// Standing returns the evidence that is met and current, and that no other result disputes.
-func Standing(facts Facts, now time.Time) []Evidence {
-	conflicts := Candidates(facts, now).conflicts
+// CurrentEvidence returns the evidence that is met and current, and that no other result disputes.
+func CurrentEvidence(facts Facts, now time.Time) []Evidence {
+	conflicts := NewContextInputs(facts, now).conflicts
 	return slices.DeleteFunc(slices.Clone(facts.Evidence), func(e Evidence) bool {
 		disputed := slices.ContainsFunc(conflicts, func(c conflict) bool { return c.older.Ref == e.Ref || c.newer.Ref == e.Ref })
 		return !e.Met || !e.isCurrent(facts, now) || disputed

@@ -137,7 +137,7 @@ func TestAConflictIsInTheAnswerTheRecordAndTheContext(t *testing.T) {
 	if fix := decided.Decision.Reason.Fix; !strings.Contains(fix, "orders.audit is the tool audit_order and orders.get is the tool get") {
 		t.Errorf("the next step does not name both tools: %s", fix)
 	}
-	compiled, reason := authorize.Compile(c.pin, c.run, decided.Request.Opening, authorize.Candidates(decided.Facts, c.now))
+	compiled, reason := authorize.Compile(c.pin, c.run, decided.Request.Opening, authorize.NewContextInputs(decided.Facts, c.now))
 	if reason != nil {
 		t.Fatal(reason)
 	}

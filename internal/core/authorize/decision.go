@@ -77,19 +77,19 @@ type Decision struct {
 	Snapshot string   `json:"snapshot,omitempty"`
 	// ActionDigest is what an approval binds.
 	ActionDigest string `json:"action_digest,omitempty"`
-	// Demands are the gates that policy requires. Gates adds those that earlier requests require, and gives the state of
+	// RequiredGates are the gates that policy requires. Gates adds those that earlier requests require, and gives the state of
 	// each.
-	Demands []RequiredGate `json:"demands,omitempty"`
-	Gates   []GateOutcome  `json:"gates,omitempty"`
+	RequiredGates []RequiredGate `json:"demands,omitempty"`
+	Gates         []GateOutcome  `json:"gates,omitempty"`
 
 	// EscalatedTo is the gate of a call that was escalated, even if people have lifted that.
 	EscalatedTo string `json:"escalated_to,omitempty"`
-	// Beyond are the gates that policy requires in addition to the escalation.
-	Beyond  []RequiredGate `json:"beyond,omitempty"`
-	Related []Related      `json:"related,omitempty"`
+	// GatesAfterEscalation are the gates that policy requires in addition to the escalation.
+	GatesAfterEscalation []RequiredGate `json:"beyond,omitempty"`
+	Related              []Related      `json:"related,omitempty"`
 	// Review is the hold on an earlier result of this call. Released locates that result, if this call gets it.
-	Review   *Review `json:"review,omitempty"`
-	Released *Place  `json:"released,omitempty"`
+	Review   *Review    `json:"review,omitempty"`
+	Released *ResultRef `json:"released,omitempty"`
 
 	// Operation is the write that the call makes, repeats or waits for.
 	Operation string `json:"operation,omitempty"`

@@ -42,7 +42,7 @@ func (p *policyEvaluator) checkEscalations() *rejection {
 	}
 	gate, usable := p.findEscalationGate()
 	if p.decision.EscalatedTo != "" {
-		p.decision.Beyond = slices.Clone(p.needs)
+		p.decision.GatesAfterEscalation = slices.Clone(p.needs)
 	}
 	if !usable {
 		return p.escalations[0]
@@ -84,7 +84,7 @@ func (ev *evaluator) requestEscalation(gate spec.Gate, escalated *rejection, act
 	request := ev.request(model.KindEscalation, model.Digest(shown...), RequiredGate{gate.ID, rule}, gate)
 	state, votes := ev.countVotes(request, gate)
 	ev.decision.Gates = append(ev.decision.Gates, GateOutcome{Gate: gate.ID, Rule: rule, Approval: request.ID, State: state, Votes: votes})
-	request.State, request.Quorum = state, gate.Needs()
+	request.State, request.Quorum = state, gate.EffectiveQuorum()
 	ev.save(request)
 	if state == model.ApprovalApproved {
 		return nil

@@ -49,7 +49,7 @@ func (ev *evaluator) needsGate(gate string) bool {
 }
 
 func (ev *evaluator) checkApprovals() *rejection {
-	ev.decision.ActionDigest, ev.decision.Demands = ev.actionDigest(), ev.needs
+	ev.decision.ActionDigest, ev.decision.RequiredGates = ev.actionDigest(), ev.needs
 	if rej := ev.checkExecution(); rej != nil {
 		return rej
 	}
@@ -68,7 +68,7 @@ func (ev *evaluator) checkApprovals() *rejection {
 			return refuseDenied(request, cmp.Or(votes[0].Reason, "no reason was given.")).
 				fix("The denial is final. Do not ask again; tell the user.")
 		}
-		request.State, request.Quorum = state, gate.Needs()
+		request.State, request.Quorum = state, gate.EffectiveQuorum()
 		requests = append(requests, request)
 		ev.decision.Gates = append(ev.decision.Gates, outcome)
 	}

@@ -46,7 +46,7 @@ func (o *Observation) wasRejected() bool {
 	if !o.claim.Request.since(revisionSafeDefaults) {
 		return slices.Contains(earlierNotAppliedStatuses, o.result.Status)
 	}
-	return o.tool.Capability.Spec.TurnsAway(o.result.Status)
+	return o.tool.Capability.Spec.ProvesNotApplied(o.result.Status)
 }
 
 // errorOutcome is the outcome of an MCP tool's own error. A tool can fail after its effect, so the

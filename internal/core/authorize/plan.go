@@ -202,7 +202,7 @@ func (c *planChecker) checkCheckpoint(checkpoint contract.PlanCheckpoint) {
 }
 
 func (c *planChecker) checkDataOnly() {
-	compiled, reason := Compile(c.pin, c.request.Run, c.request.Opening, Candidates(c.facts, c.request.Now))
+	compiled, reason := Compile(c.pin, c.request.Run, c.request.Opening, NewContextInputs(c.facts, c.request.Now))
 	if reason != nil {
 		c.add(CheckDataOnly, "", &rejection{reason: *reason})
 		return

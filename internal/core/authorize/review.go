@@ -56,7 +56,7 @@ func (o *Observation) holdForReview(state SettleState, settlement *Settlement, c
 		content := model.Digest(string(o.result.Value), string(o.result.Content))
 		digest := model.Digest("writ.output.v1", ev.decision.ID, ev.audience(), ev.confinement(), content)
 		held := ev.request(model.KindOutput, digest, RequiredGate{id, o.tool.ID}, gate)
-		held.State, held.Quorum, held.Audience, held.Confinement = model.ApprovalPending, gate.Needs(), ev.audience(), ev.confinement()
+		held.State, held.Quorum, held.Audience, held.Confinement = model.ApprovalPending, gate.EffectiveQuorum(), ev.audience(), ev.confinement()
 		changes.Approvals = append(changes.Approvals, held)
 		settlement.Held = held.ID
 		reason.Message = "A " + held.Role + " must review it first, as request " + held.ID + "."
@@ -101,11 +101,11 @@ func (ev *evaluator) release(hold model.Approval, votes []model.Vote) {
 	}
 	hold.State, hold.RedeemedBy = model.ApprovalRedeemed, ev.decision.ID
 	ev.changes.Approvals = append(ev.changes.Approvals, hold)
-	ev.decision.Released = &Place{Run: hold.Run, Entry: hold.Entry, Decision: hold.Decision}
+	ev.decision.Released = &ResultRef{Run: hold.Run, Entry: hold.Entry, Decision: hold.Decision}
 }
 
-// Place locates a call's result in the ledger.
-type Place struct {
+// ResultRef locates a call's result in the ledger.
+type ResultRef struct {
 	Run      string `json:"run"`
 	Entry    int64  `json:"entry"`
 	Decision string `json:"decision"`
@@ -143,6 +143,6 @@ func MemoryReview(p *pack.Pack, request Request, gate spec.Gate, memory string) 
 		Digest: model.Digest("writ.memory.v1", memory), Scope: memory,
 		Release: owner.Release, Pin: request.Run.Pin, Run: request.Run.ID, Entry: request.Seq,
 		Requester: owner.Requester(), Barred: model.Requesters(request.Run, request.User),
-		RequestedAt: request.Now, ExpiresAt: request.Now.Add(requestTTL(p, gate)), State: model.ApprovalPending, Quorum: gate.Needs(),
+		RequestedAt: request.Now, ExpiresAt: request.Now.Add(requestTTL(p, gate)), State: model.ApprovalPending, Quorum: gate.EffectiveQuorum(),
 	}
 }

@@ -55,14 +55,14 @@ func checkEnded(r *model.Run, p model.Progress, now time.Time) *rejection {
 	return reject(spec.Fail, CodeRunExpired, "wall_clock_ms", "Run %s has used its %s.", r.ID, r.Budget.WallClock).fix(fix)
 }
 
-// BarringQuery asks for the facts that Barred needs.
-func BarringQuery(r *model.Run, capability string) Query {
+// AuthorityQuery asks for the facts that CheckAuthority needs.
+func AuthorityQuery(r *model.Run, capability string) Query {
 	return Query{Stops: r.StopKeys(capability), Ancestors: r.AncestorIDs()}
 }
 
-// Barred says why a run may not use a tool that the manager serves, or returns nil. With no capability, it checks only
+// CheckAuthority says why a run may not use a tool that the manager serves, or returns nil. With no capability, it checks only
 // that the run may still act.
-func Barred(r *model.Run, capability string, facts Facts) *spec.Reason {
+func CheckAuthority(r *model.Run, capability string, facts Facts) *spec.Reason {
 	if capability != "" && !r.Grant.Covers(capability) {
 		return notGiven(capability).toReason()
 	}

@@ -133,9 +133,6 @@ func (r Request) customer(p *pack.Pack) string {
 	return model.Name("tie", r.Progress.Subjects.IDs()...)
 }
 
-// Customer returns the customer of an operation that has these Ties.
-func Customer(ties string) string { return model.Operation{Ties: ties}.Customer() }
-
 // OwnsOperation reports whether a request has the operation's owner and customer.
 func OwnsOperation(o model.Operation, p *pack.Pack, request Request) bool {
 	if o.Owner != request.Run.Owner.Key() {

@@ -38,7 +38,7 @@ func Cast(approval model.Approval, gates []spec.Gate, vote model.Vote, shown str
 	}
 	approval.Votes = append(slices.Clone(approval.Votes), vote)
 	approval.State, _ = approval.Tally(gate)
-	approval.Quorum = gate.Needs()
+	approval.Quorum = gate.EffectiveQuorum()
 	if !vote.Approve {
 		approval.DeniedUntil = vote.At.Add(gate.DenialTTL.Or(model.DefaultDenialTTL))
 		approval = approval.ExpiringBy(approval.DeniedUntil)
@@ -114,7 +114,7 @@ func (ev *evaluator) checkDenials() *rejection {
 	if denied.Kind == model.KindOutput {
 		ev.decision.Review = &Review{Request: denied.ID, State: model.ApprovalDenied}
 	} else {
-		ev.decision.ActionDigest, ev.decision.Demands, ev.decision.Gates = ev.actionDigest(), ev.needs, deniedGate(denied)
+		ev.decision.ActionDigest, ev.decision.RequiredGates, ev.decision.Gates = ev.actionDigest(), ev.needs, deniedGate(denied)
 	}
 	return refuseDenied(denied, ev.denialReason(denied)).
 		fix("Do not ask again; tell the user. This call is refused until %s, unless a %s lifts the denial.",

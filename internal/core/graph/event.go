@@ -28,7 +28,7 @@ type Event struct {
 	at   time.Time
 
 	decision *Summary
-	vote     *VoteBody
+	vote     *record.VoteBody
 	link     *record.Link
 	erasure  *record.Erasure
 }
@@ -58,14 +58,6 @@ type recordBody struct {
 			Unresolved []string `json:"unresolved"`
 		} `json:"evidence_gates"`
 	} `json:"controls_active"`
-}
-
-// VoteBody is the part of a vote's body that the graph keeps.
-type VoteBody struct {
-	Approval string `json:"approval"`
-	Gate     string `json:"gate"`
-	User     string `json:"user"`
-	Approve  bool   `json:"approve"`
 }
 
 // Read decodes an entry. It needs only the Chain, Seq, Kind, Time and Body.

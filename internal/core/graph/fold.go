@@ -92,7 +92,7 @@ func (f *folder) record(d Summary) {
 }
 
 // vote adds a vote to the call that made the request, and not to later calls that waited for the same request.
-func (f *folder) vote(cast *VoteBody, at time.Time) {
+func (f *folder) vote(cast *record.VoteBody, at time.Time) {
 	for _, id := range f.order {
 		if d, _ := f.current(id); slices.Contains(d.Requests, cast.Approval) {
 			d.Votes = append(slices.Clip(d.Votes), Vote{Gate: cast.Gate, By: cast.User, Denied: !cast.Approve, At: at})

@@ -80,9 +80,9 @@ func (p *Precedent) overlap(on string, ours, theirs []string, points float64) {
 	}
 }
 
-// Likeness scores a shape alone, to show which shapes' decisions are worth reading. It returns false if they cannot be
+// Similarity scores a shape alone, to show which shapes' decisions are worth reading. It returns false if they cannot be
 // precedents.
-func (c Candidate) Likeness(s *Shape) (int, bool) {
+func (c Candidate) Similarity(s *Shape) (int, bool) {
 	p, fit := c.compareShape(s)
 	return p.Score, fit
 }

@@ -95,8 +95,8 @@ func (m Memory) StateAt(now time.Time) State {
 	return m.State
 }
 
-// Rivals reports whether both are values of one predicate of one subject, in one workflow of one Release.
-func (m Memory) Rivals(other Memory) bool {
+// SamePredicate reports whether both are values of one predicate of one subject, in one workflow of one Release.
+func (m Memory) SamePredicate(other Memory) bool {
 	return m.Subject == other.Subject && m.Predicate == other.Predicate && m.Release == other.Release && m.Workflow == other.Workflow
 }
 

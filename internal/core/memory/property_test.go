@@ -89,7 +89,7 @@ func (w *world) propose(t *rapid.T) {
 		Value: json.RawMessage(pick(t, "value", values...)), Confidence: pick[json.Number](t, "confidence", "1", "0.8", "0.79", ""),
 		EvidenceRefs: []string{pick(t, "cited", "ref", "invented")}, Tier: pick(t, "tier", "", "", "working", "durable"),
 	}
-	verdict := v.Judge(p, w.known, "salt")
+	verdict := v.Decide(p, w.known, "salt")
 	allowed := (p.Subject == "" || p.Subject == v.subject) && p.Tier != "durable" && (p.Predicate == "shelf" || p.Predicate == "channel" && v.consents)
 	if verdict.State == memory.Refused {
 		if verdict.Fact.Value != nil || verdict.Predicate == "secret" {

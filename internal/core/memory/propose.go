@@ -152,9 +152,9 @@ func (s Scope) newMemory(p Proposal) (Memory, *spec.Reason) {
 	return m, nil
 }
 
-// Judge decides a proposal that has passed Check. known holds the subject's memories that have a value, and salt must be
+// Decide decides a proposal that has passed Check. known holds the subject's memories that have a value, and salt must be
 // random. If the new memory is Held, the caller must then call Hold.
-func (s Scope) Judge(p Proposal, known []Known, salt string) Verdict {
+func (s Scope) Decide(p Proposal, known []Known, salt string) Verdict {
 	m, reason := s.newMemory(p)
 	fact := Fact{Subject: m.Subject, Predicate: m.Predicate, Salt: salt}
 	if reason == nil {
@@ -194,7 +194,7 @@ const awaitsReview = "It awaits a person's review, and is not recalled until the
 func (s Scope) compareWithKnown(m *Memory, value json.RawMessage, known []Known) (_ Verdict, settled bool) {
 	var waiting *spec.Reason
 	for _, other := range known {
-		if !other.Rivals(*m) {
+		if !other.SamePredicate(*m) {
 			continue
 		}
 		switch state, same := other.StateAt(s.Now), bytes.Equal(other.Fact.Value, value); {

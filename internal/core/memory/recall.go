@@ -36,7 +36,7 @@ func (s Scope) Recall(memories []Memory) []Memory {
 		case (m.Personal || predicate.Personal) && !s.consents(m.Subject):
 			return true
 		}
-		return slices.ContainsFunc(memories, func(other Memory) bool { return other.Rivals(m) && other.StateAt(s.Now) == Held })
+		return slices.ContainsFunc(memories, func(other Memory) bool { return other.SamePredicate(m) && other.StateAt(s.Now) == Held })
 	})
 	slices.SortFunc(recalled, func(a, b Memory) int {
 		return cmp.Or(cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Predicate, b.Predicate))

@@ -56,7 +56,7 @@ func (a Approval) TallyIf(gate spec.Gate, counts func(vote Vote, counted []Vote)
 			counted = append(counted, vote)
 		}
 	}
-	if len(counted) < gate.Needs() {
+	if len(counted) < gate.EffectiveQuorum() {
 		return ApprovalPending, counted
 	}
 	return ApprovalApproved, counted

@@ -24,7 +24,7 @@ func (l *loader) loadControls() {
 			l.faults.Addf("delegation.maxDepth", "must be from 1 to 15")
 		}
 	}
-	if precedents := l.Spec.Precedents; precedents != nil && (precedents.Most() < 1 || precedents.Most() > 20) {
+	if precedents := l.Spec.Precedents; precedents != nil && (precedents.EffectiveLimit() < 1 || precedents.EffectiveLimit() > 20) {
 		l.faults.Addf("precedents.limit", "must be from 1 to 20")
 	}
 	if mandates := l.Spec.Runs.Mandates; mandates != nil {
@@ -103,9 +103,9 @@ func (p *Pack) MayExecute(tool *Tool) bool {
 	return tool.Binding.Executes || (!tool.IsWrite() && len(tool.Binding.Evidence) > 0 && p.Executes())
 }
 
-// ExchangeAndExecute returns the message for a tool that uses token exchange and that a gateway may call without the
+// TokenExchangeConflict returns the message for a tool that uses token exchange and that a gateway may call without the
 // agent.
-func ExchangeAndExecute(id string) string {
+func TokenExchangeConflict(id string) string {
 	return id + " exchanges the user's token, which is never stored, so onApproval: Execute could not call it; " +
 		"use another credential, or Wait"
 }

@@ -109,8 +109,8 @@ func CheckGate(g spec.Gate) contract.Faults {
 		faults.Addf("quorum", "must be at least 1")
 	case people == 0 && len(g.Groups) == 0:
 		faults.Addf("users", "nobody could approve; list users or groups")
-	case len(g.Groups) == 0 && people < g.Needs():
-		faults.Addf("quorum", "is %d, but users lists only %d; lower it or add approvers", g.Needs(), people)
+	case len(g.Groups) == 0 && people < g.EffectiveQuorum():
+		faults.Addf("quorum", "is %d, but users lists only %d; lower it or add approvers", g.EffectiveQuorum(), people)
 	}
 	checkDuration(&faults, "ttl", g.TTL)
 	checkDuration(&faults, "denialTTL", g.DenialTTL)

@@ -49,13 +49,13 @@ type Unmet struct {
 
 func (u Unmet) String() string { return fmt.Sprintf("%s needs %s: %s", u.Demand, u.Name, u.Remedy) }
 
-// Demanded reports whether a pin's pack names any profile. If it does not, Admit finds nothing, in any environment.
-func Demanded(pin *pack.Pin) bool { return len(pin.Pack.Spec.Profiles) > 0 }
+// HasProfiles reports whether a pin's pack names any profile. If it does not, Admit finds nothing, in any environment.
+func HasProfiles(pin *pack.Pin) bool { return len(pin.Pack.Spec.Profiles) > 0 }
 
 // Admit returns the unmet controls and unknown profiles that keep a pin from serving in an environment. No other profile
 // or control is accepted as a substitute.
 func Admit(pin *pack.Pin, environment Environment) []Unmet {
-	if !Demanded(pin) {
+	if !HasProfiles(pin) {
 		return nil
 	}
 	var unmet []Unmet

@@ -26,12 +26,12 @@ type Correction struct {
 	Want replay.Answer `json:"want"`
 }
 
-// Correctable returns the verdicts that a correction may ask for, loosest first.
-func Correctable() []spec.Verdict { return replay.Verdicts() }
+// CorrectableVerdicts returns the verdicts that a correction may ask for, loosest first.
+func CorrectableVerdicts() []spec.Verdict { return replay.Verdicts() }
 
 // Loosens reports whether the correction asks for a more permissive verdict.
 func (c Correction) Loosens() bool {
-	return slices.Index(Correctable(), c.Want.Verdict) < slices.Index(Correctable(), c.Got.Verdict)
+	return slices.Index(CorrectableVerdicts(), c.Want.Verdict) < slices.Index(CorrectableVerdicts(), c.Got.Verdict)
 }
 
 // Check is the result of running one proposal's case under one pin.
@@ -56,8 +56,8 @@ func Corrections(history []Event) []Correction {
 	return live
 }
 
-// Excused returns the decisions that a candidate may loosen, because a correction asks for that.
-func Excused(history []Event) map[string]bool {
+// MayLoosen returns the decisions that a candidate may loosen, because a correction asks for that.
+func MayLoosen(history []Event) map[string]bool {
 	allowed := map[string]bool{}
 	for _, correction := range Corrections(history) {
 		allowed[correction.Decision] = correction.Loosens()
@@ -100,7 +100,7 @@ func passIsValid(history []Event, index int) bool {
 }
 
 // withCorrections inserts the corrections gate after the cases gate, if the Release has any corrections.
-func (t *Trial) withCorrections(verdicts []GateVerdict) []GateVerdict {
+func (t *Evaluation) withCorrections(verdicts []GateVerdict) []GateVerdict {
 	verdicts = slices.DeleteFunc(slices.Clone(verdicts), func(v GateVerdict) bool { return v.Gate == CorrectionsGate })
 	live, checks := Corrections(t.history), checksOf(t.history, t.Digest)
 	if len(live) == 0 {

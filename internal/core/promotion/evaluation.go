@@ -23,8 +23,8 @@ const (
 	maxShadowCalls  = 1_000_000
 )
 
-// Trial is the evaluation of one candidate against the serving pin, under one set of gates.
-type Trial struct {
+// Evaluation is the evaluation of one candidate against the serving pin, under one set of gates.
+type Evaluation struct {
 	// ID differs each time that a pin is proposed.
 	ID      string
 	Pin     spec.Pin
@@ -38,7 +38,7 @@ type Trial struct {
 	// Predecessors are the other Releases whose gates also apply to the pin.
 	Predecessors []Predecessor
 
-	Findings Findings
+	Measurements Measurements
 	// Request is the latest request for a sign-off, with its Votes.
 	Request *Request
 	Votes   []model.Vote
@@ -49,12 +49,12 @@ type Trial struct {
 }
 
 // Current returns the evaluation in progress, or nil.
-func Current(history []Event) *Trial {
-	var eval *Trial
+func Current(history []Event) *Evaluation {
+	var eval *Evaluation
 	for i, event := range history {
 		switch {
 		case event.Kind == Proposed:
-			eval = &Trial{
+			eval = &Evaluation{
 				ID: model.Digest(event.Binding, strconv.Itoa(i)), Pin: event.Pin, Digest: event.Digest, Binding: event.Binding,
 				Since: event.Time, Gates: event.Rules.Gates, history: history,
 			}
@@ -75,16 +75,16 @@ func Current(history []Event) *Trial {
 	return eval
 }
 
-func (t *Trial) apply(event Event) {
+func (t *Evaluation) apply(event Event) {
 	switch event.Kind {
 	case Measured:
-		t.Findings.Cases = cmp.Or(event.Findings.Cases, t.Findings.Cases)
-		t.Findings.Replay = cmp.Or(event.Findings.Replay, t.Findings.Replay)
-		t.Findings.Shadow = cmp.Or(event.Findings.Shadow, t.Findings.Shadow)
+		t.Measurements.Cases = cmp.Or(event.Measurements.Cases, t.Measurements.Cases)
+		t.Measurements.Replay = cmp.Or(event.Measurements.Replay, t.Measurements.Replay)
+		t.Measurements.Shadow = cmp.Or(event.Measurements.Shadow, t.Measurements.Shadow)
 	case Corrected, Dismissed:
 		// The set of calls that may be loosened has changed, so the comparisons and any sign-off are out of date.
 		if event.Correction.Loosens() {
-			t.Findings.Replay, t.Findings.Shadow, t.Request, t.Votes = nil, nil, nil, nil
+			t.Measurements.Replay, t.Measurements.Shadow, t.Request, t.Votes = nil, nil, nil, nil
 		}
 	case Asked:
 		t.Request, t.Votes = event.Request, nil
@@ -94,18 +94,18 @@ func (t *Trial) apply(event Event) {
 }
 
 // allGates returns every set of gates that applies to the candidate.
-func (t *Trial) allGates() []spec.Gates { return append(t.ownGates(), t.predecessorGates()...) }
+func (t *Evaluation) allGates() []spec.Gates { return append(t.ownGates(), t.predecessorGates()...) }
 
 // comparisonGates returns the sets of gates that compare recorded calls. A Release with no serving pin has no calls of its
 // own to compare.
-func (t *Trial) comparisonGates() []spec.Gates {
+func (t *Evaluation) comparisonGates() []spec.Gates {
 	if t.Serving == nil {
 		return t.predecessorGates()
 	}
 	return t.allGates()
 }
 
-func (t *Trial) predecessorGates() (sets []spec.Gates) {
+func (t *Evaluation) predecessorGates() (sets []spec.Gates) {
 	for _, predecessor := range t.Predecessors {
 		sets = append(sets, predecessor.Rules.Gates)
 	}
@@ -113,7 +113,7 @@ func (t *Trial) predecessorGates() (sets []spec.Gates) {
 }
 
 // ownGates returns the gates in force, and those of the spec.
-func (t *Trial) ownGates() []spec.Gates {
+func (t *Evaluation) ownGates() []spec.Gates {
 	var sets []spec.Gates
 	if t.InForce != nil && !t.InForce.Gates.Disabled {
 		sets = append(sets, t.InForce.Gates)
@@ -133,7 +133,7 @@ type Sample struct {
 }
 
 // ReplaySample returns the calls that the replay gate takes, or nil if there is nothing to compare with.
-func (t *Trial) ReplaySample() *Sample {
+func (t *Evaluation) ReplaySample() *Sample {
 	sets := t.comparisonGates()
 	if len(sets) == 0 {
 		return nil
@@ -158,7 +158,7 @@ func ReplaySample(gate spec.ReplayGate, now time.Time) Sample {
 }
 
 // ShadowSample returns the calls that the shadow gate takes, or nil if there is none.
-func (t *Trial) ShadowSample() *Sample {
+func (t *Evaluation) ShadowSample() *Sample {
 	var duration time.Duration
 	sample := &Sample{From: t.Since, MaxCalls: maxShadowCalls}
 	for _, gates := range t.comparisonGates() {
@@ -175,7 +175,7 @@ func (t *Trial) ShadowSample() *Sample {
 }
 
 // Soaks returns the soak gates that apply.
-func (t *Trial) Soaks() []spec.SoakGate {
+func (t *Evaluation) Soaks() []spec.SoakGate {
 	var soaks []spec.SoakGate
 	for _, gates := range t.allGates() {
 		if gates.Soak != nil && !slices.Contains(soaks, *gates.Soak) {
@@ -204,13 +204,13 @@ func Override(history []Event, pin string, approvers *spec.Gate, by, reason stri
 	return []Event{event}, nil
 }
 
-func (t *Trial) pass(approvers *spec.Gate) Event {
+func (t *Evaluation) pass(approvers *spec.Gate) Event {
 	return Event{Kind: Passed, Pin: t.Pin, Digest: t.Digest, Binding: t.Binding, Rules: &Rules{Gates: t.Gates, Approvers: approvers}}
 }
 
 // RunCases runs the candidate's own cases and the serving pin's cases under the candidate. serving may be nil.
-func RunCases(ctx context.Context, serving, candidate *pack.Pin) *CaseFindings {
-	results := &CaseFindings{}
+func RunCases(ctx context.Context, serving, candidate *pack.Pin) *CaseResults {
+	results := &CaseResults{}
 	run := func(cases []spec.Case) (failed []replay.CaseResult) {
 		for _, c := range cases {
 			results.Run++

@@ -59,8 +59,8 @@ type GateInputs struct {
 	Soaks map[spec.SoakGate][]Event
 }
 
-// Judge returns the result of each gate, and the events to add to the history.
-func (t *Trial) Judge(in GateInputs) ([]GateVerdict, []Event) {
+// Evaluate returns the result of each gate, and the events to add to the history.
+func (t *Evaluation) Evaluate(in GateInputs) ([]GateVerdict, []Event) {
 	if t.Pass != nil && t.Pass.Kind == Passed {
 		return t.withCorrections(t.Pass.Verdicts), nil
 	}
@@ -102,7 +102,7 @@ func Blocking(verdicts []GateVerdict) *GateVerdict {
 
 // mayAccept reports whether a sign-off can accept a difference. If the gates in force object to the difference, only the
 // approvers in force can accept it. Otherwise a change could name its own approvers.
-func (t *Trial) mayAccept(objects func(spec.Gates) bool) bool {
+func (t *Evaluation) mayAccept(objects func(spec.Gates) bool) bool {
 	var hasApprovers bool
 	for _, predecessor := range t.Predecessors {
 		if predecessor.Rules.Approvers != nil {
@@ -122,8 +122,8 @@ func (t *Trial) mayAccept(objects func(spec.Gates) bool) bool {
 	return !objects(t.InForce.Gates) && (hasApprovers || (t.Gates.Approval != "" && !t.Gates.Disabled))
 }
 
-func (t *Trial) evaluateCases() GateVerdict {
-	measured := t.Findings.Cases
+func (t *Evaluation) evaluateCases() GateVerdict {
+	measured := t.Measurements.Cases
 	switch {
 	case measured == nil:
 		return verdict(CasesGate, GateWaiting, "the cases have not run yet")
@@ -146,10 +146,10 @@ func describeCases(failed []replay.CaseResult, pack string) string {
 	return text
 }
 
-func (t *Trial) evaluateReplay(sample Sample, in GateInputs) GateVerdict {
+func (t *Evaluation) evaluateReplay(sample Sample, in GateInputs) GateVerdict {
 	switch {
-	case t.Findings.Replay != nil:
-		return t.evaluateComparison(ReplayGate, *t.Findings.Replay, func(gates spec.Gates) *spec.Tolerance {
+	case t.Measurements.Replay != nil:
+		return t.evaluateComparison(ReplayGate, *t.Measurements.Replay, func(gates spec.Gates) *spec.Tolerance {
 			return &gates.Replay.Tolerance
 		})
 	case in.Recorded < sample.MinCalls:
@@ -158,12 +158,12 @@ func (t *Trial) evaluateReplay(sample Sample, in GateInputs) GateVerdict {
 	return verdict(ReplayGate, GateWaiting, "recorded calls are being decided again")
 }
 
-func (t *Trial) evaluateShadow(sample Sample, in GateInputs) GateVerdict {
-	if t.Findings.Shadow == nil {
+func (t *Evaluation) evaluateShadow(sample Sample, in GateInputs) GateVerdict {
+	if t.Measurements.Shadow == nil {
 		return verdict(ShadowGate, GateWaiting, "watching live calls until at least %s; %d seen, %d needed",
 			sample.NotBefore.Format(time.RFC3339), in.Shadowed, sample.MinCalls)
 	}
-	return t.evaluateComparison(ShadowGate, *t.Findings.Shadow, func(gates spec.Gates) *spec.Tolerance {
+	return t.evaluateComparison(ShadowGate, *t.Measurements.Shadow, func(gates spec.Gates) *spec.Tolerance {
 		if gates.Shadow == nil {
 			return nil
 		}
@@ -171,24 +171,24 @@ func (t *Trial) evaluateShadow(sample Sample, in GateInputs) GateVerdict {
 	})
 }
 
-func (t *Trial) evaluateComparison(gate string, measured replay.Comparison, toleranceOf func(spec.Gates) *spec.Tolerance) GateVerdict {
+func (t *Evaluation) evaluateComparison(gate string, measured replay.Comparison, toleranceOf func(spec.Gates) *spec.Tolerance) GateVerdict {
 	result := verdict(gate, GatePassed, "%s", measured.Summary())
 	for _, gates := range t.comparisonGates() {
-		if next, kind := Tolerate(toleranceOf(gates), measured); next != GatePassed && result.Verdict != GateFailed {
+		if next, kind := CheckTolerance(toleranceOf(gates), measured); next != GatePassed && result.Verdict != GateFailed {
 			result.Verdict, result.Message = next, measured.Summary()+example(measured, kind)
 		}
 	}
 	if result.Verdict != GatePassed {
 		result.Acceptable = t.mayAccept(func(gates spec.Gates) bool {
-			verdict, _ := Tolerate(toleranceOf(gates), measured)
+			verdict, _ := CheckTolerance(toleranceOf(gates), measured)
 			return verdict != GatePassed
 		})
 	}
 	return result
 }
 
-// Tolerate checks a comparison against a tolerance. It also returns the kind of change that exceeds the tolerance.
-func Tolerate(tolerance *spec.Tolerance, measured replay.Comparison) (Verdict, replay.ChangeKind) {
+// CheckTolerance checks a comparison against a tolerance. It also returns the kind of change that exceeds the tolerance.
+func CheckTolerance(tolerance *spec.Tolerance, measured replay.Comparison) (Verdict, replay.ChangeKind) {
 	switch {
 	case tolerance == nil:
 	case measured.Loosened > int(tolerance.MaxLoosened):
@@ -209,7 +209,7 @@ func example(measured replay.Comparison, kind replay.ChangeKind) string {
 	return "; " + strings.TrimSuffix(measured.Examples[i].String(), ".")
 }
 
-func (t *Trial) evaluateSoak(gate spec.SoakGate, in GateInputs) GateVerdict {
+func (t *Evaluation) evaluateSoak(gate spec.SoakGate, in GateInputs) GateVerdict {
 	other := strings.TrimPrefix(gate.Namespace+"/"+gate.Release, "/")
 	served, since, withdrawn := servingPeriods(in.Soaks[gate], t.Pin.Pack)
 	switch need := gate.Duration.Or(0); {

@@ -33,7 +33,7 @@ const (
 
 	// The events of a candidate's evaluation, which lasts until the next Proposed event.
 	Proposed   EventKind = "proposed"   // Pin, Digest, Binding, Rules
-	Measured   EventKind = "measured"   // Findings
+	Measured   EventKind = "measured"   // Measurements
 	Asked      EventKind = "asked"      // Request
 	Signed     EventKind = "signed"     // Vote, By, Reason
 	Passed     EventKind = "passed"     // Pin, Digest, Binding, Rules, Verdicts
@@ -60,14 +60,14 @@ type Event struct {
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`
 
-	Environment *Environment  `json:"environment,omitempty"`
-	Scores      *Scores       `json:"scores,omitempty"`
-	Findings    *Findings     `json:"findings,omitempty"`
-	Request     *Request      `json:"request,omitempty"`
-	Vote        *model.Vote   `json:"vote,omitempty"`
-	Verdicts    []GateVerdict `json:"verdicts,omitempty"`
-	Correction  *Correction   `json:"correction,omitempty"`
-	Checks      []Check       `json:"checks,omitempty"`
+	Environment  *Environment  `json:"environment,omitempty"`
+	Scores       *Scores       `json:"scores,omitempty"`
+	Measurements *Measurements `json:"findings,omitempty"`
+	Request      *Request      `json:"request,omitempty"`
+	Vote         *model.Vote   `json:"vote,omitempty"`
+	Verdicts     []GateVerdict `json:"verdicts,omitempty"`
+	Correction   *Correction   `json:"correction,omitempty"`
+	Checks       []Check       `json:"checks,omitempty"`
 	// Predecessors are the other Releases whose gates also apply to the pin.
 	Predecessors []Predecessor `json:"predecessors,omitempty"`
 }
@@ -85,16 +85,16 @@ type Rules struct {
 	Approvers *spec.Gate `json:"approvers,omitempty"`
 }
 
-// Findings are the results measured for a candidate. Each part is measured once per evaluation, so that the report does
+// Measurements are the results measured for a candidate. Each part is measured once per evaluation, so that the report does
 // not change after someone has signed it off.
-type Findings struct {
-	Cases  *CaseFindings      `json:"cases,omitempty"`
+type Measurements struct {
+	Cases  *CaseResults       `json:"cases,omitempty"`
 	Replay *replay.Comparison `json:"replay,omitempty"`
 	Shadow *replay.Comparison `json:"shadow,omitempty"`
 }
 
-// CaseFindings hold the cases that fail under a candidate.
-type CaseFindings struct {
+// CaseResults hold the cases that fail under a candidate.
+type CaseResults struct {
 	Run int `json:"run"`
 	// Own are the candidate's failed cases. Serving are those of the serving pack and of any predecessors.
 	Own     []replay.CaseResult `json:"own,omitempty"`

@@ -146,8 +146,8 @@ func propose(desired Desired, history []Event) []Event {
 type Obstacle struct {
 	// Withdrawal is set if the pin was withdrawn.
 	Withdrawal *Event
-	// Trial is set if the pin is being evaluated under the same gates, and has not passed.
-	Trial *Trial
+	// Evaluation is set if the pin is being evaluated under the same gates, and has not passed.
+	Evaluation *Evaluation
 	// GatesChanged is set if the pin is being evaluated under different gates.
 	GatesChanged bool
 }
@@ -173,7 +173,7 @@ func MayActivate(release spec.Release, history []Event, digest string) *Obstacle
 	case current.Binding != bindingDigest(release.Gates, history, digest):
 		return &Obstacle{GatesChanged: true}
 	}
-	return &Obstacle{Trial: current}
+	return &Obstacle{Evaluation: current}
 }
 
 // MayServe reports whether a pin would serve as soon as it was active.

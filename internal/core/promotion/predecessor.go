@@ -95,7 +95,7 @@ func Sources(history []Event, linked []Predecessor) (sources []Source) {
 }
 
 // Sources returns the Releases whose recorded calls this candidate is compared on.
-func (t *Trial) Sources() []Source {
+func (t *Evaluation) Sources() []Source {
 	if len(t.ownGates()) == 0 {
 		return Sources(nil, t.Predecessors)
 	}
@@ -104,7 +104,7 @@ func (t *Trial) Sources() []Source {
 
 // Baseline returns the pin that the candidate is compared with: the one that serves, or else its first predecessor's. The
 // digest is empty if there is neither.
-func (t *Trial) Baseline() (pin spec.Pin, digest string) {
+func (t *Evaluation) Baseline() (pin spec.Pin, digest string) {
 	switch {
 	case t.Serving != nil:
 		return t.Serving.Pin, t.Serving.Digest
@@ -126,7 +126,7 @@ func describePredecessors(all []Predecessor) string {
 }
 
 // Advice tells the user why other Releases' gates apply to the candidate, and how to get it promoted.
-func (t *Trial) Advice(namespace, release string) string {
+func (t *Evaluation) Advice(namespace, release string) string {
 	ways := []string{"meet those gates"}
 	if !slices.ContainsFunc(t.Predecessors, func(p Predecessor) bool { return p.Rules.Approvers == nil }) {
 		ways = append(ways, "have their approvers sign off what differs")

@@ -102,7 +102,7 @@ func (w *world) record(t *rapid.T, events []promotion.Event) {
 }
 
 // trialGuard is the guard of a trial: the gates it began under, and the approver of now.
-func (w *world) trialGuard(trial *promotion.Trial) guard {
+func (w *world) trialGuard(trial *promotion.Evaluation) guard {
 	g := guard{disabled: trial.Gates.Disabled, tolerant: trial.Gates.Replay.MaxLoosened > 0}
 	if trial.Gates.Approval != "" {
 		g.approver = w.guard.approver
@@ -150,14 +150,14 @@ func (w *world) reconcile(t *rapid.T) {
 	if trial == nil || rapid.IntRange(0, 5).Draw(t, "crash") == 5 {
 		return
 	}
-	if trial.Findings.Cases == nil {
-		found := &promotion.Findings{Cases: &promotion.CaseFindings{}, Replay: &replay.Comparison{}}
+	if trial.Measurements.Cases == nil {
+		found := &promotion.Measurements{Cases: &promotion.CaseResults{}, Replay: &replay.Comparison{}}
 		if w.loosens[trial.ID] = rapid.Bool().Draw(t, "loosens"); w.loosens[trial.ID] {
 			found.Replay.Loosened = 1
 		}
-		w.record(t, []promotion.Event{{Kind: promotion.Measured, Findings: found}})
+		w.record(t, []promotion.Event{{Kind: promotion.Measured, Measurements: found}})
 	}
-	_, events := promotion.Current(w.history).Judge(promotion.GateInputs{Approvers: rules.Approvers})
+	_, events := promotion.Current(w.history).Evaluate(promotion.GateInputs{Approvers: rules.Approvers})
 	w.record(t, events)
 }
 

@@ -65,7 +65,7 @@ type scorecard struct {
 
 // evaluateScorecard checks the candidate against the evaluation layers of both its own pack and the serving pack, so that it
 // cannot pass by lowering a target.
-func (t *Trial) evaluateScorecard(in GateInputs) []GateVerdict {
+func (t *Evaluation) evaluateScorecard(in GateInputs) []GateVerdict {
 	card := &scorecard{history: t.history, serving: t.Serving, candidate: t.Pin}
 	for _, gates := range t.allGates() {
 		if gates.Scorecard != nil {

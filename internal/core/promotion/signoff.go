@@ -31,7 +31,7 @@ type Request struct {
 
 // approvers returns each set of people who must sign off, and whether all sets were found. For a Release's first pin only
 // the predecessors' approvers sign, because whoever creates a Release also chooses its gates.
-func (t *Trial) approvers(current *spec.Gate) (sets []spec.Gate, complete bool) {
+func (t *Evaluation) approvers(current *spec.Gate) (sets []spec.Gate, complete bool) {
 	named := t.Gates.Approval != "" && !t.Gates.Disabled
 	if t.InForce != nil && t.InForce.Approvers != nil && !t.InForce.Gates.Disabled {
 		sets = append(sets, *t.InForce.Approvers)
@@ -48,7 +48,7 @@ func (t *Trial) approvers(current *spec.Gate) (sets []spec.Gate, complete bool) 
 }
 
 // tally returns the state of the request. Every set of approvers must reach its quorum.
-func (t *Trial) tally(sets []spec.Gate) (model.ApprovalState, []model.Vote) {
+func (t *Evaluation) tally(sets []spec.Gate) (model.ApprovalState, []model.Vote) {
 	state, request := model.ApprovalApproved, model.Approval{Votes: t.Votes}
 	for _, gate := range sets {
 		switch under, votes := request.Tally(gate); under {
@@ -61,7 +61,7 @@ func (t *Trial) tally(sets []spec.Gate) (model.ApprovalState, []model.Vote) {
 	return state, t.Votes
 }
 
-func (t *Trial) evaluateSignOff(verdicts []GateVerdict, in GateInputs) ([]GateVerdict, []Event) {
+func (t *Evaluation) evaluateSignOff(verdicts []GateVerdict, in GateInputs) ([]GateVerdict, []Event) {
 	sets, complete := t.approvers(in.Approvers)
 	with := func(state Verdict, format string, args ...any) []GateVerdict {
 		return append(verdicts, verdict(ApprovalGate, state, format, args...))
@@ -101,14 +101,14 @@ func (t *Trial) evaluateSignOff(verdicts []GateVerdict, in GateInputs) ([]GateVe
 	return with(GatePassed, "signed off by %s", strings.Join(signers, ", ")), nil
 }
 
-func (t *Trial) newRequest(verdicts []GateVerdict, sets []spec.Gate, now time.Time) *Request {
-	measured, _ := canon.Marshal(t.Findings)
+func (t *Evaluation) newRequest(verdicts []GateVerdict, sets []spec.Gate, now time.Time) *Request {
+	measured, _ := canon.Marshal(t.Measurements)
 	request := &Request{
 		Digest: model.Digest("writ.signoff.v1", t.ID, string(measured)), Verdicts: slices.Clone(verdicts),
 		Gate: sets[0].ID, Role: sets[0].Role, RequestedAt: now,
 	}
 	for _, gate := range sets {
-		request.Quorum = max(request.Quorum, gate.Needs())
+		request.Quorum = max(request.Quorum, gate.EffectiveQuorum())
 	}
 	request.ID = model.Name("apr", request.Digest, now.Format(time.RFC3339Nano))
 	request.ExpiresAt = now.Add(signOffTTL(sets))
@@ -124,7 +124,7 @@ func signOffTTL(sets []spec.Gate) time.Duration {
 }
 
 // Approval returns the sign-off request as the ledger lists it. current is the spec's ApprovalGate now.
-func (t *Trial) Approval(release string, current *spec.Gate) model.Approval {
+func (t *Evaluation) Approval(release string, current *spec.Gate) model.Approval {
 	request := t.Request
 	sets, _ := t.approvers(current)
 	state, _ := t.tally(sets)

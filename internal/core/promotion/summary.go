@@ -25,8 +25,8 @@ func (e Event) Summary() string {
 		for _, metric := range slices.Sorted(maps.Keys(e.Scores.Metrics)) {
 			parts = append(parts, fmt.Sprintf("%s=%s", metric, e.Scores.Metrics[metric]))
 		}
-	case e.Findings != nil:
-		parts = e.Findings.summary()
+	case e.Measurements != nil:
+		parts = e.Measurements.summary()
 	case e.Request != nil:
 		parts = []string{e.Request.ID + ", of a " + e.Request.Role}
 	case e.Vote != nil:
@@ -48,7 +48,7 @@ func (e Event) Summary() string {
 	return strings.Join(parts, "; ")
 }
 
-func (f Findings) summary() []string {
+func (f Measurements) summary() []string {
 	var parts []string
 	if f.Cases != nil {
 		parts = append(parts, fmt.Sprintf("cases: %d of %d fail", len(f.Cases.Own)+len(f.Cases.Serving), f.Cases.Run))

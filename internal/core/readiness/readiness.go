@@ -63,7 +63,7 @@ func CheckEnvironment(path string, pin *pack.Pin, environment profile.Environmen
 				"%s acts as the user, so users must be verified; set it", tool.ID)
 		}
 		if connection.ActsAsUser() && pin.Pack.MayExecute(tool.Tool) {
-			add(spec.ReasonCredentialUnavailable, path, "%s", pack.ExchangeAndExecute(tool.ID))
+			add(spec.ReasonCredentialUnavailable, path, "%s", pack.TokenExchangeConflict(tool.ID))
 		}
 		needsCredential := tool.Permitted && tool.IsWrite() && release.Containment.Effective() == spec.ContainmentCredentials
 		if needsCredential && !connection.HasCredential() {

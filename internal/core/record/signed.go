@@ -38,8 +38,8 @@ func Sign(purpose Purpose, document any, key ed25519.PrivateKey) (Signed, error)
 	return Signed{Document: encoded, KeyID: id, Signature: ed25519.Sign(key, purpose.text(encoded))}, err
 }
 
-// Genuine reports whether one of the keys signed the document. The layout of its JSON does not matter.
-func (s Signed) Genuine(purpose Purpose, keys PublicKeys) bool {
+// Verify reports whether one of the keys signed the document. The layout of its JSON does not matter.
+func (s Signed) Verify(purpose Purpose, keys PublicKeys) bool {
 	key, trusted := keys[s.KeyID]
 	encoded, err := canon.Marshal(s.Document)
 	return trusted && err == nil && ed25519.Verify(key, purpose.text(encoded), s.Signature)

@@ -158,16 +158,16 @@ func policyResultOf(pin *pack.Pin, decision authorize.Decision) (policyResult, b
 			s.rule = decision.Rules[i].Rule
 		}
 		s.gates = map[string]string{gateAndRole(pin, decision.EscalatedTo): "escalationGate"}
-		for _, demand := range decision.Beyond {
+		for _, demand := range decision.GatesAfterEscalation {
 			s.gates[gateAndRole(pin, demand.Gate)] = demand.Rule
 			s.text += ", then " + demand.Gate
 		}
 		return s, true
 	case decision.Review != nil:
 		return policyResult{}, false
-	case decision.ActionDigest != "" && len(decision.Demands) > 0:
+	case decision.ActionDigest != "" && len(decision.RequiredGates) > 0:
 		s := policyResult{strictness: gated, gates: map[string]string{}}
-		for _, demand := range decision.Demands {
+		for _, demand := range decision.RequiredGates {
 			gate := gateAndRole(pin, demand.Gate)
 			s.gates[gate], s.rule = cmp.Or(s.gates[gate], demand.Rule), cmp.Or(s.rule, demand.Rule)
 		}

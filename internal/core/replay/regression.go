@@ -146,7 +146,7 @@ func (b *caseBuilder) settle(entry Recorded) error {
 			b.add(call, asked, spec.CaseStep{Expect: spec.Escalate})
 			approver = spec.ApproverApproves
 		}
-		if len(claim.Decision.Demands) > 0 {
+		if len(claim.Decision.RequiredGates) > 0 {
 			b.add(call, asked, spec.CaseStep{Approver: approver, Expect: spec.Pending})
 			approver = spec.ApproverApproves
 		}

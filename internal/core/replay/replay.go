@@ -241,7 +241,7 @@ func (c *chain) recompile(ctx context.Context, pin *pack.Pin, opening *authorize
 				return nil, fmt.Errorf("the memories that its run opened with: %w", err)
 			}
 		}
-		if compiled, reason := authorize.Compile(pin, &c.run, opening, new(authorize.Gathered).Remembering(memories)); reason != nil {
+		if compiled, reason := authorize.Compile(pin, &c.run, opening, new(authorize.ContextInputs).WithMemories(memories)); reason != nil {
 			c.compiled = reason.String()
 		} else {
 			c.compiled = compiled.ContextLedger.CompiledContextHash

@@ -69,7 +69,7 @@ func (h *handlers) review(ctx context.Context, r apiRequest, request approval) (
 	fact, evidence := convertFact(details)
 	return &ledgerv1.ApprovalAction{
 		ObjectMeta: request.ObjectMeta, Spec: request.Spec, Status: request.Status, ActionDigest: details.Digest, Agent: details.By,
-		Fact: &fact, Grounds: ledgerv1.Grounds{Arguments: fact.Value, Evidence: evidence},
+		Fact: &fact, CallPayloads: ledgerv1.CallPayloads{Arguments: fact.Value, Evidence: evidence},
 	}, err
 }
 

@@ -39,15 +39,15 @@ func (h *handlers) action(ctx context.Context, r apiRequest) (runtime.Object, er
 		return nil, err
 	}
 	// Evidence that the digest does not cover could change before the call is sent, so an approver must not see it.
-	grounds := convertGrounds(details.Decided)
-	grounds.Evidence = slices.DeleteFunc(grounds.Evidence, func(e ledgerv1.Evidence) bool { return !e.Cited })
+	payloads := convertPayloads(details.Decided)
+	payloads.Evidence = slices.DeleteFunc(payloads.Evidence, func(e ledgerv1.Evidence) bool { return !e.Cited })
 	denials, err := h.services.Approvals.RelatedDenials(ctx, r.tenant, request)
 	if err != nil {
 		return nil, err
 	}
 	action := &ledgerv1.ApprovalAction{
 		ObjectMeta: approval.ObjectMeta, Spec: approval.Spec, Status: approval.Status,
-		ActionDigest: request.Digest, Agent: details.Run.Owner.Agent(), Grounds: grounds, Denials: convertDenials(denials),
+		ActionDigest: request.Digest, Agent: details.Run.Owner.Agent(), CallPayloads: payloads, Denials: convertDenials(denials),
 	}
 	if request.Kind == model.KindOutput {
 		action.Output.Raw, err = heldOutput(details.Settled.Result)
@@ -74,7 +74,7 @@ func (h *handlers) explain(ctx context.Context, r apiRequest) (runtime.Object, e
 	}
 	explanation := &ledgerv1.Explanation{
 		ObjectMeta: decision.ObjectMeta, Spec: decision.Spec, Status: decision.Status,
-		Reason: (*ledgerv1.Reason)(details.Decided.Decision.Reason), Grounds: convertGrounds(details.Decided),
+		Reason: (*ledgerv1.Reason)(details.Decided.Decision.Reason), CallPayloads: convertPayloads(details.Decided),
 	}
 	for _, gate := range details.Decided.Decision.Gates {
 		explanation.Gates = append(explanation.Gates, ledgerv1.GateOutcome{
@@ -110,30 +110,30 @@ func (h *handlers) replay(ctx context.Context, r apiRequest) (runtime.Object, er
 	return replay, err
 }
 
-func convertGrounds(payload authorize.DecisionPayload) ledgerv1.Grounds {
+func convertPayloads(payload authorize.DecisionPayload) ledgerv1.CallPayloads {
 	decided := payload.Decision
-	grounds := ledgerv1.Grounds{
+	payloads := ledgerv1.CallPayloads{
 		Arguments: runtime.RawExtension{Raw: payload.Request.Call.Args}, Destination: payload.Request.Destination,
 		IgnoredContext: decided.Ignored, Evidence: convertEvidence(payload),
 	}
 	if stated := payload.Request.Call.AgentDecision; stated != nil {
-		grounds.Arguments.Raw, _ = json.Marshal(stated) // It was read from JSON.
+		payloads.Arguments.Raw, _ = json.Marshal(stated) // It was read from JSON.
 	}
 	for _, rule := range decided.Rules {
-		grounds.Rules = append(grounds.Rules, ledgerv1.RuleOutcome{
+		payloads.Rules = append(payloads.Rules, ledgerv1.RuleOutcome{
 			Rule: rule.Rule, Bundle: rule.Bundle, Priority: rule.Priority, Verdict: rule.Verdict,
 			Gate: rule.Gate, Rationale: rule.Rationale,
 		})
 	}
 	for _, value := range decided.Context {
-		grounds.Context = append(grounds.Context, ledgerv1.ContextValue{
+		payloads.Context = append(payloads.Context, ledgerv1.ContextValue{
 			Key: value.Key, Value: string(value.Value), Source: string(value.Source),
 		})
 	}
 	for _, requirement := range decided.Requirements {
-		grounds.Requirements = append(grounds.Requirements, ledgerv1.Requirement(requirement))
+		payloads.Requirements = append(payloads.Requirements, ledgerv1.Requirement(requirement))
 	}
-	return grounds
+	return payloads
 }
 
 // convertEvidence leaves out the facts about other subjects, which come with no content.

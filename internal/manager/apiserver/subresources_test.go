@@ -27,7 +27,7 @@ func TestActionShowsExactlyWhatIsAsked(t *testing.T) {
 	action := get[*ledgerv1.ApprovalAction](f, "approvals/action", clerk.pay("inv-7", "750.25").Approvals[0])
 
 	equal(t, "agent", action.Agent, clerkName)
-	equal(t, "grounds", action.Grounds, ledgerv1.Grounds{
+	equal(t, "payloads", action.CallPayloads, ledgerv1.CallPayloads{
 		Arguments:   runtime.RawExtension{Raw: []byte(`{"invoice":"inv-7","euros":750.25,"memo":"private-argument","account":` + large + `}`)},
 		Destination: "https://bank.example",
 		Rules: []ledgerv1.RuleOutcome{

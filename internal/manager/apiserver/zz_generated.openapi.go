@@ -29,6 +29,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.AuditReportStatus{}.OpenAPIModelName():   schema_writ_api_ledger_v1alpha1_AuditReportStatus(ref),
 		v1alpha1.Call{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Call(ref),
 		v1alpha1.CallChange{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_CallChange(ref),
+		v1alpha1.CallPayloads{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_CallPayloads(ref),
 		v1alpha1.CastVote{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_CastVote(ref),
 		v1alpha1.ChangedCall{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_ChangedCall(ref),
 		v1alpha1.CommandOptions{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_CommandOptions(ref),
@@ -59,7 +60,6 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.GateVerdict{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_GateVerdict(ref),
 		v1alpha1.GateVotes{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_GateVotes(ref),
 		v1alpha1.GraphRebuild{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_GraphRebuild(ref),
-		v1alpha1.Grounds{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Grounds(ref),
 		v1alpha1.History{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_History(ref),
 		v1alpha1.HistoryEvent{}.OpenAPIModelName():        schema_writ_api_ledger_v1alpha1_HistoryEvent(ref),
 		v1alpha1.Lineage{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Lineage(ref),
@@ -1096,6 +1096,100 @@ func schema_writ_api_ledger_v1alpha1_CallChange(ref common.ReferenceCallback) co
 		},
 		Dependencies: []string{
 			v1alpha1.ChangedCall{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_CallPayloads(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "CallPayloads are the payloads of a call: its arguments, and the inputs to its decision.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"arguments": {
+						SchemaProps: spec.SchemaProps{
+							Description: "arguments are the call's arguments, with every number as the agent wrote it.",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
+					"destination": {
+						SchemaProps: spec.SchemaProps{
+							Description: "destination is the URL that the call goes to if it is allowed.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"rules": {
+						SchemaProps: spec.SchemaProps{
+							Description: "rules are the rules, guardrails and Rego policies that gave a verdict.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.RuleOutcome{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"context": {
+						SchemaProps: spec.SchemaProps{
+							Description: "context is what the rules saw as request.context.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.ContextValue{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"ignoredContext": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ignoredContext lists the keys for which the agent stated another value, which was ignored.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Type:   []string{"string"},
+										Format: "",
+									},
+								},
+							},
+						},
+					},
+					"requirements": {
+						SchemaProps: spec.SchemaProps{
+							Description: "requirements are what the call needed evidence of.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Requirement{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"evidence": {
+						SchemaProps: spec.SchemaProps{
+							Description: "evidence holds the tool results that the run had about the call's subjects. An ApprovalAction has only those that are cited.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Evidence{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+				},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -2923,100 +3017,6 @@ func schema_writ_api_ledger_v1alpha1_GraphRebuild(ref common.ReferenceCallback) 
 		},
 		Dependencies: []string{
 			v1.ObjectMeta{}.OpenAPIModelName()},
-	}
-}
-
-func schema_writ_api_ledger_v1alpha1_Grounds(ref common.ReferenceCallback) common.OpenAPIDefinition {
-	return common.OpenAPIDefinition{
-		Schema: spec.Schema{
-			SchemaProps: spec.SchemaProps{
-				Description: "Grounds are the payloads of a call: its arguments, and the inputs to its decision.",
-				Type:        []string{"object"},
-				Properties: map[string]spec.Schema{
-					"arguments": {
-						SchemaProps: spec.SchemaProps{
-							Description: "arguments are the call's arguments, with every number as the agent wrote it.",
-							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
-						},
-					},
-					"destination": {
-						SchemaProps: spec.SchemaProps{
-							Description: "destination is the URL that the call goes to if it is allowed.",
-							Type:        []string{"string"},
-							Format:      "",
-						},
-					},
-					"rules": {
-						SchemaProps: spec.SchemaProps{
-							Description: "rules are the rules, guardrails and Rego policies that gave a verdict.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(v1alpha1.RuleOutcome{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-					"context": {
-						SchemaProps: spec.SchemaProps{
-							Description: "context is what the rules saw as request.context.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(v1alpha1.ContextValue{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-					"ignoredContext": {
-						SchemaProps: spec.SchemaProps{
-							Description: "ignoredContext lists the keys for which the agent stated another value, which was ignored.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Type:   []string{"string"},
-										Format: "",
-									},
-								},
-							},
-						},
-					},
-					"requirements": {
-						SchemaProps: spec.SchemaProps{
-							Description: "requirements are what the call needed evidence of.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(v1alpha1.Requirement{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-					"evidence": {
-						SchemaProps: spec.SchemaProps{
-							Description: "evidence holds the tool results that the run had about the call's subjects. An ApprovalAction has only those that are cited.",
-							Type:        []string{"array"},
-							Items: &spec.SchemaOrArray{
-								Schema: &spec.Schema{
-									SchemaProps: spec.SchemaProps{
-										Ref: ref(v1alpha1.Evidence{}.OpenAPIModelName()),
-									},
-								},
-							},
-						},
-					},
-				},
-			},
-		},
-		Dependencies: []string{
-			v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 

@@ -89,7 +89,7 @@ func (s *Service) answer(ctx context.Context, a *attempt, decided authorize.Deci
 func (s *Service) addEarlierResult(ctx context.Context, a *attempt, decided authorize.DecisionPayload, answer *uplink.Answer) error {
 	at, outcome := decided.Decision.Released, spec.Confirmed
 	if operation := decided.Facts.Operation; operation != nil {
-		at = cmp.Or(at, &authorize.Place{Run: operation.Run, Entry: operation.Entry, Decision: operation.Decision})
+		at = cmp.Or(at, &authorize.ResultRef{Run: operation.Run, Entry: operation.Entry, Decision: operation.Decision})
 		outcome = operation.Outcome
 	}
 	switch {

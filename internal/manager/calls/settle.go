@@ -145,7 +145,7 @@ func (s *settleStep) Read(r store.Reader) {
 	r.LastEntry(call.Call, &s.lastEntry)
 	r.RunState(&s.run)
 	r.Subjects(call.Tenant, s.observation.Subjects(), &s.settled.State.Subjects)
-	r.Facts(call.Run, authorize.BarringQuery(&call.Run.Run, call.Capability()), time.Time{}, &s.authority)
+	r.Facts(call.Run, authorize.AuthorityQuery(&call.Run.Run, call.Capability()), time.Time{}, &s.authority)
 	if id := call.Decided.Decision.Operation; id != "" {
 		r.Operation(call.Tenant, id, &s.settled.State.Operation)
 	}
@@ -165,7 +165,7 @@ func (s *settleStep) Write(tx *store.Tx) error {
 	}
 	s.before = run.Head
 	state.Seq, state.Now, state.Progress = run.Head.Seq+1, tx.Now, run.Progress
-	state.Revoked = cmp.Or(s.given.revoked, authorize.Barred(&run.Run, "", s.authority))
+	state.Revoked = cmp.Or(s.given.revoked, authorize.CheckAuthority(&run.Run, "", s.authority))
 	s.settled.Settlement, s.changes = s.observation.Settle(*state)
 	content, err := store.NewContent(record.KindSettle, authorize.Record(s.pin, call.Decided, &s.settled), &s.settled)
 	if err != nil {

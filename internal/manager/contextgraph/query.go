@@ -123,7 +123,7 @@ func rankShapes(g *store.Graph, candidate graph.Candidate) (shapes []int64, _ er
 			return nil, err
 		}
 		for _, id := range found {
-			if score, fits := candidate.Likeness(g.Shape(id)); fits {
+			if score, fits := candidate.Similarity(g.Shape(id)); fits {
 				scores[id], shapes = score, append(shapes, id)
 			}
 		}

@@ -97,7 +97,7 @@ func (s *Service) applyChange(tx *store.Tx, c MemoryChange, m memory.Memory, to 
 		Receipt: model.Name("erasure", rand.Text()), Subject: m.Subject, Predicate: m.Predicate, Release: m.Release, Workflow: m.Workflow,
 		By: c.By, Reason: c.Reason,
 	})
-	matches := m.Rivals
+	matches := m.SamePredicate
 	if m.State == memory.Deleted {
 		// Finish the earlier deletion. A new receipt is needed only if the earlier one says that copies were left.
 		earlier, err := receiptNamed(tx, c.Tenant, m.Receipt)

@@ -82,7 +82,7 @@ func Version(tx *store.Tx, tenant string, m memory.Memory) (string, error) {
 	others, err := About(tx, tenant, m.Subject)
 	parts := []string{m.ID, string(m.State)}
 	for _, other := range others {
-		if other.Rivals(m) && other.State.HasValue() {
+		if other.SamePredicate(m) && other.State.HasValue() {
 			parts = append(parts, other.ID, string(other.State))
 		}
 	}
@@ -108,7 +108,7 @@ func (s *Service) scope(tx *store.Tx, session *sessions.Session, withEvidence bo
 	}
 	facts, err := s.Sessions.Evidence(tx, session, scope.Subjects()...)
 	// A run that is tied to several subjects has each one's newest evidence of a name. Only the latest of them counts.
-	for _, e := range authorize.Standing(facts, tx.Now) {
+	for _, e := range authorize.CurrentEvidence(facts, tx.Now) {
 		isNewer := func(other authorize.Evidence) bool { return other.Name == e.Name && other.Claim > e.Claim }
 		if !slices.ContainsFunc(facts.Evidence, isNewer) {
 			scope.Evidence = append(scope.Evidence, e)

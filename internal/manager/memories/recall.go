@@ -99,7 +99,7 @@ func (s *Service) CreateRun(ctx context.Context, session *sessions.Session) (com
 			return err
 		}
 		var reason *spec.Reason
-		gathered := new(authorize.Gathered).Remembering(memory.Compiled(found.all))
+		gathered := new(authorize.ContextInputs).WithMemories(memory.Compiled(found.all))
 		if compiled, reason = authorize.Compile(session.Pin, &run.Run, session.Opening, gathered); reason != nil {
 			return authorize.Refusal(reason)
 		}

@@ -98,7 +98,7 @@ func (s *Service) remember(ctx context.Context, session *sessions.Session, args 
 		if err != nil {
 			return err
 		}
-		verdict = scope.Judge(proposal, known, rand.Text())
+		verdict = scope.Decide(proposal, known, rand.Text())
 		if verdict.Repeat || verdict.State == memory.Refused {
 			body := notStored{verdict.State, verdict.ID, verdict.Subject, verdict.Predicate, cmp.Or(verdict.Reason, &spec.Reason{}).Code}
 			return tx.Runs().Record(session.Run, record.KindMemory, body, nil, progress)

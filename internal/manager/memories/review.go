@@ -49,7 +49,7 @@ func readDetails(tx *store.Tx, tenant, id string) (Details, error) {
 	}
 	others = slices.DeleteFunc(others, func(other memory.Memory) bool {
 		state := other.StateAt(tx.Now)
-		return other.ID == id || !other.Rivals(m) || (state != memory.Promoted && state != memory.Held)
+		return other.ID == id || !other.SamePredicate(m) || (state != memory.Promoted && state != memory.Held)
 	})
 	known, err := readValues(tx, tenant, append(others, m))
 	if err != nil {
@@ -76,7 +76,7 @@ func ApplyVote(tx *store.Tx, run *store.Run, review model.Approval) error {
 	}
 	others, err := About(tx, run.Tenant, m.Subject)
 	for _, other := range others {
-		if err == nil && other.Rivals(m) && other.StateAt(tx.Now) == memory.Promoted {
+		if err == nil && other.SamePredicate(m) && other.StateAt(tx.Now) == memory.Promoted {
 			err = setState(tx, run.Tenant, other, memory.Superseded)
 		}
 	}

@@ -112,11 +112,11 @@ func recordResend(tx *store.Tx, session *sessions.Session, operation *model.Oper
 	if err != nil {
 		return err
 	}
-	facts, err := tx.Runs().Facts(run, authorize.BarringQuery(&run.Run, operation.Capability))
+	facts, err := tx.Runs().Facts(run, authorize.AuthorityQuery(&run.Run, operation.Capability))
 	if err != nil {
 		return err
 	}
-	queries, barred, ancestors := &operation.StatusQueries, authorize.Barred(&run.Run, "", facts), run.Ancestry()
+	queries, barred, ancestors := &operation.StatusQueries, authorize.CheckAuthority(&run.Run, "", facts), run.Ancestry()
 	unlisted := slices.IndexFunc(ancestors, func(p model.Principal) bool { return session.CheckListed(p.ServiceAccount) != nil })
 	switch {
 	// An ordinary run's operations pass to its owner's next run, but delegated authority ends with its run.

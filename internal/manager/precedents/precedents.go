@@ -102,7 +102,7 @@ func (s *Service) find(ctx context.Context, session *sessions.Session, args json
 	}
 	var found []graph.Precedent
 	err = s.Limiter.Searches.Do(ctx, session.Tenant, func() (err error) {
-		found, err = s.Graph.Precedents(ctx, session.Tenant, candidate, session.Pin.Pack.Spec.Precedents.Most())
+		found, err = s.Graph.Precedents(ctx, session.Tenant, candidate, session.Pin.Pack.Spec.Precedents.EffectiveLimit())
 		return err
 	})
 	if err != nil {

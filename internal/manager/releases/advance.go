@@ -13,7 +13,7 @@ import (
 type Standing struct {
 	History []promotion.Event
 	// Trial is nil unless a pin is being evaluated. Verdicts are what its gates say.
-	Trial    *promotion.Trial
+	Trial    *promotion.Evaluation
 	Verdicts []promotion.GateVerdict
 }
 
@@ -57,11 +57,11 @@ func (s *Service) step(ctx context.Context, key Key, desired promotion.Desired) 
 	if err != nil {
 		return standing, nil, err
 	}
-	if found, err := s.measure(ctx, key, standing, &inputs); err != nil || found != (promotion.Findings{}) {
-		return standing, []promotion.Event{{Kind: promotion.Measured, Findings: &found}}, err
+	if found, err := s.measure(ctx, key, standing, &inputs); err != nil || found != (promotion.Measurements{}) {
+		return standing, []promotion.Event{{Kind: promotion.Measured, Measurements: &found}}, err
 	}
 	var events []promotion.Event
-	standing.Verdicts, events = standing.Trial.Judge(inputs)
+	standing.Verdicts, events = standing.Trial.Evaluate(inputs)
 	return standing, events, nil
 }
 
@@ -74,12 +74,12 @@ func (s *Service) Standing(ctx context.Context, key Key) (Standing, error) {
 	}
 	inputs, err := s.gateInputs(ctx, key, standing.Trial)
 	if err == nil {
-		standing.Verdicts, _ = standing.Trial.Judge(inputs)
+		standing.Verdicts, _ = standing.Trial.Evaluate(inputs)
 	}
 	return standing, err
 }
 
-func (s *Service) gateInputs(ctx context.Context, key Key, trial *promotion.Trial) (inputs promotion.GateInputs, err error) {
+func (s *Service) gateInputs(ctx context.Context, key Key, trial *promotion.Evaluation) (inputs promotion.GateInputs, err error) {
 	if inputs.Now, err = s.db.Now(ctx); err != nil {
 		return inputs, err
 	}
@@ -99,10 +99,10 @@ func (s *Service) gateInputs(ctx context.Context, key Key, trial *promotion.Tria
 			return inputs, err
 		}
 	}
-	if sample := trial.ReplaySample(); sample != nil && trial.Findings.Replay == nil {
+	if sample := trial.ReplaySample(); sample != nil && trial.Measurements.Replay == nil {
 		inputs.Recorded, err = s.countCalls(ctx, key, trial.Sources(), *sample)
 	}
-	if sample := trial.ShadowSample(); err == nil && sample != nil && trial.Findings.Shadow == nil {
+	if sample := trial.ShadowSample(); err == nil && sample != nil && trial.Measurements.Shadow == nil {
 		inputs.Shadowed, err = s.countCalls(ctx, key, trial.Sources(), *sample)
 	}
 	return inputs, err

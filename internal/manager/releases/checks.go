@@ -27,7 +27,7 @@ func (s *Service) checkPins(ctx context.Context, key Key, standing Standing) (ev
 		if len(corrections) == 0 {
 			continue
 		}
-		servingPin, pin, err := s.pins(ctx, key, &promotion.Trial{Digest: event.Digest, Serving: serving})
+		servingPin, pin, err := s.pins(ctx, key, &promotion.Evaluation{Digest: event.Digest, Serving: serving})
 		if err == nil {
 			event.Checks, err = s.check(ctx, key, servingPin, pin, corrections)
 		}

@@ -27,7 +27,7 @@ func (s *Service) countCalls(ctx context.Context, key Key, sources []promotion.S
 }
 
 // pins returns a trial's baseline, which may be nil, and its candidate.
-func (s *Service) pins(ctx context.Context, key Key, trial *promotion.Trial) (serving, candidate *pack.Pin, err error) {
+func (s *Service) pins(ctx context.Context, key Key, trial *promotion.Evaluation) (serving, candidate *pack.Pin, err error) {
 	_, baseline := trial.Baseline()
 	if candidate, err = s.catalog.Pin(ctx, key.Tenant, trial.Digest); err == nil && baseline != "" {
 		serving, err = s.catalog.Pin(ctx, key.Tenant, baseline)
@@ -37,7 +37,7 @@ func (s *Service) pins(ctx context.Context, key Key, trial *promotion.Trial) (se
 
 // measure returns the findings that a trial still lacks, as far as they can be computed now.
 func (s *Service) measure(ctx context.Context, key Key, standing Standing, inputs *promotion.GateInputs,
-) (found promotion.Findings, err error) {
+) (found promotion.Measurements, err error) {
 	trial := standing.Trial
 	if trial.Pass != nil {
 		return found, nil
@@ -46,7 +46,7 @@ func (s *Service) measure(ctx context.Context, key Key, standing Standing, input
 	if err != nil {
 		return found, err
 	}
-	if trial.Findings.Cases == nil {
+	if trial.Measurements.Cases == nil {
 		if trial.Serving == nil || trial.Sources()[0].Release != "" {
 			serving = nil
 		}
@@ -65,10 +65,10 @@ func (s *Service) measure(ctx context.Context, key Key, standing Standing, input
 		}
 		return &comparison, nil
 	}
-	if trial.Findings.Replay == nil {
+	if trial.Measurements.Replay == nil {
 		found.Replay, err = compareIfDue(trial.ReplaySample(), &inputs.Recorded)
 	}
-	if err == nil && trial.Findings.Shadow == nil {
+	if err == nil && trial.Measurements.Shadow == nil {
 		found.Shadow, err = compareIfDue(trial.ShadowSample(), &inputs.Shadowed)
 	}
 	return found, cmp.Or(err, ctx.Err())
@@ -84,7 +84,7 @@ func (s *Service) compare(ctx context.Context, key Key, sources []promotion.Sour
 		if err != nil {
 			return replay.Comparison{}, err
 		}
-		comparer.Excused, comparer.Foreign = promotion.Excused(history), source.Release != ""
+		comparer.Excused, comparer.Foreign = promotion.MayLoosen(history), source.Release != ""
 		if comparer.Serving, err = s.catalog.Pin(ctx, key.Tenant, source.Baseline); err != nil {
 			return replay.Comparison{}, err
 		}

@@ -148,7 +148,7 @@ func secretsUsed(history []promotion.Event, version spec.Version, current spec.C
 
 // runCases tests a candidate on its own cases, on the serving pin's if there is one, and on its predecessors'.
 func (s *Service) runCases(ctx context.Context, key Key, serving, candidate *pack.Pin, predecessors []promotion.Predecessor,
-) (*promotion.CaseFindings, error) {
+) (*promotion.CaseResults, error) {
 	found := promotion.RunCases(ctx, serving, candidate)
 	for _, predecessor := range predecessors {
 		pin, err := s.catalog.Pin(ctx, key.Tenant, predecessor.Digest)

@@ -16,7 +16,7 @@ import (
 // Report compares a candidate with the serving pin.
 type Report struct {
 	Serving, Candidate *pack.Pin
-	Findings           promotion.Findings
+	Findings           promotion.Measurements
 	// Checks are the candidate's results on the proposals.
 	Checks []promotion.Check
 	// Problems say why the candidate could not serve, whatever its gates said.
@@ -168,7 +168,7 @@ func (s *Service) Shown(ctx context.Context, key Key, approval string) (report R
 		return report, "", refuse(model.NotFound, "Release %s never asked for %s.", key.Name, approval)
 	}
 	trial := promotion.Current(history[:i+1])
-	report.Findings, report.Verdicts = trial.Findings, trial.Request.Verdicts
+	report.Findings, report.Verdicts = trial.Measurements, trial.Request.Verdicts
 	report.Serving, report.Candidate, err = s.pins(ctx, key, trial)
 	return report, trial.Request.Digest, err
 }

@@ -71,7 +71,7 @@ func (s *Service) get(ctx context.Context, session *sessions.Session) (uplink.Ru
 	if err != nil {
 		return uplink.Run{}, err
 	}
-	candidates := authorize.Candidates(facts, request.Now).Remembering(memories)
+	candidates := authorize.NewContextInputs(facts, request.Now).WithMemories(memories)
 	compiled, reason := authorize.Compile(session.Pin, request.Run, session.Opening, candidates)
 	if reason != nil {
 		return uplink.Run{}, authorize.Refusal(reason)

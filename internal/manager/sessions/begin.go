@@ -203,7 +203,7 @@ func (s *Session) enterGranted(scope uplink.Scope) error {
 // RequireControls refuses a pin if the environment lacks a control that its profiles require. An admin can
 // remove a control at any time, without a promotion. This reads only caches.
 func (s *Service) RequireControls(ctx context.Context, session *Session) error {
-	if !profile.Demanded(session.Pin) {
+	if !profile.HasProfiles(session.Pin) {
 		return nil
 	}
 	current, err := s.Admit(ctx, session.Gateway)

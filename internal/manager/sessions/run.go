@@ -108,8 +108,8 @@ func (s *Service) Act(ctx context.Context, session *Session, capability string, 
 // Barred says why the run may not use a capability: it has ended, is stopped, or was not granted it.
 func (s *Session) Barred(tx *store.Tx, capability string) (*spec.Reason, error) {
 	run := &s.Run.Run
-	facts, err := tx.Runs().Facts(s.Run, authorize.BarringQuery(run, capability))
-	return cmp.Or(authorize.Ended(run, s.Run.Progress, tx.Now), authorize.Barred(run, capability, facts)), err
+	facts, err := tx.Runs().Facts(s.Run, authorize.AuthorityQuery(run, capability))
+	return cmp.Or(authorize.Ended(run, s.Run.Progress, tx.Now), authorize.CheckAuthority(run, capability, facts)), err
 }
 
 // Close ends the session's run. Closing it again changes nothing, and calls in flight still settle.

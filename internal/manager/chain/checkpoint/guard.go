@@ -219,7 +219,7 @@ func (g *Guard) compare(ctx context.Context, data []byte) (stored, checked Check
 			return stored, checked, ErrStale
 		}
 		checked.Gap = "the ledger has had a checkpoint, which is gone, so it may be an old copy"
-	case !readable || !signed.Genuine(record.ForCheckpoint, keys):
+	case !readable || !signed.Verify(record.ForCheckpoint, keys):
 		checked.Gap, checked.Confined = "the checkpoint is not signed with this ledger's key", false
 	case stored.Ledger != g.DB.ID():
 		checked.behind = behindOtherLedger
