@@ -8,6 +8,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/manager/approvals"
+	"github.com/writ-dev/writ/internal/manager/commands"
 	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -109,4 +110,25 @@ func TestTheRunsClockRestartsWithTheAnswer(t *testing.T) {
 	agent.Look("o1")
 	desk.Clock.Advance(time.Minute)
 	servicestest.WantCode(t, agent.Refund("o1", 4200, "k", spec.Fail), authorize.CodeRunExpired)
+}
+
+func TestAVoteWithACommandCountsOnceAndOnlyOnTheVersionShown(t *testing.T) {
+	t.Parallel()
+	desk := servicestest.New(t)
+	desk.Cluster.Gate[0].Quorum = 3
+	shown := desk.Approval(desk.Open("u1").Ask())
+	vote := func(user string) (model.Approval, error) {
+		ctx := commands.NewContext(t.Context(), commands.Command{ID: "by " + user, Version: commands.ApprovalVersion(shown)})
+		return desk.Approvals.Vote(ctx, approvals.Ballot{
+			Tenant: desk.Gateway.Tenant, Approval: shown.ID, Shown: shown.Digest,
+			Vote: model.Vote{User: user, Groups: []string{"finance"}, Approve: true},
+		})
+	}
+	for range 2 {
+		if counted := must(vote("lead")); len(counted.Votes) != 1 {
+			t.Fatalf("the votes are %+v", counted.Votes)
+		}
+	}
+	_, err := vote("deputy")
+	servicestest.WantRefusal(t, err, "changed")
 }

@@ -18,7 +18,8 @@ import (
 // Grant puts a mandate in force for a lifetime, if the serving pack allows it.
 func (s *Service) Grant(ctx context.Context, tenant, namespace string, m model.Mandate, lifetime time.Duration) (model.Mandate, error) {
 	if strings.HasPrefix(m.Owner, "system:serviceaccount:") {
-		return m, refusal(model.Forbidden, "A mandate is a person's, and %s is a service account.", m.Owner).WithFix("Grant it as yourself.")
+		return m, refusal(model.Forbidden, "A mandate is a person's, and %s is a service account.", m.Owner).
+			WithFix("Grant it as yourself.")
 	}
 	if err := model.CheckReason(m.Reason); err != nil {
 		return m, err

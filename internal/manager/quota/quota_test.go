@@ -52,3 +52,18 @@ func TestARunMakesAtMostTenThousandCalls(t *testing.T) {
 		t.Errorf("%d calls were recorded, want only the 4 within the limit", recorded)
 	}
 }
+
+func TestATenantOverItsRateIsRefusedAlone(t *testing.T) {
+	t.Parallel()
+	limiter := quota.NewLimiter(quota.Limits{CallsPerSecond: 1}, nil)
+	var err error
+	for err == nil {
+		err = limiter.Admit("busy")
+	}
+	if refused := servicestest.WantRefusal(t, err, quota.CodeLimitExceeded); refused.Rule != "calls_per_second" {
+		t.Errorf("got %+v", refused)
+	}
+	if err := limiter.Admit("idle"); err != nil {
+		t.Errorf("another tenant got %v", err)
+	}
+}

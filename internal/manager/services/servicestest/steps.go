@@ -113,7 +113,8 @@ func (d *Desk) CarryOut(order string, result spec.Result) (sent bool) {
 	var answer *uplink.Answer
 	scope := uplink.Scope{RunID: execution.RunID, Executing: true}
 	for step, result := range []spec.Result{Answered(order), result} {
-		answer, err = (&Agent{Desk: d}).Try(uplink.AuthorizeRequest{Scope: scope, Step: step, Attempt: rand.Text(), WaitMS: new(int64(0))}, result)
+		call := uplink.AuthorizeRequest{Scope: scope, Step: step, Attempt: rand.Text(), WaitMS: new(int64(0))}
+		answer, err = (&Agent{Desk: d}).Try(call, result)
 		if must(d.t, err); answer.Outcome != spec.Confirmed {
 			break
 		}
