@@ -46,8 +46,10 @@ var layers = [][]string{
 
 	// The services of the ledger.
 	{"internal/manager/chain/keyring", "internal/manager/commands", "internal/manager/quota", "internal/manager/catalog"},
-	{"internal/manager/chain/anchors", "internal/manager/chain/verify", "internal/manager/histories", "internal/manager/tenants"},
-	{"internal/manager/chain/checkpoint", "internal/manager/contextgraph", "internal/manager/records"},
+	{"internal/manager/chain/anchors", "internal/manager/chain/verify", "internal/manager/records", "internal/manager/tenants"},
+	{"internal/manager/contextgraph"},
+	{"internal/manager/histories"},
+	{"internal/manager/chain/checkpoint"},
 
 	// The services that gateways and people call.
 	{"internal/manager/sessions", "internal/manager/stops"},
