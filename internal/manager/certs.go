@@ -28,14 +28,16 @@ type servingCert struct {
 }
 
 func addServingCert(manager ctrl.Manager, kube client.Client, o *Options) (*servingCert, error) {
-	c := &servingCert{kube: kube, secret: client.ObjectKey{Namespace: o.Namespace, Name: servingSecret}, dir: o.CertDir, ready: make(chan struct{})}
+	secret := client.ObjectKey{Namespace: o.Namespace, Name: servingSecret}
+	c := &servingCert{kube: kube, secret: secret, dir: o.CertDir, ready: make(chan struct{})}
 	return c, errors.Join(
 		manager.Add(every(time.Second, "Copying the serving certificate", c.copy)),
 		rotator.AddRotator(manager, &rotator.CertRotator{
 			SecretKey: c.secret, CertDir: c.dir, IsReady: c.ready,
 			CAName: "writ-ca", CAOrganization: "Writ", DNSName: o.dnsName(), FieldOwner: "writ-manager",
 			Webhooks: []rotator.WebhookInfo{
-				{Name: "writ", Type: rotator.Validating}, {Name: "writ", Type: rotator.Mutating}, {Name: "v1alpha1.ledger.writ.dev", Type: rotator.APIService},
+				{Name: "writ", Type: rotator.Validating}, {Name: "writ", Type: rotator.Mutating},
+				{Name: "v1alpha1.ledger.writ.dev", Type: rotator.APIService},
 			},
 		}))
 }
@@ -53,7 +55,8 @@ func (c *servingCert) copy(ctx context.Context) error {
 	for _, name := range []string{corev1.TLSPrivateKeyKey, corev1.TLSCertKey} {
 		path := filepath.Join(c.dir, name)
 		if current, _ := os.ReadFile(path); len(secret.Data[name]) > 0 && !bytes.Equal(current, secret.Data[name]) {
-			if err := errors.Join(os.MkdirAll(c.dir, 0o700), os.WriteFile(path+".new", secret.Data[name], 0o600), os.Rename(path+".new", path)); err != nil {
+			err := errors.Join(os.MkdirAll(c.dir, 0o700), os.WriteFile(path+".new", secret.Data[name], 0o600), os.Rename(path+".new", path))
+			if err != nil {
 				return fmt.Errorf("--cert-dir must be writable: %w", err)
 			}
 		}

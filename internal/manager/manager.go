@@ -111,8 +111,8 @@ func (p *process) connect(ctx context.Context, config *rest.Config) (err error) 
 	if err != nil {
 		return err
 	}
-	p.kube, err = client.New(config, client.Options{Scheme: kinds, HTTPClient: p.manager.GetHTTPClient(), Mapper: p.manager.GetRESTMapper()})
-	if err != nil {
+	options := client.Options{Scheme: kinds, HTTPClient: p.manager.GetHTTPClient(), Mapper: p.manager.GetRESTMapper()}
+	if p.kube, err = client.New(config, options); err != nil {
 		return err
 	}
 	p.keys, err = ensureKeys(ctx, p.kube, p.Namespace)

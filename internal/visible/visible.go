@@ -30,5 +30,6 @@ const brailleBlank = '\u2800'
 
 // shows leaves out the fillers and selectors that Unicode counts as graphic, though fonts draw nothing for them.
 func shows(r rune) bool {
-	return unicode.IsGraphic(r) && r != brailleBlank && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+	return unicode.IsGraphic(r) && r != brailleBlank &&
+		!unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }

@@ -56,7 +56,8 @@ func (o *Observation) holdForReview(state SettleState, settlement *Settlement, c
 		content := model.Digest(string(o.result.Value), string(o.result.Content))
 		digest := model.Digest("writ.output.v1", ev.decision.ID, ev.audience(), ev.confinement(), content)
 		held := ev.request(model.KindOutput, digest, RequiredGate{id, o.tool.ID}, gate)
-		held.State, held.Quorum, held.Audience, held.Confinement = model.ApprovalPending, gate.EffectiveQuorum(), ev.audience(), ev.confinement()
+		held.State, held.Quorum = model.ApprovalPending, gate.EffectiveQuorum()
+		held.Audience, held.Confinement = ev.audience(), ev.confinement()
 		changes.Approvals = append(changes.Approvals, held)
 		settlement.Held = held.ID
 		reason.Message = "A " + held.Role + " must review it first, as request " + held.ID + "."
@@ -140,9 +141,9 @@ func MemoryReview(p *pack.Pack, request Request, gate spec.Gate, memory string) 
 	owner := request.Run.Owner
 	return model.Approval{
 		ID: model.Name("apr", memory), Kind: model.KindMemory, Gate: gate.ID, Role: gate.Role,
-		Digest: model.Digest("writ.memory.v1", memory), Scope: memory,
+		Digest: model.Digest("writ.memory.v1", memory), Scope: memory, State: model.ApprovalPending, Quorum: gate.EffectiveQuorum(),
 		Release: owner.Release, Pin: request.Run.Pin, Run: request.Run.ID, Entry: request.Seq,
 		Requester: owner.Requester(), Barred: model.Requesters(request.Run, request.User),
-		RequestedAt: request.Now, ExpiresAt: request.Now.Add(requestTTL(p, gate)), State: model.ApprovalPending, Quorum: gate.EffectiveQuorum(),
+		RequestedAt: request.Now, ExpiresAt: request.Now.Add(requestTTL(p, gate)),
 	}
 }

@@ -62,7 +62,7 @@ func TestCheck(t *testing.T) {
 func TestVerify(t *testing.T) {
 	t.Parallel()
 	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: jose.JSONWebKey{Key: newKey(1), KeyID: "a"}}, nil))
-	token := must(jose.ParseSigned(must(must(signer.Sign([]byte("claims"))).CompactSerialize()), idp.Algorithms))
+	token := must(jose.ParseSignedCompact(must(must(signer.Sign([]byte("claims"))).CompactSerialize()), idp.Algorithms))
 	right, wrong := newKey(1).Public(), newKey(2).Public()
 	for name, test := range map[string]struct {
 		keys idp.KeySet

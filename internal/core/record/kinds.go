@@ -1,7 +1,5 @@
 package record
 
-import ()
-
 // Kind says what an entry's body and payload hold.
 type Kind string
 

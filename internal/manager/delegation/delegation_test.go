@@ -73,7 +73,7 @@ func TestWhatEndsAnAncestorEndsAllBelowIt(t *testing.T) {
 			if _, err := grandchild.Delegate(authorize.Child{Capabilities: []string{"orders.get"}, ToolCalls: 1}); err == nil {
 				t.Error("the grandchild could still delegate")
 			}
-			root.Desk.ReplayAll()
+			root.ReplayAll()
 		})
 	}
 }
@@ -132,6 +132,6 @@ func drawChild(t *testing.T, r *rapid.T, parent member, capabilities []string, o
 	}
 	child.capabilities = slices.DeleteFunc(slices.Clone(parent.capabilities), func(id string) bool { return !slices.Contains(asked.Capabilities, id) })
 	var err error
-	child.Agent, err = parent.Agent.Delegate(asked)
+	child.Agent, err = parent.Delegate(asked)
 	return child, err == nil
 }

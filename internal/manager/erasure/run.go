@@ -115,8 +115,6 @@ func (j *job) closeAndErase(tx *store.Tx, id, subject string) error {
 	if err := tx.Payloads().Of(run)(1, &opening); err != nil && !errors.Is(err, replay.ErrMissing) {
 		return err
 	}
-	// An opening in which the agent said nothing is kept, since the run's other calls need it to replay.
-	openingIsEmpty := opening.Message == "" && len(opening.Stated) == 0 && len(opening.Calls) == 0
 	whole := subject == "" || run.IsAllAbout(run.Progress, subject) || subject == runPrefix+run.ID || subject == userPrefix+run.Owner.User
 	decisions, erased := make([]decision, len(entries)), map[string]bool{}
 	for i, entry := range entries {
@@ -129,9 +127,8 @@ func (j *job) closeAndErase(tx *store.Tx, id, subject string) error {
 	}
 	erasure := record.Erasure{Receipt: j.receipt.Receipt, Subject: subject, By: j.receipt.By}
 	for i, entry := range entries {
-		// What a run recalls is about the subjects that it is tied to.
-		d, unrelated := decisions[i], entry.Kind == record.KindRecall || (entry.Seq == 1 && openingIsEmpty)
-		if (d.ID != "" && !erased[d.ID]) || (unrelated && !whole) {
+		d := decisions[i]
+		if (d.ID != "" && !erased[d.ID]) || (!whole && erasedOnlyWithRun(entry, opening)) {
 			continue
 		}
 		erasure.Entries = append(erasure.Entries, entry.Seq)
@@ -151,6 +148,13 @@ func (j *job) closeAndErase(tx *store.Tx, id, subject string) error {
 	progress := run.Progress.StopWaiting(tx.Now)
 	progress.Closed = true
 	return tx.Runs().Record(run, record.KindErasure, erasure, nil, progress)
+}
+
+// erasedOnlyWithRun reports whether an entry's payload stays unless its whole run is erased. A recall is about the subjects
+// that the run is tied to. An opening in which the agent said nothing is needed to replay the run's other calls.
+func erasedOnlyWithRun(entry record.Entry, opening authorize.Opening) bool {
+	openingIsEmpty := opening.Message == "" && len(opening.Stated) == 0 && len(opening.Calls) == 0
+	return entry.Kind == record.KindRecall || (entry.Seq == 1 && openingIsEmpty)
 }
 
 // concerns reports whether a decision is about a subject, or uses the result of a decision that is erased.

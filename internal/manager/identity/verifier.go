@@ -74,7 +74,8 @@ func (v *Verifier) Verify(ctx context.Context, cfg spec.Identity, token string, 
 		return nil, invalidf("it exceeds the limit of %d KiB", maxTokenBytes>>10)
 	}
 	key, now := sha256.Sum256([]byte(token)), time.Now()
-	if known, ok := v.proofs.Get(key); ok && now.Before(known.until) && slices.Equal(known.names, names) && reflect.DeepEqual(known.cfg, cfg) {
+	known, ok := v.proofs.Get(key)
+	if ok && now.Before(known.until) && slices.Equal(known.names, names) && reflect.DeepEqual(known.cfg, cfg) {
 		return known.user, nil
 	}
 	signed, err := jose.ParseSignedCompact(token, idp.Algorithms)

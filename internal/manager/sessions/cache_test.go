@@ -25,7 +25,7 @@ func TestWhatAManagerRecallsIsNeverBelieved(t *testing.T) {
 
 	agent = desk.Open("u1")
 	agent.Look("o2")
-	elsewhere(agent).Desk.Pay("u2", "o2", 100, "b", spec.Allow)
+	elsewhere(agent).Pay("u2", "o2", 100, "b", spec.Allow)
 	servicestest.WantCode(t, agent.Refund("o2", 100, "c", spec.Refuse), authorize.CodeEvidenceStale)
 
 	agent.Look("o3")

@@ -35,7 +35,9 @@ func (d *Desk) OpenWith(user string, claims map[string]any) *Agent {
 
 // Request returns a new attempt at a call, which does not wait.
 func (a *Agent) Request(capability, args string) uplink.AuthorizeRequest {
-	return uplink.AuthorizeRequest{Scope: a.Scope, Attempt: rand.Text(), Capability: capability, Args: json.RawMessage(args), WaitMS: new(int64(0))}
+	return uplink.AuthorizeRequest{
+		Scope: a.Scope, Attempt: rand.Text(), Capability: capability, Args: json.RawMessage(args), WaitMS: new(int64(0)),
+	}
 }
 
 // Answered is a successful result.

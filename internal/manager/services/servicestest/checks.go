@@ -13,13 +13,13 @@ import (
 // The checks that many tests share are here. Their common steps are in steps.go, and their edits of the pack in edits.go.
 
 // WantRefusal checks that err is a refusal with a reason code, and returns it.
-func WantRefusal(t testing.TB, err error, code string) *model.Error {
+func WantRefusal(t testing.TB, err error, code string) model.Error {
 	t.Helper()
 	refused := model.AsError(err)
 	if refused == nil || refused.Code != code {
 		t.Fatalf("got %v, want %s", err, code)
 	}
-	return refused
+	return *refused
 }
 
 // WantCode checks the reason code of an answer.

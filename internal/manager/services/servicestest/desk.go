@@ -150,7 +150,8 @@ func New(t testing.TB, edits ...string) *Desk {
 		Cluster: &Cluster{
 			Workload: workload, Gate: []spec.Gate{{ID: "FINANCE", Role: "finance", Groups: []string{"finance"}}},
 			Spec: spec.Release{Gates: spec.Gates{Disabled: true}, Environment: spec.Environment{
-				ServiceAccounts: []string{"agent", "other"}, Identity: &spec.Identity{Issuer: issuer, Audience: audience, JWKS: string(jwks)},
+				ServiceAccounts: []string{"agent", "other"},
+				Identity:        &spec.Identity{Issuer: issuer, Audience: audience, JWKS: string(jwks)},
 			}},
 		},
 	}
@@ -208,7 +209,8 @@ func (d *Desk) Publish(pin *pack.Pin) {
 	ctx, tenant := d.t.Context(), d.Gateway.Tenant
 	must(d.t, d.Catalog.PublishPack(ctx, tenant, pin.Pack))
 	for _, capability := range pin.Capabilities {
-		must(d.t, d.Catalog.PublishCapability(ctx, tenant, capability, spec.Connection{URL: "https://shop.example", Credential: &spec.Credential{}}))
+		connection := spec.Connection{URL: "https://shop.example", Credential: &spec.Credential{}}
+		must(d.t, d.Catalog.PublishCapability(ctx, tenant, capability, connection))
 	}
 }
 
@@ -220,7 +222,8 @@ func (d *Desk) Serve(pin *pack.Pin) {
 	history, err := d.Histories.Get(ctx, tenant, d.Gateway.Release)
 	must(d.t, err)
 	events := promotion.Observe(promotion.Desired{
-		Active: &promotion.Pin{Exact: pin.Exact(), Digest: pin.Digest, Ready: true}, Rules: promotion.Rules{Gates: spec.Gates{Disabled: true}},
+		Active:      &promotion.Pin{Exact: pin.Exact(), Digest: pin.Digest, Ready: true},
+		Rules:       promotion.Rules{Gates: spec.Gates{Disabled: true}},
 		Environment: promotion.Environment{Release: d.Cluster.Spec.Environment},
 	}, history)
 	must(d.t, d.DB.Update(ctx, func(tx *store.Tx) error {
@@ -240,7 +243,9 @@ func (d *Desk) TokenFor(user, customer string) string {
 func (d *Desk) tokenWith(user string, claims map[string]any) string {
 	d.t.Helper()
 	token, err := jwt.Signed(d.signer).
-		Claims(jwt.Claims{Issuer: issuer, Audience: jwt.Audience{audience}, Subject: user, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}).
+		Claims(jwt.Claims{
+			Issuer: issuer, Audience: jwt.Audience{audience}, Subject: user, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour)),
+		}).
 		Claims(map[string]any{"scope": "refund", "verified": true, "customer": "c1"}).Claims(claims).Serialize()
 	must(d.t, err)
 	return token

@@ -56,10 +56,14 @@ func newStory(bulk Bulk, n int) *story {
 	s.send(lookUp, authorize.Outputs{Capability: "orders.get"}, authorize.Rationale{})
 	refund := s.refund(authorize.EvidenceRef("orders.get", lookUp.RecordID))
 	if random.IntN(20) == 0 && n > 0 {
-		s.add(record.KindLink, "", record.Link{Type: record.LinkPrecedent, Decision: refund, Target: bulk.Refund(random.IntN(n)), By: s.run.Owner.Agent()}, nil)
+		s.add(record.KindLink, "", record.Link{
+			Type: record.LinkPrecedent, Decision: refund, Target: bulk.Refund(random.IntN(n)), By: s.run.Owner.Agent(),
+		}, nil)
 	}
 	if random.IntN(20) == 0 {
-		s.add(record.KindLink, "", record.Link{Type: record.LinkOutcome, Decision: refund, Target: "chargeback", Assessment: graph.Negative, By: "auditor"}, nil)
+		s.add(record.KindLink, "", record.Link{
+			Type: record.LinkOutcome, Decision: refund, Target: "chargeback", Assessment: graph.Negative, By: "auditor",
+		}, nil)
 	}
 	return s
 }
@@ -82,15 +86,23 @@ func (s *story) record(capability string) contract.DecisionRecord {
 		RecordID: id, DecisionKey: capability, DecisionVersion: "1.0.0", TraceID: run.TraceID, IntentRef: run.Intent,
 		Actor: contract.Actor{Type: "AGENT", ID: run.Owner.Agent()}, ContextSnapshotHash: run.ContextHash, SubjectIDs: s.subjects,
 		InputsRefs: map[string]string{
-			"run": run.ID, "request": run.RequestID, "context_pack": run.Pack, "pin": run.Pin, "release": run.Owner.Release, "user": run.Owner.User,
+			"run": run.ID, "request": run.RequestID, "context_pack": run.Pack, "pin": run.Pin,
+			"release": run.Owner.Release, "user": run.Owner.User,
 		},
-		PolicyDecisions: []contract.PolicyDecision{{PolicyDecisionID: id + ".0", BundleID: "base", RuleIDs: []string{"SIGNED_IN"}, Verdict: authorize.RuleAllow}},
-		ControlsActive:  contract.RuntimeControls{MustRefuse: []string{"frozen"}, MustEscalate: []string{"risky"}, RedactionRulesActive: []string{"credit_card"}},
-		BudgetUsage:     contract.BudgetUsage{ToolCalls: int64(s.decisions), CostUSDCents: "0"}, Lineage: contract.Lineage{PackVersion: run.Pack},
+		PolicyDecisions: []contract.PolicyDecision{{
+			PolicyDecisionID: id + ".0", BundleID: "base", RuleIDs: []string{"SIGNED_IN"}, Verdict: authorize.RuleAllow,
+		}},
+		ControlsActive: contract.RuntimeControls{
+			MustRefuse: []string{"frozen"}, MustEscalate: []string{"risky"}, RedactionRulesActive: []string{"credit_card"},
+		},
+		BudgetUsage: contract.BudgetUsage{ToolCalls: int64(s.decisions), CostUSDCents: "0"},
+		Lineage:     contract.Lineage{PackVersion: run.Pack},
 	}
 }
 
-func (s *story) emit(kind record.Kind, status contract.RecordStatus, r contract.DecisionRecord, outputs authorize.Outputs, rationale authorize.Rationale) {
+func (s *story) emit(
+	kind record.Kind, status contract.RecordStatus, r contract.DecisionRecord, outputs authorize.Outputs, rationale authorize.Rationale,
+) {
 	rationale.Containment = s.run.Containment
 	var ofOutputs, ofRationale error
 	r.Outputs, ofOutputs = json.Marshal(outputs)
@@ -110,9 +122,13 @@ func (s *story) send(r contract.DecisionRecord, outputs authorize.Outputs, ratio
 func (s *story) refundRecord(evidence, rule, verdict string) contract.DecisionRecord {
 	r := s.record("refund")
 	r.EvidenceRefs, r.Lineage.SnapshotVersion = []string{evidence}, canon.DigestText(evidence)
-	r.PolicyDecisions = append(r.PolicyDecisions, contract.PolicyDecision{PolicyDecisionID: r.RecordID + ".1", BundleID: "returns", RuleIDs: []string{rule}, Verdict: verdict})
+	r.PolicyDecisions = append(r.PolicyDecisions, contract.PolicyDecision{
+		PolicyDecisionID: r.RecordID + ".1", BundleID: "returns", RuleIDs: []string{rule}, Verdict: verdict,
+	})
 	required := []string{"order.open", "verified"}
-	r.ControlsActive.EvidenceGates = []contract.EvidenceGate{{DecisionKey: "refund", Required: required, Satisfied: required, Sufficiency: contract.Sufficient, CommitAllowed: true}}
+	r.ControlsActive.EvidenceGates = []contract.EvidenceGate{{
+		DecisionKey: "refund", Required: required, Satisfied: required, Sufficiency: contract.Sufficient, CommitAllowed: true,
+	}}
 	if verdict == authorize.RuleRequireApproval {
 		r.ControlsActive.ApprovalGatesActive = []string{"FINANCE"}
 	}
@@ -121,19 +137,22 @@ func (s *story) refundRecord(evidence, rule, verdict string) contract.DecisionRe
 
 // refund returns the name of its last decision.
 func (s *story) refund(evidence string) string {
-	outputs := authorize.Outputs{Capability: "money.refund", Amount: &spec.Money{MinorUnits: 100 + s.random.Int64N(900_000), Currency: "INR"}}
+	amount := &spec.Money{MinorUnits: 100 + s.random.Int64N(900_000), Currency: "INR"}
+	outputs := authorize.Outputs{Capability: "money.refund", Amount: amount}
 	rule, verdict, fate := fmt.Sprintf("WINDOW_%d", s.random.IntN(6)), authorize.RuleAllow, s.random.IntN(20)
 	var rationale authorize.Rationale
 	switch {
 	case fate < 2:
 		r := s.refundRecord(evidence, "FINAL_SALE", authorize.RuleDeny)
 		outputs.Verdict, outputs.Outcome = spec.Refuse, "declined"
-		s.emit(record.KindDecision, contract.RecordRejected, r, outputs, authorize.Rationale{Code: authorize.CodePolicyDenied, Rule: "FINAL_SALE"})
+		s.emit(record.KindDecision, contract.RecordRejected, r, outputs,
+			authorize.Rationale{Code: authorize.CodePolicyDenied, Rule: "FINAL_SALE"})
 		return r.RecordID
 	case fate < 3:
 		r := s.refundRecord(evidence, "risky", authorize.RuleEscalate)
 		outputs.Verdict = spec.Escalate
-		s.emit(record.KindDecision, contract.RecordEscalated, r, outputs, authorize.Rationale{Code: authorize.CodeEscalation, Rule: "risky"})
+		s.emit(record.KindDecision, contract.RecordEscalated, r, outputs,
+			authorize.Rationale{Code: authorize.CodeEscalation, Rule: "risky"})
 		return r.RecordID
 	case fate < 5:
 		rule, verdict = "LARGE", authorize.RuleRequireApproval
@@ -142,18 +161,21 @@ func (s *story) refund(evidence string) string {
 	if verdict == authorize.RuleRequireApproval {
 		r := s.refundRecord(evidence, rule, verdict)
 		outputs.Verdict, rationale.Requests = spec.Pending, []string{model.Name("apr", r.RecordID)}
-		s.emit(record.KindDecision, contract.RecordDeferred, r, outputs, authorize.Rationale{Code: authorize.CodeApprovalRequired, Rule: rule, Requests: rationale.Requests})
+		s.emit(record.KindDecision, contract.RecordDeferred, r, outputs,
+			authorize.Rationale{Code: authorize.CodeApprovalRequired, Rule: rule, Requests: rationale.Requests})
 		s.entries[len(s.entries)-1].changes.Approvals = []model.Approval{{
 			ID: rationale.Requests[0], Run: s.run.ID, State: model.ApprovalRedeemed, RequestedAt: s.now(), ExpiresAt: s.now(),
 		}}
 		approvals = []contract.Approval{{GateID: "FINANCE", Approver: fmt.Sprintf("finance-lead-%d", s.random.IntN(5)), DecidedAt: s.now()}}
-		s.add(record.KindVote, "", record.VoteBody{Approval: rationale.Requests[0], Gate: "FINANCE", User: approvals[0].Approver, Approve: true}, nil)
+		s.add(record.KindVote, "",
+			record.VoteBody{Approval: rationale.Requests[0], Gate: "FINANCE", User: approvals[0].Approver, Approve: true}, nil)
 	}
 	r := s.refundRecord(evidence, rule, verdict)
 	r.Approvals, outputs.Outcome, outputs.Operation = approvals, "paid", model.Name("op", r.RecordID)
 	s.send(r, outputs, rationale)
 	s.entries[len(s.entries)-1].changes.Operation = &model.Operation{
-		ID: outputs.Operation, Key: outputs.Operation, Run: s.run.ID, Decision: r.RecordID, Outcome: spec.Confirmed, CreatedAt: s.now(), SettledAt: s.now(),
+		ID: outputs.Operation, Key: outputs.Operation, Run: s.run.ID, Decision: r.RecordID, Outcome: spec.Confirmed,
+		CreatedAt: s.now(), SettledAt: s.now(),
 	}
 	return r.RecordID
 }
