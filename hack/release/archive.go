@@ -5,6 +5,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"io/fs"
 	"strings"
 	"time"
@@ -21,9 +22,10 @@ type file struct {
 	content []byte
 }
 
-func tarOf(files ...file) ([]byte, error) {
+func tarGzipOf(files ...file) ([]byte, error) {
 	var archive bytes.Buffer
-	writer := tar.NewWriter(&archive)
+	compressed := gzip.NewWriter(&archive)
+	writer := tar.NewWriter(compressed)
 	for _, f := range files {
 		header := &tar.Header{Typeflag: tar.TypeReg, Name: f.name, Mode: int64(f.mode), Size: int64(len(f.content)), ModTime: epoch}
 		if strings.HasSuffix(f.name, "/") {
@@ -36,21 +38,7 @@ func tarOf(files ...file) ([]byte, error) {
 			return nil, err
 		}
 	}
-	err := writer.Close()
-	return archive.Bytes(), err
-}
-
-func tarGzipOf(files ...file) ([]byte, error) {
-	plain, err := tarOf(files...)
-	if err != nil {
-		return nil, err
-	}
-	var archive bytes.Buffer
-	writer := gzip.NewWriter(&archive)
-	if _, err := writer.Write(plain); err != nil {
-		return nil, err
-	}
-	err = writer.Close()
+	err := errors.Join(writer.Close(), compressed.Close())
 	return archive.Bytes(), err
 }
 

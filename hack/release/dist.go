@@ -1,12 +1,11 @@
 package main
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,39 +19,31 @@ func (r release) dist() error {
 	if !semanticVersion.MatchString(r.version) {
 		return fmt.Errorf("the version %q is not like v1.2.3 or v1.2.3-rc.1", r.version)
 	}
-	var written []string
-	for _, step := range []func() ([]string, error){
+	for _, step := range []func() error{
 		r.chart, r.manifest, r.plugins,
-		func() ([]string, error) { return r.saveImage("writ-gateway", "./cmd/writ-gateway") },
-		func() ([]string, error) { return r.saveImage("writ-manager", "./cmd/writ-manager") },
+		func() error { return r.saveImage("writ-gateway", "./cmd/writ-gateway") },
+		func() error { return r.saveImage("writ-manager", "./cmd/writ-manager") },
 	} {
-		names, err := step()
-		if err != nil {
+		if err := step(); err != nil {
 			return err
 		}
-		written = append(written, names...)
 	}
-	slices.Sort(written)
 	var checksums []byte
-	for _, name := range written {
-		content, err := os.ReadFile(filepath.Join(r.out, name))
-		if err != nil {
-			return err
-		}
-		checksums = fmt.Appendf(checksums, "%x  %s\n", sha256.Sum256(content), name)
+	for _, name := range slices.Sorted(maps.Keys(r.written)) {
+		checksums = fmt.Appendf(checksums, "%x  %s\n", r.written[name], name)
 	}
 	return r.write("checksums.txt", checksums)
 }
 
-func (r release) plugins() (written []string, _ error) {
+func (r release) plugins() error {
 	license, err := os.ReadFile("LICENSE")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, platform := range r.pluginPlatforms {
 		program, err := r.build("./cmd/kubectl-writ", platform)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		pack, extension := tarGzipOf, ".tar.gz"
 		if platform.OS == "windows" {
@@ -60,15 +51,13 @@ func (r release) plugins() (written []string, _ error) {
 		}
 		archive, err := pack(program, file{name: "LICENSE", mode: 0o644, content: license})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		name := r.filename("kubectl-writ", platform, extension)
-		if err := r.write(name, archive); err != nil {
-			return nil, err
+		if err := r.write(r.filename("kubectl-writ", platform, extension), archive); err != nil {
+			return err
 		}
-		written = append(written, name)
 	}
-	return written, nil
+	return nil
 }
 
 // setLine gives a new value to the YAML key that a line begins with.
@@ -77,7 +66,7 @@ func setLine(text []byte, key, value string) []byte {
 }
 
 // chart does what helm package does, but leaves the time out, and keeps the comments in values.yaml.
-func (r release) chart() ([]string, error) {
+func (r release) chart() error {
 	version := strings.TrimPrefix(r.version, "v")
 	charts := os.DirFS("charts")
 	var files []file
@@ -96,25 +85,23 @@ func (r release) chart() ([]string, error) {
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	archive, err := tarGzipOf(files...)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	name := "writ-" + version + ".tgz"
-	return []string{name}, r.write(name, archive)
+	return r.write("writ-"+version+".tgz", archive)
 }
 
 var imageInManifest = regexp.MustCompile(`\b(writ-manager|writ-gateway):v\S+`)
 
-func (r release) manifest() ([]string, error) {
-	const name = "install.yaml"
+func (r release) manifest() error {
 	kustomize := exec.Command(r.kubectl, "kustomize", "config/default")
 	kustomize.Stderr = os.Stderr
 	manifest, err := kustomize.Output()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", kustomize, err)
+		return fmt.Errorf("%s: %w", kustomize, err)
 	}
-	return []string{name}, r.write(name, imageInManifest.ReplaceAll(manifest, []byte(r.reference("${1}"))))
+	return r.write("install.yaml", imageInManifest.ReplaceAll(manifest, []byte(r.reference("${1}"))))
 }

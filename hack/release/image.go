@@ -75,28 +75,26 @@ func (r release) image(title, pkg string, platform v1.Platform) (v1.Image, error
 	return mutate.AppendLayers(base, layer)
 }
 
-// saveImage writes a tarball for each platform, as docker save would, and returns their names.
-func (r release) saveImage(title, pkg string) (written []string, _ error) {
+// saveImage writes a tarball for each platform, as docker save would.
+func (r release) saveImage(title, pkg string) error {
 	tag, err := name.NewTag(r.reference(title))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, platform := range r.platforms {
 		image, err := r.image(title, pkg, platform)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		var archive bytes.Buffer
 		if err := tarball.Write(tag, image, &archive); err != nil {
-			return nil, err
+			return err
 		}
-		filename := r.filename(title, platform, ".tar")
-		if err := r.write(filename, archive.Bytes()); err != nil {
-			return nil, err
+		if err := r.write(r.filename(title, platform, ".tar"), archive.Bytes()); err != nil {
+			return err
 		}
-		written = append(written, filename)
 	}
-	return written, nil
+	return nil
 }
 
 // pushImage pushes one tag for all platforms, with the credentials that docker or podman would use.

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"crypto/sha256"
 	"errors"
 	"flag"
 	"fmt"
@@ -23,16 +24,18 @@ const usage = `Usage:
 Flags:
 `
 
-// release is what the flags say.
+// release is what the flags say, and what has been written.
 type release struct {
 	version, registry, out, kubectl string
 	platforms, pluginPlatforms      []v1.Platform
 	buildFlags                      []string
+	// written has the checksum of each file, by name.
+	written map[string][sha256.Size]byte
 }
 
 func main() {
 	log.SetFlags(0)
-	var r release
+	r := release{written: map[string][sha256.Size]byte{}}
 	flag.StringVar(&r.version, "version", "", "the images' tag, and what the programs report (required)")
 	flag.StringVar(&r.registry, "registry", "", "what goes in front of the images' names")
 	flag.StringVar(&r.out, "out", "dist", "the directory to write to")
@@ -72,18 +75,16 @@ func (r release) run(args []string) error {
 	case len(args) < 2 || args[0] != "images":
 		return errors.New("name images or dist; see -help")
 	}
+	deliver := r.saveImage
+	if r.registry != "" {
+		deliver = r.pushImage
+	}
 	for _, arg := range args[1:] {
 		name, pkg, ok := strings.Cut(arg, "=")
 		if !ok {
 			return fmt.Errorf("%q is not NAME=PACKAGE", arg)
 		}
-		var err error
-		if r.registry != "" {
-			err = r.pushImage(name, pkg)
-		} else {
-			_, err = r.saveImage(name, pkg)
-		}
-		if err != nil {
+		if err := deliver(name, pkg); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -116,6 +117,7 @@ func (r release) write(name string, content []byte) error {
 	if err := os.MkdirAll(r.out, 0o755); err != nil {
 		return err
 	}
+	r.written[name] = sha256.Sum256(content)
 	log.Printf("Writing %s (%.1f MB)", filepath.Join(r.out, name), float64(len(content))/1e6)
 	return os.WriteFile(filepath.Join(r.out, name), content, 0o644)
 }
