@@ -7,6 +7,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/promotion"
+	"github.com/writ-dev/writ/internal/core/replay"
 )
 
 func (v *view) proposals() error { return showList(v, client.Proposals, "proposals", "Proposals") }
@@ -38,7 +39,7 @@ func (v *view) correctionOf(decision ledgerv1.Decision) correction {
 	// The pack does not decide a repeat or a hold, so those cannot be corrected.
 	verdict := spec.Verdict(decision.Status.Verdict)
 	if !corrected && verdict != spec.Repeat && verdict != spec.Hold && v.mayPost(client.Correct) {
-		c.Verdicts = promotion.CorrectableVerdicts()
+		c.Verdicts = replay.Verdicts()
 	}
 	return c
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +24,9 @@ import (
 
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/controllers"
+	"github.com/writ-dev/writ/internal/console"
 	"github.com/writ-dev/writ/internal/manager/apiserver"
+	"github.com/writ-dev/writ/internal/manager/chain/keyring"
 	"github.com/writ-dev/writ/internal/manager/cluster"
 	"github.com/writ-dev/writ/internal/manager/export"
 	"github.com/writ-dev/writ/internal/manager/notify"
@@ -37,6 +41,8 @@ const (
 	checkpointPeriod = 2 * time.Second
 	sweepPeriod      = 2 * time.Second
 	graphPeriod      = time.Second
+	outboxPeriod     = time.Second
+	prunePeriod      = time.Minute
 	auditPeriod      = time.Hour
 )
 
@@ -188,4 +194,41 @@ func (p *process) webhookServer() (webhook.Server, error) {
 		return nil, fmt.Errorf("--webhook-bind-address is %q, and must be HOST:PORT or :PORT", p.WebhookAddress)
 	}
 	return webhook.NewServer(webhook.Options{Host: host, Port: port, CertDir: p.CertDir}), nil
+}
+
+// EnvConsoleClientSecret holds the console's secret at its OIDC provider. A public client has none.
+const EnvConsoleClientSecret = "WRIT_CONSOLE_CLIENT_SECRET"
+
+// addConsole serves the console, if it is turned on. Its sessions are sealed with a key derived from one that all replicas have.
+func (p *process) addConsole(ctx context.Context) error {
+	if p.Console.Issuer == "" {
+		return nil
+	}
+	p.Console.URL, p.Console.ClientSecret = p.ConsoleURL, strings.TrimSpace(os.Getenv(EnvConsoleClientSecret))
+	pages, err := console.NewShared(p.manager.GetConfig(), p.Console, p.keys.ledger.Data()[keyring.EncryptionKeyName])
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", p.Console.Address)
+	if err != nil {
+		return fmt.Errorf("--console-bind-address: %w", err)
+	}
+	return p.manager.Add(onEveryReplica(func(ctx context.Context) error { return pages.Serve(ctx, listener) }))
+}
+
+// addNotifier has every replica send messages, so that none waits for a new leader.
+func (p *process) addNotifier(notifier *notify.Notifier) error {
+	dispatch := every(outboxPeriod, "Reading the outbox", func(ctx context.Context) error {
+		// A ledger that is behind lists as pending what people may have answered.
+		if err := p.services.Checkpoint.Hold(); err != nil {
+			return err
+		}
+		return notifier.Dispatch(ctx)
+	})
+	return errors.Join(
+		p.manager.Add(onEveryReplica(func(ctx context.Context) error {
+			defer notifier.Wait()
+			return dispatch(ctx)
+		})),
+		p.manager.Add(manager.RunnableFunc(every(prunePeriod, "Pruning the outbox", notifier.Prune))))
 }

@@ -59,10 +59,7 @@ func (d Deps) normalize() (*sources, error) {
 }
 
 func (s *sources) addEvidence(i int, item Evidence) contract.Faults {
-	c := candidate{content: item.EvidenceRef}
-	if item.Content != nil {
-		c.content = *item.Content
-	}
+	c := candidate{content: *cmp.Or(item.Content, &item.EvidenceRef)}
 	c.EvidenceManifestEntry = contract.EvidenceManifestEntry{
 		EvidenceRef:          cmp.Or(item.EvidenceRef, fmt.Sprintf("invalid:evidence:%d", i)),
 		SourceID:             cmp.Or(item.SourceID, "unspecified"),

@@ -82,12 +82,7 @@ func (p *Precedent) overlap(on string, ours, theirs []string, points float64) {
 
 // Similarity scores a shape alone, to show which shapes' decisions are worth reading. It returns false if they cannot be
 // precedents.
-func (c Candidate) Similarity(s *Shape) (int, bool) {
-	p, fit := c.compareShape(s)
-	return p.Score, fit
-}
-
-func (c Candidate) compareShape(s *Shape) (p Precedent, fit bool) {
+func (c Candidate) Similarity(s *Shape) (p Precedent, fit bool) {
 	p.overlap(MatchKey, []string{c.Key}, []string{s.Key}, keyPoints)
 	sameKey := p.Score > 0
 	p.overlap(MatchRules, c.Rules, s.RuleIDs(), rulesPoints)
@@ -117,7 +112,7 @@ func (c Candidate) Rank(decisions []*Summary, limit int) []Precedent {
 	var ranked []Precedent
 	carriedOut := map[string]bool{}
 	for _, d := range decisions {
-		p, fit := c.compareShape(d.Shape)
+		p, fit := c.Similarity(d.Shape)
 		if !fit || d.Run == c.ExceptRun || !c.Before.IsZero() && !d.At.Before(c.Before) {
 			continue
 		}

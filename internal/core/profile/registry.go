@@ -69,9 +69,6 @@ var controls = []Control{
 		Unsupported: "Writ keeps no results of fault and abuse tests of each deployment"},
 }
 
-// Controls returns every control that ContextOS defines.
-func Controls() []Control { return slices.Clone(controls) }
-
 // demand returns one of the profiles or features that requires the control, or nothing.
 func (c Control) demand(profiles []string, features []Feature) string {
 	for _, named := range profiles {

@@ -26,12 +26,9 @@ type Correction struct {
 	Want replay.Answer `json:"want"`
 }
 
-// CorrectableVerdicts returns the verdicts that a correction may ask for, loosest first.
-func CorrectableVerdicts() []spec.Verdict { return replay.Verdicts() }
-
 // Loosens reports whether the correction asks for a more permissive verdict.
 func (c Correction) Loosens() bool {
-	return slices.Index(CorrectableVerdicts(), c.Want.Verdict) < slices.Index(CorrectableVerdicts(), c.Got.Verdict)
+	return slices.Index(replay.Verdicts(), c.Want.Verdict) < slices.Index(replay.Verdicts(), c.Got.Verdict)
 }
 
 // Check is the result of running one proposal's case under one pin.

@@ -6,6 +6,7 @@
 package promotion
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -146,10 +147,7 @@ func rulesInForce(history []Event) *Rules {
 	if serving == nil {
 		return nil
 	}
-	if serving.Rules == nil {
-		return &Rules{}
-	}
-	return serving.Rules
+	return cmp.Or(serving.Rules, &Rules{})
 }
 
 func is(kind EventKind) func(Event) bool { return func(e Event) bool { return e.Kind == kind } }

@@ -133,13 +133,10 @@ func (t *Evaluation) Approval(release string, current *spec.Gate) model.Approval
 	}
 	return model.Approval{
 		ID: request.ID, Gate: request.Gate, Role: request.Role, Rule: "gates.approval", Digest: request.Digest,
-		Scope: SignOffScope(release), Release: release, Pin: t.Digest, Promotes: Name(t.Pin), Requester: "release/" + release,
+		Scope: "release/" + release, Release: release, Pin: t.Digest, Promotes: Name(t.Pin), Requester: "release/" + release,
 		RequestedAt: request.RequestedAt, ExpiresAt: request.ExpiresAt, State: state, Quorum: request.Quorum, Votes: t.Votes,
 	}
 }
-
-// SignOffScope is the Scope of a Release's requests for a sign-off.
-func SignOffScope(release string) string { return "release/" + release }
 
 // Sign turns a vote on a request into an event, or says why it does not count.
 // barred are the usernames of the Release's own agents.

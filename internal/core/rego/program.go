@@ -110,9 +110,7 @@ type checker struct {
 }
 
 func (c *checker) problemf(at *ast.Location, format string, args ...any) {
-	if at == nil {
-		at = &ast.Location{}
-	}
+	at = cmp.Or(at, &ast.Location{})
 	c.problems = append(c.problems, Problem{cmp.Or(at.File, c.firstFile), max(at.Row, 1), fmt.Sprintf(format, args...)})
 }
 

@@ -3,10 +3,14 @@
 package mcpwire
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/writ-dev/writ/internal/version"
 )
@@ -124,6 +128,24 @@ type TextBlock struct {
 	Type string `json:"type"`
 	Text string `json:"text"`
 }
+
+// Encode writes JSON with raw values as they are, and no escapes that only HTML needs.
+func Encode(value any) (json.RawMessage, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
+
+// Decode reads JSON as other MCP peers do: names match exactly, and unknown ones are ignored.
+func Decode(data []byte, into any) error { return jsonv2.Unmarshal(data, into) }
+
+// IsNumber reports whether a valid JSON value is a number.
+func IsNumber(value json.RawMessage) bool { return jsontext.Value(value).Kind() == '0' }
+
+// IsID reports whether a valid JSON value can identify a request or its progress.
+func IsID(value json.RawMessage) bool { return IsNumber(value) || jsontext.Value(value).Kind() == '"' }
 
 const encodedPrefix, encodedSuffix = "=?base64?", "?="
 

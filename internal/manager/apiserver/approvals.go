@@ -20,8 +20,8 @@ import (
 type approval = *ledgerv1.Approval
 
 var approvalKind = kind[store.Approval, approval]{
-	plural: "approvals", empty: &ledgerv1.Approval{}, emptyList: &ledgerv1.ApprovalList{},
-	convert: convertApproval, timedOut: ledgerv1.ApprovalExpired,
+	plural: "approvals", empty: &ledgerv1.Approval{}, emptyList: &ledgerv1.ApprovalList{}, timedOut: ledgerv1.ApprovalExpired,
+	convert: func(a store.Approval, now time.Time) (approval, error) { return approvalAt(a.Approval, now), nil },
 	version: func(a store.Approval, _ time.Time) string { return commands.ApprovalVersion(a.Approval) },
 	columns: []column[approval]{
 		{"State", "Where the request stands.", always, func(a approval) string { return a.Status.State }},
@@ -50,10 +50,6 @@ var approvalKind = kind[store.Approval, approval]{
 		{"Release", "The Release that the call was made under.", wide, func(a approval) string { return a.Spec.Release }},
 		{"Run", "The Run that asked.", wide, func(a approval) string { return a.Spec.Run }},
 	},
-}
-
-func convertApproval(a store.Approval, now time.Time) (approval, error) {
-	return approvalAt(a.Approval, now), nil
 }
 
 func approvalAt(a model.Approval, now time.Time) approval {

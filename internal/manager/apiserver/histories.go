@@ -58,10 +58,8 @@ func convertPin(pin spec.Pin, digest string) *ledgerv1.Pin {
 	if pin.Pack == "" {
 		return nil
 	}
-	converted := &ledgerv1.Pin{Pack: string(pin.Pack), Digest: digest}
-	for _, ref := range pin.Capabilities {
-		converted.Capabilities = append(converted.Capabilities, string(ref))
-	}
+	converted := ledgerv1.NewPin(pin.Pack, pin.Capabilities)
+	converted.Digest = digest
 	return converted
 }
 

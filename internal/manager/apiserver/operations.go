@@ -20,8 +20,8 @@ import (
 type operation = *ledgerv1.Operation
 
 var operationKind = kind[store.Operation, operation]{
-	plural: "operations", empty: &ledgerv1.Operation{}, emptyList: &ledgerv1.OperationList{},
-	convert: convertOperation, timedOut: string(spec.Unknown),
+	plural: "operations", empty: &ledgerv1.Operation{}, emptyList: &ledgerv1.OperationList{}, timedOut: string(spec.Unknown),
+	convert: func(o store.Operation, now time.Time) (operation, error) { return operationAt(o.Operation, now), nil },
 	version: func(o store.Operation, now time.Time) string { return commands.OperationVersion(o.Operation, now) },
 	columns: []column[operation]{
 		{"Outcome", "What is known of the write's effect.", always, func(o operation) string { return o.Status.Outcome }},
@@ -33,10 +33,6 @@ var operationKind = kind[store.Operation, operation]{
 		{"Release", "The Release that it was made under.", wide, func(o operation) string { return o.Spec.Release }},
 		{"Run", "The Run of the latest attempt.", wide, func(o operation) string { return o.Spec.Run }},
 	},
-}
-
-func convertOperation(o store.Operation, now time.Time) (operation, error) {
-	return operationAt(o.Operation, now), nil
 }
 
 func operationAt(o model.Operation, now time.Time) operation {

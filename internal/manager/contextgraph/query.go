@@ -123,8 +123,8 @@ func rankShapes(g *store.Graph, candidate graph.Candidate) (shapes []int64, _ er
 			return nil, err
 		}
 		for _, id := range found {
-			if score, fits := candidate.Similarity(g.Shape(id)); fits {
-				scores[id], shapes = score, append(shapes, id)
+			if p, fits := candidate.Similarity(g.Shape(id)); fits {
+				scores[id], shapes = p.Score, append(shapes, id)
 			}
 		}
 	}

@@ -87,11 +87,8 @@ func (n *Notifier) drain(ctx context.Context, route store.Route) error {
 			message, err = tx.Outbox().Claim(route, lease)
 			return err
 		})
-		if errors.Is(err, store.ErrNotFound) {
-			return nil
-		}
 		if err != nil {
-			return err
+			return store.IgnoreNotFound(err)
 		}
 		if err := n.attempt(ctx, message); err != nil {
 			return errors.Join(err, n.postpone(ctx, message, err))

@@ -23,15 +23,10 @@ import (
 // CodeNotUnknown refuses to resolve a write whose outcome is known.
 const CodeNotUnknown = "not_unknown"
 
-// Calls records the settlement of a call.
-type Calls interface {
-	Record(context.Context, *records.CallDetails, calls.Settlement) error
-}
-
 // Service is safe for concurrent use.
 type Service struct {
 	DB       *store.Store
-	Calls    Calls
+	Calls    *calls.Service
 	Catalog  *catalog.Service
 	Records  *records.Service
 	Dispatch *dispatch.Service

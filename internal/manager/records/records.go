@@ -4,8 +4,10 @@ package records
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/writ-dev/writ/internal/core/authorize"
+	"github.com/writ-dev/writ/internal/core/graph"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/inflight"
@@ -103,6 +105,25 @@ func (s *Service) Replay(ctx context.Context, tenant, decision string) (replay.R
 	return replay.Decision(ctx, s.Source(run), replay.Target{
 		Keys: keys, Tenant: tenant, Run: run.ID, Head: run.Head, Seq: call.Last, Decision: decision,
 	})
+}
+
+// ReplaySample counts the decisions that replay equal, out of those that can be replayed.
+// It has a time limit, so long chains make the sample smaller.
+func (s *Service) ReplaySample(ctx context.Context, tenant string, decisions []string) (equal graph.Ratio, _ error) {
+	const timeLimit = 10 * time.Second
+	for start := time.Now(); len(decisions) > 0 && time.Since(start) < timeLimit; decisions = decisions[1:] {
+		report, err := s.Replay(ctx, tenant, decisions[0])
+		if err != nil {
+			return equal, err
+		}
+		if report.Status != replay.Incomplete {
+			equal.Total++
+		}
+		if report.Status == replay.Equal {
+			equal.Count++
+		}
+	}
+	return equal, nil
 }
 
 // Regression makes a case of a decision from its run's payloads. Nothing is copied, so there is nothing more to erase.

@@ -28,8 +28,8 @@ var (
 // It does not change what serves, and ignores the command's Pin.
 func (s *Service) Correct(ctx context.Context, c Command, decision string, want replay.Answer) (string, error) {
 	switch {
-	case !slices.Contains(promotion.CorrectableVerdicts(), want.Verdict):
-		return "", refuse(model.Invalid, "expect is %.32q, and must be one of %v.", want.Verdict, promotion.CorrectableVerdicts())
+	case !slices.Contains(replay.Verdicts(), want.Verdict):
+		return "", refuse(model.Invalid, "expect is %.32q, and must be one of %v.", want.Verdict, replay.Verdicts())
 	case !reasonCode.MatchString(want.Code) || !ruleName.MatchString(want.Rule):
 		return "", refuse(model.Invalid, "code must be a name such as evidence_missing, and rule a name of at most 256 characters.")
 	case want.Code == authorize.CodePolicyError:

@@ -137,13 +137,12 @@ func (s *Service) resolveCandidate(ctx context.Context, key Key, refs spec.Pin, 
 		return refuse(model.Invalid, "The candidate cannot be resolved: %v.", resolution.Faults)
 	}
 	report.Candidate = resolution.Pin
-	for _, fault := range slices.Concat(resolution.Faults, resolution.Pin.Pack.Gaps) {
-		report.Problems = append(report.Problems, fault.String())
-	}
+	faults := slices.Concat(resolution.Faults, resolution.Pin.Pack.Gaps)
 	if digest, _ := s.catalog.Published(ctx, key.Tenant, record.DocumentPack, report.Candidate.Pack.Version); digest == "" {
-		for _, fault := range slices.Concat(report.Candidate.Pack.Lint(ctx), report.Candidate.Lint()) {
-			report.Problems = append(report.Problems, fault.String())
-		}
+		faults = slices.Concat(faults, report.Candidate.Pack.Lint(ctx), report.Candidate.Lint())
+	}
+	for _, fault := range faults {
+		report.Problems = append(report.Problems, fault.String())
 	}
 	taken := func(kind record.DocumentKind, version spec.Version) {
 		if digest, _ := s.catalog.Published(ctx, key.Tenant, kind, version); digest != "" && digest != version.Digest {

@@ -22,7 +22,6 @@ import (
 // Cluster is all that the services need of Kubernetes.
 type Cluster interface {
 	sessions.Cluster
-	sessions.Gates
 	dispatch.Cluster
 }
 

@@ -2,6 +2,7 @@
 package stops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,22 +15,17 @@ import (
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/record"
+	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
 	"github.com/writ-dev/writ/internal/manager/commands"
 	"github.com/writ-dev/writ/internal/manager/histories"
 	"github.com/writ-dev/writ/internal/manager/records"
 	"github.com/writ-dev/writ/internal/store"
 )
 
-// Checkpoint is what stops need of checkpoint.Guard.
-type Checkpoint interface {
-	Hold() error
-	Publish(context.Context) error
-}
-
 // Service is safe for concurrent use.
 type Service struct {
 	DB         *store.Store
-	Checkpoint Checkpoint
+	Checkpoint *checkpoint.Guard
 	Histories  *histories.Service
 	Records    *records.Service
 	Log        logr.Logger
@@ -156,4 +152,22 @@ func (s *Service) Resume(ctx context.Context, request Request) (lifted store.Sto
 		return lifted, err
 	}
 	return lifted, s.Checkpoint.Publish(ctx)
+}
+
+// ResumeNamed is Resume for the stop with a given store.Stop.Name.
+func (s *Service) ResumeNamed(ctx context.Context, tenant, name, by, reason string) (lifted store.Stop, _ error) {
+	// A repeated command would find the stop gone, so it is answered before the name is looked up.
+	err := commands.Once(ctx, s.DB, tenant, &lifted, func() error {
+		found, err := store.List(ctx, s.DB, (*store.Tx).Stops, store.Query{Tenant: tenant, Name: name})
+		if err != nil {
+			return err
+		}
+		if len(found.Items) == 0 {
+			return cmp.Or[error](commands.CheckVersion(ctx, "What is stopped", commands.VersionAbsent), model.NoSuch("stop", name))
+		}
+		scope, target := found.Items[0].Covers()
+		lifted, err = s.Resume(ctx, Request{Tenant: tenant, Scope: scope, Name: target, By: by, Reason: reason})
+		return err
+	})
+	return lifted, err
 }

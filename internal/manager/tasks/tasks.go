@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
+	"github.com/writ-dev/writ/internal/manager/outcomes"
 	"github.com/writ-dev/writ/internal/manager/sessions"
 	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -15,19 +17,12 @@ import (
 // idlePause is how long a gateway waits before it asks for a task again.
 const idlePause = 5 * time.Second
 
-// Outcomes makes the task of a status query.
-type Outcomes interface {
-	Query(context.Context, *sessions.Session, model.Operation) (uplink.Task, error)
-}
-
 // Service is safe for concurrent use.
 type Service struct {
 	DB         *store.Store
-	Checkpoint interface {
-		Watch(store.Reader) func() error
-	}
-	Sessions *sessions.Service
-	Outcomes Outcomes
+	Checkpoint *checkpoint.Guard
+	Sessions   *sessions.Service
+	Outcomes   *outcomes.Service
 }
 
 // Next gives a gateway its Release's next task, or tells it when to ask again.
