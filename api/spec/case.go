@@ -8,7 +8,7 @@ type Case struct {
 	// +kubebuilder:validation:MaxLength=256
 	Name string `json:"name"`
 
-	// time is when the run opens, in RFC 3339. Defaults to the document's created_at.
+	// time is when the run opens, in RFC 3339. Defaults to the document's created_at, or else to the start of 2026.
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	Time string `json:"time,omitempty"`
@@ -62,7 +62,7 @@ type CaseUser struct {
 
 // CaseStep is one call of a case.
 type CaseStep struct {
-	// call is the capability.
+	// call is the tool's name or id.
 	// +kubebuilder:validation:MaxLength=256
 	Call string `json:"call"`
 
@@ -78,6 +78,12 @@ type CaseStep struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
 	Result json.RawMessage `json:"result,omitempty"`
+
+	// lookups are what the gateway gets, from this step on, when a rule needs a read that no earlier step has made since
+	// the last write.
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Lookups []CaseLookup `json:"lookups,omitempty"`
 
 	// after is the time that passes before the call. If omitted, no time passes.
 	// +optional
@@ -101,6 +107,25 @@ type CaseStep struct {
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Rule string `json:"rule,omitempty"`
+}
+
+// CaseLookup is a read that the gateway makes for a rule.
+type CaseLookup struct {
+	// call is the tool's name or id.
+	// +kubebuilder:validation:MaxLength=256
+	Call string `json:"call"`
+
+	// args are the lookup's keys.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Args json.RawMessage `json:"args,omitempty"`
+
+	// result is what the tool returns.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Result json.RawMessage `json:"result"`
 }
 
 // The answers of CaseStep.Approver.

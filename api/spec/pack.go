@@ -7,12 +7,44 @@ import (
 
 // Pack is a workflow's policy. It is immutable, and the same in every environment.
 type Pack struct {
-	// document is a ContextOS context pack, whole. Its pack_meta.pack_id and
-	// pack_meta.pack_version are what a Release pins.
+	// id is what a Release pins, with version. Set both, or document.
+	// +kubebuilder:validation:MaxLength=160
+	// +optional
+	ID string `json:"id,omitempty"`
+
+	// version is major.minor.patch. Within a namespace, a version can never be reused for other content.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// identify names whom a conversation is about, such as its customer. Each is set once, and rules can use it.
+	// +kubebuilder:validation:MaxProperties=8
+	// +optional
+	Identify map[string]Identifier `json:"identify,omitempty"`
+
+	// lookups are the reads that rules can call, by the name of the function.
+	// +kubebuilder:validation:MaxProperties=64
+	// +optional
+	Lookups map[string]Lookup `json:"lookups,omitempty"`
+
+	// variables name CEL expressions for rules to share. Each is evaluated only when a rule uses it.
+	// +kubebuilder:validation:MaxProperties=256
+	// +optional
+	Variables map[string]string `json:"variables,omitempty"`
+
+	// rules say which tools may be called, and when. Every rule that names a tool must hold, and a tool that no rule
+	// names is refused. Beside a document, rules only tighten what that allows.
+	// +kubebuilder:validation:MaxItems=512
+	// +optional
+	Rules []Rule `json:"rules,omitempty"`
+
+	// document is a ContextOS context pack, whole. Its pack_meta.pack_id and pack_meta.pack_version are what a Release
+	// pins. If omitted, Writ derives it from the other fields and the pinned Capabilities.
+	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
-	Document json.RawMessage `json:"document"`
+	Document json.RawMessage `json:"document,omitempty"`
 
 	// profiles are the ContextOS profiles that the pack demands, each at one exact version, such as
 	// contextos.enterprise@1. It serves only where every control that they require is supported. If omitted, no profile
@@ -22,8 +54,8 @@ type Pack struct {
 	// +optional
 	Profiles []string `json:"profiles,omitempty"`
 
-	// bindings say what each capability's calls are about, what evidence they yield and which decision they make. Every
-	// write needs a binding. For a read it is optional.
+	// bindings say what each capability's calls are about, what evidence they yield and which decision they make. In a
+	// pack with a document, every write needs one.
 	// +kubebuilder:validation:MaxItems=512
 	// +optional
 	Bindings []Binding `json:"bindings,omitempty"`
