@@ -35,7 +35,8 @@ func (c *Controllers) observePack(ctx context.Context, tenant string, object *v1
 	if published, err := found.addPublication(&object.Status.Publication, p.Version, c.Catalog.PublishPack(ctx, tenant, p)); !published {
 		return found, err
 	}
-	if found.addFaults(v1alpha1.ReasonIncomplete, p.Gaps.Under("spec")); len(p.Gaps) == 0 {
+	if found.addFaults(v1alpha1.ReasonIncomplete, p.Gaps.Under("spec")); len(p.Gaps) == 0 && !p.HasPolicy() {
+		// The cases of CEL rules need real tools, so the Release that pins the pack runs them.
 		found.addFailedCases(ctx, pack.Standalone(p), func(i int) string { return fmt.Sprintf("spec.cases[%d]", i) })
 	}
 	return found, nil

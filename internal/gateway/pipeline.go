@@ -26,6 +26,22 @@ const (
 func (g *Gateway) govern(
 	agentCtx context.Context, request uplink.AuthorizeRequest, trace uplink.Trace, progress func(upstream.Progress),
 ) (*uplink.Answer, error) {
+	for {
+		answer, lookups, err := g.attempt(agentCtx, request, trace, progress)
+		if lookups == nil || err != nil {
+			return answer, err
+		}
+		if agentCtx.Err() != nil {
+			return nil, refuse(http.StatusServiceUnavailable, codeCancelled, "The agent left before the call was sent.")
+		}
+		request.Lookups = *lookups
+	}
+}
+
+// attempt asks about a call once. If the manager orders a lookup first, it makes that and returns no answer.
+func (g *Gateway) attempt(
+	agentCtx context.Context, request uplink.AuthorizeRequest, trace uplink.Trace, progress func(upstream.Progress),
+) (*uplink.Answer, *uplink.Lookups, error) {
 	ctx := context.WithoutCancel(agentCtx)
 	request.Attempt, request.TraceID = newAttempt(), trace.ID()
 	var authorization uplink.Authorization
@@ -38,11 +54,15 @@ func (g *Gateway) govern(
 	}
 	dispatch := authorization.Dispatch
 	if err != nil || dispatch == nil {
-		return authorization.Answer, err
+		return authorization.Answer, nil, err
 	}
 
 	if dispatch.Args != nil {
 		request.Args = dispatch.Args
+	}
+	if dispatch.Lookups != nil {
+		// A tool's progress may quote what it reads.
+		progress = nil
 	}
 	result := upstream.NotSent(codeNotSent, "The agent left before the call was sent.")
 	if agentCtx.Err() == nil {
@@ -56,18 +76,22 @@ func (g *Gateway) govern(
 	}
 	select {
 	case answer := <-g.settle(ctx, request.Attempt, result, trace):
-		if answer != nil {
-			return answer, nil
+		if answer != nil && dispatch.Lookups != nil {
+			return nil, dispatch.Lookups, nil
+		} else if answer != nil {
+			return answer, nil, nil
 		}
 	case <-time.After(settleTimeout(result)):
 	}
 	failure := refuse(http.StatusServiceUnavailable, model.CodeUnavailable,
 		"The call may have been carried out, but the manager has not recorded its result.")
 	failure.Fix = "This is not a denial. Repeat the identical call later: it gets the result, and nothing is done twice."
-	if dispatch.Unchecked {
+	if dispatch.Lookups != nil {
+		failure.Message = "Nothing was sent, since the manager has not recorded a lookup that the call needs."
+	} else if dispatch.Unchecked {
 		failure.Fix = "This is not a denial. Look whether it took effect before you call again, since an equal call is sent again."
 	}
-	return nil, failure
+	return nil, nil, failure
 }
 
 // settleTimeout is how long an agent waits for a result to be recorded. A large one may have to queue at the manager.

@@ -95,7 +95,7 @@ func (r Reader) NextStatusQuery(tenant, release string, now time.Time, operation
 
 // Save stores an operation, or replaces the one with its ID.
 func (t Operations) Save(tenant string, o model.Operation) error {
-	t.tx.changes(tenant, append(o.Subjects.IDs(), o.ID, o.Key, o.Action, o.Compensates)...)
+	t.tx.changes(tenant, append(o.About(), o.ID, o.Key, o.Action, o.Compensates)...)
 	t.tx.queue(`INSERT INTO operations (tenant, id, release_name, run_id, created_at, found_by, outcome, data, inquire_at,
 		compensates, owner, effect_by, customer) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 		ON CONFLICT (tenant, id) DO UPDATE SET run_id = excluded.run_id, outcome = excluded.outcome, data = excluded.data,

@@ -24,11 +24,16 @@ const ServerName = "uplink.writ.dev"
 // FeaturesHeader lists, with commas between them, the features that a gateway has.
 const FeaturesHeader = "Writ-Features"
 
-// FeatureRepeat is a Dispatch's Args, which gateways of the first release lack.
-const FeatureRepeat = "repeat"
+// The features that gateways of the first release lack.
+const (
+	// FeatureRepeat is a Dispatch's Args.
+	FeatureRepeat = "repeat"
+	// FeatureLookups is a Dispatch's Lookups.
+	FeatureLookups = "lookups"
+)
 
 // Features lists what this build can do that some released gateways cannot.
-func Features() []string { return []string{FeatureRepeat} }
+func Features() []string { return []string{FeatureRepeat, FeatureLookups} }
 
 // The verbs, each with its request and reply.
 const (
@@ -173,6 +178,14 @@ type AuthorizeRequest struct {
 	Repeats string `json:"repeats,omitempty"`
 	// WaitMS shortens the pack's wait for an approver or for another write.
 	WaitMS *int64 `json:"waitMs,omitempty"`
+	// Lookups is that of the last lookup that the gateway made for this call.
+	Lookups Lookups `json:"lookups,omitzero"`
+}
+
+// Lookups says which reads have been made for a call's rules. The gateway only passes it back.
+type Lookups struct {
+	Made int   `json:"made,omitempty"`
+	From int64 `json:"from,omitempty"`
 }
 
 // Authorization holds either a Dispatch or a final Answer.
@@ -183,9 +196,12 @@ type Authorization struct {
 
 // Dispatch tells the gateway to send one call, once, and then to settle it.
 type Dispatch struct {
-	RunID      string `json:"runId"`
-	Capability string `json:"capability"`
-	Write      bool   `json:"write"`
+	// Lookups is set for a read that a rule needs. The agent never gets its result: once the gateway has settled it,
+	// it asks about the agent's call again, with a new attempt.
+	Lookups    *Lookups `json:"lookups,omitempty"`
+	RunID      string   `json:"runId"`
+	Capability string   `json:"capability"`
+	Write      bool     `json:"write"`
 	// SendWithinMS counts from when the gateway sent its request, so the two clocks need not agree.
 	// After that time, the gateway settles the call as not sent.
 	SendWithinMS int64               `json:"sendWithinMs"`

@@ -32,6 +32,7 @@ var layers = [][]string{
 	{"internal/core/canon", "internal/core/person"},
 	{"internal/core/jsonlogic", "internal/core/rego"},
 	{"internal/core/contract", "internal/core/redact"},
+	{"internal/core/expr"},
 	{"internal/core/pack", "internal/core/idp", "internal/core/model"},
 	{"internal/core/compile", "internal/core/record"},
 	{"internal/core/authorize"},
@@ -165,8 +166,8 @@ func TestCoreDoesNoIO(t *testing.T) {
 		"net", "os", "io/ioutil", "syscall", "log", "database", "math/rand", "crypto/rand",
 		"k8s.io", "sigs.k8s.io", "github.com/google/uuid", module,
 	}
-	// net/url and net/netip only parse text.
-	pure := []string{"net/url", "net/netip", core, module + "api/spec"}
+	// These parts of net only parse text.
+	pure := []string{"net/url", "net/netip", "net/mail", core, module + "api/spec"}
 	for _, pkg := range corePackages(t) {
 		for _, imported := range pkg.Imports {
 			if within(imported, impure...) && !within(imported, pure...) {
@@ -198,9 +199,10 @@ func TestCoreReadsNoClock(t *testing.T) {
 
 func TestLibrariesStayWhereTheyBelong(t *testing.T) {
 	for library, owners := range map[string][]string{
-		opa:                {"internal/core/rego"},
-		"database/sql":     {"internal/store", "test"},
-		"k8s.io/apiserver": {"internal/manager/apiserver"},
+		opa:                        {"internal/core/rego"},
+		"github.com/google/cel-go": {"internal/core/expr"},
+		"database/sql":             {"internal/store", "test"},
+		"k8s.io/apiserver":         {"internal/manager/apiserver"},
 	} {
 		for _, pkg := range packages(t, module) {
 			for _, imported := range pkg.Imports {

@@ -33,15 +33,24 @@ type Action struct {
 	// consulted is the evidence that Rego reads, and that only the run's subjects connect with this write.
 	consulted []string
 
+	// ruling is nil until Consult has evaluated the CEL rules.
+	ruling *ruling
+
 	key, argsDigest, callKey, operationKey, actionKey string
 }
 
 // Prepare checks that the run may make this call, and reads its arguments.
 func Prepare(pin *pack.Pin, request Request) *Action {
 	a := &Action{Request: request, pin: pin, pack: pin.Pack, tool: pin.Tool(request.Call.Capability)}
-	if request.Call.AgentDecision != nil {
+	switch {
+	case request.Call.AgentDecision != nil:
 		a.refusal = runChecks(a.checkRun, a.checkAgentDecision)
-	} else {
+	case request.Call.Lookup != "":
+		a.refusal = runChecks(a.checkRun, a.checkLookupTool, a.checkUser, a.checkArguments)
+		if a.refusal == nil {
+			a.subjects = mentioned(a.tool, a.args)
+		}
+	default:
 		a.refusal = runChecks(a.checkRun, a.checkManifest, a.checkUser, a.checkArguments, a.bind, a.checkScope, a.identify)
 	}
 	if a.refusal != nil {
@@ -125,6 +134,7 @@ func (a *Action) checkConstraints(constraints []pack.Constraint) ([]RequiredGate
 // bind takes the call's subjects, context and amount from its arguments.
 func (a *Action) bind() (rej *rejection) {
 	binding := a.tool.Binding
+	a.subjects = mentioned(a.tool, a.args)
 	for _, subject := range binding.Subjects {
 		if subject.Root != pack.RootArgs {
 			continue
@@ -197,6 +207,9 @@ func (a *Action) Query() Query {
 	if a.refusal != nil {
 		return Query{}
 	}
+	if a.Call.Lookup != "" {
+		return Query{Ancestors: a.Run.AncestorIDs(), Stops: a.Run.StopKeys(a.tool.ID)}
+	}
 	about := a.about().IDs()
 	query := Query{
 		Ancestors: a.Run.AncestorIDs(), Subjects: about,
@@ -217,6 +230,7 @@ func (a *Action) Query() Query {
 	for _, limit := range a.limits() {
 		query.Tallies = append(query.Tallies, a.tally(limit))
 	}
+	a.addLookups(&query)
 	return query
 }
 

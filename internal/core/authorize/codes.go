@@ -86,6 +86,17 @@ const (
 	CodePlanInvalid   = "plan_invalid"
 )
 
+// The codes of calls that a CEL rule could not be evaluated for.
+const (
+	CodeNotIdentified     = "not_identified"
+	CodeNotRead           = "not_read"
+	CodeLookupFailed      = "lookup_failed"
+	CodeLookupUnavailable = "lookup_unavailable"
+	CodeLookupLimit       = "lookup_limit"
+	// CodeLookupMissing is given only where there is no gateway to make the lookup, as in a case.
+	CodeLookupMissing = "lookup_missing"
+)
+
 // rejection is any answer to a call other than "allow": a refusal, a hold, a repeat, a wait or a failure. A check that
 // passes returns nil.
 type rejection struct {

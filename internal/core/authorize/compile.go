@@ -90,6 +90,9 @@ func Compile(pin *pack.Pin, run *model.Run, opening *Opening, gathered *ContextI
 	doc.ToolingLayer.Permissions = slices.DeleteFunc(slices.Clone(doc.ToolingLayer.Permissions), func(permission contract.Permission) bool {
 		return !run.Grant.Covers(permission.AdapterID + "." + permission.Capability)
 	})
+	if pin.Pack.Derived {
+		narrowAdapters(&doc, pin, run.SafetyMode)
+	}
 	request := invokeRequest(run, opening, runContext(pin.Pack, opening.User, opening))
 	compiled, err := compile.Compile(&doc, request, RunContext(run, opening.User, model.Progress{}, run.OpenedAt), gathered.deps(pin.Pack))
 	if err != nil {
@@ -100,6 +103,20 @@ func Compile(pin *pack.Pin, run *model.Run, opening *Opening, gathered *ContextI
 		return nil, policyError(rule, err).toReason()
 	}
 	return compiled, nil
+}
+
+// narrowAdapters makes a safety mode hide single tools, and not their whole adapter. A derived adapter mixes reads and writes.
+func narrowAdapters(doc *contract.Pack, pin *pack.Pin, mode spec.ApprovalMode) {
+	tooling := &doc.ToolingLayer
+	tooling.Permissions = slices.DeleteFunc(tooling.Permissions, func(permission contract.Permission) bool {
+		return pin.Pack.Tools[permission.CapabilityID()].Mode.Rank() > mode.Rank()
+	})
+	tooling.AdapterRegistry = slices.Clone(tooling.AdapterRegistry)
+	for i, adapter := range tooling.AdapterRegistry {
+		if adapter.ApprovalMode.Rank() > mode.Rank() {
+			tooling.AdapterRegistry[i].ApprovalMode = mode
+		}
+	}
 }
 
 // RunContext returns the run as a ContextOS RunContext. With no user, user_id is empty.

@@ -38,6 +38,10 @@ func (ev *evaluator) buildContext() *rejection {
 		}
 	}
 	ev.noteIgnored()
+	if ev.pack.Derived && ev.pack.Rego == nil {
+		// Only JsonLogic and Rego read the data below.
+		return nil
+	}
 	var err error
 	request := invokeRequest(ev.Run, ev.Opening, ev.context)
 	if ev.data, err = compile.RuleData(ev.Run.Intent, request, RunContext(ev.Run, ev.User, ev.Progress, ev.Now)); err != nil {

@@ -69,7 +69,7 @@ func decodesResult(tool *pack.Pinned, value json.RawMessage, resolved bool) bool
 	}
 	capability, binding := tool.Capability, tool.Binding
 	matches := slices.Concat(capability.Applied, capability.NotApplied, capability.Failed, capability.Partial)
-	return resolved || capability.Output != nil || len(binding.Evidence) > 0 ||
+	return resolved || capability.Output != nil || len(binding.Evidence) > 0 || tool.Policy.ChecksResult() ||
 		slices.ContainsFunc(binding.Subjects, func(subject pack.Named) bool { return subject.Root == pack.RootResult }) ||
 		slices.ContainsFunc(matches, func(match pack.AnswerMatch) bool { return match.When != nil })
 }

@@ -32,6 +32,11 @@ type evaluator struct {
 
 // Decide answers the call. The first check that rejects it gives the answer. If ctx ends while Rego runs, the call fails.
 func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
+	if a.ruling == nil && a.pack.HasPolicy() {
+		// A replay has all the facts already. It works on a copy, since the Action may be decided again from others.
+		a = new(*a)
+		_ = a.Consult(facts.answer) // That never fails.
+	}
 	ev := a.newEvaluator(facts)
 	var rej *rejection
 	switch {
@@ -39,6 +44,8 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 		rej = new(*a.refusal) // A copy, because it is edited below and the Action may be decided again.
 	case a.agentRules != nil:
 		rej = ev.evaluateAgentDecision()
+	case a.Call.Lookup != "":
+		rej = runChecks(ev.checkStops, ev.checkFlow)
 	default:
 		rej = runChecks(
 			ev.checkStops, ev.checkCompensation, ev.checkOwnRepeat, ev.checkMarkers, ev.checkFlow,
@@ -52,6 +59,9 @@ func (a *Action) Decide(ctx context.Context, facts Facts) (Decision, Changes) {
 		ev.explainIgnoredContext(rej)
 		ev.addMCPNames(&rej.reason)
 		ev.decision.Verdict, ev.decision.Reason = rej.verdict, &rej.reason
+		if a.Call.Lookup != "" {
+			ev.noteRefusedLookup(rej.reason.Code)
+		}
 	case a.agentRules != nil:
 		ev.decision.Verdict = spec.Allow
 	default:
@@ -71,6 +81,9 @@ func (a *Action) newEvaluator(facts Facts) *evaluator {
 		decision: Decision{ID: DecisionID(a.Run.ID, a.Seq), Subjects: a.subjects, Amount: a.amount},
 	}
 	ev.changes.Progress.Calls++
+	if a.Call.Lookup != "" {
+		ev.decision.LookedUp = LookupIDs(a.pin, a.Run, a.Call)
+	}
 	if tool := a.pin.Tool(a.Call.Capability); tool != nil {
 		ev.decision.Write, ev.decision.Mode = tool.IsWrite(), tool.Mode
 	}
@@ -124,8 +137,14 @@ func (ev *evaluator) claim() {
 		}
 	}
 	ev.decision.Verdict, ev.decision.SendBy = spec.Allow, ev.Now.Add(window)
+	if ev.Call.Lookup != "" {
+		// The budget is the agent's, and it did not ask for this read.
+		return
+	}
 	ev.changes.Progress.Sent++
+	ev.changes.Evidence = callEvidence(ev.pack, ev.Request, ev.Seq, spec.InFlight)
 	if ev.tool.IsWrite() {
+		ev.decision.Holds = ev.heldLookups()
 		ev.changes.Operation = ev.newOperation()
 		ev.decision.Operation, ev.decision.Refusals = ev.changes.Operation.ID, ev.changes.Operation.Refusals
 	}

@@ -30,7 +30,8 @@ func (d DecisionPayload) Reads() func(Evidence) bool {
 	if agent := d.Request.Call.AgentDecision; agent != nil {
 		return d.Request.Reads(agent.Subjects)
 	}
-	return d.Request.Reads(d.Decision.Subjects)
+	isAbout := d.Request.Reads(d.Decision.Subjects)
+	return func(e Evidence) bool { return e.IsForRules() || isAbout(e) }
 }
 
 // ForStorage returns the payload as it is stored. Erasing one user does not touch other users' payloads, so this drops
@@ -72,6 +73,11 @@ type Decision struct {
 	Requirements []Requirement `json:"requirements,omitempty"`
 	// Conflicts are the disagreements over required evidence.
 	Conflicts []contract.EvidenceConflict `json:"conflicts,omitempty"`
+	// LookedUp are the subjects that CEL rules read through lookups. Holds are those of them that a write holds besides its own.
+	LookedUp []string `json:"looked_up,omitempty"`
+	Holds    []string `json:"holds,omitempty"`
+	// Needs is set if the call can be decided once this lookup has been made. Such a decision is not to be recorded.
+	Needs *NeededLookup `json:"-"`
 	// Evidence holds the Refs of the evidence relied on, and Snapshot digests its content.
 	Evidence []string `json:"evidence,omitempty"`
 	Snapshot string   `json:"snapshot,omitempty"`
@@ -150,6 +156,10 @@ type RuleOutcome struct {
 	Verdict   string `json:"verdict"`
 	Gate      string `json:"gate,omitempty"`
 	Rationale string `json:"rationale,omitempty"`
+	// Expression is the condition of a CEL rule, Values what it read, and Error why it could not be evaluated.
+	Expression string      `json:"expression,omitempty"`
+	Values     []RuleValue `json:"values,omitempty"`
+	Error      string      `json:"error,omitempty"`
 }
 
 // Requirement is one piece of evidence that a write needs.

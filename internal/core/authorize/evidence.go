@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/core/pack"
@@ -41,12 +42,24 @@ type Evidence struct {
 	// Hash digests the part of the content that an approval binds.
 	Hash        string       `json:"hash,omitempty"`
 	SourceValue *SourceValue `json:"testimony,omitempty"`
+	// Lookup is set on evidence for lookups, and CallOutcome on an earlier call, whose Content is its arguments.
+	Lookup      *LookupResult `json:"lookup,omitempty"`
+	CallOutcome spec.Outcome  `json:"call_outcome,omitempty"`
 	// Content is the result. It is stored once, at Entry.
 	Content json.RawMessage `json:"-"`
 }
 
+// IsForRules reports whether only CEL rules read the evidence. The agent may never have seen it.
+func (e Evidence) IsForRules() bool { return e.Lookup != nil || e.CallOutcome != "" }
+
 // Keys returns the keys under which the evidence is indexed.
 func (e Evidence) Keys() []string {
+	switch {
+	case e.Lookup != nil:
+		return []string{lookupKey(e.Lookup.ID)}
+	case e.CallOutcome != "":
+		return []string{callsKey}
+	}
 	keys := append(e.Subjects.IDs(), AnySubject)
 	if len(e.Asked) > 1 {
 		keys = append(keys, e.Asked.String())
@@ -289,6 +302,9 @@ func (ev *evaluator) snapshot() {
 		if source.Kind == pack.FromEvidence {
 			rely(source.Name)
 		}
+	}
+	if r := ev.ruling; r != nil && len(r.lookups) > 0 && (ev.decision.Write || len(r.gates)+len(r.escalations) > 0) {
+		hashes[pack.BundleRules] = r.digest()
 	}
 	ev.decision.Evidence = append(ev.decision.Evidence, ev.readByRego()...)
 	slices.Sort(ev.decision.Evidence)

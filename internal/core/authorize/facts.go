@@ -24,8 +24,9 @@ type Request struct {
 	Seq int64     `json:"seq"`
 	Now time.Time `json:"now"`
 	// User comes from the token sent with this call.
-	User *spec.User `json:"user,omitempty"`
-	Call Call       `json:"call"`
+	User    *spec.User     `json:"user,omitempty"`
+	Call    Call           `json:"call"`
+	Lookups LookupProgress `json:"lookups,omitzero"`
 	// Destination and Timeout come from the Capability's connection.
 	Destination string        `json:"destination,omitempty"`
 	Timeout     time.Duration `json:"timeout,omitempty"`
@@ -44,6 +45,8 @@ type Call struct {
 	Compensates string `json:"compensates,omitempty"`
 	// Repeats is the operation that the call sends again on purpose.
 	Repeats string `json:"repeats,omitempty"`
+	// Lookup is the name of the lookup, for a read that the gateway makes for a rule.
+	Lookup string `json:"lookup,omitempty"`
 	// AgentDecision is set, and nothing else, for a decision that calls no tool.
 	AgentDecision *AgentDecision `json:"statement,omitempty"`
 }
@@ -129,6 +132,11 @@ func (r Request) Reads(subjects model.Subjects) func(Evidence) bool {
 	return func(e Evidence) bool { return len(about.Shared(e.Subjects)) > 0 }
 }
 
+// ClaimedArguments is the part of a DecisionPayload that rules read of an earlier call.
+type ClaimedArguments struct {
+	Request struct{ Call Call }
+}
+
 // LoadContent fills in the Content of the evidence that is wanted. payload
 // decodes the payload of an entry of the run's chain, and is called once for each.
 func LoadContent(evidence []Evidence, wanted func(Evidence) bool, payload func(entry int64, into any) error) error {
@@ -137,7 +145,13 @@ func LoadContent(evidence []Evidence, wanted func(Evidence) bool, payload func(e
 		if (!e.Met && e.SourceValue == nil) || !wanted(e) {
 			continue
 		}
-		if _, ok := loaded[e.Entry]; !ok {
+		if _, ok := loaded[e.Entry]; !ok && e.CallOutcome != "" {
+			var claim ClaimedArguments
+			if err := payload(e.Entry, &claim); err != nil {
+				return err
+			}
+			loaded[e.Entry] = claim.Request.Call.Args
+		} else if !ok {
 			var settled SettlementPayload
 			if err := payload(e.Entry, &settled); err != nil {
 				return err

@@ -16,6 +16,9 @@ const defaultApprovalTTL = time.Hour
 // approvalScope digests what a call has in common with its variants: capability and subjects. If it has no subjects,
 // only the calls of its owner and their child runs are variants.
 func (a *Action) approvalScope() string {
+	if len(a.subjects) == 0 && a.pack.Identifies() {
+		return model.Digest("owner", a.Run.RootOwner().Key(), a.tool.ID, a.customer(a.pack))
+	}
 	if len(a.subjects) == 0 {
 		return model.Digest("owner", a.Run.RootOwner().Key(), a.tool.ID)
 	}
@@ -224,7 +227,8 @@ func (ev *evaluator) wait(request model.Approval) *rejection {
 	}
 	return reject(spec.Pending, CodeApprovalRequired, request.Rule,
 		"Nothing was sent: this waits for a %s under %s, as request %s, until %s.%s",
-		request.Role, request.Gate, request.ID, request.ExpiresAt.Format(time.RFC3339), ev.explainInheritedGate(request)).
+		request.Role, request.Gate, request.ID, request.ExpiresAt.Format(time.RFC3339),
+		cmp.Or(ev.explainInheritedGate(request), ev.ruleMessage(request.Rule))).
 		fix("%s", fix)
 }
 
@@ -259,13 +263,16 @@ func FindGate(gates []spec.Gate, id, role string) (spec.Gate, *spec.Reason) {
 func findGate(gates []spec.Gate, id, role string) (spec.Gate, *rejection) {
 	matching := slices.DeleteFunc(slices.Clone(gates), func(gate spec.Gate) bool { return gate.ID != id })
 	switch {
+	case len(matching) == 0 && role == pack.AnyRole:
+		return spec.Gate{}, reject(spec.Fail, CodeGateUnavailable, id, "No ApprovalGate has the id %s.", id).
+			fix("An admin must apply one with that name or spec.id.")
 	case len(matching) == 0:
 		return spec.Gate{}, reject(spec.Fail, CodeGateUnavailable, id, "No ApprovalGate has the id %s.", id).
 			fix("An admin must apply one with that spec.id and the role %s.", role)
 	case len(matching) > 1:
 		return spec.Gate{}, reject(spec.Fail, CodeGateUnavailable, id, "%d ApprovalGates have the id %s.", len(matching), id).
 			fix("An admin must delete all but one.")
-	case matching[0].Role != role:
+	case matching[0].Role != role && role != pack.AnyRole:
 		return spec.Gate{}, reject(spec.Fail, CodeGateUnavailable, id, "The ApprovalGate %s has the role %s, and the pack requires %s.",
 			id, matching[0].Role, role).fix("An admin must correct its spec.role.")
 	}

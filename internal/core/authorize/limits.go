@@ -57,7 +57,7 @@ func (a *Action) scopes() []string {
 }
 
 func (a *Action) limits() []spec.Limit {
-	return slices.DeleteFunc(slices.Clone(a.pack.Spec.Limits), func(limit spec.Limit) bool {
+	return slices.DeleteFunc(slices.Clone(a.pack.Limits), func(limit spec.Limit) bool {
 		return !slices.Contains(limit.Capabilities, a.tool.ID)
 	})
 }

@@ -3,6 +3,7 @@ package authorize
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -17,6 +18,12 @@ func (ev *evaluator) checkHolds() *rejection {
 		for _, id := range ev.subjects.IDs() {
 			if slices.Contains(operation.Holds(), id) {
 				return ev.holdBehind(operation, id)
+			}
+		}
+		for _, id := range ev.heldLookups() {
+			// The id may have come from a result that the agent has not seen.
+			if kind, _, _ := strings.Cut(id, ":"); slices.Contains(operation.Holds(), id) {
+				return ev.holdBehind(operation, "the same "+kind)
 			}
 		}
 	}
@@ -65,7 +72,7 @@ func (ev *evaluator) newOperation() *model.Operation {
 		Release: ev.Run.Owner.Release, Owner: ev.Run.Owner.Key(), Capability: ev.tool.ID, Subjects: ev.subjects, Amount: ev.amount,
 		CreatedAt: ev.Now, Attempts: 1, Run: ev.Run.ID, Decision: ev.decision.ID, Executed: ev.Run.Executes != "",
 		Scopes: ev.scopes(), CompensatedBy: ev.tool.Capability.Spec.CompensatedBy, Compensates: ev.Call.Compensates,
-		Repeats: ev.Call.Repeats, Ties: cmp.Or(ev.customer(ev.pack), model.NoCustomer),
+		LookedUp: ev.decision.Holds, Repeats: ev.Call.Repeats, Ties: cmp.Or(ev.customer(ev.pack), model.NoCustomer),
 		Outcome: spec.InFlight, Due: DecisionPayload{Request: ev.Request, Decision: ev.decision}.Due(),
 	}
 	if earlier := ev.retried(); earlier != nil {

@@ -32,7 +32,7 @@ func (ev *evaluator) checkPolicy(ctx context.Context) *rejection {
 	p := &policyEvaluator{evaluator: ev}
 	return runChecks(
 		p.evaluateRules, p.evaluateGuardrails, func() *rejection { return p.evaluateRego(ctx) }, p.evaluateGates, p.evaluateDecision,
-		func() *rejection { return cmp.Or(p.refusals...) }, p.checkRules, p.checkRuleConstraints, p.checkMode,
+		func() *rejection { return cmp.Or(p.refusals...) }, p.checkRules, p.checkRuleConstraints, p.checkMode, p.applyRuling,
 		p.checkEscalations, func() *rejection { return p.checkAbsentEvidence(ctx) },
 	)
 }
@@ -91,7 +91,7 @@ const policyFix = "No approval lifts this. Tell the user why it cannot be done."
 
 // checkRules lets the highest priority decide. A prohibition holds at any priority.
 func (p *policyEvaluator) checkRules() *rejection {
-	if len(p.active) == 0 {
+	if len(p.active) == 0 && !p.pack.Derived {
 		return refuse(CodeNoAllowingRule, "", "No rule of %s allows %s for the intent %s.", p.pack.Version, p.tool.ID, p.Run.Intent).
 			fix(policyFix).withKeys(p.inactiveKeys...)
 	}

@@ -22,6 +22,8 @@ type Outputs struct {
 	Capability string       `json:"capability"`
 	Amount     *spec.Money  `json:"amount,omitempty"`
 	Operation  string       `json:"operation,omitempty"`
+	// Lookup is the name of the lookup, for a read that the gateway made for a rule.
+	Lookup string `json:"lookup,omitempty"`
 	// Effect is what is known of a call that was claimed.
 	Effect   spec.Outcome   `json:"effect,omitempty"`
 	Redacted map[string]int `json:"redacted,omitempty"`
@@ -53,7 +55,7 @@ func Record(pin *pack.Pin, decided DecisionPayload, settled *SettlementPayload) 
 	}
 	outputs := Outputs{
 		Capability: request.Call.Capability, Amount: decision.Amount, Operation: decision.Operation,
-		Compensates: request.Call.Compensates, Relationships: decision.Related,
+		Compensates: request.Call.Compensates, Relationships: decision.Related, Lookup: request.Call.Lookup,
 	}
 	subjects, evidence := decision.Subjects, slices.Clone(decision.Evidence)
 	switch {
@@ -70,7 +72,9 @@ func Record(pin *pack.Pin, decided DecisionPayload, settled *SettlementPayload) 
 		}
 	case decision.Verdict == spec.Allow && request.Call.AgentDecision == nil:
 		outputs.Effect = spec.InFlight
-		r.progress.Sent++
+		if request.Call.Lookup == "" {
+			r.progress.Sent++
+		}
 	}
 	status := r.status(settled != nil || request.Call.AgentDecision != nil)
 	outputs.Verdict, outputs.Outcome = r.verdict, r.outcome(status)
@@ -86,6 +90,9 @@ func Record(pin *pack.Pin, decided DecisionPayload, settled *SettlementPayload) 
 		},
 		Lineage: contract.Lineage{PackVersion: run.Pack, SnapshotVersion: decision.Snapshot},
 		Replay:  mustJSON(map[string]string{"replay_packet_id": ReplayPacketID(decision.ID), "compiled_context_hash": run.ContextHash}),
+	}
+	if len(decision.LookedUp) > 0 {
+		record.SubjectIDs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(record.SubjectIDs, decision.LookedUp))))
 	}
 	r.name(&record)
 	return record

@@ -149,7 +149,7 @@ func GroupBy(p *pack.Pack, user *spec.User) spec.GroupBy {
 	if by := p.Spec.Runs.GroupBy; by != "" {
 		return by
 	}
-	if user == nil && len(p.Logins()) > 0 {
+	if p.Identifies() || (user == nil && len(p.Logins()) > 0) {
 		return spec.GroupBySession
 	}
 	return spec.GroupByUser

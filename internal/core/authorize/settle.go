@@ -47,6 +47,8 @@ type Settlement struct {
 	Subjects model.Subjects `json:"subjects,omitempty"`
 	// Evidence names what the result established.
 	Evidence []string `json:"evidence,omitempty"`
+	// BrokenRule is the CEL rule that withheld the result, if one did.
+	BrokenRule *RuleOutcome `json:"broken_rule,omitempty"`
 	// Held is the request for a review of the result.
 	Held string `json:"held,omitempty"`
 }
@@ -68,6 +70,10 @@ type Observation struct {
 	hashes map[string]string
 	// refuted names the evidence whose when does not hold.
 	refuted []string
+	// lookups are those that the call answers, and identified whom its result identifies.
+	lookups    []lookupRead
+	identified model.Subjects
+	brokenRule *RuleOutcome
 }
 
 // EvidenceRef is how records cite the result of a call.
@@ -97,11 +103,14 @@ func Examine(pin *pack.Pin, claim DecisionPayload, result spec.Result, resolutio
 		return o
 	}
 	o.outcome = o.classify(data)
+	o.findLookups(data)
 	if result.Delivery != spec.Answered {
 		return o
 	}
-	o.withheld = o.checkOutput(data)
-	if o.withheld == nil && o.outcome == spec.Confirmed {
+	if o.withheld = o.checkOutput(data); o.withheld == nil {
+		o.withheld = o.checkResult(data)
+	}
+	if o.withheld == nil && o.outcome == spec.Confirmed && claim.Request.Call.Lookup == "" {
 		o.hashEvidence(data)
 	}
 	return o
@@ -110,8 +119,15 @@ func Examine(pin *pack.Pin, claim DecisionPayload, result spec.Result, resolutio
 // Outcome returns what the result proves.
 func (o *Observation) Outcome() spec.Outcome { return o.outcome }
 
-// Subjects returns the ids of all that the call and its result are about.
-func (o *Observation) Subjects() []string { return o.subjects.IDs() }
+// Subjects returns the ids of all that the call and its result are about, and that its rules looked up and hold.
+func (o *Observation) Subjects() []string {
+	ids := slices.Concat(o.subjects.IDs(), o.claim.Decision.Holds)
+	for _, read := range o.lookups {
+		ids = append(ids, read.id)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
 
 func (o *Observation) checkOutput(data map[string]any) *rejection {
 	const fix = "Tell the Capability's owner."
@@ -197,12 +213,19 @@ func (o *Observation) hashEvidence(data map[string]any) {
 
 // Settle records the result. What is withheld never changes the outcome.
 func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
-	settlement := Settlement{Verdict: spec.Allow, Outcome: o.outcome, Subjects: o.subjects}
 	changes := Changes{Progress: state.Progress}
 	versions := o.readVersions(state)
 	if state.Operation != nil {
 		versions = o.settleWrite(state, &changes)
 	}
+	settlement := o.answer(state, versions, &changes)
+	changes.Evidence = append(changes.Evidence, o.ruleEvidence(state, settlement, versions)...)
+	return settlement, changes
+}
+
+// answer says whether the agent gets the result, and adds the evidence that it gives.
+func (o *Observation) answer(state SettleState, versions map[string]int64, changes *Changes) Settlement {
+	settlement := Settlement{Verdict: spec.Allow, Outcome: o.outcome, Subjects: o.subjects, BrokenRule: o.brokenRule}
 	if o.resolution != nil && o.outcome != spec.Unknown {
 		// The agent already has its answer, and a status query does not return the call's result.
 		settlement.Verdict, settlement.Reason = spec.Withhold, &spec.Reason{
@@ -210,11 +233,19 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 			Message: "The write was found to be " + string(o.outcome) + "; its result is lost.",
 			Fix:     "Tell the user that outcome. Look the subject up if you need its state.",
 		}
-		return settlement, changes
+		return settlement
 	}
 	if o.result.Delivery != spec.Answered {
 		settlement.Verdict, settlement.Reason = spec.Fail, o.failure().toReason()
-		return settlement, changes
+		return settlement
+	}
+
+	if o.claim.Request.Call.Lookup != "" {
+		// The agent never sees it, so it ties, exposes and proves nothing.
+		if settlement.Reason = o.failure().toReason(); o.withheld != nil {
+			settlement.Verdict, settlement.Reason = spec.Withhold, o.withholding(o.withheld.reason)
+		}
+		return settlement
 	}
 
 	tied := o.claim.Request.Run.Tied(state.Progress)
@@ -232,14 +263,15 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 		if asked := o.claim.Decision.Subjects; outside != nil && len(asked) > 0 && len(tied) == len(o.pack.Ties) {
 			changes.Evidence = append(changes.Evidence, o.newEvidence(state, foreign, asked))
 		}
-		return settlement, changes
+		return settlement
 	}
 	if o.tool.Binding.ReviewGate != "" {
-		o.holdForReview(state, &settlement, &changes)
-		return settlement, changes
+		o.holdForReview(state, &settlement, changes)
+		return settlement
 	}
 	settlement.Reason = o.failure().toReason()
 	changes.Progress = afterReading(changes.Progress, o.pack, o.tool, len(o.result.Redacted) > 0)
+	changes.Progress.Subjects = changes.Progress.Subjects.With(o.identified)
 	changes.Evidence = append(o.evidence(state, o.hashes, versions), o.sourceValues(state, versions)...)
 	for _, e := range changes.Evidence {
 		if e.Met {
@@ -247,14 +279,14 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 			changes.Progress.Subjects = changes.Progress.Subjects.With(o.ties(e))
 		}
 	}
-	return settlement, changes
+	return settlement
 }
 
 // readVersions returns the versions of the subjects from before the read was sent.
 func (o *Observation) readVersions(state SettleState) map[string]int64 {
 	const changedMeanwhile = -1
 	versions := map[string]int64{}
-	for _, id := range o.subjects.IDs() {
+	for _, id := range o.Subjects() {
 		if now := state.Subjects[id]; now.ChangedAt.Before(o.claim.Request.Now) {
 			versions[id] = now.Version
 		} else {
@@ -263,7 +295,7 @@ func (o *Observation) readVersions(state SettleState) map[string]int64 {
 		}
 	}
 	for _, id := range o.claim.Request.Run.Tied(o.claim.Request.Progress).With(o.claim.Decision.Subjects).IDs() {
-		if _, named := versions[id]; named {
+		if _, named := versions[id]; named && o.claim.Request.Call.Lookup == "" {
 			versions[id] = o.claim.Facts.Subjects[id].Version
 		}
 	}
@@ -276,7 +308,10 @@ func (o *Observation) settleWrite(state SettleState, changes *Changes) map[strin
 	// A late report that adds nothing must not look like another write, or an equal call would no longer count as a repeat.
 	if provesEffect || (supersedes && o.outcome != spec.NotApplied) {
 		changes.Subjects = map[string]model.SubjectState{}
-		for _, id := range o.subjects.IDs() {
+		if o.pack.HasPolicy() {
+			changes.Progress.Wrote = state.Seq
+		}
+		for _, id := range o.Subjects() {
 			versions[id] = state.Subjects[id].Version + 1
 			changes.Subjects[id] = model.SubjectState{Version: versions[id], ChangedAt: state.Now}
 		}

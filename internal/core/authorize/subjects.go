@@ -42,6 +42,9 @@ func (r Request) outOfScope(p *pack.Pack, tool *pack.Tool, tied, subjects model.
 		id, named := subjects[kind]
 		own, isTied := tied[kind]
 		rule := "runs.subjects." + kind
+		if _, declared := p.Spec.Identify[kind]; declared {
+			rule = "identify." + kind
+		}
 		switch source := p.Ties[kind]; {
 		case !named, isTied && id == own, !isTied && verifies(tool, source):
 		case isTied && r.since(revisionSafeDefaults):
@@ -63,8 +66,8 @@ func (r Request) outOfScope(p *pack.Pack, tool *pack.Tool, tied, subjects model.
 }
 
 func verifies(tool *pack.Tool, tie pack.Source) bool {
-	return tie.Kind == pack.FromEvidence &&
-		slices.ContainsFunc(tool.Binding.Evidence, func(yield pack.Yield) bool { return yield.Name == tie.Name })
+	return tie.Kind == pack.FromEvidence && (tool.IdentifiesAs(tie.Name) ||
+		slices.ContainsFunc(tool.Binding.Evidence, func(yield pack.Yield) bool { return yield.Name == tie.Name }))
 }
 
 // about returns the call's own subjects with those that its run is tied to.
@@ -91,6 +94,9 @@ func (a *Action) addNamedSubjects() {
 	}
 	// Arguments that cannot be decoded name nothing.
 	args, _ := canon.Decode(a.Call.Args)
+	if tool := a.pin.Tool(a.Call.Capability); tool != nil {
+		a.subjects = a.subjects.With(mentioned(tool, args))
+	}
 	for _, subject := range a.subjectArguments() {
 		value, _ := canon.Get(args, subject.Fields)
 		if id, ok := subjectID(value); ok {

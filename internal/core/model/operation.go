@@ -21,6 +21,8 @@ type Operation struct {
 	Subjects   Subjects    `json:"subjects,omitempty"`
 	Amount     *spec.Money `json:"amount,omitempty"`
 	CreatedAt  time.Time   `json:"created_at"`
+	// LookedUp are the other subjects that it holds, because its rules looked them up.
+	LookedUp []string `json:"looked_up,omitempty"`
 	// Scopes are the scopes of the limits that the write counts towards.
 	Scopes []string `json:"scopes,omitempty"`
 	// CompensatedBy is the capability that can undo it, and Compensates the operation that it undoes.
@@ -80,13 +82,16 @@ func (o Operation) Customer() string {
 	return o.Ties
 }
 
+// About returns the ids of the subjects that the operation may change.
+func (o Operation) About() []string { return append(o.Subjects.IDs(), o.LookedUp...) }
+
 // Holds returns the subjects and the action on which the operation blocks other writes. It returns nil once the outcome
 // is known.
 func (o Operation) Holds() []string {
 	if o.Outcome != spec.InFlight && o.Outcome != spec.Unknown {
 		return nil
 	}
-	return append(o.Subjects.IDs(), o.Action)
+	return append(o.About(), o.Action)
 }
 
 // EffectBy is the latest time at which the operation may have had an effect, or zero if it had none.

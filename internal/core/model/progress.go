@@ -22,6 +22,8 @@ type Progress struct {
 	Redacted bool `json:"redacted,omitempty"`
 	// Subjects are the subjects that tools, such as a login, have tied the run to.
 	Subjects Subjects `json:"subjects,omitempty"`
+	// Wrote is the entry that settled the run's last write, under a pack with CEL rules. Earlier lookups are stale.
+	Wrote int64 `json:"wrote,omitempty"`
 	// Waited is the time spent on earlier waits for a person, and Waiting is the latest.
 	Waited  time.Duration `json:"waited,omitempty"`
 	Waiting Wait          `json:"waiting,omitzero"`

@@ -85,10 +85,8 @@ func (l *loader) loadBindings() {
 	for i, s := range l.Spec.Bindings {
 		path := fmt.Sprintf("bindings[%d]", i)
 		binding := l.binding(path, s)
-		if !capabilities.add(&l.faults, path+".capability", s.Capability) {
-			continue
-		}
-		if tool := l.tool(path+".capability", s.Capability); tool != nil {
+		if tool := l.tool(path+".capability", s.Capability); tool != nil && capabilities.add(&l.faults, path+".capability", tool.ID) {
+			binding.Task = cmp.Or(s.Task, tool.ID)
 			tool.Binding = binding
 			for _, yield := range binding.Evidence {
 				l.yields[yield.Name] = append(l.yields[yield.Name], tool)
@@ -99,8 +97,8 @@ func (l *loader) loadBindings() {
 
 func (l *loader) binding(path string, s spec.Binding) Binding {
 	binding := Binding{
-		Task: cmp.Or(s.Task, s.Capability), Relationships: s.Relationships,
-		Executes: s.OnApproval == spec.OnApprovalExecute, ReviewGate: s.ReviewGate, path: path,
+		Relationships: s.Relationships,
+		Executes:      s.OnApproval == spec.OnApprovalExecute, ReviewGate: s.ReviewGate, path: path,
 	}
 	checkOptionalEnum(&l.faults, path+".onApproval", s.OnApproval, spec.OnApprovalWait, spec.OnApprovalExecute)
 	for _, kind := range slices.Sorted(maps.Keys(s.Subjects)) {
@@ -187,11 +185,14 @@ func (l *loader) checkOutcomes(path string, binding Binding) {
 // Yielders returns the permitted tools whose results can provide this evidence.
 func (p *Pack) Yielders(name string) []*Tool {
 	return slices.DeleteFunc(p.PermittedTools(), func(tool *Tool) bool {
-		return !slices.ContainsFunc(tool.Binding.Evidence, func(yield Yield) bool { return yield.Name == name })
+		return !tool.IdentifiesAs(name) && !slices.ContainsFunc(tool.Binding.Evidence, func(yield Yield) bool { return yield.Name == name })
 	})
 }
 
-// HasSubject reports whether any binding names subjects of this type.
+// HasSubject reports whether any binding, lookup or identity names subjects of this type.
 func (p *Pack) HasSubject(kind string) bool {
+	if p.HasPolicy() && (p.Policy.Lookups[kind] != nil || slices.Contains(p.Identities(), kind)) {
+		return true
+	}
 	return slices.ContainsFunc(slices.Collect(maps.Values(p.Tools)), func(tool *Tool) bool { return tool.Binding.HasSubject(kind) })
 }

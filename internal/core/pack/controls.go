@@ -33,7 +33,10 @@ func (l *loader) loadControls() {
 			l.faults.Addf("runs.mandates.capabilities", "is empty; list those that may be granted")
 		}
 		for i, id := range mandates.Capabilities {
-			l.tool(fmt.Sprintf("runs.mandates.capabilities[%d]", i), id)
+			path := fmt.Sprintf("runs.mandates.capabilities[%d]", i)
+			if tool := l.tool(path, id); tool != nil && tool.ID != id {
+				l.faults.Addf(path, "a mandate names a tool by its id; write %s", tool.ID)
+			}
 		}
 	}
 	classes := uniqueIDs{}
@@ -100,7 +103,7 @@ func (p *Pack) Executes() bool {
 // MayExecute reports whether a gateway may call a tool without the agent: to carry out an approved write, or to refresh
 // its evidence.
 func (p *Pack) MayExecute(tool *Tool) bool {
-	return tool.Binding.Executes || (!tool.IsWrite() && len(tool.Binding.Evidence) > 0 && p.Executes())
+	return tool.Binding.Executes || (!tool.IsWrite() && len(tool.Binding.Evidence)+len(tool.Policy.Reads) > 0 && p.Executes())
 }
 
 // TokenExchangeConflict returns the message for a tool that uses token exchange and that a gateway may call without the

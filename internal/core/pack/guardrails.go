@@ -72,9 +72,7 @@ func (l *loader) loadGuardrails() {
 }
 
 func (l *loader) loadGuardrail(path string, s spec.Guardrail) {
-	for i, id := range s.Capabilities {
-		l.tool(fmt.Sprintf("%s.capabilities[%d]", path, i), id)
-	}
+	s.Capabilities = l.toolIDs(path+".capabilities", s.Capabilities)
 	switch {
 	case s.Unenforced == (len(s.When) > 0):
 		l.faults.Addf(path, "set exactly one of when and unenforced")

@@ -24,10 +24,12 @@ func (l *loader) loadLimits() {
 		if len(limit.Capabilities) == 0 {
 			l.faults.Addf(path+".capabilities", "is empty; name the writes that count")
 		}
+		limit.Capabilities = l.toolIDs(path+".capabilities", limit.Capabilities)
+		l.Limits = append(l.Limits, limit)
 		for j, id := range limit.Capabilities {
 			at := fmt.Sprintf("%s.capabilities[%d]", path, j)
-			switch tool := l.tool(at, id); {
-			case tool == nil:
+			switch tool := l.Tools[id]; {
+			case tool == nil, l.HasPolicy() && !l.isPinned:
 			case !tool.IsWrite():
 				l.faults.Addf(at, "%s is a read, and limits count writes; bound reads with runs.budget", id)
 			case len(limit.Amount) > 0 && tool.Binding.Amount == nil:
@@ -63,5 +65,6 @@ func (l *loader) requireSubject(path string, tool *Tool, kind string) {
 // knowsSubject reports whether a call of the tool has a subject of this type before it is sent.
 func (l *loader) knowsSubject(tool *Tool, kind string) bool {
 	_, tied := l.Ties[kind]
-	return tied || slices.ContainsFunc(tool.Binding.Subjects, func(s Named) bool { return s.Name == kind && s.Root == RootArgs })
+	subjects := slices.Concat(tool.Binding.Subjects, tool.Policy.Mentions)
+	return tied || slices.ContainsFunc(subjects, func(s Named) bool { return s.Name == kind && s.Root == RootArgs })
 }

@@ -13,7 +13,15 @@ import (
 // Lint finds policy that a pack states and that could never take effect. A new version is refused for it. Load does not
 // report these faults, so that versions already published can still serve and replay.
 func (p *Pack) Lint(ctx context.Context) contract.Faults {
-	l := &linter{Pack: p, faults: slices.Concat(contract.UnknownKeys(p.Spec.Document).Under("document"), p.unknownTerms)}
+	if p.Derived {
+		// Pin.Lint does it, once the tools are known.
+		return nil
+	}
+	return p.lint(ctx)
+}
+
+func (p *Pack) lint(ctx context.Context) contract.Faults {
+	l := &linter{Pack: p, faults: slices.Concat(p.unknownKeys(), p.unknownTerms)}
 	for _, tool := range p.PermittedTools() {
 		if tool.IsWrite() {
 			l.writes = append(l.writes, tool)
@@ -150,5 +158,5 @@ func (p *Pin) Lint() (faults contract.Faults) {
 			}
 		}
 	}
-	return append(faults, p.checkFields()...)
+	return slices.Concat(faults, p.checkFields(), p.underPack(p.lintPolicy()))
 }

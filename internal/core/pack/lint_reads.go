@@ -18,7 +18,7 @@ func (l *linter) checkNames() {
 	}
 	ids, kinds := slices.Sorted(maps.Keys(l.Tools)), slices.Sorted(maps.Keys(l.Ties))
 	for _, id := range ids {
-		for _, subject := range l.Tools[id].Binding.Subjects {
+		for _, subject := range slices.Concat(l.Tools[id].Binding.Subjects, l.Tools[id].Policy.Mentions) {
 			kinds = append(kinds, subject.Name)
 		}
 	}
@@ -166,9 +166,9 @@ func (p *Pin) Warnings() (faults contract.Faults) {
 	results := map[string][]any{}
 	for _, c := range p.Pack.Spec.Cases {
 		for _, step := range c.Steps {
-			if step.Expect == spec.Allow {
+			if id := p.ToolID(step.Call); step.Expect == spec.Allow {
 				result, _ := canon.Decode(step.Result) // An omitted result has no fields.
-				results[step.Call] = append(results[step.Call], result)
+				results[id] = append(results[id], result)
 			}
 		}
 	}

@@ -45,8 +45,8 @@ func (l *loader) loadMemory() {
 	l.Memory = &Memory{Predicates: map[string]Predicate{}, Lifetimes: map[string]time.Duration{}}
 	l.loadLifetimes()
 	l.checkGate("memory.reviewGate", given.ReviewGate)
-	if len(l.Spec.Runs.Subjects) == 0 {
-		l.faults.Addf("memory", "is kept about the subjects that a run is tied to, and there are none; set runs.subjects")
+	if len(l.Identities()) == 0 {
+		l.faults.Addf("memory", "is kept about the subjects that a run is tied to, and there are none; set identify or runs.subjects")
 	}
 	if len(l.Doc.MemoryLayer.MemoryPolicy.WriteClassesAllowed) == 0 {
 		l.faults.Addf(memoryPolicyPath+".write_classes_allowed",
@@ -132,9 +132,9 @@ func (l *loader) checkTiedEvidence(path string, source Source) {
 		return
 	}
 	for _, tool := range l.yields[source.Name] {
-		if slices.ContainsFunc(slices.Collect(maps.Keys(l.Spec.Runs.Subjects)), tool.Binding.HasSubject) {
+		if slices.ContainsFunc(l.Identities(), tool.Binding.HasSubject) {
 			return
 		}
 	}
-	l.faults.Addf(path, "no binding that yields %s names a subject of runs.subjects, so it could never count; add one", source.Name)
+	l.faults.Addf(path, "no binding that yields %s names a subject that runs are tied to, so it could never count; add one", source.Name)
 }

@@ -15,7 +15,8 @@ func (p *Pinned) mismatches() []string {
 		return found
 	}
 	if p.HasAuthority(spec.AuthorityHumanApproved) && len(p.Gates) == 0 {
-		found = append(found, "every call needs a person, but its permission in the pack names no gate")
+		found = append(found, "every call needs a person, but its permission in the pack names no gate; "+
+			"in a pack of rules, give it one with otherwise: {approval: GATE}")
 	}
 	if p.Capability.Spec.Repeats() == spec.RepeatsUnchecked && (p.Binding.Executes || p.Binding.ReviewGate != "") {
 		found = append(found, "its idempotency.repeats is Unchecked, so calling again for the result, "+

@@ -13,24 +13,26 @@ const maxToolName = 64
 
 var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-// nameTools gives each tool the first of its candidate names that is valid and that no other tool wants in the same
+// nameTools gives each tool the first of its possible names that is valid and that no other tool wants in the same
 // round. So a name never depends on the order of a list.
-func (p *Pin) nameTools() {
-	p.byName = map[string]*Pinned{}
-	for _, candidate := range []func(spec.Definition) string{ownName, nameFromID, hashedName} {
-		wanted := map[string][]*Pinned{}
-		for _, tool := range p.tools {
-			if name := candidate(tool.Capability.Spec); tool.Name == "" && p.byName[name] == nil &&
+func nameTools(capabilities []*Capability) []candidate {
+	named, taken := make([]candidate, len(capabilities)), map[string]bool{}
+	for _, propose := range []func(spec.Definition) string{ownName, nameFromID, hashedName} {
+		wanted := map[string][]int{}
+		for i, capability := range capabilities {
+			named[i].Capability = capability
+			if name := propose(capability.Spec); named[i].name == "" && !taken[name] &&
 				name != "" && len(name) <= maxToolName && !notInToolName.MatchString(name) {
-				wanted[name] = append(wanted[name], tool)
+				wanted[name] = append(wanted[name], i)
 			}
 		}
-		for name, tools := range wanted {
-			if len(tools) == 1 {
-				tools[0].Name, p.byName[name] = name, tools[0]
+		for name, by := range wanted {
+			if len(by) == 1 {
+				named[by[0]].name, taken[name] = name, true
 			}
 		}
 	}
+	return named
 }
 
 // ToolNames returns every name that MCP clients could know a capability by, whatever it is pinned with.

@@ -5,6 +5,7 @@
 package pack
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -26,14 +27,18 @@ const (
 // Pack is a ContextPack without faults, prepared for evaluation. It is
 // read-only, and safe for concurrent use.
 type Pack struct {
-	Spec    spec.Pack
-	Doc     *contract.Pack
+	Spec spec.Pack
+	Doc  *contract.Pack
+	// Derived is set if Doc was derived. It then has tools only in the Pack of a Pin.
+	Derived bool
 	Version spec.Version
 	// Size is the length of the spec as compact JSON.
 	Size int
 	Gaps contract.Faults
 
-	// Rules are in the order of evaluation: highest priority first.
+	// Policy is nil unless the pack has CEL rules.
+	Policy *Policy
+	// Rules are the document's, in the order of evaluation: highest priority first.
 	Rules      []Rule
 	Guardrails []Guardrail
 	Rego       *rego.Program
@@ -56,11 +61,15 @@ type Pack struct {
 	// Memory is nil for a pack that remembers nothing.
 	Memory *Memory
 
+	// Limits name their capabilities by id.
+	Limits []spec.Limit
+
 	Redactions []spec.Redaction
 	// Unenforced names the guardrails and redactions that nothing carries out.
 	Unenforced []string
 
-	consulted map[string][]string
+	consulted   map[string][]string
+	lookupTools map[string]string
 	// unknownTerms are the gaps that Lint reports too: the misspelt keys of constraints.
 	unknownTerms contract.Faults
 }
@@ -81,32 +90,63 @@ func Load(s spec.Pack) (*Pack, contract.Faults) {
 		return nil, contract.Faults{{Path: "document", Message: fmt.Sprintf(
 			"the pack holds %d bytes, over the limit of 1 MiB; split the workflow or move cases out", len(stored))}}
 	}
-	l := &loader{Pack: &Pack{Size: len(stored), Sources: map[string]Source{}, Types: map[string]ValueType{}}}
+	l := &loader{Pack: &Pack{Size: len(stored)}}
 	if err := json.Unmarshal(stored, &l.Spec); err != nil {
 		return nil, contract.Faults{{Path: "document", Message: err.Error()}}
 	}
-	doc, faults := contract.ParsePack(l.Spec.Document)
-	l.faults = faults.Under("document")
-	if doc == nil {
-		return nil, l.faults
-	}
-	l.Doc = doc
-	for _, step := range []func(){
-		l.loadVersion, l.loadGates, l.loadDecisions, l.loadTools, l.loadRules, l.loadBindings, l.loadFacts,
-		l.loadSources, l.loadRego, l.loadConsulted, l.loadGuardrails, l.loadRedactions, l.loadRuns, l.loadLimits,
-		l.loadControls, l.loadMemory, l.checkProfiles, l.checkCases,
-	} {
-		step()
-	}
-	if len(l.faults) > 0 {
+	if l.load(); len(l.faults) > 0 {
 		// A misspelt key may be the cause.
-		return nil, append(l.faults, contract.UnknownKeys(l.Spec.Document).Under("document")...)
+		return nil, append(l.faults, l.unknownKeys()...)
 	}
 	if l.Version.Digest, err = canon.Digest(json.RawMessage(stored)); err != nil {
 		return nil, contract.Faults{{Path: "document", Message: err.Error()}}
 	}
-	l.findGaps()
 	return l.Pack, nil
+}
+
+// loadFor loads a pack with a policy again, now that its tools are known.
+func (p *Pack) loadFor(candidates []candidate) (*Pack, contract.Faults) {
+	l := &loader{Pack: &Pack{Spec: p.Spec, Version: p.Version, Size: p.Size, Policy: p.Policy}, candidates: candidates, isPinned: true}
+	l.load()
+	return l.Pack, l.faults
+}
+
+func (l *loader) load() {
+	l.Sources, l.Types, l.Derived = map[string]Source{}, map[string]ValueType{}, len(l.Spec.Document) == 0
+	if l.Derived {
+		l.Doc = l.deriveDocument()
+	} else if l.Doc, l.faults = contract.ParsePack(l.Spec.Document); len(l.faults) > 0 {
+		if l.faults = l.faults.Under("document"); l.Doc == nil {
+			return
+		}
+	}
+	steps := []func(){
+		l.loadVersion, l.loadGates, l.loadPolicy, l.deriveTools, l.loadDecisions, l.loadTools, l.loadRules, l.loadBindings,
+		l.deriveBindings, l.bindPolicy, l.loadFacts, l.loadSources, l.loadRego, l.loadConsulted, l.loadGuardrails, l.loadRedactions,
+		l.loadRuns, l.loadLimits, l.loadControls, l.loadMemory, l.checkProfiles, l.checkCases,
+	}
+	if l.lacksTools() {
+		steps = []func(){
+			l.loadVersion, l.loadGates, l.loadPolicy, l.loadRego, l.loadRedactions, l.loadRuns, l.loadLimits, l.loadControls,
+			l.checkProfiles, l.checkCases,
+		}
+	}
+	for _, step := range steps {
+		step()
+	}
+	if len(l.faults) == 0 && !l.lacksTools() {
+		l.findGaps()
+	}
+}
+
+// lacksTools reports whether all that depends on tools must wait until the pack is pinned.
+func (l *loader) lacksTools() bool { return l.Derived && !l.isPinned }
+
+func (p *Pack) unknownKeys() contract.Faults {
+	if p.Derived {
+		return nil
+	}
+	return contract.UnknownKeys(p.Spec.Document).Under("document")
 }
 
 // loader gathers the faults of a pack while it prepares it.
@@ -115,6 +155,9 @@ type loader struct {
 	faults contract.Faults
 	// reads are the places that read a request.context key.
 	reads []contextRead
+	// candidates are the Capabilities of the pin that the pack is loaded for, if isPinned is set.
+	candidates []candidate
+	isPinned   bool
 	// yields maps each evidence name to the tools that yield it.
 	yields map[string][]*Tool
 }
@@ -122,9 +165,15 @@ type loader struct {
 type contextRead struct{ path, key string }
 
 func (l *loader) loadVersion() {
-	meta := l.Doc.PackMeta
-	l.Version = spec.Version{ID: meta.PackID, Version: meta.PackVersion}
+	l.Version.ID, l.Version.Version = l.Doc.PackMeta.PackID, l.Doc.PackMeta.PackVersion
+	if l.Derived {
+		checkVersion(&l.faults, l.Version, "id", "version")
+		return
+	}
 	checkVersion(&l.faults, l.Version, "document.pack_meta.pack_id", "document.pack_meta.pack_version")
+	if cmp.Or(l.Spec.ID, l.Version.ID) != l.Version.ID || cmp.Or(l.Spec.Version, l.Version.Version) != l.Version.Version {
+		l.faults.Addf("version", "the document's pack_meta says %s; remove id and version, or make them agree", l.Version)
+	}
 }
 
 // Digest identifies the content of a pack.

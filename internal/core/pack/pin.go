@@ -21,6 +21,8 @@ type Pin struct {
 
 	tools  map[string]*Pinned
 	byName map[string]*Pinned
+	// policyFaults are those that the pack shows only once its tools are known.
+	policyFaults contract.Faults
 }
 
 // Pinned is one tool, as both the pack and its Capability describe it.
@@ -50,8 +52,18 @@ func (p *Pinned) HasAuthority(authority string) bool {
 // NewPin joins a pack and capabilities. The faults say why the result may not
 // serve; their paths are relative to the Release's pin.
 func NewPin(p *Pack, capabilities []*Capability) (*Pin, contract.Faults) {
-	pin := &Pin{Pack: p, tools: map[string]*Pinned{}}
-	var faults contract.Faults
+	pin := &Pin{Pack: p, tools: map[string]*Pinned{}, byName: map[string]*Pinned{}}
+	pin.Capabilities = slices.SortedFunc(slices.Values(capabilities), func(a, b *Capability) int {
+		return cmp.Compare(a.Version.ID, b.Version.ID)
+	})
+	named := nameTools(slices.DeleteFunc(slices.Clone(pin.Capabilities), func(c *Capability) bool {
+		return !p.Derived && p.Tools[c.Version.ID] == nil
+	}))
+	if p.HasPolicy() {
+		p, pin.policyFaults = p.loadFor(named)
+		pin.Pack = p
+	}
+	faults := pin.underPack(pin.policyFaults)
 	for i, capability := range capabilities {
 		path := fmt.Sprintf("capabilities[%d]", i)
 		tool := p.Tools[capability.Version.ID]
@@ -73,11 +85,12 @@ func NewPin(p *Pack, capabilities []*Capability) (*Pin, contract.Faults) {
 			faults.Addf("capabilities", "%s permits %s, which is not pinned; add %s@VERSION", p.Version, tool.ID, tool.ID)
 		}
 	}
-	pin.Capabilities = slices.SortedFunc(slices.Values(capabilities), func(a, b *Capability) int {
-		return cmp.Compare(a.Version.ID, b.Version.ID)
-	})
+	for _, c := range named {
+		if tool := pin.tools[c.Version.ID]; tool != nil && c.name != "" {
+			tool.Name, pin.byName[c.name] = c.name, tool
+		}
+	}
 	pin.Digest = PinDigest(pin.Exact())
-	pin.nameTools()
 	return pin, faults
 }
 
@@ -104,6 +117,14 @@ func (p *Pin) Tool(id string) *Pinned { return p.tools[id] }
 
 // ToolNamed returns the pinned tool that MCP clients know by this name, or nil.
 func (p *Pin) ToolNamed(name string) *Pinned { return p.byName[name] }
+
+// ToolID returns the id of the pinned tool with this id or name. If there is none, it returns its argument.
+func (p *Pin) ToolID(name string) string {
+	if tool := cmp.Or(p.tools[name], p.byName[name]); tool != nil {
+		return tool.ID
+	}
+	return name
+}
 
 // Tools returns the pinned tools in order of id.
 func (p *Pin) Tools() []*Pinned {

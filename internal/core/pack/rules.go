@@ -84,6 +84,9 @@ func (l *loader) eligibility(path string, raw json.RawMessage) Logic {
 }
 
 func (l *loader) loadRules() {
+	if l.Derived {
+		return
+	}
 	bundleIDs, ruleIDs := uniqueIDs{}, uniqueIDs{}
 	for i, bundle := range l.Doc.PolicyLayer.PolicyBundles {
 		bundlePath := fmt.Sprintf("document.policy_layer.policy_bundles[%d]", i)
@@ -115,7 +118,9 @@ func (l *loader) loadRule(rule *Rule) {
 }
 
 func (l *loader) checkGate(path, id string) {
-	if _, declared := l.Gates[id]; id != "" && !declared {
+	if _, declared := l.Gates[id]; id != "" && !declared && l.Derived {
+		l.deriveGate(id)
+	} else if id != "" && !declared {
 		l.faults.Addf(path, "gate %q is not declared; add it to policy_layer.approval_gates", id)
 	}
 }

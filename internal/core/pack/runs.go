@@ -107,6 +107,12 @@ func (l *loader) checkCases() {
 			at := fmt.Sprintf("%s.steps[%d]", path, j)
 			l.tool(at+".call", step.Call)
 			checkObject(&l.faults, at+".args", step.Args)
+			for k, lookup := range step.Lookups {
+				path := fmt.Sprintf("%s.lookups[%d].call", at, k)
+				if tool := l.tool(path, lookup.Call); tool != nil && len(tool.Policy.Reads) == 0 && (l.isPinned || !l.HasPolicy()) {
+					l.faults.Addf(path, "no lookup calls %s; make it a step of its own", tool.ID)
+				}
+			}
 			checkDuration(&l.faults, at+".after", step.After)
 			checkEnum(&l.faults, at+".expect", step.Expect, spec.Verdicts()...)
 			checkOptionalEnum(&l.faults, at+".approver", step.Approver, spec.ApproverApproves, spec.ApproverDenies)

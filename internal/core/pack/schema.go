@@ -176,3 +176,11 @@ func hasUnlistedFields(node *jsonschema.Schema) bool {
 		node.DynamicRef != nil || node.RecursiveRef != nil || (node.AdditionalProperties != nil && node.AdditionalProperties != false) ||
 		(unevaluated != nil && (unevaluated.Bool == nil || *unevaluated.Bool))
 }
+
+// required returns the top-level properties that every value must have.
+func (s *Schema) required() []string {
+	if s == nil {
+		return nil
+	}
+	return s.compiled.Required
+}

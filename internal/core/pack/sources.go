@@ -49,6 +49,11 @@ func (l *loader) loadSources() {
 	for _, kind := range slices.Sorted(maps.Keys(l.Spec.Runs.Subjects)) {
 		l.loadTie("runs.subjects."+kind, kind, l.Spec.Runs.Subjects[kind])
 	}
+	for kind, identifier := range l.Spec.Identify {
+		if l.Ties[kind] = (Source{Kind: FromEvidence, Name: identifyEvidence(kind)}); identifier.Claim != "" {
+			l.Ties[kind], l.Claims = Source{Kind: FromToken, Name: identifier.Claim}, append(l.Claims, identifier.Claim)
+		}
+	}
 	slices.Sort(l.Claims)
 	l.Claims = slices.Compact(l.Claims)
 }

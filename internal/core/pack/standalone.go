@@ -7,7 +7,7 @@ import (
 )
 
 // Standalone pins a pack to capabilities that accept any arguments, so that
-// its cases can run without an environment.
+// its cases can run without an environment. That cannot be done for a pack that HasPolicy.
 func Standalone(p *Pack) *Pin {
 	var capabilities []*Capability
 	for _, tool := range p.PermittedTools() {

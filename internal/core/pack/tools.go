@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
@@ -22,6 +23,7 @@ type Tool struct {
 	// Gates are those that its permissions name.
 	Gates   []PermissionGate
 	Binding Binding
+	Policy  ToolPolicy
 
 	path string
 }
@@ -125,10 +127,29 @@ func (l *loader) riskPolicyAllows(tool *Tool) bool {
 	return len(contract.EvaluateRisk(*tool.Risk, policy).Violations) == 0
 }
 
+// tool finds a tool by its id or, in a pack with a policy, by its name.
 func (l *loader) tool(path, id string) *Tool {
 	tool := l.Tools[id]
-	if tool == nil {
+	if i := slices.IndexFunc(l.candidates, func(c candidate) bool { return c.name == id }); i >= 0 && tool == nil {
+		tool = l.Tools[l.candidates[i].Version.ID]
+	}
+	switch {
+	case tool != nil, l.HasPolicy() && !l.isPinned && (l.Derived || !strings.Contains(id, ".")):
+	case l.HasPolicy() && l.isPinned:
+		l.noSuchTool(path, id)
+	default:
 		l.faults.Addf(path, "capability %q is not declared; add it to its adapter in tooling_layer.adapter_registry", id)
 	}
 	return tool
+}
+
+// toolIDs returns a list of tools with each name replaced by its id.
+func (l *loader) toolIDs(path string, names []string) []string {
+	ids := slices.Clone(names)
+	for i, name := range names {
+		if tool := l.tool(fmt.Sprintf("%s[%d]", path, i), name); tool != nil {
+			ids[i] = tool.ID
+		}
+	}
+	return ids
 }

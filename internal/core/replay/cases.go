@@ -121,7 +121,11 @@ func openCase(pin *pack.Pin, c spec.Case, now time.Time) (*Run, *spec.Reason) {
 	}
 	world := &World{}
 	for _, gate := range pin.Gates() {
-		world.Gates = append(world.Gates, spec.Gate{ID: gate.GateID, Role: gate.RequiredApproverRole, Users: []string{caseApprover}})
+		role := gate.RequiredApproverRole
+		if role == pack.AnyRole {
+			role = caseApprover
+		}
+		world.Gates = append(world.Gates, spec.Gate{ID: gate.GateID, Role: role, Users: []string{caseApprover}})
 	}
 	return world.Join(pin, run, opening), nil
 }
@@ -143,12 +147,20 @@ func (r *Run) step(ctx context.Context, step spec.CaseStep, now time.Time) (outc
 	outcome.noRequest = step.Approver != "" && !r.answerRequests(step.Approver == spec.ApproverApproves, now)
 	ctx, cancel := context.WithTimeout(ctx, rego.Deadline)
 	defer cancel()
-	decided := r.Call(ctx, authorize.Call{Capability: step.Call, Args: orEmpty(step.Args)}, now)
+	for _, lookup := range step.Lookups {
+		read := authorize.Call{Capability: r.pin.ToolID(lookup.Call), Args: orEmpty(lookup.Args)}
+		// Another pack's case may give a read that this one never looks up.
+		if result, err := r.caseResult(read.Capability, lookup.Result); err == nil {
+			r.Give(read, result)
+		}
+	}
+	call := authorize.Call{Capability: r.pin.ToolID(step.Call), Args: orEmpty(step.Args)}
+	decided := r.Call(ctx, call, now)
 	outcome.decision = decided.Decision
 	verdict, reason := decided.Decision.Verdict, decided.Decision.Reason
 	if verdict == spec.Allow {
 		var result spec.Result
-		if result, outcome.err = r.caseResult(step); outcome.err != nil {
+		if result, outcome.err = r.caseResult(call.Capability, step.Result); outcome.err != nil {
 			return outcome
 		}
 		settlement := r.Settle(decided, result, now).Settlement
@@ -156,6 +168,12 @@ func (r *Run) step(ctx context.Context, step spec.CaseStep, now time.Time) (outc
 	}
 	reason = cmp.Or(reason, &spec.Reason{})
 	outcome.answer, outcome.message = Answer{verdict, reason.Code, reason.Rule}, reason.Message
+	if needs := decided.Decision.Needs; needs != nil {
+		outcome.message = fmt.Sprintf("the rule looks up %s with %s; make that read in an earlier step, or give its result under lookups",
+			needs.Call.Capability, needs.Call.Args)
+	} else if last := len(decided.Decision.Rules) - 1; last >= 0 && decided.Decision.Rules[last].Error != "" && reason.Code == authorize.CodePolicyError {
+		outcome.message = decided.Decision.Rules[last].Error
+	}
 	return outcome
 }
 
@@ -182,11 +200,12 @@ func orEmpty(raw json.RawMessage) json.RawMessage {
 	return raw
 }
 
-// caseResult is what a gateway would report if the tool answered as the step says.
-func (r *Run) caseResult(step spec.CaseStep) (spec.Result, error) {
+// caseResult is what a gateway would report if the tool answered with this value.
+func (r *Run) caseResult(id string, value json.RawMessage) (spec.Result, error) {
 	const statusOK = 200
-	result := spec.Result{Delivery: spec.Answered, Value: orEmpty(step.Result)}
-	if capability := r.pin.Tool(step.Call).Capability; capability.Spec.HTTP != nil {
+	result := spec.Result{Delivery: spec.Answered, Value: orEmpty(value)}
+	if tool := r.pin.Tool(id); tool != nil && tool.Capability.Spec.HTTP != nil {
+		capability := tool.Capability
 		result.Status = statusOK
 		if len(capability.Applied) > 0 && len(capability.Applied[0].Status) > 0 {
 			result.Status = int(capability.Applied[0].Status[0])
@@ -227,7 +246,7 @@ func LooserSteps(ctx context.Context, pin, other *pack.Pin, c spec.Case) CaseRes
 	for variant, variants := 0, 1; variant < variants && len(result.Failures) == 0; variant++ {
 		c.Steps = slices.Clone(written)
 		for i, step := range written {
-			if ids := pin.Counterparts(other, step.Call); len(ids) > 0 {
+			if ids := pin.Counterparts(other, other.ToolID(step.Call)); len(ids) > 0 {
 				c.Steps[i].Call = ids[min(variant, len(ids)-1)]
 				variants = max(variants, len(ids))
 			}

@@ -163,7 +163,8 @@ func policyResultOf(pin *pack.Pin, decision authorize.Decision) (policyResult, b
 			s.text += ", then " + demand.Gate
 		}
 		return s, true
-	case decision.Review != nil:
+	case decision.Review != nil, decision.ActionDigest == "" && decision.Reason == nil:
+		// The second is a lookup, which no rule decides.
 		return policyResult{}, false
 	case decision.ActionDigest != "" && len(decision.RequiredGates) > 0:
 		s := policyResult{strictness: gated, gates: map[string]string{}}
@@ -189,7 +190,7 @@ func policyResultOf(pin *pack.Pin, decision authorize.Decision) (policyResult, b
 }
 
 func gateAndRole(pin *pack.Pin, id string) string {
-	if declared, ok := pin.Pack.Gates[id]; ok {
+	if declared, ok := pin.Pack.Gates[id]; ok && declared.RequiredApproverRole != pack.AnyRole {
 		return id + " (" + declared.RequiredApproverRole + ")"
 	}
 	return id
@@ -199,7 +200,7 @@ func gateAndRole(pin *pack.Pin, id string) string {
 var beforePolicy = []string{
 	authorize.CodeRunClosed, authorize.CodeIdempotencyConflict, authorize.CodeStopped, authorize.CodeCompensationInvalid,
 	authorize.CodeRevoked, authorize.CodeApprovalExpired, authorize.CodeEscalationUpheld,
-	authorize.CodeAlreadySent, authorize.CodeRepeatInvalid,
+	authorize.CodeAlreadySent, authorize.CodeRepeatInvalid, authorize.CodeLookupUnavailable,
 }
 
 // compareResults says whether a policy result became looser or stricter.

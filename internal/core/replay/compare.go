@@ -124,13 +124,15 @@ func (w *runComparison) call(ctx context.Context, entry Recorded) error {
 	if entry.Seq > w.span.Last {
 		return nil
 	}
-	counts := entry.Seq >= w.span.First
 	var decided authorize.DecisionPayload
 	if entry.Payload != nil {
 		if err := json.Unmarshal(entry.Payload, &decided); err != nil {
 			return err
 		}
 	}
+	// A lookup is not the agent's call. It only gives a result to those that are.
+	isLookup := decided.Request.Call.Lookup != ""
+	counts := entry.Seq >= w.span.First && !isLookup
 	change := newChange(authorize.DecisionID(w.run.ID, entry.Seq), entry.Time, decided.Decision)
 	if w.lacks != "" {
 		if counts {
@@ -145,7 +147,7 @@ func (w *runComparison) call(ctx context.Context, entry Recorded) error {
 		return err
 	}
 	var pattern Pattern
-	if _, reached := policyResultOf(w.recorded, decided.Decision); reached {
+	if _, reached := policyResultOf(w.recorded, decided.Decision); reached && !isLookup {
 		var changed bool
 		pattern, changed = w.compare(sent, wasSent)
 		if counts {
@@ -156,7 +158,9 @@ func (w *runComparison) call(ctx context.Context, entry Recorded) error {
 			}
 		}
 	}
-	w.noteUnsent(sent.candidate, pattern, wasSent)
+	if !isLookup {
+		w.noteUnsent(sent.candidate, pattern, wasSent)
+	}
 	if wasSent {
 		w.claims[entry.Seq] = sent
 	}
@@ -195,6 +199,10 @@ func (w *runComparison) addChange(change Change, decided authorize.DecisionPaylo
 func (w *runComparison) compare(call *claim, wasSent bool) (Pattern, bool) {
 	before, _ := policyResultOf(w.Serving, call.serving.Decision)
 	after, _ := policyResultOf(w.Candidate, call.candidate.Decision)
+	if needs := call.candidate.Decision.Needs; needs != nil {
+		lacks := "the lookup " + needs.Call.Lookup + ", which was not made then"
+		return Pattern{Kind: Missing, Before: before.text, After: "not known", Rule: after.rule, Lacks: lacks}, true
+	}
 	if reason := call.candidate.Decision.Reason; reason != nil && reason.Code == authorize.CodePolicyError && before.text != after.text {
 		return Pattern{Kind: Missing, Before: before.text, After: "its policy fails", Rule: reason.Rule}, true
 	}
@@ -260,7 +268,7 @@ type unsent struct {
 // noteUnsent remembers a call that the candidate may let through, until a real result takes its place.
 func (w *runComparison) noteUnsent(call authorize.DecisionPayload, change Pattern, wasSent bool) {
 	tool, subjects := w.Candidate.Tool(call.Request.Call.Capability), call.Decision.Subjects
-	if tool == nil || len(tool.Binding.Evidence) == 0 {
+	if tool == nil || (len(tool.Binding.Evidence) == 0 && !feedsRules(w.Candidate.Pack, tool)) {
 		return
 	}
 	unblocked := !wasSent && (change.Kind == Loosened || change.Kind == Missing)
@@ -278,6 +286,9 @@ func (w *runComparison) unsentDependency(decision authorize.Decision) *pack.Pinn
 		if model.Disagree(u.subjects, decision.Subjects) {
 			continue
 		}
+		if refusedByRule(decision) && feedsRules(w.Candidate.Pack, u.tool) {
+			return u.tool
+		}
 		for _, yield := range u.tool.Binding.Evidence {
 			if dependsOn(w.Candidate.Pack, decision, yield.Name) {
 				return u.tool
@@ -285,6 +296,17 @@ func (w *runComparison) unsentDependency(decision authorize.Decision) *pack.Pinn
 		}
 	}
 	return nil
+}
+
+// feedsRules reports whether a call of a tool could change what CEL rules say of later calls.
+func feedsRules(p *pack.Pack, tool *pack.Pinned) bool {
+	return p.HasPolicy() && (p.Policy.ReadsCalls || len(tool.Policy.Identifies)+len(tool.Policy.Reads)+len(tool.Policy.Returns) > 0)
+}
+
+func refusedByRule(decision authorize.Decision) bool {
+	return decision.Reason != nil && slices.ContainsFunc(decision.Rules, func(rule authorize.RuleOutcome) bool {
+		return rule.Bundle == pack.BundleRules && rule.Verdict == authorize.RuleDeny
+	})
 }
 
 // dependsOn reports whether some evidence could lift the rejection of a call.

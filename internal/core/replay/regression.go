@@ -57,7 +57,7 @@ func NewRegression(ctx context.Context, run model.Run, recorded *pack.Pin, seq i
 	}
 	switch {
 	case b.decision.ID == "":
-		return nil, fmt.Errorf("%w: it is not about a call of a tool", ErrNoCase)
+		return nil, fmt.Errorf("%w: it is not about an agent's call of a tool", ErrNoCase)
 	case len(b.Case.Steps) > maxCaseSteps:
 		return nil, fmt.Errorf("%w: it takes %d steps, and a case holds %d", ErrNoCase, len(b.Case.Steps), maxCaseSteps)
 	}
@@ -72,6 +72,8 @@ type caseBuilder struct {
 	claims map[int64]authorize.DecisionPayload
 	// asked holds when each call was first put to people.
 	asked map[string]time.Time
+	// lookups are those that the gateway has made since the last step.
+	lookups []spec.CaseLookup
 }
 
 func (b *caseBuilder) read(entry Recorded) error {
@@ -118,7 +120,7 @@ func (b *caseBuilder) call(entry Recorded) error {
 	} else if key := callKey(request.Call); b.asked[key].IsZero() && waits {
 		b.asked[key] = request.Now
 	}
-	if entry.Seq == b.target {
+	if entry.Seq == b.target && request.Call.Lookup == "" {
 		b.decision, b.At = decision, entry.Time
 		b.add(request.Call, request.Now, spec.CaseStep{Expect: decision.Verdict})
 	}
@@ -136,6 +138,10 @@ func (b *caseBuilder) settle(entry Recorded) error {
 	verdict := settled.Settlement.Verdict
 	switch {
 	case !open || (verdict != spec.Allow && verdict != spec.Withhold):
+	case claim.Request.Call.Lookup != "":
+		if call := claim.Request.Call; settled.Settlement.Outcome == spec.Confirmed {
+			b.lookups = append(b.lookups, spec.CaseLookup{Call: call.Capability, Args: call.Args, Result: settled.Result.Value})
+		}
 	case settled.Claim == b.target:
 		last := &b.Case.Steps[len(b.Case.Steps)-1]
 		last.Result, last.Expect = settled.Result.Value, verdict
@@ -157,6 +163,7 @@ func (b *caseBuilder) settle(entry Recorded) error {
 
 func (b *caseBuilder) add(call authorize.Call, at time.Time, step spec.CaseStep) {
 	step.Call, step.Args = call.Capability, call.Args
+	step.Lookups, b.lookups = b.lookups, nil
 	if after := at.Sub(b.clock).Truncate(time.Millisecond); after > 0 {
 		step.After, b.clock = spec.Duration(after.String()), b.clock.Add(after)
 	}

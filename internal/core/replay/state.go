@@ -30,7 +30,7 @@ func (w *runComparison) newState(pin *pack.Pin, opening *authorize.Opening) *rep
 // them, so the loosest answer counts.
 func (s *replayState) decideLoosest(ctx context.Context, recorded authorize.DecisionPayload) (authorize.DecisionPayload, error) {
 	ids := s.run.pin.Counterparts(s.recorded, recorded.Request.Call.Capability)
-	if len(ids) == 0 {
+	if len(ids) == 0 || recorded.Request.Call.Lookup != "" {
 		return s.decide(ctx, recorded)
 	}
 	var loosest authorize.DecisionPayload
@@ -61,30 +61,47 @@ func (s *replayState) decide(ctx context.Context, recorded authorize.DecisionPay
 		run.progress.Read = model.HigherClass(run.progress.Read, request.Progress.Read)
 	}
 	request.Run, request.Opening = run.run, run.opening
-	request.Progress.Subjects, request.Progress.Read = run.progress.Subjects, run.progress.Read
+	request.Progress.Subjects, request.Progress.Read, request.Progress.Wrote = run.progress.Subjects, run.progress.Read, run.progress.Wrote
 	// Policy treats a deliberate repeat as a new write.
 	request.Call.Repeats = ""
 	action := authorize.Prepare(run.pin, request)
+	payload := func(entry int64, into any) error { return s.recording.Decode(ctx, entry, into) }
+	err := action.Consult(func(query authorize.Query) (authorize.Facts, error) {
+		// Where another run made a lookup stale, the recorded run read it again. So the newest result stands.
+		facts := authorize.Facts{Evidence: run.evidence.Find(query.Evidence), Subjects: map[string]model.SubjectState{}}
+		for _, e := range facts.Evidence {
+			for id, version := range e.Versions {
+				facts.Subjects[id] = model.SubjectState{Version: version}
+			}
+		}
+		return facts, authorize.LoadContent(facts.Evidence, func(e authorize.Evidence) bool { return e.Content == nil }, payload)
+	})
+	if err != nil {
+		return recorded, err
+	}
 	// The World has no operations or approvals, so policy alone gives the answer.
 	// Facts that depend on other runs come from the record.
 	facts := run.facts(action.Query(), request.Now)
 	facts.Subjects, facts.Totals = recorded.Facts.Subjects, recorded.Facts.Totals
 	facts.Compensated, facts.Compensation = recorded.Facts.Compensated, recorded.Facts.Compensation
 	reads := request.Reads(action.Subjects())
-	err := authorize.LoadContent(facts.Evidence, func(e authorize.Evidence) bool { return e.Content == nil && reads(e) },
-		func(entry int64, into any) error { return s.recording.Decode(ctx, entry, into) })
+	err = authorize.LoadContent(facts.Evidence, func(e authorize.Evidence) bool { return e.Content == nil && reads(e) }, payload)
 	if err != nil {
 		return recorded, err
 	}
 	// Nobody waits for this call, and a busy manager must not make a rule look as if it failed.
 	ctx, cancel := context.WithTimeout(ctx, 10*rego.Deadline)
 	defer cancel()
-	decision, _ := action.Decide(ctx, facts)
+	decision, changes := action.Decide(ctx, facts)
+	if request.Call.Lookup != "" {
+		run.apply(authorize.Changes{Progress: run.progress, Evidence: changes.Evidence})
+	}
 	return authorize.DecisionPayload{Request: request, Facts: facts, Decision: decision}, nil
 }
 
 func (s *replayState) settle(claim authorize.DecisionPayload, recorded authorize.SettlementPayload) authorize.Settlement {
-	if tool := s.recorded.Tool(claim.Request.Call.Capability); tool != nil && recorded.Settlement.Verdict == spec.Allow {
+	if tool := s.recorded.Tool(claim.Request.Call.Capability); tool != nil && recorded.Settlement.Verdict == spec.Allow &&
+		claim.Request.Call.Lookup == "" {
 		s.recordedRead = model.HigherClass(s.recordedRead, authorize.ClassOf(tool))
 	}
 	tool := s.run.pin.Tool(claim.Request.Call.Capability)
@@ -92,7 +109,7 @@ func (s *replayState) settle(claim authorize.DecisionPayload, recorded authorize
 		return recorded.Settlement
 	}
 	state := recorded.State
-	state.Progress.Subjects, state.Progress.Read = s.run.progress.Subjects, s.run.progress.Read
+	state.Progress.Subjects, state.Progress.Read, state.Progress.Wrote = s.run.progress.Subjects, s.run.progress.Read, s.run.progress.Wrote
 	// This pin may decode a result that the recorded one only passed on. The limit suits a manager with 1 GiB.
 	const maxResultCost = 512 << 20
 	if authorize.ResultCost(tool, recorded.Result.Value, recorded.Resolution != nil) > maxResultCost {

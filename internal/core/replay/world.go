@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -30,23 +31,72 @@ type Run struct {
 	progress model.Progress
 	seq      int64
 	evidence authorize.EvidenceIndex
+	// shown and given answer lookups, by subject. The first are the run's own results, and the second come from Give.
+	shown map[string]shownResult
+	given map[string]spec.Result
+}
+
+// shownResult stays good for as long as its subject has this version.
+type shownResult struct {
+	result  spec.Result
+	version int64
 }
 
 // Join adds a run that authorize.Open returned.
 func (w *World) Join(pin *pack.Pin, run *model.Run, opening *authorize.Opening) *Run {
-	return &Run{world: w, pin: pin, run: run, opening: opening, seq: 1, evidence: authorize.EvidenceIndex{}}
+	return &Run{
+		world: w, pin: pin, run: run, opening: opening, seq: 1, evidence: authorize.EvidenceIndex{},
+		shown: map[string]shownResult{}, given: map[string]spec.Result{},
+	}
 }
 
-// Call decides a call, and claims it if it is allowed.
+// Give says what a read returns from now on, if a rule looks it up. It reports whether any lookup makes that read.
+func (r *Run) Give(read authorize.Call, result spec.Result) bool {
+	ids := authorize.LookupIDs(r.pin, r.run, read)
+	for _, id := range ids {
+		r.given[id] = result
+		delete(r.shown, id)
+	}
+	return len(ids) > 0
+}
+
+// Call decides a call, and claims it if it is allowed. A lookup gets the run's last result for its subject, unless
+// a write has held that subject since, or else what Give said. With neither, the decision has Needs.
 func (r *Run) Call(ctx context.Context, call authorize.Call, now time.Time) authorize.DecisionPayload {
-	r.seq++
+	for lookups := (authorize.LookupProgress{}); ; lookups.Made++ {
+		decided := r.decide(ctx, call, lookups, now)
+		needs := decided.Decision.Needs
+		if needs == nil {
+			return decided
+		}
+		result, known := r.given[needs.ID]
+		if shown, ok := r.shown[needs.ID]; ok && shown.version == r.world.subjects[needs.ID].Version {
+			result, known = shown.result, true
+		}
+		if !known {
+			return decided
+		}
+		claim := r.decide(ctx, needs.Call, lookups, now)
+		if lookups.From = cmp.Or(lookups.From, claim.Request.Seq); claim.Decision.Verdict == spec.Allow {
+			r.Settle(claim, result, now)
+		}
+	}
+}
+
+func (r *Run) decide(ctx context.Context, call authorize.Call, lookups authorize.LookupProgress, now time.Time) authorize.DecisionPayload {
 	request := authorize.Request{
-		Run: r.run, Opening: r.opening, Progress: r.progress, Seq: r.seq, Now: now, User: r.opening.User, Call: call,
+		Run: r.run, Opening: r.opening, Progress: r.progress, Seq: r.seq + 1, Now: now, User: r.opening.User, Call: call, Lookups: lookups,
 	}
 	action := authorize.Prepare(r.pin, request)
+	_ = action.Consult(func(query authorize.Query) (authorize.Facts, error) {
+		return authorize.Facts{Subjects: r.world.states(query.Subjects), Evidence: r.evidence.Find(query.Evidence)}, nil
+	})
 	facts := action.Relevant(r.facts(action.Query(), now))
 	decision, changes := action.Decide(ctx, facts)
-	r.apply(changes)
+	if decision.Needs == nil {
+		r.seq++
+		r.apply(changes)
+	}
 	return authorize.DecisionPayload{Request: request, Facts: facts, Decision: decision}
 }
 
@@ -60,6 +110,11 @@ func (r *Run) Settle(claim authorize.DecisionPayload, result spec.Result, now ti
 	}
 	settlement, changes := observation.Settle(state)
 	r.apply(changes)
+	for _, e := range changes.Evidence {
+		if e.Lookup != nil && !e.Lookup.ByAgent {
+			r.shown[e.Lookup.ID] = shownResult{result, r.world.subjects[e.Lookup.ID].Version}
+		}
+	}
 	return authorize.SettlementPayload{Claim: claim.Request.Seq, Result: result, State: state, Settlement: settlement}
 }
 

@@ -33,6 +33,9 @@ type attempt struct {
 	// grouped is set if the call named no run, and so joined its group's run.
 	grouped bool
 
+	// lookups are the reads that have been made for the call's rules, and needs the next one.
+	lookups authorize.LookupProgress
+	needs   authorize.Call
 	// decided is the last decision that was recorded, and reply is what the gateway gets.
 	decided authorize.DecisionPayload
 	reply   uplink.Authorization
@@ -51,16 +54,16 @@ func (s *Service) Authorize(ctx context.Context, gateway sessions.Gateway, reque
 			return err
 		}
 		deadline = time.Now().Add(a.waitTimeout(request.WaitMS))
-		return s.decide(ctx, a)
+		return s.decideWithLookups(ctx, a)
 	})
 	// A call that waits does not count against its tenant's limit of concurrent requests.
 	for err == nil && s.await(ctx, a, deadline) {
-		a.waited = true
+		a.waited, a.lookups.From = true, 0
 		err = s.Limiter.Requests.Do(ctx, gateway.Tenant, func() error {
 			if err := s.Sessions.RequireControls(ctx, a.Session); err != nil {
 				return err
 			}
-			return s.decide(ctx, a)
+			return s.decideWithLookups(ctx, a)
 		})
 	}
 	if err != nil {
@@ -90,6 +93,7 @@ func (s *Service) newAttempt(ctx context.Context, gateway sessions.Gateway, requ
 		ID: request.CallID, Capability: cmp.Or(request.Tool, request.Capability), Args: request.Args, Key: request.IdempotencyKey,
 		Compensates: request.Compensates, Repeats: request.Repeats,
 	}}
+	a.lookups = authorize.LookupProgress(request.Lookups)
 	if a.grouped {
 		if err := s.Sessions.Join(ctx, session, request.Scope); err != nil {
 			return nil, err
@@ -121,7 +125,7 @@ func (s *Service) decide(ctx context.Context, a *attempt) error {
 			return err
 		}
 		if in, ok := s.readCached(ctx, a); ok {
-			// Any failure but an overload may come from stale facts.
+			// Any failure but an overload may come from stale facts, and so may the need for a lookup.
 			err := s.decideFrom(ctx, a, in)
 			if refused := model.AsError(err); err == nil || (refused != nil && refused.Code == quota.CodeOverloaded) {
 				return err
@@ -166,6 +170,8 @@ func (s *Service) decideFrom(ctx context.Context, a *attempt, in inputs) error {
 	var reply uplink.Authorization
 	switch {
 	case err != nil, a.call.AgentDecision != nil:
+	case decided.Decision.Needs != nil:
+		a.needs, err = decided.Decision.Needs.Call, errNeedsLookup
 	case decided.Decision.Verdict == spec.Allow:
 		reply.Dispatch, err = s.order(ctx, a, decided, decided.Request.Now)
 	default:

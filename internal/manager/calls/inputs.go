@@ -22,10 +22,9 @@ type inputs struct {
 
 func (a *attempt) prepare(now time.Time) inputs {
 	request := a.Request(now)
-	request.Call, request.Authority = a.call, a.authority
+	request.Call, request.Authority, request.Lookups = a.call, a.authority, a.lookups
 	request.Destination, request.Timeout = a.connection.URL, a.connection.CallTimeout()
-	action := authorize.Prepare(a.Pin, request)
-	return inputs{action: action, query: action.Query()}
+	return inputs{action: authorize.Prepare(a.Pin, request)}
 }
 
 // readCached takes the inputs from the run cache. Most calls need no more.
@@ -37,10 +36,12 @@ func (s *Service) readCached(ctx context.Context, a *attempt) (in inputs, ok boo
 	a.Run = run
 	in = a.prepare(s.DB.EstimateNow())
 	in.cachedAt = time.Now()
-	if in.stored, ok = s.Cache.Facts(run, in.query); !ok {
-		return in, false
-	}
-	err := s.loadEvidence(&in, func(seq int64, into any) error {
+	err := s.readFacts(ctx, a, &in, func(query authorize.Query) (authorize.Facts, error) {
+		if facts, ok := s.Cache.Facts(run, query); ok {
+			return facts, nil
+		}
+		return authorize.Facts{}, store.ErrNotFound
+	}, func(seq int64, into any) error {
 		return s.DB.View(ctx, func(tx *store.Tx) error { return tx.Payloads().Decode(run.Tenant, run.ID, seq, into) })
 	})
 	return in, err == nil && s.addGates(ctx, a, &in) == nil
@@ -69,10 +70,8 @@ func (s *Service) readStored(ctx context.Context, a *attempt) (in inputs, claime
 			return err
 		}
 		in = a.prepare(tx.Now)
-		if in.stored, err = tx.Runs().Facts(a.Run, in.query); err != nil {
-			return err
-		}
-		return s.loadEvidence(&in, tx.Payloads().Of(a.Run))
+		facts := func(query authorize.Query) (authorize.Facts, error) { return tx.Runs().Facts(a.Run, query) }
+		return s.readFacts(ctx, a, &in, facts, tx.Payloads().Of(a.Run))
 	})
 	if err == nil && claimed.ID == "" {
 		err = s.addGates(ctx, a, &in)
@@ -80,12 +79,32 @@ func (s *Service) readStored(ctx context.Context, a *attempt) (in inputs, claime
 	return in, claimed, err
 }
 
-// loadEvidence starts the decision's facts from the stored ones, with the content of the evidence that it reads.
-func (s *Service) loadEvidence(in *inputs, payload func(int64, any) error) error {
+// readFacts evaluates the call's CEL rules, and reads the decision's facts with the content of the evidence that it needs.
+// facts answers a query, and payload decodes what an earlier call left.
+func (s *Service) readFacts(ctx context.Context, a *attempt, in *inputs,
+	facts func(authorize.Query) (authorize.Facts, error), payload func(int64, any) error,
+) error {
+	payload = s.Limiter.LimitEvidence(payload)
+	err := in.action.Consult(func(query authorize.Query) (authorize.Facts, error) {
+		found, err := facts(query)
+		if err != nil {
+			return found, err
+		}
+		if err := authorize.LoadContent(found.Evidence, func(e authorize.Evidence) bool { return e.Content == nil }, payload); err != nil {
+			return found, err
+		}
+		return found, s.Limiter.ReserveEvidence(ctx, a.Pin.Pack, found.Evidence)
+	})
+	if err != nil {
+		return err
+	}
+	in.query = in.action.Query()
+	if in.stored, err = facts(in.query); err != nil {
+		return err
+	}
 	in.facts = in.stored
 	isRead := in.action.Reads(in.action.Subjects())
-	missing := func(e authorize.Evidence) bool { return e.Content == nil && isRead(e) }
-	return authorize.LoadContent(in.facts.Evidence, missing, s.Limiter.LimitEvidence(payload))
+	return authorize.LoadContent(in.facts.Evidence, func(e authorize.Evidence) bool { return e.Content == nil && isRead(e) }, payload)
 }
 
 func (s *Service) addGates(ctx context.Context, a *attempt, in *inputs) (err error) {

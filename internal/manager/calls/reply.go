@@ -17,8 +17,18 @@ import (
 
 // order returns the order to send an allowed call. For an MCP tool that declares no fingerprint, it says
 // how the server listed the tool at its first call.
-func (s *Service) order(ctx context.Context, a *attempt, claim authorize.DecisionPayload, now time.Time) (*uplink.Dispatch, error) {
-	order, err := s.Dispatch.Order(ctx, a.Session, claim, a.connection, now)
+func (s *Service) order(ctx context.Context, a *attempt, claim authorize.DecisionPayload, now time.Time) (_ *uplink.Dispatch, err error) {
+	connection := a.connection
+	// The reply that is sent again may be for a lookup of this call.
+	if id := claim.Request.Call.Capability; id != a.call.Capability {
+		if connection, err = s.Catalog.Connection(ctx, a.Tenant, a.Pin.Tool(id).Capability.Version); err != nil {
+			return nil, err
+		}
+	}
+	order, err := s.Dispatch.Order(ctx, a.Session, claim, connection, now)
+	if err == nil && claim.Request.Call.Lookup != "" {
+		order.Args, order.Lookups = claim.Request.Call.Args, new(uplink.Lookups(afterLookup(claim.Request)))
+	}
 	if err != nil || order.MCP == nil || order.MCP.Fingerprint != nil {
 		return order, err
 	}
@@ -39,11 +49,14 @@ func (s *Service) replyAgain(ctx context.Context, a *attempt, call store.Call) e
 		return records.ReadCall(tx, a.Run, call)
 	})
 	a.decided, a.reply = authorize.DecisionPayload{}, uplink.Authorization{}
-	switch {
+	switch isLookup := err == nil && details.Decided.Request.Call.Lookup != ""; {
 	case err != nil:
+	case details.Settled != nil && isLookup:
+		err = model.Errorf(model.Unavailable, model.CodeUnavailable, "A lookup for this call was not reported in time.").
+			WithFix("This is not a denial, and nothing was sent. Repeat the identical call.")
 	case details.Settled != nil:
 		a.reply.Answer = settledAnswer(details)
-	case details.Capability() != a.call.Capability:
+	case details.Capability() != a.call.Capability && !isLookup:
 		err = model.Invalidf("attempt was used for another call.")
 	default:
 		a.reply.Dispatch, err = s.order(ctx, a, details.Decided, now)
@@ -123,7 +136,7 @@ func settledAnswer(details *records.CallDetails) *uplink.Answer {
 	if settlement.Held != "" {
 		answer.Approvals = append(answer.Approvals, settlement.Held)
 	}
-	if settlement.Verdict == spec.Allow {
+	if settlement.Verdict == spec.Allow && details.Decided.Request.Call.Lookup == "" {
 		answer.Result, answer.EvidenceRef = &details.Settled.Result, authorize.EvidenceRef(answer.Capability, answer.Decision)
 	}
 	return answer

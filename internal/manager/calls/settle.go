@@ -177,7 +177,7 @@ func (s *settleStep) Write(tx *store.Tx) error {
 	if err := tx.Commands().Add(call.Tenant, s.command, nil); err != nil {
 		return err
 	}
-	if s.settled.Settlement.Verdict == spec.Allow {
+	if s.settled.Settlement.Verdict == spec.Allow && call.Decided.Request.Call.Lookup == "" {
 		shown := model.Exposure{Class: authorize.ClassOf(s.pin.Tool(call.Capability())), Redacted: len(s.settled.Result.Redacted) > 0}
 		if err := sessions.Expose(tx, s.pin, run, s.given.pod, shown); err != nil {
 			return err

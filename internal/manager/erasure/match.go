@@ -2,6 +2,7 @@ package erasure
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -167,13 +168,17 @@ func (s *Service) explainNoMatch(ctx context.Context, tenant, subject string) er
 // subjectTypes returns the types of subject that any pack of a tenant binds, sorted.
 func (s *Service) subjectTypes(ctx context.Context, tenant string) ([]string, error) {
 	type binder struct {
-		Bindings []spec.Binding
-		Runs     spec.Runs
+		Bindings          []spec.Binding
+		Runs              spec.Runs
+		Identify, Lookups map[string]json.RawMessage
 	}
 	types := model.Subjects{}
 	err := s.DB.View(ctx, func(tx *store.Tx) error {
 		return store.EachVersion(tx.Versions(tenant), record.DocumentPack, func(p binder) {
 			maps.Copy(types, p.Runs.Subjects)
+			for _, kind := range slices.AppendSeq(slices.Collect(maps.Keys(p.Identify)), maps.Keys(p.Lookups)) {
+				types[kind] = ""
+			}
 			for _, binding := range p.Bindings {
 				maps.Copy(types, binding.Subjects)
 			}

@@ -42,8 +42,11 @@ func (l *Limiter) LimitEvidence(payload func(int64, any) error) func(int64, any)
 		if err := payload(seq, into); err != nil {
 			return err
 		}
-		if settled, ok := into.(*authorize.SettlementPayload); ok {
-			loaded += int64(len(settled.Result.Value))
+		switch content := into.(type) {
+		case *authorize.SettlementPayload:
+			loaded += int64(len(content.Result.Value))
+		case *authorize.ClaimedArguments:
+			loaded += int64(len(content.Request.Call.Args))
 		}
 		if !l.Fits(loaded, 0) {
 			return evidenceTooLarge()

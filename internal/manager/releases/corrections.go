@@ -95,7 +95,7 @@ func (s *Service) newCorrection(ctx context.Context, key Key, serving *promotion
 		Capability: "a tool that the pack lacks",
 	}
 	// The agent made up any other name, so it may only be stored in payloads, which can be erased.
-	if pin.Tool(last.Call) != nil {
+	if pin.Tool(pin.ToolID(last.Call)) != nil {
 		c.Capability = last.Call
 	}
 	switch c.Got, err = regression.Decide(ctx, pin); {

@@ -1312,8 +1312,8 @@ spec:
             properties:
               bindings:
                 description: |-
-                  bindings say what each capability's calls are about, what evidence they yield and which decision they make. Every
-                  write needs a binding. For a read it is optional.
+                  bindings say what each capability's calls are about, what evidence they yield and which decision they make. In a
+                  pack with a document, every write needs one.
                 items:
                   description: |-
                     Binding ties one capability of the document to its arguments and results.
@@ -1546,7 +1546,7 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           call:
-                            description: call is the capability.
+                            description: call is the tool's name or id.
                             maxLength: 256
                             type: string
                           code:
@@ -1567,6 +1567,31 @@ spec:
                             - fail
                             - withhold
                             type: string
+                          lookups:
+                            description: |-
+                              lookups are what the gateway gets, from this step on, when a rule needs a read that no earlier step has made since
+                              the last write.
+                            items:
+                              description: CaseLookup is a read that the gateway makes
+                                for a rule.
+                              properties:
+                                args:
+                                  description: args are the lookup's keys.
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                call:
+                                  description: call is the tool's name or id.
+                                  maxLength: 256
+                                  type: string
+                                result:
+                                  description: result is what the tool returns.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - call
+                              - result
+                              type: object
+                            maxItems: 64
+                            type: array
                           result:
                             description: result is what the tool returns if the call
                               goes out. Defaults to {}.
@@ -1585,7 +1610,7 @@ spec:
                       type: array
                     time:
                       description: time is when the run opens, in RFC 3339. Defaults
-                        to the document's created_at.
+                        to the document's created_at, or else to the start of 2026.
                       maxLength: 64
                       type: string
                     user:
@@ -1703,8 +1728,8 @@ spec:
                 type: object
               document:
                 description: |-
-                  document is a ContextOS context pack, whole. Its pack_meta.pack_id and
-                  pack_meta.pack_version are what a Release pins.
+                  document is a ContextOS context pack, whole. Its pack_meta.pack_id and pack_meta.pack_version are what a Release
+                  pins. If omitted, Writ derives it from the other fields and the pinned Capabilities.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               escalationGate:
@@ -1746,6 +1771,39 @@ spec:
                   type: object
                 maxItems: 256
                 type: array
+              id:
+                description: id is what a Release pins, with version. Set both, or
+                  document.
+                maxLength: 160
+                type: string
+              identify:
+                additionalProperties:
+                  description: Identifier says how a conversation learns whom it is
+                    about. Set tools and value, or claim.
+                  properties:
+                    claim:
+                      description: claim is the claim of the user's verified token
+                        that holds the id.
+                      maxLength: 256
+                      type: string
+                    tools:
+                      description: tools are the names or ids of the tools that identify,
+                        such as a login. * stands for any text.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 64
+                      type: array
+                    value:
+                      description: value is a CEL expression over args and result
+                        that gives the id, or null if the call identified nobody.
+                      maxLength: 8192
+                      type: string
+                  type: object
+                description: identify names whom a conversation is about, such as
+                  its customer. Each is set once, and rules can use it.
+                maxProperties: 8
+                type: object
               limits:
                 description: limits bound the count or amount of writes over all runs.
                 items:
@@ -1802,6 +1860,50 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              lookups:
+                additionalProperties:
+                  description: Lookup is a read that rules can call as a function.
+                    The gateway makes the read unless the run has a current result.
+                  properties:
+                    agentMustRead:
+                      description: agentMustRead also demands that the agent itself
+                        has made this read at some time in the run.
+                      type: boolean
+                    key:
+                      description: key is the tool's argument that the function takes,
+                        or a list of them. If omitted, it takes none.
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxAge:
+                      description: maxAge is how long a result stays current. Defaults
+                        to 1m.
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                    returnedBy:
+                      description: |-
+                        returnedBy names other tools whose results are the same record, such as an update that returns it. Their
+                        results count as reads. * stands for any text.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 64
+                      type: array
+                    tool:
+                      description: tool is the name or id of the read.
+                      maxLength: 256
+                      type: string
+                    unchanged:
+                      description: |-
+                        unchanged says that the pack's writes do not change the result. Otherwise a write holds what its rules
+                        looked up, and makes it stale.
+                      type: boolean
+                  required:
+                  - tool
+                  type: object
+                description: lookups are the reads that rules can call, by the name
+                  of the function.
+                maxProperties: 64
+                type: object
               memory:
                 description: memory lets agents store facts for later runs. If omitted,
                   nothing is stored.
@@ -1934,6 +2036,54 @@ spec:
                   call, demand a gate or trigger a guardrail; they can never allow one.
                 maxProperties: 64
                 type: object
+              rules:
+                description: |-
+                  rules say which tools may be called, and when. Every rule that names a tool must hold, and a tool that no rule
+                  names is refused. Beside a document, rules only tighten what that allows.
+                items:
+                  description: Rule names tools, and says what must hold for their
+                    calls. A rule with no condition only allows them.
+                  properties:
+                    message:
+                      description: message tells the agent, and any approver, what
+                        the rule demands.
+                      maxLength: 1024
+                      type: string
+                    name:
+                      description: name is how refusals, requests for approval and
+                        records cite the rule.
+                      maxLength: 256
+                      type: string
+                    otherwise:
+                      description: |-
+                        otherwise is what happens if require is false: refuse, escalate, or {approval: GATE} with the id of an
+                        ApprovalGate. Defaults to refuse.
+                      x-kubernetes-preserve-unknown-fields: true
+                    require:
+                      description: require is a CEL expression that must be true before
+                        the call is sent.
+                      maxLength: 8192
+                      type: string
+                    requireOfResult:
+                      description: |-
+                        requireOfResult is a CEL expression that must be true of a successful result, or the result is withheld.
+                        It cannot use lookups or calls.
+                      maxLength: 8192
+                      type: string
+                    tools:
+                      description: tools are the names or ids of the tools that the
+                        rule governs. * stands for any text.
+                      items:
+                        maxLength: 256
+                        type: string
+                      maxItems: 512
+                      type: array
+                  required:
+                  - name
+                  - tools
+                  type: object
+                maxItems: 512
+                type: array
               runs:
                 description: runs sets the intent, ceilings and grouping of runs.
                 properties:
@@ -2066,8 +2216,18 @@ spec:
                     maxProperties: 8
                     type: object
                 type: object
-            required:
-            - document
+              variables:
+                additionalProperties:
+                  type: string
+                description: variables name CEL expressions for rules to share. Each
+                  is evaluated only when a rule uses it.
+                maxProperties: 256
+                type: object
+              version:
+                description: version is major.minor.patch. Within a namespace, a version
+                  can never be reused for other content.
+                maxLength: 64
+                type: string
             type: object
           status:
             default:

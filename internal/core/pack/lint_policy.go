@@ -1,0 +1,98 @@
+package pack
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writ-dev/writ/internal/core/contract"
+	"github.com/writ-dev/writ/internal/core/expr"
+)
+
+// PolicyFaults returns all that is wrong with a pack's rules and lookups, given the pinned Capabilities.
+// The paths are relative to the pack's spec. NewPin and Pin.Lint report the same, relative to the Release's pin.
+func (p *Pin) PolicyFaults() contract.Faults { return slices.Concat(p.policyFaults, p.lintPolicy()) }
+
+// underPack moves faults of a pack to the field of a pin that names it.
+func (p *Pin) underPack(faults contract.Faults) (moved contract.Faults) {
+	for _, fault := range faults {
+		moved.Addf("pack", "%s: spec.%s", p.Pack.Version, fault)
+	}
+	return moved
+}
+
+// lintPolicy finds the fields that expressions read, and that the tools' schemas do not have.
+func (p *Pin) lintPolicy() (faults contract.Faults) {
+	policy := p.Pack.Policy
+	if policy == nil || len(p.policyFaults) > 0 {
+		return nil
+	}
+	where := func(uses func(ToolPolicy) bool) []*Pinned {
+		return slices.DeleteFunc(p.Tools(), func(tool *Pinned) bool { return !uses(tool.Policy) })
+	}
+	for _, rule := range policy.Rules {
+		tools := where(func(t ToolPolicy) bool { return slices.Contains(t.Rules, rule) })
+		p.lintExpr(&faults, rule.path+".require", rule.Require, tools)
+		p.lintExpr(&faults, rule.path+".requireOfResult", rule.RequireOfResult, tools)
+	}
+	for _, identifier := range policy.identifiers {
+		tools := where(func(t ToolPolicy) bool { return slices.Contains(t.Identifies, identifier) })
+		p.lintExpr(&faults, "identify."+identifier.Kind+".value", identifier.Value, tools)
+	}
+	if p.Pack.Derived {
+		// Only now is it known which tools and evidence the pack's Rego can name.
+		faults = append(faults, p.Pack.lint(context.Background())...)
+	}
+	return slices.Compact(faults)
+}
+
+func (p *Pin) lintExpr(faults *contract.Faults, path string, e *expr.Expr, tools []*Pinned) {
+	for _, use := range usesOf(e) {
+		switch {
+		case use.IsLookup:
+			lintFields(faults, path, e, use, []*Pinned{p.Tool(p.Pack.LookupTool(use.Root))})
+		case use.Root == expr.Args, use.Root == expr.Result:
+			lintFields(faults, path, e, use, tools)
+		}
+	}
+}
+
+// lintFields reports a field that none of some tools has. It also reports one that only some have, unless the
+// expression could tell them apart, since it would fail for every call of the others.
+func lintFields(faults *contract.Faults, path string, e *expr.Expr, use expr.Path, tools []*Pinned) {
+	var lacking []string
+	var known []string
+	depth := 0
+	for _, tool := range tools {
+		schema := tool.Capability.Output
+		if !use.IsLookup && use.Root == expr.Args {
+			schema = tool.Capability.Input
+		}
+		if reached, others := schema.reach(use.Fields); reached < len(use.Fields) && use.Fields[reached] != expr.AnyField {
+			lacking, known, depth = append(lacking, tool.Name), append(known, others...), max(depth, reached)
+		}
+	}
+	if len(lacking) == 0 {
+		return
+	}
+	text := strings.ReplaceAll(strings.Join(append([]string{use.Root}, use.Fields[:depth+1]...), "."), "..", "[].")
+	isTested := slices.ContainsFunc(e.Uses, func(other expr.Path) bool {
+		return other.Optional && other.Root == use.Root && len(other.Fields) > depth && slices.Equal(other.Fields[:depth+1], use.Fields[:depth+1])
+	})
+	switch slices.Sort(known); {
+	case len(lacking) == len(tools):
+		faults.Addf(path, "reads %s, which the schema of %s does not have; %s", text, few(lacking),
+			contract.Suggest(use.Fields[depth], known, "it has "+few(slices.Compact(known))))
+	case !isTested && !e.Reads(expr.Tool):
+		faults.Addf(path, "reads %s, which the schema of %s does not have; name fewer tools, or test has(%[1]s) first", text, few(lacking))
+	}
+}
+
+func few(names []string) string {
+	const most = 6
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
