@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -107,14 +108,15 @@ func Compile(pin *pack.Pin, run *model.Run, opening *Opening, gathered *ContextI
 
 // narrowAdapters makes a safety mode hide single tools, and not their whole adapter. A derived adapter mixes reads and writes.
 func narrowAdapters(doc *contract.Pack, pin *pack.Pin, mode spec.ApprovalMode) {
+	hidden := func(adapter, name string) bool { return pin.Pack.Tools[adapter+"."+name].Mode.Rank() > mode.Rank() }
 	tooling := &doc.ToolingLayer
-	tooling.Permissions = slices.DeleteFunc(tooling.Permissions, func(permission contract.Permission) bool {
-		return pin.Pack.Tools[permission.CapabilityID()].Mode.Rank() > mode.Rank()
-	})
+	tooling.Permissions = slices.DeleteFunc(tooling.Permissions, func(p contract.Permission) bool { return hidden(p.AdapterID, p.Capability) })
 	tooling.AdapterRegistry = slices.Clone(tooling.AdapterRegistry)
-	for i, adapter := range tooling.AdapterRegistry {
-		if adapter.ApprovalMode.Rank() > mode.Rank() {
-			tooling.AdapterRegistry[i].ApprovalMode = mode
+	for i := range tooling.AdapterRegistry {
+		if a := &tooling.AdapterRegistry[i]; a.ApprovalMode.Rank() > mode.Rank() {
+			a.ApprovalMode, a.CapabilityRisks = mode, maps.Clone(a.CapabilityRisks)
+			a.Capabilities = slices.DeleteFunc(slices.Clone(a.Capabilities), func(name string) bool { return hidden(a.AdapterID, name) })
+			maps.DeleteFunc(a.CapabilityRisks, func(name string, _ spec.ActionRisk) bool { return hidden(a.AdapterID, name) })
 		}
 	}
 }

@@ -148,6 +148,10 @@ var errNotCurrent = errors.New("the lookup has no current result")
 
 // resolve returns a lookup's current result. Its messages leave out the key, which may have come from another lookup.
 func (s *callSource) resolve(used *usedLookup, arguments map[string]any) (any, error) {
+	if s.pack.LookupTool(used.Name) == "" {
+		// Such a pin never serves, but a what-if may try it.
+		return nil, fmt.Errorf("the lookup %s has no tool", used.Name)
+	}
 	facts, err := s.read(Query{Evidence: []string{lookupKey(used.id)}, Subjects: []string{used.id}})
 	if err != nil {
 		s.err = cmp.Or(s.err, err)
@@ -155,6 +159,11 @@ func (s *callSource) resolve(used *usedLookup, arguments map[string]any) (any, e
 	}
 	// A run that carries out an approval has no agent. The run that asked had made the read.
 	tool, wasRead := s.pack.LookupTool(used.Name), s.request.Run.Executes != ""
+	for _, rule := range s.action.pin.Tool(tool).Policy.Rules {
+		if err := s.checkIdentified(s.action.pin.Tool(tool), rule.RequireOfResult); err != nil {
+			return nil, err
+		}
+	}
 	var latest Evidence
 	for _, e := range facts.Evidence {
 		if wasRead = wasRead || e.Lookup.ByAgent; !e.Lookup.ByAgent {

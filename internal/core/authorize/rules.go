@@ -163,7 +163,7 @@ func (s *callSource) check(evaluation *expr.Evaluation, rule *pack.PolicyRule) {
 	outcome, reads, err := evaluateRule(evaluation, rule, rule.Require)
 	s.overflow = s.overflow || len(reads) == expr.MaxReads
 	s.reads = append(s.reads, slices.DeleteFunc(reads, func(read expr.Read) bool { return !read.FromLookup })...)
-	switch unidentified := s.checkIdentified(rule.RequireOfResult); {
+	switch unidentified := s.checkIdentified(s.tool, rule.RequireOfResult); {
 	case err != nil && s.wanted != nil && !errors.Is(err, expr.ErrCost):
 		// CEL reports only the first of several errors, and this lookup could settle the rule in spite of the others.
 		s.refusal, s.needs = s.waitFor(rule, s.wanted)
@@ -181,13 +181,13 @@ func (s *callSource) check(evaluation *expr.Evaluation, rule *pack.PolicyRule) {
 	s.outcomes = append(s.outcomes, outcome)
 }
 
-// checkIdentified fails if a check of the result needs an identity that the run lacks, and that this call will not give.
-func (s *callSource) checkIdentified(onResult *expr.Expr) error {
+// checkIdentified fails if a check of a tool's result needs an identity that the run lacks, and that the tool will not give.
+func (s *callSource) checkIdentified(tool *pack.Pinned, onResult *expr.Expr) error {
 	if onResult == nil {
 		return nil
 	}
 	for _, kind := range s.pack.Identities() {
-		if onResult.Reads(kind) && !verifies(s.tool.Tool, s.pack.Ties[kind]) {
+		if onResult.Reads(kind) && !verifies(tool.Tool, s.pack.Ties[kind]) {
 			if _, err := s.identity(kind); err != nil {
 				return err
 			}

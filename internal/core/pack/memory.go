@@ -46,7 +46,7 @@ func (l *loader) loadMemory() {
 	l.loadLifetimes()
 	l.checkGate("memory.reviewGate", given.ReviewGate)
 	if len(l.Identities()) == 0 {
-		l.faults.Addf("memory", "is kept about the subjects that a run is tied to, and there are none; set identify or runs.subjects")
+		l.faults.Addf("memory", "is kept about the subjects that a run is tied to, and there are none; set runs.subjects or identify")
 	}
 	if len(l.Doc.MemoryLayer.MemoryPolicy.WriteClassesAllowed) == 0 {
 		l.faults.Addf(memoryPolicyPath+".write_classes_allowed",

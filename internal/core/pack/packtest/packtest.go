@@ -29,16 +29,20 @@ type Fixture struct {
 // Desk returns the fixture after edits, which are pairs of a text in it and its replacement.
 func Desk(t TB, edits ...string) Fixture {
 	t.Helper()
-	text := desk
+	return read(t, desk, edits)
+}
+
+func read(t TB, text string, edits []string) Fixture {
+	t.Helper()
 	for i := 0; i < len(edits); i += 2 {
 		if !strings.Contains(text, edits[i]) {
-			t.Fatalf("desk.yaml does not hold %q", edits[i])
+			t.Fatalf("the fixture does not hold %q", edits[i])
 		}
 		text = strings.Replace(text, edits[i], edits[i+1], 1)
 	}
 	var fixture Fixture
 	if err := yaml.UnmarshalStrict([]byte(text), &fixture); err != nil {
-		t.Fatalf("reading desk.yaml: %v", err)
+		t.Fatalf("reading the fixture: %v", err)
 	}
 	return fixture
 }
@@ -61,7 +65,13 @@ func (f Fixture) Load(t TB) (*pack.Pack, []*pack.Capability) {
 // Pin returns the fixture after edits as a pin, which must be fit to serve.
 func Pin(t TB, edits ...string) *pack.Pin {
 	t.Helper()
-	pin, faults := pack.NewPin(Desk(t, edits...).Load(t))
+	return Desk(t, edits...).Pin(t)
+}
+
+// Pin pins the fixture, which must be fit to serve.
+func (f Fixture) Pin(t TB) *pack.Pin {
+	t.Helper()
+	pin, faults := pack.NewPin(f.Load(t))
 	if faults = append(faults, pin.Pack.Gaps...); len(faults) > 0 {
 		t.Fatalf("the fixture may not serve: %v", faults)
 	}
