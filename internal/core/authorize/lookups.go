@@ -115,6 +115,7 @@ func (s *callSource) Value(name string) (any, error) {
 	s.err = cmp.Or(s.err, err)
 	calls := make([]any, len(facts.Evidence))
 	for i, e := range facts.Evidence {
+		s.callRefs = append(s.callRefs, e.Ref)
 		arguments, _ := canon.Decode(e.Content) // They were decoded when the call was allowed.
 		calls[i] = map[string]any{"tool": s.action.pin.Tool(e.Capability).Name, "args": arguments, "outcome": string(e.CallOutcome)}
 	}
@@ -298,5 +299,6 @@ func callEvidence(p *pack.Pack, claim Request, seq int64, outcome spec.Outcome) 
 		// Evidence is listed in order of name.
 		Name: fmt.Sprintf("call %09d", claim.Seq), Met: true, Capability: claim.Call.Capability, Claim: seq, Entry: claim.Seq,
 		ObservedAt: claim.Now, CallOutcome: outcome, Content: claim.Call.Args,
+		Ref: EvidenceRef(claim.Call.Capability, DecisionID(claim.Run.ID, claim.Seq)),
 	}}
 }

@@ -36,8 +36,9 @@ type ruling struct {
 	reads    []expr.Read
 	overflow bool
 	lookups  []*usedLookup
-	// readCalls is set if a rule read the run's earlier calls.
+	// readCalls is set if a rule read the run's earlier calls. The decision cites them, so that erasing one reaches it too.
 	readCalls bool
+	callRefs  []string
 }
 
 // Consult evaluates the pack's CEL rules. Only their evaluation can name the lookups that they need, so it calls read for
@@ -206,6 +207,7 @@ func (p *policyEvaluator) applyRuling() *rejection {
 	for _, escalated := range r.escalations {
 		p.escalations = append(p.escalations, new(*escalated))
 	}
+	p.decision.Evidence = append(p.decision.Evidence, r.callRefs...)
 	for _, used := range r.lookups {
 		if used.ref != "" {
 			p.decision.Evidence = append(p.decision.Evidence, used.ref)

@@ -171,6 +171,8 @@ func (l *loader) loadIdentifier(path, kind string, s spec.Identifier) {
 	switch byTool := len(s.Tools) > 0; {
 	case byTool != (s.Value != "") || byTool == (s.Claim != ""):
 		l.faults.Addf(path, "set tools and value, or only claim")
+	case byTool && l.Spec.Runs.GroupBy == spec.GroupByUser:
+		l.faults.Addf("runs.groupBy", "would let one conversation's %s serve another; remove it, or use session or trace", kind)
 	case byTool:
 		value := l.compile(path+".value", s.Value, l.Policy.Env.Value, true)
 		l.Policy.identifiers = append(l.Policy.identifiers, &Identifier{Kind: kind, Value: value, tools: s.Tools})

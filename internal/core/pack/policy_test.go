@@ -65,6 +65,8 @@ func TestAFaultInAPolicyHasItsPlace(t *testing.T) {
 		{"total: sum", "now: sum", `variables.now: "now" already has a meaning`},
 		{"total: sum", "customer: sum", "variables.customer: duplicate id"},
 		{"[login, get_product]", "[get_product]", "identify.customer.tools: the agent may not call shop.login"},
+		{"tools: [login], value", "tools: [note], value", "identify.customer.tools: shop.note is a write"},
+		{"runs: {}", "runs: {groupBy: user}", "runs.groupBy: would let one conversation's customer serve another"},
 		{", value: result.id", "", "identify.customer: set tools and value, or only claim"},
 		{"runs: {}", "limits: [{name: l, capabilities: [pya], per: user, calls: 1}]", `limits[0].capabilities[0]: "pya" names no pinned tool`},
 		{"runs: {}", "bindings: [{capability: note, onApproval: Execute}]", "rules[5].require: reads calls"},

@@ -107,6 +107,10 @@ func (l *loader) bindPolicy() {
 		for _, tool := range l.matching(at, identifier.tools) {
 			tool.Policy.Identifies = append(tool.Policy.Identifies, identifier)
 			l.requireShown(at, tool)
+			if tool.IsWrite() && l.candidate(tool.ID).Spec.Repeats() != spec.RepeatsUnchecked {
+				l.faults.Addf(at, "%s is a write, so a second equal call would not be sent, and would identify nobody; "+
+					"set its Capability's risk.effect to none, or its idempotency.repeats to Unchecked", tool.ID)
+			}
 		}
 	}
 	l.lookupTools = map[string]string{}

@@ -360,3 +360,13 @@ func TestACandidateIsComparedOnRecordedLookups(t *testing.T) {
 		t.Errorf("making a case of a refusal that rests on lookups: %v", err)
 	}
 }
+
+func TestErasureReachesADecisionThatReadAnEarlierCall(t *testing.T) {
+	shop := servicestest.NewShop(t)
+	agent := shop.Visit("c1")
+	agent.Do("get_order", "o1", spec.Allow)
+	noted := agent.Do("note", "one", spec.Allow)
+	shop.EraseSubject("order:o1")
+	_, err := shop.Records.Explain(t.Context(), shop.Gateway.Tenant, noted.Decision)
+	servicestest.WantRefusal(t, err, model.CodePayloadErased)
+}
