@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/expr"
 )
@@ -124,7 +125,8 @@ func (l *loader) bindPolicy() {
 
 // requireShown reports a tool whose results the agent could not be shown at once.
 func (l *loader) requireShown(path string, tool *Tool) {
-	if !tool.Permitted {
+	// After another fault, the cause may be a misspelt name in the rule that was meant to permit the tool.
+	if !tool.Permitted && len(l.faults) == 0 {
 		l.faults.Addf(path, "the agent may not call %s; name it in a rule", tool.ID)
 	} else if tool.Binding.ReviewGate != "" {
 		l.faults.Addf(path, "the results of %s are held for review, so they cannot count; remove its reviewGate", tool.ID)
@@ -149,14 +151,16 @@ func (l *loader) bindLookup(path string, lookup *Lookup) {
 	if lookup.AgentMustRead {
 		l.requireShown(path+".agentMustRead", tool)
 	}
+	isMisspelt := false
 	for _, key := range lookup.Keys {
 		if !capability.Input.MayHave([]string{key}) {
+			isMisspelt = true
 			_, known := capability.Input.reach([]string{key})
 			l.faults.Addf(path+".key", "%s has no argument %q; %s", tool.ID, key, contract.Suggest(key, known, "correct it"))
 		}
 	}
 	for _, required := range capability.Input.required() {
-		if !slices.Contains(lookup.Keys, required) {
+		if !isMisspelt && !slices.Contains(lookup.Keys, required) {
 			l.faults.Addf(path+".key", "%s also needs the argument %q; list it here", tool.ID, required)
 		}
 	}
