@@ -177,7 +177,12 @@ func (p *page) action(action ledgerv1.ApprovalAction) {
 	p.arguments(action.CallPayloads)
 	p.rules(action.Rules)
 	p.context(action.CallPayloads)
-	p.evidence(action.Evidence)
+	p.reads(action.CallPayloads)
+	if len(action.Lookups) > 0 {
+		p.section("The approval binds the values that the rules read. The rest of a lookup's result may change.")
+	} else if len(action.Evidence) == 0 {
+		p.evidence(nil)
+	}
 	if request.Kind == ledgerv1.KindOutput {
 		p.section("Held result")
 		p.json(1, action.Output.Raw)

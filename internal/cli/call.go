@@ -21,19 +21,6 @@ func (p *page) arguments(payloads ledgerv1.CallPayloads) {
 	p.json(1, payloads.Arguments.Raw)
 }
 
-func (p *page) rules(rules []ledgerv1.RuleOutcome) {
-	p.sectionOf(len(rules), "Rules")
-	for _, rule := range rules {
-		says := map[string]string{
-			"allow": "allows", "deny": "denies", "escalate": "escalates", "require_approval": "needs approval at " + rule.Gate,
-		}[rule.Verdict]
-		p.row(1, fmt.Sprintf("%s (%s) %s", rule.Rule, rule.Bundle, cmp.Or(says, rule.Verdict)))
-		if rule.Rationale != "" {
-			p.row(2, rule.Rationale)
-		}
-	}
-}
-
 func (p *page) context(payloads ledgerv1.CallPayloads) {
 	if len(payloads.Context)+len(payloads.IgnoredContext) == 0 {
 		return
@@ -59,6 +46,15 @@ func (p *page) requirements(requirements []ledgerv1.Requirement) {
 			state = "NOT MET"
 		}
 		p.row(1, requirement.Name, state, "for "+requirement.Rule)
+	}
+}
+
+// reads writes the results and earlier calls that a decision used.
+func (p *page) reads(payloads ledgerv1.CallPayloads) {
+	p.lookups(payloads.Lookups)
+	p.earlierCalls(payloads.EarlierCalls)
+	if len(payloads.Evidence) > 0 {
+		p.evidence(payloads.Evidence)
 	}
 }
 

@@ -129,8 +129,8 @@ func (p *page) decisions(items []ledgerv1.Decision, wide bool) {
 			"RULE", "APPROVERS", "USER", "PACK", "RUN")
 	}
 	for _, d := range items {
-		row(d.Name, d.CreationTimestamp.UTC().Format(time.RFC3339), d.Status.Verdict, d.Spec.Capability, d.Spec.Amount.String(),
-			strings.Join(d.Spec.Subjects, ","), d.Status.Code, d.Status.Outcome,
+		row(d.Name, d.CreationTimestamp.UTC().Format(time.RFC3339), d.Status.Verdict, d.Spec.ListedCapability(),
+			d.Spec.Amount.String(), strings.Join(d.Spec.Subjects, ","), d.Status.Code, d.Status.Outcome,
 			d.Status.Rule, strings.Join(d.Status.Approvers, ","), d.Spec.User, d.Spec.Pack, d.Spec.Run)
 	}
 }

@@ -39,9 +39,10 @@ func explainCommand(c *cluster) *cobra.Command {
 	return bindPrint(c, c.addFullFlag(&cobra.Command{
 		Use:   "explain DECISION",
 		Short: "Say why a call was decided as it was",
-		Long: `Say why a call was decided as it was: its rules, context, evidence, approvals and
-outcome. The name of an operation leads to the decision that sent it, and that of
-an approval to the decision that used it, or else to the one that asked for it.`,
+		Long: `Say why a call was decided as it was: its rules and the values that they read, its
+context, lookups, evidence, approvals and outcome. The name of an operation leads
+to the decision that sent it, and that of an approval to the decision that used
+it, or else to the one that asked for it.`,
 		Example: `  kubectl get decisions.ledger.writ.dev -l writ.dev/state=refuse
   kubectl writ explain dec-0b7d4e2a91c35f68d2a7`,
 		Args: oneName(client.Decisions),
@@ -77,7 +78,11 @@ func getOfDecision[T any](ctx context.Context, c *cluster, subresource client.Re
 
 func (p *page) explanation(e ledgerv1.Explanation) {
 	p.line("Decision %s in %s: %s", e.Name, e.Namespace, e.Status.Verdict)
-	p.row(1, verdictWords[spec.Verdict(e.Status.Verdict)])
+	if e.Spec.Lookup != "" {
+		p.row(1, "This is the lookup "+e.Spec.Lookup+", a read by the gateway for a rule. The agent did not ask for it or see it.")
+	} else {
+		p.row(1, verdictWords[spec.Verdict(e.Status.Verdict)])
+	}
 	if reason := e.Reason; reason != nil {
 		p.field("Why", reason.Message)
 		p.field("Code", reason.Code)
@@ -96,9 +101,7 @@ func (p *page) explanation(e ledgerv1.Explanation) {
 	p.rules(e.Rules)
 	p.context(e.CallPayloads)
 	p.requirements(e.Requirements)
-	if len(e.Evidence) > 0 {
-		p.evidence(e.Evidence)
-	}
+	p.reads(e.CallPayloads)
 	p.gates(e.Gates)
 	p.outcome(e.Status.Outcome, e.Result)
 }

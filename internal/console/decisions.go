@@ -106,6 +106,10 @@ func (v *view) decision() error {
 	if found, err := client.Lineage.Get(v.ctx(), v.api, v.name()); v.loaded("lineage", err) && len(found.Nodes) > 0 {
 		page.Lineage = drawLineage(found)
 	}
+	if decision.Spec.Lookup != "" {
+		// A lookup has no precedents, and cannot be corrected.
+		return v.show("decision", "Lookup from "+page.Spec.Capability, page)
+	}
 	page.Precedents, page.Correction = v.precedents(v.name()), v.correctionOf(decision)
 	return v.show("decision", "Decision on "+page.Spec.Capability, page)
 }

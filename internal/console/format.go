@@ -15,6 +15,7 @@ import (
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack"
 )
 
 var formats = template.FuncMap{
@@ -26,6 +27,8 @@ var formats = template.FuncMap{
 	"join":    func(words []string) string { return strings.Join(words, ", ") },
 	"words":   func(code string) string { return strings.ReplaceAll(code, "_", " ") },
 	"random":  rand.Text,
+	"lines":   func(text string) []string { return strings.Split(strings.ReplaceAll(text, "\r\n", "\n"), "\n") },
+	"isCEL":   func(rule ledgerv1.RuleOutcome) bool { return rule.Bundle == pack.BundleRules },
 	"lower":   strings.ToLower,
 	"pack":    packName,
 	"digest":  func(digest string) string { return fmt.Sprintf("%.12s", strings.TrimPrefix(digest, "sha256:")) },

@@ -86,7 +86,7 @@ func drawLineage(found ledgerv1.Lineage) *lineage {
 		}
 		b := related(edge)
 		if source, produced := sources[edge.To.ID]; produced {
-			b.source = new(newBox("Read by the call", "plain", nodes[source]))
+			b.source = new(sourceBox(nodes[source]))
 		}
 		if relations[edge.Type].isInput {
 			inputs = append(inputs, b)
@@ -100,6 +100,15 @@ func drawLineage(found ledgerv1.Lineage) *lineage {
 	root.Link = ""
 	l.Wide, l.Narrow = drawWide(root, inputs, effects), drawNarrow(root, slices.Concat(inputs, effects))
 	return l
+}
+
+// sourceBox draws the call that gave a piece of evidence.
+func sourceBox(call ledgerv1.Node) box {
+	caption := "Read by the call"
+	if detail, isLookup := strings.CutPrefix(call.Detail, graph.LookupPrefix); isLookup {
+		caption, call.Detail = "Looked up by the gateway", detail
+	}
+	return newBox(caption, "plain", call)
 }
 
 // searchLink returns the address of the decisions that match one field.

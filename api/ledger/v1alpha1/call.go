@@ -56,6 +56,7 @@ type CallPayloads struct {
 	Destination string `json:"destination,omitempty"`
 
 	// rules are the rules, guardrails and Rego policies that gave a verdict.
+	// Those that held, refused or withheld the call come first.
 	// +optional
 	Rules []RuleOutcome `json:"rules,omitempty"`
 
@@ -75,6 +76,54 @@ type CallPayloads struct {
 	// An ApprovalAction has only those that are cited.
 	// +optional
 	Evidence []Evidence `json:"evidence,omitempty"`
+
+	// lookups are the reads that CEL rules used, or needed and could not get. An
+	// approval binds the values that the rules read, and not the rest of each result.
+	// +optional
+	Lookups []Lookup `json:"lookups,omitempty"`
+
+	// earlierCalls are the calls that CEL rules saw as calls, oldest first. An
+	// ApprovalAction has none, because an approval does not bind them.
+	// +optional
+	EarlierCalls []EarlierCall `json:"earlierCalls,omitempty"`
+}
+
+// Lookup is a read that a CEL rule asked for.
+type Lookup struct {
+	// subject is what was read, as the lookup's name and its key, such as order:881.
+	Subject string `json:"subject"`
+
+	// capability is the tool that was called.
+	Capability string `json:"capability"`
+
+	// decision is the name of that call's Decision. The gateway or the agent made the call.
+	Decision string `json:"decision"`
+
+	// observedAt is when it was read.
+	ObservedAt metav1.Time `json:"observedAt"`
+
+	// result is what came back, after redaction: any JSON value, with numbers as the tool wrote them.
+	// +optional
+	Result runtime.RawExtension `json:"result,omitzero"`
+
+	// failure is the code that says why there is no result that rules may use.
+	// +optional
+	Failure string `json:"failure,omitempty"`
+}
+
+// EarlierCall is a call that the run had sent before.
+type EarlierCall struct {
+	// decision is the name of its Decision.
+	Decision string `json:"decision"`
+
+	// capability is the tool that was called.
+	Capability string `json:"capability"`
+
+	// time is when it was allowed.
+	Time metav1.Time `json:"time"`
+
+	// outcome is what the rules saw as its outcome.
+	Outcome string `json:"outcome"`
 }
 
 // RuleOutcome is what one rule said of a call.
@@ -82,7 +131,7 @@ type RuleOutcome struct {
 	// rule is the rule's id.
 	Rule string `json:"rule"`
 
-	// bundle is the policy bundle that holds it, or writ.guardrails or writ.rego.
+	// bundle is the policy bundle that holds it, or writ.guardrails, writ.rego or, for a CEL rule, writ.rules.
 	Bundle string `json:"bundle"`
 
 	// priority is the priority of the bundle. Among business rules, the highest priority wins.
@@ -96,9 +145,34 @@ type RuleOutcome struct {
 	// +optional
 	Gate string `json:"gate,omitempty"`
 
-	// rationale is the explanation that the pack gives for the rule.
+	// rationale is the explanation that the pack gives for the rule. For a CEL rule, it is its message.
 	// +optional
 	Rationale string `json:"rationale,omitempty"`
+
+	// expression is the condition of a CEL rule.
+	// +optional
+	Expression string `json:"expression,omitempty"`
+
+	// ofResult is set if the expression was checked against the call's result, and withheld it.
+	// +optional
+	OfResult bool `json:"ofResult,omitempty"`
+
+	// values are what the expression read, in that order.
+	// +optional
+	Values []RuleValue `json:"values,omitempty"`
+
+	// error says why the expression could not be evaluated.
+	// +optional
+	Error string `json:"error,omitempty"`
+}
+
+// RuleValue is a value that a CEL rule read. The agent is never shown it.
+type RuleValue struct {
+	// expression is the part of the rule, or of a variable, that gave it.
+	Expression string `json:"expression"`
+
+	// value is written like JSON. A long one is cut, and ends in "...".
+	Value string `json:"value"`
 }
 
 // ContextValue is one key of request.context.

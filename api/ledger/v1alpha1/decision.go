@@ -39,6 +39,19 @@ type DecisionSpec struct {
 
 	// pack is the pack that decided, as pack_id@pack_version.
 	Pack string `json:"pack"`
+
+	// lookup is the lookup's name, if the gateway made this read for a rule. The
+	// agent did not ask for it, and did not see its result.
+	// +optional
+	Lookup string `json:"lookup,omitempty"`
+}
+
+// ListedCapability returns the capability as lists show it, with a lookup marked.
+func (s DecisionSpec) ListedCapability() string {
+	if s.Lookup != "" {
+		return "lookup:" + s.Capability
+	}
+	return s.Capability
 }
 
 // DecisionStatus sums up a DecisionRecord.
@@ -98,6 +111,7 @@ type Explanation struct {
 	Status DecisionStatus `json:"status"`
 
 	// reason is what the agent was told, unless the call was allowed and succeeded.
+	// The agent is not told that of a lookup.
 	// +optional
 	Reason *Reason `json:"reason,omitempty"`
 

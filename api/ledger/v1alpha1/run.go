@@ -69,7 +69,7 @@ type RunStatus struct {
 	// +optional
 	Subjects []string `json:"subjects,omitempty"`
 
-	// calls counts every call, whether or not it was sent.
+	// calls counts the run's Decisions: every call, whether or not it was sent, and the gateway's lookups.
 	Calls int64 `json:"calls"`
 
 	// used is how much of the budget is spent.

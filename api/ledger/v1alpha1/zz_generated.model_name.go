@@ -151,6 +151,11 @@ func (in Dismissal) OpenAPIModelName() string {
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
+func (in EarlierCall) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.EarlierCall"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
 func (in Edge) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.Edge"
 }
@@ -248,6 +253,11 @@ func (in Link) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in LinkSpec) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.LinkSpec"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in Lookup) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.Lookup"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.
@@ -458,6 +468,11 @@ func (in RivalFact) OpenAPIModelName() string {
 // OpenAPIModelName returns the OpenAPI model name for this type.
 func (in RuleOutcome) OpenAPIModelName() string {
 	return "dev.writ.ledger.v1alpha1.RuleOutcome"
+}
+
+// OpenAPIModelName returns the OpenAPI model name for this type.
+func (in RuleValue) OpenAPIModelName() string {
+	return "dev.writ.ledger.v1alpha1.RuleValue"
 }
 
 // OpenAPIModelName returns the OpenAPI model name for this type.

@@ -46,6 +46,7 @@ type Shape struct {
 	Release string `json:"release,omitempty"`
 	Intent  string `json:"intent,omitempty"`
 	// Key and Capability are empty if the pin has no such tool, because the agent made that name up.
+	// A lookup has only a Capability, because it decides nothing.
 	Key        string `json:"key,omitempty"`
 	Capability string `json:"capability,omitempty"`
 	Pack       string `json:"pack,omitempty"`
@@ -106,6 +107,9 @@ const (
 
 // NeedlessEscalation is the later outcome which says that no person need have been asked.
 const NeedlessEscalation = "needless_escalation"
+
+// IsLookup reports whether the gateway made the call for a rule. It is then no precedent, and reports do not count it.
+func (s *Shape) IsLookup() bool { return s.Key == "" && s.Capability != "" }
 
 // WentAhead reports whether the call was sent, or the agent's conclusion accepted.
 func (s *Shape) WentAhead() bool { return s.Effect != "" || s.Verdict == spec.Allow }

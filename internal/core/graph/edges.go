@@ -41,6 +41,9 @@ const (
 	ProducedBy  = "PRODUCED_BY"
 )
 
+// LookupPrefix starts the Detail of a lookup's decision.
+const LookupPrefix = "lookup:"
+
 // Node is one thing in the graph.
 type Node struct {
 	// ID is the type and the name, joined by a colon.
@@ -69,8 +72,11 @@ func subjectNode(subject string) Node {
 
 // Node returns the decision's own node.
 func (d *Summary) Node() Node {
-	n := node(NodeDecision, d.ID)
-	n.Detail = words(d.Shape.Key, string(d.Shape.Verdict), d.Shape.Code, d.Shape.Outcome)
+	n, key := node(NodeDecision, d.ID), d.Shape.Key
+	if d.Shape.IsLookup() {
+		key = LookupPrefix + d.Shape.Capability
+	}
+	n.Detail = words(key, string(d.Shape.Verdict), d.Shape.Code, d.Shape.Outcome)
 	return n
 }
 

@@ -115,6 +115,9 @@ func (b *recordBody) shape(kind record.Kind) *Shape {
 	for _, gate := range b.ControlsActive.Evidence {
 		s.EvidenceKinds, s.Unmet = set(append(s.EvidenceKinds, gate.Required...)), set(append(s.Unmet, gate.Unresolved...))
 	}
+	if b.Outputs.Lookup != "" {
+		s.Key = ""
+	}
 	// An agent must not be able to create unlimited shapes by making up tool names.
 	if unknownTool := b.DecisionVersion == "0.0.0" && len(s.Rules) == 0 && !s.WentAhead(); unknownTool {
 		s.Key, s.Capability = "", ""

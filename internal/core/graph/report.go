@@ -109,6 +109,9 @@ var conflictCodes = []string{
 
 // Count adds n decisions of a shape.
 func (t *Tally) Count(s *Shape, n int64) {
+	if s.IsLookup() {
+		return
+	}
 	t.Decisions += n
 	sent := s.Write && s.Effect != ""
 	t.Contained.add(n, sent, s.Contained)
@@ -122,6 +125,9 @@ func (t *Tally) Count(s *Shape, n int64) {
 
 // Add adds what only the decision itself shows.
 func (t *Tally) Add(d *Summary) {
+	if d.Shape.IsLookup() {
+		return
+	}
 	outcomes, exceptions := d.Outcomes(), d.Exceptions()
 	assessed := len(outcomes) > 0
 	negative := slices.ContainsFunc(outcomes, func(l Link) bool { return l.Assessment == Negative })

@@ -58,8 +58,11 @@ func (d deployment) lacksEnforcement() []Lack {
 func (d deployment) lacksGates() (lacks []Lack) {
 	for _, gate := range d.pin.Gates() {
 		if _, reason := authorize.FindGate(d.Gates, gate.GateID, gate.RequiredApproverRole); reason != nil {
-			lacks = append(lacks, lack(FromGate, "",
-				"apply exactly one ApprovalGate with the id %s and the role %s", gate.GateID, gate.RequiredApproverRole)...)
+			wanted := "the id " + gate.GateID
+			if gate.RequiredApproverRole != pack.AnyRole {
+				wanted += " and the role " + gate.RequiredApproverRole
+			}
+			lacks = append(lacks, lack(FromGate, "", "apply exactly one ApprovalGate with %s", wanted)...)
 		}
 	}
 	return lacks

@@ -59,7 +59,7 @@ func qualityMetrics(report *contextgraph.Report, replayed graph.Ratio) []ledgerv
 	}
 	return []ledgerv1.QualityMetric{
 		measured("record_emission", report.Reported,
-			"Allowed calls whose gateway reported how they ended, of those that are settled or overdue."),
+			"Allowed calls and lookups whose gateway reported how they ended, of those that are settled or overdue."),
 		measured("no_commit_without_record", report.Contained, "Writes sent while containment kept the agent from going round the record."),
 		measured("missing_evidence", report.MissingEvidence, "Decisions that lacked evidence, of those that needed some."),
 		measured("precedent_hits", report.Hits, "Agents' requests for precedents that found some."),

@@ -23,7 +23,7 @@ var decisionKind = kind[store.RecordedCall, decision]{
 	version: func(d store.RecordedCall, _ time.Time) string { return commands.CallVersion(d.Call) },
 	columns: []column[decision]{
 		{"Verdict", "What became of the call.", always, func(d decision) string { return d.Status.Verdict }},
-		{"Capability", "The tool that was called.", always, func(d decision) string { return d.Spec.Capability }},
+		{"Capability", "The tool that was called.", always, func(d decision) string { return d.Spec.ListedCapability() }},
 		{"Amount", "The money that the call moves.", always, func(d decision) string { return d.Spec.Amount.String() }},
 		{"Subjects", "What the call is about.", always, func(d decision) string { return strings.Join(d.Spec.Subjects, ",") }},
 		{"Reason", "Why it was not simply carried out.", always, func(d decision) string { return d.Status.Code }},
@@ -56,7 +56,7 @@ func convertDecision(d store.RecordedCall, _ time.Time) (decision, error) {
 				Release: d.Release, Run: d.Run, Capability: outputs.Capability, Subjects: record.SubjectIDs,
 				Amount: convertAmount(outputs.Amount),
 			},
-			Agent: record.Actor.ID, User: record.InputsRefs["user"], Pack: record.Lineage.PackVersion,
+			Agent: record.Actor.ID, User: record.InputsRefs["user"], Pack: record.Lineage.PackVersion, Lookup: outputs.Lookup,
 		},
 		Status: ledgerv1.DecisionStatus{
 			Verdict: string(outputs.Verdict), Code: rationale.Code, Rule: rationale.Rule, Outcome: string(outputs.Effect),

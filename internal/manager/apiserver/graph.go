@@ -38,8 +38,11 @@ func (h *handlers) precedents(ctx context.Context, r apiRequest) (runtime.Object
 	if err != nil {
 		return nil, records.NotFound(err, "decision", r.name)
 	}
-	found, err := h.services.Graph.Precedents(ctx, r.tenant, decided.Candidate(), contextgraph.MaxPrecedents)
 	precedents := &ledgerv1.Precedents{ObjectMeta: r.meta(r.name)}
+	if decided.Shape.IsLookup() {
+		return precedents, nil
+	}
+	found, err := h.services.Graph.Precedents(ctx, r.tenant, decided.Candidate(), contextgraph.MaxPrecedents)
 	for _, precedent := range found {
 		precedents.Precedents = append(precedents.Precedents, convertPrecedent(precedent))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/manager/records"
 )
 
 func (h *handlers) action(ctx context.Context, r apiRequest) (runtime.Object, error) {
@@ -39,8 +40,9 @@ func (h *handlers) action(ctx context.Context, r apiRequest) (runtime.Object, er
 		return nil, err
 	}
 	// Evidence that the digest does not cover could change before the call is sent, so an approver must not see it.
-	payloads := convertPayloads(details.Decided)
+	payloads := convertPayloads(details, request.Rule)
 	payloads.Evidence = slices.DeleteFunc(payloads.Evidence, func(e ledgerv1.Evidence) bool { return !e.Cited })
+	payloads.EarlierCalls = nil
 	denials, err := h.services.Approvals.RelatedDenials(ctx, r.tenant, request)
 	if err != nil {
 		return nil, err
@@ -74,7 +76,7 @@ func (h *handlers) explain(ctx context.Context, r apiRequest) (runtime.Object, e
 	}
 	explanation := &ledgerv1.Explanation{
 		ObjectMeta: decision.ObjectMeta, Spec: decision.Spec, Status: decision.Status,
-		Reason: (*ledgerv1.Reason)(details.Decided.Decision.Reason), CallPayloads: convertPayloads(details.Decided),
+		Reason: (*ledgerv1.Reason)(details.Decided.Decision.Reason), CallPayloads: convertPayloads(details, decision.Status.Rule),
 	}
 	for _, gate := range details.Decided.Decision.Gates {
 		explanation.Gates = append(explanation.Gates, ledgerv1.GateOutcome{
@@ -87,6 +89,9 @@ func (h *handlers) explain(ctx context.Context, r apiRequest) (runtime.Object, e
 			Delivery: string(settled.Result.Delivery), HTTPStatus: int32(settled.Result.Status),
 			Value: runtime.RawExtension{Raw: settled.Result.Value}, Redacted: settled.Result.Redacted,
 		}
+	}
+	if explanation.Reason != nil && decision.Spec.Lookup != "" {
+		explanation.Reason.Fix = "" // It is advice to the agent, who is told nothing of this call.
 	}
 	return explanation, nil
 }
@@ -110,20 +115,16 @@ func (h *handlers) replay(ctx context.Context, r apiRequest) (runtime.Object, er
 	return replay, err
 }
 
-func convertPayloads(payload authorize.DecisionPayload) ledgerv1.CallPayloads {
-	decided := payload.Decision
+// convertPayloads lists the rule with the name leading first.
+func convertPayloads(details *records.CallDetails, leading string) ledgerv1.CallPayloads {
+	payload, decided := details.Decided, details.Decided.Decision
 	payloads := ledgerv1.CallPayloads{
 		Arguments: runtime.RawExtension{Raw: payload.Request.Call.Args}, Destination: payload.Request.Destination,
 		IgnoredContext: decided.Ignored, Evidence: convertEvidence(payload),
+		Rules: convertRules(details, leading), Lookups: convertLookups(payload), EarlierCalls: convertEarlierCalls(payload),
 	}
 	if stated := payload.Request.Call.AgentDecision; stated != nil {
 		payloads.Arguments.Raw, _ = json.Marshal(stated) // It was read from JSON.
-	}
-	for _, rule := range decided.Rules {
-		payloads.Rules = append(payloads.Rules, ledgerv1.RuleOutcome{
-			Rule: rule.Rule, Bundle: rule.Bundle, Priority: rule.Priority, Verdict: rule.Verdict,
-			Gate: rule.Gate, Rationale: rule.Rationale,
-		})
 	}
 	for _, value := range decided.Context {
 		payloads.Context = append(payloads.Context, ledgerv1.ContextValue{
@@ -142,7 +143,7 @@ func convertEvidence(payload authorize.DecisionPayload) []ledgerv1.Evidence {
 	for _, e := range payload.Facts.Evidence {
 		cited := e.Met && slices.Contains(payload.Decision.Evidence, e.Ref)
 		seen := slices.ContainsFunc(held, func(other ledgerv1.Evidence) bool { return other.Name == e.Name && other.Ref == e.Ref })
-		if (cited || e.Content != nil) && !seen {
+		if (cited || e.Content != nil) && !seen && !e.IsForRules() {
 			held = append(held, ledgerv1.Evidence{
 				Name: e.Name, Ref: e.Ref, Capability: e.Capability, Subjects: e.Subjects.IDs(), Cited: cited,
 				ObservedAt: metav1.NewTime(e.ObservedAt), Content: runtime.RawExtension{Raw: e.Content},

@@ -31,8 +31,8 @@ func TestActionShowsExactlyWhatIsAsked(t *testing.T) {
 		Arguments:   runtime.RawExtension{Raw: []byte(`{"invoice":"inv-7","euros":750.25,"memo":"private-argument","account":` + large + `}`)},
 		Destination: "https://bank.example",
 		Rules: []ledgerv1.RuleOutcome{
-			{Rule: "MAY_WORK", Bundle: "PAYOUTS", Priority: 1, Verdict: "allow", Rationale: "Clerks pay invoices."},
 			{Rule: "LARGE", Bundle: "PAYOUTS", Priority: 1, Verdict: "require_approval", Gate: "treasury", Rationale: "Treasury sees large payments."},
+			{Rule: "MAY_WORK", Bundle: "PAYOUTS", Priority: 1, Verdict: "allow", Rationale: "Clerks pay invoices."},
 		},
 		Context:      []ledgerv1.ContextValue{{Key: "euros", Value: "750.25", Source: "arguments"}},
 		Requirements: []ledgerv1.Requirement{{Name: "invoice", Rule: "pay", Met: true, Ref: read.EvidenceRef}},

@@ -45,6 +45,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.DiffRequest{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_DiffRequest(ref),
 		v1alpha1.Difference{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Difference(ref),
 		v1alpha1.Dismissal{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_Dismissal(ref),
+		v1alpha1.EarlierCall{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_EarlierCall(ref),
 		v1alpha1.Edge{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Edge(ref),
 		v1alpha1.Edit{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Edit(ref),
 		v1alpha1.Erasure{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Erasure(ref),
@@ -65,6 +66,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.Lineage{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Lineage(ref),
 		v1alpha1.Link{}.OpenAPIModelName():                schema_writ_api_ledger_v1alpha1_Link(ref),
 		v1alpha1.LinkSpec{}.OpenAPIModelName():            schema_writ_api_ledger_v1alpha1_LinkSpec(ref),
+		v1alpha1.Lookup{}.OpenAPIModelName():              schema_writ_api_ledger_v1alpha1_Lookup(ref),
 		v1alpha1.Mandate{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_Mandate(ref),
 		v1alpha1.MandateCommand{}.OpenAPIModelName():      schema_writ_api_ledger_v1alpha1_MandateCommand(ref),
 		v1alpha1.MandateList{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_MandateList(ref),
@@ -107,6 +109,7 @@ func GetOpenAPIDefinitions(ref common.ReferenceCallback) map[string]common.OpenA
 		v1alpha1.Resumption{}.OpenAPIModelName():          schema_writ_api_ledger_v1alpha1_Resumption(ref),
 		v1alpha1.RivalFact{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_RivalFact(ref),
 		v1alpha1.RuleOutcome{}.OpenAPIModelName():         schema_writ_api_ledger_v1alpha1_RuleOutcome(ref),
+		v1alpha1.RuleValue{}.OpenAPIModelName():           schema_writ_api_ledger_v1alpha1_RuleValue(ref),
 		v1alpha1.Run{}.OpenAPIModelName():                 schema_writ_api_ledger_v1alpha1_Run(ref),
 		v1alpha1.RunList{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_RunList(ref),
 		v1alpha1.RunSpec{}.OpenAPIModelName():             schema_writ_api_ledger_v1alpha1_RunSpec(ref),
@@ -427,7 +430,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 					},
 					"rules": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rules are the rules, guardrails and Rego policies that gave a verdict.",
+							Description: "rules are the rules, guardrails and Rego policies that gave a verdict. Those that held, refused or withheld the call come first.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -491,6 +494,32 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 							},
 						},
 					},
+					"lookups": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lookups are the reads that CEL rules used, or needed and could not get. An approval binds the values that the rules read, and not the rest of each result.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Lookup{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"earlierCalls": {
+						SchemaProps: spec.SchemaProps{
+							Description: "earlierCalls are the calls that CEL rules saw as calls, oldest first. An ApprovalAction has none, because an approval does not bind them.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.EarlierCall{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"denials": {
 						SchemaProps: spec.SchemaProps{
 							Description: "denials are the latest other requests that were denied and share a subject with this one. If it has no subjects, they are those with the same owner and capability.",
@@ -527,7 +556,7 @@ func schema_writ_api_ledger_v1alpha1_ApprovalAction(ref common.ReferenceCallback
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.ApprovalSpec{}.OpenAPIModelName(), v1alpha1.ApprovalStatus{}.OpenAPIModelName(), v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Denial{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Fact{}.OpenAPIModelName(), v1alpha1.Report{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1alpha1.ApprovalSpec{}.OpenAPIModelName(), v1alpha1.ApprovalStatus{}.OpenAPIModelName(), v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Denial{}.OpenAPIModelName(), v1alpha1.EarlierCall{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Fact{}.OpenAPIModelName(), v1alpha1.Lookup{}.OpenAPIModelName(), v1alpha1.Report{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -1121,7 +1150,7 @@ func schema_writ_api_ledger_v1alpha1_CallPayloads(ref common.ReferenceCallback) 
 					},
 					"rules": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rules are the rules, guardrails and Rego policies that gave a verdict.",
+							Description: "rules are the rules, guardrails and Rego policies that gave a verdict. Those that held, refused or withheld the call come first.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -1185,11 +1214,37 @@ func schema_writ_api_ledger_v1alpha1_CallPayloads(ref common.ReferenceCallback) 
 							},
 						},
 					},
+					"lookups": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lookups are the reads that CEL rules used, or needed and could not get. An approval binds the values that the rules read, and not the rest of each result.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Lookup{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"earlierCalls": {
+						SchemaProps: spec.SchemaProps{
+							Description: "earlierCalls are the calls that CEL rules saw as calls, oldest first. An ApprovalAction has none, because an approval does not bind them.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.EarlierCall{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 				},
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.EarlierCall{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.Lookup{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -1639,6 +1694,13 @@ func schema_writ_api_ledger_v1alpha1_DecisionSpec(ref common.ReferenceCallback) 
 						SchemaProps: spec.SchemaProps{
 							Description: "pack is the pack that decided, as pack_id@pack_version.",
 							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"lookup": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lookup is the lookup's name, if the gateway made this read for a rule. The agent did not ask for it, and did not see its result.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
@@ -2100,6 +2162,52 @@ func schema_writ_api_ledger_v1alpha1_Dismissal(ref common.ReferenceCallback) com
 				Required: []string{"reason"},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_EarlierCall(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "EarlierCall is a call that the run had sent before.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"decision": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decision is the name of its Decision.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capability": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capability is the tool that was called.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"time": {
+						SchemaProps: spec.SchemaProps{
+							Description: "time is when it was allowed.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"outcome": {
+						SchemaProps: spec.SchemaProps{
+							Description: "outcome is what the rules saw as its outcome.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"decision", "capability", "time", "outcome"},
+			},
+		},
+		Dependencies: []string{
+			v1.Time{}.OpenAPIModelName()},
 	}
 }
 
@@ -2621,7 +2729,7 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 					},
 					"reason": {
 						SchemaProps: spec.SchemaProps{
-							Description: "reason is what the agent was told, unless the call was allowed and succeeded.",
+							Description: "reason is what the agent was told, unless the call was allowed and succeeded. The agent is not told that of a lookup.",
 							Ref:         ref(v1alpha1.Reason{}.OpenAPIModelName()),
 						},
 					},
@@ -2640,7 +2748,7 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 					},
 					"rules": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rules are the rules, guardrails and Rego policies that gave a verdict.",
+							Description: "rules are the rules, guardrails and Rego policies that gave a verdict. Those that held, refused or withheld the call come first.",
 							Type:        []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
@@ -2704,6 +2812,32 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 							},
 						},
 					},
+					"lookups": {
+						SchemaProps: spec.SchemaProps{
+							Description: "lookups are the reads that CEL rules used, or needed and could not get. An approval binds the values that the rules read, and not the rest of each result.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.Lookup{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"earlierCalls": {
+						SchemaProps: spec.SchemaProps{
+							Description: "earlierCalls are the calls that CEL rules saw as calls, oldest first. An ApprovalAction has none, because an approval does not bind them.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.EarlierCall{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
 					"gates": {
 						SchemaProps: spec.SchemaProps{
 							Description: "gates are the gates that the call needed, as they stood when it was decided.",
@@ -2728,7 +2862,7 @@ func schema_writ_api_ledger_v1alpha1_Explanation(ref common.ReferenceCallback) c
 			},
 		},
 		Dependencies: []string{
-			v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.DecisionSpec{}.OpenAPIModelName(), v1alpha1.DecisionStatus{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.GateOutcome{}.OpenAPIModelName(), v1alpha1.Reason{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.Result{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
+			v1alpha1.ContextValue{}.OpenAPIModelName(), v1alpha1.DecisionSpec{}.OpenAPIModelName(), v1alpha1.DecisionStatus{}.OpenAPIModelName(), v1alpha1.EarlierCall{}.OpenAPIModelName(), v1alpha1.Evidence{}.OpenAPIModelName(), v1alpha1.GateOutcome{}.OpenAPIModelName(), v1alpha1.Lookup{}.OpenAPIModelName(), v1alpha1.Reason{}.OpenAPIModelName(), v1alpha1.Requirement{}.OpenAPIModelName(), v1alpha1.Result{}.OpenAPIModelName(), v1alpha1.RuleOutcome{}.OpenAPIModelName(), v1.ObjectMeta{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -3293,6 +3427,65 @@ func schema_writ_api_ledger_v1alpha1_LinkSpec(ref common.ReferenceCallback) comm
 				Required: []string{"type", "target"},
 			},
 		},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_Lookup(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "Lookup is a read that a CEL rule asked for.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"subject": {
+						SchemaProps: spec.SchemaProps{
+							Description: "subject is what was read, as the lookup's name and its key, such as order:881.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"capability": {
+						SchemaProps: spec.SchemaProps{
+							Description: "capability is the tool that was called.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"decision": {
+						SchemaProps: spec.SchemaProps{
+							Description: "decision is the name of that call's Decision. The gateway or the agent made the call.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"observedAt": {
+						SchemaProps: spec.SchemaProps{
+							Description: "observedAt is when it was read.",
+							Ref:         ref(v1.Time{}.OpenAPIModelName()),
+						},
+					},
+					"result": {
+						SchemaProps: spec.SchemaProps{
+							Description: "result is what came back, after redaction: any JSON value, with numbers as the tool wrote them.",
+							Ref:         ref(runtime.RawExtension{}.OpenAPIModelName()),
+						},
+					},
+					"failure": {
+						SchemaProps: spec.SchemaProps{
+							Description: "failure is the code that says why there is no result that rules may use.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"subject", "capability", "decision", "observedAt"},
+			},
+		},
+		Dependencies: []string{
+			v1.Time{}.OpenAPIModelName(), runtime.RawExtension{}.OpenAPIModelName()},
 	}
 }
 
@@ -5787,7 +5980,7 @@ func schema_writ_api_ledger_v1alpha1_RuleOutcome(ref common.ReferenceCallback) c
 					},
 					"bundle": {
 						SchemaProps: spec.SchemaProps{
-							Description: "bundle is the policy bundle that holds it, or writ.guardrails or writ.rego.",
+							Description: "bundle is the policy bundle that holds it, or writ.guardrails, writ.rego or, for a CEL rule, writ.rules.",
 							Default:     "",
 							Type:        []string{"string"},
 							Format:      "",
@@ -5817,13 +6010,79 @@ func schema_writ_api_ledger_v1alpha1_RuleOutcome(ref common.ReferenceCallback) c
 					},
 					"rationale": {
 						SchemaProps: spec.SchemaProps{
-							Description: "rationale is the explanation that the pack gives for the rule.",
+							Description: "rationale is the explanation that the pack gives for the rule. For a CEL rule, it is its message.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"expression": {
+						SchemaProps: spec.SchemaProps{
+							Description: "expression is the condition of a CEL rule.",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"ofResult": {
+						SchemaProps: spec.SchemaProps{
+							Description: "ofResult is set if the expression was checked against the call's result, and withheld it.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
+					"values": {
+						SchemaProps: spec.SchemaProps{
+							Description: "values are what the expression read, in that order.",
+							Type:        []string{"array"},
+							Items: &spec.SchemaOrArray{
+								Schema: &spec.Schema{
+									SchemaProps: spec.SchemaProps{
+										Ref: ref(v1alpha1.RuleValue{}.OpenAPIModelName()),
+									},
+								},
+							},
+						},
+					},
+					"error": {
+						SchemaProps: spec.SchemaProps{
+							Description: "error says why the expression could not be evaluated.",
 							Type:        []string{"string"},
 							Format:      "",
 						},
 					},
 				},
 				Required: []string{"rule", "bundle", "verdict"},
+			},
+		},
+		Dependencies: []string{
+			v1alpha1.RuleValue{}.OpenAPIModelName()},
+	}
+}
+
+func schema_writ_api_ledger_v1alpha1_RuleValue(ref common.ReferenceCallback) common.OpenAPIDefinition {
+	return common.OpenAPIDefinition{
+		Schema: spec.Schema{
+			SchemaProps: spec.SchemaProps{
+				Description: "RuleValue is a value that a CEL rule read. The agent is never shown it.",
+				Type:        []string{"object"},
+				Properties: map[string]spec.Schema{
+					"expression": {
+						SchemaProps: spec.SchemaProps{
+							Description: "expression is the part of the rule, or of a variable, that gave it.",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+					"value": {
+						SchemaProps: spec.SchemaProps{
+							Description: "value is written like JSON. A long one is cut, and ends in \"...\".",
+							Default:     "",
+							Type:        []string{"string"},
+							Format:      "",
+						},
+					},
+				},
+				Required: []string{"expression", "value"},
 			},
 		},
 	}
@@ -6065,7 +6324,7 @@ func schema_writ_api_ledger_v1alpha1_RunStatus(ref common.ReferenceCallback) com
 					},
 					"calls": {
 						SchemaProps: spec.SchemaProps{
-							Description: "calls counts every call, whether or not it was sent.",
+							Description: "calls counts the run's Decisions: every call, whether or not it was sent, and the gateway's lookups.",
 							Default:     0,
 							Type:        []string{"integer"},
 							Format:      "int64",

@@ -35,7 +35,7 @@ func (s *Service) Decide(ctx context.Context, gateway sessions.Gateway, posted u
 	}
 	for _, id := range stated.Precedents {
 		earlier, err := s.Graph.Get(ctx, session.Tenant, id)
-		if errors.Is(err, store.ErrNotFound) || (err == nil && earlier.Shape.Intent != session.Run.Intent) {
+		if errors.Is(err, store.ErrNotFound) || (err == nil && (earlier.Shape.Intent != session.Run.Intent || earlier.Shape.IsLookup())) {
 			err = model.Invalidf("precedents names %.64q, which is no decision of the intent %s.", id, session.Run.Intent)
 		}
 		if err != nil {

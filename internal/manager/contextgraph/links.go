@@ -80,6 +80,9 @@ func (s *Service) checkLinkedDecisions(ctx context.Context, tenant string, link 
 	if errors.Is(err, store.ErrNotFound) {
 		return ErrNoPrecedent
 	}
+	if err == nil && precedent.Shape.IsLookup() {
+		return badLink("%s is a lookup, so it is no precedent; name the decision whose rules used it", link.Target)
+	}
 	if err == nil && !precedent.At.Before(decided.At) {
 		return badLink("%s was not decided before %s, so it is no precedent for it", link.Target, link.Decision)
 	}

@@ -63,7 +63,7 @@ type VerdictCount struct {
 	Decisions int64
 }
 
-// Activity counts all of a tenant's decisions and approvals in a period.
+// Activity counts a tenant's decisions and approvals in a period. It leaves out lookups.
 func (s *Service) Activity(ctx context.Context, tenant string, period store.Period, interval time.Duration) (activity Activity, _ error) {
 	counts, err := query(ctx, s, tenant, func(g *store.Graph) ([]store.ShapeCount, error) { return g.CountShapes(period, interval) })
 	if err != nil {
@@ -71,6 +71,9 @@ func (s *Service) Activity(ctx context.Context, tenant string, period store.Peri
 	}
 	sums := map[VerdictCount]int64{}
 	for _, count := range counts {
+		if count.Shape.IsLookup() {
+			continue
+		}
 		start := period.From.Add(time.Duration(count.Interval) * interval)
 		sums[VerdictCount{Start: start, Verdict: count.Shape.Verdict}] += count.Decisions
 	}

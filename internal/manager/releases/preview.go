@@ -105,11 +105,15 @@ func substitute(serving *pack.Pin, drafts catalog.Drafts) (*spec.Pin, error) {
 		return nil, refuse(model.Invalid, "%s and %s are both new; %s.", others[0].Version, others[1].Version, fix)
 	}
 	refs := &spec.Pin{Pack: p.Version.Exact()}
-	for _, tool := range p.PermittedTools() {
+	pinned := map[string]*pack.Capability{}
+	for _, capability := range serving.Capabilities {
+		pinned[capability.Version.ID] = capability
+	}
+	for _, id := range p.UsableTools(slices.Concat(serving.Capabilities, drafts.Capabilities)) {
 		var versions []spec.Version
-		current := serving.Tool(tool.ID)
+		current := pinned[id]
 		for _, draft := range drafts.Capabilities {
-			if draft.Version.ID == tool.ID && (current == nil || draft.Version != current.Capability.Version) {
+			if draft.Version.ID == id && (current == nil || draft.Version != current.Version) {
 				versions = append(versions, draft.Version)
 			}
 		}
@@ -117,7 +121,7 @@ func substitute(serving *pack.Pin, drafts catalog.Drafts) (*spec.Pin, error) {
 			return nil, refuse(model.Invalid, "%s and %s are both new; %s.", versions[0], versions[1], fix)
 		}
 		if current != nil {
-			versions = append(versions, current.Capability.Version)
+			versions = append(versions, current.Version)
 		}
 		if len(versions) > 0 {
 			refs.Capabilities = append(refs.Capabilities, versions[0].Exact())
