@@ -73,7 +73,8 @@ func newRoot(e env) *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	addGroup(root, "offline", "On files, with no cluster:",
-		importCommand(e), initCommand(e), lintCommand(e), testCommand(e), compileCommand(e), pinCommand(e))
+		importCommand(e), initCommand(e), lintCommand(e), testCommand(e), simulateCommand(e), compileCommand(e), pinCommand(e),
+		bumpCommand(e), devCommand(e))
 	c := &cluster{env: e}
 	addGroup(root, "calls", "On an agent's calls:",
 		uiCommand(e), statusCommand(c), approveCommand(c), denyCommand(c), liftCommand(c),

@@ -37,9 +37,10 @@ const (
 // the manager reads it, and any number of requests can wait without a connection each.
 type Client struct {
 	url, tokenFile string
-	http1, http2   *http.Transport
+	http1, http2   http.RoundTripper
 	http1Slots     chan struct{}
 	token          atomic.Pointer[podToken]
+	local          bool
 }
 
 type podToken struct {
@@ -67,6 +68,11 @@ func NewClient(url, ca, tokenFile string) (*Client, error) {
 		url: strings.TrimSuffix(url, "/") + Prefix, tokenFile: tokenFile,
 		http1: http1, http2: http2, http1Slots: make(chan struct{}, http1Connections),
 	}, nil
+}
+
+// NewLocalClient returns a client of a manager in this process, which asks for no token.
+func NewLocalClient(manager http.RoundTripper) *Client {
+	return &Client{url: "http://" + ServerName + Prefix, http1: manager, http2: manager, local: true}
 }
 
 func newTransport(roots *x509.CertPool) *http.Transport {
@@ -195,6 +201,9 @@ func reserveReply(ctx context.Context, request Request, length int64) error {
 
 // authorization reads the pod's token at most once a second. The kubelet replaces it minutes before it expires.
 func (c *Client) authorization() (string, error) {
+	if c.local {
+		return "", nil
+	}
 	if cached := c.token.Load(); cached != nil && time.Since(cached.readAt) < time.Second {
 		return cached.authorization, nil
 	}

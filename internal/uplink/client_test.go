@@ -158,7 +158,7 @@ func TestALostReplyLeavesItsRequestUnsureAndIsNotResent(t *testing.T) {
 
 func TestARequestThatGetsNoConnectionIsNotUnsure(t *testing.T) {
 	client := connect(t, echo)
-	client.http1.TLSClientConfig.RootCAs = x509.NewCertPool()
+	client.http1.(*http.Transport).TLSClientConfig.RootCAs = x509.NewCertPool()
 	_, err := ask(t, client, "echo", "")
 	if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != model.CodeUnavailable || refused.Unsure {
 		t.Fatalf("got %+v", refused)

@@ -25,7 +25,7 @@ const (
 // A name also covers the packages below it that are not listed, and those may import each other.
 var layers = [][]string{
 	{"api/spec", "internal/version", "internal/testshared", "internal/visible", "internal/memo", "internal/inflight"},
-	{"api/v1alpha1"},
+	{"api/v1alpha1", "internal/transcript"},
 	{"api/ledger"},
 
 	// The core decides, and does no I/O.
@@ -44,6 +44,7 @@ var layers = [][]string{
 	{"internal/gateway/mcpwire", "internal/gateway/contain", "internal/audit", "internal/client", "internal/store"},
 	{"internal/uplink", "internal/manager/identity", "internal/cli/manifest"},
 	{"internal/gateway/upstream"},
+	{"internal/simulate"},
 
 	// The services of the ledger.
 	{"internal/manager/chain/keyring", "internal/manager/commands", "internal/manager/quota", "internal/manager/catalog"},
@@ -63,7 +64,9 @@ var layers = [][]string{
 
 	// What agents, people and Kubernetes talk to.
 	{"internal/manager/uplinkserver", "internal/manager/apiserver", "internal/manager/cluster"},
+	{"internal/cli/versions"},
 	{"internal/gateway", "internal/console", "internal/cli/importer", "controllers", "webhooks"},
+	{"internal/dev"},
 	{"internal/cli", "internal/manager"},
 	{"cmd", "examples"},
 	{"test", "hack"},

@@ -33,6 +33,14 @@ func Origin(address string) (string, error) {
 	return parsed.Scheme + "://" + strings.TrimSuffix(strings.ToLower(parsed.Host), ":"+defaultPorts[parsed.Scheme]), nil
 }
 
+// ListsOrigin reports whether an origin is among the URLs of a list with commas between them.
+func ListsOrigin(list, origin string) bool {
+	return slices.ContainsFunc(strings.Split(list, ","), func(listed string) bool {
+		allowed, _ := Origin(strings.TrimSpace(listed))
+		return allowed == origin
+	})
+}
+
 // CheckConnection reports what is wrong with a Capability's connection.
 func CheckConnection(c spec.Connection) contract.Faults {
 	var faults contract.Faults

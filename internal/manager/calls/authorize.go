@@ -184,6 +184,9 @@ func (s *Service) decideFrom(ctx context.Context, a *attempt, in inputs) error {
 		return err
 	}
 	a.decided, a.reply = decided, reply
+	if s.Observer != nil {
+		s.Observer.Decided(decided)
+	}
 	s.Log.V(1).Info("Decided a call",
 		"namespace", a.Namespace, "run", a.Run.ID, "decision", decided.Decision.ID, "verdict", decided.Decision.Verdict)
 	return nil

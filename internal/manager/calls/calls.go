@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/graph"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/manager/catalog"
@@ -32,6 +33,12 @@ type Graph interface {
 	Get(ctx context.Context, tenant, decision string) (*graph.Summary, error)
 }
 
+// Observer is told of each decision and settlement once it is recorded. The call's run is locked meanwhile.
+type Observer interface {
+	Decided(authorize.DecisionPayload)
+	Settled(authorize.DecisionPayload, authorize.SettlementPayload)
+}
+
 // Options are what a Service depends on.
 type Options struct {
 	DB         *store.Store
@@ -46,6 +53,8 @@ type Options struct {
 	Limiter    *quota.Limiter
 	Builtins   []sessions.Builtin
 	Log        logr.Logger
+	// Observer may be nil.
+	Observer Observer
 }
 
 // Service is safe for concurrent use.

@@ -115,6 +115,9 @@ func (s *Service) Record(ctx context.Context, details *records.CallDetails, sett
 		}
 		details.Settled = &step.settled
 		s.Cache.Advance(step.before, &step.run, step.settled.State.Subjects, step.changes)
+		if s.Observer != nil {
+			s.Observer.Settled(details.Decided, step.settled)
+		}
 		return nil
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -98,10 +97,7 @@ func (c *Cluster) secretFor(ctx context.Context, namespace, name string, connect
 		if err != nil {
 			return nil, fmt.Errorf("its URL %w", err)
 		}
-		if !slices.ContainsFunc(strings.Split(secret.Annotations[v1alpha1.AnnotationAllowedOrigins], ","), func(listed string) bool {
-			allowed, _ := pack.Origin(strings.TrimSpace(listed))
-			return allowed == origin
-		}) {
+		if !pack.ListsOrigin(secret.Annotations[v1alpha1.AnnotationAllowedOrigins], origin) {
 			return nil, fmt.Errorf("the Secret %s may not be sent to %s; add that to its annotation %s",
 				name, origin, v1alpha1.AnnotationAllowedOrigins)
 		}

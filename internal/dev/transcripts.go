@@ -1,0 +1,136 @@
+package dev
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/store"
+)
+
+// Transcript is one conversation's calls and results, in the OpenAI chat format.
+type Transcript struct {
+	ID       string    `json:"id"`
+	Time     time.Time `json:"time"`
+	User     *user     `json:"user,omitempty"`
+	Messages []message `json:"messages"`
+	Lookups  []lookup  `json:"lookups,omitempty"`
+}
+
+// user is what the conversation's token proved.
+type user struct {
+	ID     string                     `json:"id"`
+	Role   string                     `json:"role,omitempty"`
+	Scopes []string                   `json:"scopes,omitempty"`
+	Claims map[string]json.RawMessage `json:"claims,omitempty"`
+}
+
+type message struct {
+	Role       string     `json:"role"`
+	Content    *string    `json:"content"`
+	ToolCalls  []toolCall `json:"tool_calls,omitempty"`
+	ToolCallID string     `json:"tool_call_id,omitempty"`
+}
+
+type toolCall struct {
+	ID       string   `json:"id"`
+	Type     string   `json:"type"`
+	Function function `json:"function"`
+}
+
+type function struct {
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
+// lookup is a read that the gateway made before one of the agent's calls.
+type lookup struct {
+	Tool    string          `json:"tool"`
+	Args    json.RawMessage `json:"args"`
+	Result  string          `json:"result"`
+	IsError bool            `json:"is_error,omitempty"`
+	Before  string          `json:"before"`
+}
+
+// Transcripts returns the conversations so far. They hold results that the agent was not shown, so that other rules
+// can be tried on them.
+func (s *Server) Transcripts(ctx context.Context) ([]Transcript, error) {
+	var ids []string
+	conversations := map[string][]call{}
+	err := s.eachRun(ctx, func(run *store.Run, calls []call) error {
+		id := conversationOf(&run.Run)
+		if _, known := conversations[id]; !known {
+			ids = append(ids, id)
+		}
+		conversations[id] = append(conversations[id], calls...)
+		return nil
+	})
+	transcripts := make([]Transcript, len(ids))
+	for i, id := range ids {
+		transcripts[i] = newTranscript(s.cluster.Load().Pin, id, conversations[id])
+	}
+	return transcripts, err
+}
+
+func newTranscript(pin *pack.Pin, id string, calls []call) Transcript {
+	t := Transcript{ID: id, Messages: []message{}}
+	if len(calls) > 0 {
+		t.Time = calls[0].Request.Now
+		if u := calls[0].Request.User; u != nil {
+			t.User = &user{ID: u.ID, Role: u.Role, Scopes: u.Scopes, Claims: u.Claims}
+		}
+	}
+	var lookups []lookup
+	for i, c := range calls {
+		made := c.Request.Call
+		name := toolName(pin, made.Capability)
+		switch {
+		case c.isLookup() && c.settled != nil:
+			lookups = append(lookups, lookup{Tool: name, Args: made.Args, Result: c.resultText(), IsError: !c.succeeded()})
+		case c.isLookup(), c.isRetriedIn(calls[i+1:]):
+		default:
+			for _, read := range lookups {
+				read.Before = c.Decision.ID
+				t.Lookups = append(t.Lookups, read)
+			}
+			lookups = nil
+			t.Messages = append(t.Messages,
+				message{Role: "assistant", ToolCalls: []toolCall{{c.Decision.ID, "function", function{name, string(made.Args)}}}},
+				message{Role: "tool", ToolCallID: c.Decision.ID, Content: new(c.resultText())})
+		}
+	}
+	return t
+}
+
+// isRetriedIn reports whether a call only had to wait, and was decided again later.
+func (c call) isRetriedIn(later []call) bool {
+	verdict, made := c.Decision.Verdict, c.Request.Call
+	waited := verdict == spec.Pending || verdict == spec.Escalate || verdict == spec.Hold
+	return waited && slices.ContainsFunc(later, func(other call) bool {
+		return other.Request.Call.Capability == made.Capability && bytes.Equal(other.Request.Call.Args, made.Args)
+	})
+}
+
+func (c call) succeeded() bool {
+	return c.settled != nil && c.settled.Settlement.Outcome == spec.Confirmed
+}
+
+// resultText returns what the tool answered. If nothing was done, it begins with "Error: ".
+func (c call) resultText() string {
+	var text string
+	if c.settled != nil && json.Unmarshal(c.settled.Result.Value, &text) != nil {
+		text = string(c.settled.Result.Value)
+	}
+	if c.succeeded() {
+		return text
+	}
+	if _, reason := c.answer(); text == "" && reason != nil {
+		text = reason.String()
+	}
+	return "Error: " + strings.TrimPrefix(text, "Error: ")
+}
