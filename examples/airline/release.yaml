@@ -4,7 +4,7 @@ metadata:
   name: airline
 spec:
   active:
-    pack: airline.desk@1.0.0
+    pack: airline.desk@2.0.0
     capabilities:
       - lookup.get_user_details@1.0.0
       - lookup.get_reservation_details@1.0.0

@@ -122,3 +122,8 @@ func CallMetadata(result *mcp.CallToolResult) (contract.ToolMetadata, error) {
 	}
 	return metadata, json.Unmarshal(data, &metadata)
 }
+
+// TextResult is what an MCP server answers when all that it has is text.
+func TextResult(text string, isError bool) *mcp.CallToolResult {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, IsError: isError}
+}

@@ -89,7 +89,7 @@ func Open(ctx context.Context, cluster *harness.Cluster, namespace string) (*Des
 }
 
 // Play plays the conversations one at a time, each as a new user, and returns a line for each step.
-// It fails unless the server gets each allowed call once, and no other.
+// It fails unless the server gets each allowed call once, and no other but the gateway's lookups.
 func (d *Desk) Play(ctx context.Context, conversations []Conversation) ([]Line, error) {
 	var lines []Line
 	for _, c := range conversations {
@@ -109,6 +109,7 @@ func (d *Desk) converse(ctx context.Context, c Conversation) ([]Line, error) {
 		return nil, err
 	}
 	defer session.Close()
+	d.airline.forget()
 	lines := make([]Line, len(c.Steps))
 	for i, step := range c.Steps {
 		d.airline.cue(step)
@@ -152,7 +153,7 @@ func call(ctx context.Context, session *mcp.ClientSession, step Step) (verdict, 
 		return Allow, "", nil
 	case answer.Verdict != spec.Refuse:
 		return "", "", fmt.Errorf("the gateway answered %s with %s. %s", answer.Verdict, answer.Code, answer.Fix)
-	case strings.HasPrefix(answer.Code, "evidence_"):
+	case answer.Code == authorize.CodeNotRead:
 		return Refuse, MissingEvidence, nil
 	}
 	return Refuse, cmp.Or(answer.Rule, answer.Code), nil
