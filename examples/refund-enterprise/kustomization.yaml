@@ -3,7 +3,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - ../refund
+  - ../refund-document
   - release.yaml
 patches:
   - target: {kind: ContextPack}

@@ -13,7 +13,7 @@ spec:
     additionalProperties: false
     properties:
       order_id: {type: string, maxLength: 64}
-  # The pack's Rego reads these fields, so a result that lacks one is withheld.
+  # The pack's rules read these fields, so a result that lacks one is withheld.
   outputSchema:
     type: object
     required: [customer_id, total_inr, refunded_inr, risk_score]

@@ -46,7 +46,7 @@ func run(scenes []func(*story)) error {
 		return err
 	}
 	s.Confirm("the webhooks and the ledger API answer")
-	if s.Refund, s.Err = s.cluster.NewRefund(ctx, "shop"); s.Err == nil {
+	if s.Refund, s.Err = s.cluster.NewShortRefund(ctx, "shop"); s.Err == nil {
 		for _, scene := range scenes {
 			scene(s)
 		}

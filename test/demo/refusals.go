@@ -30,38 +30,38 @@ func refuseCallers(s *story) {
 	claims := harness.SupportRep()
 	claims.Verified = nil
 	unverified := s.Agent(claims)
-	s.refuse(s.open(unverified, harness.OpenRequest{}), "ord_lamp", 500, refused(authorize.CodeGuardrailDenied))
+	s.refuse(s.open(unverified, harness.OpenRequest{}), "ord_lamp", 500, refused(authorize.CodePolicyDenied))
 
 	s.Say("The agent simply says so itself.")
-	s.refuse(s.open(unverified, stating(`{"identity_verified": true}`)), "ord_lamp", 500, refused(authorize.CodeContextNotVerified))
+	s.refuse(s.open(unverified, stating(`{"identity_verified": true}`)), "ord_lamp", 500, refused(authorize.CodePolicyDenied))
 }
 
 func refuseWithoutEvidence(s *story) {
 	s.Scene("A refund needs evidence about that very order")
 	s.Say("The agent has looked nothing up.")
-	s.refuse(s.newRun(), "ord_lamp", 500, refused(authorize.CodeEvidenceMissing))
+	s.refuse(s.newRun(), "ord_lamp", 500, refused(authorize.CodeNotRead))
 
 	s.Say("It has looked up another order.")
-	s.refuse(s.newRun("ord_rug"), "ord_lamp", 500, refused(authorize.CodeEvidenceMismatch))
+	s.refuse(s.newRun("ord_rug"), "ord_lamp", 500, refused(authorize.CodeNotRead))
 
 	s.Say("The order is another customer's.")
 	run := s.newRun()
 	s.Print("   ", "agent> looks up ord_mirror")
 	s.call(run, harness.Call{Capability: harness.Lookup, Args: harness.OrderArgs("ord_mirror")},
-		outcome{spec.Withhold, authorize.CodeSubjectOutOfScope})
-	s.refuse(run, "ord_mirror", 500, refused(authorize.CodeSubjectOutOfScope))
+		outcome{spec.Withhold, authorize.CodePolicyDenied})
+	s.refuse(run, "ord_mirror", 500, refused(authorize.CodeNotRead))
 }
 
 func refuseOverLimits(s *story) {
 	s.Scene("Limits hold, and a policy that breaks allows nothing")
-	s.Say("The permission stops at 50,000.")
-	s.refuse(s.newRun("ord_sofa"), "ord_sofa", 60000, refused(authorize.CodeArgumentConstraint))
+	s.Say("A rule stops refunds at 50,000.")
+	s.refuse(s.newRun("ord_sofa"), "ord_sofa", 60000, refused(authorize.CodePolicyDenied))
 
 	s.Say("This run has a budget of two calls.")
 	run := s.open(s.Agent(harness.SupportRep()), harness.OpenRequest{Runtime: contract.Runtime{MaxToolCalls: new(int64(2))}})
 	s.read(run, "ord_lamp")
 	s.refuse(run, "ord_lamp", 500, refused(authorize.CodeBudgetExhausted))
 
-	s.Say("The pack's Rego divides by the order's total, and this order was free.")
-	s.refuse(s.newRun("ord_gift"), "ord_gift", 500, outcome{spec.Fail, authorize.CodePolicyError})
+	s.Say("A rule divides by the order's total, and this order was free.")
+	s.refuse(s.newRun("ord_gift"), "ord_gift", 500, refused(authorize.CodePolicyError))
 }

@@ -99,7 +99,7 @@ func fromOutside(args ...string) (string, error) {
 	return run("", "kubectl", append([]string{"-n", outside, "exec", "bystander", "--", "/probe"}, args...)...)
 }
 
-// store is examples/refund in a namespace of its own, set up as the README says.
+// store is examples/refund-document in a namespace of its own, set up as the READMEs say.
 type store struct {
 	namespace
 	credential string
@@ -118,7 +118,8 @@ func newStore(t testing.TB, podSecurity string) *store {
 		}
 		s.kubectl("delete", "namespace", s.name, "--wait=false", "--ignore-not-found")
 	})
-	s.kubectl("apply", "-f", "examples/refund")
+	s.kubectl("apply", "-k", "examples/refund-document")
+	s.kubectl("apply", "-f", "examples/refund/secret.yaml", "-f", "examples/refund/release.yaml")
 	// It keeps the example's credential, since the manager takes a few seconds to see another.
 	s.credential = s.kubectl("get", "secret/shop", "-o", "go-template={{.data.credential | base64decode}}")
 	login := t.TempDir()

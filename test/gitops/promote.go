@@ -17,9 +17,9 @@ var approvalName = regexp.MustCompile(`apr-\w+`)
 
 func syncFirstVersion(s *story) {
 	s.Scene("1.0.0 syncs from Git, with prune and self-heal on")
-	s.Say("The repository is a copy of examples/gitops and examples/refund. The fake shop's address and the key\n" +
+	s.Say("The repository is a copy of examples/gitops and what it builds on. The fake shop's address and the key\n" +
 		"that signs users' tokens are filled in, and the soak in staging is cut from ten minutes to two seconds.")
-	for _, example := range []string{"gitops", "refund"} {
+	for _, example := range []string{"gitops", "refund", "refund-document"} {
 		s.Do(func() error {
 			return os.CopyFS(s.repo.path(example), os.DirFS(filepath.Join(s.cluster.Root, "examples", example)))
 		})
@@ -80,7 +80,7 @@ func propose(s *story) {
 		}
 		return os.WriteFile(s.repo.path(nextPackFile), []byte(text), 0o600)
 	})
-	s.edit("gitops/base/kustomization.yaml", "  - ../../refund\n", "  - ../../refund\n  - "+filepath.Base(nextPackFile)+"\n")
+	s.edit("gitops/base/kustomization.yaml", "/refund-document\n", "/refund-document\n  - "+filepath.Base(nextPackFile)+"\n")
 	s.pin(staging)
 	s.pin(prod, "--candidate")
 	commit := s.commit("Propose refunds 1.1.0")
@@ -106,8 +106,8 @@ func propose(s *story) {
 func promoteTooSoon(s *story) {
 	s.Scene("A commit moves active to 1.1.0 all the same, and deletes 1.0.0")
 	s.pin(prod)
-	s.edit("refund/Kustomization", "  - pack.yaml\n", "")
-	s.git("rm", "examples/refund/pack.yaml")
+	s.edit("refund-document/Kustomization", "  - pack.yaml\n", "")
+	s.git("rm", "examples/refund-document/pack.yaml")
 	s.promotion = s.commit("Promote refunds 1.1.0")
 	s.refresh()
 

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -72,9 +70,9 @@ func (r *Refund) Populate(ctx context.Context) error {
 	return r.ProposeLooser(ctx, "1.1.0")
 }
 
-// ProposeLooser makes LooserPack the Release's candidate.
+// ProposeLooser makes the Release's candidate a pack that pays up to INR 5,000 without approval.
 func (r *Refund) ProposeLooser(ctx context.Context, version string) error {
-	looser, err := r.cluster.LooserPack(version)
+	looser, err := r.form.looser(r.cluster.Root, version)
 	if err == nil {
 		err = r.publish(ctx, looser)
 	}
@@ -169,12 +167,11 @@ func (r *Refund) LoseRefundsOf(order string) {
 
 // ServeVersion publishes the example's pack again as another version, and waits until that serves.
 func (r *Refund) ServeVersion(ctx context.Context, version string) error {
-	text, err := os.ReadFile(filepath.Join(r.cluster.Root, "examples", "refund", "pack.yaml"))
+	text, err := r.form.asVersion(r.cluster.Root, version)
 	if err != nil {
 		return err
 	}
-	renamed := strings.NewReplacer("name: refunds-1.0.0", "name: refunds-"+version, "pack_version: 1.0.0", "pack_version: "+version)
-	if err := r.publish(ctx, renamed.Replace(string(text))); err != nil {
+	if err := r.publish(ctx, text); err != nil {
 		return err
 	}
 	if _, err := r.Admin.Kubectl(ctx, "writ", "propose", r.Release.Name, "shop.refunds@"+version); err != nil {

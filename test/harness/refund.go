@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,11 +54,21 @@ type Refund struct {
 	Gateway *Gateway
 
 	cluster *Cluster
+	form    refundPack
 }
 
-// NewRefund makes the namespace, the users and the shop, and reads the example.
+// NewRefund makes the namespace, the users and the shop, and reads the example with the pack of examples/refund-document.
 func (c *Cluster) NewRefund(ctx context.Context, namespace string) (*Refund, error) {
-	r := &Refund{Namespace: namespace, Capabilities: map[string]*writv1.Capability{}, Shop: shop.New(), cluster: c}
+	return c.newRefund(ctx, namespace, documentPack)
+}
+
+// NewShortRefund is NewRefund with the example's own pack, which is in the short form.
+func (c *Cluster) NewShortRefund(ctx context.Context, namespace string) (*Refund, error) {
+	return c.newRefund(ctx, namespace, shortPack)
+}
+
+func (c *Cluster) newRefund(ctx context.Context, namespace string, form refundPack) (*Refund, error) {
+	r := &Refund{Namespace: namespace, Capabilities: map[string]*writv1.Capability{}, Shop: shop.New(), cluster: c, form: form}
 	err := c.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 	}})
@@ -90,6 +101,12 @@ func (r *Refund) read() error {
 	if err != nil {
 		return err
 	}
+	withPack, err := r.cluster.ReadDir(r.form.dir)
+	if err != nil {
+		return err
+	}
+	isPack := func(object client.Object) bool { _, ok := object.(*writv1.ContextPack); return ok }
+	objects[slices.IndexFunc(objects, isPack)] = withPack[slices.IndexFunc(withPack, isPack)]
 	pods, err := r.cluster.ReadDir("examples/refund/agent")
 	if err != nil {
 		return err

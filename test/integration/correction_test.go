@@ -15,7 +15,7 @@ import (
 // packFile writes another version of the example's pack, with some more cases and after some edits.
 func (f fixture) packFile(version, cases string, edits ...string) string {
 	f.t.Helper()
-	original, err := os.ReadFile(filepath.Join(cluster.Root, "examples", "refund", "pack.yaml"))
+	original, err := os.ReadFile(filepath.Join(cluster.Root, "examples", "refund-document", "pack.yaml"))
 	must(f.t, err)
 	text, err := harness.Replace(string(original),
 		append(edits, "name: refunds-1.0.0", "name: refunds-"+version, "pack_version: 1.0.0", "pack_version: "+version)...)

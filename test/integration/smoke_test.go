@@ -61,6 +61,7 @@ func TestSmokeTheExampleIsValidAsCommitted(t *testing.T) {
 	f := newFixture(t)
 	f.kubectl(f.Admin, "writ", "lint", "--strict", "examples/refund")
 	f.kubectl(f.Admin, "writ", "test", "examples/refund")
+	f.kubectl(f.Admin, "writ", "lint", "--strict", "examples/refund-document", "examples/refund/capabilities.yaml")
 	f.kubectl(f.Admin, "apply", "--dry-run=server", "-f", "examples/refund")
 }
 

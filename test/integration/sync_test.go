@@ -23,7 +23,7 @@ func TestLiveSpecsEqualTheAppliedOnes(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	// The files as written: Go's types would hide a default by leaving it out again.
-	files := []string{"-f", "examples/refund/pack.yaml", "-f", "examples/refund/capabilities.yaml", "-f", "examples/refund/gate.yaml", "-f", "examples/gitops/prod/release.yaml"}
+	files := []string{"-f", "examples/refund-document/pack.yaml", "-f", "examples/refund/capabilities.yaml", "-f", "examples/refund/gate.yaml", "-f", "examples/gitops/prod/release.yaml"}
 	specs := func(args ...string) map[string]any {
 		found := map[string]any{}
 		out := f.kubectl(f.Admin, slices.Concat(args, files, []string{"-o", `jsonpath={range .items[*]}{@}{end}`})...)
