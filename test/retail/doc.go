@@ -1,0 +1,2 @@
+// Package retail tests examples/retail with conversations from τ-bench's retail domain.
+package retail
