@@ -70,9 +70,13 @@ func exactJSON(object any) (string, error) {
 	if err := encoder.Encode(object); err != nil {
 		return "", err
 	}
+	return escapeJSON(encoded.String()), nil
+}
+
+func escapeJSON(encoded string) string {
 	var text strings.Builder
-	for _, r := range encoded.String() {
-		if r == '\n' || visible(string(r)) == string(r) {
+	for _, r := range encoded {
+		if r == '\n' || (r >= ' ' && r <= '~') || visible(string(r)) == string(r) {
 			text.WriteRune(r)
 			continue
 		}
@@ -80,7 +84,7 @@ func exactJSON(object any) (string, error) {
 			fmt.Fprintf(&text, `\u%04x`, unit)
 		}
 	}
-	return text.String(), nil
+	return text.String()
 }
 
 // exactYAML converts JSON to YAML. The usual conversion goes through float64, which rounds numbers.

@@ -16,9 +16,8 @@ import (
 
 // The codes of errors in the gateway itself.
 const (
-	codeNotSent         = "not_sent"
-	codeCancelled       = "cancelled"
-	codeRedactionFailed = "redaction_failed"
+	codeNotSent   = "not_sent"
+	codeCancelled = "cancelled"
 )
 
 // govern authorizes, sends and settles one call, for both the HTTP API and MCP. agentCtx ends when the agent

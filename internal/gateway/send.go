@@ -60,11 +60,11 @@ func (g *Gateway) send(ctx context.Context, out outgoing) spec.Result {
 	}
 	redactor, err := redact.New(dispatch.Redactions, secrets)
 	if err != nil {
-		return upstream.NotSent(codeRedactionFailed, "The result could not have been redacted: %v.", err)
+		return upstream.NotSent(upstream.CodeRedactionFailed, "The result could not have been redacted: %v.", err)
 	}
 	result, err := redactor.Result(g.sender.Send(ctx, call))
 	if err != nil {
-		result.Problem = &spec.Reason{Code: codeRedactionFailed, Message: "The result could not be redacted: " + err.Error() + "."}
+		result.Problem = upstream.NotRedacted(err)
 	}
 	if len(result.Value)+len(result.Content) > uplink.MaxResultBytes {
 		result.Value, result.Content, result.Problem = nil, nil, upstream.TooLargeEncoded()

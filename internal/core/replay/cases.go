@@ -20,6 +20,9 @@ import (
 // caseApprover stands for whoever answers the requests of a case.
 const caseApprover = "approver"
 
+// caseAgent makes the calls of a case.
+var caseAgent = model.Owner{Namespace: "default", Release: "case", ServiceAccount: "agent"}
+
 // CaseResult says how one case went. It passed if it has no failures.
 type CaseResult struct {
 	Name     string   `json:"name"`
@@ -88,7 +91,7 @@ func playCase(ctx context.Context, pin *pack.Pin, c spec.Case) ([]stepOutcome, *
 	}
 	outcomes := make([]stepOutcome, len(c.Steps))
 	for range maxTries {
-		run, refused := openCase(pin, c, opened)
+		run, refused := Open(pin, caseAgent, c, opened)
 		if refused != nil {
 			return nil, refused
 		}
@@ -106,7 +109,8 @@ func playCase(ctx context.Context, pin *pack.Pin, c spec.Case) ([]stepOutcome, *
 	return outcomes, nil
 }
 
-func openCase(pin *pack.Pin, c spec.Case, now time.Time) (*Run, *spec.Reason) {
+// Open starts a run with a case's user, intent and context, in a world of its own that has each gate of the pack.
+func Open(pin *pack.Pin, agent model.Owner, c spec.Case, now time.Time) (*Run, *spec.Reason) {
 	var user *spec.User
 	if c.User != nil {
 		user = &spec.User{ID: c.User.ID, Role: c.User.Role, Scopes: c.User.Scopes}
@@ -114,7 +118,7 @@ func openCase(pin *pack.Pin, c spec.Case, now time.Time) (*Run, *spec.Reason) {
 		_ = json.Unmarshal(c.User.Claims, &user.Claims)
 	}
 	run, opening, _, reason := authorize.Open(pin,
-		model.Run{ID: "run-case", Owner: model.Owner{Namespace: "default", Release: "case", ServiceAccount: "agent"}, OpenedAt: now},
+		model.Run{ID: "run-case", Owner: agent, OpenedAt: now},
 		user, authorize.Proposal{Request: contract.InvokeRequest{Input: contract.Input{Intent: c.Intent, Context: c.Context}}})
 	if reason != nil {
 		return nil, reason
@@ -129,6 +133,21 @@ func openCase(pin *pack.Pin, c spec.Case, now time.Time) (*Run, *spec.Reason) {
 	}
 	return world.Join(pin, run, opening), nil
 }
+
+// Restart returns the run as it opened, in a new world with the same gates. That is much faster than opening it again.
+func (r *Run) Restart() *Run {
+	return (&World{Gates: slices.Clone(r.world.Gates)}).Join(r.pin, r.run, r.opening)
+}
+
+// AddGate adds a gate at which Approve can answer, unless the run's world has one with this id.
+func (r *Run) AddGate(id string) {
+	if spec.GateByID(r.world.Gates, id) == nil {
+		r.world.Gates = append(r.world.Gates, spec.Gate{ID: id, Role: caseApprover, Users: []string{caseApprover}})
+	}
+}
+
+// Approve approves the pending requests in a world that Open made, and reports whether there were any.
+func (r *Run) Approve(now time.Time) bool { return r.answerRequests(true, now) }
 
 // stepOutcome is what became of one step.
 type stepOutcome struct {
@@ -171,8 +190,8 @@ func (r *Run) step(ctx context.Context, step spec.CaseStep, now time.Time) (outc
 	if needs := decided.Decision.Needs; needs != nil {
 		outcome.message = fmt.Sprintf("the rule looks up %s with %s; make that read in an earlier step, or give its result under lookups",
 			needs.Call.Capability, needs.Call.Args)
-	} else if last := len(decided.Decision.Rules) - 1; last >= 0 && decided.Decision.Rules[last].Error != "" && reason.Code == authorize.CodePolicyError {
-		outcome.message = decided.Decision.Rules[last].Error
+	} else if rules := decided.Decision.Rules; len(rules) > 0 && reason.Code == authorize.CodePolicyError {
+		outcome.message = cmp.Or(rules[len(rules)-1].Error, outcome.message)
 	}
 	return outcome
 }
@@ -202,20 +221,30 @@ func orEmpty(raw json.RawMessage) json.RawMessage {
 
 // caseResult is what a gateway would report if the tool answered with this value.
 func (r *Run) caseResult(id string, value json.RawMessage) (spec.Result, error) {
-	const statusOK = 200
-	result := spec.Result{Delivery: spec.Answered, Value: orEmpty(value)}
-	if tool := r.pin.Tool(id); tool != nil && tool.Capability.Spec.HTTP != nil {
-		capability := tool.Capability
-		result.Status = statusOK
-		if len(capability.Applied) > 0 && len(capability.Applied[0].Status) > 0 {
-			result.Status = int(capability.Applied[0].Status[0])
-		}
-	}
+	result := Answered(r.pin.Tool(id), false)
+	result.Value = orEmpty(value)
 	redactor, err := redact.New(r.pin.Pack.Redactions, nil)
 	if err != nil {
 		return result, err
 	}
 	return redactor.Result(result)
+}
+
+// Answered returns a tool's answer, without its value. An HTTP tool gets the first status that its Capability lists for
+// a success or a refusal, or else 200 or 400.
+func Answered(tool *pack.Pinned, failed bool) spec.Result {
+	const statusOK, statusBadRequest = 200, 400
+	if tool == nil || tool.Capability.Spec.HTTP == nil {
+		return spec.Result{Delivery: spec.Answered, IsError: failed}
+	}
+	status, listed := statusOK, tool.Capability.Applied
+	if failed {
+		status, listed = statusBadRequest, tool.Capability.NotApplied
+	}
+	if len(listed) > 0 && len(listed[0].Status) > 0 {
+		status = int(listed[0].Status[0])
+	}
+	return spec.Result{Delivery: spec.Answered, Status: status}
 }
 
 func (r *Run) answerRequests(approve bool, now time.Time) (answered bool) {

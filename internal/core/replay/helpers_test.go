@@ -46,7 +46,7 @@ func newLedger(t *testing.T, edits ...string) *fakeLedger {
 	l := &fakeLedger{t: t, pin: packtest.Pin(t, edits...), payloads: map[int64][]byte{}}
 	l.now = time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
 	var reason *spec.Reason
-	if l.run, reason = openCase(l.pin, spec.Case{User: buyer()}, l.now); reason != nil {
+	if l.run, reason = Open(l.pin, caseAgent, spec.Case{User: buyer()}, l.now); reason != nil {
 		t.Fatal(reason)
 	}
 	l.append(record.KindOpen, l.run.run, l.run.opening)

@@ -50,9 +50,12 @@ func (w *World) Join(pin *pack.Pin, run *model.Run, opening *authorize.Opening) 
 	}
 }
 
+// LookupIDs returns the subjects of the lookups that a read answers.
+func (r *Run) LookupIDs(read authorize.Call) []string { return authorize.LookupIDs(r.pin, r.run, read) }
+
 // Give says what a read returns from now on, if a rule looks it up. It reports whether any lookup makes that read.
 func (r *Run) Give(read authorize.Call, result spec.Result) bool {
-	ids := authorize.LookupIDs(r.pin, r.run, read)
+	ids := r.LookupIDs(read)
 	for _, id := range ids {
 		r.given[id] = result
 		delete(r.shown, id)
@@ -63,16 +66,29 @@ func (r *Run) Give(read authorize.Call, result spec.Result) bool {
 // Call decides a call, and claims it if it is allowed. A lookup gets the run's last result for its subject, unless
 // a write has held that subject since, or else what Give said. With neither, the decision has Needs.
 func (r *Run) Call(ctx context.Context, call authorize.Call, now time.Time) authorize.DecisionPayload {
+	return r.CallWith(ctx, call, now, r.Known)
+}
+
+// Known returns the result that Call gives a lookup, if there is one.
+func (r *Run) Known(needs authorize.NeededLookup) (spec.Result, bool) {
+	if shown, ok := r.shown[needs.ID]; ok && shown.version == r.world.subjects[needs.ID].Version {
+		return shown.result, true
+	}
+	result, known := r.given[needs.ID]
+	return result, known
+}
+
+// CallWith is Call for a caller that answers the lookups itself.
+func (r *Run) CallWith(
+	ctx context.Context, call authorize.Call, now time.Time, answer func(authorize.NeededLookup) (spec.Result, bool),
+) authorize.DecisionPayload {
 	for lookups := (authorize.LookupProgress{}); ; lookups.Made++ {
 		decided := r.decide(ctx, call, lookups, now)
 		needs := decided.Decision.Needs
 		if needs == nil {
 			return decided
 		}
-		result, known := r.given[needs.ID]
-		if shown, ok := r.shown[needs.ID]; ok && shown.version == r.world.subjects[needs.ID].Version {
-			result, known = shown.result, true
-		}
+		result, known := answer(*needs)
 		if !known {
 			return decided
 		}
@@ -117,6 +133,27 @@ func (r *Run) Settle(claim authorize.DecisionPayload, result spec.Result, now ti
 	}
 	return authorize.SettlementPayload{Claim: claim.Request.Seq, Result: result, State: state, Settlement: settlement}
 }
+
+// Outcome says what a result would prove of a call to a pinned tool. It changes nothing.
+func (r *Run) Outcome(call authorize.Call, result spec.Result) spec.Outcome {
+	return authorize.Examine(r.pin, authorize.DecisionPayload{Request: authorize.Request{Run: r.run, Call: call}}, result, nil).Outcome()
+}
+
+// Invalidate makes stale all that a write would have, for one that could not be decided.
+func (r *Run) Invalidate(undecided authorize.Decision) {
+	r.seq++
+	changes := authorize.Changes{Progress: r.progress, Subjects: map[string]model.SubjectState{}}
+	changes.Progress.Wrote = r.seq
+	for _, id := range slices.Concat(undecided.Subjects.IDs(), undecided.LookedUp) {
+		state := r.world.subjects[id]
+		state.Version++
+		changes.Subjects[id] = state
+	}
+	r.apply(changes)
+}
+
+// Progress returns what the run has used so far.
+func (r *Run) Progress() model.Progress { return r.progress }
 
 // StopWaiting restarts the run's clock, as an answer to its request does.
 func (r *Run) StopWaiting(now time.Time) { r.progress = r.progress.StopWaiting(now) }

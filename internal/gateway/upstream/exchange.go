@@ -170,6 +170,22 @@ func valueOf(text []byte, isJSON bool) (json.RawMessage, *spec.Reason) {
 	return value, nil
 }
 
+// TextValue returns the value of an answer that is this text, or the problem for which it would be dropped.
+func TextValue(text string) (json.RawMessage, *spec.Reason) {
+	if len(text) > MaxResultBytes {
+		return nil, tooLarge()
+	}
+	return valueOf([]byte(text), false)
+}
+
+// CodeRedactionFailed is the code of a result that the pack's redactions cannot be applied to.
+const CodeRedactionFailed = "redaction_failed"
+
+// NotRedacted is the problem of an answer whose redaction failed.
+func NotRedacted(err error) *spec.Reason {
+	return problem(CodeRedactionFailed, "The result could not be redacted: %v.", err)
+}
+
 // escapedLength estimates the length of text in JSON, where a control character takes six bytes.
 func escapedLength(text []byte) int {
 	length := len(text)
