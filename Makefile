@@ -58,8 +58,9 @@ install: ## Install the kubectl plugin where go install puts programs
 image: ## Build the manager's and the gateway's images into dist/, or push them to REGISTRY
 	@$(release) -version '$(VERSION)' images writ-manager=./cmd/writ-manager writ-gateway=./cmd/writ-gateway
 
-example-images: ## The same for the refund example's shop and agent
-	@$(release) -version example images refund-shop=./examples/refund/cmd/shop refund-agent=./examples/refund/cmd/agent
+example-images: ## The same for the programs of the refund example and the tutorial
+	@$(release) -version example images refund-shop=./examples/refund/cmd/shop refund-agent=./examples/refund/cmd/agent \
+		tutorial=./examples/tutorial
 
 dist: ## Build a release into dist/: images, chart, install.yaml, plugin archives and checksums
 	@assets=$$(hack/tools.sh control-plane) && \

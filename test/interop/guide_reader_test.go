@@ -27,49 +27,70 @@ var (
 	kubeletWork = regexp.MustCompile(`^(kubectl (run|wait|port-forward)|npm install) `)
 )
 
-// guideReader follows docs/guides/getting-started.md in a directory and a namespace of their own.
+// guideReader follows a page of the manual, in a directory and a namespace of their own.
 type guideReader struct {
-	t              *testing.T
-	dir, namespace string
-	user           *harness.User
-	env            []string
+	t                    *testing.T
+	page, dir, namespace string
+	user                 *harness.User
+	env                  []string
 	// addresses holds pairs: one that the guide names, and where that is here.
 	addresses []string
 	// printed is the output of the last block of commands.
 	printed string
 }
 
+// newGuideReader follows docs/guides/connecting.md.
 func newGuideReader(t *testing.T, namespace string, addresses ...string) *guideReader {
 	t.Helper()
 	node := needNode(t).command(t)
-	must(t, cluster.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
-	user, err := cluster.AddUser(namespace, "platform-lead", "system:masters")
-	must(t, err)
-	path := strings.Join([]string{cluster.Bin(), filepath.Dir(node.Path), cluster.Assets, os.Getenv("PATH")}, string(os.PathListSeparator))
+	r := newReader(t, "guides/connecting.md", node.Dir, filepath.Dir(node.Path))
+	r.addresses = addresses
+	r.enter(namespace)
+	return r
+}
+
+// newReader has no cluster until it enters a namespace. bin holds the page's other programs.
+func newReader(t *testing.T, page, dir, bin string) *guideReader {
+	t.Helper()
+	path := strings.Join([]string{cluster.Bin(), bin, cluster.Assets, os.Getenv("PATH")}, string(os.PathListSeparator))
 	return &guideReader{
-		t: t, dir: node.Dir, namespace: namespace, user: user, addresses: addresses,
-		env: append(os.Environ(), "PATH="+path, "KUBECONFIG="+user.Kubeconfig, "KUBECACHEDIR="+t.TempDir(), "KUBERC=off"),
+		t: t, page: page, dir: dir,
+		env: append(os.Environ(), "PATH="+path, "KUBECONFIG="+os.DevNull, "KUBECACHEDIR="+t.TempDir(), "KUBERC=off"),
 	}
+}
+
+func (r *guideReader) enter(namespace string) {
+	r.t.Helper()
+	must(r.t, cluster.Client.Create(r.t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
+	user, err := cluster.AddUser(namespace, "platform-lead", "system:masters")
+	must(r.t, err)
+	r.namespace, r.user, r.env = namespace, user, append(r.env, "KUBECONFIG="+user.Kubeconfig)
 }
 
 // follow runs the commands under a heading, saves its files, and expects its output.
 func (r *guideReader) follow(heading string) {
 	r.t.Helper()
-	page, err := os.ReadFile(filepath.Join(cluster.Root, "docs", "guides", "getting-started.md"))
+	r.followWith(heading, map[string]func(string){"sh": r.run})
+}
+
+// followWith gives each line of a block to the function for its language, if there is one.
+func (r *guideReader) followWith(heading string, languages map[string]func(line string)) {
+	r.t.Helper()
+	page, err := os.ReadFile(filepath.Join(cluster.Root, "docs", r.page))
 	must(r.t, err)
 	_, section, _ := strings.Cut(string(page), "## "+heading+"\n")
 	blocks := guideBlock.FindAllStringSubmatch(guideHeading.Split(section, 2)[0], -1)
 	if len(blocks) == 0 {
-		r.t.Fatalf("the guide has nothing to do under %q", heading)
+		r.t.Fatalf("%s has nothing to do under %q", r.page, heading)
 	}
 	for _, block := range blocks {
-		switch lines := strings.Split(strings.TrimSpace(block[2]), "\n"); block[1] {
-		case "sh":
+		switch lines := strings.Split(strings.TrimSpace(block[2]), "\n"); {
+		case languages[block[1]] != nil:
 			r.printed = ""
 			for _, line := range lines {
-				r.run(line)
+				languages[block[1]](line)
 			}
-		case "text":
+		case block[1] == "text":
 			r.expect(lines...)
 		default:
 			r.save(strings.TrimLeft(lines[0], "#/ "), block[2])
@@ -100,31 +121,39 @@ func (r *guideReader) run(line string) {
 	}
 	switch variable, exports := strings.CutPrefix(line, "export "); {
 	case exports:
-		r.env = append(r.env, variable)
+		// The shell expands the value.
+		r.env = append(r.env, r.shell("printf %s "+variable))
 	case line == "kubectl apply -f agent.yaml":
-		r.startPod()
+		r.startPod(filepath.Join(r.dir, "agent.yaml"))
 	case !kubeletWork.MatchString(line):
-		cmd := exec.CommandContext(r.t.Context(), "sh", "-c", line)
-		cmd.Dir, cmd.Env, cmd.Stdin = r.dir, r.env, strings.NewReader("y\n")
-		out, err := cmd.CombinedOutput()
-		r.t.Logf("$ %s\n%s", line, out)
-		must(r.t, err)
-		r.printed += string(out)
+		r.printed += r.shell(line)
 	}
 }
 
-func (r *guideReader) startPod() {
+func (r *guideReader) shell(line string) string {
 	r.t.Helper()
-	manifest, err := os.ReadFile(filepath.Join(r.dir, "agent.yaml"))
+	cmd := exec.CommandContext(r.t.Context(), "sh", "-c", line)
+	cmd.Dir, cmd.Env, cmd.Stdin = r.dir, r.env, strings.NewReader("y\n")
+	out, err := cmd.CombinedOutput()
+	r.t.Logf("$ %s\n%s", line, out)
+	must(r.t, err)
+	return string(out)
+}
+
+// startPod starts the gateway of the pod that is last in a file, and returns its MCP URL.
+func (r *guideReader) startPod(file string) string {
+	r.t.Helper()
+	manifest, err := os.ReadFile(file)
 	must(r.t, err)
 	objects, err := cluster.Read(manifest)
 	must(r.t, err)
-	pod := objects[0].(*corev1.Pod)
+	pod := objects[len(objects)-1].(*corev1.Pod)
 	pod.Namespace = r.namespace
 	gateway, err := cluster.RunPod(r.t.Context(), pod)
 	must(r.t, err)
 	r.t.Cleanup(func() { must(r.t, gateway.Stop()) })
 	r.addresses = append(r.addresses, "http://127.0.0.1:7411/mcp", gateway.MCPURL)
+	return gateway.MCPURL
 }
 
 func (r *guideReader) pendingRequest() string {
