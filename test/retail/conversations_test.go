@@ -60,7 +60,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func readShared[T any](t *testing.T, name string) (values []T) {
+func readShared[T any](t testing.TB, name string) (values []T) {
 	t.Helper()
 	for decoder := json.NewDecoder(bytes.NewReader(must(os.ReadFile(testshared.Path(t, "data/retail/"+name))))); decoder.More(); {
 		var value T

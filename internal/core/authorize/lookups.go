@@ -210,7 +210,7 @@ func (s *callSource) lookupFailure(name, tool string, failure LookupResult) *rej
 		return reject(spec.Fail, CodeLookupUnavailable, "", "The %s that the rule needs could not be read from %s (%s).", name, tool, failure.Code).
 			fix("This is not a denial, and nothing was sent. Repeat the identical call later.")
 	}
-	return refuse(CodeLookupFailed, "", "The rule needs a %s, and %s did not give it (%s).", name, tool, failure.Code).
+	return refuse(CodeLookupFailed, "", "The %s that the rule needs was not given by %s (%s).", name, tool, failure.Code).
 		fix("Check the ids in the arguments, and call again.")
 }
 
