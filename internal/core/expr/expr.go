@@ -88,8 +88,16 @@ type Path struct {
 	Keys []*Path
 	// Fields has AnyField for an index, or a name that is computed.
 	Fields []string
+	// Sites says where each of the Fields is written.
+	Sites []Site
 	// Optional is set if the expression tests whether the last field is there.
 	Optional bool
+}
+
+// Site is a line of a variable or, if Variable is empty, of the expression itself.
+type Site struct {
+	Variable string
+	Line     int
 }
 
 // AnyField is a step of a Path that is not known before evaluation.
@@ -167,6 +175,8 @@ func (e *Env) compile(text string, isVariable, isCondition bool) (*Expr, error) 
 type Error struct {
 	Line    int
 	Message string
+	// Inherited is set if the only fault is that a variable which it uses has one.
+	Inherited bool
 }
 
 func (e *Error) Error() string { return e.Message }

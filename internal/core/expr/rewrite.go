@@ -169,21 +169,30 @@ func (r *rewriter) path(e ast.Expr) (ast.Expr, *Path) {
 	}
 	inner, path := r.path(operand)
 	if selection := e.AsSelect(); e.Kind() == ast.SelectKind && selection.IsTestOnly() {
-		return r.NewPresenceTest(r.id(e), inner, selection.FieldName()), path.with(selection.FieldName(), true)
+		return r.NewPresenceTest(r.id(e), inner, selection.FieldName()), path.with(selection.FieldName(), r.site(e), true)
 	} else if e.Kind() == ast.SelectKind {
-		return r.NewSelect(r.id(e), inner, selection.FieldName()), path.with(selection.FieldName(), false)
+		return r.NewSelect(r.id(e), inner, selection.FieldName()), path.with(selection.FieldName(), r.site(e), false)
 	}
 	function, index := e.AsCall().FunctionName(), e.AsCall().Args()[1]
 	field, _ := index.AsLiteral().(types.String)
-	return r.NewCall(r.id(e), function, inner, r.charged(index, chargeText)), path.with(string(field), function != operators.Index)
+	return r.NewCall(r.id(e), function, inner, r.charged(index, chargeText)), path.with(string(field), r.site(e), function != operators.Index)
 }
 
-func (p *Path) with(field string, optional bool) *Path {
+func (r *rewriter) site(e ast.Expr) Site {
+	site := Site{Line: r.tree.SourceInfo().GetStartLocation(e.ID()).Line()}
+	if compiling := r.env.compiling; len(compiling) > 0 {
+		site.Variable = compiling[len(compiling)-1]
+	}
+	return site
+}
+
+func (p *Path) with(field string, site Site, optional bool) *Path {
 	if p == nil {
 		return nil
 	}
 	longer := *p
 	longer.Fields, longer.Optional = append(slices.Clip(p.Fields), field), p.Optional || optional
+	longer.Sites = append(slices.Clip(p.Sites), site)
 	return &longer
 }
 
@@ -196,7 +205,7 @@ func (r *rewriter) name(e ast.Expr) *Path {
 	case slices.Contains(r.env.compiling, name):
 		r.fail(e, "the variable %s depends on itself", name)
 	case isVariable && r.env.variable(name) == nil:
-		r.fail(e, "the variable %s has an error", name)
+		r.err = cmp.Or[error](r.err, &Error{Line: 1, Message: "the variable " + name + " has an error", Inherited: true})
 	case isVariable:
 		for _, path := range r.env.variables[name].Uses {
 			r.use(&path)
@@ -330,7 +339,7 @@ func (r *rewriter) comprehension(e ast.Expr) ast.Expr {
 	outer := r.locals
 	r.locals = maps.Clone(outer)
 	r.locals[c.AccuVar()], r.locals[c.IterVar()] = nil, nil
-	r.locals[cmp.Or(c.IterVar2(), c.IterVar())] = path.with(AnyField, false)
+	r.locals[cmp.Or(c.IterVar2(), c.IterVar())] = path.with(AnyField, r.site(e), false)
 	firstID := r.lastID
 	condition, step := r.rewrite(c.LoopCondition()), r.rewrite(c.LoopStep())
 	condition = r.hook(stepFunction, types.Int(r.lastID-firstID), condition)

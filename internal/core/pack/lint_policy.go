@@ -44,26 +44,23 @@ func (p *Pin) lintPolicy() (faults contract.Faults) {
 		// Only now is it known which tools and evidence the pack's Rego can name.
 		faults = append(faults, p.Pack.lint(context.Background())...)
 	}
-	return slices.Compact(faults)
+	return distinct(faults)
 }
 
 func (p *Pin) lintExpr(faults *contract.Faults, path string, e *expr.Expr, tools []*Pinned) {
 	for _, use := range usesOf(e) {
 		switch {
 		case use.IsLookup:
-			lintFields(faults, path, e, use, []*Pinned{p.Tool(p.Pack.LookupTool(use.Root))})
+			read := []*Pinned{p.Tool(p.Pack.LookupTool(use.Root))}
+			lintFields(faults, path, e, use, read, read)
 		case use.Root == expr.Args, use.Root == expr.Result:
-			lintFields(faults, path, e, use, tools)
+			lintFields(faults, path, e, use, tools, p.Tools())
 		}
 	}
 }
 
-// lintFields reports a field that none of some tools has. It also reports one that only some have, unless the
-// expression could tell them apart, since it would fail for every call of the others.
-func lintFields(faults *contract.Faults, path string, e *expr.Expr, use expr.Path, tools []*Pinned) {
-	var lacking []string
-	var known []string
-	depth := 0
+// missingField says which tools' schemas lack a path, how far it leads in them, and which fields they have there.
+func missingField(use expr.Path, tools []*Pinned) (lacking, known []string, depth int) {
 	for _, tool := range tools {
 		schema := tool.Capability.Output
 		if !use.IsLookup && use.Root == expr.Args {
@@ -73,8 +70,25 @@ func lintFields(faults *contract.Faults, path string, e *expr.Expr, use expr.Pat
 			lacking, known, depth = append(lacking, tool.Name), append(known, others...), max(depth, reached)
 		}
 	}
+	return lacking, known, depth
+}
+
+// lintFields reports a field that none of some tools has. It also reports one that only some have, unless the
+// expression could tell them apart, since it would fail for every call of the others. A variable is at fault itself
+// only if it fits none of the tools that any rule could use it for.
+func lintFields(faults *contract.Faults, path string, e *expr.Expr, use expr.Path, tools, possible []*Pinned) {
+	lacking, known, depth := missingField(use, tools)
 	if len(lacking) == 0 {
 		return
+	}
+	where := few(lacking)
+	if site := use.Sites[depth]; site.Variable == "" {
+		path = sitePath(path, site)
+	} else if all, anywhere, furthest := missingField(use, possible); len(all) == len(possible) {
+		path, known, depth = sitePath(path, use.Sites[furthest]), anywhere, furthest
+		if where = few(all); len(all) > 1 {
+			where = "any pinned tool"
+		}
 	}
 	text := strings.ReplaceAll(strings.Join(append([]string{use.Root}, use.Fields[:depth+1]...), "."), "..", "[].")
 	isTested := slices.ContainsFunc(e.Uses, func(other expr.Path) bool {
@@ -82,7 +96,7 @@ func lintFields(faults *contract.Faults, path string, e *expr.Expr, use expr.Pat
 	})
 	switch slices.Sort(known); {
 	case len(lacking) == len(tools):
-		faults.Addf(path, "reads %s, which the schema of %s does not have; %s", text, few(lacking),
+		faults.Addf(path, "reads %s, which the schema of %s does not have; %s", text, where,
 			contract.Suggest(use.Fields[depth], known, "it has "+few(slices.Compact(known))))
 	case !isTested && !e.Reads(expr.Tool):
 		faults.Addf(path, "reads %s, which the schema of %s does not have; name fewer tools, or test has(%[1]s) first", text, few(lacking))

@@ -94,6 +94,19 @@ func NewPin(p *Pack, capabilities []*Capability) (*Pin, contract.Faults) {
 	return pin, faults
 }
 
+// UsableTools returns the sorted ids of the capabilities that a pin of p can use. A lookup's tool need not be permitted,
+// and a pack with no document takes its tools from its pin.
+func (p *Pack) UsableTools(capabilities []*Capability) (ids []string) {
+	for _, capability := range capabilities {
+		id := capability.Version.ID
+		if tool := p.Tools[id]; p.Derived || (tool != nil && (tool.Permitted || p.HasPolicy())) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 // PinDigest identifies a pin whose references all carry digests, in order of id.
 func PinDigest(exact spec.Pin) string {
 	lines := []string{"writ.pin.v1", string(exact.Pack)}

@@ -224,7 +224,7 @@ func (l *loader) compile(path, text string, compile func(string) (*expr.Expr, er
 			l.checkBuiltin(path, use)
 		}
 	}
-	l.faults = slices.Compact(l.faults)
+	l.faults = distinct(l.faults)
 	return compiled
 }
 
@@ -237,7 +237,7 @@ func (l *loader) checkBuiltin(path string, use expr.Path) {
 	switch {
 	case known == nil, len(fields) == 0, fields[0] == expr.AnyField && use.Root != expr.User:
 	case !slices.Contains(known, fields[0]):
-		l.faults.Addf(path, "%s has no field %q; %s", use.Root, fields[0],
+		l.faults.Addf(sitePath(path, use.Sites[len(use.Fields)-len(fields)]), "%s has no field %q; %s", use.Root, fields[0],
 			contract.Suggest(fields[0], known, "it has "+strings.Join(known, ", ")))
 	case fields[0] != "claims":
 	case len(fields) == 1 || fields[1] == expr.AnyField:
@@ -249,8 +249,31 @@ func (l *loader) checkBuiltin(path string, use expr.Path) {
 
 // addExprFault adds the line within the expression to the path, as for Rego, if it is not the first.
 func (l *loader) addExprFault(path string, err error) {
-	if fault, ok := errors.AsType[*expr.Error](err); ok && fault.Line > 1 {
-		path = fmt.Sprintf("%s:%d", path, fault.Line)
+	if fault, ok := errors.AsType[*expr.Error](err); ok && fault.Inherited {
+		return
+	} else if ok {
+		path = sitePath(path, expr.Site{Line: fault.Line})
 	}
 	l.faults.Addf(path, "%v", err)
+}
+
+// sitePath returns the path of a site of the expression at path.
+func sitePath(path string, site expr.Site) string {
+	if site.Variable != "" {
+		path = "variables." + site.Variable
+	}
+	if site.Line > 1 {
+		path = fmt.Sprintf("%s:%d", path, site.Line)
+	}
+	return path
+}
+
+// distinct leaves out the faults that repeat an earlier one, as those of a variable do for each rule that uses it.
+func distinct(faults contract.Faults) contract.Faults {
+	seen := map[contract.Fault]bool{}
+	return slices.DeleteFunc(faults, func(fault contract.Fault) bool {
+		repeated := seen[fault]
+		seen[fault] = true
+		return repeated
+	})
 }
