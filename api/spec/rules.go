@@ -14,12 +14,14 @@ type Rule struct {
 	Tools []string `json:"tools"`
 
 	// require is a CEL expression that must be true before the call is sent.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=8192
 	// +optional
 	Require string `json:"require,omitempty"`
 
 	// requireOfResult is a CEL expression that must be true of a successful result, or the result is withheld.
 	// It cannot use lookups or calls.
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=8192
 	// +optional
 	RequireOfResult string `json:"requireOfResult,omitempty"`

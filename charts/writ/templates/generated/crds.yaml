@@ -2063,12 +2063,14 @@ spec:
                       description: require is a CEL expression that must be true before
                         the call is sent.
                       maxLength: 8192
+                      minLength: 1
                       type: string
                     requireOfResult:
                       description: |-
                         requireOfResult is a CEL expression that must be true of a successful result, or the result is withheld.
                         It cannot use lookups or calls.
                       maxLength: 8192
+                      minLength: 1
                       type: string
                     tools:
                       description: tools are the names or ids of the tools that the
