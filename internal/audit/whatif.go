@@ -75,17 +75,18 @@ func (w *whatIf) pinFor(d *documents, recorded *pack.Pin) (_ *pack.Pin, err erro
 		}
 	}
 	p := cmp.Or(w.Pack, recorded.Pack)
-	if len(p.Gaps) > 0 {
-		return nil, fmt.Errorf("%s could not serve: %w", p.Version, p.Gaps)
-	}
 	choices := slices.Concat(w.Capabilities, recorded.Capabilities)
 	var capabilities []*pack.Capability
-	for _, tool := range p.PermittedTools() {
-		if i := slices.IndexFunc(choices, func(c *pack.Capability) bool { return c.Version.ID == tool.ID }); i >= 0 {
-			capabilities = append(capabilities, choices[i])
-		}
+	for _, id := range p.UsableTools(choices) {
+		capabilities = append(capabilities, choices[slices.IndexFunc(choices, func(c *pack.Capability) bool { return c.Version.ID == id })])
 	}
 	pin, faults := pack.NewPin(p, capabilities)
+	if len(pin.Pack.Gaps) > 0 {
+		return nil, fmt.Errorf("%s could not serve: %w", p.Version, pin.Pack.Gaps)
+	}
+	if len(faults) == 0 && w.Pack != nil {
+		faults = pin.PolicyFaults()
+	}
 	if len(faults) > 0 {
 		return nil, fmt.Errorf("%s does not fit the capabilities of runs under %s: %w; give the Capabilities that it needs with -f",
 			p.Version, recorded.Pack.Version, faults)

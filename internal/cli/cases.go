@@ -24,8 +24,9 @@ func testCommand(e env) *cobra.Command {
 		Long: `Run the spec.cases of each ContextPack through the code that decides live calls.
 No tool is called. A FILE is YAML or JSON, a directory, or - for standard input.
 
-A Capability that is among the files brings its schemas, scopes and risk. Any
-other tool accepts all arguments. test fails if a case does, or if none ran.`,
+A pack with spec.rules needs its Capabilities among the files. For a pack with only
+a document, a tool whose Capability is not there accepts all arguments.
+test fails if a case does, or if none ran.`,
 		Example: `  kubectl writ test deploy/
   kubectl writ test pack.yaml capabilities.yaml --run 'needs approval'`,
 		Args: needFiles,
@@ -53,22 +54,23 @@ func (e env) testPacks(ctx context.Context, all []*checked, filter *regexp.Regex
 			continue
 		}
 		declared += len(c.pack.Spec.Cases)
-		chosen := *c.pack
-		chosen.Spec.Cases = slices.DeleteFunc(slices.Clone(chosen.Spec.Cases), func(k spec.Case) bool {
-			return !filter.MatchString(k.Name)
-		})
-		if len(chosen.Spec.Cases) == 0 {
+		chosen := slices.DeleteFunc(slices.Clone(c.pack.Spec.Cases), func(k spec.Case) bool { return !filter.MatchString(k.Name) })
+		if len(chosen) == 0 {
 			continue
 		}
-		pin, found, err := pinFromFiles(&chosen, c, all)
+		pin, found, err := e.pinForCases(c, all)
 		if err != nil {
-			return fmt.Errorf("%s: %w", c, err)
+			return err
 		}
 		fmt.Fprintf(e.out, "%s, with %d of its %d Capabilities:\n", visible(c.String()), found, len(pin.Capabilities))
-		ran += len(chosen.Spec.Cases)
-		failed += e.printCases(replay.Cases(ctx, pin))
-		if gaps := len(chosen.Gaps); gaps > 0 {
-			fmt.Fprintf(e.err, "warning: %s has %s, and would not be Ready; see kubectl writ lint\n", chosen.Version, count(gaps, "gap"))
+		ran += len(chosen)
+		for _, k := range chosen {
+			if !e.printCase(replay.Case(ctx, pin, k)) {
+				failed++
+			}
+		}
+		if gaps := len(pin.Pack.Gaps); gaps > 0 {
+			fmt.Fprintf(e.err, "warning: %s has %s, and would not be Ready; see kubectl writ lint\n", c.version(), count(gaps, "gap"))
 		}
 	}
 	switch {
@@ -84,19 +86,32 @@ func (e env) testPacks(ctx context.Context, all []*checked, filter *regexp.Regex
 	return nil
 }
 
-func (e env) printCases(results []replay.CaseResult) (failed int) {
-	for _, result := range results {
-		verdict := "ok  "
-		if len(result.Failures) > 0 {
-			verdict = "FAIL"
-			failed++
-		}
-		fmt.Fprintf(e.out, "  %s  %s\n", verdict, visible(result.Name))
-		for _, failure := range result.Failures {
-			fmt.Fprintf(e.out, "          %s\n", visible(failure))
-		}
+func (e env) printCase(result replay.CaseResult) (passed bool) {
+	verdict := "ok  "
+	if len(result.Failures) > 0 {
+		verdict = "FAIL"
 	}
-	return failed
+	fmt.Fprintf(e.out, "  %s  %s\n", verdict, visible(result.Name))
+	for _, failure := range result.Failures {
+		fmt.Fprintf(e.out, "          %s\n", visible(failure))
+	}
+	return len(result.Failures) == 0
+}
+
+// pinForCases also returns how many of the pin's Capabilities are real.
+func (e env) pinForCases(c *checked, all []*checked) (*pack.Pin, int, error) {
+	if c.pack.HasPolicy() {
+		pin, err := e.requirePolicyPin(c, all)
+		if err != nil {
+			return nil, 0, err
+		}
+		return pin, len(pin.Capabilities), nil
+	}
+	pin, found, err := pinFromFiles(c.pack, c, all)
+	if err != nil {
+		return nil, 0, fmt.Errorf("%s: %w", c, err)
+	}
+	return pin, found, nil
 }
 
 // pinFromFiles pins a pack to the Capabilities among the files, and to

@@ -25,6 +25,8 @@ const (
 type diagnostic struct {
 	Severity string `json:"severity"`
 	contract.Fault
+	// Line is that of the file, or 0 if the fault has no single place.
+	Line int `json:"line,omitempty"`
 }
 
 // checked is an object from a file, with the problems that admission would report.
@@ -60,6 +62,8 @@ func check(objects ...manifest.Object) []*checked {
 
 func (c *checked) load() (faults contract.Faults) {
 	switch {
+	case c.Pack != nil && len(c.Faults) > 0 && (len(c.Pack.Document) == 0 || len(c.Pack.Rules) > 0):
+		// Rules refer to one another's names, so one misspelt field would be reported again at every use.
 	case c.Pack != nil:
 		c.pack, faults = pack.Load(*c.Pack)
 	case c.Capability != nil:
@@ -73,8 +77,8 @@ func (c *checked) load() (faults contract.Faults) {
 
 func (c *checked) add(severity string, faults contract.Faults) {
 	for _, fault := range faults {
-		if !slices.Contains(c.diagnostics, diagnostic{severity, fault}) {
-			c.diagnostics = append(c.diagnostics, diagnostic{severity, fault})
+		if found := (diagnostic{severity, fault, c.Line(fault.Path)}); !slices.Contains(c.diagnostics, found) {
+			c.diagnostics = append(c.diagnostics, found)
 		}
 	}
 }
@@ -109,7 +113,11 @@ func (c *checked) printDiagnostics(w io.Writer) {
 	}
 	fmt.Fprintf(w, "%s:\n", visible(c.String()))
 	for _, f := range c.diagnostics {
-		fmt.Fprintf(w, "  %s: %s\n", f.Severity, visible(f.String()))
+		text := f.String()
+		if f.Line > 0 {
+			text = fmt.Sprintf("line %d: %s", f.Line, text)
+		}
+		fmt.Fprintf(w, "  %s: %s\n", f.Severity, visible(text))
 	}
 }
 

@@ -73,6 +73,9 @@ func (c *cluster) candidate(
 		return &release.Spec, err
 	}
 	all, err := c.readChecked(files, recursive)
+	if err == nil {
+		err = c.refuseFaultyRules(all)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -91,23 +91,27 @@ func expand(arg string, recursive bool) ([]string, error) {
 	return paths, err
 }
 
-// readPack returns the one pack, bare or in a ContextPack, of a file that decodes without faults.
-func (e env) readPack(path string) (manifest.Object, error) {
-	objects, errs := e.readObjects([]string{path}, false)
+// readPack returns the one pack, bare or in a ContextPack, of files that decode without faults, and their other objects.
+func (e env) readPack(paths ...string) (pack manifest.Object, others []manifest.Object, err error) {
+	objects, errs := e.readObjects(paths, false)
 	if len(errs) > 0 {
-		return manifest.Object{}, errors.Join(errs...)
+		return pack, nil, errors.Join(errs...)
 	}
 	var packs []manifest.Object
 	for _, object := range objects {
-		if len(object.Faults) > 0 {
-			return manifest.Object{}, fmt.Errorf("%s: %w", object, object.Faults)
-		}
-		if object.Pack != nil {
+		switch {
+		case len(object.Faults) > 0 && object.Line(object.Faults[0].Path) > 0:
+			return pack, nil, fmt.Errorf("%s: line %d: %w", object, object.Line(object.Faults[0].Path), object.Faults)
+		case len(object.Faults) > 0:
+			return pack, nil, fmt.Errorf("%s: %w", object, object.Faults)
+		case object.Pack != nil:
 			packs = append(packs, object)
+		default:
+			others = append(others, object)
 		}
 	}
 	if len(packs) != 1 {
-		return manifest.Object{}, fmt.Errorf("%s holds %s; it must hold one", path, count(len(packs), "pack"))
+		return pack, nil, fmt.Errorf("%s holds %s; it must hold one", strings.Join(paths, ", "), count(len(packs), "pack"))
 	}
-	return packs[0], nil
+	return packs[0], others, nil
 }

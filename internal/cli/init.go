@@ -22,7 +22,7 @@ out under FILL IN, and the ContextPack is not Ready until you complete it.`,
   kubectl writ lint pack.yaml`,
 		Args: cobra.MatchAll(needFiles, cobra.MaximumNArgs(1)),
 		RunE: func(_ *cobra.Command, args []string) error {
-			object, err := e.readPack(args[0])
+			object, _, err := e.readPack(args[0])
 			if err != nil {
 				return err
 			}

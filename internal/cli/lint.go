@@ -59,7 +59,7 @@ func findGaps(ctx context.Context, all []*checked) {
 	for _, c := range all {
 		published.checkTaken(c)
 		if c.pack != nil {
-			c.findPackGaps(ctx)
+			c.findPackGaps(ctx, all)
 		}
 	}
 	for _, c := range all {
@@ -69,21 +69,51 @@ func findGaps(ctx context.Context, all []*checked) {
 	}
 }
 
-func (c *checked) findPackGaps(ctx context.Context) {
+func (c *checked) findPackGaps(ctx context.Context, all []*checked) {
 	c.addInSpec(severityError, c.pack.Lint(ctx))
-	if c.Bare {
+	switch {
+	case c.pack.HasPolicy():
+		c.findPolicyGaps(ctx, all)
+	case c.Bare:
 		c.addInSpec(severityNote, c.pack.Gaps)
 		if len(c.pack.Gaps) > 0 {
 			c.addf(severityNote, "", "a bare pack leaves these to the runtime; kubectl writ init drafts a ContextPack to fill them in")
 		}
-	} else {
+	default:
 		c.addInSpec(severityError, c.pack.Gaps)
+		c.runCases(ctx, pack.Standalone(c.pack), casePath)
 	}
-	c.runCases(ctx, pack.Standalone(c.pack), func(i int) string { return fmt.Sprintf("spec.cases[%d]", i) })
 	if c.pack.Size > pack.ClientSideApplyBytes {
 		c.addf(severityNote, "", "at %d KiB, the pack is too large for client-side apply; use kubectl apply --server-side", c.pack.Size>>10)
 	}
 }
+
+// findPolicyGaps checks a pack that has CEL rules. If a Release pins it, findReleaseGaps does the rest.
+func (c *checked) findPolicyGaps(ctx context.Context, all []*checked) {
+	pin, faults, err := c.policyPin(all)
+	if err != nil {
+		c.addf(severityWarning, "", "names of tools and arguments were not checked, and no case was run: %v", err)
+		return
+	}
+	if len(c.pinsOf(all)) > 0 {
+		return
+	}
+	for _, fault := range c.checkUnder(ctx, pin, faults) {
+		c.addf(severityError, "", "does not fit the Capabilities among the files: %s", fault.Message)
+	}
+}
+
+// checkUnder adds the gaps and failing cases of a pack with CEL rules. It returns the pin's faults, with those of Lint.
+func (c *checked) checkUnder(ctx context.Context, pin *pack.Pin, faults contract.Faults) contract.Faults {
+	if len(faults) > 0 || len(pin.PolicyFaults()) > 0 {
+		return faults
+	}
+	c.addInSpec(severityError, pin.Pack.Gaps)
+	c.runCases(ctx, pin, casePath)
+	return pin.Lint()
+}
+
+func casePath(i int) string { return fmt.Sprintf("spec.cases[%d]", i) }
 
 // runCases reports each case that fails under a pin, at the path that at gives for it.
 func (c *checked) runCases(ctx context.Context, pin *pack.Pin, at func(int) string) {

@@ -100,10 +100,15 @@ func (c *checked) checkPin(ctx context.Context, path string, refs spec.Pin, inde
 	if !complete {
 		return false
 	}
-	pin, faults := pack.NewPin(pinnedPack.pack, capabilities)
-	if len(faults) == 0 && !pinnedPack.failed() {
-		faults = pin.Lint()
+	pin, faults := pinnedPack.pinTo(capabilities)
+	isSound := len(faults) == 0 && !pinnedPack.failed()
+	if isSound {
 		c.add(severityWarning, pin.Warnings().Under(path))
+	}
+	if pin.Pack.HasPolicy() {
+		faults = pinnedPack.checkUnder(ctx, pin, faults)
+	} else if isSound {
+		faults = pin.Lint()
 		c.runCases(ctx, pin, func(int) string { return path + ".pack" })
 	}
 	c.add(severityError, faults.Under(path))

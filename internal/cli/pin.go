@@ -10,7 +10,6 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/cli/manifest"
-	"github.com/writ-dev/writ/internal/core/pack"
 )
 
 func pinCommand(e env) *cobra.Command {
@@ -19,9 +18,9 @@ func pinCommand(e env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pin FILE... [--release-file FILE]",
 		Short: "Write exact pins, with digests, into a Release",
-		Long: `Pin the one ContextPack among the files, and a Capability for each tool that it
-permits. With --release-file, only the pin's lines in that file are rewritten.
-Without it, they are printed.`,
+		Long: `Pin the one ContextPack among the files, with all the Capabilities among them. For a
+pack with a document, only those that it declares are pinned. With --release-file, only
+the pin's lines in that file are rewritten. Without it, they are printed.`,
 		Example: `  kubectl writ pin packs/1.1.0.yaml capabilities.yaml --release-file prod/release.yaml --candidate`,
 		Args:    needFiles,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -48,29 +47,23 @@ func (e env) pinFiles(args []string, recursive bool) (spec.Pin, error) {
 	if err != nil {
 		return spec.Pin{}, err
 	}
-	var packs []*pack.Pack
-	var capabilities []*pack.Capability
+	var packs []*checked
 	for _, c := range all {
-		if c.pack != nil && !c.Bare && !slices.ContainsFunc(packs, func(p *pack.Pack) bool { return p.Version == c.version() }) {
-			packs = append(packs, c.pack)
+		if c.pack != nil && !c.Bare && !slices.ContainsFunc(packs, func(p *checked) bool { return p.version() == c.version() }) {
+			packs = append(packs, c)
 		}
 	}
 	if len(packs) != 1 {
 		return spec.Pin{}, fmt.Errorf("the files hold %s; name those of exactly one", count(len(packs), "ContextPack"))
 	}
-	for _, c := range all {
-		if c.capability == nil || packs[0].Tools[c.version().ID] == nil {
-			continue
-		}
-		i := slices.IndexFunc(capabilities, func(other *pack.Capability) bool { return other.Version.ID == c.version().ID })
-		if i < 0 {
-			capabilities = append(capabilities, c.capability)
-		} else if capabilities[i].Version != c.version() {
-			return spec.Pin{}, fmt.Errorf("the files hold both %s and %s; name those of only one",
-				capabilities[i].Version.Exact(), c.version().Exact())
-		}
+	capabilities, err := packs[0].usableCapabilities(all)
+	if err != nil {
+		return spec.Pin{}, fmt.Errorf("%s cannot be pinned: %w", packs[0].version(), err)
 	}
-	pin, faults := pack.NewPin(packs[0], capabilities)
+	pin, faults := packs[0].pinTo(capabilities)
+	if err := e.refuseFaulty(packs); err != nil {
+		return spec.Pin{}, err
+	}
 	if len(faults) > 0 {
 		return spec.Pin{}, fmt.Errorf("this pin could not serve: %w", faults)
 	}

@@ -145,6 +145,9 @@ func (e env) readCandidate(o replayOptions) (audit.Candidate, error) {
 		return candidate, nil
 	}
 	objects, err := e.readChecked(o.candidate, o.recursive)
+	if err == nil {
+		err = e.refuseFaultyRules(objects)
+	}
 	if err != nil {
 		return candidate, err
 	}

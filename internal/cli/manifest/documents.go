@@ -28,7 +28,8 @@ const MaxFileBytes = 32 << 20
 
 // document is one YAML document or JSON value of a file.
 type document struct {
-	json []byte
+	json   []byte
+	source *source
 	// faults are mistakes that kubectl would accept silently, such as a key given twice.
 	faults contract.Faults
 }
@@ -87,7 +88,7 @@ func readDocuments(r io.Reader) ([]document, error) {
 func splitJSON(text []byte) ([]document, error) {
 	var documents []document
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	for {
+	for at := (cursor{Position: Position{1, 1}}); ; {
 		var value json.RawMessage
 		err := decoder.Decode(&value)
 		if errors.Is(err, io.EOF) {
@@ -99,7 +100,7 @@ func splitJSON(text []byte) ([]document, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the JSON ends before it is complete: %w", err)
 		}
-		doc := document{json: value}
+		doc := document{json: value, source: newSource(value, at.advance(text, int(decoder.InputOffset())-len(value)))}
 		if err := canon.Check(value); errors.Is(err, canon.ErrDuplicateKey) {
 			doc.faults.Addf("", "%v", err)
 		}
@@ -120,6 +121,9 @@ func splitYAML(text []byte) ([]document, error) {
 		}
 		doc, err := convertYAML(chunk, linesBefore)
 		if err != nil {
+			if explained := explainQuoting(chunk, linesBefore); explained != nil {
+				return nil, explained
+			}
 			// Convert it again after blank lines, so that the error has the line number in the file.
 			_, err = convertYAML(append(bytes.Repeat([]byte("\n"), linesBefore), chunk...), 0)
 			return nil, fmt.Errorf("is neither valid YAML nor valid JSON: %w", err)
@@ -146,7 +150,8 @@ func convertYAML(chunk []byte, linesBefore int) (document, error) {
 	if err := decoder.Decode(new(yamlnode.Node)); !errors.Is(err, io.EOF) {
 		return document{}, errors.Join(errors.New("text follows the end of a document; put a line of --- between documents"), err)
 	}
-	return document{json: data, faults: yamlPitfalls(&root, linesBefore, false)}, nil
+	start := Position{linesBefore + 1, 1}
+	return document{json: data, source: newSource(chunk, start), faults: yamlPitfalls(&root, linesBefore, false)}, nil
 }
 
 var scriptComment = regexp.MustCompile(`(^|\s)(//|/\*.*\*/)`)

@@ -36,9 +36,15 @@ type Object struct {
 	Capability *spec.Capability
 	Gate       *spec.Gate
 	Release    *spec.Release
+	// Secret is the whole of a Kubernetes Secret, as JSON.
+	Secret json.RawMessage
 
 	// Faults are duplicate keys, unknown fields and values of the wrong type.
 	Faults contract.Faults
+
+	source *source
+	// item is the object's path in its document, if that is a List.
+	item string
 }
 
 // String says which object it is, and where.
@@ -62,7 +68,7 @@ func Read(name string, r io.Reader) ([]Object, error) {
 	}
 	var objects []Object
 	for i, doc := range documents {
-		for _, object := range decode(doc.json, doc.faults) {
+		for _, object := range decode(doc.json, Object{Faults: doc.faults, source: doc.source}) {
 			object.File, object.Document = name, i+1
 			objects = append(objects, object)
 		}
@@ -83,8 +89,7 @@ type header struct {
 	PolicyLayer  json.RawMessage `json:"policy_layer"`
 }
 
-func decode(data []byte, faults contract.Faults) []Object {
-	object := Object{Faults: faults}
+func decode(data []byte, object Object) []Object {
 	var h header
 	if kjson.UnmarshalCaseSensitivePreserveInts(data, &h) != nil {
 		return []Object{object}
@@ -105,8 +110,11 @@ func decode(data []byte, faults contract.Faults) []Object {
 		// Other projects have a Release too, but no resource's group lacks a dot.
 		object.Ours = true
 		object.decodeResource(apiVersion, data)
+	case apiVersion == "v1" && object.Kind == "Secret":
+		object.Secret = data
 	case h.ContractMeta != nil || h.PackMeta != nil || h.PolicyLayer != nil:
-		object = Object{Ours: true, Bare: true, Pack: &spec.Pack{Document: data}, Faults: faults}
+		object.Kind, object.Namespace, object.Name = "", "", ""
+		object.Ours, object.Bare, object.Pack = true, true, &spec.Pack{Document: data}
 	}
 	return []Object{object}
 }
@@ -116,8 +124,8 @@ func decodeList(list Object, items []json.RawMessage) []Object {
 	if len(list.Faults) > 0 {
 		objects = append(objects, list)
 	}
-	for _, item := range items {
-		objects = append(objects, decode(item, nil)...)
+	for i, item := range items {
+		objects = append(objects, decode(item, Object{source: list.source, item: fmt.Sprintf("%s.items[%d]", list.item, i)})...)
 	}
 	return objects
 }
@@ -130,6 +138,10 @@ func (o *Object) decodeResource(apiVersion string, data []byte) {
 	}
 	switch o.Kind {
 	case "ContextPack":
+		if misread := o.misreadExpressions(); len(misread) > 0 {
+			o.Faults = append(o.Faults, misread...)
+			return
+		}
 		o.Pack = decodeSpec[spec.Pack](&o.Faults, data)
 	case "Capability":
 		o.Capability = decodeSpec[spec.Capability](&o.Faults, data)
