@@ -74,6 +74,7 @@ func TestImportOpenAPITranscript(t *testing.T) {
 	s.run("import openapi openapi.yaml library --approver librarian --include /books --dry-run")
 	s.run("import openapi openapi.yaml library --approver librarian --exclude setCover")
 	s.show("library/capabilities.yaml")
+	s.show("library/pack.yaml")
 	s.run("lint --strict library")
 	s.run("test library")
 	s.run("import openapi openapi.yaml library")

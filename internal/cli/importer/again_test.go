@@ -54,8 +54,7 @@ func TestOnlyWhatChangedGetsANewVersion(t *testing.T) {
 }
 
 func TestEditsAndCommentsSurvive(t *testing.T) {
-	p := newProject(t)
-	p.load(shop)
+	p := newDocumentProject(t)
 	edits := [][3]string{
 		{"capabilities.yaml", "description: Pays back.", "# Ask finance before changing this.\n  description: Refunds an order."},
 		{"capabilities.yaml", "amount:\n", "amount:\n        maximum: 500 # our own limit\n"},
@@ -84,7 +83,7 @@ func TestEditsAndCommentsSurvive(t *testing.T) {
 }
 
 func TestTheUsersWordOnRiskLastsOnlyForThatOperation(t *testing.T) {
-	p := newProject(t)
+	p := newDocumentProject(t)
 	p.Read, p.Write = []string{"create"}, []string{"list"}
 	p.load(shop)
 	plan := p.load(changed("Makes an order.", "Makes two."))
@@ -133,7 +132,7 @@ func TestAFailedImportChangesNoFile(t *testing.T) {
 	for reason, c := range map[string]struct{ document, file, old, replacement string }{
 		"valid YAML":       {document: shop[:len(shop)-20]},
 		"--exclude refund": {document: changed("{name: amount, in: query, schema: {type: integer}}", "{$ref: absent.yaml}")},
-		"not declared":     {withoutRefunds, "pack.yaml", "  cases:\n", "  cases:\n    - {name: ours, steps: [{call: shop.refund, expect: pending}]}\n"},
+		"no pinned tool":   {withoutRefunds, "pack.yaml", "  cases:", "    - {name: ours, tools: [refund]}\n  cases:"},
 		"is damaged":       {withoutRefunds, "import.lock", "{", "<<<<<<< HEAD\n{"},
 		"unknown field":    {withoutRefunds, "gate.yaml", "  role:", "  rol: a\n  role:"},
 		"release.yaml: is": {withoutRefunds, "release.yaml", "spec:", "spec: ["},

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/writ-dev/writ/internal/cli/manifest"
+	"github.com/writ-dev/writ/internal/cli/versions"
 )
 
 // document is one YAML document of a file. Its text is written again only if it has been changed.
@@ -135,8 +135,11 @@ func (dir *directory) remove(d *document) {
 }
 
 // changedFiles returns the new text of each file that differs.
-func (dir *directory) changedFiles(lockText string) map[string]string {
-	files := map[string]*bytes.Buffer{lockFile: bytes.NewBufferString(lockText)}
+func (dir *directory) changedFiles(locks map[string]string) map[string]string {
+	files := map[string]*bytes.Buffer{}
+	for name, text := range locks {
+		files[name] = bytes.NewBufferString(text)
+	}
 	for name := range dir.before {
 		if filepath.Ext(name) != ".lock" {
 			files[name] = new(bytes.Buffer)
@@ -167,46 +170,15 @@ func (dir *directory) changedFiles(lockText string) map[string]string {
 	return changed
 }
 
-// write replaces no file until all are on disk. The lock goes last, so that an import that was cut short can be repeated.
 func (dir *directory) write(files map[string]string) error {
 	if err := os.MkdirAll(dir.path, 0o755); err != nil {
 		return err
 	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool { return name == lockFile })
-	if _, changed := files[lockFile]; changed {
-		names = append(names, lockFile)
+	byPath := map[string][]byte{}
+	for name, text := range files {
+		byPath[filepath.Join(dir.path, name)] = []byte(text)
 	}
-	const staged = ".importing"
-	var paths []string
-	defer func() {
-		for _, path := range paths {
-			_ = os.Remove(path + staged) // It is gone unless something failed.
-		}
-	}()
-	for _, name := range names {
-		path, mode := filepath.Join(dir.path, name), fs.FileMode(0o644)
-		if info, err := os.Stat(path); err == nil {
-			if path, err = filepath.EvalSymlinks(path); err != nil {
-				return err
-			}
-			mode = info.Mode().Perm()
-		}
-		paths = append(paths, path)
-		if err := os.WriteFile(path+staged, []byte(files[name]), mode); err != nil {
-			return err
-		}
-	}
-	for _, path := range paths {
-		if err := os.Rename(path+staged, path); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-var versionPaths = map[string][]string{
-	kindCapability: {"spec", "version"},
-	kindPack:       {"spec", "document", "pack_meta", "pack_version"},
+	return manifest.WriteFiles(byPath)
 }
 
 // identity returns the id and version of a pack or Capability, and the name of anything else.
@@ -215,8 +187,7 @@ func (d *document) identity() (id, version string) {
 	case d.object.Capability != nil:
 		return d.object.Capability.ID, d.object.Capability.Version
 	case d.object.Pack != nil && !d.object.Bare:
-		meta := located{value: valueOf(find(d.node, "spec", "document", "pack_meta"))}
-		return fmt.Sprint(meta.member("pack_id").value), fmt.Sprint(meta.member("pack_version").value)
+		return d.object.PackVersion()
 	}
 	return d.object.Name, ""
 }
@@ -245,36 +216,30 @@ func indexDocuments(documents []*document) map[string]*document {
 		if d.node == nil {
 			continue
 		}
-		if other := index[d.indexKey()]; other == nil || slices.Compare(d.versionNumbers(), other.versionNumbers()) > 0 {
+		if other := index[d.indexKey()]; other == nil || versions.Compare(d.version(), other.version()) > 0 {
 			index[d.indexKey()] = d
 		}
 	}
 	return index
 }
 
-func (d *document) versionNumbers() []int {
+func (d *document) version() string {
 	_, version := d.identity()
-	return numbersOf(version)
-}
-
-func numbersOf(version string) []int {
-	n := make([]int, 3)
-	_, _ = fmt.Sscanf(version, "%d.%d.%d", &n[0], &n[1], &n[2]) // What is not a number counts as 0.
-	return n
-}
-
-func nextVersion(version string) string {
-	n := numbersOf(version)
-	return fmt.Sprintf("%d.%d.0", n[0], n[1]+1)
+	return version
 }
 
 // setVersion renames the object too, since the one that was applied cannot change.
 func (d *document) setVersion(version string) error {
-	id, old := d.identity()
-	field, name := find(d.node, versionPaths[d.object.Kind]...), find(d.node, "metadata", "name")
-	if field == nil || name == nil {
-		return fmt.Errorf("%s: the version of %s comes from a YAML alias, so it cannot be raised; write it out", d.file, id)
+	editor, err := manifest.NewEditor(d.file, []byte(d.text))
+	if err != nil {
+		return err
 	}
-	field.Value, name.Value = version, strings.TrimSuffix(name.Value, "-"+old)+"-"+version
-	return d.reformat()
+	if err := editor.SetVersion(d.object, versions.Rename(d.object.Name, version), version); err != nil {
+		return fmt.Errorf("%s (%s %s): %w", d.file, d.object.Kind, d.object.Name, err)
+	}
+	text, _, err := editor.Result()
+	if err != nil {
+		return err
+	}
+	return d.setText(string(text))
 }

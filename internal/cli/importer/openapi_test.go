@@ -114,8 +114,8 @@ func TestNamesAreUsableAndUnique(t *testing.T) {
 		t.Errorf("got the names %q", names)
 	}
 	// A newcomer that sorts first takes no name away.
-	if plan := p.load(document + "  /a: {get: {operationId: same}}\n"); len(plan.Changes) != 2 || plan.Changes[0].Action != "added" {
-		t.Errorf("got the changes %+v, want one Capability added, and the pack", plan.Changes)
+	if plan := p.load(document + "  /a: {get: {operationId: same}}\n"); len(plan.Changes) != 1 || plan.Changes[0].Action != "added" {
+		t.Errorf("got the changes %+v, want one Capability added", plan.Changes)
 	}
 }
 

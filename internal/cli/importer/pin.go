@@ -21,7 +21,7 @@ func (p *Plan) pin() error {
 		return fmt.Errorf("%s no longer holds the ContextPack and the Release %s; restore them, or import into another directory",
 			p.dir.path, p.Settings.Name)
 	}
-	pin, err := p.loadPin(policy, index)
+	pin, err := p.loadPin(policy, *release.object.Release, index)
 	if err != nil {
 		return err
 	}
@@ -49,13 +49,14 @@ func invalidAfterImport(d *document, faults contract.Faults) error {
 	return fmt.Errorf("after this import, %s (%s %s) would be refused:\n%w", d.file, d.object.Kind, d.object.Name, faults)
 }
 
-func (p *Plan) loadPin(policy *document, index map[string]*document) (*pack.Pin, error) {
+func (p *Plan) loadPin(policy *document, release spec.Release, index map[string]*document) (*pack.Pin, error) {
+	const fix = "Edit the pack, or choose other tools with --include or --exclude"
 	loaded, faults := pack.Load(*policy.object.Pack)
 	if len(faults) > 0 {
-		return nil, fmt.Errorf("%w\nEdit the pack, or choose other tools with --include or --exclude", invalidAfterImport(policy, faults))
+		return nil, fmt.Errorf("%w\n%s", invalidAfterImport(policy, faults), fix)
 	}
 	var capabilities []*pack.Capability
-	for _, id := range slices.Sorted(maps.Keys(loaded.Tools)) {
+	for _, id := range p.toolsToPin(loaded, release) {
 		d := index[kindCapability+" "+id]
 		if d == nil {
 			continue
@@ -68,14 +69,48 @@ func (p *Plan) loadPin(policy *document, index map[string]*document) (*pack.Pin,
 		p.Capabilities = append(p.Capabilities, *d.object.Capability)
 	}
 	pin, faults := pack.NewPin(loaded, capabilities)
-	for _, fault := range slices.Concat(loaded.Gaps, faults) {
+	if faults := pin.PolicyFaults(); len(faults) > 0 {
+		return nil, fmt.Errorf("%w\n%s", invalidAfterImport(policy, faults.Under("spec")), fix)
+	}
+	for _, fault := range slices.Concat(pin.Pack.Gaps, faults) {
 		p.note("the Release will not be Ready", fault.Message)
 	}
 	p.Pin = pin
 	return pin, nil
 }
 
-// movePin sets the pin field that admission allows to change. It writes digests only if the user already does,
+// toolsToPin returns sorted ids. A pack with no document has whichever tools are pinned, so one that the user has taken
+// out of the pin stays out.
+func (p *Plan) toolsToPin(policy *pack.Pack, release spec.Release) (ids []string) {
+	if !policy.Derived {
+		return slices.Sorted(maps.Keys(policy.Tools))
+	}
+	pin := release.Active
+	if release.Candidate != nil && pinField(release) == manifest.FieldCandidate {
+		pin = *release.Candidate
+	}
+	for _, ref := range pin.Capabilities {
+		version, _ := ref.Parse() // The Release is checked later.
+		ids = append(ids, version.ID)
+	}
+	for _, change := range p.Changes {
+		if change.Kind == kindCapability && change.Action == "added" {
+			ids = append(ids, change.Name)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// pinField returns the field of a Release that admission allows to change.
+func pinField(release spec.Release) string {
+	if release.Promotion == spec.OnPass || release.Gates.Disabled {
+		return manifest.FieldActive
+	}
+	return manifest.FieldCandidate
+}
+
+// movePin writes digests only if the user already does,
 // because with digests every edit of a pack needs an edit of the Release too.
 func (p *Plan) movePin(release *document, pin spec.Pin) error {
 	if !strings.Contains(string(p.Release.Active.Pack), "@sha256:") {
@@ -87,10 +122,7 @@ func (p *Plan) movePin(release *document, pin spec.Pin) error {
 	if reflect.DeepEqual(pin, p.Release.Active) {
 		return nil
 	}
-	p.PinField = manifest.FieldCandidate
-	if p.Release.Promotion == spec.OnPass || p.Release.Gates.Disabled {
-		p.PinField = manifest.FieldActive
-	}
+	p.PinField = pinField(p.Release)
 	text, err := manifest.SetPin([]byte(release.text), p.PinField, pin)
 	if err != nil {
 		return fmt.Errorf("%s: %w", release.file, err)

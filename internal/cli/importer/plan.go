@@ -13,6 +13,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/cli/manifest"
+	"github.com/writ-dev/writ/internal/cli/versions"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/core/replay"
@@ -99,7 +100,11 @@ func NewPlan(ctx context.Context, source Source, request Request) (*Plan, error)
 	if err := p.updateTools(tools); err != nil {
 		return nil, err
 	}
-	if err := p.updateStarter(newStarter(p.next, tools)); err != nil {
+	if last := p.last.Examples; last != nil {
+		// The starter's case keeps its tool while it can, since another case needs another version of the pack.
+		tools = preferring(tools, func(t *tool) bool { return t.name == last.CaseTool })
+	}
+	if err := p.updateStarter(newStarter(p.next, tools, p.keepsDocument())); err != nil {
 		return nil, err
 	}
 	if err := p.pin(); err != nil {
@@ -141,7 +146,11 @@ func (p *Plan) stage() error {
 	if err != nil {
 		return err
 	}
-	p.files = p.dir.changedFiles(string(text) + "\n")
+	recorded, err := p.recordVersions()
+	if err != nil {
+		return err
+	}
+	p.files = p.dir.changedFiles(map[string]string{lockFile: string(text) + "\n", versions.LockFile: recorded})
 	for _, name := range p.Files() {
 		if _, exists := p.dir.before[filepath.Base(name)]; exists && p.First {
 			return fmt.Errorf("%s exists, and %s is not beside it; import into another directory", name, lockFile)
@@ -191,7 +200,7 @@ func (p *Plan) updateTools(tools []*tool) error {
 			return fmt.Errorf("%s: %w", t.key, err)
 		}
 		if version := retired[manifest.ObjectName(t.name)]; version != "" && last.Base == nil {
-			if err := next.setVersion(nextVersion(version)); err != nil {
+			if err := next.setVersion(versions.Next(version)); err != nil {
 				return err
 			}
 		}
@@ -208,7 +217,7 @@ func (p *Plan) updateTools(tools []*tool) error {
 // retireOthers removes the tools that are gone. It returns the last version of
 // every tool that was ever removed, keyed by its manifest.ObjectName.
 func (p *Plan) retireOthers(tools []*tool) (map[string]string, error) {
-	versions := map[string]string{}
+	last := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(p.last.Tools)) {
 		version := p.last.Tools[name].Retired
 		if !slices.ContainsFunc(tools, func(t *tool) bool { return t.name == name }) {
@@ -217,11 +226,11 @@ func (p *Plan) retireOthers(tools []*tool) (map[string]string, error) {
 			}
 			version = p.next.Tools[name].Retired
 		}
-		if slices.Compare(numbersOf(version), numbersOf(versions[manifest.ObjectName(name)])) > 0 {
-			versions[manifest.ObjectName(name)] = version
+		if versions.Compare(version, last[manifest.ObjectName(name)]) > 0 {
+			last[manifest.ObjectName(name)] = version
 		}
 	}
-	return versions, nil
+	return last, nil
 }
 
 // addToolNotes adds the notes on a new or changed tool. changed means that its definition changed, and --read and --write did not.
@@ -268,10 +277,12 @@ func (p *Plan) updateStarter(s starter) error {
 	}
 	for _, next := range documents {
 		kind := next.object.Kind
-		if p.next.Objects[kind], err = canon.Marshal(valueOf(find(next.node))); err != nil {
-			return err
+		if kind == kindPack && !s.HasDocument {
+			err = p.updateShortPack(next, s.Examples)
+		} else if p.next.Objects[kind], err = canon.Marshal(valueOf(find(next.node))); err == nil {
+			err = p.update(p.last.Objects[kind], next)
 		}
-		if err := p.update(p.last.Objects[kind], next); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -304,7 +315,7 @@ func (p *Plan) update(base json.RawMessage, next *document) error {
 	}
 	change.To = change.From
 	if changed && !jsonEqual(before, user.versioned()) {
-		change.To = nextVersion(change.From)
+		change.To = versions.Next(change.From)
 		if err := user.setVersion(change.To); err != nil {
 			return err
 		}

@@ -120,9 +120,11 @@ type lock struct {
 	Settings Settings  `json:"settings"`
 	Type     string    `json:"type"`
 	Created  time.Time `json:"created"`
-	// Objects holds all but the Capabilities, by kind.
+	// Objects holds by kind all that import merges into, apart from the Capabilities.
 	Objects map[string]json.RawMessage `json:"objects"`
 	Tools   map[string]lockedTool      `json:"tools"`
+	// Examples are those of a pack in the short form.
+	Examples *examples `json:"examples,omitempty"`
 }
 
 type lockedTool struct {

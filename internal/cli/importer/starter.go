@@ -21,6 +21,9 @@ const firstVersion = "1.0.0"
 //go:embed starter.yaml.tmpl
 var starterText string
 
+//go:embed document.yaml.tmpl
+var documentText string
+
 // starter fills the template of all but the Capabilities.
 type starter struct {
 	Settings
@@ -28,12 +31,20 @@ type starter struct {
 	Tools         []*tool
 	Writes        bool
 	Read, Write   *sampleCall
+	Examples      examples
+	// HasDocument asks for a pack with a ContextOS document, in place of the short form.
+	HasDocument bool
 }
 
-type sampleCall struct{ ID, Args, Result string }
+type sampleCall struct{ ID, Name, Args, Result string }
 
-func newStarter(next lock, tools []*tool) starter {
-	s := starter{Settings: next.Settings, Type: next.Type, Created: next.Created.Format(time.RFC3339), Tools: tools}
+// sampleID is the id in a result that has no schema.
+const sampleID = "example"
+
+func newStarter(next lock, tools []*tool, hasDocument bool) starter {
+	s := starter{
+		Settings: next.Settings, Type: next.Type, Created: next.Created.Format(time.RFC3339), Tools: tools, HasDocument: hasDocument,
+	}
 	for _, t := range tools {
 		call := &s.Read
 		if t.Risk.IsWrite() {
@@ -44,25 +55,29 @@ func newStarter(next lock, tools []*tool) starter {
 			}
 		}
 		if *call == nil {
-			*call = t.sampleCall()
+			*call = t.sampleCall(hasDocument)
 		}
 	}
 	if s.Containment == "" && len(s.AllowedHosts) > 0 {
 		s.Containment = spec.ContainmentNetwork
 	}
-	s.Containment = s.Containment.Effective()
+	s.Containment, s.Examples = s.Containment.Effective(), newExamples(tools, s.Read, s.Write)
 	return s
 }
 
 // sampleCall returns nil if no small arguments and result could be made up.
-func (t *tool) sampleCall() *sampleCall {
+func (t *tool) sampleCall(hasDocument bool) *sampleCall {
 	const longest = 1024
 	args, argsFit := sample(t.InputSchema, t.loaded.Input)
 	result, resultFits := sample(t.OutputSchema, t.loaded.Output)
 	if !argsFit || !resultFits || len(args)+len(result) > longest {
 		return nil
 	}
-	return &sampleCall{t.ID, flow(args), flow(result)}
+	if !hasDocument && !t.Risk.IsWrite() && len(t.OutputSchema) == 0 {
+		// The example of identify may read it.
+		result = fmt.Sprintf(`{"id": %q}`, sampleID)
+	}
+	return &sampleCall{t.ID, t.name, flow(args), flow(result)}
 }
 
 // flow rewrites JSON as one line of YAML.
@@ -76,6 +91,9 @@ func flow(text string) string {
 // documents returns what a first import writes, apart from the Capabilities and the Release's pin.
 func (s starter) documents() ([]*document, error) {
 	layout, err := template.New("").Funcs(template.FuncMap{"q": manifest.Scalar}).Parse(starterText)
+	if err == nil && s.HasDocument {
+		layout, err = layout.Parse(documentText)
+	}
 	if err != nil {
 		return nil, err
 	}
