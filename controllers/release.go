@@ -42,7 +42,7 @@ func (c *Controllers) observeRelease(ctx context.Context, tenant string, release
 		found.add(v1alpha1.ReasonNamespaceRecreated, "", "Calls are held, since a deleted namespace of this name left records. %s",
 			tenants.AdoptionAdvice(release.Namespace))
 	}
-	r.standing.History, err = c.Releases.History(ctx, key)
+	r.state.History, err = c.Releases.History(ctx, key)
 	if err == nil && len(found.problems) == 0 {
 		err = r.advance(ctx)
 	}
@@ -65,7 +65,7 @@ type releaseState struct {
 	release *v1alpha1.Release
 
 	active, candidate pinReport
-	standing          releases.Standing
+	state             releases.State
 	// admission is nil unless the serving pin's pack names profiles.
 	admission *v1alpha1.Admission
 }
@@ -88,7 +88,7 @@ func (r *releaseState) advance(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.standing, err = r.Releases.Advance(ctx, r.key, promotion.Desired{
+	r.state, err = r.Releases.Advance(ctx, r.key, promotion.Desired{
 		Active: r.active.pin, Candidate: r.candidate.pin, Rules: promotion.Rules{Gates: s.Gates, Approvers: approvers},
 		Environment: promotion.Environment{Release: s.Environment, Connections: connections},
 	})
@@ -98,7 +98,7 @@ func (r *releaseState) advance(ctx context.Context) (err error) {
 // connections returns the connections of the active pin and of the serving pin, which may differ.
 func (r *releaseState) connections(ctx context.Context) (_ map[string]spec.Connection, err error) {
 	var refs []spec.Ref
-	if serving := promotion.Serving(r.standing.History); serving != nil {
+	if serving := promotion.Serving(r.state.History); serving != nil {
 		refs = serving.Pin.Capabilities
 	}
 	if r.active.pin != nil {
@@ -115,7 +115,7 @@ func (r *releaseState) connections(ctx context.Context) (_ map[string]spec.Conne
 
 // report returns the Release's readiness. It is Ready while the active pin serves, whatever happens to a candidate.
 func (r *releaseState) report() report {
-	found, history := r.active.report, r.standing.History
+	found, history := r.active.report, r.state.History
 	found.waiting = r.release.Spec.Candidate != nil
 	if r.active.pin == nil {
 		return found
@@ -146,24 +146,24 @@ func (r *releaseState) report() report {
 
 // addPredecessors explains why a pin is compared with other Releases, if it is, and how it can pass.
 func (r *releaseState) addPredecessors(found *report, reason, path string, pin *promotion.Pin) {
-	if trial := r.standing.Trial; trial != nil && trial.Digest == pin.Digest && len(trial.Predecessors) > 0 {
-		found.add(reason, path, "%s", trial.Advice(r.key.Namespace, r.key.Name))
+	if evaluation := r.state.Evaluation; evaluation != nil && evaluation.Digest == pin.Digest && len(evaluation.Predecessors) > 0 {
+		found.add(reason, path, "%s", evaluation.Advice(r.key.Namespace, r.key.Name))
 	}
 }
 
 // blockedBy says why a pin that is otherwise ready has not passed its gates.
 func (r *releaseState) blockedBy(pin *promotion.Pin) (reason, why string) {
-	gate := promotion.Blocking(r.standing.Verdicts)
-	if trial := r.standing.Trial; trial == nil || trial.Digest != pin.Digest || gate == nil {
+	gate := promotion.Blocking(r.state.Verdicts)
+	if evaluation := r.state.Evaluation; evaluation == nil || evaluation.Digest != pin.Digest || gate == nil {
 		return v1alpha1.ReasonGatesPending, "it is judged once spec.active serves"
 	}
 	// A comparison runs only once, so an inconclusive one will not pass by waiting.
-	findings := r.standing.Trial.Measurements
+	findings := r.state.Evaluation.Measurements
 	done := map[string]bool{promotion.ReplayGate: findings.Replay != nil, promotion.ShadowGate: findings.Shadow != nil}
-	if slices.ContainsFunc(r.standing.Verdicts, func(gate promotion.GateVerdict) bool {
+	if slices.ContainsFunc(r.state.Verdicts, func(gate promotion.GateVerdict) bool {
 		return !gate.Acceptable && (gate.Verdict == promotion.GateFailed || (gate.Verdict == promotion.GateInconclusive && done[gate.Gate]))
 	}) {
-		return v1alpha1.ReasonGateFailed, promotion.Explain(r.standing.Verdicts)
+		return v1alpha1.ReasonGateFailed, promotion.Explain(r.state.Verdicts)
 	}
-	return v1alpha1.ReasonGatesPending, promotion.Explain(r.standing.Verdicts)
+	return v1alpha1.ReasonGatesPending, promotion.Explain(r.state.Verdicts)
 }

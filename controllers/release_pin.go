@@ -31,7 +31,7 @@ func (r *releaseState) checkPin(ctx context.Context, path string, refs spec.Pin)
 	if found.addFaults(v1alpha1.ReasonPinMismatch, resolution.Faults.Under(path)); pin == nil {
 		return found, nil
 	}
-	if !promotion.HasServed(r.standing.History, pin.Digest) {
+	if !promotion.HasServed(r.state.History, pin.Digest) {
 		found.addFaults(v1alpha1.ReasonPinMismatch, pin.Lint().Under(path))
 	}
 	for _, gap := range pin.Pack.Gaps {
@@ -58,7 +58,7 @@ func (r *releaseState) environment(ctx context.Context, pin *pack.Pin) (environm
 
 // admitServing checks the serving pin against its profiles. It may not be the active pin.
 func (r *releaseState) admitServing(ctx context.Context) error {
-	serving := promotion.Serving(r.standing.History)
+	serving := promotion.Serving(r.state.History)
 	if serving == nil {
 		return nil
 	}

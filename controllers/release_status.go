@@ -15,16 +15,16 @@ import (
 
 // fillStatus copies the Release's state from the ledger into its status.
 func (r *releaseState) fillStatus(ctx context.Context) error {
-	status, history := &r.release.Status, r.standing.History
+	status, history := &r.release.Status, r.state.History
 	status.Serving, status.Candidate, status.RollbackTarget, status.Gates, status.History = nil, nil, nil, nil, nil
 	status.Admission = r.admission
 	if serving := promotion.Serving(history); serving != nil {
 		status.Serving = pinStatus(serving.Pin, serving.Digest, serving.Time)
 	}
-	if trial := r.standing.Trial; trial != nil {
-		status.Candidate = pinStatus(trial.Pin, trial.Digest, trial.Since)
+	if evaluation := r.state.Evaluation; evaluation != nil {
+		status.Candidate = pinStatus(evaluation.Pin, evaluation.Digest, evaluation.Since)
 	}
-	for _, gate := range r.standing.Verdicts {
+	for _, gate := range r.state.Verdicts {
 		entry := v1alpha1.GateStatus{Name: gate.Gate, Verdict: string(gate.Verdict), Message: clip(gate.Message)}
 		status.Gates = append(status.Gates, entry)
 	}
@@ -62,10 +62,10 @@ func (r *releaseState) setCandidateCondition() {
 	}
 	found := r.candidate.report
 	if pin != nil {
-		switch withdrawal := promotion.Withdrawal(r.standing.History, pin.Digest); {
+		switch withdrawal := promotion.Withdrawal(r.state.History, pin.Digest); {
 		case withdrawal != nil:
 			found.add(v1alpha1.ReasonRolledBack, "", "%s was %s.", promotion.Name(pin.Exact), withdrawal.Withdrawal())
-		case len(found.problems) == 0 && !promotion.MayServe(r.release.Spec.Gates, r.standing.History, pin.Digest):
+		case len(found.problems) == 0 && !promotion.MayServe(r.release.Spec.Gates, r.state.History, pin.Digest):
 			reason, why := r.blockedBy(pin)
 			r.addPredecessors(&found, reason, "", pin)
 			found.add(reason, "", "%s has not passed its gates: %s.", promotion.Name(pin.Exact), why)

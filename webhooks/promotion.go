@@ -48,11 +48,11 @@ func (w *Webhooks) resolve(ctx context.Context, r *review[v1alpha1.Release], ten
 
 // checkMove refuses to move spec.active to a pin that has not passed its gates, or was withdrawn.
 func (w *Webhooks) checkMove(ctx context.Context, r *review[v1alpha1.Release], key releases.Key, active *pack.Pin) error {
-	standing, err := w.Releases.Standing(ctx, key)
+	state, err := w.Releases.State(ctx, key)
 	if err != nil {
 		return err
 	}
-	obstacle := promotion.MayActivate(r.object.Spec, standing.History, active.Digest)
+	obstacle := promotion.MayActivate(r.object.Spec, state.History, active.Digest)
 	if obstacle == nil {
 		return nil
 	}
@@ -66,7 +66,7 @@ func (w *Webhooks) checkMove(ctx context.Context, r *review[v1alpha1.Release], k
 		message = name + " is judged under other gates than these. Change spec.gates first, and move spec.active once it has passed them"
 	case obstacle.Evaluation != nil:
 		message = fmt.Sprintf("%s has not passed its gates: %s. See what it changes with: kubectl writ diff %s",
-			name, promotion.Explain(standing.Verdicts), where)
+			name, promotion.Explain(state.Verdicts), where)
 	default:
 		message = fmt.Sprintf("%s has not been through the gates. Set it as spec.candidate first, or run: kubectl writ propose %s %s",
 			name, where, name)

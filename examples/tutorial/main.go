@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-const usage = `Usage:
+const usage = `usage:
   tutorial serve ADDRESS    serve the shop to callers that have SHOP_TOKEN
   tutorial call TOOL JSON   call a tool at WRIT_MCP_URL, in the conversation that CONVERSATION names
   tutorial wait             wait, so that call can be run with kubectl exec`

@@ -125,7 +125,7 @@ func (e env) refuseFaultyRules(all []*checked) error {
 			continue
 		}
 		if capabilities, err := c.pinnedCapabilities(all); err == nil && capabilities != nil {
-			c.pinTo(capabilities)
+			_, _ = c.pinTo(capabilities)
 		}
 	}
 	return e.refuseFaulty(all)

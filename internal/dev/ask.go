@@ -128,7 +128,7 @@ func (s *Server) answer(ctx context.Context, request model.Approval, line string
 	if refused := model.AsError(err); refused != nil {
 		s.say("That answer does not count: " + refused.Message)
 		s.say(prompt)
-		return false, nil
+		return false, nil //nolint:nilerr // The person is asked again.
 	}
 	if err == nil {
 		s.say(outcome)

@@ -110,7 +110,9 @@ func Compile(pin *pack.Pin, run *model.Run, opening *Opening, gathered *ContextI
 func narrowAdapters(doc *contract.Pack, pin *pack.Pin, mode spec.ApprovalMode) {
 	hidden := func(adapter, name string) bool { return pin.Pack.Tools[adapter+"."+name].Mode.Rank() > mode.Rank() }
 	tooling := &doc.ToolingLayer
-	tooling.Permissions = slices.DeleteFunc(tooling.Permissions, func(p contract.Permission) bool { return hidden(p.AdapterID, p.Capability) })
+	tooling.Permissions = slices.DeleteFunc(tooling.Permissions, func(p contract.Permission) bool {
+		return hidden(p.AdapterID, p.Capability)
+	})
 	tooling.AdapterRegistry = slices.Clone(tooling.AdapterRegistry)
 	for i := range tooling.AdapterRegistry {
 		if a := &tooling.AdapterRegistry[i]; a.ApprovalMode.Rank() > mode.Rank() {

@@ -207,7 +207,8 @@ func (s *callSource) lookupFailure(name, tool string, failure LookupResult) *rej
 		}
 	}
 	if failure.Temporary {
-		return reject(spec.Fail, CodeLookupUnavailable, "", "The %s that the rule needs could not be read from %s (%s).", name, tool, failure.Code).
+		return reject(spec.Fail, CodeLookupUnavailable, "", "The %s that the rule needs could not be read from %s (%s).",
+			name, tool, failure.Code).
 			fix("This is not a denial, and nothing was sent. Repeat the identical call later.")
 	}
 	return refuse(CodeLookupFailed, "", "The %s that the rule needs was not given by %s (%s).", name, tool, failure.Code).

@@ -150,7 +150,8 @@ func (v ruleValues) refuseByRule(rule *pack.PolicyRule, condition *expr.Expr, er
 		rej.reason.Rule = cmp.Or(rej.reason.Rule, rule.Name)
 		return &rej
 	case errors.Is(err, expr.ErrCost):
-		return refuse(CodePolicyError, rule.Name, "The rule could not be evaluated: %v.", err).fix("Send fewer or smaller values at a time.")
+		return refuse(CodePolicyError, rule.Name, "The rule could not be evaluated: %v.", err).
+			fix("Send fewer or smaller values at a time.")
 	case v.request.User == nil && condition.Reads(expr.User):
 		return refuse(CodeUserRequired, rule.Name, "The rule is about the user, and this run has none.").
 			fix("Send the user's token as a bearer token.")
@@ -174,7 +175,8 @@ func (s *callSource) check(evaluation *expr.Evaluation, rule *pack.PolicyRule) {
 		outcome.Verdict, s.refusal = RuleDeny, s.refuseByRule(rule, rule.RequireOfResult, unidentified)
 	case outcome.Verdict == RuleDeny && rule.Escalates:
 		outcome.Verdict = RuleEscalate
-		s.escalations = append(s.escalations, escalation(rule.Name, cmp.Or(rule.Message, "The rule "+rule.Name+" hands this to a person.")))
+		message := cmp.Or(rule.Message, "The rule "+rule.Name+" hands this to a person.")
+		s.escalations = append(s.escalations, escalation(rule.Name, message))
 	case outcome.Verdict == RuleDeny:
 		outcome.Verdict, outcome.Gate = RuleRequireApproval, rule.Gate
 		s.gates = append(s.gates, RequiredGate{rule.Gate, rule.Name})

@@ -175,7 +175,8 @@ func (r *rewriter) path(e ast.Expr) (ast.Expr, *Path) {
 	}
 	function, index := e.AsCall().FunctionName(), e.AsCall().Args()[1]
 	field, _ := index.AsLiteral().(types.String)
-	return r.NewCall(r.id(e), function, inner, r.charged(index, chargeText)), path.with(string(field), r.site(e), function != operators.Index)
+	return r.NewCall(r.id(e), function, inner, r.charged(index, chargeText)),
+		path.with(string(field), r.site(e), function != operators.Index)
 }
 
 func (r *rewriter) site(e ast.Expr) Site {

@@ -1,6 +1,5 @@
-// Package graph is the context graph: a projection of the clear bodies of
-// signed entries into decisions, their nodes and edges, their precedents and
-// the audit report. It never sees a payload.
+// Package graph projects signed entries into the context graph: decisions with their nodes and edges, precedents
+// and the audit report. It never sees a payload.
 package graph
 
 import (

@@ -1,4 +1,4 @@
-// Package model defines the nouns that the whole manager shares: runs, operations, approvals, stops and errors.
+// Package model defines the types that the whole manager shares: runs, operations, approvals, stops and errors.
 //
 // The ledger stores these types as JSON, so a field's tag is never renamed.
 package model

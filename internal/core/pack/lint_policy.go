@@ -92,7 +92,8 @@ func lintFields(faults *contract.Faults, path string, e *expr.Expr, use expr.Pat
 	}
 	text := strings.ReplaceAll(strings.Join(append([]string{use.Root}, use.Fields[:depth+1]...), "."), "..", "[].")
 	isTested := slices.ContainsFunc(e.Uses, func(other expr.Path) bool {
-		return other.Optional && other.Root == use.Root && len(other.Fields) > depth && slices.Equal(other.Fields[:depth+1], use.Fields[:depth+1])
+		return other.Optional && other.Root == use.Root && len(other.Fields) > depth &&
+			slices.Equal(other.Fields[:depth+1], use.Fields[:depth+1])
 	})
 	switch slices.Sort(known); {
 	case len(lacking) == len(tools):

@@ -91,9 +91,8 @@ func (l *loader) loadPolicy() {
 
 func (l *loader) compilePolicy() {
 	l.Policy = &Policy{Lookups: map[string]*Lookup{}}
-	declared, problems := l.declare(), map[string]error{}
-	var err error
-	if l.Policy.Env, problems, err = expr.NewEnv(declared); err != nil {
+	env, problems, err := expr.NewEnv(l.declare())
+	if l.Policy.Env = env; err != nil {
 		l.faults.Addf("variables", "%v", err)
 		return
 	}

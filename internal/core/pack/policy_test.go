@@ -48,7 +48,7 @@ func TestAFaultInAPolicyHasItsPlace(t *testing.T) {
 		{open, "user.rol == 'a'", `rules[2].require: user has no field "rol"`},
 		{open, `"'a' in user.claims"`, "rules[2].require: must name each claim"},
 		{open, `"calls.exists(c, c.result)"`, `rules[2].require: calls has no field "result"`},
-		{".balance", ".balanse", `rules[3].require: reads account.balanse, which the schema of get_account does not have; did you mean "balance"`},
+		{".balance", ".balnce", `rules[3].require: reads account.balnce, which the schema of get_account does not have; did you mean "balance"`},
 		{"[pay, cancel]", "[pay, cancle]", `rules[2].tools[1]: "cancle" names no pinned tool; did you mean "cancel"`},
 		{"[pay, cancel]", "[pay, note]", "rules[2].require: reads args.order, which the schema of note does not have; name fewer tools"},
 		{"[pay, cancel]", "[shop_*]", `rules[2].tools[0]: "shop_*" names no pinned tool`},

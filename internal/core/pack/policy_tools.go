@@ -25,7 +25,8 @@ type ToolPolicy struct {
 
 // ChecksResult reports whether a result must be decoded for the policy's sake.
 func (t ToolPolicy) ChecksResult() bool {
-	return len(t.Identifies)+len(t.Returns) > 0 || slices.ContainsFunc(t.Rules, func(r *PolicyRule) bool { return r.RequireOfResult != nil })
+	return len(t.Identifies)+len(t.Returns) > 0 ||
+		slices.ContainsFunc(t.Rules, func(r *PolicyRule) bool { return r.RequireOfResult != nil })
 }
 
 // LookupTool returns the id of the tool that a lookup calls. It is empty unless the pack is that of a Pin.
@@ -99,7 +100,8 @@ func (l *loader) bindPolicy() {
 		for _, tool := range l.matching(rule.path+".tools", rule.tools) {
 			tool.Policy.Rules = append(tool.Policy.Rules, rule)
 			if rule.Require != nil && rule.Require.Reads(expr.Calls) && tool.Binding.Executes {
-				l.faults.Addf(rule.path+".require", "reads calls, and onApproval: Execute sends %s from a new run that has none; use Wait", tool.ID)
+				l.faults.Addf(rule.path+".require",
+					"reads calls, and onApproval: Execute sends %s from a new run that has none; use Wait", tool.ID)
 			}
 		}
 	}
@@ -144,7 +146,8 @@ func (l *loader) bindLookup(path string, lookup *Lookup) {
 	}
 	capability := l.candidate(tool.ID)
 	if tool.IsWrite() || capability.Spec.Risk.IsWrite() {
-		l.faults.Addf(path+".tool", "%s is a write; name a read, or set its Capability's risk.effect to none if it changes nothing", tool.ID)
+		l.faults.Addf(path+".tool",
+			"%s is a write; name a read, or set its Capability's risk.effect to none if it changes nothing", tool.ID)
 		return
 	}
 	l.lookupTools[lookup.Name], tool.Policy.Reads = tool.ID, append(tool.Policy.Reads, lookup)
@@ -177,7 +180,8 @@ func (l *loader) findMentions(tool *Tool) {
 	mention := func(lookup *Lookup, fields []string) {
 		isKnown := slices.ContainsFunc(arguments[lookup.Name], func(other []string) bool { return slices.Equal(other, fields) })
 		// A write holds and changes its subjects, and a subject of an identity's type must be the run's own.
-		exempt := (lookup.Unchanged && tool.IsWrite()) || slices.Contains(l.Identities(), lookup.Name) || tool.Binding.HasSubject(lookup.Name)
+		exempt := (lookup.Unchanged && tool.IsWrite()) || slices.Contains(l.Identities(), lookup.Name) ||
+			tool.Binding.HasSubject(lookup.Name)
 		if !isKnown && !exempt && len(lookup.Keys) == 1 {
 			arguments[lookup.Name] = append(arguments[lookup.Name], fields)
 		}
@@ -187,7 +191,8 @@ func (l *loader) findMentions(tool *Tool) {
 	}
 	for _, rule := range tool.Policy.Rules {
 		for _, use := range usesOf(rule.Require) {
-			if key := cmp.Or(use.Keys...); key != nil && !key.IsLookup && key.Root == expr.Args && !slices.Contains(key.Fields, expr.AnyField) {
+			key := cmp.Or(use.Keys...)
+			if key != nil && !key.IsLookup && key.Root == expr.Args && !slices.Contains(key.Fields, expr.AnyField) {
 				mention(l.Policy.Lookups[use.Root], key.Fields)
 			}
 		}

@@ -9,84 +9,84 @@ import (
 	"github.com/writ-dev/writ/internal/store"
 )
 
-// Standing is a Release's history, and the state of its current trial.
-type Standing struct {
+// State is a Release's history, and the state of its current evaluation.
+type State struct {
 	History []promotion.Event
-	// Trial is nil unless a pin is being evaluated. Verdicts are what its gates say.
-	Trial    *promotion.Evaluation
-	Verdicts []promotion.GateVerdict
+	// Evaluation is nil unless a pin is being evaluated. Verdicts are what its gates say.
+	Evaluation *promotion.Evaluation
+	Verdicts   []promotion.GateVerdict
 }
 
 // Advance records every event that is now due for a spec.
-// It starts a trial, measures it, requests its sign-off, passes it and serves its pin, as far as the gates allow.
-func (s *Service) Advance(ctx context.Context, key Key, desired promotion.Desired) (Standing, error) {
+// It starts an evaluation, measures it, requests its sign-off, passes it and serves its pin, as far as the gates allow.
+func (s *Service) Advance(ctx context.Context, key Key, desired promotion.Desired) (State, error) {
 	for {
-		standing, events, err := s.step(ctx, key, desired)
+		state, events, err := s.step(ctx, key, desired)
 		if err == nil && len(events) == 0 {
-			return standing, nil
+			return state, nil
 		}
 		if err == nil {
-			err = s.append(ctx, key, standing.History, events)
+			err = s.append(ctx, key, state.History, events)
 		}
 		if err != nil && !errors.Is(err, store.ErrConflict) {
-			return standing, err
+			return state, err
 		}
 	}
 }
 
 // step returns the next events that are due, if there are any.
-func (s *Service) step(ctx context.Context, key Key, desired promotion.Desired) (Standing, []promotion.Event, error) {
+func (s *Service) step(ctx context.Context, key Key, desired promotion.Desired) (State, []promotion.Event, error) {
 	history, err := s.History(ctx, key)
 	if err != nil {
-		return Standing{}, nil, err
+		return State{}, nil, err
 	}
-	standing := Standing{History: history, Trial: promotion.Current(history)}
+	state := State{History: history, Evaluation: promotion.Current(history)}
 	if desired.Active, err = s.withPredecessors(ctx, key, history, desired.Active); err != nil {
-		return standing, nil, err
+		return state, nil, err
 	}
 	if desired.Candidate, err = s.withPredecessors(ctx, key, history, desired.Candidate); err != nil {
-		return standing, nil, err
+		return state, nil, err
 	}
 	if events := promotion.Observe(desired, history); len(events) > 0 {
-		return standing, events, nil
+		return state, events, nil
 	}
-	if events, err := s.checkPins(ctx, key, standing); err != nil || len(events) > 0 || standing.Trial == nil {
-		return standing, events, err
+	if events, err := s.checkPins(ctx, key, state); err != nil || len(events) > 0 || state.Evaluation == nil {
+		return state, events, err
 	}
-	inputs, err := s.gateInputs(ctx, key, standing.Trial)
+	inputs, err := s.gateInputs(ctx, key, state.Evaluation)
 	if err != nil {
-		return standing, nil, err
+		return state, nil, err
 	}
-	if found, err := s.measure(ctx, key, standing, &inputs); err != nil || found != (promotion.Measurements{}) {
-		return standing, []promotion.Event{{Kind: promotion.Measured, Measurements: &found}}, err
+	if found, err := s.measure(ctx, key, state, &inputs); err != nil || found != (promotion.Measurements{}) {
+		return state, []promotion.Event{{Kind: promotion.Measured, Measurements: &found}}, err
 	}
 	var events []promotion.Event
-	standing.Verdicts, events = standing.Trial.Evaluate(inputs)
-	return standing, events, nil
+	state.Verdicts, events = state.Evaluation.Evaluate(inputs)
+	return state, events, nil
 }
 
-// Standing returns a Release's current state. Unlike Advance, it changes nothing.
-func (s *Service) Standing(ctx context.Context, key Key) (Standing, error) {
+// State returns a Release's current state. Unlike Advance, it changes nothing.
+func (s *Service) State(ctx context.Context, key Key) (State, error) {
 	history, err := s.History(ctx, key)
-	standing := Standing{History: history, Trial: promotion.Current(history)}
-	if err != nil || standing.Trial == nil {
-		return standing, err
+	state := State{History: history, Evaluation: promotion.Current(history)}
+	if err != nil || state.Evaluation == nil {
+		return state, err
 	}
-	inputs, err := s.gateInputs(ctx, key, standing.Trial)
+	inputs, err := s.gateInputs(ctx, key, state.Evaluation)
 	if err == nil {
-		standing.Verdicts, _ = standing.Trial.Evaluate(inputs)
+		state.Verdicts, _ = state.Evaluation.Evaluate(inputs)
 	}
-	return standing, err
+	return state, err
 }
 
-func (s *Service) gateInputs(ctx context.Context, key Key, trial *promotion.Evaluation) (inputs promotion.GateInputs, err error) {
+func (s *Service) gateInputs(ctx context.Context, key Key, evaluation *promotion.Evaluation) (inputs promotion.GateInputs, err error) {
 	if inputs.Now, err = s.db.Now(ctx); err != nil {
 		return inputs, err
 	}
-	if inputs.Approvers, err = s.Approvers(ctx, key.Namespace, trial.Gates); err != nil {
+	if inputs.Approvers, err = s.Approvers(ctx, key.Namespace, evaluation.Gates); err != nil {
 		return inputs, err
 	}
-	serving, candidate, err := s.pins(ctx, key, trial)
+	serving, candidate, err := s.pins(ctx, key, evaluation)
 	if err != nil {
 		return inputs, err
 	}
@@ -94,16 +94,16 @@ func (s *Service) gateInputs(ctx context.Context, key Key, trial *promotion.Eval
 		inputs.Serving = serving.Pack.Doc.EvaluationLayer
 	}
 	inputs.Soaks = map[spec.SoakGate][]promotion.Event{}
-	for _, gate := range trial.Soaks() {
+	for _, gate := range evaluation.Soaks() {
 		if inputs.Soaks[gate], err = s.soakHistory(ctx, key, gate); err != nil {
 			return inputs, err
 		}
 	}
-	if sample := trial.ReplaySample(); sample != nil && trial.Measurements.Replay == nil {
-		inputs.Recorded, err = s.countCalls(ctx, key, trial.Sources(), *sample)
+	if sample := evaluation.ReplaySample(); sample != nil && evaluation.Measurements.Replay == nil {
+		inputs.Recorded, err = s.countCalls(ctx, key, evaluation.Sources(), *sample)
 	}
-	if sample := trial.ShadowSample(); err == nil && sample != nil && trial.Measurements.Shadow == nil {
-		inputs.Shadowed, err = s.countCalls(ctx, key, trial.Sources(), *sample)
+	if sample := evaluation.ShadowSample(); err == nil && sample != nil && evaluation.Measurements.Shadow == nil {
+		inputs.Shadowed, err = s.countCalls(ctx, key, evaluation.Sources(), *sample)
 	}
 	return inputs, err
 }

@@ -13,17 +13,17 @@ import (
 
 // checkPins tests the serving pin and the candidate against the proposals that they have not been tested on.
 // The serving pin needs it too, because it may have come from a rollback, or while gates were disabled.
-func (s *Service) checkPins(ctx context.Context, key Key, standing Standing) (events []promotion.Event, err error) {
-	serving := promotion.Serving(standing.History)
+func (s *Service) checkPins(ctx context.Context, key Key, state State) (events []promotion.Event, err error) {
+	serving := promotion.Serving(state.History)
 	if serving == nil {
 		return nil, nil
 	}
 	due := []promotion.Event{{Kind: promotion.Checked, Pin: serving.Pin, Digest: serving.Digest}}
-	if trial := standing.Trial; trial != nil {
-		due = append(due, promotion.Event{Kind: promotion.Checked, Pin: trial.Pin, Digest: trial.Digest})
+	if evaluation := state.Evaluation; evaluation != nil {
+		due = append(due, promotion.Event{Kind: promotion.Checked, Pin: evaluation.Pin, Digest: evaluation.Digest})
 	}
 	for _, event := range due {
-		corrections := promotion.Unchecked(standing.History, event.Digest)
+		corrections := promotion.Unchecked(state.History, event.Digest)
 		if len(corrections) == 0 {
 			continue
 		}

@@ -89,8 +89,8 @@ func (s *Service) Override(ctx context.Context, c Command) ([]promotion.Event, e
 
 func (s *Service) trialApprovers(ctx context.Context, key Key) (*spec.Gate, error) {
 	history, err := s.History(ctx, key)
-	if trial := promotion.Current(history); trial != nil {
-		return s.Approvers(ctx, key.Namespace, trial.Gates)
+	if evaluation := promotion.Current(history); evaluation != nil {
+		return s.Approvers(ctx, key.Namespace, evaluation.Gates)
 	}
 	return nil, err
 }

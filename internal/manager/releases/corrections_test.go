@@ -118,7 +118,7 @@ func TestACorrectionReachesACandidateThatHasPassed(t *testing.T) {
 		return promotion.MayServe(r.gates, must(r.History(t.Context(), r.key)), r.candidate.Digest)
 	}
 	if r.try(1); !mayServe() {
-		t.Fatalf("it has not passed: %+v", r.standing.Verdicts)
+		t.Fatalf("it has not passed: %+v", r.state.Verdicts)
 	}
 	name := r.correct(decision, spec.Refuse)
 	if mayServe() {

@@ -37,7 +37,7 @@ type release struct {
 	key               releases.Key
 	gates             spec.Gates
 	active, candidate *pack.Pin
-	standing          releases.Standing
+	state             releases.State
 }
 
 // newRelease serves the desk pack, after edits, under these gates.
@@ -76,14 +76,14 @@ func (r *release) advance() {
 		}
 		return &promotion.Pin{Exact: pin.Exact(), Digest: pin.Digest, Ready: true}
 	}
-	r.standing = must(r.Advance(r.t.Context(), r.key, promotion.Desired{
+	r.state = must(r.Advance(r.t.Context(), r.key, promotion.Desired{
 		Active: resolved(r.active), Candidate: resolved(r.candidate), Environment: promotion.Environment{Release: r.Cluster.Spec.Environment},
 		Rules: promotion.Rules{Gates: r.gates, Approvers: must(r.Approvers(r.t.Context(), r.key.Namespace, r.gates))},
 	}))
 }
 
 func (r *release) sign(user string, approve bool) error {
-	request := r.standing.Trial.Request
+	request := r.state.Evaluation.Request
 	err := r.Sign(r.t.Context(), r.key.Name, approvals.Ballot{
 		Tenant: r.key.Tenant, Namespace: r.key.Namespace, Approval: request.ID, Shown: request.Digest,
 		Vote: model.Vote{User: user, Approve: approve},
@@ -99,13 +99,13 @@ func (r *release) firstApproval(q store.Query) store.Approval {
 func (r *release) wantServing(pack string) {
 	r.t.Helper()
 	if got := promotion.Name(promotion.Serving(must(r.History(r.t.Context(), r.key))).Pin); got != pack {
-		r.t.Fatalf("%s serves, want %s; the gates say %+v", got, pack, r.standing.Verdicts)
+		r.t.Fatalf("%s serves, want %s; the gates say %+v", got, pack, r.state.Verdicts)
 	}
 }
 
 func (r *release) wantGate(gate string, want promotion.Verdict, words ...string) {
 	r.t.Helper()
-	for _, verdict := range r.standing.Verdicts {
+	for _, verdict := range r.state.Verdicts {
 		if verdict.Gate != gate {
 			continue
 		}
@@ -119,7 +119,7 @@ func (r *release) wantGate(gate string, want promotion.Verdict, words ...string)
 		}
 		return
 	}
-	r.t.Fatalf("there is no %s among %+v", gate, r.standing.Verdicts)
+	r.t.Fatalf("there is no %s among %+v", gate, r.state.Verdicts)
 }
 
 // traffic records a small refund that is paid and a large one that waits.

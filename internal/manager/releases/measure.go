@@ -26,31 +26,31 @@ func (s *Service) countCalls(ctx context.Context, key Key, sources []promotion.S
 	return total, nil
 }
 
-// pins returns a trial's baseline, which may be nil, and its candidate.
-func (s *Service) pins(ctx context.Context, key Key, trial *promotion.Evaluation) (serving, candidate *pack.Pin, err error) {
-	_, baseline := trial.Baseline()
-	if candidate, err = s.catalog.Pin(ctx, key.Tenant, trial.Digest); err == nil && baseline != "" {
+// pins returns an evaluation's baseline, which may be nil, and its candidate.
+func (s *Service) pins(ctx context.Context, key Key, evaluation *promotion.Evaluation) (serving, candidate *pack.Pin, err error) {
+	_, baseline := evaluation.Baseline()
+	if candidate, err = s.catalog.Pin(ctx, key.Tenant, evaluation.Digest); err == nil && baseline != "" {
 		serving, err = s.catalog.Pin(ctx, key.Tenant, baseline)
 	}
 	return serving, candidate, err
 }
 
-// measure returns the findings that a trial still lacks, as far as they can be computed now.
-func (s *Service) measure(ctx context.Context, key Key, standing Standing, inputs *promotion.GateInputs,
+// measure returns the findings that an evaluation still lacks, as far as they can be computed now.
+func (s *Service) measure(ctx context.Context, key Key, state State, inputs *promotion.GateInputs,
 ) (found promotion.Measurements, err error) {
-	trial := standing.Trial
-	if trial.Pass != nil {
+	evaluation := state.Evaluation
+	if evaluation.Pass != nil {
 		return found, nil
 	}
-	serving, candidate, err := s.pins(ctx, key, trial)
+	serving, candidate, err := s.pins(ctx, key, evaluation)
 	if err != nil {
 		return found, err
 	}
-	if trial.Measurements.Cases == nil {
-		if trial.Serving == nil || trial.Sources()[0].Release != "" {
+	if evaluation.Measurements.Cases == nil {
+		if evaluation.Serving == nil || evaluation.Sources()[0].Release != "" {
 			serving = nil
 		}
-		if found.Cases, err = s.runCases(ctx, key, serving, candidate, trial.Predecessors); err != nil {
+		if found.Cases, err = s.runCases(ctx, key, serving, candidate, evaluation.Predecessors); err != nil {
 			return found, err
 		}
 	}
@@ -59,17 +59,17 @@ func (s *Service) measure(ctx context.Context, key Key, standing Standing, input
 		if sample == nil || *calls < sample.MinCalls || inputs.Now.Before(sample.NotBefore) {
 			return nil, nil
 		}
-		comparison, err := s.compare(ctx, key, trial.Sources(), candidate, *sample)
+		comparison, err := s.compare(ctx, key, evaluation.Sources(), candidate, *sample)
 		if *calls = comparison.Calls; err != nil || comparison.Calls < sample.MinCalls {
 			return nil, err
 		}
 		return &comparison, nil
 	}
-	if trial.Measurements.Replay == nil {
-		found.Replay, err = compareIfDue(trial.ReplaySample(), &inputs.Recorded)
+	if evaluation.Measurements.Replay == nil {
+		found.Replay, err = compareIfDue(evaluation.ReplaySample(), &inputs.Recorded)
 	}
-	if err == nil && trial.Measurements.Shadow == nil {
-		found.Shadow, err = compareIfDue(trial.ShadowSample(), &inputs.Shadowed)
+	if err == nil && evaluation.Measurements.Shadow == nil {
+		found.Shadow, err = compareIfDue(evaluation.ShadowSample(), &inputs.Shadowed)
 	}
 	return found, cmp.Or(err, ctx.Err())
 }

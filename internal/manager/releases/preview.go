@@ -83,11 +83,11 @@ func (s *Service) defaultCandidate(ctx context.Context, key Key, history []promo
 	if serving != nil {
 		return substitute(serving, drafts)
 	}
-	trial := promotion.Current(history)
-	if trial == nil {
+	evaluation := promotion.Current(history)
+	if evaluation == nil {
 		return nil, servesNothing(key)
 	}
-	first, err := s.catalog.Pin(ctx, key.Tenant, trial.Digest)
+	first, err := s.catalog.Pin(ctx, key.Tenant, evaluation.Digest)
 	if err != nil {
 		return nil, err
 	}
@@ -170,8 +170,8 @@ func (s *Service) Shown(ctx context.Context, key Key, approval string) (report R
 	if i < 0 {
 		return report, "", refuse(model.NotFound, "Release %s never asked for %s.", key.Name, approval)
 	}
-	trial := promotion.Current(history[:i+1])
-	report.Findings, report.Verdicts = trial.Measurements, trial.Request.Verdicts
-	report.Serving, report.Candidate, err = s.pins(ctx, key, trial)
-	return report, trial.Request.Digest, err
+	evaluation := promotion.Current(history[:i+1])
+	report.Findings, report.Verdicts = evaluation.Measurements, evaluation.Request.Verdicts
+	report.Serving, report.Candidate, err = s.pins(ctx, key, evaluation)
+	return report, evaluation.Request.Digest, err
 }

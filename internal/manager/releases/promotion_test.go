@@ -32,21 +32,21 @@ func TestASignOffAcceptsWhatItWasShown(t *testing.T) {
 	r.propose(higherThreshold...)
 	r.wantGate("cases", promotion.GateFailed, `"large waits" of desk@1.0.0`)
 	r.wantGate("replay", promotion.GateFailed, "of 4 calls, 1 loosened", "INR 4200.00", "by LARGE", "its result, since it was never sent")
-	r.wantGate("approval", promotion.GateWaiting, r.standing.Trial.Request.ID)
+	r.wantGate("approval", promotion.GateWaiting, r.state.Evaluation.Request.ID)
 	staged := spec.Release{Gates: r.gates}
-	if promotion.MayActivate(staged, r.standing.History, r.candidate.Digest) == nil {
+	if promotion.MayActivate(staged, r.state.History, r.candidate.Digest) == nil {
 		t.Fatal("an unpassed candidate may become active")
 	}
 	if r.sign("editor", true) == nil {
 		t.Fatal("someone outside the gate signed off")
 	}
-	request := r.standing.Trial.Request.ID
+	request := r.state.Evaluation.Request.ID
 	if err := r.sign("lead", true); err != nil {
 		t.Fatal(err)
 	}
 	r.wantGate("replay", promotion.GatePassed, "accepted by lead")
 	r.wantServing("desk@1.0.0")
-	if obstacle := promotion.MayActivate(staged, r.standing.History, r.candidate.Digest); obstacle != nil {
+	if obstacle := promotion.MayActivate(staged, r.state.History, r.candidate.Digest); obstacle != nil {
 		t.Fatalf("got %+v", obstacle)
 	}
 	r.promote()
@@ -78,7 +78,7 @@ func TestWeakeningAGateDoesNotPassIt(t *testing.T) {
 			c.weaken(r)
 			r.advance()
 			r.propose(higherThreshold...)
-			if r.standing.Trial.Request != nil {
+			if r.state.Evaluation.Request != nil {
 				_ = r.sign("editor", true)
 			}
 			r.promote()
@@ -91,9 +91,9 @@ func TestADeniedOrExpiredSignOffPassesNothing(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, signedOff)
 	r.propose()
-	expired := r.standing.Trial.Request.ID
+	expired := r.state.Evaluation.Request.ID
 	r.Clock.Advance(8 * 24 * time.Hour)
-	if r.sign("lead", true) == nil || r.standing.Trial.Request.ID == expired {
+	if r.sign("lead", true) == nil || r.state.Evaluation.Request.ID == expired {
 		t.Fatal("an expired request was signed, or not made again")
 	}
 	if err := r.sign("lead", false); err != nil {

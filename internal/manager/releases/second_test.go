@@ -42,7 +42,7 @@ func (r *release) connect(pin *pack.Pin, secret string) {
 
 func (r *release) wantNothingServing() {
 	r.t.Helper()
-	if serving := promotion.Serving(r.standing.History); serving != nil {
+	if serving := promotion.Serving(r.state.History); serving != nil {
 		r.t.Fatalf("%s serves in %s", promotion.Name(serving.Pin), r.key.Name)
 	}
 }
@@ -65,7 +65,7 @@ func TestASecondReleaseIsJudgedByTheCallsOfTheFirst(t *testing.T) {
 			second := first.second(c.gates, "a-copy", slices.Concat(higherThreshold, c.edits)...)
 			second.wantNothingServing()
 			second.wantGate(promotion.ReplayGate, promotion.GateFailed, "1 loosened", "LARGE")
-			if second.standing.Trial.Request != nil {
+			if second.state.Evaluation.Request != nil {
 				t.Error("a sign-off is asked for, though the first Release has no approvers")
 			}
 
@@ -99,7 +99,7 @@ func TestTheApproversOfTheFirstReleaseSignOffASecondThatSharesASecret(t *testing
 	second := first.second(spec.Gates{Disabled: true}, "shop", otherWrites...)
 	second.wantNothingServing()
 	second.wantGate(promotion.ReplayGate, promotion.GatePassed)
-	report, _, err := second.Shown(t.Context(), second.key, second.standing.Trial.Request.ID)
+	report, _, err := second.Shown(t.Context(), second.key, second.state.Evaluation.Request.ID)
 	if err != nil || report.Serving.Digest != first.active.Digest {
 		t.Fatalf("the signer is shown %+v: %v", report, err)
 	}

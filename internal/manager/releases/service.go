@@ -100,12 +100,12 @@ func (s *Service) append(ctx context.Context, key Key, history, events []promoti
 	}
 	var signOff *model.Approval
 	if slices.ContainsFunc(events, func(e promotion.Event) bool { return e.Kind == promotion.Asked || e.Kind == promotion.Signed }) {
-		trial := promotion.Current(slices.Concat(history, events))
-		approvers, err := s.Approvers(ctx, key.Namespace, trial.Gates)
+		evaluation := promotion.Current(slices.Concat(history, events))
+		approvers, err := s.Approvers(ctx, key.Namespace, evaluation.Gates)
 		if err != nil {
 			return err
 		}
-		signOff = new(trial.Approval(key.Name, approvers))
+		signOff = new(evaluation.Approval(key.Name, approvers))
 	}
 	return s.db.Update(ctx, func(tx *store.Tx) error {
 		if err := histories.Append(tx, key.Tenant, key.Name, len(history), events...); err != nil {

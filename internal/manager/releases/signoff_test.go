@@ -35,7 +35,7 @@ func TestOnePersonSignsOffOnceUnderAnyName(t *testing.T) {
 func TestRestoringAGatesTTLRevivesNoSignOff(t *testing.T) {
 	t.Parallel()
 	r := needingTwo(t)
-	first := r.standing.Trial.Request.ID
+	first := r.state.Evaluation.Request.ID
 	r.Cluster.Gate[1].TTL = "1m"
 	r.advance()
 	r.Clock.Advance(time.Hour)

@@ -20,7 +20,7 @@ func TestAWriteThatWaitedOnAnUnblockedReadIsMissing(t *testing.T) {
 	agent.Refund("x1", 99999, "c", spec.Refuse)
 
 	r.propose()
-	shown, _, err := r.Shown(t.Context(), r.key, r.standing.Trial.Request.ID)
+	shown, _, err := r.Shown(t.Context(), r.key, r.state.Evaluation.Request.ID)
 	must(0, err)
 	for name, found := range map[string]*replay.Comparison{"diff": r.preview(spec.ReplayGate{}).Findings.Replay, "the sign-off": shown.Findings.Replay} {
 		if found.Loosened != 1 || found.Missing != 1 || !slices.ContainsFunc(found.Examples, func(change replay.Change) bool {

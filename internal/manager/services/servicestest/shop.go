@@ -30,8 +30,10 @@ func NewShop(t testing.TB, edits ...string) *Shop {
 	t.Helper()
 	s := &Shop{Desk: New(t), Answers: map[string]string{
 		"login c1": `{"id":"c1"}`, "login c2": `{"id":"c2"}`, "get_account c1": `{"balance":432.1,"seen":1}`,
-		"get_order o1": `{"customer":"c1","status":"open","skus":["a","b"]}`, "get_order o2": `{"customer":"c1","status":"open","skus":["a","b"]}`,
-		"get_order o3": `{"customer":"c1","status":"open","skus":["c"]}`, "get_order o9": `{"customer":"c2","status":"open","skus":[]}`,
+		"get_order o1":  `{"customer":"c1","status":"open","skus":["a","b"]}`,
+		"get_order o2":  `{"customer":"c1","status":"open","skus":["a","b"]}`,
+		"get_order o3":  `{"customer":"c1","status":"open","skus":["c"]}`,
+		"get_order o9":  `{"customer":"c2","status":"open","skus":[]}`,
 		"get_product a": `{"price":10.1}`, "get_product b": `{"price":20.2}`, "get_product c": `{"price":150}`,
 	}}
 	s.Serve(packtest.Shop(t, edits...))
