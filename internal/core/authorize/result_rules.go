@@ -11,9 +11,6 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// outcomeWithheld is how rules see an earlier read whose result the agent was not shown.
-const outcomeWithheld spec.Outcome = "withheld"
-
 // lookupRead is a lookup that a call's result answers.
 type lookupRead struct {
 	*pack.Lookup
@@ -96,7 +93,7 @@ func (o *Observation) identify(values *ruleValues) *rejection {
 func (o *Observation) ruleEvidence(state SettleState, settlement Settlement, versions map[string]int64) []Evidence {
 	request, outcome := o.claim.Request, o.outcome
 	if settlement.Verdict == spec.Withhold && !o.tool.IsWrite() {
-		outcome = outcomeWithheld
+		outcome = pack.OutcomeWithheld
 	}
 	if state.Operation != nil && !o.supersedes(*state.Operation) {
 		return nil

@@ -71,6 +71,8 @@ type Expr struct {
 	Text string
 	// Uses are the values that it reads, itself or through variables.
 	Uses []Path
+	// Comparisons are those of a path with a constant, in it or in its variables.
+	Comparisons []Comparison
 
 	program cel.Program
 	// notes describes the places whose values are reported.
@@ -92,6 +94,14 @@ type Path struct {
 	Sites []Site
 	// Optional is set if the expression tests whether the last field is there.
 	Optional bool
+}
+
+// Comparison is a place where a value is compared with a constant.
+type Comparison struct {
+	Path Path
+	Site Site
+	// Type is the constant's JSON type: string, number or boolean. Text is its value if it is a string.
+	Type, Text string
 }
 
 // Site is a line of a variable or, if Variable is empty, of the expression itself.

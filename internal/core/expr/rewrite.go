@@ -52,13 +52,15 @@ type rewriter struct {
 	lastID   int64
 	// locals are the variables of the enclosing comprehensions, each with its path if it has one.
 	locals map[string]*Path
-	err    error
+	// paths has those of the operands that have been rewritten, by their ids.
+	paths map[int64]*Path
+	err   error
 }
 
 func newRewriter(env *Env, tree *ast.AST, text string) *rewriter {
 	return &rewriter{
 		ExprFactory: ast.NewExprFactory(), env: env, tree: tree, compiled: &Expr{Text: text},
-		lastID: ast.MaxID(tree), locals: map[string]*Path{},
+		lastID: ast.MaxID(tree), locals: map[string]*Path{}, paths: map[int64]*Path{},
 	}
 }
 
@@ -110,10 +112,11 @@ func (r *rewriter) rewrite(e ast.Expr) ast.Expr {
 // operand rewrites an expression, and returns its path if it is one.
 func (r *rewriter) operand(e ast.Expr) (ast.Expr, *Path) {
 	if !r.isPath(e) {
-		return r.compound(e), nil
+		return r.path(e)
 	}
 	rewritten, path := r.path(e)
 	r.use(path)
+	r.paths[e.ID()] = path
 	root := e
 	for operand := operandOf(e); operand != nil; operand = operandOf(root) {
 		root = operand
@@ -165,7 +168,12 @@ func (r *rewriter) path(e ast.Expr) (ast.Expr, *Path) {
 	case r.isLookup(e):
 		return r.lookup(e)
 	case operand == nil:
-		return r.compound(e), nil
+		rewritten := r.compound(e)
+		// The items that a filter keeps have the fields of those that it was given.
+		if macro, isMacro := r.tree.SourceInfo().GetMacroCall(e.ID()); isMacro && macro.AsCall().FunctionName() == operators.Filter {
+			r.paths[e.ID()] = r.paths[e.AsComprehension().IterRange().ID()]
+		}
+		return rewritten, r.paths[e.ID()]
 	}
 	inner, path := r.path(operand)
 	if selection := e.AsSelect(); e.Kind() == ast.SelectKind && selection.IsTestOnly() {
@@ -210,6 +218,9 @@ func (r *rewriter) name(e ast.Expr) *Path {
 	case isVariable:
 		for _, path := range r.env.variables[name].Uses {
 			r.use(&path)
+		}
+		for _, comparison := range r.env.variables[name].Comparisons {
+			r.compare(comparison)
 		}
 		return r.env.variables[name].alias
 	case r.isRoot(e):
@@ -306,6 +317,7 @@ func (r *rewriter) call(e ast.Expr) ast.Expr {
 			rewritten[i] = r.charged(operand, rate)
 		}
 	}
+	r.findComparisons(e)
 	if call.IsMemberFunction() {
 		return r.NewMemberCall(r.id(e), function, rewritten[0], rewritten[1:]...)
 	}

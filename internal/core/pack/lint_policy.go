@@ -1,11 +1,14 @@
 package pack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/expr"
 )
@@ -55,18 +58,98 @@ func (p *Pin) lintExpr(faults *contract.Faults, path string, e *expr.Expr, tools
 			lintFields(faults, path, e, use, read, read)
 		case use.Root == expr.Args, use.Root == expr.Result:
 			lintFields(faults, path, e, use, tools, p.Tools())
+		case use.Root == expr.Calls && len(use.Fields) > 2 && use.Fields[1] == expr.Args:
+			use.Root, use.Fields, use.Sites = expr.Args, use.Fields[2:], use.Sites[2:]
+			if lacking, _, _ := missingField(use, p.Tools()); len(lacking) == len(p.tools) {
+				lintFields(faults, path, e, use, p.Tools(), p.Tools())
+			}
 		}
 	}
+	if e != nil {
+		for _, comparison := range e.Comparisons {
+			if problem := p.lintComparison(comparison, tools); problem != "" {
+				value := pathText(comparison.Path.Root, comparison.Path.Fields)
+				faults.Addf(sitePath(path, comparison.Site), "compares %s with %s", value, problem)
+			}
+		}
+	}
+}
+
+// OutcomeWithheld is how rules see an earlier read whose result the agent was not shown.
+const OutcomeWithheld spec.Outcome = "withheld"
+
+// callOutcomes are the values of an earlier call's outcome.
+var callOutcomes = []string{
+	string(spec.InFlight), string(spec.Confirmed), string(spec.NotApplied), string(spec.Partial), string(spec.Failed),
+	string(spec.Unknown), string(OutcomeWithheld),
+}
+
+// lintComparison describes a constant that the value can never be. Under != or size(), such a slip would let calls through.
+func (p *Pin) lintComparison(c expr.Comparison, tools []*Pinned) string {
+	var types, values []string
+	isClosed := true
+	switch text := pathText(c.Path.Root, c.Path.Fields); {
+	case c.Path.IsLookup:
+		tools = []*Pinned{p.Tool(p.Pack.LookupTool(c.Path.Root))}
+		fallthrough
+	case c.Path.Root == expr.Args, c.Path.Root == expr.Result:
+		types, values = describeField(c.Path, tools)
+		isClosed = false
+	case text == "calls[].outcome":
+		values = callOutcomes
+	case text == "calls[].tool", text == "tool.name":
+		values = slices.Sorted(maps.Keys(p.byName))
+	case text == "tool.id":
+		values = slices.Sorted(maps.Keys(p.tools))
+	case slices.Contains(p.Pack.Identities(), text):
+		types = []string{"string"}
+	}
+	if len(types) > 0 && !slices.Contains(types, c.Type) {
+		return fmt.Sprintf("a %s, and it is of the type %s; correct the constant, or convert the value with double() or string()",
+			c.Type, types[0])
+	}
+	if len(values) == 0 || c.Type != "string" || slices.Contains(values, c.Text) {
+		return ""
+	}
+	// A rule may test for a value that a schema's enum rules out, so there only a near miss counts.
+	if advice := contract.Suggest(c.Text, values, ""); advice != "" || isClosed {
+		return fmt.Sprintf("%q, which it never is; %s", c.Text, cmp.Or(advice, "it is one of "+few(values)))
+	}
+	return ""
+}
+
+// describeField returns the types and listed values of a field, over some tools. It returns none if any tool leaves them open.
+func describeField(use expr.Path, tools []*Pinned) (types, values []string) {
+	// A comprehension over a map gives keys, not the values that the schema describes. has() gives a boolean.
+	if use.Optional || len(use.Fields) == 0 || use.Fields[len(use.Fields)-1] == expr.AnyField {
+		return nil, nil
+	}
+	for _, tool := range tools {
+		own, listed := schemaOf(use, tool).describe(use.Fields)
+		if len(own) == 0 {
+			return nil, nil
+		}
+		types, values = append(types, own...), append(values, listed...)
+	}
+	return types, values
+}
+
+func schemaOf(use expr.Path, tool *Pinned) *Schema {
+	if !use.IsLookup && use.Root == expr.Args {
+		return tool.Capability.Input
+	}
+	return tool.Capability.Output
+}
+
+func pathText(root string, fields []string) string {
+	return strings.ReplaceAll(strings.Join(append([]string{root}, fields...), "."), "..", "[].")
 }
 
 // missingField says which tools' schemas lack a path, how far it leads in them, and which fields they have there.
 func missingField(use expr.Path, tools []*Pinned) (lacking, known []string, depth int) {
 	for _, tool := range tools {
-		schema := tool.Capability.Output
-		if !use.IsLookup && use.Root == expr.Args {
-			schema = tool.Capability.Input
-		}
-		if reached, others := schema.reach(use.Fields); reached < len(use.Fields) && use.Fields[reached] != expr.AnyField {
+		reached, others := schemaOf(use, tool).reach(use.Fields)
+		if reached < len(use.Fields) && use.Fields[reached] != expr.AnyField {
 			lacking, known, depth = append(lacking, tool.Name), append(known, others...), max(depth, reached)
 		}
 	}
@@ -90,7 +173,7 @@ func lintFields(faults *contract.Faults, path string, e *expr.Expr, use expr.Pat
 			where = "any pinned tool"
 		}
 	}
-	text := strings.ReplaceAll(strings.Join(append([]string{use.Root}, use.Fields[:depth+1]...), "."), "..", "[].")
+	text := pathText(use.Root, use.Fields[:depth+1])
 	isTested := slices.ContainsFunc(e.Uses, func(other expr.Path) bool {
 		return other.Optional && other.Root == use.Root && len(other.Fields) > depth &&
 			slices.Equal(other.Fields[:depth+1], use.Fields[:depth+1])

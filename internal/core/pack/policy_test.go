@@ -52,6 +52,13 @@ func TestAFaultInAPolicyHasItsPlace(t *testing.T) {
 		{"[pay, cancel]", "[pay, cancle]", `rules[2].tools[1]: "cancle" names no pinned tool; did you mean "cancel"`},
 		{"[pay, cancel]", "[pay, note]", "rules[2].require: reads args.order, which the schema of note does not have; name fewer tools"},
 		{"[pay, cancel]", "[shop_*]", `rules[2].tools[0]: "shop_*" names no pinned tool`},
+		{"c.tool == 'note'", "c.tool == 'nte'", `rules[5].require: compares calls[].tool with "nte", which it never is; did you mean "note"`},
+		{"'not_applied'", "'refused'", `rules[5].require: compares calls[].outcome with "refused", which it never is; it is one of`},
+		{open, `"calls.filter(c, true).all(c, !(c.tool in ['pay', 'shop.note']))"`, `compares calls[].tool with "shop.note"`},
+		{open, `"calls.all(c, c.args.txt != '')"`, `rules[2].require: reads args.txt, which the schema of`},
+		{open, "tool.name != 'py'", `rules[2].require: compares tool.name with "py"`},
+		{open, "customer != 7", "rules[2].require: compares customer with a number, and it is of the type string"},
+		{">= total", ">= '50'", "rules[3].require: compares account.balance with a string, and it is of the type number"},
 		{"[pay, cancel]", "[]", "rules[2].tools: is empty"},
 		{"name: balance", "name: open", "rules[3].name: duplicate id"},
 		{"{approval: FINANCE}", "approve", "rules[4].otherwise: must be refuse, escalate, or"},
@@ -77,7 +84,9 @@ func TestAFaultInAPolicyHasItsPlace(t *testing.T) {
 			t.Errorf("with %s: got %v, want %s", c.new, faults, c.want)
 		}
 	}
-	for _, guarded := range []string{"!has(args.order) || args.order != ''", "tool.name == 'note' || args.order != ''", "args.?order.orValue('') != 'x'"} {
+	for _, guarded := range []string{"!has(args.order) || args.order != ''", "tool.name == 'note' || args.order != ''", "args.?order.orValue('') != 'x'",
+		"has(args.order) == true", "args.all(key, key != 'x')", "calls.all(c, c.tool != 'note' || c.args.text != 'x')",
+	} {
 		if faults := policyFaults(t, "[pay, cancel]", `["*"]`, open, strconv.Quote(guarded)); len(faults) > 0 {
 			t.Errorf("%s: %v", guarded, faults)
 		}

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -120,17 +121,23 @@ func (s *Schema) Declares(property string) bool {
 // properties that the schema lists at that point. Unlike MayHave, which must not change because stored pins depend on it,
 // reach follows references, alternatives and lists.
 func (s *Schema) reach(fields []string) (depth int, known []string) {
+	_, depth, known = s.walk(fields)
+	return depth, known
+}
+
+// walk is reach that also returns the schemas of the value at the path, if it can tell.
+func (s *Schema) walk(fields []string) (nodes []*jsonschema.Schema, depth int, known []string) {
 	if s == nil {
-		return len(fields), nil
+		return nil, len(fields), nil
 	}
-	nodes := []*jsonschema.Schema{s.compiled}
+	nodes = withSubschemas([]*jsonschema.Schema{s.compiled})
 	for i, field := range fields {
 		var next []*jsonschema.Schema
 		known = nil
 		_, notIndex := strconv.Atoi(field)
 		for _, node := range withSubschemas(nodes) {
 			if hasUnlistedFields(node) {
-				return len(fields), nil
+				return nil, len(fields), nil
 			}
 			known = slices.Concat(known, slices.Collect(maps.Keys(node.Properties)))
 			if property := node.Properties[field]; property != nil {
@@ -144,10 +151,31 @@ func (s *Schema) reach(fields []string) (depth int, known []string) {
 			}
 		}
 		if nodes = withSubschemas(next); len(nodes) == 0 && len(known) > 0 {
-			return i, known
+			return nil, i, known
 		}
 	}
-	return len(fields), nil
+	return nodes, len(fields), nil
+}
+
+// describe returns the JSON types that the value at a path may have, and the strings that an enum lists for it.
+func (s *Schema) describe(fields []string) (types, values []string) {
+	nodes, _, _ := s.walk(fields)
+	for _, node := range nodes {
+		if node.Types != nil {
+			types = append(types, node.Types.ToStrings()...)
+		} else if len(subschemas(node)) == 0 {
+			types = append(types, "string", "number", "boolean")
+		}
+		for _, value := range cmp.Or(node.Enum, &jsonschema.Enum{}).Values {
+			if text, isText := value.(string); isText {
+				values = append(values, text)
+			}
+		}
+	}
+	if slices.Contains(types, "integer") {
+		types = append(types, "number")
+	}
+	return types, values
 }
 
 // withSubschemas returns some schemas with all those that describe the same value, once each and without nils.
