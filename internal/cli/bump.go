@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -39,14 +41,17 @@ gets the new pin as its candidate.`,
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Dir = args[0]
-			plan, err := e.planBump(cmd.Context(), request)
+			plan, err := e.planBump(cmd.Context(), &request)
 			if err == nil && !dryRun {
 				err = manifest.WriteFiles(plan.Files)
 			}
 			if err != nil {
 				return err
 			}
-			return e.show(e.out, func(p *page) { p.bump(plan, request.Dir, dryRun) })
+			if err := e.show(e.out, func(p *page) { p.bump(plan, request.Dir, dryRun) }); err != nil {
+				return err
+			}
+			return e.warnOfLint(cmd.Context(), request.Objects, plan)
 		},
 	}
 	addRecursiveFlag(cmd, &request.Recursive)
@@ -57,7 +62,7 @@ gets the new pin as its candidate.`,
 	return cmd
 }
 
-func (e env) planBump(ctx context.Context, request versions.Request) (*versions.Plan, error) {
+func (e env) planBump(ctx context.Context, request *versions.Request) (*versions.Plan, error) {
 	if info, err := os.Stat(request.Dir); err != nil {
 		return nil, err
 	} else if !info.IsDir() {
@@ -73,11 +78,34 @@ func (e env) planBump(ctx context.Context, request versions.Request) (*versions.
 	if request.Generated, err = importer.Generated(request.Dir, request.Objects); err != nil {
 		return nil, err
 	}
-	plan, err := versions.Bump(ctx, request)
+	plan, err := versions.Bump(ctx, *request)
 	if err != nil {
 		return nil, fmt.Errorf("%w\nNothing was written", err)
 	}
 	return plan, nil
+}
+
+// warnOfLint prints the errors that lint finds in the objects once a plan is carried out.
+func (e env) warnOfLint(ctx context.Context, before []manifest.Object, plan *versions.Plan) error {
+	var objects []manifest.Object
+	reread := map[string]bool{}
+	for _, object := range before {
+		if content, edited := plan.Files[object.File]; !edited {
+			objects = append(objects, object)
+		} else if !reread[object.File] {
+			found, err := manifest.Read(object.File, bytes.NewReader(content))
+			if err != nil {
+				return err
+			}
+			objects, reread[object.File] = append(objects, found...), true
+		}
+	}
+	all := check(objects...)
+	findGaps(ctx, all)
+	if errors.Is(e.refuseFaulty(all), errReported) {
+		fmt.Fprintln(e.err, "warning: these files fail kubectl writ lint. Correct the errors above, and bump again before you apply them.")
+	}
+	return nil
 }
 
 func (p *page) bump(plan *versions.Plan, dir string, dryRun bool) {

@@ -224,3 +224,16 @@ func TestABumpThatFailsWritesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestBumpWarnsOfAPackThatFailsLint(t *testing.T) {
+	t.Chdir(devDir(t))
+	d := bumpDir{t}
+	d.edit("release.yaml", "approval: absent", "approval: finance")
+	if out := d.run("bump .", "raised "); strings.Contains(out, "warning") {
+		t.Error(out)
+	}
+	d.edit("pack.yaml", "expect: pending", "expect: allow")
+	for _, command := range []string{"bump --dry-run .", "bump ."} {
+		d.run(command, "raised ", "waits for a reviewer", "warning: these files fail kubectl writ lint")
+	}
+}

@@ -116,12 +116,18 @@ func TestDevReloadsUnderOpenConversations(t *testing.T) {
 	agent.call("cancel", "asha-3", "")
 }
 
-func TestDevAsksInATerminal(t *testing.T) {
+func openTerminal(t *testing.T) (keyboard, terminal *os.File) {
+	t.Helper()
 	keyboard, terminal, err := pty.Open()
 	if err != nil {
 		t.Skipf("no terminal can be opened: %v", err)
 	}
 	t.Cleanup(func() { _, _ = keyboard.Close(), terminal.Close() })
+	return keyboard, terminal
+}
+
+func TestDevAsksInATerminal(t *testing.T) {
+	keyboard, terminal := openTerminal(t)
 	dir := devDir(t)
 	writeDevFile(t, dir, "escalations.yaml",
 		"{apiVersion: writ.dev/v1alpha1, kind: ApprovalGate, metadata: {name: escalations}, spec: {role: lead, users: [lee]}}")
@@ -146,7 +152,7 @@ func TestDevAsksInATerminal(t *testing.T) {
 	answer("n too much", "Denied")
 	agent.call("cancel", "asha-large-2", "too much")
 
-	dev.edit("{approval: finance}", "escalate", `Reloaded`)
+	dev.edit("{approval: finance}", "escalate", `Reloaded.*\n.*ended 0 open requests and 1 denial`)
 	agent.call("cancel", "asha-large-2", "(large)")
 	answer("y", "Approved")
 	agent.call("cancel", "asha-large-2", "")
@@ -165,19 +171,60 @@ func TestDevSavesWhatSimulateAndTestRead(t *testing.T) {
 	agent.call("cancel", "asha-large", "approval_required")
 	dev.stop()
 
-	output, status := runPlugin(t, "simulate", dir, transcripts, "-o", "jsonl")
-	var verdicts []string
-	for _, match := range regexp.MustCompile(`"verdict": ?"(\w+)"`).FindAllStringSubmatch(output, -1) {
-		verdicts = append(verdicts, match[1])
-	}
-	if got := strings.Join(verdicts, " "); status != 0 || got != "allow refuse refuse withhold allow pending" {
-		t.Errorf("simulate gave %s:\n%s\n%s", got, output, readText(t, transcripts))
-	}
+	wantSimulated(t, dir, transcripts, "allow refuse refuse withhold allow pending")
 
 	saved := readText(t, cases)
 	writeDevFile(t, dir, "pack.yaml", readText(t, filepath.Join(dir, "pack.yaml"))+"    "+strings.ReplaceAll(saved, "\n", "\n    "))
 	if output, status := runPlugin(t, "test", dir); status != 0 || strings.Count(saved, "- name:") != 4 {
 		t.Errorf("test gave:\n%s\nfor:\n%s", output, saved)
+	}
+}
+
+func TestSimulateGivesTheVerdictsThatDevGave(t *testing.T) {
+	keyboard, terminal := openTerminal(t)
+	dir, transcripts := devDir(t), filepath.Join(t.TempDir(), "seen.jsonl")
+	// Every cancellation then has the same subjects, and a long id makes it wait.
+	writeDevFile(t, dir, "pack.yaml", strings.NewReplacer(
+		"order(args.id).status", "order('asha-1').status", "order(args.id).total <= 100", "size(args.id) <= 6",
+	).Replace(readText(t, "testdata/dev/pack.yaml")))
+	dev := startDev(t, terminal, dir, "--url", newDevShop(t).url, "--transcripts", transcripts)
+	logIn := func(conversation string) devAgent {
+		agent := dev.connect(conversation)
+		agent.call("log_in", "asha", "")
+		return agent
+	}
+	logIn("first").call("cancel", "asha-1", "")
+	agent := logIn("second")
+	agent.call("cancel", "asha-1", "")
+	agent.call("cancel", "asha-large", "approval_required")
+	dev.await(`Approve\?`)
+	if _, err := io.WriteString(keyboard, "n\n"); err != nil {
+		t.Fatal(err)
+	}
+	dev.await(`Denied`)
+	agent.call("cancel", "asha-2", "approval_required")
+	dev.await(`No rule holds this call itself.* is denied.\n.*Approve\?`)
+	agent = logIn("third")
+	agent.call("cancel", "asha-large", "approval_denied")
+	agent.call("cancel", "asha-3", "approval_required")
+	dev.stop()
+
+	wantSimulated(t, dir, transcripts, "allow allow allow repeat pending pending allow refuse pending")
+	// Other rules still count: the second conversation's request is not made, and the last call is refused.
+	writeDevFile(t, dir, "pack.yaml", strings.NewReplacer("<= 6", "<= 60", "== 'pending'", "== 'pending' && args.id != 'asha-3'").
+		Replace(readText(t, filepath.Join(dir, "pack.yaml"))))
+	wantSimulated(t, dir, transcripts, "allow allow allow repeat allow allow allow refuse refuse")
+}
+
+func wantSimulated(t *testing.T, dir, transcripts, want string) {
+	t.Helper()
+	output, status := runPlugin(t, "simulate", dir, transcripts, "-o", "jsonl")
+	var verdicts []string
+	for _, match := range regexp.MustCompile(`"verdict": ?"(\w+)"`).FindAllStringSubmatch(output, -1) {
+		verdicts = append(verdicts, match[1])
+	}
+	if got := strings.Join(verdicts, " "); status != 0 || got != want {
+		t.Errorf("simulate gave %s:\n%s\n%s", got, output, readText(t, transcripts))
 	}
 }
 

@@ -52,10 +52,15 @@ func (d *devSession) watch(ctx context.Context, server *dev.Server, serving *dev
 			d.keepServing(err)
 			continue
 		}
-		if err := server.Reload(steady, next.Config); err != nil {
+		ended, err := server.Reload(steady, next.Config)
+		if err != nil {
 			return fmt.Errorf("reloading %s: %w", d.dir, err)
 		}
 		fmt.Fprintf(d.out, "%s  Reloaded %s.\n", d.now().Format(time.TimeOnly), next.Pin.Pack.Version)
+		if ended != (dev.Ended{}) {
+			fmt.Fprintf(d.out, "          That ended %s and %s. The new rules decide those calls afresh.\n",
+				count(ended.Requests, "open request"), count(ended.Denials, "denial"))
+		}
 		d.report(ctx, next, serving.notes)
 		serving = next
 	}

@@ -165,7 +165,12 @@ func (s *Server) show(ctx context.Context, request model.Approval) error {
 		if details.Settled != nil {
 			text.value("result", details.Settled.Result.Value)
 		}
-		text.reasons(call{DecisionPayload: details.Decided})
+		decided := call{DecisionPayload: details.Decided}
+		text.reasons(decided)
+		if earlier := decided.inheritedFrom(request.Gate); earlier != nil && request.Kind == "" {
+			text.detail("No rule holds this call itself. It waits because an earlier request for this tool about %s is %s.",
+				cmp.Or(earlier.Subjects.String(), "no particular subject"), earlier.State)
+		}
 	}
 	text.detail("%s for the gate %s, by the rule %s. %s", cmp.Or(request.Kind, "Request"), request.Gate, cmp.Or(request.Rule, "-"), prompt)
 	s.printer.write(&text)

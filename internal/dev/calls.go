@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
@@ -28,6 +29,20 @@ func (c call) answer() (spec.Verdict, *spec.Reason) {
 }
 
 func (c call) isLookup() bool { return c.Request.Call.Lookup != "" }
+
+// inheritedFrom returns the earlier request that makes a call wait for a gate, unless the call's own rules name that gate.
+func (c call) inheritedFrom(gate string) *model.Approval {
+	if slices.ContainsFunc(c.Decision.RequiredGates, func(need authorize.RequiredGate) bool { return need.Gate == gate }) {
+		return nil
+	}
+	var earliest *model.Approval
+	for _, request := range c.Facts.Approvals {
+		if request.Gate == gate && request.Binds() && (earliest == nil || request.RequestedAt.Before(earliest.RequestedAt)) {
+			earliest = &request
+		}
+	}
+	return earliest
+}
 
 // toolName returns the name by which agents know a capability.
 func toolName(pin *pack.Pin, id string) string {

@@ -15,20 +15,31 @@ import (
 	"github.com/writ-dev/writ/internal/store"
 )
 
+// Ended counts what a reload has ended. Requests are those that were pending, or approved and not yet used.
+type Ended struct{ Requests, Denials int }
+
 // Reload serves another Config, once the calls in flight have settled. Its versions need not be new.
 // Unlike a promotion, it moves open runs to the new pin. After an error the Server must be closed.
-func (s *Server) Reload(ctx context.Context, config Config) error {
+func (s *Server) Reload(ctx context.Context, config Config) (ended Ended, err error) {
 	defer s.traffic.pause()()
 	if err := s.publish(ctx, config); err != nil {
-		return err
+		return ended, err
 	}
 	before := s.cluster.Swap(&config)
 	if before == nil || before.Pin.Digest == config.Pin.Digest {
-		return nil
+		return ended, nil
 	}
-	if err := s.services.DB.Update(ctx, voidRequests); err != nil {
+	err = s.services.DB.Update(ctx, func(tx *store.Tx) (err error) {
+		ended, err = voidRequests(tx)
 		return err
+	})
+	if err != nil {
+		return ended, err
 	}
+	return ended, s.moveRuns(ctx, before.Pin, config.Pin)
+}
+
+func (s *Server) moveRuns(ctx context.Context, from, to *pack.Pin) error {
 	const everyRun = 1 << 30
 	runs, err := store.Get(ctx, s.services.DB, func(tx *store.Tx) ([]store.Run, error) { return tx.Runs().Open(tenant, everyRun) })
 	if err != nil {
@@ -38,7 +49,7 @@ func (s *Server) Reload(ctx context.Context, config Config) error {
 		if runs[i].Executes != "" {
 			continue
 		}
-		if err := s.move(ctx, &runs[i], before.Pin, config.Pin); err != nil {
+		if err := s.move(ctx, &runs[i], from, to); err != nil {
 			return err
 		}
 	}
@@ -74,23 +85,28 @@ func (s *Server) publish(ctx context.Context, config Config) error {
 
 // voidRequests ends the requests that earlier rules made. One that is pending or denied would otherwise go on
 // blocking a call that the new rules allow.
-func voidRequests(tx *store.Tx) error {
+func voidRequests(tx *store.Tx) (ended Ended, _ error) {
 	live, err := tx.Approvals().Live(store.LiveApprovals{
 		Tenant: tenant, States: []model.ApprovalState{model.ApprovalPending, model.ApprovalApproved, model.ApprovalDenied},
 	})
 	if err != nil {
-		return err
+		return ended, err
 	}
 	for _, request := range live {
+		if request.State == model.ApprovalDenied {
+			ended.Denials++
+		} else {
+			ended.Requests++
+		}
 		request.State = model.ApprovalVoid
 		if err := tx.Approvals().Save(tenant, request.Approval); err != nil {
-			return err
+			return ended, err
 		}
 		if err := tx.Runs().EndWaits(tenant, request.ID); err != nil {
-			return err
+			return ended, err
 		}
 	}
-	return nil
+	return ended, nil
 }
 
 // move puts a run under another pin, with the identities and evidence that its results would have given there.

@@ -81,7 +81,7 @@ func Open(ctx context.Context, config Config, out io.Writer, log *slog.Logger) (
 	s.services.Limiter.Requests.Timeout, s.services.Calls.Observer = 0, s.traffic
 	s.manager = uplinkserver.New(s.services, s.cluster, managerLog)
 	if err = ledger.Checkpoint.Publish(ctx); err == nil {
-		err = s.Reload(ctx, config)
+		_, err = s.Reload(ctx, config)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

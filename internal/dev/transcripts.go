@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/store"
+	"github.com/writ-dev/writ/internal/transcript"
 )
 
 // Transcript is one conversation's calls and results, in the OpenAI chat format.
@@ -38,9 +40,10 @@ type message struct {
 }
 
 type toolCall struct {
-	ID       string   `json:"id"`
-	Type     string   `json:"type"`
-	Function function `json:"function"`
+	ID       string             `json:"id"`
+	Type     string             `json:"type"`
+	Function function           `json:"function"`
+	Gateway  transcript.Gateway `json:"writ,omitzero"`
 }
 
 type function struct {
@@ -99,12 +102,38 @@ func newTranscript(pin *pack.Pin, id string, calls []call) Transcript {
 				t.Lookups = append(t.Lookups, read)
 			}
 			lookups = nil
+			asked := toolCall{c.Decision.ID, "function", function{name, string(made.Args)}, c.note()}
 			t.Messages = append(t.Messages,
-				message{Role: "assistant", ToolCalls: []toolCall{{c.Decision.ID, "function", function{name, string(made.Args)}}}},
+				message{Role: "assistant", ToolCalls: []toolCall{asked}},
 				message{Role: "tool", ToolCallID: c.Decision.ID, Content: new(c.resultText())})
 		}
 	}
 	return t
+}
+
+// note returns what a simulation could not tell from the call and its result.
+func (c call) note() transcript.Gateway {
+	verdict, reason := c.Decision.Verdict, c.Decision.Reason
+	note := transcript.Gateway{NotSent: verdict != spec.Allow, Again: c.Request.Call.Repeats != "" && verdict != spec.Repeat}
+	if reason == nil {
+		return note
+	}
+	answer := &transcript.Answer{Verdict: verdict, Code: reason.Code, Rule: reason.Rule, Message: reason.Message}
+	switch reason.Code {
+	case authorize.CodeApprovalDenied, authorize.CodeEscalationUpheld, authorize.CodeOutputDenied:
+		note.Answer = answer
+	case authorize.CodeRepeat, authorize.CodeAlreadySent:
+		if earlier := c.Facts.Operation; earlier != nil {
+			note.Answer, answer.Cause = answer, earlier.Decision
+		}
+	case authorize.CodeApprovalRequired:
+		for _, gate := range c.Decision.Gates {
+			if earlier := c.inheritedFrom(gate.Gate); earlier != nil && gate.Rule == reason.Rule {
+				note.Answer, answer.Cause = answer, earlier.Decision
+			}
+		}
+	}
+	return note
 }
 
 // isRetriedIn reports whether a call only had to wait, and was decided again later.

@@ -40,6 +40,9 @@ func (p *player) indexReads() {
 
 // mayHaveWritten reports whether a call may have changed something when it was recorded, whatever the policy says of it.
 func (p *player) mayHaveWritten(recorded transcript.Call) bool {
+	if recorded.Gateway.NotSent {
+		return false
+	}
 	call := p.callOf(recorded)
 	tool := p.pin.Tool(call.Capability)
 	if tool == nil || !tool.IsWrite() {

@@ -113,11 +113,13 @@ func (s *Simulator) Judge(ctx context.Context, t *transcript.Transcript) ([]Outc
 		p.indexReads()
 	}
 	outcomes := make([]Outcome, len(t.Calls))
+	p.verdicts = map[string]spec.Verdict{}
 	for i, call := range t.Calls {
 		if refused != nil {
 			outcomes[i] = newOutcome(spec.Refuse, refused)
 		} else {
 			outcomes[i] = p.play(ctx, i)
+			p.verdicts[call.ID] = outcomes[i].Verdict
 		}
 		outcomes[i].Transcript, outcomes[i].Call, outcomes[i].Tool = t.ID, call.ID, call.Tool
 		if err := ctx.Err(); err != nil {
@@ -168,6 +170,8 @@ type player struct {
 	unsent []bool
 	// operations holds the operation that each call made or was told to repeat, by position.
 	operations map[int]string
+	// verdicts holds those of the calls so far, by id.
+	verdicts map[string]spec.Verdict
 }
 
 // tick returns a later time than the last, as a live clock would. Transcripts do not say how long anything took.
@@ -189,8 +193,16 @@ func (p *player) play(ctx context.Context, at int) Outcome {
 		return Outcome{Verdict: spec.Refuse, Code: authorize.CodeCallLimit, Message: message}
 	}
 	p.playLookups(ctx)
-	call = p.repeated(call)
+	call = p.sentAgain(p.repeated(call))
+	if answer := p.calls[at].Gateway.Answer; answer != nil && p.stands(ctx, call, answer) {
+		return Outcome{Verdict: answer.Verdict, Code: answer.Code, Rule: answer.Rule, Message: answer.Message}
+	}
 	first, waits := p.try(ctx, call)
+	if waits && p.calls[at].Gateway.NotSent {
+		// The later calls that this request held say so themselves.
+		p.run.Abandon(p.tick())
+		return first
+	}
 	last := first
 	for round := 0; waits && round < maxRounds && p.run.Approve(p.tick()); round++ {
 		last, waits = p.try(ctx, call)
@@ -242,7 +254,7 @@ func (p *player) notSent(decision authorize.Decision) Outcome {
 	if needs := decision.Needs; needs != nil {
 		outcome.Verdict, outcome.Needs = Missing, &Read{Tool: p.pin.Tool(needs.Call.Capability).Name, Args: needs.Call.Args}
 		outcome.Message = fmt.Sprintf("The rule needs %s with %s.", outcome.Needs.Tool, outcome.Needs.Args)
-		if decision.Write {
+		if decision.Write && !p.calls[p.at].Gateway.NotSent {
 			// It may have been allowed, so later calls cannot be judged on what it would have changed.
 			p.run.Invalidate(decision)
 		}

@@ -158,6 +158,15 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestAWriteThatAGatewaySentAgainIsNoRepeat(t *testing.T) {
+	t.Parallel()
+	recorded, _ := script(strings.Repeat(`note {"text":"a"} > noted`+"\n", 2))
+	recorded.Calls[1].Gateway.Again = true
+	if got := must(newSimulator(t, packtest.Shop(t)).Judge(t.Context(), recorded))[1]; got.Verdict != spec.Allow {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestARunsCallsAreLimited(t *testing.T) {
 	t.Parallel()
 	recorded, _ := script(strings.Repeat("other {}\n", pack.MaxCalls+1))

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/writ-dev/writ/api/spec"
 )
 
 // parser pairs the calls of one transcript with their results.
@@ -70,6 +73,10 @@ func (p *parser) addMessage(m message) error {
 		if err := p.addCall(call.ID, call.Function); err != nil {
 			return err
 		}
+		if a := call.Gateway.Answer; a != nil && !slices.Contains([]spec.Verdict{spec.Repeat, spec.Refuse, spec.Pending}, a.Verdict) {
+			return errors.New("writ.answer.verdict must be repeat, refuse or pending")
+		}
+		p.calls[len(p.calls)-1].Gateway = call.Gateway
 	}
 	return nil
 }

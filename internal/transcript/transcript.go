@@ -42,6 +42,27 @@ type Call struct {
 	Result *Result
 	// Lookups are the reads that a gateway made just before the call.
 	Lookups []Call
+	Gateway Gateway
+}
+
+// Gateway is what a gateway noted about a call. It is zero if the conversation was recorded elsewhere.
+type Gateway struct {
+	// NotSent is set if the call never reached its tool.
+	NotSent bool `json:"not_sent,omitempty"`
+	// Again is set if the agent asked to send an earlier write again.
+	Again bool `json:"again,omitempty"`
+	// Answer is set if the call was stopped by an earlier write, request or denial, which may be another conversation's.
+	Answer *Answer `json:"answer,omitempty"`
+}
+
+// Answer is what a gateway told the agent.
+type Answer struct {
+	Verdict spec.Verdict `json:"verdict"`
+	Code    string       `json:"code"`
+	Rule    string       `json:"rule,omitempty"`
+	Message string       `json:"message,omitempty"`
+	// Cause is the id of the call that made the earlier write or request. A denial has none.
+	Cause string `json:"cause,omitempty"`
 }
 
 // Result is what a tool answered.

@@ -46,6 +46,7 @@ type message struct {
 type toolCall struct {
 	ID       label    `json:"id"`
 	Function function `json:"function"`
+	Gateway  Gateway  `json:"writ"`
 }
 
 type function struct {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	kjson "sigs.k8s.io/json"
@@ -170,7 +172,7 @@ func decodeSpec[Spec any](faults *contract.Faults, data []byte) *Spec {
 		unknown, err = kjson.UnmarshalStrict(sent, &r, kjson.DisallowUnknownFields)
 	}
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		faults.Addf(fieldPath(mistyped.Field), "must be %s, not %s", describeType(mistyped.Type), describeValue(mistyped.Value))
+		faults.Addf(mistypedPath(sent, mistyped), "must be %s, not %s", describeType(mistyped.Type), describeValue(mistyped.Value))
 		return nil
 	}
 	if err != nil {
@@ -200,6 +202,34 @@ func asSent(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	return json.Marshal(value)
+}
+
+// mistypedPath returns the path of a value of the wrong type. The decoder's own path lacks indexes and the keys of maps.
+func mistypedPath(data []byte, mistyped *json.UnmarshalTypeError) string {
+	field := fieldPath(mistyped.Field)
+	decoder := jsontext.NewDecoder(bytes.NewReader(data))
+	for decoder.InputOffset() < mistyped.Offset {
+		if _, err := decoder.ReadToken(); err != nil {
+			return field
+		}
+	}
+	var path strings.Builder
+	unmatched := strings.Split(field, ".")
+	for i, name := range slices.Collect(decoder.StackPointer().Tokens()) {
+		if kind, _ := decoder.StackIndex(i + 1); kind == '[' {
+			path.WriteString("[" + name + "]")
+			continue
+		}
+		path.WriteString("." + name)
+		if len(unmatched) > 0 && unmatched[0] == name {
+			unmatched = unmatched[1:]
+		}
+	}
+	if len(unmatched) > 0 {
+		// A type that decodes itself counts the offset from its own start.
+		return field
+	}
+	return strings.TrimPrefix(path.String(), ".")
 }
 
 // fieldPath drops the Go names of embedded structs from a decoder's path.

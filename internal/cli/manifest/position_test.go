@@ -27,6 +27,23 @@ func TestLine(t *testing.T) {
 	}
 }
 
+func TestAValueOfTheWrongTypeHasItsOwnLine(t *testing.T) {
+	const head = "apiVersion: writ.dev/v1alpha1\nkind: ContextPack\nmetadata: {name: a}\nspec:\n"
+	for text, want := range map[string]string{
+		"  rules:\n  - tools: [a]\n  - tools: b\n":      "spec.rules[1].tools",
+		"  rules:\n  - tools: [a]\n  - tools: {b: c}\n": "spec.rules[1].tools",
+		"  lookups:\n    a:\n      tool: [b]\n":         "spec.lookups.a.tool",
+	} {
+		objects, err := manifest.Read("file", strings.NewReader(head+text))
+		if err != nil || len(objects[0].Faults) != 1 {
+			t.Fatalf("%s: got %v, %v", text, objects, err)
+		}
+		if path := objects[0].Faults[0].Path; path != want || objects[0].Line(path) != 7 {
+			t.Errorf("got %s on line %d, want %s on line 7", path, objects[0].Line(path), want)
+		}
+	}
+}
+
 func FuzzLine(f *testing.F) {
 	const head = "kind: ContextPack\nspec:\n"
 	f.Add(head+"  rules: [{require: &a ! x, requireOfResult: *a}]\n  variables: {a.b: f(a, b)}", "spec.rules[0].require:2")

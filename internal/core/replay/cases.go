@@ -17,8 +17,8 @@ import (
 	"github.com/writ-dev/writ/internal/core/rego"
 )
 
-// caseApprover stands for whoever answers the requests of a case.
-const caseApprover = "approver"
+// caseApprover stands for whoever answers the requests of a case, and for their role. Messages put "a" before it.
+const caseApprover = "reviewer"
 
 // caseAgent makes the calls of a case.
 var caseAgent = model.Owner{Namespace: "default", Release: "case", ServiceAccount: "agent"}
@@ -148,6 +148,16 @@ func (r *Run) AddGate(id string) {
 
 // Approve approves the pending requests in a world that Open made, and reports whether there were any.
 func (r *Run) Approve(now time.Time) bool { return r.answerRequests(true, now) }
+
+// Abandon ends the pending requests without an answer.
+func (r *Run) Abandon(now time.Time) {
+	for i, approval := range r.world.Approvals {
+		if approval.State == model.ApprovalPending {
+			r.world.Approvals[i].State = model.ApprovalVoid
+		}
+	}
+	r.StopWaiting(now)
+}
 
 // stepOutcome is what became of one step.
 type stepOutcome struct {

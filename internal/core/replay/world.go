@@ -99,7 +99,24 @@ func (r *Run) CallWith(
 	}
 }
 
+// Preview decides a call from the results that the run has. It changes nothing.
+func (r *Run) Preview(ctx context.Context, call authorize.Call, now time.Time) authorize.Decision {
+	decided, _ := r.evaluate(ctx, call, authorize.LookupProgress{}, now)
+	return decided.Decision
+}
+
 func (r *Run) decide(ctx context.Context, call authorize.Call, lookups authorize.LookupProgress, now time.Time) authorize.DecisionPayload {
+	decided, changes := r.evaluate(ctx, call, lookups, now)
+	if decided.Decision.Needs == nil {
+		r.seq++
+		r.apply(changes)
+	}
+	return decided
+}
+
+func (r *Run) evaluate(
+	ctx context.Context, call authorize.Call, lookups authorize.LookupProgress, now time.Time,
+) (authorize.DecisionPayload, authorize.Changes) {
 	request := authorize.Request{
 		Run: r.run, Opening: r.opening, Progress: r.progress, Seq: r.seq + 1, Now: now, User: r.opening.User, Call: call, Lookups: lookups,
 	}
@@ -109,11 +126,7 @@ func (r *Run) decide(ctx context.Context, call authorize.Call, lookups authorize
 	})
 	facts := action.Relevant(r.facts(action.Query(), now))
 	decision, changes := action.Decide(ctx, facts)
-	if decision.Needs == nil {
-		r.seq++
-		r.apply(changes)
-	}
-	return authorize.DecisionPayload{Request: request, Facts: facts, Decision: decision}
+	return authorize.DecisionPayload{Request: request, Facts: facts, Decision: decision}, changes
 }
 
 // Settle takes the result of a call that was allowed.
