@@ -72,7 +72,7 @@ func TestLintAllowsNotesAndExtensions(t *testing.T) {
 
 func TestStrictLintFailsOnAFieldThatNoCaseGives(t *testing.T) {
 	files := libraryFiles(t, withRego(`deny contains {"rule": "R"} if input.evidence.loan_record.lost`)...)
-	const want = "warning: spec.active.pack: rego[a.rego]:1 reads evidence.loan_record.lost, which no result in the pack's cases has"
+	const want = "warning: line 34: spec.active.pack: rego[a.rego]:1 reads evidence.loan_record.lost, which no result in the pack's cases has"
 	if stdout, _, status := runOffline(t, files, "", "lint", "--strict", "deploy"); status != 1 || !strings.Contains(stdout, want) {
 		t.Errorf("exit status %d, want 1 and %q in:\n%s", status, want, stdout)
 	}
