@@ -176,7 +176,8 @@ func TestRacingRunsNeverPayTwiceOrUnapproved(t *testing.T) {
 			}
 		}
 	})
-	if !t.Failed() && (payments < 20 || approvedPayments < 10) {
+	// With -short, rapid draws a fifth as many histories.
+	if !t.Failed() && !testing.Short() && (payments < 20 || approvedPayments < 10) {
 		t.Errorf("the histories paid %d refunds and redeemed %d approvals, too few to show anything", payments, approvedPayments)
 	}
 }

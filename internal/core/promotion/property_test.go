@@ -235,7 +235,8 @@ func TestNoUnpassedOrWithdrawnPinEverServes(t *testing.T) {
 		}
 	})
 	for _, kind := range []promotion.EventKind{promotion.Passed, promotion.Signed, promotion.Overridden, promotion.Withdrawn, promotion.Reinstated} {
-		if !t.Failed() && seen[kind] < 30 {
+		// With -short, rapid draws a fifth as many histories.
+		if !t.Failed() && !testing.Short() && seen[kind] < 30 {
 			t.Errorf("only %d %s events came about, too few to show anything", seen[kind], kind)
 		}
 	}
