@@ -121,7 +121,7 @@ func (o *Observation) ruleEvidence(state SettleState, settlement Settlement, ver
 			e.Met, e.Content, e.Hash = true, o.result.Value, canon.DigestBytes(o.result.Value)
 			e.Versions, e.ValidUntil = map[string]int64{read.id: versions[read.id]}, request.Now.Add(read.MaxAge)
 		default:
-			e.Lookup.Code, e.Lookup.Temporary = cmp.Or(settlement.Reason, &spec.Reason{}).Code, o.failedTemporarily()
+			e.Lookup.Code, e.Lookup.Temporary = cmp.Or(settlement.Reason, &spec.Reason{}).Code, FailedTemporarily(o.result)
 			e.Lookup.Rule = cmp.Or(o.brokenRule, &RuleOutcome{}).Rule
 		}
 		all = append(all, e)
@@ -129,8 +129,9 @@ func (o *Observation) ruleEvidence(state SettleState, settlement Settlement, ver
 	return all
 }
 
-func (o *Observation) failedTemporarily() bool {
+// FailedTemporarily reports whether a call got no answer, or found its upstream busy or down.
+func FailedTemporarily(result spec.Result) bool {
 	const timeout, tooManyRequests, serverError = 408, 429, 500
-	status := o.result.Status
-	return o.result.Delivery != spec.Answered || status == timeout || status == tooManyRequests || status >= serverError
+	status := result.Status
+	return result.Delivery != spec.Answered || status == timeout || status == tooManyRequests || status >= serverError
 }

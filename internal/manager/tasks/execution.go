@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -97,9 +96,7 @@ func alreadySent(tx *store.Tx, tenant string, approval model.Approval) (why stri
 	} else if err != nil {
 		return "", err
 	}
-	status := last.Result.Status
-	temporary := status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
-	if last.Resolution == nil && last.Result.Delivery == spec.Answered && !temporary {
+	if last.Resolution == nil && !authorize.FailedTemporarily(last.Result) {
 		return "The upstream rejected it, as " + operation.ID + ".", nil
 	}
 	return "", nil
