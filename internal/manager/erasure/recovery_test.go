@@ -1,10 +1,7 @@
 package erasure_test
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -18,33 +15,12 @@ import (
 	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 	"github.com/writ-dev/writ/internal/manager/stops"
 	"github.com/writ-dev/writ/internal/store"
-	"github.com/writ-dev/writ/internal/store/sqlite"
-	"github.com/writ-dev/writ/internal/store/storetest"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-func copyLedger(t *testing.T, desk *servicestest.Desk) store.Options {
-	t.Helper()
-	copied := storetest.Empty(t)
-	if copied.URL == "" {
-		file := must(os.Create(copied.Path))
-		must(0, errors.Join(sqlite.Backup(t.Context(), desk.Options.Path, file), file.Close()))
-		return copied
-	}
-	restore := storetest.Server.Command("pg_restore", "--single-transaction", "--dbname", copied.URL)
-	restore.Stdin = bytes.NewReader(must(storetest.Server.Command("pg_dump", "--format=custom", desk.Options.URL).Output()))
-	must(0, restore.Run())
-	return copied
-}
-
-func switchLedger(desk *servicestest.Desk, to store.Options) {
-	desk.Options.Path, desk.Options.URL = to.Path, to.URL
-	desk.Restart()
-}
-
 func recoverOn(t *testing.T, desk *servicestest.Desk, backup store.Options) checkpoint.Recovery {
 	t.Helper()
-	switchLedger(desk, backup)
+	desk.SwitchLedger(backup)
 	_, err := desk.Runs.Open(t.Context(), desk.Gateway, uplink.OpenRequest{})
 	servicestest.WantRefusal(t, err, checkpoint.CodeBehind)
 	recovery := must(desk.Checkpoint.Recover(t.Context(), desk.Erasure, "admin", "a backup was restored"))
@@ -61,7 +37,7 @@ func TestARecoveryErasesAgainWhatABackupBroughtBack(t *testing.T) {
 			desk.Pay("u2", "o2", 10, "x", spec.Allow)
 			desk.EraseSubject("user:u2")
 			gone, kept := desk.Pay("u1", "o1", 10, "a", spec.Allow), desk.Pay("u2", "o3", 10, "b", spec.Allow)
-			backups := []store.Options{copyLedger(t, desk), copyLedger(t, desk)}
+			backups := []store.Options{desk.CopyLedger(), desk.CopyLedger()}
 			subject := kind + ":" + map[string]string{"order": "o1", "user": "u1", "run": gone.RunID}[kind]
 			desk.EraseSubject(subject)
 			desk.Pay("u4", "o4", 10, "c", spec.Allow)
@@ -96,12 +72,12 @@ func TestARecoveryDeletesAMemoryAgain(t *testing.T) {
 		name = must(tx.Memories().About(desk.Gateway.Tenant, "customer:c1"))[0].ID
 		return nil
 	}))
-	backup := copyLedger(t, desk.Desk)
+	backup := desk.CopyLedger()
 	deletion := erasure.MemoryChange{Tenant: desk.Gateway.Tenant, Memory: name, By: "privacy", Reason: "asked"}
 	_, err := desk.Erasure.DeleteMemory(t.Context(), deletion)
 	must(0, err)
 
-	switchLedger(desk.Desk, backup)
+	desk.SwitchLedger(backup)
 	_, err = desk.Erasure.DeleteMemory(t.Context(), deletion)
 	servicestest.WantRefusal(t, err, checkpoint.CodeBehind)
 	recoverOn(t, desk.Desk, backup)
@@ -122,7 +98,7 @@ func TestARecoverySaysWhatItCouldNotEraseAgain(t *testing.T) {
 		agent := desk.Open("u1")
 		agent.Look("o1")
 		lost := must(agent.Try(agent.Request("money.refund", servicestest.RefundArgs("o1", 100, "a")), spec.Result{Delivery: spec.Lost}))
-		backup := copyLedger(t, desk)
+		backup := desk.CopyLedger()
 		must(0, desk.Outcomes.Resolve(t.Context(), desk.Gateway.Tenant, lost.Operation, authorize.Resolution{By: "lead", Outcome: spec.Confirmed, Evidence: "r-1"}))
 		desk.EraseSubject("order:o1")
 		wantLeft(t, recoverOn(t, desk, backup), "order:o1: first resolve the call that is in flight or unknown in "+lost.RunID)
@@ -139,7 +115,7 @@ func TestARecoverySaysWhatItCouldNotEraseAgain(t *testing.T) {
 		const made = 12
 		desk := servicestest.New(t)
 		desk.Pay("u1", "o1", 10, "a", spec.Allow)
-		backup := copyLedger(t, desk)
+		backup := desk.CopyLedger()
 		for i := range made {
 			large := record.Receipt{Receipt: fmt.Sprint("erasure-", i), Subject: fmt.Sprint("order:", i, strings.Repeat("x", 10<<10))}
 			must(0, desk.DB.Update(t.Context(), func(tx *store.Tx) error {
@@ -159,10 +135,10 @@ func TestARecoveryCountsOnlyTheApprovalsThatBecameVoid(t *testing.T) {
 	desk.Approve(agent.Ask(), "lead")
 	agent.Refund("o1", 4200, "k", spec.Allow)
 	desk.Pay("u2", "o2", 4200, "b", spec.Pending)
-	backup := copyLedger(t, desk)
+	backup := desk.CopyLedger()
 	must(desk.Stops.Stop(t.Context(), stops.Request{Tenant: desk.Gateway.Tenant, Scope: model.StopUser, Name: "u3", By: "admin"}))
 
-	switchLedger(desk, backup)
+	desk.SwitchLedger(backup)
 	if found := must(desk.Checkpoint.Inspect(t.Context())); found.Stops != 1 {
 		t.Errorf("a dry run finds %d stops to put back, want 1", found.Stops)
 	}

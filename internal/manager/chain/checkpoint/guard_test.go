@@ -1,11 +1,9 @@
 package checkpoint_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -20,7 +18,6 @@ import (
 	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 	"github.com/writ-dev/writ/internal/manager/stops"
 	"github.com/writ-dev/writ/internal/store"
-	"github.com/writ-dev/writ/internal/store/sqlite"
 	"github.com/writ-dev/writ/internal/store/storetest"
 )
 
@@ -28,26 +25,6 @@ const configMapBytes = 1 << 20
 
 func userStop(desk *servicestest.Desk, user string) stops.Request {
 	return stops.Request{Tenant: desk.Gateway.Tenant, Scope: model.StopUser, Name: user, By: "admin"}
-}
-
-// copyLedger returns the options of a copy of the desk's ledger as it is now.
-func copyLedger(t *testing.T, desk *servicestest.Desk) store.Options {
-	t.Helper()
-	copied := storetest.Empty(t)
-	if copied.URL == "" {
-		file := must(os.Create(copied.Path))
-		must(0, errors.Join(sqlite.Backup(t.Context(), desk.Options.Path, file), file.Close()))
-		return copied
-	}
-	restore := storetest.Server.Command("pg_restore", "--single-transaction", "--dbname", copied.URL)
-	restore.Stdin = bytes.NewReader(must(storetest.Server.Command("pg_dump", "--format=custom", desk.Options.URL).Output()))
-	must(0, restore.Run())
-	return copied
-}
-
-func switchLedger(desk *servicestest.Desk, to store.Options) {
-	desk.Options.Path, desk.Options.URL = to.Path, to.URL
-	desk.Restart()
 }
 
 // addStops makes many stops with the longest reasons, in one transaction.
@@ -74,13 +51,13 @@ func TestCallsResumeOnceTheIntactLedgerIsBack(t *testing.T) {
 			}
 			intact, other := desk.Options.Options, storetest.Empty(t)
 			if wrong == "old" {
-				other = copyLedger(t, desk)
+				other = desk.CopyLedger()
 			}
 			for _, user := range []string{"lifted", "again"} {
 				must(desk.Stops.Resume(ctx, userStop(desk, user)))
 			}
 
-			switchLedger(desk, other)
+			desk.SwitchLedger(other)
 			wantHeld(t, desk)
 			for _, user := range []string{"meanwhile", "again", "briefly"} {
 				must(desk.Stops.Stop(ctx, userStop(desk, user)))
@@ -89,7 +66,7 @@ func TestCallsResumeOnceTheIntactLedgerIsBack(t *testing.T) {
 			_, err := desk.Erasure.Erase(ctx, desk.Gateway.Tenant, record.Receipt{Subject: "customer:c1", By: "admin", Reason: "asked"}, false)
 			servicestest.WantRefusal(t, err, checkpoint.CodeBehind)
 
-			switchLedger(desk, intact)
+			desk.SwitchLedger(intact)
 			must(desk.Checkpoint.Cover(ctx))
 			must(desk.Verifier.All(ctx))
 			if recovery := must(desk.Checkpoint.Recover(ctx, desk.Erasure, "admin", "to be sure")); recovery.Gap != "" {
@@ -107,13 +84,13 @@ func TestCallsResumeOnceACutChainIsBack(t *testing.T) {
 	desk, ctx := servicestest.New(t), t.Context()
 	run := desk.Pay("u1", "o1", 10, "a", spec.Allow).RunID
 	must(0, desk.Checkpoint.Publish(ctx))
-	intact := copyLedger(t, desk)
+	intact := desk.CopyLedger()
 	storetest.Alter(t, desk.Options.Options, `DELETE FROM entries WHERE chain = '`+run+`' AND seq > 2`)
 	for range 2 {
 		must(0, desk.Checkpoint.Audit(ctx))
 		wantHeld(t, desk)
 	}
-	switchLedger(desk, intact)
+	desk.SwitchLedger(intact)
 	must(0, desk.Checkpoint.Audit(ctx))
 	desk.Pay("u1", "o2", 10, "b", spec.Allow)
 }
@@ -135,7 +112,7 @@ func TestManyStopsKeepTheCheckpointSmallAndOutlastALoss(t *testing.T) {
 		t.Error("the checkpoint was written again, though nothing has changed")
 	}
 
-	switchLedger(desk, storetest.Empty(t))
+	desk.SwitchLedger(storetest.Empty(t))
 	must(desk.Checkpoint.Recover(ctx, desk.Erasure, "admin", "the volume was lost"))
 	desk.Serve(packtest.Pin(t))
 	servicestest.WantCode(t, desk.Open("u1").Call("orders.get", `{"order":"o1"}`, ``, spec.Hold), authorize.CodeStopped)
