@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"time"
@@ -17,16 +18,28 @@ func (tx *Tx) Anchors() Anchors { return Anchors{tx} }
 // Due returns the last entry of up to limit chains that have grown since they were anchored. Only the entries'
 // places, hashes and kinds are set.
 func (t Anchors) Due(limit int) ([]record.Entry, error) {
-	return all(t.tx, `SELECT e.tenant, e.chain, e.seq, e.hash, e.kind FROM entries e
-		JOIN (SELECT tenant, chain, max(seq) AS seq FROM unanchored GROUP BY tenant, chain ORDER BY tenant, chain LIMIT $1) u
-		ON e.tenant = u.tenant AND e.chain = u.chain AND e.seq = u.seq ORDER BY e.tenant, e.chain`,
-		args{limit}, func(e *record.Entry) []any { return []any{&e.Tenant, &e.Chain, &e.Seq, &e.Hash, &e.Kind} })
+	if err := t.tx.lookupsOnly(); err != nil {
+		return nil, err
+	}
+	return all(t.tx, `SELECT c.tenant, c.name, e.seq, e.hash, e.kind
+		FROM (SELECT chain, max(seq) AS seq FROM unanchored GROUP BY chain ORDER BY chain LIMIT $1) u CROSS JOIN chains c CROSS JOIN entries e
+		WHERE c.id = u.chain AND e.chain = u.chain AND e.seq = u.seq ORDER BY c.tenant, c.name`,
+		args{limit}, func(e *record.Entry) []any {
+			return []any{&e.Tenant, &e.Chain, &e.Seq, hashColumn.into(&e.Hash), &e.Kind}
+		})
 }
 
 // DueIn returns the ends, without hashes, of one tenant's chains that have grown since they were anchored.
 func (t Anchors) DueIn(tenant string) ([]record.Anchor, error) {
-	return all(t.tx, `SELECT tenant, chain, max(seq) FROM unanchored WHERE tenant = $1 GROUP BY tenant, chain`,
+	return all(t.tx, `SELECT tenant, name, seq FROM (SELECT (SELECT tenant FROM chains WHERE id = chain) AS tenant,
+		(SELECT name FROM chains WHERE id = chain) AS name, max(seq) AS seq FROM unanchored GROUP BY chain) due WHERE tenant = $1`,
 		args{tenant}, func(a *record.Anchor) []any { return []any{&a.Tenant, &a.Chain, &a.Seq} })
+}
+
+var deleteUnanchored = batched{
+	one: `DELETE FROM unanchored WHERE chain = ` + chainID + ` AND seq <= $3`,
+	many: `DELETE FROM unanchored u USING (SELECT (SELECT id FROM chains c WHERE c.tenant = g.tenant AND c.name = g.name) AS chain, g.seq
+		FROM unnest($1::text[], $2::text[], $3::bigint[]) g (tenant, name, seq) OFFSET 0) done WHERE u.chain = done.chain AND u.seq <= done.seq`,
 }
 
 // MarkAnchored takes entries off the queue. It is not serializable, since that would conflict with every append.
@@ -34,9 +47,9 @@ func (t Anchors) DueIn(tenant string) ([]record.Anchor, error) {
 func (s *Store) MarkAnchored(ctx context.Context, anchors []record.Anchor) error {
 	return s.transact(ctx, s.db.Writer, sql.TxOptions{}, func(tx *Tx) error {
 		for _, a := range anchors {
-			tx.queue(`DELETE FROM unanchored WHERE tenant = $1 AND chain = $2 AND seq <= $3`, a.Tenant, a.Chain, a.Seq)
+			tx.queueRow(deleteUnanchored, a.Tenant, a.Chain, a.Seq)
 		}
-		return tx.flush()
+		return tx.sendBatched()
 	})
 }
 
@@ -44,21 +57,25 @@ func (s *Store) MarkAnchored(ctx context.Context, anchors []record.Anchor) error
 func (t Anchors) RequeueAll() error {
 	// A row that names a lost entry would keep the rest of its chain from being anchored.
 	t.tx.queue(`DELETE FROM unanchored`)
-	return t.tx.exec(`INSERT INTO unanchored (tenant, chain, seq)
-		SELECT tenant, chain, max(seq) FROM entries WHERE tenant <> $1 GROUP BY tenant, chain ON CONFLICT DO NOTHING`, NoTenant)
+	return t.tx.exec(`INSERT INTO unanchored (chain, seq) SELECT c.id, max(e.seq) FROM chains c CROSS JOIN entries e
+		WHERE c.tenant <> $1 AND e.chain = c.id GROUP BY c.id ON CONFLICT DO NOTHING`, NoTenant)
 }
 
 // LastRecovery returns the anchor chain's last entry of a recovery, up to end, or ErrNotFound.
 func (t Anchors) LastRecovery(end int64) (record.Entry, error) {
-	return t.last(end, `kind = $4`, string(record.KindRecovery))
+	return t.last(end, `e.kind = $4`, string(record.KindRecovery))
 }
 
 // LastBefore returns its last entry before a time, up to end, or ErrNotFound.
 func (t Anchors) LastBefore(end int64, before time.Time) (record.Entry, error) {
-	return t.last(end, `created_at < $4`, before.UnixMicro())
+	return t.last(end, `e.created_at < $4`, before.UnixMicro())
 }
 
 func (t Anchors) last(end int64, condition string, value any) (record.Entry, error) {
-	query := selectChain + ` AND seq <= $3 AND ` + condition + ` ORDER BY seq DESC LIMIT 1`
-	return one(t.tx, query, args{NoTenant, AnchorChain, end, value}, entryFields)
+	query := selectChain + ` AND e.seq <= $3 AND ` + condition + ` ORDER BY e.seq DESC LIMIT 1`
+	found, err := allEntries(t.tx, query, args{NoTenant, AnchorChain, end, value})
+	if len(found) == 0 {
+		return record.Entry{}, cmp.Or(err, ErrNotFound)
+	}
+	return found[0], err
 }

@@ -33,7 +33,7 @@ func (t Approvals) Get(tenant, id string) (model.Approval, error) {
 // List implements Lister.
 func (t Approvals) List(q Query) (Page[Approval], error) {
 	return listing[Approval]{
-		query: `SELECT tenant, data FROM approvals d`, runColumn: "run_id", stateColumn: "state", fields: approvalFields,
+		query: `SELECT tenant, data FROM approvals d`, filters: q.filters("run_id", "state"), fields: approvalFields,
 		position: func(a Approval) cursor { return cursorAt(a.RequestedAt, a.ID) },
 	}.list(t.tx, q)
 }
@@ -83,17 +83,19 @@ func (r Reader) PendingApprovals(tenant string, now time.Time, count *int) {
 		args{tenant, string(model.ApprovalPending), now.UnixMicro()}, count)
 }
 
+// Each half of the union has an index of its own.
+var selectRelated = lookup(`tenant text, scope text, action text, now bigint`,
+	`SELECT data FROM approvals WHERE tenant = g.tenant AND scope = g.scope AND expires_at > g.now UNION ALL
+	SELECT data FROM approvals WHERE tenant = g.tenant AND action_key = g.action AND expires_at > g.now AND scope <> g.scope
+		AND action_key <> ''`)
+
 // approvals reads the requests with a scope or an action that still matter, oldest first.
 func (r Reader) approvals(tenant, scope, action string, now time.Time, found *[]model.Approval) {
 	r.tx.reads(tenant, scope, action)
-	// Each half of the union has an index of its own.
-	const query = `SELECT data FROM approvals WHERE tenant = $1 AND scope = $2 AND expires_at > $4
-		UNION ALL SELECT data FROM approvals WHERE tenant = $1 AND action_key = $3 AND expires_at > $4 AND scope <> $2 AND action_key <> ''`
-	each(r, query, args{tenant, scope, action, now.UnixMicro()}, jsonColumn[model.Approval], func(a model.Approval) {
-		i, _ := slices.BinarySearchFunc(*found, a, func(a, b model.Approval) int {
+	eachOf(r, selectRelated, args{tenant, scope, action, now.UnixMicro()}, jsonColumn[model.Approval], func(a model.Approval) {
+		*found = insertSorted(*found, a, func(a, b model.Approval) int {
 			return cmp.Or(a.RequestedAt.Compare(b.RequestedAt), cmp.Compare(a.ID, b.ID))
 		})
-		*found = slices.Insert(*found, i, a)
 	})
 }
 
@@ -150,7 +152,7 @@ func (t Approvals) OfRun(tenant, run string) ([]model.Approval, error) {
 	// Approvals are indexed by time, not by run.
 	return all(t.tx, `SELECT data FROM approvals WHERE tenant = $1 AND run_id = $2
 		AND created_at >= (SELECT created_at FROM runs WHERE tenant = $1 AND id = $2)
-		AND created_at <= (SELECT created_at FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1)`,
+		AND created_at <= (SELECT created_at FROM entries WHERE chain = `+chainID+` ORDER BY seq DESC LIMIT 1)`,
 		args{tenant, run}, jsonColumn[model.Approval])
 }
 

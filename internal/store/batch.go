@@ -49,7 +49,7 @@ type batcher struct {
 	busy    bool
 }
 
-// Commit runs a step. If it returns nil, the step's changes are committed.
+// Commit runs a step. If it returns nil, the step's changes are committed. One that breaks a unique key gets ErrConflict.
 func (s *Store) Commit(ctx context.Context, step Step) error {
 	mine, b := &queuedStep{Step: step, ctx: ctx, woken: make(chan bool, 1), maxBatch: maxBatchSize}, &s.batcher
 	b.mutex.Lock()
@@ -60,6 +60,9 @@ func (s *Store) Commit(ctx context.Context, step Step) error {
 	b.mutex.Unlock()
 	for <-mine.woken {
 		s.commitNext()
+	}
+	if _, duplicate := s.db.Conflict(mine.err); duplicate != "" {
+		return errors.Join(ErrConflict, mine.err)
 	}
 	return mine.err
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"encoding/json"
 	"math"
 	"time"
@@ -15,13 +14,14 @@ import (
 // Call says where in its run's chain a call is recorded. Its ID is that of its decision.
 type Call struct {
 	Tenant, ID, Release, Run string
+	ChainID                  int64
 	CreatedAt                time.Time
 	// First is the entry that decided it. Last is later once a claim has settled.
 	First, Last int64
 	// Report is the entry of its gateway's own report, or 0.
 	Report int64
-	// Attempt is its gateway's id for it, if it was claimed.
-	Attempt string
+	// AttemptKey stands for its gateway's id for it, if it was claimed.
+	AttemptKey []byte
 }
 
 // Claim is how a gateway's attempt is found again, and when it must have settled by.
@@ -30,42 +30,78 @@ type Claim struct {
 	Due     time.Time
 }
 
-// Calls is the index of calls. In SQL it is the table decisions.
+// Calls is the index of calls. The small table claims lists those that have not settled.
 type Calls struct{ tx *Tx }
 
 // Calls returns the table.
 func (tx *Tx) Calls() Calls { return Calls{tx} }
 
+// A query that says c.tenant || ” keeps the planner from starting with all the tenant's chains.
 const (
-	callColumns = `d.tenant, d.id, d.release_name, d.run_id, d.created_at, d.first_seq, d.last_seq, d.report_seq, d.attempt`
-	selectCalls = `SELECT ` + callColumns + ` FROM decisions d`
+	callColumns = `c.tenant, d.id, c.release_name, c.name, d.chain, d.created_at, d.first_seq, d.last_seq, d.report_seq, d.attempt`
+	selectCalls = `SELECT ` + callColumns + ` FROM calls d JOIN chains c ON c.id = d.chain`
+	// selectClaims starts from the small table.
+	selectClaims = `SELECT ` + callColumns + ` FROM claims o CROSS JOIN calls d CROSS JOIN chains c
+		WHERE d.chain = o.chain AND d.first_seq = o.seq AND c.id = o.chain`
 )
 
 func callFields(c *Call) []any {
-	return []any{&c.Tenant, &c.ID, &c.Release, &c.Run, asTime{&c.CreatedAt}, &c.First, &c.Last, &c.Report, &c.Attempt}
+	return []any{&c.Tenant, &c.ID, &c.Release, &c.Run, &c.ChainID, asTime{&c.CreatedAt}, &c.First, &c.Last, &c.Report, &c.AttemptKey}
 }
 
+var (
+	insertCall = insertInto(`calls`,
+		`chain bigint, tenant bigint, created_at bigint, first_seq bigint, last_seq bigint, report_seq bigint, id text, attempt bytea`, ``)
+	insertClaim = insertInto(`claims`, `chain bigint, seq bigint, due_at bigint`, ``)
+	settleCall  = batched{
+		one: `UPDATE calls SET last_seq = $3, report_seq = $4 WHERE chain = $1 AND first_seq = $2`,
+		many: `UPDATE calls d SET last_seq = g.last_seq, report_seq = g.report_seq
+			FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[]) g (chain, first_seq, last_seq, report_seq)
+			WHERE d.chain = g.chain AND d.first_seq = g.first_seq`,
+	}
+	deleteClaim = batched{
+		one:  `DELETE FROM claims WHERE chain = $1 AND seq = $2`,
+		many: `DELETE FROM claims o USING unnest($1::bigint[], $2::bigint[]) g (chain, seq) WHERE o.chain = g.chain AND o.seq = g.seq`,
+	}
+	selectLastEntry = lookup(`chain bigint, seq bigint, attempt bytea`,
+		`SELECT last_seq FROM calls WHERE chain = g.chain AND first_seq = g.seq AND attempt = g.attempt`)
+)
+
 // Add notes that the last entry of a run decided a call. claim is nil unless the call was allowed.
-func (t Calls) Add(run *Run, id string, claim *Claim) error {
-	claim = cmp.Or(claim, &Claim{})
-	t.tx.changes(run.Tenant, claim.Attempt)
-	return t.tx.exec(`INSERT INTO decisions (tenant, id, release_name, run_id, created_at, first_seq, last_seq, attempt, due_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $6, $7, $8)`,
-		run.Tenant, id, run.Owner.Release, run.ID, t.tx.Now.UnixMicro(), run.Head.Seq, claim.Attempt, microsOr(claim.Due, 0))
+// A step that claims an attempt a second time fails with ErrConflict.
+func (t Calls) Add(run *Run, id string, claim *Claim) (Call, error) {
+	call := Call{
+		Tenant: run.Tenant, ID: id, Release: run.Owner.Release, Run: run.ID, ChainID: run.ChainID, CreatedAt: t.tx.Now,
+		First: run.Head.Seq, Last: run.Head.Seq, AttemptKey: []byte{},
+	}
+	var due time.Time
+	if claim != nil {
+		call.AttemptKey, due = attemptKey(run.Tenant, claim.Attempt), claim.Due
+	}
+	t.insert(call, microsOr(due, 0))
+	return call, t.tx.flush()
+}
+
+func (t Calls) insert(c Call, due int64) {
+	t.tx.queueRow(insertCall, c.ChainID, shortKey(c.Tenant), c.CreatedAt.UnixMicro(), c.First, c.Last, c.Report, c.ID, c.AttemptKey)
+	if due != 0 {
+		t.tx.queueRow(insertClaim, c.ChainID, c.First, due)
+	}
 }
 
 // Settle notes that the last entry of a run settled a call, and whether that entry is its gateway's report.
-func (t Calls) Settle(run *Run, id string, isReport bool) error {
-	set := `last_seq = $3, due_at = 0`
+func (t Calls) Settle(run *Run, call Call, isReport bool) error {
 	if isReport {
-		set += `, report_seq = $3`
+		call.Report = run.Head.Seq
 	}
-	return t.tx.exec(`UPDATE decisions SET `+set+` WHERE tenant = $1 AND id = $2`, run.Tenant, id, run.Head.Seq)
+	t.tx.queueRow(settleCall, call.ChainID, call.First, run.Head.Seq, call.Report)
+	t.tx.queueRow(deleteClaim, call.ChainID, call.First)
+	return t.tx.flush()
 }
 
 // Get returns a call, or ErrNotFound.
 func (t Calls) Get(tenant, id string) (Call, error) {
-	return one(t.tx, selectCalls+` WHERE d.tenant = $1 AND d.id = $2`, args{tenant, id}, callFields)
+	return one(t.tx, selectCalls+` WHERE d.id = $2 AND c.tenant || '' = $1`, args{tenant, id}, callFields)
 }
 
 // GetWithRun returns a call and its run, or ErrNotFound.
@@ -78,34 +114,41 @@ func (t Calls) GetWithRun(tenant, id string) (Call, *Run, error) {
 	return call, run, err
 }
 
-// LastEntry reads the Last of a call. It is 0 if a crash has undone the claim, whose ID the run's next call then gets.
+// LastEntry reads the Last of a call. It is 0 if a crash has undone the claim, whose place the run's next call then gets.
 func (r Reader) LastEntry(call Call, last *int64) {
 	*last = 0
-	r.one(`SELECT last_seq FROM decisions WHERE tenant = $1 AND id = $2 AND attempt = $3`, args{call.Tenant, call.ID, call.Attempt}, last)
+	r.oneOf(selectLastEntry, args{call.ChainID, call.First, call.AttemptKey}, last)
 }
 
 // Attempt reads the call that was claimed for a gateway's attempt. Its ID is empty if there is none.
 func (r Reader) Attempt(tenant, attempt string, call *Call) {
 	*call = Call{}
-	r.tx.reads(tenant, attempt)
-	r.one(selectCalls+` WHERE d.tenant = $1 AND d.attempt = $2 AND d.attempt <> ''`, args{tenant, attempt}, callFields(call)...)
+	r.one(selectCalls+` WHERE d.attempt = $1 AND length(d.attempt) > 0 AND c.tenant || '' = $2`, args{attemptKey(tenant, attempt), tenant},
+		callFields(call)...)
 }
 
 // Unsettled returns the tenant's calls that were claimed and have not settled.
 func (t Calls) Unsettled(tenant string) ([]Call, error) {
-	return all(t.tx, selectCalls+` WHERE d.due_at <> 0 AND d.tenant = $1`, args{tenant}, callFields)
+	if err := t.tx.lookupsOnly(); err != nil {
+		return nil, err
+	}
+	return all(t.tx, selectClaims+` AND c.tenant || '' = $1`, args{tenant}, callFields)
 }
 
 // Overdue returns claims of any tenant that should have settled by now, the oldest first.
 func (t Calls) Overdue(limit int) ([]Call, error) {
-	return all(t.tx, selectCalls+` WHERE d.due_at <> 0 AND d.due_at < $1 ORDER BY d.due_at LIMIT $2`,
-		args{t.tx.Now.UnixMicro(), limit}, callFields)
+	if err := t.tx.lookupsOnly(); err != nil {
+		return nil, err
+	}
+	return all(t.tx, selectClaims+` AND o.due_at < $1 ORDER BY o.due_at LIMIT $2`, args{t.tx.Now.UnixMicro(), limit}, callFields)
 }
 
 // Reported counts the claims in a period that their gateway's own report settled, out of those settled or overdue.
 func (t Calls) Reported(tenant string, period Period) (reported graph.Ratio, err error) {
-	err = t.tx.get(`SELECT count(*) FILTER (WHERE report_seq <> 0), count(*) FROM decisions`+inPeriod+` AND attempt <> '' AND due_at < $4`,
-		append(period.args(tenant), t.tx.Now.UnixMicro()), &reported.Count, &reported.Total)
+	arguments := append(period.args(shortKey(tenant)), t.tx.Now.UnixMicro())
+	err = t.tx.get(`SELECT count(*) FILTER (WHERE report_seq <> 0), count(*) FROM calls d`+inPeriod+` AND length(attempt) > 0
+		AND (last_seq <> first_seq OR EXISTS (SELECT 1 FROM claims o WHERE o.chain = d.chain AND o.seq = d.first_seq AND o.due_at < $4))`,
+		arguments, &reported.Count, &reported.Total)
 	return reported, err
 }
 
@@ -114,7 +157,7 @@ type Period struct{ From, Until time.Time }
 
 const inPeriod = ` WHERE tenant = $1 AND created_at >= $2 AND created_at < $3`
 
-func (p Period) args(tenant string) args {
+func (p Period) args(tenant any) args {
 	return args{tenant, p.From.UnixMicro(), microsOr(p.Until, math.MaxInt64)}
 }
 
@@ -122,6 +165,7 @@ func (p Period) args(tenant string) args {
 type RecordedCall struct {
 	Call
 	Audit  record.Audit
+	last   entryRow
 	record contract.DecisionRecord
 }
 
@@ -131,20 +175,49 @@ func (c RecordedCall) Record() contract.DecisionRecord {
 	return c.record
 }
 
-const selectRecordedCalls = `SELECT ` + callColumns + `, e.body, e.prev, e.hash, e.key_id, e.signature, e.created_at
-	FROM decisions d JOIN entries e ON e.tenant = d.tenant AND e.chain = d.run_id AND e.seq = d.last_seq`
+const selectRecordedCalls = `SELECT ` + callColumns + `, e.prev, e.hash, e.key_id, e.signature, e.created_at, ` + bodyColumns + `
+	FROM calls d JOIN chains c ON c.id = d.chain JOIN entries e ON e.chain = d.chain AND e.seq = d.last_seq`
 
 func recordedCallFields(c *RecordedCall) []any {
-	return append(callFields(&c.Call), asJSON{&c.record},
-		&c.Audit.PrevHash, &c.Audit.RecordHash, &c.Audit.SignedBy, &c.Audit.Signature, asTime{&c.Audit.EmittedAt})
+	fields := append(callFields(&c.Call), hashColumn.into(&c.Audit.PrevHash), hashColumn.into(&c.Audit.RecordHash),
+		keyIDColumn.into(&c.Audit.SignedBy), &c.Audit.Signature, asTime{&c.Audit.EmittedAt})
+	return append(fields, bodyFields(&c.last.body)...)
+}
+
+// decodeRecords completes the rows of selectRecordedCalls.
+func (tx *Tx) decodeRecords(calls []RecordedCall) error {
+	if err := fillBodies(tx, calls, func(c *RecordedCall) *entryRow { return &c.last }); err != nil {
+		return err
+	}
+	for i := range calls {
+		c := &calls[i]
+		if err := json.Unmarshal(c.last.Body, &c.record); err != nil {
+			return &record.TamperError{Chain: c.Run, Seq: c.Last, Problem: "holds no DecisionRecord"}
+		}
+		c.last = entryRow{}
+	}
+	return nil
 }
 
 // List implements Lister.
 func (t Calls) List(q Query) (Page[RecordedCall], error) {
-	return listing[RecordedCall]{
-		query: selectRecordedCalls, runColumn: "run_id", fields: recordedCallFields,
+	filters := []filter{{"d.id", q.Name}, {"c.release_name", q.Release}}
+	switch {
+	case q.Run != "":
+		filters = append(filters, filter{"c.tenant", q.Tenant}, filter{"c.name", q.Run})
+	case q.Name != "":
+		filters = append(filters, filter{"c.tenant || ''", q.Tenant})
+	case q.Tenant != NoTenant:
+		filters = append(filters, filter{"d.tenant", shortKey(q.Tenant)})
+	}
+	page, err := listing[RecordedCall]{
+		query: selectRecordedCalls, filters: filters, fields: recordedCallFields,
 		position: func(c RecordedCall) cursor { return cursorAt(c.CreatedAt, c.ID) },
 	}.list(t.tx, q)
+	if err != nil {
+		return page, err
+	}
+	return page, t.tx.decodeRecords(page.Items)
 }
 
 // Sample selects the newest calls of a Release since a given time.
@@ -154,10 +227,10 @@ type Sample struct {
 	Newest          int
 }
 
-const selectSample = `(SELECT run_id, first_seq, created_at FROM decisions
-	WHERE tenant = $1 AND release_name = $2 AND created_at >= $3 ORDER BY created_at DESC LIMIT $4) sample`
+const selectSample = `(SELECT c.name AS run_id, d.first_seq, d.created_at FROM calls d CROSS JOIN chains c
+	WHERE d.tenant = $1 AND c.id = d.chain AND c.release_name = $2 AND d.created_at >= $3 ORDER BY d.created_at DESC LIMIT $4) sample`
 
-func (s Sample) args() args { return args{s.Tenant, s.Release, s.From.UnixMicro(), s.Newest} }
+func (s Sample) args() args { return args{shortKey(s.Tenant), s.Release, s.From.UnixMicro(), s.Newest} }
 
 // Count returns the size of a sample.
 func (t Calls) Count(sample Sample) (int, error) {

@@ -20,7 +20,7 @@ func (s *Store) CopyTo(ctx context.Context, target *Store) error {
 			return err
 		}
 		return target.transact(ctx, target.db.Writer, sql.TxOptions{}, func(to *Tx) error {
-			if used, err := to.exists(`SELECT chain FROM entries LIMIT 1`); used || err != nil {
+			if used, err := to.exists(`SELECT id FROM chains LIMIT 1`); used || err != nil {
 				return cmp.Or(err, errors.New("the target holds a ledger already; use an empty database"))
 			}
 			for _, table := range tables {

@@ -4,14 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"iter"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/record"
 )
 
@@ -30,36 +27,6 @@ const (
 // EntriesPerPage limits the memory that reading a chain takes.
 const EntriesPerPage = 256
 
-// Content is the body and payload of an entry. It is encoded outside the transaction that appends it.
-type Content struct {
-	kind record.Kind
-	body []byte
-	// salted is the payload with its salt in front, or nil.
-	salted      []byte
-	payloadHash string
-}
-
-// NewContent encodes an entry's body, which is not encrypted, and its payload, which may be nil.
-func NewContent(kind record.Kind, body, payload any) (Content, error) {
-	content := Content{kind: kind}
-	var err error
-	if content.body, err = canon.Marshal(body); err != nil || payload == nil {
-		return content, err
-	}
-	salt := make([]byte, record.SaltSize)
-	_, _ = rand.Read(salt) // It never returns an error.
-	// The payload is not made canonical, so that its numbers stay as they were written.
-	salted := bytes.NewBuffer(salt)
-	encoder := json.NewEncoder(salted)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(payload); err != nil {
-		return content, err
-	}
-	content.salted = salted.Bytes()
-	content.payloadHash = record.PayloadHash(content.salted)
-	return content, nil
-}
-
 // Entries is the table of signed entries. They are only ever appended, and no method here checks a signature.
 type Entries struct{ tx *Tx }
 
@@ -67,57 +34,104 @@ type Entries struct{ tx *Tx }
 func (tx *Tx) Entries() Entries { return Entries{tx} }
 
 const (
-	entryColumns = `tenant, chain, seq, format, trace_id, kind, created_at, body, payload_hash, prev, key_id, hash, signature`
-	selectChain  = `SELECT ` + entryColumns + ` FROM entries WHERE tenant = $1 AND chain = $2`
+	// entryColumns selects an entryRow from an entry e of a chain c.
+	entryColumns = `c.tenant, c.name, c.trace_id, e.format, e.kind, e.created_at, e.payload_hash, e.prev, e.key_id, e.hash, e.signature, ` +
+		bodyColumns
+	fromChain   = ` FROM entries e CROSS JOIN chains c WHERE e.chain = ` + chainID + ` AND c.tenant = $1 AND c.name = $2`
+	selectChain = `SELECT ` + entryColumns + fromChain
+	// chainID is a constant to the planner, which then reads a chain's entries in the order of their index.
+	chainID = `(SELECT id FROM chains WHERE tenant = $1 AND name = $2)`
 )
 
-func entryFields(e *record.Entry) []any {
-	return []any{
-		&e.Tenant, &e.Chain, &e.Seq, &e.Format, &e.TraceID, &e.Kind, asTime{&e.Time}, (*[]byte)(&e.Body),
-		&e.PayloadHash, &e.Prev, &e.KeyID, &e.Hash, &e.Signature,
-	}
+func entryFields(e *entryRow) []any {
+	return append([]any{
+		&e.Tenant, &e.Chain, &e.TraceID, &e.Format, &e.Kind, asTime{&e.Time}, hashColumn.into(&e.PayloadHash), hashColumn.into(&e.Prev),
+		keyIDColumn.into(&e.KeyID), hashColumn.into(&e.Hash), &e.Signature,
+	}, bodyFields(&e.body)...)
+}
+
+var (
+	insertChain = insertInto(`chains`, `id bigint, tenant text, name text, trace_id text, release_name text`, ``)
+	insertEntry = insertInto(`entries`, `chain bigint, seq bigint, created_at bigint, body_base bigint, payload_base bigint,
+		payload_size bigint, format bigint, kind text, key_id bytea, prev bytea, hash bytea, payload_hash bytea, signature bytea,
+		body bytea, payload bytea`, ``)
+	insertUnanchored = insertInto(`unanchored`, `chain bigint, seq bigint`, `ON CONFLICT DO NOTHING`)
+	selectHash       = lookup(`tenant text, name text, seq bigint`,
+		`SELECT hash FROM entries WHERE chain = (SELECT id FROM chains WHERE tenant = g.tenant AND name = g.name) AND seq = g.seq`)
+)
+
+// chain is a row of chains.
+type chain struct {
+	id                    int64
+	tenant, name, traceID string
+}
+
+func (tx *Tx) createChain(tenant, name, traceID, release string) int64 {
+	id := newChainID()
+	tx.queueRow(insertChain, id, tenant, name, traceID, release)
+	return id
 }
 
 // insert signs content as the entry that follows head, and returns the new head.
-func (t Entries) insert(tenant, chain, traceID string, head record.Head, content Content) (record.Head, error) {
+func (t Entries) insert(c chain, head record.Head, content Content) (record.Head, error) {
 	tx, sealer := t.tx, t.tx.store.sealer
 	e, err := sealer.Seal(record.Entry{
-		Tenant: tenant, Chain: chain, TraceID: traceID, Kind: content.kind, Time: tx.Now,
+		Tenant: c.tenant, Chain: c.name, TraceID: c.traceID, Kind: content.kind, Time: tx.Now,
 		Body: content.body, PayloadHash: content.payloadHash,
 	}, head)
 	if err != nil {
 		return head, err
 	}
-	tx.queue(`INSERT INTO entries (`+entryColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
-		e.Tenant, e.Chain, e.Seq, e.Format, e.TraceID, string(e.Kind), e.Time.UnixMicro(), string(e.Body),
-		e.PayloadHash, e.Prev, e.KeyID, e.Hash, e.Signature)
-	if tenant != NoTenant {
-		tx.queue(`INSERT INTO unanchored (tenant, chain, seq) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, tenant, chain, e.Seq)
+	back := func(base int64) int64 {
+		if base == 0 {
+			return 0
+		}
+		return e.Seq - base
 	}
-	if content.salted != nil {
-		tx.queue(`INSERT INTO payloads (tenant, chain, seq, key_id, ciphertext) VALUES ($1, $2, $3, $4, $5)`,
-			tenant, chain, e.Seq, sealer.EncryptionID(), sealer.Encrypt(content.salted, place(tenant, chain, e.Seq)))
+	payload := storedPayload{
+		tenant: c.tenant, chain: c.name, seq: e.Seq, size: int64(len(content.salted)), back: back(content.payloadBase), ciphertext: []byte{},
+	}
+	if payload.size > 0 {
+		payload.ciphertext = sealer.Encrypt(content.packedPayload, payload.place())
+	}
+	tx.queueEntry(c.id, e, storedBody{back: back(content.bodyBase), packed: content.packedBody}, payload)
+	if c.tenant != NoTenant {
+		tx.queueRow(insertUnanchored, c.id, e.Seq)
 	}
 	return e.Head(), tx.flush()
 }
 
+func (tx *Tx) queueEntry(chain int64, e record.Entry, body storedBody, payload storedPayload) {
+	tx.queueRow(insertEntry, chain, e.Seq, e.Time.UnixMicro(), body.back, payload.back, payload.size, int64(e.Format), string(e.Kind),
+		keyIDColumn.value(e.KeyID), hashColumn.value(e.Prev), hashColumn.value(e.Hash), hashColumn.value(e.PayloadHash),
+		append([]byte{}, e.Signature...), body.packed, payload.ciphertext)
+}
+
 // Append adds an entry with no payload to a chain that is not a run's.
-func (t Entries) Append(tenant, chain string, kind record.Kind, body any) error {
+func (t Entries) Append(tenant, name string, kind record.Kind, body any) error {
 	content, err := NewContent(kind, body, nil)
 	if err != nil {
 		return err
 	}
-	head, err := t.Head(tenant, chain)
-	if err == nil {
-		_, err = t.insert(tenant, chain, "", head, content)
+	c, head := chain{tenant: tenant, name: name}, record.Head{}
+	err = t.tx.Read(func(r Reader) {
+		r.one(`SELECT id FROM chains WHERE tenant = $1 AND name = $2`, args{tenant, name}, &c.id)
+		r.Head(tenant, name, &head)
+	})
+	if err != nil {
+		return err
 	}
+	if c.id == 0 {
+		c.id = t.tx.createChain(tenant, name, "", "")
+	}
+	_, err = t.insert(c, head, content)
 	return err
 }
 
 // Head reads the end of a chain, which stays empty if the chain has no entry.
 func (r Reader) Head(tenant, chain string, head *record.Head) {
-	r.one(`SELECT seq, hash FROM entries WHERE tenant = $1 AND chain = $2 ORDER BY seq DESC LIMIT 1`,
-		args{tenant, chain}, &head.Seq, &head.Hash)
+	r.one(`SELECT seq, hash FROM entries WHERE chain = `+chainID+` ORDER BY seq DESC LIMIT 1`,
+		args{tenant, chain}, &head.Seq, hashColumn.into(&head.Hash))
 }
 
 // Head is Reader.Head for a transaction.
@@ -129,8 +143,8 @@ func (t Entries) Head(tenant, chain string) (head record.Head, err error) {
 // Contains reads whether a chain has the entry that an anchor names. Every chain contains the empty head.
 func (r Reader) Contains(anchor record.Anchor, contains *bool) {
 	*contains = anchor.Hash == ""
-	each(r, `SELECT hash FROM entries WHERE tenant = $1 AND chain = $2 AND seq = $3`, args{anchor.Tenant, anchor.Chain, anchor.Seq},
-		column[string], func(hash string) { *contains = hash == anchor.Hash })
+	eachOf(r, selectHash, args{anchor.Tenant, anchor.Chain, anchor.Seq},
+		func(hash *string) []any { return []any{hashColumn.into(hash)} }, func(hash string) { *contains = hash == anchor.Hash })
 }
 
 // Contains is Reader.Contains for a transaction.
@@ -141,7 +155,7 @@ func (t Entries) Contains(anchor record.Anchor) (contains bool, err error) {
 
 // Range returns up to limit entries of a chain whose seq is above after, and at most last.
 func (t Entries) Range(tenant, chain string, after, last int64, limit int) ([]record.Entry, error) {
-	return all(t.tx, selectChain+` AND seq > $3 AND seq <= $4 ORDER BY seq LIMIT $5`, args{tenant, chain, after, last, limit}, entryFields)
+	return allEntries(t.tx, selectChain+` AND e.seq > $3 AND e.seq <= $4 ORDER BY e.seq LIMIT $5`, args{tenant, chain, after, last, limit})
 }
 
 // Chain yields the entries of a chain whose seq is above after, and at most last. Each page has its own transaction.
@@ -156,11 +170,17 @@ func (s *Store) Chain(ctx context.Context, tenant, chain string, after, last int
 
 // Backward yields the entries of a chain whose bodies contain a text, the newest first.
 func (t Entries) Backward(tenant, chain, containing string) iter.Seq2[record.Entry, error] {
-	return pages(func(previous *record.Entry) ([]record.Entry, error) {
+	entries := pages(func(previous *record.Entry) ([]record.Entry, error) {
 		before := cmp.Or(previous, &record.Entry{Seq: math.MaxInt64}).Seq
-		return all(t.tx, selectChain+` AND seq < $3 AND body LIKE $4 ORDER BY seq DESC LIMIT $5`,
-			args{tenant, chain, before, "%" + containing + "%", EntriesPerPage}, entryFields)
+		return allEntries(t.tx, selectChain+` AND e.seq < $3 ORDER BY e.seq DESC LIMIT $4`, args{tenant, chain, before, EntriesPerPage})
 	})
+	return func(yield func(record.Entry, error) bool) {
+		for entry, err := range entries {
+			if (err != nil || bytes.Contains(entry.Body, []byte(containing))) && !yield(entry, err) {
+				return
+			}
+		}
+	}
 }
 
 // pages yields entries until a page is not full. next is given the last entry of the page before, or nil.
@@ -187,17 +207,23 @@ func pages(next func(previous *record.Entry) ([]record.Entry, error)) iter.Seq2[
 
 // Openings returns the first entry of each of a tenant's next few chains.
 func (t Entries) Openings(tenant, afterChain string) ([]record.Stored, error) {
-	return all(t.tx, `SELECT `+entryColumns+` FROM entries WHERE tenant = $1 AND (chain, seq) IN
-		(SELECT chain, min(seq) FROM entries WHERE tenant = $1 AND chain > $2 GROUP BY chain ORDER BY chain LIMIT $3) ORDER BY chain`,
-		args{tenant, afterChain, EntriesPerPage}, func(s *record.Stored) []any { return entryFields(&s.Entry) })
+	entries, err := allEntries(t.tx, `SELECT `+entryColumns+` FROM chains c CROSS JOIN entries e WHERE c.tenant = $1 AND c.name > $2
+		AND e.chain = c.id AND e.seq = (SELECT min(seq) FROM entries WHERE chain = c.id) ORDER BY c.name LIMIT $3`,
+		args{tenant, afterChain, EntriesPerPage})
+	openings := make([]record.Stored, len(entries))
+	for i, entry := range entries {
+		openings[i].Entry = entry
+	}
+	return openings, err
 }
 
-// Heads returns every tenant that has an entry, in order, with the length of one of its chains as Seq.
+// Heads returns every tenant that has a chain, in order, with the length of one of its chains as Seq.
 func (t Entries) Heads(chain string) ([]record.Anchor, error) {
-	// The recursion skips from tenant to tenant in the primary key, where GROUP BY would read every entry.
-	return all(t.tx, `WITH RECURSIVE t (tenant) AS (SELECT min(tenant) FROM entries
-			UNION ALL SELECT (SELECT min(e.tenant) FROM entries e WHERE e.tenant > t.tenant) FROM t WHERE t.tenant IS NOT NULL)
-		SELECT t.tenant, coalesce((SELECT max(e.seq) FROM entries e WHERE e.tenant = t.tenant AND e.chain = $1), 0)
+	// The recursion skips from tenant to tenant in the index, where GROUP BY would read every chain.
+	return all(t.tx, `WITH RECURSIVE t (tenant) AS (SELECT min(tenant) FROM chains
+			UNION ALL SELECT (SELECT min(c.tenant) FROM chains c WHERE c.tenant > t.tenant) FROM t WHERE t.tenant IS NOT NULL)
+		SELECT t.tenant,
+			coalesce((SELECT max(seq) FROM entries WHERE chain = (SELECT id FROM chains c WHERE c.tenant = t.tenant AND c.name = $1)), 0)
 		FROM t WHERE t.tenant <> $2`, args{chain, NoTenant}, func(a *record.Anchor) []any { return []any{&a.Tenant, &a.Seq} })
 }
 

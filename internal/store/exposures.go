@@ -28,10 +28,12 @@ func (t Exposures) reschedule(run *Run) {
 		WHERE tenant = $1 AND run_id = $2`, run.Tenant, run.ID, run.Deadline(run.Progress).UnixMicro())
 }
 
+var selectExposure = lookup(`tenant text, reader text, label text, since bigint`,
+	`SELECT expires_at FROM exposures WHERE tenant = g.tenant AND reader = g.reader AND label = g.label AND expires_at > g.since LIMIT 1`)
+
 // Exposed calls found if a reader has had an exposure with a label at any time since a run opened.
 func (r Reader) Exposed(run *Run, reader, label string, found func()) {
-	each(r, `SELECT expires_at FROM exposures WHERE tenant = $1 AND reader = $2 AND label = $3 AND expires_at > $4 LIMIT 1`,
-		args{run.Tenant, reader, label, run.OpenedAt.UnixMicro()}, column[int64], func(int64) { found() })
+	eachOf(r, selectExposure, args{run.Tenant, reader, label, run.OpenedAt.UnixMicro()}, column[int64], func(int64) { found() })
 }
 
 // PruneExposures deletes the exposures that expired before the tenant's oldest open run began.

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -32,7 +34,7 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 		r.Operation(tenant, query.Compensated, &facts.Compensated)
 		r.one(`SELECT data FROM operations WHERE tenant = $1 AND compensates = $2 AND compensates <> ''
 			AND outcome NOT IN ($3, $4) LIMIT 1`,
-			args{tenant, query.Compensated, string(spec.NotApplied), string(spec.Failed)}, asJSON{&facts.Compensation})
+			args{tenant, query.Compensated, string(spec.NotApplied), string(spec.Failed)}, fromPacked(&facts.Compensation))
 	}
 	if query.ApprovalScope != "" {
 		r.approvals(tenant, query.ApprovalScope, query.ApprovalAction, now, &facts.Approvals)
@@ -52,61 +54,73 @@ func (r Reader) closedRuns(tenant string, ids []string, closed *[]string) {
 	}
 }
 
+var (
+	selectEvidence = lookup(`chain bigint, found_by bytea`, `SELECT data FROM evidence WHERE chain = g.chain AND found_by = g.found_by`)
+	upsertEvidence = insertInto(`evidence`, `chain bigint, found_by bytea, name text, claim_seq bigint, data bytea`,
+		`ON CONFLICT (chain, found_by, name) DO UPDATE SET claim_seq = excluded.claim_seq, data = excluded.data
+			WHERE excluded.claim_seq > evidence.claim_seq`)
+	selectSubject = lookup(`id bytea`, `SELECT version, changed_at FROM subjects WHERE id = g.id`)
+	upsertSubject = insertInto(`subjects`, `id bytea, version bigint, changed_at bigint`,
+		`ON CONFLICT (id) DO UPDATE SET version = excluded.version, changed_at = excluded.changed_at`)
+)
+
+// evidence reads a run's evidence under some keys, in order of name and then of age.
 func (r Reader) evidence(run *Run, keys []string, found *[]authorize.Evidence) {
-	if len(keys) > 0 {
-		arguments := args{run.Tenant, run.ID}
-		query := `SELECT DISTINCT name, claim_seq, data FROM evidence WHERE tenant = $1 AND run_id = $2 AND found_by IN ` +
-			addList(&arguments, keys) + ` ORDER BY name, claim_seq`
-		each(r, query, arguments, func(e *authorize.Evidence) []any { return []any{&e.Name, &e.Claim, asJSON{e}} },
-			func(e authorize.Evidence) { *found = append(*found, e) })
+	for _, foundBy := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+		eachOf(r, selectEvidence, args{run.ChainID, key(run.Tenant, foundBy)}, packedColumn[authorize.Evidence], func(e authorize.Evidence) {
+			*found = insertSorted(*found, e, func(a, b authorize.Evidence) int {
+				return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Claim, b.Claim))
+			})
+		})
 	}
+}
+
+func (tx *Tx) saveEvidence(run *Run, e authorize.Evidence, keys ...string) error {
+	data, err := packJSON(e)
+	for _, foundBy := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+		tx.queueRow(upsertEvidence, run.ChainID, key(run.Tenant, foundBy), e.Name, e.Claim, data)
+	}
+	return err
 }
 
 // DeleteEvidence removes a run's evidence.
 func (t Runs) DeleteEvidence(run *Run) error {
-	return t.tx.exec(`DELETE FROM evidence WHERE tenant = $1 AND run_id = $2`, run.Tenant, run.ID)
+	return t.tx.exec(`DELETE FROM evidence WHERE chain = $1`, run.ChainID)
 }
 
 // Subjects reads the states of those subjects that a write has ever changed. If there are none, the map is nil.
 func (r Reader) Subjects(tenant string, ids []string, states *map[string]model.SubjectState) {
 	*states = nil
-	if len(ids) == 0 {
-		return
-	}
-	type subject struct {
-		id string
-		model.SubjectState
-	}
 	r.tx.reads(tenant, ids...)
-	arguments := args{tenant}
-	query := `SELECT id, version, changed_at FROM subjects WHERE tenant = $1 AND id IN ` + addList(&arguments, ids)
-	each(r, query, arguments, func(s *subject) []any { return []any{&s.id, &s.Version, asTime{&s.ChangedAt}} }, func(s subject) {
-		if *states == nil {
-			*states = map[string]model.SubjectState{}
-		}
-		(*states)[s.id] = s.SubjectState
-	})
+	for _, id := range ids {
+		eachOf(r, selectSubject, args{key(tenant, id)}, func(s *model.SubjectState) []any { return []any{&s.Version, asTime{&s.ChangedAt}} },
+			func(state model.SubjectState) {
+				if *states == nil {
+					*states = map[string]model.SubjectState{}
+				}
+				(*states)[id] = state
+			})
+	}
+}
+
+func (tx *Tx) saveSubject(tenant, id string, state model.SubjectState) {
+	tx.changes(tenant, id)
+	tx.queueRow(upsertSubject, key(tenant, id), state.Version, state.ChangedAt.UnixMicro())
 }
 
 // apply stores the changes that a decision or a settlement makes, apart from the run's progress.
 func (tx *Tx) apply(run *Run, changes authorize.Changes) error {
 	if changes.Operation != nil {
-		if err := tx.Operations().Save(run.Tenant, *changes.Operation); err != nil {
+		if err := tx.Operations().Save(run.Tenant, *changes.Operation, changes.Replaced); err != nil {
 			return err
 		}
 	}
 	for id, state := range changes.Subjects {
-		tx.changes(run.Tenant, id)
-		tx.queue(`INSERT INTO subjects (tenant, id, version, changed_at) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (tenant, id) DO UPDATE SET version = excluded.version, changed_at = excluded.changed_at`,
-			run.Tenant, id, state.Version, state.ChangedAt.UnixMicro())
+		tx.saveSubject(run.Tenant, id, state)
 	}
 	for _, e := range changes.Evidence {
-		for _, key := range e.Keys() {
-			tx.queue(`INSERT INTO evidence (tenant, run_id, found_by, name, claim_seq, data) VALUES ($1, $2, $3, $4, $5, $6)
-				ON CONFLICT (tenant, run_id, found_by, name) DO UPDATE SET claim_seq = excluded.claim_seq, data = excluded.data
-				WHERE excluded.claim_seq > evidence.claim_seq`,
-				run.Tenant, run.ID, key, e.Name, e.Claim, asJSON{e})
+		if err := tx.saveEvidence(run, e, e.Keys()...); err != nil {
+			return err
 		}
 	}
 	return tx.Approvals().Save(run.Tenant, changes.Approvals...)

@@ -27,11 +27,7 @@ type Graph struct {
 // Graph returns the tables, and makes each later join in the transaction a lookup by key, as it is in SQLite.
 // PostgreSQL cannot tell that a row's time and id go together, and would at times read all of a tenant's rows to find 50.
 func (tx *Tx) Graph(tenant string) (*Graph, error) {
-	g := &Graph{tx: tx, tenant: tenant, shapes: map[int64]*graph.Shape{}}
-	if setting := tx.store.db.KeyLookupsOnly; setting != "" {
-		return g, tx.exec(setting)
-	}
-	return g, nil
+	return &Graph{tx: tx, tenant: tenant, shapes: map[int64]*graph.Shape{}}, tx.lookupsOnly()
 }
 
 // graphKey hashes a text to a short key that no other tenant shares, and from which the text cannot be read.
@@ -54,9 +50,7 @@ const graphColumns = `g.created_at, g.id, g.shape, g.run_id, g.data`
 func graphFields(r *graphRow) []any { return []any{asTime{&r.At}, &r.ID, &r.shape, &r.Run, &r.data} }
 
 // byCall finds rows through their calls, d, so that the graph needs no index by name or by run.
-const byCall = ` FROM decisions d CROSS JOIN entries e CROSS JOIN graph_decisions g
-	WHERE e.tenant = d.tenant AND e.chain = d.run_id AND e.seq = d.first_seq
-	AND g.tenant = d.tenant AND g.created_at = e.created_at AND g.id = d.id AND d.tenant = $1`
+const byCall = ` FROM calls d CROSS JOIN graph_decisions g WHERE g.tenant = $1 AND g.created_at = d.created_at AND g.id = d.id`
 
 // byEdge finds rows through the edges, x, that have the term $2.
 const byEdge = ` FROM graph_edges x CROSS JOIN graph_decisions g
@@ -69,7 +63,7 @@ func (g *Graph) Get(ids ...string) ([]*graph.Summary, error) {
 
 // OfRun returns a run's decisions in order.
 func (g *Graph) OfRun(run string) ([]*graph.Summary, error) {
-	return g.decode(all(g.tx, `SELECT `+graphColumns+byCall+` AND d.run_id = $2 ORDER BY d.first_seq`, args{g.tenant, run}, graphFields))
+	return g.decode(all(g.tx, `SELECT `+graphColumns+byCall+` AND d.chain = `+chainID+` ORDER BY d.first_seq`, args{g.tenant, run}, graphFields))
 }
 
 // LatestOfShape returns the latest decisions of a shape that came before a candidate, in other runs.

@@ -59,10 +59,12 @@ func (s search) statement(columns string) (string, args) {
 	switch {
 	case s.Name != "" || s.Run != "":
 		from = byCall
-		for _, filter := range [][2]string{{"id", s.Name}, {"run_id", s.Run}} {
-			if filter[1] != "" {
-				from += ` AND d.` + filter[0] + ` = ` + arguments.add(filter[1])
-			}
+		if s.Run != "" {
+			arguments.add(s.Run)
+			from += ` AND d.chain = ` + chainID
+		}
+		if s.Name != "" {
+			from += ` AND d.id = ` + arguments.add(s.Name)
 		}
 	case len(own) > 0:
 		arguments.add(termKey(s.Tenant, own[0]))
@@ -135,7 +137,10 @@ func (g *Graph) Search(q Query) (Page[RecordedCall], error) {
 	for i, position := range found {
 		ids[i], places[position.id] = position.id, i
 	}
-	page.Items, err = allIn(g.tx, selectRecordedCalls+` WHERE d.tenant = $1 AND d.id IN`, g.tenant, ids, recordedCallFields)
+	page.Items, err = allIn(g.tx, selectRecordedCalls+` WHERE c.tenant || '' = $1 AND d.id IN`, g.tenant, ids, recordedCallFields)
+	if err == nil {
+		err = g.tx.decodeRecords(page.Items)
+	}
 	slices.SortFunc(page.Items, func(a, b RecordedCall) int { return cmp.Compare(places[a.ID], places[b.ID]) })
 	return page, err
 }

@@ -62,7 +62,7 @@ type EntryRange struct {
 	After, Last int64
 }
 
-// Entries returns the entries in some ranges that the graph uses, each chain's in order. They have no signatures.
+// Entries returns the entries in some ranges that the graph uses, each chain's in order.
 func (t Projection) Entries(tenant string, ranges []EntryRange) (entries []record.Entry, err error) {
 	var kinds []string
 	for _, kind := range graph.Kinds() {
@@ -74,12 +74,10 @@ func (t Projection) Entries(tenant string, ranges []EntryRange) (entries []recor
 			values[i] = fmt.Sprintf(`(%s, CAST(%s AS BIGINT), CAST(%s AS BIGINT))`,
 				arguments.add(r.Chain), arguments.add(r.After), arguments.add(r.Last))
 		}
-		found, err := all(t.tx, `WITH wanted (chain, after_seq, last_seq) AS (VALUES `+strings.Join(values, ", ")+`)
-			SELECT e.tenant, e.chain, e.seq, e.kind, e.created_at, e.body, e.hash FROM wanted w CROSS JOIN entries e
-			WHERE e.tenant = $1 AND e.chain = w.chain AND e.seq > w.after_seq AND e.seq <= w.last_seq
-			AND e.kind IN (`+strings.Join(kinds, ", ")+`)`, arguments, func(e *record.Entry) []any {
-			return []any{&e.Tenant, &e.Chain, &e.Seq, &e.Kind, asTime{&e.Time}, (*[]byte)(&e.Body), &e.Hash}
-		})
+		found, err := allEntries(t.tx, `WITH wanted (chain, after_seq, last_seq) AS (VALUES `+strings.Join(values, ", ")+`)
+			SELECT `+entryColumns+` FROM wanted w CROSS JOIN chains c CROSS JOIN entries e
+			WHERE c.tenant = $1 AND c.name = w.chain AND e.chain = c.id AND e.seq > w.after_seq AND e.seq <= w.last_seq
+			AND e.kind IN (`+strings.Join(kinds, ", ")+`)`, arguments)
 		if err != nil {
 			return nil, err
 		}

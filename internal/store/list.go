@@ -87,31 +87,54 @@ func compareCursors(a, b cursor) int {
 	return cmp.Or(cmp.Compare(a.micros, b.micros), strings.Compare(a.id, b.id))
 }
 
+// filter is the condition that a column has a value. It holds for every row if the value is an empty string.
+type filter struct {
+	column string
+	value  any
+}
+
+// filters returns those of a table d with the usual columns. stateColumn is empty if it has no states.
+func (q Query) filters(runColumn, stateColumn string) []filter {
+	filters := []filter{{"d.tenant", q.Tenant}, {"d.id", q.Name}, {"d.release_name", q.Release}}
+	for _, optional := range []filter{{runColumn, q.Run}, {stateColumn, q.State}} {
+		if optional.column != "" {
+			filters = append(filters, filter{"d." + optional.column, optional.value})
+		}
+	}
+	return filters
+}
+
 // listing describes how one table is listed. Its query gives the table the alias d.
 type listing[T any] struct {
-	query                  string
-	runColumn, stateColumn string
-	fields                 func(*T) []any
-	position               func(T) cursor
+	query    string
+	filters  []filter
+	fields   func(*T) []any
+	position func(T) cursor
+	// idColumn, if it is set, turns the id of a position into the value of the column id.
+	idColumn func(string) (any, error)
 }
 
 func (l listing[T]) list(tx *Tx, q Query) (Page[T], error) {
 	var arguments args
 	query := l.query + ` WHERE 1 = 1`
-	for _, filter := range []struct{ column, value string }{
-		{"tenant", q.Tenant}, {"id", q.Name}, {"release_name", q.Release}, {l.runColumn, q.Run}, {l.stateColumn, q.State},
-	} {
-		if filter.column != "" && filter.value != "" {
-			query += ` AND d.` + filter.column + ` = ` + arguments.add(filter.value)
+	for _, filter := range l.filters {
+		if text, isText := filter.value.(string); !isText || text != "" {
+			query += ` AND ` + filter.column + ` = ` + arguments.add(filter.value)
 		}
 	}
 	later, order := q.order("d")
 	if q.After != "" {
 		after, err := parseCursor(q.After)
-		if err != nil {
-			return Page[T]{}, err
+		var id any = after.id
+		if err == nil && l.idColumn != nil {
+			id, err = l.idColumn(after.id)
 		}
-		query += ` AND (d.created_at, d.id) ` + later + ` (` + arguments.add(after.micros) + `, ` + arguments.add(after.id) + `)`
+		if err != nil {
+			return Page[T]{}, ErrBadCursor
+		}
+		// The first condition is for indexes that lack the id.
+		at := arguments.add(after.micros)
+		query += ` AND d.created_at ` + later + `= ` + at + ` AND (d.created_at, d.id) ` + later + ` (` + at + `, ` + arguments.add(id) + `)`
 	}
 	q = q.limited()
 	query += order + ` LIMIT ` + arguments.add(q.Limit+1)

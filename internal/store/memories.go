@@ -25,7 +25,7 @@ func (t Memories) Get(tenant, id string) (memory.Memory, error) {
 // List implements Lister.
 func (t Memories) List(q Query) (Page[Memory], error) {
 	return listing[Memory]{
-		query: `SELECT tenant, data FROM memories d`, runColumn: "run_id", stateColumn: "state", fields: memoryFields,
+		query: `SELECT tenant, data FROM memories d`, filters: q.filters("run_id", "state"), fields: memoryFields,
 		position: func(m Memory) cursor { return cursorAt(m.ProposedAt, m.ID) },
 	}.list(t.tx, q)
 }

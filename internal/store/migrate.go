@@ -22,7 +22,8 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	options := append([]goose.ProviderOption{
 		goose.WithTableName("schema_versions"),
-		engine.Migration(17, s.indexOperationsByOwner), engine.Migration(18, clearErasedRequests), engine.Migration(19, fillUsage),
+		engine.Migration(17, s.indexOperationsByOwner), engine.Migration(18, clearErasedRequests), engine.Migration(19, dropTallied),
+		engine.Migration(20, s.createFormat2), engine.LongMigration(21, s.moveToFormat2), engine.Migration(22, dropFormat1),
 	}, s.db.MigrationOptions...)
 	provider, err := goose.NewProvider(s.db.Dialect, s.db.Writer, files, options...)
 	if err != nil {
@@ -71,28 +72,8 @@ func clearErasedRequests(ctx context.Context, begun *sql.Tx) error {
 	return tx.flush()
 }
 
-// fillUsage rebuilds the usage of the tenants whose packs had no limits, which earlier releases did not keep up to date.
-func fillUsage(ctx context.Context, begun *sql.Tx) error {
-	const untallied = `tenant NOT IN (SELECT tenant FROM tallied WHERE complete = 1)`
-	tx := &Tx{ctx: ctx, sql: begun}
-	// The rows that they did write may be stale: a late report neither settled nor removed them.
-	tx.queue(`DELETE FROM usage WHERE ` + untallied)
-	for last := (Operation{}); ; {
-		page, err := all(tx, `SELECT tenant, data FROM operations WHERE (tenant, id) > ($1, $2) AND `+untallied+`
-			ORDER BY tenant, id LIMIT $3`, args{last.Tenant, last.ID, MaxPage}, operationFields)
-		if err != nil {
-			return err
-		}
-		if len(page) == 0 {
-			return tx.exec(`DROP TABLE tallied`)
-		}
-		var rows []args
-		for _, last = range page {
-			rows = append(rows, usageRows(last.Tenant, last.Operation)...)
-		}
-		tx.insertAll(usageTable, `DO NOTHING`, rows)
-		if err := tx.flush(); err != nil {
-			return err
-		}
-	}
+// dropTallied drops the list of tenants whose usage was kept. Migration 21 makes the usage of all again.
+func dropTallied(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, `DROP TABLE tallied`)
+	return err
 }

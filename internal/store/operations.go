@@ -2,11 +2,10 @@ package store
 
 import (
 	"cmp"
-	"math"
+	"encoding/hex"
 	"slices"
 	"time"
 
-	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
 )
@@ -18,58 +17,96 @@ type Operation struct {
 }
 
 // Operations is the table of writes. Two more tables index it: holds, by what an unsettled write blocks,
-// and usage, by what a write counts towards under limits.
+// and usage, by what a settled one counts towards under limits.
 type Operations struct{ tx *Tx }
 
 // Operations returns the table.
 func (tx *Tx) Operations() Operations    { return Operations{tx} }
-func operationFields(o *Operation) []any { return []any{&o.Tenant, asJSON{&o.Operation}} }
+func operationFields(o *Operation) []any { return []any{&o.Tenant, fromPacked(&o.Operation)} }
 
-const selectOperation = `SELECT data FROM operations WHERE tenant = $1 AND id = $2`
+// everyWrite is held by each of a tenant's unsettled writes, and blocks none. No subject or action has this name.
+const everyWrite = ""
+
+var (
+	selectOperation = lookup(`id bytea`, `SELECT data FROM operations WHERE id = g.id`)
+	selectHolders   = lookup(`held bytea`, `SELECT (SELECT data FROM operations o WHERE o.id = h.operation) FROM holds h WHERE held = g.held`)
+	selectLatest    = lookup(`found_by bytea, owner bigint, customer text`, `SELECT data, coalesce((SELECT effect_by FROM operations other
+			WHERE other.owner = g.owner AND other.effect_by <> 0 AND other.id <> o.id ORDER BY other.effect_by DESC LIMIT 1), 0)
+		FROM operations o WHERE found_by = g.found_by AND (g.customer = '' OR customer IN ('', g.customer)) ORDER BY created_at DESC LIMIT 1`)
+
+	upsertOperation = insertInto(`operations`, `id bytea, run bigint, effect_by bigint, inquire_at bigint, outcome text, data bytea,
+		tenant_key bigint, release_key bigint, created_at bigint, owner bigint, tenant text, found_by bytea, customer text, compensates text`,
+		`ON CONFLICT (id) DO UPDATE SET run = excluded.run, effect_by = excluded.effect_by, inquire_at = excluded.inquire_at,
+			outcome = excluded.outcome, data = excluded.data, owner = excluded.owner, customer = excluded.customer,
+			compensates = excluded.compensates`)
+	updateOperation = batched{
+		one: `UPDATE operations SET run = $2, effect_by = $3, inquire_at = $4, outcome = $5, data = $6 WHERE id = $1`,
+		many: `UPDATE operations o SET run = g.run, effect_by = g.effect_by, inquire_at = g.inquire_at, outcome = g.outcome, data = g.data
+			FROM unnest($1::bytea[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[], $6::bytea[])
+			g (id, run, effect_by, inquire_at, outcome, data) WHERE o.id = g.id`,
+	}
+	insertHold = insertInto(`holds`, `held bytea, operation bytea, series text, currency text, minor_units bigint`, `ON CONFLICT DO NOTHING`)
+	deleteHold = batched{
+		one: `DELETE FROM holds WHERE held = $1 AND operation = $2`,
+		many: `DELETE FROM holds h USING unnest($1::bytea[], $2::bytea[]) g (held, operation)
+			WHERE h.held = g.held AND h.operation = g.operation`,
+	}
+)
 
 // Get returns an operation, or ErrNotFound.
 func (t Operations) Get(tenant, id string) (*model.Operation, error) {
-	return one(t.tx, selectOperation, args{tenant, id}, jsonColumn[*model.Operation])
+	return one(t.tx, selectOperation.one, args{key(tenant, id)}, packedColumn[*model.Operation])
 }
 
 // Operation reads an operation, which is nil if there is none.
 func (r Reader) Operation(tenant, id string, operation **model.Operation) {
 	*operation = nil
 	r.tx.reads(tenant, id)
-	r.one(selectOperation, args{tenant, id}, asJSON{operation})
+	r.oneOf(selectOperation, args{key(tenant, id)}, fromPacked(operation))
 }
 
-// List implements Lister.
+// List implements Lister. It finds a Name only within a Tenant.
 func (t Operations) List(q Query) (Page[Operation], error) {
+	filters := []filter{{"d.outcome", q.State}}
+	for _, f := range []struct {
+		given string
+		filter
+	}{
+		{q.Tenant, filter{"d.tenant_key", shortKey(q.Tenant)}}, {q.Name, filter{"d.id", key(q.Tenant, q.Name)}},
+		{q.Release, filter{"d.release_key", shortKey(q.Release)}}, {q.Run, filter{"d.run", shortKey(q.Run)}},
+	} {
+		if f.given != "" {
+			filters = append(filters, f.filter)
+		}
+	}
 	return listing[Operation]{
-		query: `SELECT tenant, data FROM operations d`, runColumn: "run_id", stateColumn: "outcome", fields: operationFields,
-		position: func(o Operation) cursor { return cursorAt(o.CreatedAt, o.ID) },
+		query: `SELECT tenant, data FROM operations d`, filters: filters, fields: operationFields,
+		position: func(o Operation) cursor { return cursorAt(o.CreatedAt, hex.EncodeToString(key(o.Tenant, o.ID))) },
+		idColumn: func(id string) (any, error) { return hex.DecodeString(id) },
 	}.list(t.tx, q)
 }
 
 // Unsettled returns the tenant's operations that are in flight or unknown.
 func (t Operations) Unsettled(tenant string) ([]model.Operation, error) {
-	return all(t.tx, `SELECT data FROM operations WHERE tenant = $1 AND id IN (SELECT operation_id FROM holds WHERE tenant = $1)
-		ORDER BY created_at, id`, args{tenant}, jsonColumn[model.Operation])
+	found, err := all(t.tx, selectHolders.one, args{key(tenant, everyWrite)}, packedColumn[model.Operation])
+	slices.SortFunc(found, func(a, b model.Operation) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
+	})
+	return found, err
 }
 
 // unsettled reads the unsettled operations that a query asks for, in order of ID.
 func (r Reader) unsettled(tenant string, query authorize.Query, found *[]model.Operation) {
-	const holder = ` FROM operations o WHERE o.tenant = h.tenant AND o.id = h.operation_id)`
-	const selectHolders = `SELECT (SELECT data` + holder + ` FROM holds h WHERE tenant = $1 AND `
 	add := func(o model.Operation) {
-		if i, listed := slices.BinarySearchFunc(*found, o, func(a, b model.Operation) int { return cmp.Compare(a.ID, b.ID) }); !listed {
-			*found = slices.Insert(*found, i, o)
-		}
+		*found = insertSorted(*found, o, func(a, b model.Operation) int { return cmp.Compare(a.ID, b.ID) })
 	}
-	if len(query.Holds) > 0 {
-		r.tx.reads(tenant, query.Holds...)
-		arguments := args{tenant}
-		text := selectHolders + `held IN ` + addList(&arguments, query.Holds)
-		each(r, text, arguments, jsonColumn[model.Operation], add)
+	r.tx.reads(tenant, query.Holds...)
+	for _, held := range query.Holds {
+		eachOf(r, selectHolders, args{key(tenant, held)}, packedColumn[model.Operation], add)
 	}
 	if query.OpenIn != "" {
-		each(r, selectHolders+`(SELECT run_id`+holder+` = $2`, args{tenant, query.OpenIn}, jsonColumn[model.Operation], add)
+		each(r, `SELECT data FROM holds h CROSS JOIN operations o WHERE h.held = $1 AND o.id = h.operation AND o.run = $2`,
+			args{key(tenant, everyWrite), shortKey(query.OpenIn)}, packedColumn[model.Operation], add)
 	}
 }
 
@@ -79,89 +116,51 @@ func (r Reader) latestOperation(run *Run, query authorize.Query, facts *authoriz
 		operation model.Operation
 		otherBy   time.Time
 	}
-	each(r, `SELECT data, coalesce((SELECT effect_by FROM operations other WHERE other.tenant = $1 AND other.owner = $3
-			AND other.effect_by <> 0 AND other.id <> o.id ORDER BY other.effect_by DESC LIMIT 1), 0)
-		FROM operations o WHERE tenant = $1 AND found_by = $2 AND ($4 = '' OR customer IN ('', $4)) ORDER BY created_at DESC LIMIT 1`,
-		args{run.Tenant, query.Operation, run.Owner.Key(), query.Customer},
-		func(f *found) []any { return []any{asJSON{&f.operation}, asTime{&f.otherBy}} },
+	eachOf(r, selectLatest, args{key(run.Tenant, query.Operation), shortKey(run.Tenant, run.Owner.Key()), query.Customer},
+		func(f *found) []any { return []any{fromPacked(&f.operation), asTime{&f.otherBy}} },
 		func(f found) { facts.Operation, facts.Overtaken = &f.operation, f.operation.OvertakenBy(f.otherBy) })
 }
 
 // NextStatusQuery reads the Release's operation whose status query has been due longest, if there is one.
 func (r Reader) NextStatusQuery(tenant, release string, now time.Time, operation **model.Operation) {
-	r.one(`SELECT data FROM operations WHERE tenant = $1 AND release_name = $2 AND inquire_at <> 0 AND inquire_at <= $3
-		ORDER BY inquire_at LIMIT 1`, args{tenant, release, now.UnixMicro()}, asJSON{operation})
+	r.one(`SELECT data FROM operations WHERE tenant = $1 AND release_key = $2 AND inquire_at <> 0 AND inquire_at <= $3
+		ORDER BY inquire_at LIMIT 1`, args{tenant, shortKey(release), now.UnixMicro()}, fromPacked(operation))
 }
 
-// Save stores an operation, or replaces the one with its ID.
-func (t Operations) Save(tenant string, o model.Operation) error {
+// Save stores an operation. before is how this transaction read it, or nil for a new attempt.
+func (t Operations) Save(tenant string, o model.Operation, before *model.Operation) error {
+	data, err := packJSON(o)
+	if err != nil {
+		return err
+	}
 	t.tx.changes(tenant, append(o.About(), o.ID, o.Key, o.Action, o.Compensates)...)
-	t.tx.queue(`INSERT INTO operations (tenant, id, release_name, run_id, created_at, found_by, outcome, data, inquire_at,
-		compensates, owner, effect_by, customer) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
-		ON CONFLICT (tenant, id) DO UPDATE SET run_id = excluded.run_id, outcome = excluded.outcome, data = excluded.data,
-			inquire_at = excluded.inquire_at, compensates = excluded.compensates, owner = excluded.owner,
-			effect_by = excluded.effect_by, customer = excluded.customer`,
-		tenant, o.ID, o.Release, o.Run, o.CreatedAt.UnixMicro(), o.Key, string(o.Outcome), asJSON{o}, microsOr(o.StatusQueries.Next, 0),
-		o.Compensates, o.Owner, microsOr(o.EffectBy(), 0), o.Customer())
-	t.saveUsage(tenant, o)
-	holds := o.Holds()
-	if len(holds) == 0 {
-		t.tx.queue(`DELETE FROM holds WHERE tenant = $1 AND operation_id = $2`, tenant, o.ID)
+	id := key(tenant, o.ID)
+	changing := args{id, shortKey(o.Run), microsOr(o.EffectBy(), 0), microsOr(o.StatusQueries.Next, 0), string(o.Outcome), data}
+	if before == nil {
+		t.tx.queueRow(upsertOperation, append(changing, shortKey(tenant), shortKey(o.Release), o.CreatedAt.UnixMicro(),
+			shortKey(tenant, o.Owner), tenant, key(tenant, o.Key), o.Customer(), o.Compensates)...)
+	} else {
+		t.tx.queueRow(updateOperation, changing...)
 	}
-	for _, held := range holds {
-		t.tx.queue(`INSERT INTO holds (tenant, held, operation_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, tenant, held, o.ID)
+	had, has := heldBy(before), heldBy(&o)
+	for _, held := range had {
+		if !slices.Contains(has, held) {
+			t.tx.queueRow(deleteHold, key(tenant, held), id)
+		}
 	}
+	for _, held := range has {
+		if !slices.Contains(had, held) {
+			t.tx.queueRow(insertHold, append(args{key(tenant, held), id}, unsettledUsage(tenant, o, held)...)...)
+		}
+	}
+	t.tx.moveUsage(tenant, before, o)
 	return t.tx.flush()
 }
 
-const usageTable = `usage (tenant, operation_id, capability, settled_at, currency, minor_units, scope)`
-
-// usageRows returns a row for each scope that a write counts towards. An unsettled write is in every window.
-func usageRows(tenant string, o model.Operation) (rows []args) {
-	if o.Outcome == spec.NotApplied {
+// heldBy returns the names of an operation's rows in holds.
+func heldBy(o *model.Operation) []string {
+	if o == nil || len(o.Holds()) == 0 {
 		return nil
 	}
-	settled, amount := int64(math.MaxInt64), cmp.Or(o.Amount, &spec.Money{})
-	if len(o.Holds()) == 0 {
-		settled = o.SettledAt.UnixMicro()
-	}
-	shared := args{tenant, o.ID, o.Capability, settled, amount.Currency, amount.MinorUnits}
-	for _, scope := range o.Scopes {
-		rows = append(rows, slices.Concat(shared, args{scope}))
-	}
-	return rows
-}
-
-// usageKey is the rowKey name of the writes that count towards a scope.
-func usageKey(scope string) string { return "usage/" + scope }
-
-func (t Operations) saveUsage(tenant string, o model.Operation) {
-	for _, scope := range o.Scopes {
-		t.tx.changes(tenant, usageKey(scope))
-	}
-	if o.Outcome == spec.NotApplied {
-		t.tx.queue(`DELETE FROM usage WHERE tenant = $1 AND operation_id = $2`, tenant, o.ID)
-	}
-	for _, row := range usageRows(tenant, o) {
-		t.tx.queue(`INSERT INTO `+usageTable+` VALUES ($1, $2, $3, $4, $5, $6, $7)
-			ON CONFLICT (tenant, operation_id, scope) DO UPDATE SET settled_at = excluded.settled_at`, row...)
-	}
-}
-
-func (r Reader) totals(tenant string, tallies []authorize.Tally, now time.Time, totals *map[string]authorize.Total) {
-	if len(tallies) > 0 {
-		*totals = map[string]authorize.Total{}
-	}
-	for _, tally := range tallies {
-		var from int64
-		if tally.Window > 0 {
-			from = now.Add(-tally.Window).UnixMicro()
-		}
-		r.tx.reads(tenant, usageKey(tally.Scope))
-		arguments := args{tenant, tally.Scope, from, tally.Currency}
-		query := `SELECT count(*), CAST(coalesce(sum(CASE WHEN currency = $4 THEN minor_units ELSE 0 END), 0) AS BIGINT) FROM usage
-			WHERE tenant = $1 AND scope = $2 AND settled_at > $3 AND capability IN ` + addList(&arguments, tally.Capabilities)
-		each(r, query, arguments, func(t *authorize.Total) []any { return []any{&t.Calls, &t.MinorUnits} },
-			func(total authorize.Total) { (*totals)[tally.Key()] = total })
-	}
+	return slices.Compact(slices.Sorted(slices.Values(append(o.Holds(), everyWrite))))
 }

@@ -5,20 +5,23 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/inflight"
+	"github.com/writ-dev/writ/internal/store/compress"
 )
 
-// Payloads is the table of the encrypted, erasable parts of entries.
+// Payloads are the encrypted, erasable parts of entries.
 //
 // A large payload is charged to the inflight lease of the transaction's context before it is read. That never waits,
 // since a transaction is open, so the caller must be inside the lease's Retry.
 type Payloads struct{ tx *Tx }
 
-// Payloads returns the table.
+// Payloads returns them.
 func (tx *Tx) Payloads() Payloads { return Payloads{tx} }
 
 // GetPayloads is Get for a caller that holds no lock, and so can wait for memory and read again.
@@ -30,21 +33,44 @@ func GetPayloads[T any](ctx context.Context, s *Store, read func(*Tx) (T, error)
 	return found, err
 }
 
-// payloadColumns selects a storedPayload from the payloads p. Neither database reads a value to find its length.
-var payloadColumns = fmt.Sprintf(`coalesce(length(p.ciphertext), -1), CASE WHEN length(p.ciphertext) <= %d THEN p.ciphertext END`,
-	inflight.SmallText)
+// uncompressed is the payload_base of a payload that an earlier release stored.
+const uncompressed = -1
 
-const fromPayload = ` FROM payloads p WHERE tenant = $1 AND chain = $2 AND seq = $3`
-
-// storedPayload is a payload's size, which is -1 if it is gone, and its ciphertext if that is small.
+// storedPayload is the payload of an entry e, of a chain c.
 type storedPayload struct {
-	size       int64
+	tenant, chain string
+	seq           int64
+	// size is that of the payload with its salt, or 0 if there is none. back is how many entries earlier its base is.
+	size, back int64
+	// ciphertext is read with the rest only if it is small.
 	ciphertext []byte
 }
 
-func payloadFields(p *storedPayload) []any { return []any{&p.size, &p.ciphertext} }
-func place(tenant, chain string, seq int64) string {
-	return fmt.Sprintf("%s/%s/%d", tenant, chain, seq)
+var payloadColumns = fmt.Sprintf(`c.tenant, c.name, e.seq, e.payload_size, e.payload_base,
+	CASE WHEN e.payload_size <= %d THEN e.payload END`, inflight.SmallText)
+
+func payloadFields(p *storedPayload) []any {
+	return []any{&p.tenant, &p.chain, &p.seq, &p.size, &p.back, &p.ciphertext}
+}
+
+// place is what a ciphertext is bound to, so that it can neither be moved nor be read against another base.
+func (p storedPayload) place() string {
+	place := p.tenant + "/" + p.chain + "/" + strconv.FormatInt(p.seq, 10)
+	if p.back == uncompressed {
+		return place
+	}
+	return place + " " + strconv.FormatInt(p.back, 10) + " " + strconv.FormatInt(p.size, 10)
+}
+
+func (p storedPayload) tampered() error {
+	return &record.TamperError{Chain: p.chain, Seq: p.seq, Problem: "has a payload that does not decrypt"}
+}
+
+func ignoreErased(err error) error {
+	if errors.Is(err, replay.ErrMissing) {
+		return nil
+	}
+	return err
 }
 
 // Decode reads the payload of an entry into a value. It wraps replay.ErrMissing for one that was erased.
@@ -63,29 +89,30 @@ func (t Payloads) Of(run *Run) func(seq int64, into any) error {
 
 // Salted returns a payload with its salt in front.
 func (t Payloads) Salted(tenant, chain string, seq int64) ([]byte, error) {
-	stored, err := one(t.tx, `SELECT `+payloadColumns+fromPayload, args{tenant, chain, seq}, payloadFields)
-	if errors.Is(err, ErrNotFound) {
-		return nil, fmt.Errorf("the payload of entry %d of %s: %w", seq, chain, replay.ErrMissing)
-	}
-	if err != nil {
+	stored, err := one(t.tx, `SELECT `+payloadColumns+fromChain+` AND e.seq = $3`, args{tenant, chain, seq}, payloadFields)
+	if IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	return t.open(stored, tenant, chain, seq)
+	if stored.size == 0 {
+		return nil, fmt.Errorf("the payload of entry %d of %s: %w", seq, chain, replay.ErrMissing)
+	}
+	return t.open(stored)
 }
 
 // open returns a payload with its salt. It may query, so no rows may be open.
-func (t Payloads) open(stored storedPayload, tenant, chain string, seq int64) ([]byte, error) {
+func (t Payloads) open(stored storedPayload) ([]byte, error) {
 	if stored.size <= inflight.SmallText {
-		return t.decrypt(stored.ciphertext, tenant, chain, seq)
+		return t.decrypt(stored)
 	}
 	lease := inflight.From(t.tx.ctx)
 	if err := lease.TryGrow(stored.size * inflight.TextCost); err != nil {
 		return nil, err
 	}
-	if err := t.tx.get(`SELECT ciphertext`+fromPayload, args{tenant, chain, seq}, &stored.ciphertext); err != nil {
+	err := t.tx.get(`SELECT e.payload`+fromChain+` AND e.seq = $3`, args{stored.tenant, stored.chain, stored.seq}, &stored.ciphertext)
+	if err != nil {
 		return nil, err
 	}
-	salted, err := t.decrypt(stored.ciphertext, tenant, chain, seq)
+	salted, err := t.decrypt(stored)
 	if err != nil {
 		return nil, err
 	}
@@ -93,24 +120,91 @@ func (t Payloads) open(stored storedPayload, tenant, chain string, seq int64) ([
 	return salted, lease.TryGrow(canon.Measure(salted[record.SaltSize:]).Bytes)
 }
 
-func (t Payloads) decrypt(ciphertext []byte, tenant, chain string, seq int64) ([]byte, error) {
-	salted, genuine := t.tx.store.sealer.Decrypt(ciphertext, place(tenant, chain, seq))
-	if !genuine || len(salted) < record.SaltSize {
-		return nil, &record.TamperError{Chain: chain, Seq: seq, Problem: "has a payload that does not decrypt"}
+func (t Payloads) decrypt(stored storedPayload) ([]byte, error) {
+	plain, genuine := t.tx.store.sealer.Decrypt(stored.ciphertext, stored.place())
+	switch {
+	case !genuine || len(plain) < record.SaltSize:
+		return nil, stored.tampered()
+	case stored.back == uncompressed:
+		return plain, nil
+	}
+	base, err := t.base(stored)
+	if err != nil {
+		return nil, err
+	}
+	salted, err := compress.Decode(plain[:record.SaltSize], plain[record.SaltSize:], base, int(stored.size)-record.SaltSize)
+	if err != nil {
+		return nil, stored.tampered()
 	}
 	return salted, nil
 }
 
-// Delete erases a payload. Its entry stays.
-func (t Payloads) Delete(run *Run, seq int64) error {
-	return t.tx.exec(`DELETE FROM payloads WHERE tenant = $1 AND chain = $2 AND seq = $3`, run.Tenant, run.ID, seq)
+// base returns the payload that another was compressed against, if there is one. Many share a base, so it is kept.
+func (t Payloads) base(of storedPayload) ([]byte, error) {
+	if of.back == 0 {
+		return nil, nil
+	}
+	at := payloadPlace{of.tenant, of.chain, of.seq - of.back}
+	if base, kept := t.tx.bases[at]; kept {
+		return base, nil
+	}
+	salted, err := t.Salted(at.tenant, at.chain, at.seq)
+	if err != nil {
+		return nil, err
+	}
+	if t.tx.bases == nil {
+		t.tx.bases = map[payloadPlace][]byte{}
+	}
+	t.tx.bases[at] = salted[record.SaltSize:]
+	return t.tx.bases[at], nil
 }
 
-// Remaining returns the Seq, Kind and Body of each of a run's entries that still has its payload.
+type payloadPlace struct {
+	tenant, chain string
+	seq           int64
+}
+
+// Delete erases payloads of a run. Their entries stay. A payload that was compressed against one of them is stored whole.
+func (t Payloads) Delete(run *Run, seqs ...int64) error {
+	seqs = slices.Sorted(slices.Values(seqs))
+	erased := func(seq int64) bool { _, found := slices.BinarySearch(seqs, seq); return found }
+	based, err := all(t.tx, `SELECT seq, seq - payload_base FROM entries WHERE chain = $1 AND payload_base > 0`, args{run.ChainID},
+		func(row *[2]int64) []any { return []any{&row[0], &row[1]} })
+	if err != nil {
+		return err
+	}
+	for _, row := range based {
+		if !erased(row[0]) && erased(row[1]) {
+			if err := t.storeWhole(run, row[0]); err != nil {
+				return err
+			}
+		}
+	}
+	t.tx.bases = nil
+	for _, seq := range seqs {
+		t.tx.queue(setPayload, run.ChainID, seq, 0, []byte{})
+	}
+	return t.tx.flush()
+}
+
+const setPayload = `UPDATE entries SET payload_base = 0, payload_size = $3, payload = $4 WHERE chain = $1 AND seq = $2`
+
+func (t Payloads) storeWhole(run *Run, seq int64) error {
+	salted, err := t.Salted(run.Tenant, run.ID, seq)
+	// One that cannot be read now has nothing to lose, and must not hold up an erasure.
+	if _, tampered := errors.AsType[*record.TamperError](err); tampered {
+		return nil
+	} else if err != nil {
+		return ignoreErased(err)
+	}
+	whole := storedPayload{tenant: run.Tenant, chain: run.ID, seq: seq, size: int64(len(salted))}
+	packed, _ := packPayload(salted, nil)
+	return t.tx.exec(setPayload, run.ChainID, seq, whole.size, t.tx.store.sealer.Encrypt(packed, whole.place()))
+}
+
+// Remaining returns each of a run's entries that still has its payload.
 func (t Payloads) Remaining(run *Run) ([]record.Entry, error) {
-	return all(t.tx, `SELECT e.seq, e.kind, e.body FROM payloads p CROSS JOIN entries e
-		WHERE p.tenant = $1 AND p.chain = $2 AND e.tenant = p.tenant AND e.chain = p.chain AND e.seq = p.seq ORDER BY p.seq`,
-		args{run.Tenant, run.ID}, func(e *record.Entry) []any { return []any{&e.Seq, &e.Kind, (*[]byte)(&e.Body)} })
+	return allEntries(t.tx, selectChain+` AND e.payload_size > 0 ORDER BY e.seq`, args{run.Tenant, run.ID})
 }
 
 // Page returns the next payloads of a run, up to about 1 MiB. An erased one is listed with no Payload.
@@ -120,24 +214,21 @@ func (t Payloads) Page(run *Run, after int64) (page []replay.Recorded, err error
 		replay.Recorded
 		payload storedPayload
 	}
-	rows, err := all(t.tx, `SELECT e.seq, e.kind, e.created_at, `+payloadColumns+` FROM entries e
-		LEFT JOIN payloads p ON p.tenant = e.tenant AND p.chain = e.chain AND p.seq = e.seq
-		WHERE e.tenant = $1 AND e.chain = $2 AND e.seq > $3 AND e.payload_hash <> '' ORDER BY e.seq LIMIT $4`,
-		args{run.Tenant, run.ID, after, EntriesPerPage},
-		func(s *stored) []any {
-			return append([]any{&s.Seq, &s.Kind, asTime{&s.Time}}, payloadFields(&s.payload)...)
-		})
+	rows, err := all(t.tx, `SELECT e.kind, e.created_at, `+payloadColumns+fromChain+`
+		AND e.seq > $3 AND length(e.payload_hash) > 0 ORDER BY e.seq LIMIT $4`, args{run.Tenant, run.ID, after, EntriesPerPage},
+		func(s *stored) []any { return append([]any{&s.Kind, asTime{&s.Time}}, payloadFields(&s.payload)...) })
 	if err != nil {
 		return nil, err
 	}
 	var size int64
 	for _, row := range rows {
-		if row.payload.size >= 0 {
-			salted, err := t.open(row.payload, run.Tenant, run.ID, row.Seq)
-			if err != nil {
+		if row.Seq = row.payload.seq; row.payload.size > 0 {
+			salted, err := t.open(row.payload)
+			if ignoreErased(err) != nil {
 				return nil, err
+			} else if err == nil {
+				row.Payload = salted[record.SaltSize:]
 			}
-			row.Payload = salted[record.SaltSize:]
 		}
 		page = append(page, row.Recorded)
 		if size += row.payload.size; size >= pageBytes {
@@ -155,19 +246,18 @@ type FirstPayload struct {
 }
 
 // FirstOfUserRuns returns the first payload of each of the next few runs that have a user.
-func (t Payloads) FirstOfUserRuns(tenant, afterRun string) ([]FirstPayload, error) {
-	page, err := all(t.tx, `SELECT r.id, p.seq, p.ciphertext FROM runs r CROSS JOIN payloads p
-		WHERE r.tenant = $1 AND r.id > $2 AND r.data LIKE '%"user":%' AND p.tenant = r.tenant AND p.chain = r.id
-		AND p.seq = (SELECT q.seq FROM payloads q CROSS JOIN entries e WHERE q.tenant = r.tenant AND q.chain = r.id
-			AND e.tenant = q.tenant AND e.chain = q.chain AND e.seq = q.seq
-			AND e.kind IN ('open', 'decision', 'claim', 'conclusion') ORDER BY q.seq LIMIT 1)
-		ORDER BY r.id LIMIT 64`, args{tenant, afterRun}, func(p *FirstPayload) []any { return []any{&p.Run, &p.Seq, &p.Payload} })
-	for i, first := range page {
-		salted, err := t.decrypt(first.Payload, tenant, first.Run, first.Seq)
+func (t Payloads) FirstOfUserRuns(tenant, afterRun string) (page []FirstPayload, _ error) {
+	rows, err := all(t.tx, `SELECT r.tenant, r.id, e.seq, e.payload_size, e.payload_base, e.payload FROM runs r CROSS JOIN entries e
+		WHERE r.tenant = $1 AND r.id > $2 AND r.data LIKE '%"user":%' AND e.chain = r.chain
+		AND e.seq = (SELECT q.seq FROM entries q WHERE q.chain = r.chain AND q.payload_size > 0
+			AND q.kind IN ('open', 'decision', 'claim', 'conclusion') ORDER BY q.seq LIMIT 1)
+		ORDER BY r.id LIMIT 64`, args{tenant, afterRun}, payloadFields)
+	for _, row := range rows {
+		salted, err := t.decrypt(row)
 		if err != nil {
 			return nil, err
 		}
-		page[i].Payload = salted[record.SaltSize:]
+		page = append(page, FirstPayload{row.chain, row.seq, salted[record.SaltSize:]})
 	}
 	return page, err
 }

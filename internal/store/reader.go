@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/writ-dev/writ/internal/store/engine"
 )
@@ -14,7 +15,7 @@ type Reader struct{ tx *Tx }
 // Read sends the reads that queue adds.
 func (tx *Tx) Read(queue func(Reader)) error {
 	queue(Reader{tx})
-	return tx.send()
+	return tx.sendBatched()
 }
 
 // Peek sends the reads that queue adds in one round trip. They do not share a snapshot.
@@ -40,6 +41,11 @@ func (r Reader) one(query string, arguments args, into ...any) {
 	r.tx.queued = append(r.tx.queued, engine.Statement{Text: query, Args: arguments.searchable(), Scan: scan})
 }
 
+func isBytes(value any) bool {
+	_, is := value.([]byte)
+	return is
+}
+
 // deduplicate merges equal queries. Every step of a batch asks some of the same.
 func deduplicate(statements []engine.Statement) []engine.Statement {
 	type query struct {
@@ -49,7 +55,7 @@ func deduplicate(statements []engine.Statement) []engine.Statement {
 	merged, places := statements[:0], map[query]int{}
 	for _, s := range statements {
 		key := query{text: s.Text}
-		if s.Scan != nil && copy(key.args[:], s.Args) == len(s.Args) {
+		if s.Scan != nil && !slices.ContainsFunc(s.Args, isBytes) && copy(key.args[:], s.Args) == len(s.Args) {
 			if i, asked := places[key]; asked {
 				first := merged[i].Scan
 				merged[i].Scan = func(from engine.Row) error { return errors.Join(first(from), s.Scan(from)) }

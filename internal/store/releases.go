@@ -17,8 +17,8 @@ func (tx *Tx) Releases() Releases { return Releases{tx} }
 
 // Names returns, in order, each of a tenant's Releases that has a history, even if it was deleted.
 func (t Releases) Names(tenant string) (names []string, err error) {
-	// The range lets the primary key find them. It has only letters, since collations order punctuation differently.
-	chains, err := all(t.tx, `SELECT DISTINCT chain FROM entries WHERE tenant = $1 AND chain > 'release' AND chain < 'releasf'`,
+	// The range lets the index find them. It has only letters, since collations order punctuation differently.
+	chains, err := all(t.tx, `SELECT name FROM chains WHERE tenant = $1 AND name > 'release' AND name < 'releasf'`,
 		args{tenant}, column[string])
 	for _, chain := range chains {
 		if name, ok := strings.CutPrefix(chain, HistoryPrefix); ok {
@@ -72,7 +72,7 @@ func (t Releases) AddProposal(tenant, release string, c promotion.Correction) er
 // Proposals lists proposals, in any state.
 func (t Releases) Proposals(q Query) (Page[Proposal], error) {
 	return listing[Proposal]{
-		query: `SELECT tenant, id, release_name, created_at FROM proposals d`, runColumn: "run_id",
+		query: `SELECT tenant, id, release_name, created_at FROM proposals d`, filters: q.filters("run_id", ""),
 		fields:   func(p *Proposal) []any { return []any{&p.Tenant, &p.ID, &p.Release, asTime{&p.CreatedAt}} },
 		position: func(p Proposal) cursor { return cursorAt(p.CreatedAt, p.ID) },
 	}.list(t.tx, q)

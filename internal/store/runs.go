@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -17,7 +18,11 @@ type Run struct {
 	Progress model.Progress
 	// Head is the end of the run's chain. Every change that could alter a decision in the run moves it.
 	Head record.Head
+	// ChainID is the key of that chain in the database.
+	ChainID int64
 }
+
+func (r *Run) chain() chain { return chain{r.ChainID, r.Tenant, r.ID, r.TraceID} }
 
 // Runs is the table of runs. Each has a chain of entries.
 type Runs struct{ tx *Tx }
@@ -25,10 +30,13 @@ type Runs struct{ tx *Tx }
 // Runs returns the table.
 func (tx *Tx) Runs() Runs { return Runs{tx} }
 
-const selectRuns = `SELECT tenant, data, progress, head_seq, head_hash FROM runs`
+const (
+	runColumns = `tenant, data, progress, head_seq, head_hash, chain`
+	selectRuns = `SELECT ` + runColumns + ` FROM runs`
+)
 
 func runFields(r *Run) []any {
-	return []any{&r.Tenant, asJSON{&r.Run}, asJSON{&r.Progress}, &r.Head.Seq, &r.Head.Hash}
+	return []any{&r.Tenant, asJSON{&r.Run}, asJSON{&r.Progress}, &r.Head.Seq, &r.Head.Hash, &r.ChainID}
 }
 
 // Get returns a run, or ErrNotFound.
@@ -40,17 +48,18 @@ func (t Runs) Get(tenant, id string) (*Run, error) {
 // List implements Lister.
 func (t Runs) List(q Query) (Page[Run], error) {
 	return listing[Run]{
-		query: selectRuns + " d", runColumn: "id", fields: runFields,
+		query: selectRuns + " d", filters: q.filters("id", ""), fields: runFields,
 		position: func(r Run) cursor { return cursorAt(r.OpenedAt, r.ID) },
 	}.list(t.tx, q)
 }
+
+var selectRunState = lookup(`tenant text, id text`, `SELECT progress, head_seq, head_hash FROM runs WHERE tenant = g.tenant AND id = g.id`)
 
 // RunState reads the parts of a run that change. Its Head is empty if the run is gone.
 func (r Reader) RunState(run *Run) {
 	run.Progress, run.Head = model.Progress{}, record.Head{}
 	r.tx.reads(run.Tenant, run.ID)
-	r.one(`SELECT progress, head_seq, head_hash FROM runs WHERE tenant = $1 AND id = $2`, args{run.Tenant, run.ID},
-		asJSON{&run.Progress}, &run.Head.Seq, &run.Head.Hash)
+	r.oneOf(selectRunState, args{run.Tenant, run.ID}, asJSON{&run.Progress}, &run.Head.Seq, &run.Head.Hash)
 }
 
 const whereGroup = ` WHERE tenant = $1 AND group_key = $2 AND group_key <> '' ORDER BY created_at DESC LIMIT 1`
@@ -89,8 +98,7 @@ type FoundRun struct {
 
 // Containing returns the runs whose JSON has a member with this name and value, at any depth. It reads every run.
 func (t Runs) Containing(tenant, name, value string) ([]FoundRun, error) {
-	return all(t.tx, `SELECT tenant, data, progress, head_seq, head_hash,
-		EXISTS (SELECT 1 FROM payloads p WHERE p.tenant = runs.tenant AND p.chain = runs.id)
+	return all(t.tx, `SELECT `+runColumns+`, EXISTS (SELECT 1 FROM entries e WHERE e.chain = runs.chain AND e.payload_size > 0)
 		FROM runs WHERE tenant = $1 AND replace(data, $2, '') <> data ORDER BY created_at, id`,
 		args{tenant, jsonMember(name, value)}, func(r *FoundRun) []any { return append(runFields(&r.Run), &r.HasPayloads) })
 }
@@ -98,7 +106,7 @@ func (t Runs) Containing(tenant, name, value string) ([]FoundRun, error) {
 // Idle returns the next few retained runs that have ended, and have recorded nothing but erasures since a time.
 func (t Runs) Idle(tenant string, since time.Time, after *Run) ([]Run, error) {
 	return all(t.tx, selectRuns+` r WHERE tenant = $1 AND retained = 1 AND (created_at, id) > ($2, $3) AND created_at < $4
-		AND expires_at < $5 AND (SELECT e.created_at FROM entries e WHERE e.tenant = r.tenant AND e.chain = r.id AND e.kind <> 'erasure'
+		AND expires_at < $5 AND (SELECT e.created_at FROM entries e WHERE e.chain = r.chain AND e.kind <> 'erasure'
 			ORDER BY e.seq DESC LIMIT 1) < $4
 		ORDER BY created_at, id LIMIT 100`,
 		args{tenant, microsOr(after.OpenedAt, 0), after.ID, since.UnixMicro(), t.tx.Now.UnixMicro()}, runFields)
@@ -111,24 +119,33 @@ func (t Runs) SetRetained(run *Run, retained bool) error {
 
 // Delegations returns the bodies of the entries in which a run opened its children.
 func (t Runs) Delegations(tenant, id string) ([]record.DelegationBody, error) {
-	return all(t.tx, `SELECT body FROM entries WHERE tenant = $1 AND chain = $2 AND kind = $3 ORDER BY seq`,
-		args{tenant, id, string(record.KindDelegation)}, jsonColumn[record.DelegationBody])
+	entries, err := allEntries(t.tx, selectChain+` AND e.kind = $3 ORDER BY e.seq`, args{tenant, id, string(record.KindDelegation)})
+	bodies := make([]record.DelegationBody, len(entries))
+	for i, entry := range entries {
+		if err := json.Unmarshal(entry.Body, &bodies[i]); err != nil {
+			return nil, err
+		}
+	}
+	return bodies, err
 }
+
+var insertRun = insertInto(`runs`, `tenant text, id text, chain bigint, release_name text, created_at bigint, group_key text,
+	expires_at bigint, waiting_on text, head_seq bigint, head_hash text, progress text, data text`, ``)
 
 // Create stores a run, and starts its chain with its opening.
 func (t Runs) Create(run *Run, group string, opening Content) (err error) {
-	if run.Head, err = t.tx.Entries().insert(run.Tenant, run.ID, run.TraceID, record.Head{}, opening); err != nil {
+	run.ChainID = t.tx.createChain(run.Tenant, run.ID, run.TraceID, run.Owner.Release)
+	if run.Head, err = t.tx.Entries().insert(run.chain(), record.Head{}, opening); err != nil {
 		return err
 	}
-	return t.tx.exec(`INSERT INTO runs (tenant, id, release_name, created_at, group_key, expires_at, waiting_on, head_seq, head_hash,
-		progress, data) VALUES ($1, $2, $3, $4, $5, $6, '', $7, $8, $9, $10)`,
-		run.Tenant, run.ID, run.Owner.Release, run.OpenedAt.UnixMicro(), group, run.Deadline(run.Progress).UnixMicro(),
-		run.Head.Seq, run.Head.Hash, asJSON{run.Progress}, asJSON{run.Run})
+	t.tx.queueRow(insertRun, run.Tenant, run.ID, run.ChainID, run.Owner.Release, run.OpenedAt.UnixMicro(), group,
+		run.Deadline(run.Progress).UnixMicro(), "", run.Head.Seq, run.Head.Hash, asJSON{run.Progress}, asJSON{run.Run})
+	return t.tx.flush()
 }
 
 // Append adds an entry to the chain of a run that this transaction read, and makes the changes that go with it.
 func (t Runs) Append(run *Run, content Content, changes authorize.Changes) (err error) {
-	if run.Head, err = t.tx.Entries().insert(run.Tenant, run.ID, run.TraceID, run.Head, content); err != nil {
+	if run.Head, err = t.tx.Entries().insert(run.chain(), run.Head, content); err != nil {
 		return err
 	}
 	t.tx.changes(run.Tenant, run.ID)
@@ -168,20 +185,24 @@ func (t Runs) EndWaits(tenant, approval string) error {
 }
 
 // Setting an indexed column rewrites its index, even to the same value, so most entries only advance their run.
-const (
-	advanceRun    = `UPDATE runs SET head_seq = $3, head_hash = $4, progress = $5 WHERE tenant = $1 AND id = $2`
-	rescheduleRun = `UPDATE runs SET expires_at = $3, waiting_on = $4, head_seq = $5, head_hash = $6, progress = $7
-		WHERE tenant = $1 AND id = $2`
-)
+var advanceRun = batched{
+	one: `UPDATE runs SET head_seq = $3, head_hash = $4, progress = $5 WHERE tenant = $1 AND id = $2`,
+	many: `UPDATE runs r SET head_seq = g.head_seq, head_hash = g.head_hash, progress = g.progress
+		FROM unnest($1::text[], $2::text[], $3::bigint[], $4::text[], $5::text[]) g (tenant, id, head_seq, head_hash, progress)
+		WHERE r.tenant = g.tenant AND r.id = g.id`,
+}
+
+const rescheduleRun = `UPDATE runs SET expires_at = $3, waiting_on = $4, head_seq = $5, head_hash = $6, progress = $7
+	WHERE tenant = $1 AND id = $2`
 
 // setProgress leaves a step with one UPDATE for each run, since a batch does not send its statements in order.
 func (t Runs) setProgress(run *Run, after model.Progress) {
 	before := run.Progress
 	run.Progress = after
-	t.unqueue(advanceRun, run)
+	t.unqueue(advanceRun.one, run)
 	rescheduled := t.unqueue(rescheduleRun, run)
 	if !rescheduled && after.Closed == before.Closed && after.Waiting == before.Waiting && after.Waited == before.Waited {
-		t.tx.queue(advanceRun, run.Tenant, run.ID, run.Head.Seq, run.Head.Hash, asJSON{after})
+		t.tx.queueRow(advanceRun, run.Tenant, run.ID, run.Head.Seq, run.Head.Hash, asJSON{after})
 		return
 	}
 	if after.Exposure() != (model.Exposure{}) && !run.Deadline(after).Equal(run.Deadline(before)) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -58,6 +59,25 @@ func (j asJSON) Scan(column any) error {
 		return fmt.Errorf("a column of JSON holds a %T", column)
 	}
 	return json.Unmarshal([]byte(text), j.value)
+}
+
+// scanBytes reads a column of bytes. They are valid only during the call.
+type scanBytes func([]byte) error
+
+func (read scanBytes) Scan(column any) error {
+	raw, ok := column.([]byte)
+	if !ok && column != nil {
+		return fmt.Errorf("a column of bytes holds a %T", column)
+	}
+	return read(raw)
+}
+
+// insertSorted adds a value to a sorted list, unless that has an equal one.
+func insertSorted[T any](list []T, value T, compare func(a, b T) int) []T {
+	if i, listed := slices.BinarySearchFunc(list, value, compare); !listed {
+		return slices.Insert(list, i, value)
+	}
+	return list
 }
 
 // asTime reads a column of microseconds.

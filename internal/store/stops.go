@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/writ-dev/writ/internal/core/model"
@@ -33,11 +34,14 @@ func (t Stops) Find(tenant string, keys ...string) (stops []model.Stop, err erro
 	return stops, err
 }
 
+var selectStop = lookup(`tenant text, covers text`, selectStops+` WHERE tenant = g.tenant AND covers = g.covers`)
+
+// stops reads the stops that have any of some keys, in order of key.
 func (r Reader) stops(tenant string, keys []string, stops *[]model.Stop) {
-	if len(keys) > 0 {
-		arguments := args{tenant}
-		query := selectStops + ` WHERE tenant = $1 AND covers IN ` + addList(&arguments, keys) + ` ORDER BY covers`
-		each(r, query, arguments, stopFields, func(stop Stop) { *stops = append(*stops, stop.Stop) })
+	for _, covers := range keys {
+		eachOf(r, selectStop, args{tenant, covers}, stopFields, func(stop Stop) {
+			*stops = insertSorted(*stops, stop.Stop, func(a, b model.Stop) int { return cmp.Compare(a.Key, b.Key) })
+		})
 	}
 }
 

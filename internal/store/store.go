@@ -47,6 +47,8 @@ type Options struct {
 	URL, Path string
 	// Clock replaces the database's clock.
 	Clock Clock
+	// Migrating, if it is set, is told how far a long migration has come.
+	Migrating func(MigrationProgress)
 }
 
 func (o Options) String() string {
@@ -58,17 +60,19 @@ func (o Options) String() string {
 
 // Store is safe for concurrent use.
 type Store struct {
-	db        *engine.Database
-	id        string
-	sealer    Sealer
-	clock     Clock
-	batcher   batcher
-	lastClock atomic.Pointer[clockReading]
+	db          *engine.Database
+	id          string
+	sealer      Sealer
+	clock       Clock
+	migrating   func(MigrationProgress)
+	batcher     batcher
+	staleTotals windowSet
+	lastClock   atomic.Pointer[clockReading]
 }
 
 // Open opens a store, and brings its schema up to date.
 func Open(ctx context.Context, options Options, sealer Sealer) (s *Store, err error) {
-	s = &Store{sealer: sealer, clock: options.Clock}
+	s = &Store{sealer: sealer, clock: options.Clock, migrating: options.Migrating}
 	if options.URL != "" {
 		s.db, err = postgres.Open(options.URL)
 	} else {

@@ -19,8 +19,12 @@ type Tx struct {
 	ctx   context.Context
 	// sql is nil in a Step, whose statements are queued and sent with those of its batch.
 	sql           *sql.Tx
+	conn          *sql.Conn
 	queued        []engine.Statement
 	read, changed []rowKey
+	// bases are the payloads that others were found to be compressed against.
+	bases        map[payloadPlace][]byte
+	plansLookups bool
 }
 
 // View runs read on one consistent snapshot.
@@ -64,12 +68,18 @@ func (s *Store) retry(transaction func() error) error {
 }
 
 func (s *Store) transact(ctx context.Context, db *sql.DB, options sql.TxOptions, work func(*Tx) error) error {
-	begun, err := db.BeginTx(ctx, &options)
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// Only this function ends the transaction. Otherwise statements that go straight to the connection could run outside it.
+	begun, err := conn.BeginTx(context.WithoutCancel(ctx), &options)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = begun.Rollback() }()
-	tx, now := &Tx{store: s, ctx: ctx, sql: begun}, time.Now()
+	tx, now := &Tx{store: s, ctx: ctx, sql: begun, conn: conn}, time.Now()
 	if s.db.ClockQuery != "" {
 		if err := tx.get(s.db.ClockQuery, nil, &now); err != nil {
 			return err
@@ -77,6 +87,9 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options sql.TxOptions,
 	}
 	tx.Now = s.observe(now)
 	if err := work(tx); err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	return begun.Commit()
@@ -93,13 +106,31 @@ func (tx *Tx) flush() error {
 	if tx.sql == nil {
 		return nil
 	}
-	return tx.send()
+	return engine.Send(tx.ctx, tx.sql, tx.takeQueued()...)
 }
 
-func (tx *Tx) send() error {
+// sendBatched sends the queued statements in one round trip. None of them may depend on another.
+func (tx *Tx) sendBatched() error {
+	if err := tx.ctx.Err(); err != nil || len(tx.queued) == 0 {
+		return err
+	}
+	return tx.store.db.Send(tx.ctx, tx.conn, tx.takeQueued())
+}
+
+func (tx *Tx) takeQueued() []engine.Statement {
 	statements := tx.queued
 	tx.queued = nil
-	return engine.Send(tx.ctx, tx.sql, statements...)
+	return statements
+}
+
+// lookupsOnly makes each later join in the transaction a lookup by key, as it is in SQLite.
+func (tx *Tx) lookupsOnly() error {
+	setting := tx.store.db.KeyLookupsOnly
+	if setting == "" || tx.plansLookups {
+		return nil
+	}
+	tx.plansLookups = true
+	return tx.exec(setting)
 }
 
 // exec is queue and then flush.

@@ -103,6 +103,8 @@ type Changes struct {
 	// Operation and Approvals are created, or replace those with their IDs.
 	Operation *model.Operation
 	Approvals []model.Approval
+	// Replaced is Operation as it was before a settlement.
+	Replaced *model.Operation
 	// Evidence replaces evidence of its name under its Keys, unless that is newer.
 	Evidence []Evidence
 	// Subjects are the new states of those that a write changed.

@@ -25,6 +25,17 @@ type SettlementPayload struct {
 	Settlement Settlement  `json:"settlement"`
 }
 
+// ForStorage returns the payload as it is stored. It drops the digests by which the operation is found, which
+// its claim gives again, and which no settlement reads.
+func (s SettlementPayload) ForStorage() SettlementPayload {
+	if s.State.Operation != nil {
+		o := *s.State.Operation
+		o.Key, o.Call, o.Action, o.Owner, o.Scopes = "", "", "", "", nil
+		s.State.Operation = &o
+	}
+	return s
+}
+
 // SettleState is what a store holds when a result arrives.
 type SettleState struct {
 	Seq      int64          `json:"seq"`
@@ -216,7 +227,7 @@ func (o *Observation) Settle(state SettleState) (Settlement, Changes) {
 	changes := Changes{Progress: state.Progress}
 	versions := o.readVersions(state)
 	if state.Operation != nil {
-		versions = o.settleWrite(state, &changes)
+		versions, changes.Replaced = o.settleWrite(state, &changes), state.Operation
 	}
 	settlement := o.answer(state, versions, &changes)
 	changes.Evidence = append(changes.Evidence, o.ruleEvidence(state, settlement, versions)...)

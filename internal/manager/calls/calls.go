@@ -61,13 +61,19 @@ type Options struct {
 type Service struct {
 	Options
 	// claims keeps each claim until its gateway reports, so that settling it needs no read.
-	claims *lru.Cache[claimKey, *records.CallDetails]
+	claims *lru.Cache[claimKey, openClaim]
 }
 
 type claimKey struct{ tenant, attempt string }
 
+// openClaim is a claim, with its entry as the base of its settlement's.
+type openClaim struct {
+	details *records.CallDetails
+	base    store.Base
+}
+
 // New returns a Service.
 func New(options Options) *Service {
-	claims, _ := lru.New[claimKey, *records.CallDetails](2048) // It fails only for a size below 1.
+	claims, _ := lru.New[claimKey, openClaim](2048) // It fails only for a size below 1.
 	return &Service{Options: options, claims: claims}
 }

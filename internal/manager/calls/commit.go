@@ -27,7 +27,11 @@ func (s *Service) commit(ctx context.Context, a *attempt, in inputs, decided aut
 	} else if decided.Decision.Verdict == spec.Allow {
 		kind, step.claim = record.KindClaim, &store.Claim{Attempt: a.id, Due: decided.Due()}
 	}
-	if step.content, err = store.NewContent(kind, authorize.Record(a.Pin, decided, nil), decided.ForStorage()); err != nil {
+	base, label, err := s.chooseBase(ctx, a, decided)
+	if err != nil {
+		return err
+	}
+	if step.content, err = store.NewContentLike(base, kind, authorize.Record(a.Pin, decided, nil), decided.ForStorage()); err != nil {
 		return err
 	}
 	if err := s.DB.Commit(ctx, step); err != nil {
@@ -36,13 +40,18 @@ func (s *Service) commit(ctx context.Context, a *attempt, in inputs, decided aut
 	run := new(step.run)
 	s.Cache.Advance(a.Run.Head, run, step.facts.Subjects, changes)
 	a.Run = run
+	base = step.content.AsBase(step.call.First)
+	s.Cache.AddBase(run, label, base)
 	if step.claim != nil && len(a.call.Args) <= sessions.MaxCachedValue {
 		// Settling needs none of the evidence, whose content may be large.
 		decided.Facts.Evidence = nil
-		s.claims.Add(claimKey{a.Tenant, a.id}, &records.CallDetails{Run: run, Decided: decided, Call: store.Call{
-			Tenant: a.Tenant, ID: decided.Decision.ID, Release: a.Release, Run: run.ID, Attempt: a.id,
-			First: run.Head.Seq, Last: run.Head.Seq,
-		}})
+		s.claims.Add(claimKey{a.Tenant, a.id}, openClaim{&records.CallDetails{Run: run, Decided: decided, Call: step.call}, base.WithoutPayload()})
+	}
+	if len(in.query.Tallies) > 0 {
+		// The call is recorded, and a total that is not moved on now is tried again by the next.
+		if err := s.DB.AdvanceTotals(ctx); err != nil {
+			s.Log.Error(err, "Could not store the running total of a limit", "namespace", a.Namespace)
+		}
 	}
 	return nil
 }
@@ -72,7 +81,8 @@ type decisionStep struct {
 	content store.Content
 	claim   *store.Claim
 
-	// Read fills in the rest.
+	// Read and Write fill in the rest.
+	call        store.Call
 	checkBehind func() error
 	run         store.Run
 	facts       authorize.Facts
@@ -97,7 +107,10 @@ func (s *decisionStep) Read(r store.Reader) {
 	r.RunState(&s.run)
 	s.inherited = a.Run.Progress
 	a.InheritExposure(r, &s.inherited, s.decided.Decision.Write)
-	r.Attempt(a.Tenant, a.id, &s.claimed)
+	// A claim needs no such read: it would break the unique key of attempts.
+	if s.claimed = (store.Call{}); s.claim == nil {
+		r.Attempt(a.Tenant, a.id, &s.claimed)
+	}
 	r.Facts(&s.run, query, now, &s.facts)
 	if slices.ContainsFunc(s.changes.Approvals, func(approval model.Approval) bool { return approval.Decision == s.decided.Decision.ID }) {
 		r.PendingApprovals(a.Tenant, now, &s.pendingApprovals)
@@ -120,7 +133,8 @@ func (s *decisionStep) Write(tx *store.Tx) error {
 	if err := sessions.Expose(tx, s.attempt.Pin, &s.run, s.attempt.Pod, s.shown()); err != nil {
 		return err
 	}
-	if err := tx.Calls().Add(&s.run, s.decided.Decision.ID, s.claim); err != nil {
+	var err error
+	if s.call, err = tx.Calls().Add(&s.run, s.decided.Decision.ID, s.claim); err != nil {
 		return err
 	}
 	return recordLinks(tx, &s.run, s.decided)

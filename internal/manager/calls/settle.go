@@ -23,7 +23,7 @@ import (
 // It returns what the agent may be told.
 func (s *Service) Settle(ctx context.Context, gateway sessions.Gateway, request uplink.SettleRequest) (*uplink.Answer, error) {
 	ctx = context.WithoutCancel(ctx)
-	details, err := s.findClaim(ctx, gateway, request.Attempt)
+	details, base, err := s.findClaim(ctx, gateway, request.Attempt)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (s *Service) Settle(ctx context.Context, gateway sessions.Gateway, request 
 	if err := s.Limiter.ReserveResult(ctx, tool, &request.Result, false); err != nil {
 		return nil, err
 	}
-	settlement := Settlement{Result: request.Result, pod: gateway.Pod}
+	settlement := Settlement{Result: request.Result, pod: gateway.Pod, base: base}
 	_, err = s.Sessions.Admit(ctx, gateway)
 	if refused := model.AsError(err); refused != nil {
 		settlement.revoked = &spec.Reason{Code: authorize.CodeRevoked, Message: refused.Message, Fix: refused.Fix}
@@ -61,10 +61,13 @@ func (s *Service) Settle(ctx context.Context, gateway sessions.Gateway, request 
 }
 
 // findClaim returns the call of a gateway's attempt, with the gateway's own report if it has made one.
-func (s *Service) findClaim(ctx context.Context, g sessions.Gateway, attempt string) (details *records.CallDetails, err error) {
+func (s *Service) findClaim(ctx context.Context, g sessions.Gateway, attempt string) (_ *records.CallDetails, _ store.Base, err error) {
 	// Only the report that removes a claim from the cache may use it.
 	key := claimKey{g.Tenant, attempt}
-	if details, _ = s.claims.Peek(key); !s.claims.Remove(key) || details == nil {
+	cached, _ := s.claims.Peek(key)
+	details := cached.details
+	if !s.claims.Remove(key) || details == nil {
+		cached = openClaim{}
 		details, err = store.Get(ctx, s.DB, func(tx *store.Tx) (*records.CallDetails, error) {
 			var call store.Call
 			if err := tx.Read(func(r store.Reader) { r.Attempt(g.Tenant, attempt, &call) }); err != nil || call.ID == "" {
@@ -80,9 +83,9 @@ func (s *Service) findClaim(ctx context.Context, g sessions.Gateway, attempt str
 	}
 	isOwn := details != nil && details.Run.Owner.Release == g.Release && details.Run.Owner.ServiceAccount == g.ServiceAccount
 	if errors.Is(err, replay.ErrMissing) || (err == nil && !isOwn) {
-		return nil, model.NoSuch("claim for the attempt", attempt)
+		return nil, store.Base{}, model.NoSuch("claim for the attempt", attempt)
 	}
-	return details, err
+	return details, cached.base, err
 }
 
 // Settlement is what is known of a claimed call's outcome.
@@ -96,6 +99,8 @@ type Settlement struct {
 	// pod is the pod of the reporting gateway, and revoked says why that gateway may not pass the result on.
 	pod     string
 	revoked *spec.Reason
+	// base is the entry of the claim, if that is at hand.
+	base store.Base
 }
 
 // Record settles a call, and sets details.Settled. It returns store.ErrConflict if the call has changed since it was read.
@@ -170,7 +175,7 @@ func (s *settleStep) Write(tx *store.Tx) error {
 	state.Seq, state.Now, state.Progress = run.Head.Seq+1, tx.Now, run.Progress
 	state.Revoked = cmp.Or(s.given.revoked, authorize.CheckAuthority(&run.Run, "", s.authority))
 	s.settled.Settlement, s.changes = s.observation.Settle(*state)
-	content, err := store.NewContent(record.KindSettle, authorize.Record(s.pin, call.Decided, &s.settled), &s.settled)
+	content, err := store.NewContentLike(s.given.base, record.KindSettle, authorize.Record(s.pin, call.Decided, &s.settled), s.settled.ForStorage())
 	if err != nil {
 		return err
 	}
@@ -186,5 +191,5 @@ func (s *settleStep) Write(tx *store.Tx) error {
 			return err
 		}
 	}
-	return tx.Calls().Settle(run, call.ID, s.settled.Resolution == nil)
+	return tx.Calls().Settle(run, call.Call, s.settled.Resolution == nil)
 }

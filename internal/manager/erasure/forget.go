@@ -40,10 +40,8 @@ func (j *job) markForgotten(tx *store.Tx, m memory.Memory, to memory.State) erro
 
 // eraseEntries deletes payloads that no call depends on, so the run stays open.
 func (j *job) eraseEntries(tx *store.Tx, run *store.Run, receipt string, entries ...int64) error {
-	for _, seq := range entries {
-		if err := tx.Payloads().Delete(run, seq); err != nil {
-			return err
-		}
+	if err := tx.Payloads().Delete(run, entries...); err != nil {
+		return err
 	}
 	erasure := record.Erasure{Receipt: receipt, By: j.receipt.By, Entries: entries}
 	return tx.Runs().Record(run, record.KindErasure, erasure, nil, run.Progress)

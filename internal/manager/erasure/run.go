@@ -132,7 +132,7 @@ func (j *job) closeAndErase(tx *store.Tx, id, subject string) error {
 			continue
 		}
 		erasure.Entries = append(erasure.Entries, entry.Seq)
-		if err := j.erasePayload(tx, run, entry, d); err != nil {
+		if err := j.eraseTraces(tx, run, entry, d); err != nil {
 			return err
 		}
 	}
@@ -142,6 +142,9 @@ func (j *job) closeAndErase(tx *store.Tx, id, subject string) error {
 	j.receipt.Runs++
 	j.receipt.Decisions += len(erased)
 	j.receipt.Payloads += len(erasure.Entries)
+	if err := tx.Payloads().Delete(run, erasure.Entries...); err != nil {
+		return err
+	}
 	if err := tx.Runs().DeleteEvidence(run); err != nil {
 		return err
 	}
@@ -176,11 +179,8 @@ func checkSettled(tx *store.Tx, run *store.Run) error {
 	return err
 }
 
-// erasePayload deletes one payload, and what other tables hold of it.
-func (j *job) erasePayload(tx *store.Tx, run *store.Run, entry record.Entry, d decision) error {
-	if err := tx.Payloads().Delete(run, entry.Seq); err != nil {
-		return err
-	}
+// eraseTraces deletes what other tables hold of a payload.
+func (j *job) eraseTraces(tx *store.Tx, run *store.Run, entry record.Entry, d decision) error {
 	switch entry.Kind {
 	case record.KindRecall:
 		return tx.Memories().DeleteCopiesIn(run, entry.Seq)

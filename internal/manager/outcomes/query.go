@@ -87,13 +87,14 @@ func (s *Service) saveQueries(ctx context.Context, session *sessions.Session, re
 		if operation.Outcome != spec.Unknown || operation.Entry != read.Entry || operation.StatusQueries != read.StatusQueries {
 			return store.ErrConflict
 		}
+		before := *operation
 		operation.StatusQueries = next
 		if next.ID != "" && next.Method == model.Resent {
 			if err := recordResend(tx, session, operation); err != nil {
 				return err
 			}
 		}
-		return tx.Operations().Save(session.Tenant, *operation)
+		return tx.Operations().Save(session.Tenant, *operation, &before)
 	})
 	if err == nil && operation.StatusQueries.ID != next.ID {
 		return store.ErrConflict

@@ -3,6 +3,7 @@ package sessions
 import (
 	"maps"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -38,7 +39,14 @@ type cachedRun struct {
 	// evidence is all that the run has as of its Head. It is nil if the cache has missed any entry.
 	evidence authorize.EvidenceIndex
 	subjects map[string]model.SubjectState
-	bytes    int
+	// bases are entries that later ones are compressed against, the oldest first.
+	bases []labelledBase
+	bytes int
+}
+
+type labelledBase struct {
+	label string
+	store.Base
 }
 
 // NewRunCache returns an empty cache, which is safe for concurrent use.
@@ -137,5 +145,35 @@ func (c *RunCache) Advance(before record.Head, run *store.Run, read map[string]m
 		cached.evidence.Add(e)
 		size += evidenceBytes + len(e.Content)
 	}
+	c.grow(cached, size)
+}
+
+// Base returns the entry of a run that has a label, or else its oldest base, if it has any.
+func (c *RunCache) Base(run *store.Run, label string) (base store.Base, exact bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	cached, ok := c.runs.Peek(runKey{run.Tenant, run.ID})
+	if !ok || cached.run.Head != run.Head || len(cached.bases) == 0 {
+		return base, false
+	}
+	i := slices.IndexFunc(cached.bases, func(b labelledBase) bool { return b.label == label })
+	return cached.bases[max(i, 0)].Base, i >= 0
+}
+
+// AddBase keeps the first entry of each label, and not the latest, so that reading one entry never takes a long line of others.
+func (c *RunCache) AddBase(run *store.Run, label string, base store.Base) {
+	const maxBases = 16
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	cached, ok := c.runs.Peek(runKey{run.Tenant, run.ID})
+	if !ok || cached.run.Head != run.Head || slices.ContainsFunc(cached.bases, func(b labelledBase) bool { return b.label == label }) {
+		return
+	}
+	size := base.Size()
+	if len(cached.bases) == maxBases {
+		size -= cached.bases[1].Size()
+		cached.bases = slices.Delete(cached.bases, 1, 2)
+	}
+	cached.bases = append(cached.bases, labelledBase{label, base})
 	c.grow(cached, size)
 }

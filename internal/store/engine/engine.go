@@ -34,7 +34,7 @@ func (db *Database) Close() error {
 type Driver interface {
 	// Frame returns the statements that begin, commit and roll back a batch. A database server sets now as it begins.
 	Frame(durable bool, now *time.Time) (begin, commit, rollback []Statement)
-	// Send may reorder statements that have arguments, so none of them may depend on another.
+	// Send may reorder statements that have a Many, so none of them may depend on another.
 	Send(ctx context.Context, conn *sql.Conn, statements []Statement) error
 	// Conflict reports whether a transaction failed only because of a concurrent one, or which unique key it broke.
 	Conflict(err error) (lostRace bool, duplicateKey string)
@@ -47,6 +47,9 @@ type Driver interface {
 // Statement is SQL that is sent later, together with more.
 type Statement struct {
 	Text string
+	// Many, if it is set, is the PostgreSQL that does the same for an array of each argument. The rows of a query begin
+	// with the place in those arrays, from 1, that they answer.
+	Many string
 	Args []any
 	// Scan is called for each row of a query. It is nil for any other statement.
 	Scan func(Row) error
@@ -99,4 +102,9 @@ func Pool(db *sql.DB, connections int) *sql.DB {
 // Migration is a schema change that is written in Go.
 func Migration(version int64, migrate func(context.Context, *sql.Tx) error) goose.ProviderOption {
 	return goose.WithGoMigrations(goose.NewGoMigration(version, &goose.GoFunc{RunTx: migrate}, nil))
+}
+
+// LongMigration is a Migration that makes its own transactions. If it is interrupted, it is run again.
+func LongMigration(version int64, migrate func(context.Context, *sql.DB) error) goose.ProviderOption {
+	return goose.WithGoMigrations(goose.NewGoMigration(version, &goose.GoFunc{RunDB: migrate}, nil))
 }

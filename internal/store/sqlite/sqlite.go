@@ -13,6 +13,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/writ-dev/writ/internal/store/engine"
 )
@@ -73,7 +74,14 @@ func (embedded) Send(ctx context.Context, conn *sql.Conn, statements []engine.St
 	return engine.Send(context.WithoutCancel(ctx), conn, statements...)
 }
 
-func (embedded) Conflict(error) (bool, string)          { return false, "" }
+func (embedded) Conflict(err error) (lostRace bool, duplicateKey string) {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	if ok && (failure.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || failure.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY) {
+		return false, failure.Error()
+	}
+	return false, ""
+}
+
 func (embedded) Analyze(context.Context, *sql.DB) error { return nil }
 
 // Scrub empties the write-ahead log, which still holds the pages that were deleted.

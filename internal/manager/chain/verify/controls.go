@@ -68,11 +68,10 @@ func checkControls(tx *store.Tx, page *store.Scan) error {
 		return err
 	}
 	for _, id := range ids {
-		i := slices.IndexFunc(rows, func(row store.OperationRow) bool { return row.ID == id })
-		if i < 0 || rows[i].FoundBy != rows[i].Key {
+		if rows[id] == nil || !rows[id].Findable {
 			return Mismatch("operations", id, "lacks")
 		}
-		if err := checkOperation(tx, tenant, rows[i], signed.operations[id]); err != nil {
+		if err := checkOperation(tx, tenant, rows[id], signed.operations[id]); err != nil {
 			return err
 		}
 	}
@@ -92,12 +91,11 @@ func checkControls(tx *store.Tx, page *store.Scan) error {
 	return nil
 }
 
-func checkOperation(tx *store.Tx, tenant string, row store.OperationRow, effects map[entryPlace]spec.Outcome) error {
-	distinct := func(list []string) int { return len(slices.Compact(slices.Sorted(slices.Values(list)))) }
+func checkOperation(tx *store.Tx, tenant string, row *store.OperationRow, effects map[entryPlace]spec.Outcome) error {
 	switch {
-	case row.HoldRows < distinct(row.Holds()):
+	case !row.HasHolds:
 		return Mismatch("holds", row.ID, "lacks those of")
-	case row.Outcome != spec.NotApplied && row.UsageRows < distinct(row.Scopes):
+	case !row.HasUsage:
 		return Mismatch("usage", row.ID, "lacks that of")
 	case row.Outcome != spec.NotApplied:
 		return nil

@@ -49,7 +49,7 @@ func checkRuns(page *store.Scan, chains map[string][]record.Stored) (map[string]
 		releases[row.ID] = row.Release
 		switch {
 		case len(part) == 0 && row.ID == page.From.Chain && row.Head == page.From.Head:
-		case len(part) == 0:
+		case len(part) == 0, !row.OwnChain:
 			return nil, Mismatch("runs", row.ID, "has entries that are gone, of")
 		case hasEnd(page, row.ID) && row.Head != part[len(part)-1].Head():
 			return nil, Mismatch("runs", row.ID, "has another end than the chain of")

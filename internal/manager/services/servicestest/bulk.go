@@ -119,7 +119,8 @@ func (e bulkEntry) write(tx *store.Tx, run *store.Run) error {
 	case err != nil || e.decision == "":
 		return err
 	case e.kind == record.KindSettle:
-		return tx.Calls().Settle(run, e.decision, true)
+		return tx.Calls().Settle(run, store.Call{ChainID: run.ChainID, First: run.Head.Seq - 1}, true)
 	}
-	return tx.Calls().Add(run, e.decision, nil)
+	_, err = tx.Calls().Add(run, e.decision, nil)
+	return err
 }
