@@ -2,12 +2,23 @@ package spec
 
 import "encoding/json"
 
-// MCPOperation names a tool of a Streamable HTTP MCP server.
+// MCPOperation names what a Capability uses of a Streamable HTTP MCP server. Set exactly one of tool, resource and prompt.
 type MCPOperation struct {
 	// tool is the tool's name on the server.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
-	Tool string `json:"tool"`
+	// +optional
+	Tool string `json:"tool,omitempty"`
+
+	// resource makes the Capability a read of a resource, or of any resource that fits a template.
+	// +optional
+	Resource *MCPResource `json:"resource,omitempty"`
+
+	// prompt is the name of a prompt on the server. The Capability is a read, whose arguments are the prompt's.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Prompt string `json:"prompt,omitempty"`
 
 	// fingerprint is the expected definition of the tool on the server. Calls are refused while the server's definition
 	// differs. kubectl writ import fills it in. Defaults to the server's definition when this version is first called.
@@ -35,6 +46,33 @@ type Fingerprint struct {
 	// +kubebuilder:validation:MaxLength=80
 	// +optional
 	Annotations string `json:"annotations,omitempty"`
+
+	// unorderedSchemas digests both schemas without the order of lists such as required, in which it means nothing.
+	// While it matches, inputSchema and outputSchema need not.
+	// +kubebuilder:validation:MaxLength=80
+	// +optional
+	UnorderedSchemas string `json:"unorderedSchemas,omitempty"`
+}
+
+// ToolAnnotations are hints for MCP clients, which may show them to a user. Writ decides nothing by them.
+// readOnlyHint is not among them, because it follows from the Capability's risk.
+type ToolAnnotations struct {
+	// title is the tool's title, where clients of early revisions look for it.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Title string `json:"title,omitempty"`
+
+	// destructiveHint is false if a write only adds. If omitted, clients assume true.
+	// +optional
+	DestructiveHint *bool `json:"destructiveHint,omitempty"`
+
+	// idempotentHint is true if repeating a call has no further effect. If omitted, clients assume false.
+	// +optional
+	IdempotentHint *bool `json:"idempotentHint,omitempty"`
+
+	// openWorldHint is false if the tool deals only with a closed set of things. If omitted, clients assume true.
+	// +optional
+	OpenWorldHint *bool `json:"openWorldHint,omitempty"`
 }
 
 // CodeDrifted is the code of a call that was not sent because its tool no longer matches its Fingerprint.
@@ -57,8 +95,10 @@ func (f Fingerprint) Differences(other Fingerprint) (parts []string) {
 		}
 	}
 	compare("description", f.Description, other.Description)
-	compare("inputSchema", f.InputSchema, other.InputSchema)
-	compare("outputSchema", f.OutputSchema, other.OutputSchema)
+	if f.UnorderedSchemas == "" || f.UnorderedSchemas != other.UnorderedSchemas {
+		compare("inputSchema", f.InputSchema, other.InputSchema)
+		compare("outputSchema", f.OutputSchema, other.OutputSchema)
+	}
 	compare("annotations", f.Annotations, other.Annotations)
 	return parts
 }

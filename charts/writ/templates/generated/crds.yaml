@@ -409,6 +409,28 @@ spec:
               spec is the tool. Only connection may change; for anything else, create
               another object with a higher version.
             properties:
+              annotations:
+                description: annotations are hints for MCP clients. If omitted, clients
+                  get only readOnlyHint.
+                properties:
+                  destructiveHint:
+                    description: destructiveHint is false if a write only adds. If
+                      omitted, clients assume true.
+                    type: boolean
+                  idempotentHint:
+                    description: idempotentHint is true if repeating a call has no
+                      further effect. If omitted, clients assume false.
+                    type: boolean
+                  openWorldHint:
+                    description: openWorldHint is false if the tool deals only with
+                      a closed set of things. If omitted, clients assume true.
+                    type: boolean
+                  title:
+                    description: title is the tool's title, where clients of early
+                      revisions look for it.
+                    maxLength: 256
+                    type: string
+                type: object
               compensatedBy:
                 description: |-
                   compensatedBy is the id of the capability that undoes this write. It runs
@@ -502,6 +524,12 @@ spec:
                         - clientID
                         - tokenURL
                         type: object
+                      query:
+                        description: |-
+                          query is the parameter of the query string that carries the Secret's value, for a service that takes its key only
+                          there. It cannot be combined with header or oauth.
+                        maxLength: 256
+                        type: string
                       secretRef:
                         description: |-
                           secretRef is a key of a Secret in this namespace. The Secret's annotation
@@ -563,18 +591,77 @@ spec:
                 description: http makes the tool an HTTP request. Set exactly one
                   of http and mcp.
                 properties:
+                  accept:
+                    description: accept is the Accept header. Defaults to JSON, or
+                      else plain text.
+                    maxLength: 1024
+                    type: string
                   body:
                     description: |-
-                      body names the argument that is the whole body. If omitted, the body is an object of the arguments that path, query
-                      and headers do not use.
+                      body names the argument that is the whole body. If omitted, the body is an object of the arguments that have no
+                      other place.
                     maxLength: 256
                     type: string
                   contentType:
                     description: |-
-                      contentType is the body's media type: application/x-www-form-urlencoded, or one of JSON, such as
-                      application/merge-patch+json. Defaults to application/json.
-                    maxLength: 128
+                      contentType is the body's media type. JSON and YAML types, application/x-www-form-urlencoded and
+                      multipart/form-data take any arguments. For another type, body names a string or a file. Defaults to application/json.
+                    maxLength: 256
                     type: string
+                  cookies:
+                    additionalProperties:
+                      type: string
+                    description: cookies map cookie names to the arguments to send
+                      in them.
+                    maxProperties: 32
+                    type: object
+                  encoding:
+                    additionalProperties:
+                      description: Encoding says how one value is written. Its fields
+                        mean what they do in OpenAPI.
+                      properties:
+                        allowReserved:
+                          description: 'allowReserved leaves characters such as /
+                            and : unescaped in a query or form.'
+                          type: boolean
+                        contentType:
+                          description: |-
+                            contentType is the value's media type. With a JSON type, the value is written as JSON. For a file, it lists the
+                            types that the file may have, such as "image/png, image/*".
+                          maxLength: 256
+                          type: string
+                        explode:
+                          description: explode writes each item or field as a value
+                            of its own. Defaults to true for the style form, and else
+                            to false.
+                          type: boolean
+                        style:
+                          description: |-
+                            style is how a list or an object is written. If omitted, a list in a query or form repeats its name, and an object
+                            is a deepObject. The style file takes an object with text or base64, and optionally filename and contentType.
+                          enum:
+                          - simple
+                          - label
+                          - matrix
+                          - form
+                          - spaceDelimited
+                          - pipeDelimited
+                          - tabDelimited
+                          - deepObject
+                          - file
+                          type: string
+                      type: object
+                    description: |-
+                      encoding says how arguments are written, where that is not the default. Each key is the name of an argument, or
+                      BODY.FIELD for a field of the form that body names.
+                    maxProperties: 256
+                    type: object
+                  fixed:
+                    description: |-
+                      fixed holds arguments that go with every call, such as an API's version. The agent can neither see nor give them.
+                      They are placed in the request like any other argument.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   headers:
                     additionalProperties:
                       type: string
@@ -595,6 +682,7 @@ spec:
                     description: method is the request's method.
                     enum:
                     - GET
+                    - HEAD
                     - POST
                     - PUT
                     - PATCH
@@ -608,11 +696,19 @@ spec:
                     type: string
                   query:
                     description: query lists arguments to send in the query string.
-                      An object goes as name[field]=value.
+                      By default an object goes as name[field]=value.
                     items:
                       maxLength: 256
                       type: string
-                    maxItems: 64
+                    maxItems: 256
+                    type: array
+                  responseHeaders:
+                    description: responseHeaders lists the headers of an answer that
+                      the agent gets, besides Location and Link.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 32
                     type: array
                   slashes:
                     description: |-
@@ -701,16 +797,49 @@ spec:
                         description: outputSchema digests the schema of its results.
                         maxLength: 80
                         type: string
+                      unorderedSchemas:
+                        description: |-
+                          unorderedSchemas digests both schemas without the order of lists such as required, in which it means nothing.
+                          While it matches, inputSchema and outputSchema need not.
+                        maxLength: 80
+                        type: string
                     required:
                     - inputSchema
+                    type: object
+                  prompt:
+                    description: prompt is the name of a prompt on the server. The
+                      Capability is a read, whose arguments are the prompt's.
+                    maxLength: 256
+                    minLength: 1
+                    type: string
+                  resource:
+                    description: resource makes the Capability a read of a resource,
+                      or of any resource that fits a template.
+                    properties:
+                      mimeType:
+                        description: mimeType is listed with it. If omitted, clients
+                          learn the type when they read it.
+                        maxLength: 256
+                        type: string
+                      name:
+                        description: name is what MCP clients list it as. Defaults
+                          to the Capability's tool.
+                        maxLength: 1024
+                        type: string
+                      uri:
+                        description: uri is the resource's URI, or an RFC 6570 template
+                          such as file:///docs/{+path}.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                    required:
+                    - uri
                     type: object
                   tool:
                     description: tool is the tool's name on the server.
                     maxLength: 128
                     minLength: 1
                     type: string
-                required:
-                - tool
                 type: object
               outcome:
                 description: outcome says how to tell from an answer whether the call
@@ -887,18 +1016,77 @@ spec:
                     description: http makes the query an HTTP GET or POST. Set exactly
                       one of http and mcp.
                     properties:
+                      accept:
+                        description: accept is the Accept header. Defaults to JSON,
+                          or else plain text.
+                        maxLength: 1024
+                        type: string
                       body:
                         description: |-
-                          body names the argument that is the whole body. If omitted, the body is an object of the arguments that path, query
-                          and headers do not use.
+                          body names the argument that is the whole body. If omitted, the body is an object of the arguments that have no
+                          other place.
                         maxLength: 256
                         type: string
                       contentType:
                         description: |-
-                          contentType is the body's media type: application/x-www-form-urlencoded, or one of JSON, such as
-                          application/merge-patch+json. Defaults to application/json.
-                        maxLength: 128
+                          contentType is the body's media type. JSON and YAML types, application/x-www-form-urlencoded and
+                          multipart/form-data take any arguments. For another type, body names a string or a file. Defaults to application/json.
+                        maxLength: 256
                         type: string
+                      cookies:
+                        additionalProperties:
+                          type: string
+                        description: cookies map cookie names to the arguments to
+                          send in them.
+                        maxProperties: 32
+                        type: object
+                      encoding:
+                        additionalProperties:
+                          description: Encoding says how one value is written. Its
+                            fields mean what they do in OpenAPI.
+                          properties:
+                            allowReserved:
+                              description: 'allowReserved leaves characters such as
+                                / and : unescaped in a query or form.'
+                              type: boolean
+                            contentType:
+                              description: |-
+                                contentType is the value's media type. With a JSON type, the value is written as JSON. For a file, it lists the
+                                types that the file may have, such as "image/png, image/*".
+                              maxLength: 256
+                              type: string
+                            explode:
+                              description: explode writes each item or field as a
+                                value of its own. Defaults to true for the style form,
+                                and else to false.
+                              type: boolean
+                            style:
+                              description: |-
+                                style is how a list or an object is written. If omitted, a list in a query or form repeats its name, and an object
+                                is a deepObject. The style file takes an object with text or base64, and optionally filename and contentType.
+                              enum:
+                              - simple
+                              - label
+                              - matrix
+                              - form
+                              - spaceDelimited
+                              - pipeDelimited
+                              - tabDelimited
+                              - deepObject
+                              - file
+                              type: string
+                          type: object
+                        description: |-
+                          encoding says how arguments are written, where that is not the default. Each key is the name of an argument, or
+                          BODY.FIELD for a field of the form that body names.
+                        maxProperties: 256
+                        type: object
+                      fixed:
+                        description: |-
+                          fixed holds arguments that go with every call, such as an API's version. The agent can neither see nor give them.
+                          They are placed in the request like any other argument.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       headers:
                         additionalProperties:
                           type: string
@@ -919,6 +1107,7 @@ spec:
                         description: method is the request's method.
                         enum:
                         - GET
+                        - HEAD
                         - POST
                         - PUT
                         - PATCH
@@ -932,11 +1121,19 @@ spec:
                         type: string
                       query:
                         description: query lists arguments to send in the query string.
-                          An object goes as name[field]=value.
+                          By default an object goes as name[field]=value.
                         items:
                           maxLength: 256
                           type: string
-                        maxItems: 64
+                        maxItems: 256
+                        type: array
+                      responseHeaders:
+                        description: responseHeaders lists the headers of an answer
+                          that the agent gets, besides Location and Link.
+                        items:
+                          maxLength: 256
+                          type: string
+                        maxItems: 32
                         type: array
                       slashes:
                         description: |-
@@ -977,16 +1174,49 @@ spec:
                             description: outputSchema digests the schema of its results.
                             maxLength: 80
                             type: string
+                          unorderedSchemas:
+                            description: |-
+                              unorderedSchemas digests both schemas without the order of lists such as required, in which it means nothing.
+                              While it matches, inputSchema and outputSchema need not.
+                            maxLength: 80
+                            type: string
                         required:
                         - inputSchema
+                        type: object
+                      prompt:
+                        description: prompt is the name of a prompt on the server.
+                          The Capability is a read, whose arguments are the prompt's.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      resource:
+                        description: resource makes the Capability a read of a resource,
+                          or of any resource that fits a template.
+                        properties:
+                          mimeType:
+                            description: mimeType is listed with it. If omitted, clients
+                              learn the type when they read it.
+                            maxLength: 256
+                            type: string
+                          name:
+                            description: name is what MCP clients list it as. Defaults
+                              to the Capability's tool.
+                            maxLength: 1024
+                            type: string
+                          uri:
+                            description: uri is the resource's URI, or an RFC 6570
+                              template such as file:///docs/{+path}.
+                            maxLength: 2048
+                            minLength: 1
+                            type: string
+                        required:
+                        - uri
                         type: object
                       tool:
                         description: tool is the tool's name on the server.
                         maxLength: 128
                         minLength: 1
                         type: string
-                    required:
-                    - tool
                     type: object
                   notFound:
                     description: |-
@@ -1099,6 +1329,11 @@ spec:
                   type: string
                 maxItems: 64
                 type: array
+              title:
+                description: title is the name that MCP clients show to people. If
+                  omitted, they show the tool's name.
+                maxLength: 256
+                type: string
               tool:
                 description: |-
                   tool is the name that MCP clients see. Defaults to mcp.tool, or else the part of id after the last dot. A name that
