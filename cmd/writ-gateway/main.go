@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/internal/gateway"
+	"github.com/writ-dev/writ/internal/gateway/bridge"
 	"github.com/writ-dev/writ/internal/gateway/contain"
 	"github.com/writ-dev/writ/internal/inflight"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -37,6 +38,10 @@ Usage:
   writ-gateway contain    let the pod's other users reach only WRIT_ALLOWED_HOSTS (needs NET_ADMIN)
   writ-gateway contained  exit 0 once that is so
   writ-gateway --version
+
+In the pod of an MCP server that speaks only stdio:
+  writ-gateway install-bridge DIR                copy itself to DIR, with the digest of WRIT_BRIDGE_CREDENTIAL
+  DIR/writ-gateway bridge [FLAGS] -- COMMAND...  serve COMMAND over HTTP, to callers with that credential
 `
 
 func main() {
@@ -57,13 +62,24 @@ func main() {
 	case "--help", "-h", "help":
 		fmt.Print(usage)
 	default:
-		fmt.Fprint(os.Stderr, usage)
-		os.Exit(2)
+		err = runWithArguments(os.Args[1], os.Args[2:], log)
 	}
 	if err != nil {
 		log.Error(err.Error())
 		os.Exit(1)
 	}
+}
+
+func runWithArguments(verb string, args []string, log *slog.Logger) error {
+	switch {
+	case verb == "bridge":
+		return serveBridge(args, log)
+	case verb == "install-bridge" && len(args) == 1:
+		return bridge.Install(args[0], os.Getenv(bridge.CredentialVariable))
+	}
+	fmt.Fprint(os.Stderr, usage)
+	os.Exit(2)
+	return nil
 }
 
 func serve(address string, log *slog.Logger) error {

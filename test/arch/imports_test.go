@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"api/ledger"},
 
 	// The core decides, and does no I/O.
-	{"internal/core/canon", "internal/core/person"},
+	{"internal/core/canon", "internal/core/person", "internal/core/uri"},
 	{"internal/core/jsonlogic", "internal/core/rego"},
 	{"internal/core/contract", "internal/core/redact"},
 	{"internal/core/expr"},
@@ -44,7 +44,7 @@ var layers = [][]string{
 	{"internal/gateway/mcpwire", "internal/gateway/contain", "internal/audit", "internal/client", "internal/store"},
 	{"internal/uplink", "internal/manager/identity", "internal/cli/manifest"},
 	{"internal/gateway/upstream"},
-	{"internal/simulate"},
+	{"internal/simulate", "internal/gateway/bridge"},
 
 	// The services of the ledger.
 	{"internal/manager/chain/keyring", "internal/manager/commands", "internal/manager/quota", "internal/manager/catalog"},
