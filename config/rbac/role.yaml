@@ -12,12 +12,20 @@ rules:
   verbs:
   - get
   - list
+  - watch
 - apiGroups:
   - ""
   resources:
   - secrets
   verbs:
   - get
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - admissionregistration.k8s.io
   resources:
@@ -66,9 +74,16 @@ rules:
   - batch
   resources:
   - cronjobs
+  verbs:
+  - get
+- apiGroups:
+  - batch
+  resources:
   - jobs
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - events.k8s.io
   resources:

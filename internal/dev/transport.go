@@ -31,8 +31,8 @@ func (t *transport) RoundTrip(request *http.Request) (_ *http.Response, err erro
 		}
 	}()
 	verb := strings.TrimPrefix(request.URL.Path, uplink.Prefix)
-	// A reload waits for the calls in flight, so it must not keep them from settling.
-	if verb != uplink.VerbSettle {
+	// A reload waits for the calls in flight, so it must not keep them from settling. A hello may wait for minutes.
+	if verb != uplink.VerbSettle && verb != uplink.VerbHello {
 		t.traffic.requests.RLock()
 		defer t.traffic.requests.RUnlock()
 	}

@@ -5,8 +5,5 @@ import "time"
 // WaitingForMemory counts the calls that wait for it.
 func (g *Gateway) WaitingForMemory() int { return g.memory.Waiting() }
 
-// SetPinPollPeriod must be called before Serve.
-func (g *Gateway) SetPinPollPeriod(period time.Duration) { g.pinPollPeriod = period }
-
 // SetKeepAlivePeriod must be called while no MCP request is in flight.
 func (g *Gateway) SetKeepAlivePeriod(period time.Duration) { g.keepAlivePeriod = period }

@@ -74,7 +74,7 @@ func newPod(t testing.TB, edits ...string) *pod {
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	p.gateway = gateway.New(must(uplink.NewClient(url, ca, tokenFile)), inflight.DefaultGatewayLimit, slog.New(slog.DiscardHandler))
-	p.gateway.SetPinPollPeriod(10 * time.Millisecond)
+	p.Idle.Gateways.Period = 10 * time.Millisecond
 	serving.Go(func() { must(0, p.gateway.Serve(ctx, listener)) })
 	p.stop = func() { cancel(); serving.Wait() }
 	t.Cleanup(p.stop)

@@ -48,8 +48,6 @@ type Gateway struct {
 
 	// keepAlivePeriod is well within the time after which clients give up on a silent connection.
 	keepAlivePeriod time.Duration
-	// pinPollPeriod is how often the manager is asked which pin serves, while a client listens.
-	pinPollPeriod time.Duration
 }
 
 // New returns a Gateway that asks this manager, and keeps within a memory limit in bytes.
@@ -57,7 +55,7 @@ func New(manager *uplink.Client, memoryLimit int64, log *slog.Logger) *Gateway {
 	return &Gateway{
 		manager: manager, sender: upstream.NewSender(), memory: inflight.NewPool(memoryLimit, memoryTimeout), log: log,
 		accepted: make(chan struct{}), stopping: make(chan struct{}), changes: newListChanges(),
-		keepAlivePeriod: 10 * time.Second, pinPollPeriod: 2 * time.Second,
+		keepAlivePeriod: 10 * time.Second,
 	}
 }
 
@@ -72,7 +70,6 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		g.register(ctx)
 		g.runTasks(ctx)
 	})
-	g.background.Go(func() { g.watchPin(ctx) })
 	var err error
 	select {
 	case err = <-failed:
@@ -89,7 +86,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 // register says hello until the manager accepts this pod. The manager may learn of a new pod a moment late.
 func (g *Gateway) register(ctx context.Context) {
 	for delay := 100 * time.Millisecond; ; delay = min(2*delay, 3*time.Second) {
-		hello, err := g.hello(ctx)
+		hello, err := g.hello(ctx, uplink.HelloRequest{})
 		if err == nil {
 			g.log.Info("The manager accepted this gateway", "release", hello.Release, "pin", hello.Pin)
 			close(g.accepted)
@@ -102,18 +99,13 @@ func (g *Gateway) register(ctx context.Context) {
 	}
 }
 
-// watchPin polls for the serving pin while any client listens for changes to its tools.
-func (g *Gateway) watchPin(ctx context.Context) {
-	for sleep(ctx, g.pinPollPeriod) {
-		if g.changes.hasListeners() {
-			_, _ = g.hello(ctx) // The next poll tries again.
-		}
-	}
-}
-
 // hello asks the manager which pin serves, and records it.
-func (g *Gateway) hello(ctx context.Context) (hello uplink.Hello, err error) {
-	_, err = g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbHello, Body: uplink.Scope{}, Reply: &hello})
+func (g *Gateway) hello(ctx context.Context, body uplink.HelloRequest) (hello uplink.Hello, err error) {
+	request := uplink.Request{Verb: uplink.VerbHello, Body: body, Reply: &hello}
+	if body.Wait {
+		request.Wait = uplink.MaxHelloWait
+	}
+	_, err = g.manager.Do(ctx, request)
 	if err == nil {
 		g.changes.observePin(hello.Pin)
 	}

@@ -84,10 +84,10 @@ func (l *listChanges) listen(session string) (changed <-chan struct{}, unsubscri
 	}
 }
 
-func (l *listChanges) hasListeners() bool {
+func (l *listChanges) lastPin() string {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return len(l.listeners) > 0
+	return l.pin
 }
 
 // opensSessionStream reports whether a client of a session revision wants to listen. A GET with no session

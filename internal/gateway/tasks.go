@@ -9,25 +9,47 @@ import (
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
+// After a failure a gateway pauses for firstRetryPause, and then for twice as long each time.
+const firstRetryPause, maxRetryPause = 2 * time.Second, 16 * time.Second
+
 // runTasks does the Release's background work until ctx ends: it queries the status of writes whose outcome is
-// unknown, whichever pod sent them, and carries out approved actions.
+// unknown, whichever pod sent them, and carries out approved actions. In between it waits at the manager,
+// which also tells it when another pin serves.
 func (g *Gateway) runTasks(ctx context.Context) {
-	for ctx.Err() == nil {
-		pause := g.runNextTask(ctx)
+	for retryPause := firstRetryPause; ctx.Err() == nil; {
+		began := time.Now()
+		pause, err := g.awaitTasks(ctx)
+		if err == nil || time.Since(began) > maxRetryPause {
+			retryPause = firstRetryPause
+		}
+		if err != nil {
+			pause, retryPause = retryPause, min(2*retryPause, maxRetryPause)
+		}
 		sleep(ctx, pause/2+rand.N(pause+1))
 	}
 }
 
-// runNextTask runs the manager's next task for this gateway, if there is one, and returns how long to pause.
-func (g *Gateway) runNextTask(ctx context.Context) time.Duration {
-	const pauseAfterFailure = 5 * time.Second
+// awaitTasks waits for news, runs tasks until there are none, and returns how long to pause.
+func (g *Gateway) awaitTasks(ctx context.Context) (pause time.Duration, _ error) {
+	hello, err := g.hello(ctx, uplink.HelloRequest{Wait: true, Pin: g.changes.lastPin()})
+	for more := hello.HasTask || !hello.Waited; more && err == nil; more = pause == 0 {
+		pause, err = g.runNextTask(ctx)
+	}
+	if hello.Waited {
+		return 0, err
+	}
+	return pause, err
+}
+
+// runNextTask runs the manager's next task for this gateway. If there is none, it returns a pause.
+func (g *Gateway) runNextTask(ctx context.Context) (time.Duration, error) {
 	ctx, lease := g.memory.Lease(ctx, "")
 	defer lease.Release()
 	var task uplink.Task
 	requestedAt, err := g.manager.Do(ctx, uplink.Request{Verb: uplink.VerbNextTask, Body: uplink.Scope{}, Reply: &task})
 	switch {
 	case err != nil:
-		return pauseAfterFailure
+		return 0, err
 	case task.Execution != nil:
 		g.execute(ctx, *task.Execution)
 	case task.Dispatch != nil:
@@ -35,7 +57,7 @@ func (g *Gateway) runNextTask(ctx context.Context) time.Duration {
 		reported := g.report(ctx, uplink.VerbReport, uplink.StatusReport{ID: task.ID, Operation: task.Operation, Result: result})
 		g.log.Info("Inquired about an unknown outcome", "operation", task.Operation, "delivery", result.Delivery, "reported", reported)
 	}
-	return time.Duration(task.PauseMS) * time.Millisecond
+	return time.Duration(task.PauseMS) * time.Millisecond, nil
 }
 
 // execute carries out an approved action, even if its agent has gone. Each call is authorized like any other.

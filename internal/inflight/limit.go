@@ -16,20 +16,6 @@ const (
 	DefaultGatewayLimit = 512 << 20
 )
 
-// The default GOGC of the two programs. Nearly all that a call allocates is garbage at once, so with Go's default
-// of 100 a small heap is collected every few calls. The soft memory limit bounds a large heap.
-const (
-	ManagerGCPercent = 200
-	GatewayGCPercent = 400
-)
-
-// ApplyGCPercent sets the garbage collector's target percentage, unless GOGC is set.
-func ApplyGCPercent(percent int) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(percent)
-	}
-}
-
 // ApplyMemoryLimit returns the process's memory limit, and sets Go's soft limit from it unless GOMEMLIMIT is set.
 func ApplyMemoryLimit(defaultLimit int64) (int64, error) {
 	limit := defaultLimit

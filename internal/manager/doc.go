@@ -10,9 +10,11 @@ package manager
 
 // Tenants, gateways and credentials. A Secret is only ever read by name:
 //
-// +kubebuilder:rbac:groups="",resources=namespaces;pods,verbs=get;list
+// +kubebuilder:rbac:groups="",resources=namespaces;pods,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=serviceaccounts,verbs=list;watch
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 // +kubebuilder:rbac:groups=batch,resources=jobs;cronjobs,verbs=get
+// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=list;watch
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 
 // Whether an agent's service account could get at a credential. These find what to ask a SubjectAccessReview:

@@ -51,7 +51,7 @@ type process struct {
 	*Options
 	manager ctrl.Manager
 	// kube has no cache.
-	kube     client.Client
+	kube     client.WithWatch
 	keys     keys
 	cluster  *cluster.Cluster
 	services *services.Set
@@ -78,6 +78,9 @@ func Run(ctx context.Context, config *rest.Config, options *Options) (err error)
 	}
 	defer func() { err = errors.Join(err, ledger.DB.Close()) }()
 	p.cluster = cluster.New(p.manager.GetClient(), p.kube, ledger.Tenants, cluster.SigningKeysOf(p.manager.GetConfig()), p.Namespace)
+	if p.cluster.Watches, err = cluster.NewWatches(p.kube, p.Namespace); err != nil {
+		return err
+	}
 	p.services = services.New(ledger, p.cluster, p.Limits, ctrl.Log.WithName("runs"))
 	if err := p.followKeys(ctx); err != nil {
 		return err
@@ -118,7 +121,7 @@ func (p *process) connect(ctx context.Context, config *rest.Config) (err error) 
 		return err
 	}
 	options := client.Options{Scheme: kinds, HTTPClient: p.manager.GetHTTPClient(), Mapper: p.manager.GetRESTMapper()}
-	if p.kube, err = client.New(config, options); err != nil {
+	if p.kube, err = client.NewWithWatch(config, options); err != nil {
 		return err
 	}
 	p.keys, err = ensureKeys(ctx, p.kube, p.Namespace)
@@ -165,7 +168,7 @@ func (p *process) assemble(ctx context.Context) error {
 	return errors.Join(
 		cert.copy(ctx), reconcilers.SetUp(p.manager),
 		p.manager.Add(cert.then(admission.Start)), p.manager.Add(cert.then(api.Start)),
-		p.manager.Add(serveUplink(uplink, p.keys.uplink, gateways)),
+		p.manager.Add(onEveryReplica(p.cluster.Watches.Run)), p.manager.Add(serveUplink(uplink, p.keys.uplink, gateways)),
 		p.manager.Add(every(checkpointPeriod, "Keeping the checkpoint", p.keepCheckpoint)),
 		p.manager.Add(every(keyPeriod, "Looking for a new signing key", p.followKeys)),
 		p.manager.Add(every(auditPeriod, "Auditing the ledger", p.services.Checkpoint.Audit)),

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"net/http"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/writ-dev/writ/internal/manager/uplinkserver"
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
@@ -41,8 +41,9 @@ func every(period time.Duration, what string, task func(context.Context) error) 
 // uplinkGrace is how long requests get at shutdown. One that is cut off, such as a wait for an approver, is sent again.
 const uplinkGrace = 2 * time.Second
 
-func serveUplink(listener net.Listener, certificate tls.Certificate, handler http.Handler) onEveryReplica {
-	server := uplink.NewServer(handler, certificate)
+func serveUplink(listener net.Listener, certificate tls.Certificate, gateways *uplinkserver.Server) onEveryReplica {
+	server := uplink.NewServer(gateways, certificate)
+	server.RegisterOnShutdown(gateways.EndWaits)
 	server.ErrorLog = slog.NewLogLogger(logr.ToSlogHandler(ctrl.Log.WithName("uplink")), slog.LevelInfo)
 	return func(ctx context.Context) error {
 		failed := make(chan error, 1)

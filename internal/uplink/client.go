@@ -15,6 +15,7 @@ import (
 	"net/http/httptrace"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,19 +27,24 @@ import (
 const (
 	// http1Connections is how many requests at a time use HTTP/1.1.
 	http1Connections = 4
+	// A gateway that makes busyRequests requests within a second is busy for the next idleTimeout.
+	busyRequests = 20
+	idleTimeout  = time.Minute
 	// peerTimeout is how long a connection may stay silent. A manager whose node fails closes no connection.
 	peerTimeout = 20 * time.Second
 )
 
 // Client is a gateway's end of the uplink.
 //
-// A small request uses a kept-alive HTTP/1.1 connection if one is free, because net/http serves that with fewer
-// system calls and goroutine switches. All other requests use HTTP/2. Its flow control holds back a large body until
-// the manager reads it, and any number of requests can wait without a connection each.
+// Requests use HTTP/2. Its flow control holds back a large body until the manager reads it, and any number of
+// requests can wait on one connection. While a gateway is busy, a small request uses a kept-alive HTTP/1.1 connection
+// if one is free, because net/http serves that with fewer system calls and goroutine switches. Each such connection
+// takes memory in the manager, so the many gateways that seldom call have none.
 type Client struct {
 	url, tokenFile string
 	http1, http2   http.RoundTripper
 	http1Slots     chan struct{}
+	load           loadMeter
 	token          atomic.Pointer[podToken]
 	local          bool
 }
@@ -84,7 +90,7 @@ func newTransport(roots *x509.CertPool) *http.Transport {
 		DialContext:         dialer.DialContext,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, ServerName: ServerName, MinVersion: tls.VersionTLS13},
 		TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true,
-		MaxIdleConnsPerHost: http1Connections, IdleConnTimeout: time.Minute,
+		MaxIdleConnsPerHost: http1Connections, IdleConnTimeout: idleTimeout,
 	}
 }
 
@@ -95,6 +101,8 @@ type Request struct {
 	Trace       Trace
 	// Timeout is how long to retry while the manager is unavailable. If it is zero, the request is sent once.
 	Timeout time.Duration
+	// Wait is how long the manager may keep the request before it starts to reply.
+	Wait time.Duration
 }
 
 // Do makes a request, and returns the time at which its last attempt began. Its error is always an *Error.
@@ -144,7 +152,7 @@ func (c *Client) send(ctx context.Context, request Request, body []byte) error {
 		return err
 	}
 	// A call may wait half of this for an approver, or for the manager's memory.
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, request.Wait+time.Minute)
 	defer cancel()
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+request.Verb, bytes.NewReader(body))
 	if err != nil {
@@ -155,7 +163,7 @@ func (c *Client) send(ctx context.Context, request Request, body []byte) error {
 	post.Header.Set(FeaturesHeader, featureList)
 	request.Trace.Inject(post.Header)
 	transport := c.http2
-	if len(body) <= streamWindow {
+	if len(body) <= streamWindow && request.Wait == 0 && c.load.count(time.Now()) {
 		select {
 		case c.http1Slots <- struct{}{}:
 			defer func() { <-c.http1Slots }()
@@ -183,6 +191,27 @@ func (c *Client) send(ctx context.Context, request Request, body []byte) error {
 		return fmt.Errorf("HTTP %d", response.StatusCode)
 	}
 	return refusal
+}
+
+// loadMeter tells whether a gateway is busy.
+type loadMeter struct {
+	mutex sync.Mutex
+	// requests counts those made since second.
+	requests          int
+	second, busyUntil time.Time
+}
+
+// count counts a request, and reports whether the gateway is busy.
+func (m *loadMeter) count(now time.Time) bool {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if now.Sub(m.second) >= time.Second {
+		m.second, m.requests = now, 0
+	}
+	if m.requests++; m.requests > busyRequests {
+		m.busyUntil = now.Add(idleTimeout)
+	}
+	return now.Before(m.busyUntil)
 }
 
 // reserveReply reserves memory for a large reply, such as a repeat's result. The manager holds memory until its reply

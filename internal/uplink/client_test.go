@@ -69,6 +69,14 @@ func ask(t *testing.T, client *Client, verb, text string) (reply string, err err
 	return reply, err
 }
 
+// makeBusy has a client use HTTP/1.1 for the rest of a test.
+func makeBusy(client *Client) {
+	later := time.Now().Add(time.Hour)
+	for range busyRequests + 1 {
+		client.load.count(later)
+	}
+}
+
 func TestRequestsThatWaitUnreadBlockNoOther(t *testing.T) {
 	for name, size := range map[string]int{"small": 100, "large": 2 * streamWindow} {
 		t.Run(name, func(t *testing.T) {
@@ -103,11 +111,20 @@ func TestRequestsThatWaitUnreadBlockNoOther(t *testing.T) {
 	}
 }
 
-func TestSmallRequestsShareOneHTTP1ConnectionAndLargeOnesUseHTTP2(t *testing.T) {
+func TestOnlyABusyGatewaySendsSmallRequestsOverHTTP1(t *testing.T) {
 	client := connect(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		_, _ = io.WriteString(w, strconv.Quote(r.Proto+" "+r.RemoteAddr))
 	})
+	quiet := must(ask(t, client, "echo", ""))
+	if !strings.HasPrefix(quiet, "HTTP/2") {
+		t.Errorf("a quiet gateway's request came by %s", quiet)
+	}
+	makeBusy(client)
+	var waited string
+	if must(client.Do(t.Context(), Request{Verb: "echo", Reply: &waited, Wait: time.Minute})); waited != quiet {
+		t.Errorf("a request that may wait came by %s, and not by %s", waited, quiet)
+	}
 	first := must(ask(t, client, "echo", ""))
 	for range 2 * http1Connections {
 		if got := must(ask(t, client, "echo", "")); got != first || !strings.HasPrefix(got, "HTTP/1.1") {
@@ -145,6 +162,7 @@ func TestALostReplyLeavesItsRequestUnsureAndIsNotResent(t *testing.T) {
 	for _, text := range []string{"small", strings.Repeat("x", streamWindow)} {
 		var received atomic.Int32
 		client := connect(t, func(w http.ResponseWriter, r *http.Request) { received.Add(1); echo(w, r) })
+		makeBusy(client)
 		must(ask(t, client, "echo", text))
 		_, err := ask(t, client, "drop", text)
 		if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != model.CodeUnavailable || !refused.Unsure {
@@ -158,7 +176,7 @@ func TestALostReplyLeavesItsRequestUnsureAndIsNotResent(t *testing.T) {
 
 func TestARequestThatGetsNoConnectionIsNotUnsure(t *testing.T) {
 	client := connect(t, echo)
-	client.http1.(*http.Transport).TLSClientConfig.RootCAs = x509.NewCertPool()
+	client.http2.(*http.Transport).TLSClientConfig.RootCAs = x509.NewCertPool()
 	_, err := ask(t, client, "echo", "")
 	if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != model.CodeUnavailable || refused.Unsure {
 		t.Fatalf("got %+v", refused)

@@ -37,7 +37,7 @@ func Features() []string { return []string{FeatureRepeat, FeatureLookups} }
 
 // The verbs, each with its request and reply.
 const (
-	VerbHello     = "hello"     // Scope, Hello
+	VerbHello     = "hello"     // HelloRequest, Hello
 	VerbTools     = "tools"     // Scope, Tools
 	VerbOpen      = "open"      // OpenRequest, Run
 	VerbGet       = "get"       // Scope, Run
@@ -91,11 +91,25 @@ type Scope struct {
 	Executing bool `json:"executing,omitempty"`
 }
 
+// MaxHelloWait is the longest that the manager keeps a hello waiting. Proxies tend to cut a silent request at five minutes.
+const MaxHelloWait = 4 * time.Minute
+
+// HelloRequest is how a gateway starts, and how it waits while it has nothing to do.
+type HelloRequest struct {
+	// Wait asks for no reply until there is a task, or the serving pin is not Pin.
+	Wait bool   `json:"wait,omitempty"`
+	Pin  string `json:"pin,omitempty"`
+}
+
 // Hello tells a gateway that it is accepted, and what serves now.
 type Hello struct {
 	Release string `json:"release"`
 	// Pin is the serving pin's digest, or empty while none serves.
 	Pin string `json:"pin,omitempty"`
+	// Waited is set if the request did wait. An older manager replies at once, and must be polled for tasks.
+	Waited bool `json:"waited,omitempty"`
+	// HasTask tells the gateway to ask for a Task.
+	HasTask bool `json:"hasTask,omitempty"`
 }
 
 // Tools is the manifest of a run, or of the run that a call would join or open.

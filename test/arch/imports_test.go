@@ -24,7 +24,7 @@ const (
 // layers lists the module's packages, lowest first. A package may import only from earlier rows.
 // A name also covers the packages below it that are not listed, and those may import each other.
 var layers = [][]string{
-	{"api/spec", "internal/version", "internal/testshared", "internal/visible", "internal/memo", "internal/inflight"},
+	{"api/spec", "internal/version", "internal/testshared", "internal/visible", "internal/memo", "internal/poll", "internal/inflight"},
 	{"api/v1alpha1", "internal/transcript"},
 	{"api/ledger"},
 

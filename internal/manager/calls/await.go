@@ -11,11 +11,7 @@ import (
 	"github.com/writ-dev/writ/internal/store"
 )
 
-const (
-	defaultWaitTimeout = 5 * time.Second
-	// The ledger is polled, since the answer may come through another manager.
-	firstPoll, slowestPoll = 5 * time.Millisecond, 200 * time.Millisecond
-)
+const defaultWaitTimeout = 5 * time.Second
 
 // waitTimeout is how long a call waits for an approver or for another write.
 func (a *attempt) waitTimeout(askedMS *int64) time.Duration {
@@ -36,16 +32,12 @@ func (s *Service) await(ctx context.Context, a *attempt, deadline time.Time) boo
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	for delay := firstPoll; ; delay = min(2*delay, slowestPoll) {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(delay):
-		}
+	for s.waiters.wait(ctx, a) {
 		if ended, err := store.Get(ctx, s.DB, a.waitEnded); err != nil || ended {
 			return err == nil
 		}
 	}
+	return false
 }
 
 func (a *attempt) waitEnded(tx *store.Tx) (bool, error) {

@@ -61,7 +61,8 @@ type Options struct {
 type Service struct {
 	Options
 	// claims keeps each claim until its gateway reports, so that settling it needs no read.
-	claims *lru.Cache[claimKey, *records.CallDetails]
+	claims  *lru.Cache[claimKey, *records.CallDetails]
+	waiters *waiters
 }
 
 type claimKey struct{ tenant, attempt string }
@@ -69,5 +70,5 @@ type claimKey struct{ tenant, attempt string }
 // New returns a Service.
 func New(options Options) *Service {
 	claims, _ := lru.New[claimKey, *records.CallDetails](2048) // It fails only for a size below 1.
-	return &Service{Options: options, claims: claims}
+	return &Service{Options: options, claims: claims, waiters: newWaiters(options.DB)}
 }

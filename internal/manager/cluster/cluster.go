@@ -1,5 +1,5 @@
 // Package cluster reads from Kubernetes what the manager needs to serve calls.
-// Pods, namespaces and Secrets are read by name, and never watched.
+// Gateways' pods are proved from watches. Secrets are read by name, and never watched.
 package cluster
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/writ-dev/writ/internal/memo"
 )
 
-// How long an object that was read by name is cached.
+// How long a change to an object can go unnoticed.
 const (
 	podLifetime    = 15 * time.Second
 	secretLifetime = 3 * time.Second
@@ -29,8 +29,12 @@ type Cluster struct {
 	// Client reads Writ's own kinds and RBAC from a cache, and Live reads anything from the API server.
 	Client client.Client
 	Live   client.Reader
+	// Watches prove pods without asking the API server. They may be nil.
+	Watches *Watches
 
 	tenants   *tenants.Service
+	tokens    *tokenReader
+	issuers   *memo.Cache[string, struct{}]
 	pods      *memo.Cache[string, reviewedPod]
 	secrets   *memo.Cache[client.ObjectKey, *corev1.Secret]
 	exposures *memo.Cache[exposureKey, string]
@@ -43,10 +47,12 @@ type Cluster struct {
 func New(cached client.Client, live client.Reader, tenants *tenants.Service, keys SigningKeys, namespace string) *Cluster {
 	return &Cluster{
 		Client: cached, Live: live, tenants: tenants, namespace: namespace,
-		pods:      memo.New[string, reviewedPod](16384, podLifetime),
+		tokens:    newTokenReader(keys),
+		issuers:   memo.New[string, struct{}](16, podLifetime),
+		pods:      memo.New[string, reviewedPod](maxTokens, podLifetime),
 		secrets:   memo.New[client.ObjectKey, *corev1.Secret](1024, secretLifetime),
 		exposures: memo.New[exposureKey, string](4096, exposureLifetime),
-		reviews:   newReviewLimiter(keys),
+		reviews:   newReviewLimiter(),
 	}
 }
 

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/writ-dev/writ/api/v1alpha1"
@@ -26,24 +28,52 @@ type reviewedPod struct {
 }
 
 // Authenticate returns the workload that a pod-bound token belongs to.
+//
+// The watches can only accept a token. Whatever they cannot prove is left to the API server, such as a pod
+// that is too new for them, or any pod while they are stale.
 func (c *Cluster) Authenticate(ctx context.Context, token string) (model.Workload, error) {
-	reviewed, err := c.pods.Get(ctx, canon.DigestText(token), func() (reviewedPod, error) { return c.review(ctx, token) })
+	if token == "" {
+		return model.Workload{}, notGoverned("it sent no token")
+	}
+	claims, err := c.tokens.read(ctx, token)
 	if err != nil {
 		return model.Workload{}, err
 	}
+	reviewed, proved := c.proveFromWatches(ctx, token, claims)
+	if !proved {
+		reviewed, err = c.pods.Get(ctx, canon.DigestText(token), func() (reviewedPod, error) { return c.review(ctx, token, claims) })
+		if err != nil {
+			return model.Workload{}, err
+		}
+	}
 	reviewed.Tenant, err = c.tenants.Tenant(ctx, reviewed.namespaceUID, reviewed.Namespace)
 	return reviewed.Workload, err
+}
+
+// proveFromWatches makes the checks of a TokenReview, and those of review.
+func (c *Cluster) proveFromWatches(ctx context.Context, token string, claims tokenClaims) (reviewedPod, bool) {
+	if c.Watches == nil || !claims.validAt(time.Now()) {
+		return reviewedPod{}, false
+	}
+	reviewed, proved := c.Watches.prove(ctx, claims.binding)
+	if !proved {
+		return reviewedPod{}, false
+	}
+	// Only the API server knows which issuers it accepts, so it reviews one token for all of that issuer.
+	_, err := c.issuers.Get(ctx, claims.issuer, func() (struct{}, error) {
+		_, err := c.reviewToken(ctx, token)
+		return struct{}{}, err
+	})
+	return reviewed, err == nil
 }
 
 func notGoverned(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", model.ErrNotGoverned, fmt.Sprintf(format, args...))
 }
 
-func (c *Cluster) review(ctx context.Context, token string) (reviewedPod, error) {
-	if token == "" {
-		return reviewedPod{}, notGoverned("it sent no token")
-	}
-	done, err := c.reviews.acquire(ctx, token)
+// review asks the API server about a token, its pod, and the pod's namespace and Job.
+func (c *Cluster) review(ctx context.Context, token string, claims tokenClaims) (reviewedPod, error) {
+	done, err := c.reviews.acquire(ctx, claims)
 	if err != nil {
 		return reviewedPod{}, err
 	}
@@ -52,45 +82,70 @@ func (c *Cluster) review(ctx context.Context, token string) (reviewedPod, error)
 	if err != nil {
 		return reviewedPod{}, err
 	}
-	// Only a pod that had the label when it was created has been through admission.
-	release := admittedFor(pod)
-	if release == "" || pod.Labels[v1alpha1.LabelRelease] != release {
-		return reviewedPod{}, notGoverned("%s was not admitted with the label %s that it has now", pod.Name, v1alpha1.LabelRelease)
+	if pod.Release == "" {
+		return reviewedPod{}, notGoverned("%s was not admitted with the label %s that it has now", pod.Pod, v1alpha1.LabelRelease)
 	}
 	var namespace corev1.Namespace
 	if err := c.Live.Get(ctx, client.ObjectKey{Name: pod.Namespace}, &namespace); err != nil {
 		return reviewedPod{}, err
 	}
-	reviewed := reviewedPod{namespaceUID: string(namespace.UID), Workload: model.Workload{
-		Namespace: pod.Namespace, Release: release, ServiceAccount: pod.Spec.ServiceAccountName, Pod: pod.Name,
-		Contained: InitContainer(pod, v1alpha1.NetworkContainer) != nil,
-	}}
-	for _, use := range SecretUses(pod) {
-		reviewed.Secrets = append(reviewed.Secrets, use.Name)
-	}
-	reviewed.Job, err = c.jobOf(ctx, pod)
-	return reviewed, err
+	pod.Job, err = c.jobOf(ctx, pod)
+	return reviewedPod{Workload: pod.Workload, namespaceUID: string(namespace.UID)}, err
 }
 
-func (c *Cluster) podOf(ctx context.Context, token string) (*corev1.Pod, error) {
+// reviewToken returns the namespace and the pod that the API server says a token is bound to.
+func (c *Cluster) reviewToken(ctx context.Context, token string) (binding, error) {
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{uplink.Audience}}}
 	if err := c.Client.Create(ctx, review); err != nil {
-		return nil, fmt.Errorf("reviewing a gateway's token: %w", err)
+		return binding{}, fmt.Errorf("reviewing a gateway's token: %w", err)
 	}
 	user := review.Status.User
 	name, uid := user.Extra["authentication.kubernetes.io/pod-name"], user.Extra["authentication.kubernetes.io/pod-uid"]
 	account, isAccount := strings.CutPrefix(user.Username, "system:serviceaccount:")
 	valid := review.Status.Authenticated && slices.Contains(review.Status.Audiences, uplink.Audience)
 	if !valid || !isAccount || len(name) != 1 || len(uid) != 1 {
-		return nil, notGoverned("its token is not a current one, bound to a pod, for the audience %s", uplink.Audience)
+		return binding{}, notGoverned("its token is not a current one, bound to a pod, for the audience %s", uplink.Audience)
 	}
 	namespace, _, _ := strings.Cut(account, ":")
-	pod := &corev1.Pod{}
-	err := c.Live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name[0]}, pod)
-	if apierrors.IsNotFound(err) || (err == nil && string(pod.UID) != uid[0]) {
-		return nil, notGoverned("its pod %s is gone", name[0])
+	return binding{Namespace: namespace, Pod: objectRef{name[0], types.UID(uid[0])}}, nil
+}
+
+func (c *Cluster) podOf(ctx context.Context, token string) (podSummary, error) {
+	bound, err := c.reviewToken(ctx, token)
+	if err != nil {
+		return podSummary{}, err
 	}
-	return pod, err
+	var pod corev1.Pod
+	err = c.Live.Get(ctx, client.ObjectKey{Namespace: bound.Namespace, Name: bound.Pod.Name}, &pod)
+	if apierrors.IsNotFound(err) || (err == nil && pod.UID != bound.Pod.UID) {
+		return podSummary{}, notGoverned("its pod %s is gone", bound.Pod.Name)
+	}
+	return summarizePod(&pod), err
+}
+
+// podSummary is all that is kept of a pod. Its Release is empty if the pod is not governed, and its Job has only a UID.
+type podSummary struct {
+	model.Workload
+	uid     types.UID
+	jobName string
+}
+
+func summarizePod(pod *corev1.Pod) podSummary {
+	summary := podSummary{uid: pod.UID, Workload: model.Workload{
+		Namespace: pod.Namespace, ServiceAccount: pod.Spec.ServiceAccountName, Pod: pod.Name,
+		Contained: InitContainer(pod, v1alpha1.NetworkContainer) != nil,
+	}}
+	// Only a pod that had the label when it was created has been through admission.
+	if release := admittedFor(pod); pod.Labels[v1alpha1.LabelRelease] == release {
+		summary.Release = release
+	}
+	for _, use := range SecretUses(pod) {
+		summary.Secrets = append(summary.Secrets, use.Name)
+	}
+	if owner := batchOwner(pod, "Job"); owner != nil {
+		summary.jobName, summary.Job.UID = owner.Name, string(owner.UID)
+	}
+	return summary
 }
 
 // InitContainer returns a pod's init container of this name, or nil.
@@ -123,16 +178,22 @@ func batchOwner(object metav1.Object, kind string) *metav1.OwnerReference {
 }
 
 // jobOf returns the Job that owns a pod, if one does.
-func (c *Cluster) jobOf(ctx context.Context, pod *corev1.Pod) (model.Job, error) {
-	owner := batchOwner(pod, "Job")
-	if owner == nil {
+func (c *Cluster) jobOf(ctx context.Context, pod podSummary) (model.Job, error) {
+	if pod.jobName == "" {
 		return model.Job{}, nil
 	}
 	var job batchv1.Job
-	err := c.Live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, &job)
-	found := model.Job{UID: string(owner.UID), Gone: apierrors.IsNotFound(err) || (err == nil && job.UID != owner.UID)}
-	if cronJob := batchOwner(&job, "CronJob"); cronJob != nil && !found.Gone {
-		found.CronJob, found.CronJobUID = cronJob.Name, string(cronJob.UID)
+	err := c.Live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.jobName}, &job)
+	if apierrors.IsNotFound(err) || (err == nil && string(job.UID) != pod.Job.UID) {
+		return model.Job{UID: pod.Job.UID, Gone: true}, nil
 	}
-	return found, client.IgnoreNotFound(err)
+	return summarizeJob(&job), err
+}
+
+func summarizeJob(job client.Object) model.Job {
+	summary := model.Job{UID: string(job.GetUID())}
+	if cronJob := batchOwner(job, "CronJob"); cronJob != nil {
+		summary.CronJob, summary.CronJobUID = cronJob.Name, string(cronJob.UID)
+	}
+	return summary
 }

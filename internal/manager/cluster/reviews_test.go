@@ -43,7 +43,7 @@ func newIssuer(t *testing.T) (func(namespace string) string, SigningKeys) {
 		t.Fatal(err)
 	}
 	sign := func(namespace string) string {
-		token, _ := jwt.Signed(signer).Claims(jwt.Claims{Subject: "system:serviceaccount:" + namespace + ":agent", ID: rand.Text()}).Serialize()
+		token, _ := jwt.Signed(signer).Claims(map[string]any{"kubernetes.io": binding{Namespace: namespace}, "jti": rand.Text()}).Serialize()
 		return token
 	}
 	return sign, func(context.Context) ([]byte, error) {

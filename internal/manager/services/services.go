@@ -34,6 +34,7 @@ type Set struct {
 	Calls      *calls.Service
 	Outcomes   *outcomes.Service
 	Tasks      *tasks.Service
+	Idle       *tasks.Idle
 	Delegation *delegation.Service
 	Memories   *memories.Service
 	Precedents *precedents.Service
@@ -60,6 +61,7 @@ func New(l *Ledger, cluster Cluster, limits quota.Limits, log logr.Logger) *Set 
 	})
 	s.Outcomes = &outcomes.Service{DB: db, Calls: s.Calls, Catalog: l.Catalog, Records: l.Records, Dispatch: orders, Limiter: s.Limiter}
 	s.Tasks = &tasks.Service{DB: db, Checkpoint: l.Checkpoint, Sessions: s.Sessions, Outcomes: s.Outcomes}
+	s.Idle = tasks.NewIdle(db, s.Sessions)
 	s.Delegation = &delegation.Service{DB: db, Checkpoint: l.Checkpoint, Sessions: s.Sessions, Builtins: builtins}
 	s.Approvals = &approvals.Service{DB: db, Cluster: cluster, Records: l.Records}
 	s.Stops = &stops.Service{DB: db, Checkpoint: l.Checkpoint, Histories: l.Histories, Records: l.Records, Log: log}

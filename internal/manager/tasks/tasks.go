@@ -14,7 +14,7 @@ import (
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-// idlePause is how long a gateway waits before it asks for a task again.
+// idlePause is how long a gateway that polls, as older ones do, waits before it asks for a task again.
 const idlePause = 5 * time.Second
 
 // Service is safe for concurrent use.
@@ -32,7 +32,7 @@ func (s *Service) Next(ctx context.Context, gateway sessions.Gateway, _ uplink.S
 	if err != nil {
 		return idle, err
 	}
-	// Every gateway asks every few seconds and there is seldom a task, so this is one round trip.
+	// A gateway that polls seldom gets a task, so this is one round trip.
 	var approval string
 	var operation *model.Operation
 	var checkBehind func() error

@@ -33,7 +33,7 @@ func newMetrics() *metrics {
 			Name: "writ_outcomes_total", Help: "Calls that were claimed and have settled, by outcome.",
 		}, []string{"namespace", "release", "capability", "outcome"}),
 		requests: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "writ_uplink_request_duration_seconds", Help: "Time taken over gateways' requests, waits for approvers included.",
+			Name: "writ_uplink_request_duration_seconds", Help: "Time taken over gateways' requests, waits for approvers and for news included.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 3, 11),
 		}, []string{"verb", "code"}),
 	}
@@ -57,7 +57,7 @@ func (s *Server) Sweep(ctx context.Context) error {
 	return err
 }
 
-// observe times a request, in a span under the agent's. A gateway's own polling is not traced.
+// observe times a request, in a span under the agent's. A gateway's own waiting and polling are not traced.
 func (s *Server) observe(r *http.Request, verb string, gateway sessions.Gateway) (context.Context, func(error)) {
 	ctx, began := r.Context(), time.Now()
 	if verb != uplink.VerbHello && verb != uplink.VerbNextTask {

@@ -31,14 +31,19 @@ type Server struct {
 	pods     Authenticator
 	metrics  *metrics
 	log      logr.Logger
+	// stopping ends when EndWaits is called.
+	stopping context.Context //nolint:containedctx // It belongs to no request.
+	// EndWaits answers the gateways that wait for news, and any that come later, so that a shutdown need not wait for them.
+	EndWaits context.CancelFunc
 }
 
 // New returns a Server.
 func New(set *services.Set, pods Authenticator, log logr.Logger) *Server {
 	s := &Server{services: set, pods: pods, metrics: newMetrics(), log: log}
+	s.stopping, s.EndWaits = context.WithCancel(context.Background())
 	route(s, uplink.VerbAuthorize, s.authorize)
 	route(s, uplink.VerbSettle, s.settle)
-	route(s, uplink.VerbHello, set.Sessions.Hello)
+	route(s, uplink.VerbHello, s.hello)
 	route(s, uplink.VerbNextTask, set.Tasks.Next)
 	route(s, uplink.VerbExecuted, set.Tasks.Executed)
 	route(s, uplink.VerbReport, set.Outcomes.Report)
@@ -60,6 +65,18 @@ func New(set *services.Set, pods Authenticator, log logr.Logger) *Server {
 			"This manager does not serve %.64q.", r.URL.Path).WithFix("Restart the pod, so that its gateway matches the manager.").Reason)
 	})
 	return s
+}
+
+func (s *Server) hello(ctx context.Context, gateway sessions.Gateway, request uplink.HelloRequest) (uplink.Hello, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.stopping, cancel)()
+	hello, err := s.services.Idle.Hello(ctx, gateway, request)
+	if s.stopping.Err() != nil {
+		// After a failure a gateway pauses, so they do not all reach the next manager at once.
+		err = model.Errorf(model.Unavailable, model.CodeUnavailable, "The manager is stopping.").WithFix(repeatLater)
+	}
+	return hello, err
 }
 
 // handler answers one verb.

@@ -13,12 +13,20 @@ rules:
   verbs:
   - get
   - list
+  - watch
 - apiGroups:
   - ""
   resources:
   - secrets
   verbs:
   - get
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - admissionregistration.k8s.io
   resources:
@@ -67,9 +75,16 @@ rules:
   - batch
   resources:
   - cronjobs
+  verbs:
+  - get
+- apiGroups:
+  - batch
+  resources:
   - jobs
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - events.k8s.io
   resources:

@@ -1,0 +1,40 @@
+package inflight
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// The GOGC of the two programs while their heaps are small. Nearly all that a call allocates is garbage at once,
+// so with Go's default of 100 a small heap is collected every few calls.
+const (
+	ManagerGCPercent = 200
+	GatewayGCPercent = 400
+)
+
+// A larger heap is collected after maxGarbage bytes, or after minGCPercent of it if that is more.
+// Much of such a heap is idle connections, whose cost a high percentage would multiply.
+const maxGarbage, minGCPercent = 128 << 20, 50
+
+// ApplyGCPercent sets the garbage collector's target percentage, and lowers it as the heap grows, unless GOGC is set.
+func ApplyGCPercent(percent int) {
+	if os.Getenv("GOGC") == "" {
+		pace(percent)
+	}
+}
+
+// pace sets the percentage now, and again after each collection.
+func pace(highest int) {
+	// The percentage is of the live heap and the stacks together.
+	sizes := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(sizes)
+	debug.SetGCPercent(gcPercent(sizes[0].Value.Uint64()+sizes[1].Value.Uint64(), highest))
+	// The object has a pointer, because a tiny one without any may share its allocation and outlive a collection.
+	runtime.AddCleanup(new(*int), pace, highest)
+}
+
+func gcPercent(live uint64, highest int) int {
+	return int(max(minGCPercent, min(100*maxGarbage/max(live, 1), uint64(highest))))
+}
