@@ -14,7 +14,7 @@ import (
 func (c *Controllers) observeCapability(ctx context.Context, tenant string, object *v1alpha1.Capability) (report, error) {
 	found, connection := ready(v1alpha1.ReasonPublished, "Releases can pin it."), object.Spec.Connection
 	object.Status.Publication = v1alpha1.Publication{}
-	capability, faults := pack.LoadCapability(object.Spec.Definition)
+	capability, faults := pack.LoadCapability(pack.AsWritten(object.Spec.Definition, object.Annotations))
 	found.addFaults(v1alpha1.ReasonInvalid, append(faults, pack.CheckConnection(connection)...).Under("spec"))
 	if len(found.problems) > 0 {
 		return found, nil
@@ -44,8 +44,9 @@ func (c *Controllers) observeCapability(ctx context.Context, tenant string, obje
 	}
 	endpoint, err := c.Catalog.Endpoint(ctx, tenant, capability.Version)
 	if endpoint.Observed.Drift != "" {
-		found.add(v1alpha1.ReasonDrifted, "spec.mcp", "calls to the tool %q are refused: %s. Restore it on the server, "+
-			"or review the change and pin a new version (kubectl writ import mcp)", object.Spec.MCP.Tool, endpoint.Observed.Drift)
+		found.add(v1alpha1.ReasonDrifted, "spec.mcp", "calls to the %s %q are refused: %s. Restore it on the server, "+
+			"or review the change and pin a new version (kubectl writ import mcp)",
+			object.Spec.MCP.Kind(), object.Spec.MCP.Target(), endpoint.Observed.Drift)
 	}
 	return found, err
 }

@@ -24,6 +24,17 @@ type MCPResource struct {
 // URIArgument is the argument that holds the URI of a resource.
 const URIArgument = "uri"
 
+// VariableArgument returns the argument that holds a variable of a template.
+func VariableArgument(variable string) string {
+	if variable == URIArgument {
+		return variable + "_"
+	}
+	return variable
+}
+
+// QualifiedURI begins a URI that names the server of a resource, as writ://ADAPTER/URI does.
+const QualifiedURI = "writ://"
+
 // IsTemplate reports whether the URI has variables.
 func (r MCPResource) IsTemplate() bool { return strings.Contains(r.URI, "{") }
 
@@ -51,6 +62,10 @@ func (o *MCPOperation) Kind() MCPKind {
 	}
 	return KindTool
 }
+
+// Unlisted reports whether the server need not list it. That is so for a resource with no fingerprint, such as a template
+// that its server does not have.
+func (o *MCPOperation) Unlisted() bool { return o.Resource != nil && o.Fingerprint == nil }
 
 // Target returns the name, URI or template by which the server lists it.
 func (o *MCPOperation) Target() string {

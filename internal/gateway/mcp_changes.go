@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"crypto/sha256"
 	"net/http"
 	"sync"
@@ -14,20 +15,30 @@ import (
 // maxKeptSessions bounds the sessions that are remembered as having the tools of an earlier pin.
 const maxKeptSessions = 4096
 
-// listChanges notifies listening clients when their list of tools changes. That happens when another pin
+// listener is a client's stream of notifications.
+type listener struct {
+	// session is its Mcp-Session-Id, which is empty in the stateless revision.
+	session string
+	changed chan struct{}
+	// updated has the URIs of resources that the client has subscribed to.
+	updated chan string
+	// pinsOnly is set for a subscription that waits for another pin.
+	pinsOnly bool
+}
+
+// listChanges notifies listening clients when their lists change. That happens when another pin
 // serves, and when a session leaves a run that it kept from an earlier pin.
 type listChanges struct {
-	mutex sync.Mutex
-	pin   string
-	// listeners maps each listener's channel to its Mcp-Session-Id, which is empty in the stateless revision.
-	listeners map[chan struct{}]string
+	mutex     sync.Mutex
+	pin       string
+	listeners map[*listener]bool
 	// kept holds the run of each session that was last given the tools of an earlier pin.
 	kept *simplelru.LRU[[sha256.Size]byte, string]
 }
 
 func newListChanges() *listChanges {
 	kept, _ := simplelru.NewLRU[[sha256.Size]byte, string](maxKeptSessions, nil) // It fails only for a size below 1.
-	return &listChanges{listeners: map[chan struct{}]string{}, kept: kept}
+	return &listChanges{listeners: map[*listener]bool{}, kept: kept}
 }
 
 func (l *listChanges) observePin(pin string) {
@@ -38,13 +49,13 @@ func (l *listChanges) observePin(pin string) {
 	}
 	l.pin = pin
 	for listener := range l.listeners {
-		wake(listener)
+		listener.wake()
 	}
 }
 
-func wake(listener chan struct{}) {
+func (l *listener) wake() {
 	select {
-	case listener <- struct{}{}:
+	case l.changed <- struct{}{}:
 	default:
 	}
 }
@@ -65,23 +76,34 @@ func (l *listChanges) observeRun(session, run string) {
 		return
 	}
 	l.kept.Remove(key)
-	for listener, listenerSession := range l.listeners {
-		if listenerSession == session || listenerSession == "" {
-			wake(listener)
+	for listener := range l.listeners {
+		if !listener.pinsOnly && (listener.session == session || listener.session == "") {
+			listener.wake()
 		}
 	}
 }
 
-func (l *listChanges) listen(session string) (changed <-chan struct{}, unsubscribe func()) {
+func (l *listChanges) add(added *listener) (remove func()) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	listener := make(chan struct{}, 1)
-	l.listeners[listener] = session
-	return listener, func() {
+	l.listeners[added] = true
+	return func() {
 		l.mutex.Lock()
 		defer l.mutex.Unlock()
-		delete(l.listeners, listener)
+		delete(l.listeners, added)
 	}
+}
+
+// of returns the listeners of a session.
+func (l *listChanges) of(session string) (listeners []*listener) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for listener := range l.listeners {
+		if listener.session == session && session != "" {
+			listeners = append(listeners, listener)
+		}
+	}
+	return listeners
 }
 
 func (l *listChanges) lastPin() string {
@@ -107,11 +129,14 @@ func (c *mcpRequest) listen() (any, error) {
 	case !c.out.mayStream:
 		return nil, rpcError(mcpwire.CodeInvalidRequest, "To listen, Accept must list %s.", mcpwire.EventStream)
 	}
-	changed, unsubscribe := c.gateway.changes.listen(c.Header.Get(mcpwire.HeaderSession))
-	defer unsubscribe()
-	c.out.notify("notifications/subscriptions/acknowledged", mcpwire.Params{Meta: tag, Notifications: wanted})
-	if wanted.ToolsListChanged {
-		c.streamChanges(changed, tag)
+	ctx, end := context.WithCancel(c.Context())
+	defer end()
+	listener := c.newListener()
+	defer c.gateway.changes.add(listener)()
+	wanted.Resources = c.subscribeListener(ctx, listener, wanted.Resources)
+	c.out.notify(mcpwire.MethodListening, mcpwire.Params{Meta: tag, Notifications: wanted})
+	if len(wanted.ListChanges()) > 0 || len(wanted.Resources) > 0 {
+		c.streamChanges(listener, wanted.ListChanges(), tag)
 	}
 	return struct {
 		common
@@ -119,19 +144,30 @@ func (c *mcpRequest) listen() (any, error) {
 	}{c.common(false), tag}, nil
 }
 
-func (c *mcpRequest) serveSessionStream() {
-	changed, unsubscribe := c.gateway.changes.listen(c.Header.Get(mcpwire.HeaderSession))
-	defer unsubscribe()
-	c.out.keepAlive()
-	c.streamChanges(changed, mcpwire.Meta{})
+func (c *mcpRequest) newListener() *listener {
+	return &listener{
+		session: c.Header.Get(mcpwire.HeaderSession), changed: make(chan struct{}, 1), updated: make(chan string, maxSubscriptions),
+	}
 }
 
-// streamChanges returns when the client leaves or the gateway stops.
-func (c *mcpRequest) streamChanges(changed <-chan struct{}, tag mcpwire.Meta) {
+func (c *mcpRequest) serveSessionStream() {
+	listener := c.newListener()
+	defer c.gateway.changes.add(listener)()
+	c.out.keepAlive()
+	all := mcpwire.Subscription{ToolsListChanged: true, ResourcesListChanged: true, PromptsListChanged: true}
+	c.streamChanges(listener, all.ListChanges(), mcpwire.Meta{})
+}
+
+// streamChanges returns when the client leaves or the gateway stops. methods are the notifications of a change of the lists.
+func (c *mcpRequest) streamChanges(listener *listener, methods []string, tag mcpwire.Meta) {
 	for {
 		select {
-		case <-changed:
-			c.out.notify(mcpwire.MethodListChanged, mcpwire.Params{Meta: tag})
+		case <-listener.changed:
+			for _, method := range methods {
+				c.out.notify(method, mcpwire.Params{Meta: tag})
+			}
+		case uri := <-listener.updated:
+			c.out.notify(mcpwire.MethodUpdated, mcpwire.Params{Meta: tag, URI: uri})
 		case <-time.After(c.out.keepAlivePeriod):
 			c.out.keepAlive()
 		case <-c.Context().Done():

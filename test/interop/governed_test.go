@@ -55,7 +55,7 @@ func govern(t *testing.T, url string, flags []string, edits ...func(*writv1.Capa
 			for _, edit := range edits {
 				edit(capability)
 			}
-			g.capabilities[capability.Spec.MCP.Tool] = capability
+			g.capabilities[capability.Spec.MCP.Target()] = capability
 		}
 	}
 	_, err = admin.Apply(ctx, objects...)

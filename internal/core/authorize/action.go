@@ -107,7 +107,10 @@ func (a *Action) checkArguments() (rej *rejection) {
 	if a.args, isObject = decoded.(map[string]any); !isObject {
 		return refuse(CodeArgumentsInvalid, "", "The arguments are not a JSON object.").fix(fix)
 	}
-	if violations := a.tool.Capability.Input.Violations(decoded); len(violations) > 0 {
+	if rej = a.completeResource(); rej != nil {
+		return rej
+	}
+	if violations := a.tool.Capability.Input.Violations(a.args); len(violations) > 0 {
 		return refuse(CodeArgumentsInvalid, "inputSchema", "The arguments do not fit the schema of %s: %s.",
 			a.tool.ID, strings.Join(violations, "; ")).fix(fix)
 	}

@@ -75,8 +75,10 @@ func lookupID(lookup *pack.Lookup, run *model.Run, arguments map[string]any) (st
 func LookupIDs(pin *pack.Pin, run *model.Run, call Call) (ids []string) {
 	decoded, _ := canon.Decode(call.Args)
 	arguments, _ := decoded.(map[string]any)
-	for _, lookup := range cmp.Or(pin.Tool(call.Capability), &pack.Pinned{Tool: &pack.Tool{}}).Policy.Reads {
-		if id, ok := lookupID(lookup, run, arguments); ok && len(arguments) == len(lookup.Keys) {
+	tool := cmp.Or(pin.Tool(call.Capability), &pack.Pinned{Tool: &pack.Tool{}})
+	for _, lookup := range tool.Policy.Reads {
+		keys, same := lookupArguments(tool, lookup, arguments)
+		if id, ok := lookupID(lookup, run, keys); ok && same {
 			ids = append(ids, id)
 		}
 	}
@@ -127,6 +129,12 @@ func (s *callSource) Lookup(name string, keys []any) (any, error) {
 	lookup, arguments := s.pack.Policy.Lookups[name], map[string]any{}
 	for i, key := range lookup.Keys {
 		arguments[key] = keys[i]
+	}
+	// Every spelling of a URI is the same subject.
+	if tool := s.action.pin.Tool(s.pack.LookupTool(name)); tool != nil {
+		if spelt, same := lookupArguments(tool, lookup, arguments); same {
+			arguments = spelt
+		}
 	}
 	id, ok := lookupID(lookup, s.request.Run, arguments)
 	if !ok {

@@ -24,7 +24,8 @@ func (o *Observation) findLookups(data map[string]any) {
 	arguments, _ := data[pack.RootArgs].(map[string]any)
 	for _, lookup := range o.tool.Policy.Reads {
 		if id, ok := lookupID(lookup, o.claim.Request.Run, arguments); ok {
-			o.lookups = append(o.lookups, lookupRead{lookup, id, len(arguments) == len(lookup.Keys)})
+			_, exact := lookupArguments(o.tool, lookup, arguments)
+			o.lookups = append(o.lookups, lookupRead{lookup, id, exact})
 		}
 	}
 	result, isObject := data[pack.RootResult].(map[string]any)

@@ -9,6 +9,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/core/jsonlogic"
+	"github.com/writ-dev/writ/internal/core/uri"
 )
 
 // Capability is a definition without faults, prepared for evaluation.
@@ -17,6 +18,8 @@ type Capability struct {
 	Version spec.Version
 	// Input and Output are nil where any value fits.
 	Input, Output *Schema
+	// Template is nil unless the Capability reads the resources that fit a template.
+	Template *uri.Template
 
 	Applied, NotApplied, Failed, Partial []AnswerMatch
 	// Query is nil unless the Capability has a status query.
@@ -33,11 +36,12 @@ type AnswerMatch struct {
 
 // LoadCapability checks a definition and prepares it. With any fault, it returns them all.
 func LoadCapability(d spec.Definition) (*Capability, contract.Faults) {
-	// Schemas reach the agent as they were given, so only the digest ignores nulls.
+	// The digest ignores nulls, but those that are values in a schema take effect.
 	digest, err := CapabilityDigest(d)
 	if err != nil {
 		return nil, contract.Faults{{Path: "inputSchema", Message: err.Error()}}
 	}
+	d.InputSchema, d.OutputSchema = withoutEmptyKeywords(d.InputSchema), withoutEmptyKeywords(d.OutputSchema)
 	c := &Capability{Spec: d, Version: spec.Version{ID: d.ID, Version: d.Version, Digest: digest}}
 	var faults contract.Faults
 	checkVersion(&faults, c.Version, "id", "version")

@@ -44,7 +44,7 @@ func ownName(d spec.Definition) string {
 	switch {
 	case d.Tool != "":
 		return d.Tool
-	case d.MCP != nil:
+	case d.MCP != nil && d.MCP.Tool != "":
 		return d.MCP.Tool
 	}
 	return d.ID[strings.LastIndex(d.ID, ".")+1:]

@@ -15,7 +15,7 @@ var (
 	headerPattern      = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 	placeholderPattern = regexp.MustCompile(`\{([^{}/]+)\}`)
 	literalPathPattern = regexp.MustCompile(`^(/([A-Za-z0-9._~!$&'()*+,;=:@-]|%[0-9A-Fa-f]{2})*)+$`)
-	jsonTypePattern    = regexp.MustCompile(`(?i)^[a-z]+/([\w.+-]+\+)?json( *; *[\w.-]+=[\w.-]+)*$`)
+	mediaTypePattern   = regexp.MustCompile(`(?i)^[a-z][\w.+-]*/[\w.+-]+( *; *[\w.-]+=([\w.+-]+|"[ !#-+\--~]*"))*$`)
 
 	// transportHeaders decide where and how a request goes.
 	transportHeaders = []string{
@@ -32,13 +32,13 @@ func (c *Capability) checkOperation(faults *contract.Faults) {
 		faults.Addf("http", "set exactly one of http and mcp")
 	case c.Spec.HTTP != nil:
 		c.checkHTTP(faults, *c.Spec.HTTP)
-	case c.Spec.MCP.Tool == "":
-		faults.Addf("mcp.tool", "is empty; give the tool's name on the server")
+	default:
+		c.checkMCP(faults, c.Spec.MCP)
 	}
 }
 
 func (c *Capability) checkHTTP(faults *contract.Faults, op spec.HTTPOperation) {
-	checkEnum(faults, "http.method", op.Method, "GET", "POST", "PUT", "PATCH", "DELETE")
+	checkEnum(faults, "http.method", op.Method, "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 	if slices.Contains([]string{"PUT", "PATCH", "DELETE"}, op.Method) && !c.Spec.Risk.IsWrite() {
 		faults.Addf("risk.effect", "is none, but %s changes something; say what", op.Method)
 	}
@@ -48,7 +48,7 @@ func (c *Capability) checkHTTP(faults *contract.Faults, op spec.HTTPOperation) {
 		faults.Addf("http.path", "%q is not a path; start it with /, write arguments as {name}, and leave out any query", op.Path)
 	}
 	for _, placeholder := range placeholderPattern.FindAllStringSubmatch(op.Path, -1) {
-		c.checkArgument(faults, "http.path", placeholder[1])
+		c.checkPlaced(faults, "http.path", placeholder[1])
 	}
 	for i, name := range op.Slashes {
 		if !strings.Contains(op.Path, "{"+name+"}") {
@@ -56,7 +56,7 @@ func (c *Capability) checkHTTP(faults *contract.Faults, op spec.HTTPOperation) {
 		}
 	}
 	for i, name := range op.Query {
-		c.checkArgument(faults, fmt.Sprintf("http.query[%d]", i), name)
+		c.checkPlaced(faults, fmt.Sprintf("http.query[%d]", i), name)
 	}
 	for _, header := range slices.Sorted(maps.Keys(op.Headers)) {
 		path := "http.headers." + header
@@ -64,33 +64,86 @@ func (c *Capability) checkHTTP(faults *contract.Faults, op spec.HTTPOperation) {
 		if slices.Contains(authorityHeaders, strings.ToLower(header)) {
 			faults.Addf(path, "the agent may not set %s; use connection.credential", header)
 		}
-		c.checkArgument(faults, path, op.Headers[header])
+		c.checkPlaced(faults, path, op.Headers[header])
 	}
+	for _, cookie := range slices.Sorted(maps.Keys(op.Cookies)) {
+		if !headerPattern.MatchString(cookie) {
+			faults.Addf("http.cookies."+cookie, "%q is not the name of a cookie", cookie)
+		}
+		c.checkPlaced(faults, "http.cookies."+cookie, op.Cookies[cookie])
+	}
+	c.checkFixed(faults, op)
 	c.checkBody(faults, op)
 	c.checkJoined(faults, op)
+	c.checkEncodings(faults, op)
+	checkAnswer(faults, op)
 }
 
-// isOutsideBody reports whether the path, the query or a header names an argument.
-func isOutsideBody(op spec.HTTPOperation, name string) bool {
-	return strings.Contains(op.Path, "{"+name+"}") || slices.Contains(op.Query, name) ||
-		slices.Contains(slices.Collect(maps.Values(op.Headers)), name)
+// checkPlaced checks the name of an argument in a request, which the agent gives or the operation fixes.
+func (c *Capability) checkPlaced(faults *contract.Faults, path, name string) {
+	if c.Input.Declares(name) || c.Spec.HTTP.FixedArguments()[name] == nil {
+		c.checkArgument(faults, path, name)
+	}
 }
+
+func (c *Capability) checkFixed(faults *contract.Faults, op spec.HTTPOperation) {
+	checkObject(faults, "http.fixed", op.Fixed)
+	for _, name := range slices.Sorted(maps.Keys(op.FixedArguments())) {
+		switch {
+		case c.Input.Declares(name), slices.Contains(c.Input.required(), name):
+			faults.Addf("http.fixed."+name, "is also in inputSchema, though the agent cannot give it; remove it there")
+		case op.Body != "" && name != op.Body && !isOutsideBody(op, name):
+			faults.Addf("http.fixed."+name, "has no place in the request; put it in path, query, headers or cookies")
+		}
+	}
+}
+
+func checkAnswer(faults *contract.Faults, op spec.HTTPOperation) {
+	if op.Accept != "" {
+		checkMediaRanges(faults, "http.accept", op.Accept)
+	}
+	for i, header := range op.ResponseHeaders {
+		switch path := fmt.Sprintf("http.responseHeaders[%d]", i); {
+		case !headerPattern.MatchString(header):
+			faults.Addf(path, "%q is not an HTTP header name", header)
+		case GivesAuthority(header):
+			faults.Addf(path, "%s would let the agent call the service directly; remove it", header)
+		}
+	}
+}
+
+// GivesAuthority reports whether a header of an answer is one that carries a session or a credential.
+func GivesAuthority(header string) bool {
+	header = strings.ToLower(header)
+	return strings.HasPrefix(header, "set-cookie") || slices.Contains(authorityHeaders, header)
+}
+
+// IsReservedHeader reports whether no argument may go in a header.
+func IsReservedHeader(header string) bool {
+	return slices.Contains(transportHeaders, strings.ToLower(header)) || slices.Contains(authorityHeaders, strings.ToLower(header))
+}
+
+// isOutsideBody reports whether the path, the query, a header or a cookie names an argument.
+func isOutsideBody(op spec.HTTPOperation, name string) bool { return placeOutsideBody(op, name) != "" }
 
 func (c *Capability) checkBody(faults *contract.Faults, op spec.HTTPOperation) {
 	switch {
 	case op.ContentType == "":
 	case !op.HasBody():
 		faults.Addf("http.contentType", "would have no effect, since this %s has no body; remove it", op.Method)
-	case op.ContentType != spec.FormContentType && !jsonTypePattern.MatchString(op.ContentType):
-		faults.Addf("http.contentType", "%q cannot be sent; use %s, application/json or a type that ends in +json",
-			op.ContentType, spec.FormContentType)
+	case op.Encoding[op.Body].Style == spec.StyleFile:
+		checkMediaRanges(faults, "http.contentType", op.ContentType)
+	case !mediaTypePattern.MatchString(op.ContentType):
+		faults.Addf("http.contentType", "%q is not one media type, such as application/json", op.ContentType)
+	case op.Body == "" && !spec.IsForm(op.ContentType) && !spec.IsJSON(op.ContentType) && !spec.IsYAML(op.ContentType):
+		faults.Addf("http.contentType", "%q cannot be sent as an object of arguments; name the text or file in http.body", op.ContentType)
 	}
 	if op.Body == "" {
 		return
 	}
-	c.checkArgument(faults, "http.body", op.Body)
+	c.checkPlaced(faults, "http.body", op.Body)
 	if !op.HasBody() {
-		faults.Addf("http.body", "a GET has no body; remove it")
+		faults.Addf("http.body", "a HEAD has no body; remove it")
 	}
 	if isOutsideBody(op, op.Body) {
 		faults.Addf("http.body", "argument %q is also in the path, query or headers; give it one place", op.Body)
@@ -106,7 +159,7 @@ func (c *Capability) checkBody(faults *contract.Faults, op spec.HTTPOperation) {
 }
 
 func (c *Capability) checkJoined(faults *contract.Faults, op spec.HTTPOperation) {
-	isForm := op.ContentType == spec.FormContentType
+	isForm := spec.IsForm(op.ContentType)
 	for i, name := range op.Joined {
 		path := fmt.Sprintf("http.joined[%d]", i)
 		switch {
@@ -118,7 +171,7 @@ func (c *Capability) checkJoined(faults *contract.Faults, op spec.HTTPOperation)
 		case isOutsideBody(op, name), op.HasBody() && !isForm:
 			faults.Addf(path, "would have no effect, since %q goes in neither the query nor a form; remove it", name)
 		default:
-			c.checkArgument(faults, path, name)
+			c.checkPlaced(faults, path, name)
 		}
 	}
 }

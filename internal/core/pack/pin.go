@@ -21,6 +21,8 @@ type Pin struct {
 
 	tools  map[string]*Pinned
 	byName map[string]*Pinned
+	// resources and prompts are those of the tools that read one, in order of id.
+	resources, prompts []*Pinned
 	// policyFaults are those that the pack shows only once its tools are known.
 	policyFaults contract.Faults
 }
@@ -31,6 +33,8 @@ type Pinned struct {
 	Capability *Capability
 	// Name is what MCP clients call it.
 	Name string
+	// Address is the URI, template or name by which MCP clients know a resource or a prompt.
+	Address string
 }
 
 // IsWrite reports whether either the pack or the Capability treats it as a write.
@@ -91,7 +95,7 @@ func NewPin(p *Pack, capabilities []*Capability) (*Pin, contract.Faults) {
 		}
 	}
 	pin.Digest = PinDigest(pin.Exact())
-	return pin, faults
+	return pin, append(faults, pin.addressReads()...)
 }
 
 // UsableTools returns the sorted ids of the capabilities that a pin of p can use. A lookup's tool need not be permitted,
@@ -151,7 +155,7 @@ func (p *Pin) Gates() []contract.ApprovalGate { return p.Pack.Doc.PolicyLayer.Ap
 // because a connection can be edited. It also ignores the start of a path, which can be moved into the connection's URL.
 func (c *Capability) SameOperation(other *Capability) bool {
 	if a, b := c.Spec.MCP, other.Spec.MCP; a != nil && b != nil {
-		return a.Tool == b.Tool
+		return a.Kind() == b.Kind() && a.Target() == b.Target()
 	}
 	a, b := c.Spec.HTTP, other.Spec.HTTP
 	if a == nil || b == nil || a.Method != b.Method {

@@ -162,8 +162,10 @@ func (l *loader) bindLookup(path string, lookup *Lookup) {
 			l.faults.Addf(path+".key", "%s has no argument %q; %s", tool.ID, key, contract.Suggest(key, known, "correct it"))
 		}
 	}
+	// A URI gives all of its template's variables.
+	byURI := capability.Resource() != nil && slices.Contains(lookup.Keys, spec.URIArgument)
 	for _, required := range capability.Input.required() {
-		if !isMisspelt && !slices.Contains(lookup.Keys, required) {
+		if !isMisspelt && !byURI && !slices.Contains(lookup.Keys, required) {
 			l.faults.Addf(path+".key", "%s also needs the argument %q; list it here", tool.ID, required)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/contract"
 )
 
@@ -39,14 +40,18 @@ func (c *Capability) loadStatusQuery(faults *contract.Faults) {
 	// The query is checked as a read that takes any arguments.
 	query := &Capability{}
 	query.Spec.HTTP, query.Spec.MCP, query.Spec.Risk.Effect = s.HTTP, s.MCP, "query"
+	if s.MCP.Kind() != spec.KindTool {
+		faults.Addf("mcp", "a status query must name a tool")
+		return
+	}
 	query.checkOperation(faults)
 	c.Query = &StatusQuery{Applied: query.matches(faults, "applied", s.Applied), NotFound: query.matches(faults, "notFound", s.NotFound)}
 	checkDuration(faults, "notFoundAfter", s.NotFoundAfter)
 	switch {
 	case (s.HTTP == nil) != (c.Spec.HTTP == nil):
 		faults.Addf("http", "must be set if, and only if, the write is an HTTP request, since both use one connection")
-	case s.HTTP != nil && !slices.Contains([]string{"GET", "POST"}, s.HTTP.Method):
-		faults.Addf("http.method", "must be GET or POST; the query is a read")
+	case s.HTTP != nil && !slices.Contains([]string{"GET", "HEAD", "POST"}, s.HTTP.Method):
+		faults.Addf("http.method", "must be GET, HEAD or POST; the query is a read")
 	case s.HTTP != nil && s.HTTP.Method == c.Spec.HTTP.Method && s.HTTP.Path == c.Spec.HTTP.Path, s.MCP != nil && *s.MCP == *c.Spec.MCP:
 		faults.Addf("", "is the write itself, which is never sent again to find out; name a read")
 	case len(s.Applied) == 0 || len(s.Args) == 0:
@@ -64,7 +69,7 @@ func (c *Capability) loadStatusQuery(faults *contract.Faults) {
 	}
 	if s.HTTP != nil {
 		for _, placeholder := range placeholderPattern.FindAllStringSubmatch(s.HTTP.Path, -1) {
-			if s.Args[placeholder[1]] == "" {
+			if s.Args[placeholder[1]] == "" && s.HTTP.FixedArguments()[placeholder[1]] == nil {
 				faults.Addf("http.path", "argument %q is not among reconcile.args", placeholder[1])
 			}
 		}

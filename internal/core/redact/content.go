@@ -20,7 +20,7 @@ var (
 	blockTypes = []string{"text", "image", "audio", "resource", "resource_link"}
 	blockKeys  = []string{
 		"type", "text", "data", "blob", "resource", "mimeType", "uri", "name", "title", "description",
-		"size", "icons", "annotations", "_meta",
+		"size", "icons", "annotations", "_meta", "role",
 	}
 )
 
@@ -44,24 +44,36 @@ func (p *pass) contentAndValue(result spec.Result, original []byte) (content, va
 	}
 	content, value = p.content(result.Content, original), result.Value
 	// Paths cannot follow a value that is the text of several blocks, so the value is rebuilt from the redacted blocks.
-	if !result.Structured && jsontext.Value(original).Kind() == '"' && unquote(original) == joinedText(result.Content) &&
-		!bytes.Equal(content, result.Content) {
-		value, _ = jsontext.AppendQuote(nil, joinedText(content))
+	if result.Structured || jsontext.Value(original).Kind() != '"' || bytes.Equal(content, result.Content) {
+		return content, value
+	}
+	for _, blockType := range []string{"text", "resource"} {
+		if unquote(original) == joinedText(result.Content, blockType) {
+			value, _ = jsontext.AppendQuote(nil, joinedText(content, blockType))
+			break
+		}
 	}
 	return content, value
 }
 
-// joinedText returns the text blocks, one to a line.
-func joinedText(content []byte) string {
+// joinedText returns the texts of the blocks of one type, one to a line.
+func joinedText(content []byte, blockType string) string {
 	var blocks []struct {
-		Type string `json:"type"`
-		Text string `json:"text"`
+		Type     string `json:"type"`
+		Text     string `json:"text"`
+		Resource struct {
+			Text *string `json:"text"`
+		} `json:"resource"`
 	}
 	_ = jsonv2.Unmarshal(content, &blocks) // Blocks of another shape have no text.
 	var texts []string
 	for _, block := range blocks {
-		if block.Type == "text" {
+		switch {
+		case block.Type != blockType:
+		case blockType == "text":
 			texts = append(texts, block.Text)
+		case block.Resource.Text != nil:
+			texts = append(texts, *block.Resource.Text)
 		}
 	}
 	return strings.Join(texts, "\n")
@@ -96,6 +108,8 @@ func (e blockEditor) block(blockType string) {
 		switch isString := e.decoder.PeekKind() == '"'; {
 		case key == "type" && slices.Contains(blockTypes, blockType):
 			e.read()
+		case key == "role" && isString:
+			e.role()
 		case isString && isMedia(blockType, key):
 			e.media()
 		case key == "resource":
@@ -106,6 +120,14 @@ func (e blockEditor) block(blockType string) {
 			e.value(scope{literals: key != "annotations" && key != "size"})
 		}
 	})
+}
+
+// role edits the role of a prompt's message, unless it is one of MCP's.
+func (e blockEditor) role() {
+	raw := e.read()
+	if role := unquote(raw); role != "user" && role != "assistant" {
+		e.rewrite(raw, role, scope{literals: true})
+	}
 }
 
 // embedded stands for the type of the resource inside a block, which has none.

@@ -96,7 +96,7 @@ func (s *replayState) decide(ctx context.Context, recorded authorize.DecisionPay
 	if request.Call.Lookup != "" {
 		run.apply(authorize.Changes{Progress: run.progress, Evidence: changes.Evidence})
 	}
-	return authorize.DecisionPayload{Request: request, Facts: facts, Decision: decision}, nil
+	return authorize.DecisionPayload{Request: action.Request, Facts: facts, Decision: decision}, nil
 }
 
 func (s *replayState) settle(claim authorize.DecisionPayload, recorded authorize.SettlementPayload) authorize.Settlement {

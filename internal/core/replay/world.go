@@ -126,7 +126,7 @@ func (r *Run) evaluate(
 	})
 	facts := action.Relevant(r.facts(action.Query(), now))
 	decision, changes := action.Decide(ctx, facts)
-	return authorize.DecisionPayload{Request: request, Facts: facts, Decision: decision}, changes
+	return authorize.DecisionPayload{Request: action.Request, Facts: facts, Decision: decision}, changes
 }
 
 // Settle takes the result of a call that was allowed.

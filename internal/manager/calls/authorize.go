@@ -26,6 +26,8 @@ type attempt struct {
 	id         string
 	call       authorize.Call
 	connection spec.Connection
+	// writtenURI is the agent's spelling of the resource that it reads, if it gave one.
+	writtenURI string
 	// authority is a digest of the environment, signing key and serving pin. A change to any of them voids a held result.
 	authority string
 	// waited is set after an approval or another write ends a wait. The cache is stale then, so read from the database.
@@ -106,6 +108,8 @@ func (s *Service) newAttempt(ctx context.Context, gateway sessions.Gateway, requ
 		a.call = a.Opening.Calls[request.Step]
 	} else if tool := a.Pin.ToolNamed(request.Tool); tool != nil {
 		a.call.Capability = tool.ID
+	} else if err := a.findRead(request); err != nil {
+		return nil, err
 	}
 	if isRepeatTool(a.Pin, a.call.Capability) {
 		if a.call, err = s.repeatedCall(ctx, session, a.call); err != nil {

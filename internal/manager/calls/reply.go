@@ -15,8 +15,7 @@ import (
 	"github.com/writ-dev/writ/internal/uplink"
 )
 
-// order returns the order to send an allowed call. For an MCP tool that declares no fingerprint, it says
-// how the server listed the tool at its first call.
+// order returns the order to send an allowed call. For an MCP tool, it says how the server must list it.
 func (s *Service) order(ctx context.Context, a *attempt, claim authorize.DecisionPayload, now time.Time) (_ *uplink.Dispatch, err error) {
 	connection := a.connection
 	// The reply that is sent again may be for a lookup of this call.
@@ -29,11 +28,14 @@ func (s *Service) order(ctx context.Context, a *attempt, claim authorize.Decisio
 	if err == nil && claim.Request.Call.Lookup != "" {
 		order.Args, order.Lookups = claim.Request.Call.Args, new(uplink.Lookups(afterLookup(claim.Request)))
 	}
-	if err != nil || order.MCP == nil || order.MCP.Fingerprint != nil {
+	if err == nil {
+		err = a.orderRead(order, claim.Request.Call)
+	}
+	if err != nil || order.MCP == nil || order.MCP.Unlisted() {
 		return order, err
 	}
-	endpoint, err := s.Catalog.Endpoint(ctx, a.Tenant, a.Pin.Tool(order.Capability).Capability.Version)
-	order.MCP = &spec.MCPOperation{Tool: order.MCP.Tool, Fingerprint: endpoint.Observed.First}
+	order.MCP = new(*order.MCP)
+	order.MCP.Fingerprint, err = s.Catalog.Fingerprint(ctx, a.Tenant, a.Pin.Tool(order.Capability).Capability)
 	return order, err
 }
 

@@ -27,9 +27,10 @@ func (s *Service) Tools(ctx context.Context, gateway sessions.Gateway, scope upl
 	mayRepeat := false
 	for _, tool := range authorize.Manifest(session.Pin, &session.Run.Run, session.Opening) {
 		definition := tool.Capability.Spec
-		tools.Tools = append(tools.Tools, uplink.Tool{
+		listTool(&tools, tool, uplink.Tool{
 			Name: tool.Name, Capability: tool.ID, Description: definition.Description,
 			InputSchema: definition.InputSchema, OutputSchema: definition.OutputSchema, Risk: definition.Risk,
+			Title: definition.Title, Annotations: definition.Annotations,
 		})
 		mayRepeat = mayRepeat || (tool.IsWrite() && definition.Repeats() != spec.RepeatsUnchecked)
 	}

@@ -13,20 +13,26 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/pack"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/store"
 )
 
 // Observe keeps how a server listed a capability's tool, for later calls and for the Capability's status.
 func (s *Service) Observe(ctx context.Context, tenant string, capability *pack.Capability, listing *spec.ToolListing) error {
-	if listing == nil || capability.Spec.MCP == nil {
+	if listing == nil || capability.Spec.MCP == nil || capability.Spec.MCP.Unlisted() {
 		return nil
 	}
 	update := func(known store.ObservedTool) store.ObservedTool {
-		declared := capability.Spec.MCP.Fingerprint
-		if declared == nil {
-			known.First = cmp.Or(known.First, listing.Fingerprint)
+		want := cmp.Or(expected(capability, known), listing.Fingerprint)
+		known.Drift = drift(capability, want, *listing)
+		if known.Drift != "" || isComplete(capability.Spec.MCP.Fingerprint) || isComplete(known.First) {
+			return known
 		}
-		known.Drift = drift(capability, cmp.Or(declared, known.First), *listing)
+		first := *want
+		first.UnorderedSchemas = cmp.Or(first.UnorderedSchemas, listing.Fingerprint.UnorderedSchemas)
+		if known.First == nil || *known.First != first {
+			known.First = &first
+		}
 		return known
 	}
 	if cached, err := s.Endpoint(ctx, tenant, capability.Version); err != nil || update(cached.Observed) == cached.Observed {
@@ -42,6 +48,38 @@ func (s *Service) Observe(ctx context.Context, tenant string, capability *pack.C
 	})
 }
 
+// Fingerprint returns how a server must list a capability's tool. It is nil before the first call of one that declares none.
+func (s *Service) Fingerprint(ctx context.Context, tenant string, capability *pack.Capability) (*spec.Fingerprint, error) {
+	if declared := capability.Spec.MCP.Fingerprint; isComplete(declared) {
+		return declared, nil
+	}
+	endpoint, err := s.Endpoint(ctx, tenant, capability.Version)
+	return expected(capability, endpoint.Observed), err
+}
+
+// isComplete is false for the fingerprints that earlier releases wrote, in which the order of every list counts.
+func isComplete(f *spec.Fingerprint) bool { return f != nil && f.UnorderedSchemas != "" }
+
+// expected completes a fingerprint from schemas that match it: those of the first call, or else the Capability's own.
+func expected(capability *pack.Capability, observed store.ObservedTool) *spec.Fingerprint {
+	want, source := cmp.Or(capability.Spec.MCP.Fingerprint, observed.First), observed.First
+	if want == nil || isComplete(want) {
+		return want
+	}
+	if !isComplete(source) {
+		pinned := mcpwire.Tool{InputSchema: capability.Spec.InputSchema}
+		if want.OutputSchema != "" {
+			pinned.OutputSchema = capability.Spec.OutputSchema
+		}
+		source = new(pinned.Fingerprint())
+	}
+	complete := *want
+	if source.InputSchema == want.InputSchema && source.OutputSchema == want.OutputSchema {
+		complete.UnorderedSchemas = source.UnorderedSchemas
+	}
+	return &complete
+}
+
 // drift says how a tool differs from what is expected of it, or returns "".
 func drift(capability *pack.Capability, want *spec.Fingerprint, listing spec.ToolListing) string {
 	got := listing.Fingerprint
@@ -50,15 +88,18 @@ func drift(capability *pack.Capability, want *spec.Fingerprint, listing spec.Too
 	}
 	var parts []string
 	pinned := capability.Spec
-	note := func(differs bool, text string) {
-		if differs {
-			parts = append(parts, text)
+	for _, part := range want.Differences(*got) {
+		switch part {
+		case "inputSchema":
+			parts = append(parts, "its inputSchema has changed"+fieldChanges(pinned.InputSchema, listing.InputSchema))
+		case "outputSchema":
+			parts = append(parts, "its outputSchema has changed"+fieldChanges(pinned.OutputSchema, listing.OutputSchema))
+		case "annotations":
+			parts = append(parts, "its annotations have changed")
+		default:
+			parts = append(parts, "its "+part+" has changed")
 		}
 	}
-	note(got.Description != want.Description, "its description has changed")
-	note(got.InputSchema != want.InputSchema, "its inputSchema has changed"+fieldChanges(pinned.InputSchema, listing.InputSchema))
-	note(got.OutputSchema != want.OutputSchema, "its outputSchema has changed"+fieldChanges(pinned.OutputSchema, listing.OutputSchema))
-	note(got.Annotations != want.Annotations, "its annotations have changed")
 	return strings.Join(parts, "; ")
 }
 

@@ -1,21 +1,5 @@
 # What the suite may fail or warn of; docs/reference/mcp.md says why. An entry that passes fails the test.
 server:
-  # Only tools are served.
-  - completion-complete
-  - prompts-list
-  - prompts-get-simple
-  - prompts-get-with-args
-  - prompts-get-embedded-resource
-  - prompts-get-with-image
-  - resources-list
-  - resources-read-text
-  - resources-read-binary
-  - resources-templates-read
-  - sep-2164-resource-not-found
-  - caching:sep-2549-prompts-list-caching-hints
-  - caching:sep-2549-resources-list-caching-hints
-  - caching:sep-2549-resources-templates-list-caching-hints
-
   # A server may not ask the agent for anything.
   - input-required-result-basic-elicitation
   - input-required-result-basic-sampling
@@ -32,5 +16,6 @@ server:
   - server-stateless:sep-2575-server-rejects-undeclared-capability
   - server-stateless:sep-2575-missing-capability-http-400
 
-  # The list changes when another pin serves, and not when the server adds a tool.
+  # The lists change when another pin serves, and not when the server adds to its own.
+  - server-stateless:sep-2575-server-sends-prompts-list-changed-on-subscription
   - server-stateless:sep-2575-server-sends-tools-list-changed-on-subscription
