@@ -56,8 +56,7 @@ func (p *policyEvaluator) refuseFor(requirement *Requirement, conflicts []confli
 	unmet, reads := p.checkEvidenceRequirement(requirement), readsOf(p.pack, requirement.Name)
 	switch {
 	case len(reads) == 0:
-		return unmet.fix("Only a write gives it (%s). Unless the user asked for that, tell them that this cannot be done.",
-			yielderIDs(p.pack, requirement.Name))
+		return unmet.fix("%s", onlyWrites(p.pack, requirement.Name))
 	case unmet.reason.Code == CodeEvidenceNotMet:
 		return unmet
 	}
@@ -91,11 +90,6 @@ func (a *absenceCheck) findAbsent() {
 	// A key that stands for the whole evidence is known to be unset if the evidence is known not to exist.
 	maps.DeleteFunc(a.Context, func(key, name string) bool { return a.Evidence[name] && len(a.pack.Sources[key].Fields) == 0 })
 	a.keys = slices.Sorted(maps.Keys(a.Context))
-}
-
-// readsOf returns the reads that can give some evidence.
-func readsOf(p *pack.Pack, evidence string) []*pack.Tool {
-	return slices.DeleteFunc(p.Yielders(evidence), (*pack.Tool).IsWrite)
 }
 
 func (a *absenceCheck) require(rule string, evidence ...string) {

@@ -70,3 +70,21 @@ func TestARequestCitesTheEvidenceThatRegoReads(t *testing.T) {
 		t.Error("evidence that only Rego reads changed the action's digest")
 	}
 }
+
+func TestAdviceNamesOnlyReads(t *testing.T) {
+	const note = "subjects: {order: args.order}\n      decision: {key: note"
+	yields := func(name string) string { return "evidence: [{name: " + name + "}]\n      " + note }
+	c := newClerk(t, []string{note, yields("order.open")})
+	refused := c.refund("o1", authorize.CodeEvidenceMissing)
+	if wantIn(t, refused.Decision.Reason, "Call orders.get for order:o1 first"); strings.Contains(refused.Decision.Reason.Fix, "money.note") {
+		t.Errorf("the advice names a write: %s", refused.Decision.Reason.Fix)
+	}
+	earlier := refused.Request
+	earlier.Revision, earlier.Run.Revision = 3, 3
+	then, _ := authorize.Prepare(c.pin, earlier).Decide(t.Context(), refused.Facts)
+	wantIn(t, then.Reason, "Call money.note or orders.get")
+
+	c = newClerk(t, []string{note, yields("noted"), "[verified, order.open]", "[verified, noted]"})
+	c.get("o1")
+	wantIn(t, c.refund("o1", authorize.CodeEvidenceMissing).Decision.Reason, "Only a write gives it (money.note). Unless the user asked")
+}

@@ -72,7 +72,8 @@ func (ev *evaluator) checkRelationships() *rejection {
 		from, to := about[r.From], about[r.To]
 		if from == "" || to == "" || shown.Subjects[r.From] != from || shown.Subjects[r.To] != to {
 			return refuse(CodeRelationshipUnproven, r.Name, "Nothing shows that this %s is %s this %s.", r.From, r.Name, r.To).
-				fix("Establish both, call %s for them, then repeat this call.", yielderIDs(ev.pack, r.Evidence))
+				fix("%s", ev.unlessOnlyWrites(ev.pack, r.Evidence,
+					"Establish both, call "+ev.advisedIDs(ev.pack, r.Evidence)+" for them, then repeat this call."))
 		}
 		ev.decision.Related = append(ev.decision.Related, Related{r.Name, r.From + ":" + from, r.To + ":" + to, shown.Ref})
 	}

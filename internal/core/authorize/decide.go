@@ -103,7 +103,7 @@ func (ev *evaluator) explainIgnoredContext(rej *rejection) {
 	rej.reason.Code = CodeContextNotVerified
 	rej.reason.Message = "The run stated " + strings.Join(unverified, " and ") +
 		", but what an agent states is not a fact. " + rej.reason.Message
-	rej.reason.Fix = howToEstablish(ev.pack, unverified[0])
+	rej.reason.Fix = ev.howToEstablish(ev.pack, unverified[0])
 }
 
 // addMCPNames appends the MCP names of the capabilities that a fix mentions.
@@ -121,9 +121,10 @@ func (ev *evaluator) addMCPNames(reason *spec.Reason) {
 	}
 }
 
-func howToEstablish(p *pack.Pack, key string) string {
+func (r Request) howToEstablish(p *pack.Pack, key string) string {
 	if source := p.Sources[key]; source.Kind == pack.FromEvidence {
-		return key + " comes from the evidence " + source.Name + "; call " + yielderIDs(p, source.Name) + " first."
+		advice := key + " comes from the evidence " + source.Name + "; call " + r.advisedIDs(p, source.Name) + " first."
+		return r.unlessOnlyWrites(p, source.Name, advice)
 	}
 	return key + " comes from the user's token; the user must sign in with one that has it."
 }

@@ -203,16 +203,21 @@ func (ev *evaluator) checkRequirement(requirement *Requirement) *rejection {
 			return nil
 		}
 		return refuse(CodeEvidenceMissing, requirement.Rule, "%s must be verified as true, and is not.", name).
-			fix("%s", howToEstablish(ev.pack, name)).withKeys(name)
+			fix("%s", ev.howToEstablish(ev.pack, name)).withKeys(name)
 	}
-	return ev.checkEvidenceRequirement(requirement)
+	unmet := ev.checkEvidenceRequirement(requirement)
+	if unmet != nil {
+		unmet.reason.Fix = ev.unlessOnlyWrites(ev.pack, name, unmet.reason.Fix)
+	}
+	return unmet
 }
 
 func (ev *evaluator) checkEvidenceRequirement(requirement *Requirement) *rejection {
 	name := requirement.Name
 	held, isHeld := ev.evidence[name]
-	forSubjects := ev.forSubjects(ev.pack.Yielders(name))
-	lookUp := "Call " + yielderIDs(ev.pack, name) + forSubjects
+	tools := ev.advisedTools(ev.pack, name)
+	forSubjects := ev.forSubjects(tools)
+	lookUp := "Call " + toolIDs(tools) + forSubjects
 	switch {
 	case held.current():
 		requirement.Ref = held.Ref

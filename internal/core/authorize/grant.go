@@ -117,7 +117,7 @@ func (c Child) check(pin *pack.Pin, parent Request, extra []string) *rejection {
 		// Otherwise each child could be tied to a different subject, although the parent can only ever have one.
 		if source := p.Ties[kind]; source.Kind == pack.FromEvidence && parent.Progress.Subjects[kind] == "" {
 			return refuse(CodeDelegationRefused, "runs.subjects."+kind, "The run is tied to no %s yet.", kind).
-				fix("First call %s.", yielderIDs(p, source.Name))
+				fix("First call %s.", parent.advisedIDs(p, source.Name))
 		}
 	}
 	if rej := checkSubjects(p, c.Subjects); rej != nil {

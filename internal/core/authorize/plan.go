@@ -169,7 +169,7 @@ func (c *planChecker) checkRequirement(step string, requirement Requirement, pla
 	if isKey && source.Kind != pack.FromEvidence {
 		if source.Kind != pack.FromToken || runContext(p, c.request.User, c.request.Opening)[name] != true {
 			c.add(CheckEvidence, step, refuse(CodeEvidenceMissing, requirement.Rule, "%s is not verified.", name).
-				fix("%s", howToEstablish(p, name)))
+				fix("%s", c.request.howToEstablish(p, name)))
 		}
 		return
 	}
@@ -184,7 +184,7 @@ func (c *planChecker) checkRequirement(step string, requirement Requirement, pla
 	if !slices.ContainsFunc(planned, func(e plannedEvidence) bool { return e.name == name && !model.Disagree(e.subjects, subjects) }) {
 		c.add(CheckEvidence, step, refuse(CodeEvidenceMissing, requirement.Rule,
 			"Nothing before this point yields the evidence %s for it.", name).
-			fix("Make it depend on a step that calls %s.", yielderIDs(p, name)))
+			fix("%s", c.request.unlessOnlyWrites(p, name, "Make it depend on a step that calls "+c.request.advisedIDs(p, name)+".")))
 	}
 }
 

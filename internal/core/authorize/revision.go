@@ -9,9 +9,11 @@ const (
 	// From revisionSafeDefaults on, a repeat is never guessed at, a tool's own error settles a write,
 	// denials last, and a denial that reads absent evidence refuses the write.
 	revisionSafeDefaults = 3
+	// From revisionReadAdvice on, no refusal tells the agent to make a write in order to get evidence.
+	revisionReadAdvice = 4
 
 	// CurrentRevision is the revision that decides new calls.
-	CurrentRevision = revisionSafeDefaults
+	CurrentRevision = revisionReadAdvice
 )
 
 // since reports whether the call is decided by the rules of this revision, or of a later one.

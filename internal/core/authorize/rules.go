@@ -108,7 +108,8 @@ func (v ruleValues) identity(kind string) (any, error) {
 	if source := v.pack.Ties[kind]; source.Kind == pack.FromToken {
 		return nil, blocked{rej.fix("Send a user's token that has the claim %s.", source.Name)}
 	}
-	return nil, blocked{rej.fix("First identify the %s: call %s. Then repeat this call.", kind, yielderIDs(v.pack, v.pack.Ties[kind].Name))}
+	tools := v.request.advisedIDs(v.pack, v.pack.Ties[kind].Name)
+	return nil, blocked{rej.fix("First identify the %s: call %s. Then repeat this call.", kind, tools)}
 }
 
 // blocked is an error of evaluation that has an answer of its own.

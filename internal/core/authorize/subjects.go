@@ -59,7 +59,7 @@ func (r Request) outOfScope(p *pack.Pack, tool *pack.Tool, tied, subjects model.
 				fix("Send a user's token that has the claim %s.", source.Name)
 		default:
 			return refuse(CodeSubjectOutOfScope, rule, "%s is about a %s, and the run is tied to none yet.", what, kind).
-				fix("First verify the %s: call %s.", kind, yielderIDs(p, source.Name))
+				fix("First verify the %s: call %s.", kind, r.advisedIDs(p, source.Name))
 		}
 	}
 	return nil
