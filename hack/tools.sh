@@ -9,6 +9,8 @@
 #   hack/tools.sh helm             the program
 #   hack/tools.sh node             the directory of node and npm
 #   hack/tools.sh mcp              a directory whose node_modules has MCP's SDK, reference servers and conformance suite
+#   hack/tools.sh fastmcp          a Python that has FastMCP and MCP's SDK
+#   hack/tools.sh openapi          a directory with GitHub's and Notion's OpenAPI documents
 set -euo pipefail
 
 kubernetes_version=1.34
@@ -22,6 +24,11 @@ node_version=22
 mcp_sdk_version=1.32.3
 mcp_servers_version=2026.8.31
 mcp_conformance_version=0.2.0-alpha.11
+python_version=3.12
+fastmcp_version=3.1.0
+mcp_python_version=1.28.1
+github_openapi_version=24.0.0
+notion_openapi_version=2.5.2
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/writ
 
@@ -151,6 +158,35 @@ mcp() {
   echo "$prefix"
 }
 
+fastmcp() {
+  local prefix=$cache/fastmcp-$fastmcp_version-mcp-$mcp_python_version
+  if [[ ! -x $prefix/bin/fastmcp ]] &&
+    ! from_conda "$prefix" "python=$python_version" "fastmcp=$fastmcp_version" "mcp=$mcp_python_version"; then
+    say "Cannot fetch FastMCP. Install micromamba, or make $prefix a virtual environment that has it."
+    return 1
+  fi
+  echo "$prefix/bin/python"
+}
+
+# Only one file of each package is kept, since GitHub's holds 400 MB of variants.
+openapi() {
+  local prefix=$cache/openapi-github-$github_openapi_version-notion-$notion_openapi_version node_dir work
+  if [[ ! -e $prefix/complete ]]; then
+    node_dir=$(nodejs)
+    say "Fetching OpenAPI documents from npm into $prefix"
+    mkdir -p "$prefix"
+    work=$(mktemp -d "$prefix/fetch.XXXXXX")
+    PATH=$node_dir:$PATH npm pack --silent --pack-destination "$work" \
+      "@octokit/openapi@$github_openapi_version" "@notionhq/notion-mcp-server@$notion_openapi_version" >&2
+    tar -xzOf "$work"/octokit-*.tgz package/generated/api.github.com.json >"$work/github.json"
+    tar -xzOf "$work"/notionhq-*.tgz package/scripts/notion-openapi.json >"$work/notion.json"
+    mv "$work"/*.json "$prefix"
+    rm -r "$work"
+    touch "$prefix/complete"
+  fi
+  echo "$prefix"
+}
+
 case ${1:-} in
 control-plane) control_plane ;;
 postgresql) postgresql ;;
@@ -160,8 +196,10 @@ argocd) argocd ;;
 helm) helm ;;
 node) nodejs ;;
 mcp) mcp ;;
+fastmcp) fastmcp ;;
+openapi) openapi ;;
 *)
-  say "usage: $0 control-plane | postgresql | controller-gen | golangci-lint | argocd | helm | node | mcp"
+  say "usage: $0 control-plane | postgresql | controller-gen | golangci-lint | argocd | helm | node | mcp | fastmcp | openapi"
   exit 2
   ;;
 esac

@@ -55,7 +55,7 @@ func (w *Webhooks) validatePack(ctx context.Context, r *review[v1alpha1.ContextP
 
 func (w *Webhooks) validateCapability(ctx context.Context, r *review[v1alpha1.Capability]) error {
 	connection := r.object.Spec.Connection
-	capability, faults := pack.LoadCapability(r.object.Spec.Definition)
+	capability, faults := pack.LoadCapability(pack.AsWritten(r.object.Spec.Definition, r.object.Annotations))
 	if r.faults = append(faults, pack.CheckConnection(connection)...).Under("spec"); len(r.faults) > 0 {
 		return nil
 	}

@@ -74,6 +74,12 @@ type Result struct {
 	Content json.RawMessage `json:"content,omitempty"`
 	// Structured says that Value is an MCP upstream's structured content.
 	Structured bool `json:"structured,omitempty"`
+	// Unstructured says that an MCP client gets Content alone, as the upstream gave it, even if Value is an object.
+	Unstructured bool `json:"unstructured,omitempty"`
+	// Meta is the _meta of an MCP upstream's result, as a JSON object.
+	Meta json.RawMessage `json:"meta,omitempty"`
+	// Headers holds those headers of an HTTP upstream's answer that the agent gets, as a JSON object of strings.
+	Headers json.RawMessage `json:"headers,omitempty"`
 	// Redacted counts what each redaction removed.
 	Redacted map[string]int `json:"redacted,omitempty"`
 	// Problem says why the call was not sent or was lost, or why an answer's
@@ -83,6 +89,12 @@ type Result struct {
 	Listing   *ToolListing `json:"sighting,omitempty"`
 	LatencyMS int64        `json:"latencyMs"`
 }
+
+// Size is the length of the parts that the upstream wrote.
+func (r Result) Size() int { return len(r.Value) + len(r.Content) + len(r.Meta) + len(r.Headers) }
+
+// DropBody removes those parts.
+func (r *Result) DropBody() { r.Value, r.Content, r.Meta, r.Headers = nil, nil, nil, nil }
 
 // Money is an exact amount.
 type Money struct {

@@ -27,6 +27,15 @@ type Definition struct {
 	// +optional
 	Tool string `json:"tool,omitempty"`
 
+	// title is the name that MCP clients show to people. If omitted, they show the tool's name.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Title string `json:"title,omitempty"`
+
+	// annotations are hints for MCP clients. If omitted, clients get only readOnlyHint.
+	// +optional
+	Annotations ToolAnnotations `json:"annotations,omitzero"`
+
 	// description tells the agent what the tool does.
 	// +kubebuilder:validation:MaxLength=16384
 	// +optional
@@ -87,60 +96,3 @@ type Definition struct {
 	CompensatedBy string `json:"compensatedBy,omitempty"`
 }
 
-// HTTPOperation maps arguments to an HTTP request. Arguments that path, query
-// and headers do not use go in the body, or for GET and DELETE in the query.
-type HTTPOperation struct {
-	// method is the request's method.
-	// +kubebuilder:validation:Enum=GET;POST;PUT;PATCH;DELETE
-	Method string `json:"method"`
-
-	// path is appended to connection.url. {name} stands for that argument,
-	// escaped so that it stays within its segment.
-	// +kubebuilder:validation:MaxLength=1024
-	Path string `json:"path"`
-
-	// slashes lists the arguments of path that may hold / or \, which are sent escaped. By default no argument may,
-	// because a server that decodes them before routing would run another operation.
-	// +kubebuilder:validation:MaxItems=16
-	// +kubebuilder:validation:items:MaxLength=256
-	// +optional
-	Slashes []string `json:"slashes,omitempty"`
-
-	// query lists arguments to send in the query string. An object goes as name[field]=value.
-	// +kubebuilder:validation:MaxItems=64
-	// +kubebuilder:validation:items:MaxLength=256
-	// +optional
-	Query []string `json:"query,omitempty"`
-
-	// headers map header names to the arguments to send in them.
-	// +kubebuilder:validation:MaxProperties=32
-	// +optional
-	Headers map[string]string `json:"headers,omitempty"`
-
-	// joined lists arguments whose lists go in the query or a form as one value,
-	// with commas between the items. Other lists repeat the name.
-	// +kubebuilder:validation:MaxItems=64
-	// +kubebuilder:validation:items:MaxLength=256
-	// +optional
-	Joined []string `json:"joined,omitempty"`
-
-	// body names the argument that is the whole body. If omitted, the body is an object of the arguments that path, query
-	// and headers do not use.
-	// +kubebuilder:validation:MaxLength=256
-	// +optional
-	Body string `json:"body,omitempty"`
-
-	// contentType is the body's media type: application/x-www-form-urlencoded, or one of JSON, such as
-	// application/merge-patch+json. Defaults to application/json.
-	// +kubebuilder:validation:MaxLength=128
-	// +optional
-	ContentType string `json:"contentType,omitempty"`
-}
-
-// FormContentType is the contentType of a form.
-const FormContentType = "application/x-www-form-urlencoded"
-
-// HasBody reports whether the request has one. A DELETE does only if body names it.
-func (o HTTPOperation) HasBody() bool {
-	return o.Method != "GET" && (o.Method != "DELETE" || o.Body != "") //nolint:usestdlibvars // The core may not import net/http.
-}

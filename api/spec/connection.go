@@ -69,6 +69,12 @@ type Credential struct {
 	// +optional
 	Header string `json:"header,omitempty"`
 
+	// query is the parameter of the query string that carries the Secret's value, for a service that takes its key only
+	// there. It cannot be combined with header or oauth.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Query string `json:"query,omitempty"`
+
 	// oauth makes the gateway use the Secret's value as an OAuth client secret, and send the access tokens that it
 	// obtains. If omitted, the value itself is sent.
 	// +optional

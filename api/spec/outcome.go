@@ -133,7 +133,7 @@ type AnswerMatch struct {
 // Reconcile is a read that finds out whether a write with an unknown outcome took effect. It goes to the Capability's
 // connection.
 type Reconcile struct {
-	// http makes the query an HTTP GET or POST. Set exactly one of http and mcp.
+	// http makes the query an HTTP GET, HEAD or POST. Set exactly one of http and mcp.
 	// +optional
 	HTTP *HTTPOperation `json:"http,omitempty"`
 

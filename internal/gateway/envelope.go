@@ -54,7 +54,7 @@ func metadata(answer *uplink.Answer) contract.ToolMetadata {
 	if answer.Result != nil {
 		meta.Redacted, meta.InstructionTreatment = answer.Result.Redacted, contract.TreatmentDataOnly
 		meta.Source, meta.EvidenceRef = answer.Capability, answer.EvidenceRef
-		meta.RetryAfterSeconds = answer.Result.RetryAfterSeconds
+		meta.RetryAfterSeconds, meta.Headers = answer.Result.RetryAfterSeconds, answer.Result.Headers
 	}
 	return meta
 }
@@ -81,6 +81,8 @@ func envelope(answer *uplink.Answer) contract.ToolResult {
 	result.LatencyMS, result.Citations = answer.Result.LatencyMS, []json.RawMessage{citation}
 	if value := answer.Result.Value; isObject(value) {
 		result.Output = value
+	} else if answer.Result.Status != 0 && len(value) == 0 {
+		result.Output = outputWithoutValue(*answer.Result)
 	} else if len(value) > 0 {
 		result.Output, _ = mcpwire.Encode(struct {
 			Value   json.RawMessage `json:"value"`

@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -19,13 +18,23 @@ func (c *mcpRequest) trace() uplink.Trace {
 
 type toolResult struct {
 	common
-	Meta struct {
-		Call contract.ToolMetadata `json:"writ.dev/call"`
-		Run  string                `json:"writ.dev/run,omitempty"`
-	} `json:"_meta"`
-	Content    []json.RawMessage `json:"content"`
-	Structured json.RawMessage   `json:"structuredContent,omitempty"`
-	IsError    bool              `json:"isError,omitempty"`
+	Meta       map[string]json.RawMessage `json:"_meta"`
+	Content    []json.RawMessage          `json:"content"`
+	Structured json.RawMessage            `json:"structuredContent,omitempty"`
+	IsError    bool                       `json:"isError,omitempty"`
+}
+
+// resultMeta is the server's _meta, with what Writ says of the call.
+func resultMeta(answer *uplink.Answer) map[string]json.RawMessage {
+	meta := map[string]json.RawMessage{}
+	if answer.Result != nil && isObject(answer.Result.Meta) {
+		_ = mcpwire.Decode(answer.Result.Meta, &meta) // It was checked when it arrived.
+	}
+	meta["writ.dev/call"], _ = mcpwire.Encode(metadata(answer))
+	if answer.RunID != "" {
+		meta["writ.dev/run"], _ = mcpwire.Encode(answer.RunID)
+	}
+	return meta
 }
 
 func (r *toolResult) addText(text string) {
@@ -37,9 +46,6 @@ func (r *toolResult) addText(text string) {
 func (c *mcpRequest) callTool() (any, error) {
 	if c.params.Name == "" {
 		return nil, rpcError(mcpwire.CodeInvalidParams, "name is required.")
-	}
-	if c.params.InputResponses != nil || c.params.RequestState != nil {
-		return nil, rpcError(mcpwire.CodeInvalidParams, "The gateway asks for no input, so it takes no inputResponses or requestState.")
 	}
 	answer, err := c.govern()
 	if _, isRPC := errors.AsType[*mcpwire.Error](err); isRPC || errors.Is(err, errNoResponse) {
@@ -56,9 +62,10 @@ func (c *mcpRequest) callTool() (any, error) {
 		return nil, rpcError(mcpwire.CodeInvalidParams, "%s", answer.Reason)
 	}
 	result := &toolResult{common: c.common(false), Content: []json.RawMessage{}, IsError: !succeeded(answer) || answer.Result == nil}
-	result.Meta.Call, result.Meta.Run = metadata(answer), answer.RunID
+	result.Meta = resultMeta(answer)
 	if answer.Result != nil {
 		result.setContent(*answer.Result, c.modern)
+		result.addHeaders(*answer.Result)
 	}
 	switch reason := answer.Reason; {
 	case answer.Verdict == spec.Refuse && answer.Result != nil:
@@ -78,15 +85,18 @@ func (c *mcpRequest) govern() (*uplink.Answer, error) {
 	if err := c.checkMirrors(); err != nil {
 		return nil, err
 	}
+	return c.governRequest(uplink.AuthorizeRequest{Tool: c.params.Name})
+}
+
+// governRequest governs the call of the tool, resource or prompt that the request names.
+func (c *mcpRequest) governRequest(request uplink.AuthorizeRequest) (*uplink.Answer, error) {
 	ctx, release := c.agentContext()
 	defer release()
 	progress, stop := c.out.relayProgress(c.params.Meta.ProgressToken)
 	defer stop()
-	meta := c.params.Meta
-	answer, err := c.gateway.govern(ctx, uplink.AuthorizeRequest{
-		Scope: c.scope, Tool: c.params.Name, Args: orEmptyObject(c.params.Arguments), IdempotencyKey: meta.IdempotencyKey,
-		Compensates: meta.Compensates,
-	}, c.trace(), progress)
+	request.Scope, request.Args = c.scope, orEmptyObject(c.params.Arguments)
+	request.IdempotencyKey, request.Compensates = c.params.Meta.IdempotencyKey, c.params.Meta.Compensates
+	answer, err := c.gateway.govern(ctx, request, c.trace(), progress)
 	if err == nil {
 		c.gateway.changes.observeRun(c.scope.SessionID, answer.RunID)
 	}
@@ -97,11 +107,13 @@ func (c *mcpRequest) govern() (*uplink.Answer, error) {
 }
 
 func (r *toolResult) setContent(result spec.Result, modern bool) {
-	// An HTTP upstream's answer counts as structured, because its tool may list an output schema.
-	if !r.IsError && (isObject(result.Value) || (modern && (result.Structured || result.Status != 0))) {
+	// Any other success counts as structured too, because its tool may list an output schema.
+	structured := (result.Structured && result.IsError) || (!r.IsError && !result.Unstructured)
+	if structured && (isObject(result.Value) || (modern && (result.Structured || result.Status != 0))) {
 		r.Structured = result.Value
 	}
-	if mcpwire.Decode(result.Content, &r.Content) == nil && len(r.Content) > 0 {
+	// A server that gives structured content with no blocks means them to be empty.
+	if mcpwire.Decode(result.Content, &r.Content) == nil && r.Content != nil && (len(r.Content) > 0 || r.Structured != nil) {
 		return
 	}
 	r.Content = []json.RawMessage{}

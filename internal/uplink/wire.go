@@ -30,10 +30,16 @@ const (
 	FeatureRepeat = "repeat"
 	// FeatureLookups is a Dispatch's Lookups.
 	FeatureLookups = "lookups"
+	// FeatureHTTPEncodings is an HTTP operation with encoding, fixed, cookies, accept, or a body of any type.
+	FeatureHTTPEncodings = "http-encodings"
+	// FeatureMCPReads is a Dispatch for an MCP resource or prompt.
+	FeatureMCPReads = "mcp-reads"
 )
 
 // Features lists what this build can do that some released gateways cannot.
-func Features() []string { return []string{FeatureRepeat, FeatureLookups} }
+func Features() []string {
+	return []string{FeatureRepeat, FeatureLookups, FeatureHTTPEncodings, FeatureMCPReads}
+}
 
 // The verbs, each with its request and reply.
 const (
@@ -44,6 +50,7 @@ const (
 	VerbPlan      = "plan"      // PlanRequest, contract.PlanReport
 	VerbUsage     = "usage"     // UsageRequest, Run
 	VerbClose     = "close"     // Scope, Run
+	VerbEnded     = "ended"     // RunList, RunList
 	VerbAuthorize = "authorize" // AuthorizeRequest, Authorization
 	VerbSettle    = "settle"    // SettleRequest, Answer
 	VerbNextTask  = "inquire"   // Scope, Task
@@ -116,6 +123,10 @@ type Hello struct {
 type Tools struct {
 	Pin   string `json:"pin"`
 	Tools []Tool `json:"tools"`
+	// Resources, Templates and Prompts are the capabilities that MCP clients do not see as tools.
+	Resources []Read `json:"resources,omitempty"`
+	Templates []Read `json:"resourceTemplates,omitempty"`
+	Prompts   []Read `json:"prompts,omitempty"`
 	// KeptRun is set if the request named no run, and its group has kept this one from before a promotion.
 	KeptRun string `json:"keptRun,omitempty"`
 }
@@ -129,6 +140,18 @@ type Tool struct {
 	InputSchema  json.RawMessage `json:"inputSchema"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 	Risk         spec.ActionRisk `json:"risk"`
+
+	Title       string               `json:"title,omitempty"`
+	Annotations spec.ToolAnnotations `json:"annotations,omitzero"`
+}
+
+// Read is a capability that reads an MCP resource or prompt.
+type Read struct {
+	Tool
+	// Address is its URI, its template or the prompt's name, which no other has in the pin.
+	Address    string `json:"address"`
+	ListedName string `json:"listedName,omitempty"`
+	MIMEType   string `json:"mimeType,omitempty"`
 }
 
 // OpenRequest opens a run. It comes from the agent, so none of it is verified.
@@ -149,6 +172,14 @@ type Run struct {
 	RunContext contract.RunContext `json:"run_context"`
 	// CompiledContext is in the replies to open, and to get with the newest evidence.
 	CompiledContext *contract.CompiledContext `json:"compiled_context,omitempty"`
+}
+
+// MaxListedRuns bounds a RunList.
+const MaxListedRuns = 256
+
+// RunList holds the runs that a gateway has MCP sessions for, and in the reply those of them that have ended.
+type RunList struct {
+	Runs []string `json:"runs"`
 }
 
 // PlanRequest asks for a plan to be checked.
@@ -179,9 +210,11 @@ type AuthorizeRequest struct {
 	Attempt string `json:"attempt"`
 	// Step is the place of the call in its Execution.
 	Step int `json:"step,omitempty"`
-	// Capability is the capability's id. An MCP call gives Tool instead.
+	// Capability is the capability's id. An MCP call gives a Tool, the URI of a Resource, or a Prompt instead.
 	Capability string `json:"capability,omitempty"`
 	Tool       string `json:"tool,omitempty"`
+	Resource   string `json:"resource,omitempty"`
+	Prompt     string `json:"prompt,omitempty"`
 	// Args is the arguments' JSON object, with numbers as the agent wrote them.
 	Args           json.RawMessage `json:"args"`
 	CallID         string          `json:"callId,omitempty"`
@@ -224,6 +257,11 @@ type Dispatch struct {
 	CABundle     string              `json:"caBundle,omitempty"`
 	HTTP         *spec.HTTPOperation `json:"http,omitempty"`
 	MCP          *spec.MCPOperation  `json:"mcp,omitempty"`
+	// Group is the same for runs that replace one another. Conversation is the agent's session, if that is the group.
+	Group        string `json:"group,omitempty"`
+	Conversation string `json:"conversation,omitempty"`
+	// AnyOutput is set if the tool is listed with no output schema, so that clients need no structured content.
+	AnyOutput bool `json:"anyOutput,omitempty"`
 	// Args replaces the agent's arguments, in a write that repeats an earlier one.
 	Args json.RawMessage `json:"args,omitempty"`
 	// Unchecked is set if repeats are not detected, so an identical write would be sent again.

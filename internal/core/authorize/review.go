@@ -53,7 +53,7 @@ func (o *Observation) holdForReview(state SettleState, settlement *Settlement, c
 	if unusable == nil && action.tool != nil && (o.outcome == spec.Confirmed || o.outcome == spec.Partial) {
 		ev := action.newEvaluator(Facts{})
 		ev.Now, ev.Seq = state.Now, state.Seq
-		content := model.Digest(string(o.result.Value), string(o.result.Content))
+		content := model.Digest(string(o.result.Value), string(o.result.Content)+string(o.result.Meta)+string(o.result.Headers))
 		digest := model.Digest("writ.output.v1", ev.decision.ID, ev.audience(), ev.confinement(), content)
 		held := ev.request(model.KindOutput, digest, RequiredGate{id, o.tool.ID}, gate)
 		held.State, held.Quorum = model.ApprovalPending, gate.EffectiveQuorum()

@@ -87,6 +87,8 @@ type ToolMetadata struct {
 	Outcome spec.Outcome `json:"outcome,omitempty"`
 	// RetryAfterSeconds is how long the upstream asked its caller to wait.
 	RetryAfterSeconds int64 `json:"retry_after_seconds,omitempty"`
+	// Headers holds those headers of an HTTP upstream's answer that the agent gets, by name.
+	Headers json.RawMessage `json:"headers,omitempty"`
 	// Repeat says that this is the stored result of an earlier call.
 	Repeat bool `json:"repeat,omitempty"`
 	// Decision, Operation and Approvals are names in the ledger API.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -44,7 +45,7 @@ func ListsOrigin(list, origin string) bool {
 // CheckConnection reports what is wrong with a Capability's connection.
 func CheckConnection(c spec.Connection) contract.Faults {
 	var faults contract.Faults
-	checkURL(&faults, "url", c.URL)
+	checkEndpoint(&faults, "url", c.URL)
 	checkDuration(&faults, "timeout", c.Timeout)
 	if c.CallTimeout() > maxCallTimeout {
 		faults.Addf("timeout", "may be at most 10m")
@@ -56,6 +57,9 @@ func CheckConnection(c spec.Connection) contract.Faults {
 		checkSecretKeyRef(&faults, "credential.secretRef", credential.SecretRef)
 		if credential.Header != "" {
 			checkHeader(&faults, "credential.header", credential.Header)
+		}
+		if credential.Query != "" && (credential.Header != "" || credential.OAuth != nil) {
+			faults.Addf("credential.query", "cannot be combined with header or oauth; remove one")
 		}
 	}
 	if oauth := c.OAuth(); oauth != nil {
@@ -83,6 +87,28 @@ func checkURL(faults *contract.Faults, path, address string) {
 		faults.Addf(path, "%v", err)
 	} else if strings.ContainsAny(address, "?#") {
 		faults.Addf(path, "has a query or fragment; the URL is recorded, so put any key in a Secret")
+	}
+}
+
+// keyParameter matches the names under which services take a credential in the query.
+var keyParameter = regexp.MustCompile(
+	`(?i)^(key|code|sig|auth|pwd|jwt)$|((api|access|app|auth|secret|subscription)[-_.]?key|token|secret|password|signature)$`)
+
+// checkEndpoint is checkURL for an address that may have a query.
+func checkEndpoint(faults *contract.Faults, path, address string) {
+	if _, err := Origin(address); err != nil {
+		faults.Addf(path, "%v", err)
+		return
+	}
+	_, query, _ := strings.Cut(address, "?")
+	if strings.Contains(address, "#") || strings.ContainsFunc(query, unicode.IsSpace) {
+		faults.Addf(path, "has a fragment, or a space in its query; remove that or escape it")
+	}
+	for pair := range strings.SplitSeq(query, "&") {
+		escaped, _, _ := strings.Cut(pair, "=")
+		if name, _ := url.QueryUnescape(escaped); keyParameter.MatchString(name) {
+			faults.Addf(path, "has %.64q in its query, but the URL is recorded; put the key in a Secret, and its name in credential.query", name)
+		}
 	}
 }
 

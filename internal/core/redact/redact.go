@@ -125,7 +125,8 @@ func (r *Redactor) Result(result spec.Result) (spec.Result, error) {
 		err = first.verify(redacted)
 	}
 	if err != nil {
-		result.Value, result.Content, result.Problem = nil, nil, nil
+		result.DropBody()
+		result.Problem = nil
 		return result, err
 	}
 	if len(first.counts) > 0 {
@@ -154,7 +155,7 @@ func newPass(r *Redactor) *pass {
 }
 
 func (p *pass) result(result spec.Result) (spec.Result, error) {
-	for _, part := range [][]byte{result.Value, result.Content} {
+	for _, part := range [][]byte{result.Value, result.Content, result.Meta, result.Headers} {
 		// canon's own message would name keys, which may be what has to be removed.
 		if len(part) > 0 && canon.Check(part) != nil {
 			return result, errors.New("the result is not JSON that can be read in only one way")
@@ -172,6 +173,13 @@ func (p *pass) result(result spec.Result) (spec.Result, error) {
 	}
 	for name, count := range inValue {
 		p.counts[name] = max(p.counts[name], count)
+	}
+	if len(result.Meta) > 0 {
+		// It may hold a copy of the value, or of parts of it.
+		result.Meta = p.json(result.Meta, scope{paths: p.paths, literals: true})
+	}
+	if len(result.Headers) > 0 {
+		result.Headers = p.json(result.Headers, scope{literals: true})
 	}
 	if result.Problem != nil {
 		problem := *result.Problem

@@ -1,26 +1,33 @@
 package upstream
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
+	"mime"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
-	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 )
 
 func callHTTP(ctx context.Context, exchange *exchange) spec.Result {
 	request, err := buildRequest(ctx, exchange.call)
 	if err != nil {
-		return NotSent(CodeArgumentsUnusable, "The call cannot be sent: %v.", err)
+		return badArguments(err)
 	}
 	response, result := exchange.roundTrip(request, exchange.call.Write)
 	if response == nil {
@@ -29,170 +36,127 @@ func callHTTP(ctx context.Context, exchange *exchange) spec.Result {
 	defer response.Body.Close()
 	// The status counts as an answer even if the body cannot be read.
 	result = spec.Result{Delivery: spec.Answered, Status: response.StatusCode}
-	switch body, err := readBody(response); {
+	var body []byte
+	if request.Method != http.MethodHead {
+		body, err = readBody(response)
+	}
+	switch {
 	case errors.Is(err, mcpwire.ErrTooLarge):
 		result.Problem = tooLarge()
 	case err != nil:
 		result.Problem = failed(spec.Lost, err).Problem
 	case len(body) > 0:
-		mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
-		result.Value, result.Problem = valueOf(body, strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json"))
+		setBody(&result, body, response)
+	}
+	if result.Problem == nil {
+		result.Headers = answerHeaders(response.Header, exchange.call.HTTP.AnswerHeaders())
 	}
 	return result
 }
 
-// routingHeaders make proxies and frameworks override a request's host, path or method.
-var routingHeaders = []string{
-	"forwarded", "x-forwarded-host", "x-forwarded-prefix", "x-forwarded-uri", "x-original-url", "x-rewrite-url",
-	"x-http-method", "x-method-override",
-}
-
-// arguments holds a call's arguments, and tracks which of them the URL and headers have used.
-type arguments struct {
-	all  map[string]json.RawMessage
-	used map[string]bool
-}
-
-// texts returns an argument as strings: none if it is absent, several if it is a list.
-func (a arguments) texts(name string) ([]string, error) {
-	a.used[name] = true
-	value, _ := canon.Decode(a.all[name])
-	texts, plain := plainTexts(value)
-	if !plain {
-		return nil, fmt.Errorf("the argument %.64q goes in the path or a header, so it must be text, a number or a boolean", name)
+func badArguments(err error) spec.Result {
+	result := NotSent(CodeArgumentsUnusable, "The call cannot be sent: %v.", err)
+	result.Problem.Fix = "Nothing was sent. Correct the argument, and call again."
+	if slash, ok := errors.AsType[slashError](err); ok {
+		result.Problem.Fix = fmt.Sprintf("Nothing was sent. If the value is right, tell the user that an admin must list %[1]q in "+
+			"http.slashes, as kubectl writ import openapi --slashes %[1]s does.", slash.argument)
 	}
-	return texts, nil
+	return result
 }
 
-// path fills in the template so that no argument can leave its segment.
-func (a arguments) path(op *spec.HTTPOperation) (string, error) {
-	var path strings.Builder
-	for template := op.Path; ; {
-		literal, rest, found := strings.Cut(template, "{")
-		path.WriteString(literal)
-		if !found {
-			return path.String(), nil
+func answerHeaders(header http.Header, names []string) json.RawMessage {
+	found := map[string]string{}
+	for _, name := range names {
+		if values := header.Values(name); len(values) > 0 {
+			found[http.CanonicalHeaderKey(name)] = strings.ToValidUTF8(strings.Join(values, ", "), "\uFFFD")
 		}
-		var name string
-		name, template, _ = strings.Cut(rest, "}")
-		texts, err := a.texts(name)
-		if err != nil {
-			return "", err
-		}
-		if len(texts) != 1 || hasDotSegment(texts[0]) {
-			return "", fmt.Errorf("the argument %q goes in the path, so it must be one value with no part that is empty or all dots", name)
-		}
-		if strings.ContainsAny(texts[0], `/\`) && !slices.Contains(op.Slashes, name) {
-			return "", fmt.Errorf(
-				`the argument %q goes in the path, so it may hold no / or \ unless the Capability lists it in http.slashes`, name)
-		}
-		path.WriteString(strings.ReplaceAll(url.QueryEscape(texts[0]), "+", "%20"))
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	encoded, _ := json.Marshal(found)
+	return encoded
+}
+
+// setBody gives text and JSON as the result's value, and anything else as a content block of MCP.
+func setBody(result *spec.Result, body []byte, response *http.Response) {
+	contentType := response.Header.Get("Content-Type")
+	mediaType := spec.MediaType(contentType)
+	_, parameters, _ := mime.ParseMediaType(contentType) // A malformed type has no charset.
+	if !isText(mediaType, parameters["charset"], body) {
+		result.Content = mediaBlock(body, mediaType, filename(response))
+		return
+	}
+	text := decodeText(body, parameters["charset"])
+	if len(text) > MaxResultBytes {
+		result.Problem = tooLarge()
+	} else if len(text) > 0 {
+		result.Value, result.Problem = valueOf(text, spec.IsJSON(mediaType))
 	}
 }
 
-// hasDotSegment reports whether a server could read a segment of text as empty or all dots.
-// Many servers decode %2F before they route, and some drop what follows a semicolon.
-func hasDotSegment(text string) bool {
-	return slices.ContainsFunc(strings.Split(strings.ReplaceAll(text, `\`, "/"), "/"), func(segment string) bool {
-		segment, _, _ = strings.Cut(segment, ";")
-		return strings.Trim(segment, ". ") == ""
-	})
+// isText prefers text where it can, because redaction and rules cannot read anything else.
+func isText(mediaType, charset string, body []byte) bool {
+	switch {
+	case strings.HasPrefix(mediaType, "text/"), spec.IsJSON(mediaType), spec.IsYAML(mediaType), strings.HasSuffix(mediaType, "+xml"),
+		strings.HasSuffix(mediaType, "/xml"):
+		return true
+	case mediaType == "application/pdf":
+		return false
+	case utf8.Valid(body) && bytes.IndexByte(body, 0) < 0:
+		return true
+	}
+	// Some frameworks add a charset to every type, so the content has the last word.
+	return (charset != "" || strings.HasSuffix(mediaType, "/csv")) && strings.HasPrefix(http.DetectContentType(body), "text/")
 }
 
-func (a arguments) header(mapping map[string]string) (http.Header, error) {
-	header := http.Header{"Accept": {"application/json, text/plain;q=0.5"}}
-	for field, name := range mapping {
-		texts, err := a.texts(name)
-		if err != nil {
-			return nil, err
-		}
-		value := strings.Join(texts, ",")
-		if strings.ContainsFunc(value, unicode.IsControl) {
-			return nil, fmt.Errorf("the argument %q goes in a header, so it may hold no control character", name)
-		}
-		if len(texts) == 0 {
-			continue
-		}
-		if slices.Contains(routingHeaders, strings.ToLower(field)) {
-			return nil, fmt.Errorf("the argument %q goes in the header %s, which could change where the request goes", name, field)
-		}
-		header.Set(field, value)
+// decodeText returns text as UTF-8 with no byte order mark. What cannot be decoded becomes U+FFFD.
+func decodeText(body []byte, charset string) []byte {
+	declared, err := htmlindex.Get(charset)
+	// Servers often declare Latin-1 by default, and text that is valid UTF-8 is hardly ever anything else.
+	if name := strings.ToLower(charset); utf8.Valid(body) && !strings.HasPrefix(name, "utf-16") && !strings.HasPrefix(name, "iso-2022") {
+		return bytes.TrimPrefix(body, []byte("\uFEFF"))
 	}
-	return header, nil
+	if err != nil || declared == encoding.Replacement {
+		declared = unicode.UTF8
+	}
+	text, _, _ := transform.Bytes(unicode.BOMOverride(declared.NewDecoder()), body) // Decoders replace what they cannot read.
+	return text
 }
 
-func (a arguments) unused() map[string]json.RawMessage {
-	rest := maps.Clone(a.all)
-	maps.DeleteFunc(rest, func(name string, _ json.RawMessage) bool { return a.used[name] })
-	return rest
+// modelImages are the types of image that model APIs take. They refuse a whole request for another.
+var modelImages = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+
+func mediaBlock(body []byte, mediaType, name string) json.RawMessage {
+	type resource struct {
+		URI      string `json:"uri"`
+		MimeType string `json:"mimeType"`
+		Blob     []byte `json:"blob"`
+	}
+	type block struct {
+		Type     string    `json:"type"`
+		Data     []byte    `json:"data,omitempty"`
+		MimeType string    `json:"mimeType,omitempty"`
+		Resource *resource `json:"resource,omitempty"`
+	}
+	if !strings.Contains(mediaType, "/") || strings.HasSuffix(mediaType, "/octet-stream") || !mcpwire.IsVisibleASCII(mediaType) {
+		mediaType = spec.MediaType(http.DetectContentType(body))
+	}
+	media := block{Data: body, MimeType: mediaType}
+	switch {
+	case slices.Contains(modelImages, mediaType):
+		media.Type = "image"
+	case strings.HasPrefix(mediaType, "audio/"):
+		media.Type = "audio"
+	default:
+		media = block{Type: "resource", Resource: &resource{"attachment:///" + url.PathEscape(name), mediaType, body}}
+	}
+	encoded, _ := json.Marshal([]block{media})
+	return encoded
 }
 
-// query takes the listed arguments, and for a request with no body all that are left.
-func (a arguments) query(op *spec.HTTPOperation) (string, error) {
-	fields := map[string]json.RawMessage{}
-	if !op.HasBody() {
-		fields = a.unused()
-	}
-	for _, name := range op.Query {
-		if value, given := a.all[name]; given {
-			fields[name], a.used[name] = value, true
-		}
-	}
-	return encodeForm(fields, op.Joined)
-}
-
-// body returns nil for a request that has none.
-func (a arguments) body(op *spec.HTTPOperation) ([]byte, error) {
-	if !op.HasBody() {
-		return nil, nil
-	}
-	fields := a.unused()
-	if op.Body != "" {
-		delete(fields, op.Body)
-		if len(fields) > 0 {
-			extra := slices.Min(slices.Collect(maps.Keys(fields)))
-			return nil, fmt.Errorf("the argument %.64q has no place in the request, whose body is %q", extra, op.Body)
-		}
-		whole := a.all[op.Body]
-		if whole == nil || op.ContentType != spec.FormContentType {
-			return whole, nil
-		}
-		if mcpwire.Decode(whole, &fields) != nil {
-			return nil, fmt.Errorf("the argument %q is sent as a form, so it must be an object", op.Body)
-		}
-	}
-	if op.ContentType != spec.FormContentType {
-		return mcpwire.Encode(fields)
-	}
-	encoded, err := encodeForm(fields, op.Joined)
-	return []byte(encoded), err
-}
-
-func buildRequest(ctx context.Context, call Call) (*http.Request, error) {
-	args := arguments{all: map[string]json.RawMessage{}, used: map[string]bool{}}
-	if err := mcpwire.Decode(call.Args, &args.all); err != nil {
-		return nil, errors.New("the arguments are not a JSON object")
-	}
-	path, err := args.path(call.HTTP)
-	if err != nil {
-		return nil, err
-	}
-	header, err := args.header(call.HTTP.Headers)
-	if err != nil {
-		return nil, err
-	}
-	query, err := args.query(call.HTTP)
-	if err != nil {
-		return nil, err
-	}
-	body, err := args.body(call.HTTP)
-	if err != nil {
-		return nil, err
-	}
-	if body != nil && call.HTTP.ContentType != "" {
-		header.Set("Content-Type", call.HTTP.ContentType)
-	}
-	maps.Copy(header, call.Header)
-	address := strings.TrimSuffix(strings.TrimSuffix(call.URL, "/")+path+"?"+query, "?")
-	return newRequest(ctx, call.HTTP.Method, address, header, body)
+// filename returns the name that a server gives its answer, or else the end of the path.
+func filename(response *http.Response) string {
+	_, parameters, _ := mime.ParseMediaType(response.Header.Get("Content-Disposition")) // A malformed one names nothing.
+	return path.Base(cmp.Or(parameters["filename"], response.Request.URL.Path))
 }

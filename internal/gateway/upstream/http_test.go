@@ -123,8 +123,6 @@ func TestWhatBecomesOfAnAnswer(t *testing.T) {
 			w.Header().Set("Content-Length", "10")
 		case "/twice":
 			fmt.Fprint(w, `{"a":1,"a":2}`)
-		case "/binary":
-			fmt.Fprint(w, "\xff\xfe")
 		case "/silent":
 			hangUp()
 			<-t.Context().Done()
@@ -140,7 +138,6 @@ func TestWhatBecomesOfAnAnswer(t *testing.T) {
 		{"/bomb", spec.Answered, 200, upstream.CodeResultTooLarge},
 		{"/cut", spec.Answered, 200, upstream.CodeUnavailable},
 		{"/twice", spec.Answered, 200, upstream.CodeResultInvalid},
-		{"/binary", spec.Answered, 200, upstream.CodeResultInvalid},
 		{"/silent", spec.Lost, 0, upstream.CodeUnavailable},
 	} {
 		got := upstream.NewSender().Send(ctx, upstream.Call{URL: url, HTTP: &spec.HTTPOperation{Method: "POST", Path: c.path}, Args: []byte(`{}`), Write: true})

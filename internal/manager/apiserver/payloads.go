@@ -59,10 +59,15 @@ func (h *handlers) action(ctx context.Context, r apiRequest) (runtime.Object, er
 
 // heldOutput returns all that an agent would get of a result. For an MCP server, that includes the content blocks.
 func heldOutput(result spec.Result) ([]byte, error) {
-	if result.Content == nil {
+	if result.Content == nil && result.Meta == nil && result.Headers == nil {
 		return result.Value, nil
 	}
-	return json.Marshal(map[string]json.RawMessage{"value": result.Value, "content": result.Content})
+	return json.Marshal(struct {
+		Value   json.RawMessage `json:"value"`
+		Content json.RawMessage `json:"content,omitempty"`
+		Meta    json.RawMessage `json:"_meta,omitempty"`
+		Headers json.RawMessage `json:"headers,omitempty"`
+	}{result.Value, result.Content, result.Meta, result.Headers})
 }
 
 func (h *handlers) explain(ctx context.Context, r apiRequest) (runtime.Object, error) {

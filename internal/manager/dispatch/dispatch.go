@@ -41,12 +41,19 @@ func (s *Service) Order(ctx context.Context, session *sessions.Session, claim au
 ) (*uplink.Dispatch, error) {
 	call, decision := claim.Request.Call, claim.Decision
 	definition := session.Pin.Tool(call.Capability).Capability.Spec
+	if err := requireHTTP(session.Gateway, definition, connection); err != nil {
+		return nil, err
+	}
 	order := &uplink.Dispatch{
 		RunID: session.Run.ID, Capability: definition.ID, Write: decision.Write,
 		SendWithinMS: decision.SendBy.Sub(now).Milliseconds(), TimeoutMS: claim.Request.Timeout.Milliseconds(),
 		URL: connection.URL, CABundle: connection.CABundle, HTTP: definition.HTTP, MCP: definition.MCP,
 		Headers: map[string]string{}, Redactions: session.Pin.Pack.Redactions,
 		Unchecked: definition.Repeats() == spec.RepeatsUnchecked && call.Key == "",
+		AnyOutput: definition.MCP != nil && len(definition.OutputSchema) == 0,
+	}
+	if definition.MCP != nil && session.Group != "" {
+		order.Group, order.Conversation = session.Group, session.Run.SessionID
 	}
 	if connection.URL != claim.Request.Destination {
 		// The claim was for another destination, so the gateway must settle it as not sent.
@@ -88,6 +95,10 @@ func (s *Service) addCredential(ctx context.Context, session *sessions.Session, 
 	order.Secrets = []string{held.Value}
 	if credential.OAuth != nil {
 		order.OAuth = &uplink.OAuth{OAuth: *credential.OAuth, ClientSecret: held.Value, Header: credential.Header}
+		return nil
+	}
+	if credential.Query != "" {
+		order.URL = withQuery(order.URL, credential.Query, held.Value)
 		return nil
 	}
 	name, value := spec.CredentialHeader(credential.Header, held.Value)
