@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -27,6 +28,12 @@ func (i *importing) report(p *page, plan *importer.Plan) {
 	default:
 		p.line("Wrote %s.", files)
 	}
+	switch {
+	case plan.NewSource && !plan.First:
+		p.line("This adds the source %s to the Release %s.", plan.Settings.SourceName(), plan.Settings.Name)
+	case plan.Sources > 1:
+		p.line("This is the source %s of the Release %s.", plan.Settings.SourceName(), plan.Settings.Name)
+	}
 	p.importChanges(plan)
 	p.importNotes("Skipped:", plan.Skipped)
 	p.importNotes("Notes:", plan.Notes)
@@ -36,6 +43,7 @@ func (i *importing) report(p *page, plan *importer.Plan) {
 		p.line("  --read %s", strings.Join(plan.Hinted, ","))
 	}
 	if len(plan.Changes) > 0 {
+		p.importCost(plan)
 		p.importEnvironment(plan)
 	}
 	if len(plan.Changes) > 0 && !i.dryRun {
@@ -82,6 +90,42 @@ func (p *page) importNotes(title string, notes []importer.Note) {
 	}
 }
 
+// importCost names the largest tools only where they take enough of a model's context to matter.
+func (p *page) importCost(plan *importer.Plan) {
+	const muchTokens, shown = 5000, 5
+	cost := plan.Cost
+	title := fmt.Sprintf("Describing %s takes about %s of the model's context, in every request.",
+		count(cost.Release.Tools, "tool"), tokens(cost.Release.Tokens))
+	if cost.Source != cost.Release {
+		title += fmt.Sprintf(" This source has %d of them, with %s.", cost.Source.Tools, tokens(cost.Source.Tokens))
+	}
+	p.section(title)
+	p.line("To offer fewer, import again with --include or --exclude, and names or patterns.")
+	if cost.Source.Tokens < muchTokens {
+		return
+	}
+	p.line("The largest are:")
+	for _, tool := range cost.Tools[:min(len(cost.Tools), shown)] {
+		p.row(1, tool.Name, tokens(tool.Tokens))
+	}
+	for _, tag := range cost.Tags[:min(len(cost.Tags), shown)] {
+		p.row(1, tag.Name, tokens(tag.Tokens)+", in "+count(tag.Tools, "tool"))
+	}
+}
+
+// tokens keeps two digits of an estimate.
+func tokens(n int) string {
+	unit := 1
+	for n/unit >= 100 {
+		unit *= 10
+	}
+	text := strconv.Itoa((n + unit/2) / unit * unit)
+	for i := len(text) - 3; i > 0; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text + " tokens"
+}
+
 func (p *page) importEnvironment(plan *importer.Plan) {
 	urls := map[string]bool{}
 	for _, capability := range plan.Capabilities {
@@ -102,8 +146,7 @@ func (p *page) importEnvironment(plan *importer.Plan) {
 	case spec.ContainmentNone:
 		p.line("Containment is None: nothing stops the agent from calling the service directly.")
 	default:
-		unprotected := func(c spec.Capability) bool { return c.Risk.IsWrite() && c.Connection.Credential == nil }
-		if slices.ContainsFunc(plan.Capabilities, unprotected) {
+		if slices.ContainsFunc(plan.Capabilities, importer.Unprotected) {
 			p.line("A write has no credential, so the Release will not be Ready. Use --credential-env, or --containment Network.")
 		}
 	}
@@ -119,8 +162,16 @@ func isLoopback(address string) bool {
 }
 
 func (i *importing) reportNext(p *page, plan *importer.Plan) {
-	p.importSecret(plan)
 	name, dir := plan.Settings.Name, shellWord(i.Dir)
+	if s := plan.Settings; s.Stdio != nil {
+		p.section("To try it on this machine:")
+		p.line("  kubectl writ dev %s", dir)
+		if s.Stdio.Image == "" && s.URL == "" {
+			p.line("For a cluster, import again with --image, and an image that has the command. That writes the server's Deployment.")
+			return
+		}
+	}
+	p.importSecret(plan)
 	apply := "kubectl apply -f " + dir
 	if plan.ServerSide {
 		apply += " --server-side"
@@ -145,30 +196,38 @@ func (i *importing) reportNext(p *page, plan *importer.Plan) {
 // importSecret prints commands that take the credential from the shell, so that it is in no file and no output.
 func (p *page) importSecret(plan *importer.Plan) {
 	secret := plan.Settings.SecretName()
-	headers, origins := map[string]string{}, map[string]bool{}
+	credentials, origins := map[string]*spec.Credential{}, map[string]bool{}
 	for _, capability := range plan.Capabilities {
 		if credential := capability.Connection.Credential; credential != nil && credential.SecretRef.Name == secret {
 			origin, _ := pack.Origin(capability.Connection.URL)
-			headers[credential.SecretRef.Key], origins[origin] = credential.Header, true
+			credentials[credential.SecretRef.Key], origins[origin] = credential, true
 		}
 	}
-	if len(headers) == 0 {
+	if len(credentials) == 0 {
 		return
 	}
 	p.section("Make the Secret, unless you have:")
 	create := "kubectl create secret generic " + secret
-	for _, key := range slices.Sorted(maps.Keys(headers)) {
-		variable := cmp.Or(plan.Settings.CredentialEnv, notInVariable.ReplaceAllString(strings.ToUpper(plan.Settings.Name+"_"+key), "_"))
+	for _, key := range slices.Sorted(maps.Keys(credentials)) {
+		variable := cmp.Or(plan.Settings.CredentialEnv, notInVariable.ReplaceAllString(strings.ToUpper(plan.Settings.Prefix()+"_"+key), "_"))
+		if plan.Settings.Stdio != nil {
+			create += fmt.Sprintf(` --from-literal=%s="$(openssl rand -hex 32)"`, shellWord(key))
+			continue
+		}
 		create += fmt.Sprintf(` --from-literal=%s="${%s:?}"`, shellWord(key), variable)
-		if headers[key] == "" {
+		switch credential := credentials[key]; {
+		case credential.Query != "":
+			p.line("  # $%s is sent in the query, as %s.", variable, credential.Query)
+		case credential.Header != "":
+			p.line("  # $%s is the whole value of the header %s.", variable, credential.Header)
+		default:
 			p.line("  # $%s is sent as a bearer token.", variable)
-		} else {
-			p.line("  # $%s is the whole value of the header %s.", variable, headers[key])
 		}
 	}
 	p.line("  %s", create)
 	p.line("  kubectl annotate --overwrite secret %s %s", secret,
 		shellWord(v1alpha1.AnnotationAllowedOrigins+"="+strings.Join(slices.Sorted(maps.Keys(origins)), ",")))
+	p.importEnvSecret(plan.Settings)
 }
 
 var (

@@ -87,6 +87,9 @@ func (t *tool) addErrorRules(rules []errorRule) {
 		// The same body under a 5xx may come from a server that failed halfway.
 		if t.HTTP != nil && rule.Status == nil {
 			rule.Status = []int32{http.StatusOK, http.StatusCreated}
+			for _, applied := range t.Outcome.Applied {
+				rule.Status = slices.DeleteFunc(slices.Clone(applied.Status), func(status int32) bool { return status == http.StatusNoContent })
+			}
 		}
 		if rule.notApplied {
 			t.Outcome.NotApplied = append(t.Outcome.NotApplied, rule.AnswerMatch)

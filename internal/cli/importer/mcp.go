@@ -1,8 +1,6 @@
 package importer
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,12 +17,13 @@ import (
 	"github.com/writ-dev/writ/internal/gateway/upstream"
 )
 
-const adapterMCP, maxMCPName = "MCP", 128
+const adapterMCP, maxMCPName, maxTitle = "MCP", 128, 256
 
 // mcpServer is what a server listed.
 type mcpServer struct {
 	url, credential string
 	tools           map[string]mcpwire.Tool
+	reads           map[string]*mcpRead
 }
 
 // MCP lists a server's tools as the gateway will. The credential is the value of the settings' variable.
@@ -42,17 +41,22 @@ func MCP(ctx context.Context, address, credential string, s Settings) (Source, e
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	tools, err := upstream.NewSender().ListTools(ctx, call)
+	listed, err := upstream.NewSender().List(ctx, call, kindsToList(s)...)
 	if err != nil {
 		message := err.Error()
 		if credential != "" {
 			message = strings.ReplaceAll(message, credential, "[credential]")
 		}
-		return nil, fmt.Errorf("listing the tools of %s: %s\nIt must speak Streamable HTTP. If it needs a credential, use --credential-env",
-			address, message)
+		if strings.Contains(message, "HTTP 401") || strings.Contains(message, "HTTP 403") {
+			message += "\nIf it needs a credential, use --credential-env"
+		}
+		if _, ofReads := errors.AsType[upstream.ListError](err); ofReads {
+			message += "\nTo do without them, use --exclude " + labelResources + " or --exclude " + labelPrompts
+		}
+		return nil, fmt.Errorf("listing the tools of %s: %s", address, message)
 	}
-	server := &mcpServer{url: address, credential: credential, tools: map[string]mcpwire.Tool{}}
-	for _, t := range tools {
+	server := &mcpServer{url: address, credential: credential, tools: map[string]mcpwire.Tool{}, reads: readsOf(listed, s)}
+	for _, t := range listed.Tools {
 		if _, twice := server.tools[t.Name]; twice {
 			return nil, fmt.Errorf("%s lists the tool %.128q twice, so neither can be pinned", address, t.Name)
 		}
@@ -75,22 +79,31 @@ func (m *mcpServer) listings() []listing {
 			key: name, title: name, labels: []string{name}, hinted: hints.ReadOnly, idempotent: hints.Idempotent,
 		})
 	}
+	for _, read := range m.reads {
+		listings = append(listings, read.listing)
+	}
 	return listings
 }
 
 func (m *mcpServer) define(t *tool, s Settings) (err error) {
-	listed := m.tools[t.key]
+	listed, isTool := m.tools[t.key]
+	if !isTool {
+		return m.defineRead(t, m.reads[t.key], s)
+	}
 	if utf8.RuneCountInString(listed.Name) > maxMCPName {
 		return fmt.Errorf("its name is longer than %d characters", maxMCPName)
 	}
-	// A short credential, such as "test", appears in many descriptions by chance.
-	const minUniqueLength = 12
-	if text, _ := mcpwire.Encode(listed); len(m.credential) >= minUniqueLength && bytes.Contains(text, []byte(m.credential)) {
-		return errors.New("its definition holds the credential, which the files and the agent must not")
+	if text, _ := mcpwire.Encode(listed); m.holdsCredential(text) {
+		return errHoldsCredential
 	}
-	t.describe(cmp.Or(listed.Description, listed.Title))
+	t.describe(listed.Description)
 	t.MCP = &spec.MCPOperation{Tool: listed.Name, Fingerprint: new(listed.Fingerprint())}
 	t.Connection = s.connection(m.url)
+	_ = json.Unmarshal(listed.Annotations, &t.Annotations) // Malformed hints are ignored.
+	t.Title, t.Annotations.Title = fmt.Sprintf("%.*s", maxTitle, listed.Title), fmt.Sprintf("%.*s", maxTitle, t.Annotations.Title)
+	if t.keepSchemas() {
+		return nil
+	}
 	if t.InputSchema, err = t.usableSchema(listed.InputSchema); err != nil {
 		return err
 	}
@@ -98,7 +111,22 @@ func (m *mcpServer) define(t *tool, s Settings) (err error) {
 	return err
 }
 
-// usableSchema returns a schema as it is, in whatever dialect, unless it has patterns that Writ cannot check.
+// keepSchemas keeps the schemas of the last import if the server has only reordered them, which needs no new version.
+func (t *tool) keepSchemas() bool {
+	last := definitionIn(t.lastImport)
+	if last.MCP == nil || last.MCP.Fingerprint == nil {
+		return false
+	}
+	was, is := last.MCP.Fingerprint, t.MCP.Fingerprint
+	sameOrder := was.InputSchema == is.InputSchema && was.OutputSchema == is.OutputSchema
+	if sameOrder || was.UnorderedSchemas == "" || was.UnorderedSchemas != is.UnorderedSchemas {
+		return false
+	}
+	t.InputSchema, t.OutputSchema, is.InputSchema, is.OutputSchema = last.InputSchema, last.OutputSchema, was.InputSchema, was.OutputSchema
+	return true
+}
+
+// usableSchema returns a schema as it is, in whatever dialect, unless it has "const: null" or patterns that Writ cannot check.
 func (t *tool) usableSchema(raw json.RawMessage) (json.RawMessage, error) {
 	if len(raw) == 0 || string(raw) == "null" {
 		return nil, nil
@@ -107,27 +135,15 @@ func (t *tool) usableSchema(raw json.RawMessage) (json.RawMessage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its schema: %w", err)
 	}
-	dropped := false
-	var visit func(string, any) (any, error)
-	visit = func(_ string, value any) (any, error) {
-		schema, isObject := value.(map[string]any)
-		if !isObject {
-			return value, nil
-		}
-		if note := dropPattern(schema); note != "" {
-			dropped = true
+	changed := false
+	walkSchema(root, func(schema map[string]any) {
+		note, rewritten := dropPattern(schema)
+		if changed = replaceNullConst(schema) || rewritten || changed; note != "" {
 			t.notef("%s", note)
 		}
-		for _, keyword := range []string{"$defs", "definitions"} {
-			definitions := map[string]any{"properties": schema[keyword]}
-			if err := mapSubschemas(definitions, definitions, visit); err != nil {
-				return nil, err
-			}
-		}
-		return schema, mapSubschemas(schema, schema, visit)
-	}
-	if _, err := visit("", root); err != nil || !dropped {
-		return raw, err
+	})
+	if !changed {
+		return raw, nil
 	}
 	return json.Marshal(root)
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -17,16 +16,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/cli/manifest"
 )
 
 var errNoURL = errors.New("the document gives no whole URL of a server; say where the service is with --url")
 
-// openAPI is a document of OpenAPI 3.0 or 3.1. Libraries for the format hold
+// openAPI is a document of Swagger 2.0, or OpenAPI 3.0 or 3.1. Libraries for the format hold
 // numbers as float64, and refuse a whole document for one bad operation.
 type openAPI struct {
 	root       located
+	isSwagger  bool
 	documents  *documents
 	schemas    *schemas
 	listed     []listing
@@ -51,7 +50,7 @@ func OpenAPI(ctx context.Context, location, refRoot string, s Settings) (Source,
 	if err != nil {
 		return nil, err
 	}
-	d := &documents{client: newClient(s.CABundle), read: map[string]readResult{}}
+	d := &documents{client: newClient(s.CABundle), read: map[string]readResult{}, named: map[string][]located{}}
 	defer d.client.CloseIdleConnections()
 	var file io.ReadCloser
 	if address.Scheme == "file" {
@@ -73,7 +72,7 @@ func OpenAPI(ctx context.Context, location, refRoot string, s Settings) (Source,
 			return nil, fmt.Errorf("--ref-root: %w", err)
 		}
 	}
-	source, err := newOpenAPI(ctx, d, located{main.tree, address})
+	source, err := newOpenAPI(ctx, d, located{value: main.tree, in: address})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", location, err)
 	}
@@ -97,20 +96,27 @@ var supportedVersion = regexp.MustCompile(`^3\.[01](\.|$)`)
 
 func newOpenAPI(ctx context.Context, d *documents, root located) (*openAPI, error) {
 	version := root.member("openapi").value
+	swagger := root.member("swagger").value
 	switch {
-	case root.member("swagger").value != nil:
-		return nil, errors.New("is Swagger 2; convert it to OpenAPI 3 first, such as with swagger2openapi")
+	case version == nil && swagger != nil:
+		if text := fmt.Sprint(swagger); text != "2.0" && text != "2" {
+			return nil, fmt.Errorf("is Swagger %.20s; import reads 2.0, and OpenAPI 3.0 and 3.1", text)
+		}
 	case version == nil:
-		return nil, errors.New(`is not an OpenAPI document: it has no field "openapi"`)
+		return nil, errors.New(`is not an OpenAPI document: it has no field "openapi" or "swagger"`)
 	case !supportedVersion.MatchString(fmt.Sprint(version)):
-		return nil, fmt.Errorf("is OpenAPI %.20s; import reads 3.0 and 3.1", fmt.Sprint(version))
+		return nil, fmt.Errorf("is OpenAPI %.20s; import reads Swagger 2.0, and OpenAPI 3.0 and 3.1", fmt.Sprint(version))
 	}
 	d.read[root.in.String()] = readResult{tree: root.value}
 	d.preload(ctx, root)
-	legacy := strings.HasPrefix(fmt.Sprint(version), "3.0")
+	home := "#/components/schemas/"
+	if version == nil {
+		root, home = upgradeRoot(root), "#/definitions/"
+	}
+	legacy := !strings.HasPrefix(fmt.Sprint(version), "3.1")
 	o := &openAPI{
-		root: root, documents: d, operations: map[string]operationAt{},
-		schemas: &schemas{documents: d, main: root.in, legacy: legacy, converted: map[string]*definition{}},
+		root: root, isSwagger: version == nil, documents: d, operations: map[string]operationAt{},
+		schemas: &schemas{documents: d, main: root.in, home: home, legacy: legacy, converted: map[string]*definition{}},
 	}
 	paths, _ := root.member("paths").value.(map[string]any)
 	for path, item := range paths {
@@ -144,7 +150,7 @@ func (o *openAPI) listPath(path string, item located) error {
 		if _, twice := o.operations[key]; twice {
 			return fmt.Errorf("has %s twice", at.method)
 		}
-		listed := listing{key: key, labels: []string{key, path}, safe: at.method == http.MethodGet}
+		listed := listing{key: key, labels: []string{key, path}, safe: at.method == http.MethodGet || at.method == http.MethodHead}
 		if listed.title, _ = at.operation.member("operationId").value.(string); manifest.ObjectName(listed.title) == "" {
 			listed.title = method + strings.NewReplacer("{", "", "}", "").Replace(path)
 		}
@@ -161,9 +167,11 @@ func (o *openAPI) adapterType() string { return "OPENAPI" }
 
 func (o *openAPI) listings() []listing { return o.listed }
 
+var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+
 func (o *openAPI) define(t *tool, s Settings) error {
 	at := o.operations[t.key]
-	if !slices.Contains([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, at.method) {
+	if !slices.Contains(methods, at.method) {
 		return fmt.Errorf("the gateway does not send %s", at.method)
 	}
 	var op operation
@@ -176,98 +184,65 @@ func (o *openAPI) define(t *tool, s Settings) error {
 	}
 	t.describe(cmp.Or(strings.TrimSpace(summary+"\n\n"+description), t.key))
 	var err error
-	t.Connection = s.connection("")
-	if s.URL == "" {
-		if t.Connection.URL, err = o.serverURL(at); err != nil {
+	if o.isSwagger {
+		if at, err = o.upgrade(at); err != nil {
 			return err
 		}
+	}
+	if err := o.connect(t, at, s); err != nil {
+		return err
 	}
 	if t.Connection.Credential == nil {
 		if t.Connection.Credential, err = o.credential(op, s); err != nil {
 			return err
 		}
 	}
-	return o.mapRequest(t, at)
+	if err := o.mapRequest(t, at, s); err != nil {
+		return err
+	}
+	o.mapResponses(t, at, s)
+	return nil
 }
 
 var placeholder = regexp.MustCompile(`\{[^{}/]+\}`)
 
-// serverURL returns the first server that is named nearest the operation, with its variables at their defaults.
-func (o *openAPI) serverURL(at operationAt) (string, error) {
-	address := "/"
+// connect sets a tool's connection, apart from any credential that the document asks for.
+func (o *openAPI) connect(t *tool, at operationAt, s Settings) error {
+	address := o.serverURL(t, at, s)
+	server, err := url.Parse(address)
+	if t.Connection = s.connection(""); s.URL != "" {
+		if given, _ := url.Parse(s.URL); err == nil && given != nil && given.Path == "" && strings.Trim(server.Path, "/") != "" {
+			t.hint(hintBasePath, server.Path)
+		}
+		return nil
+	}
+	if err != nil || placeholder.MatchString(address) {
+		return errNoURL
+	}
+	if server = o.root.in.ResolveReference(server); server.Scheme == "file" {
+		return errNoURL
+	}
+	t.Connection.URL = strings.TrimSuffix(server.String(), "/")
+	return nil
+}
+
+// serverURL returns the first server that is named nearest the operation, with its variables as --fixed or their defaults give them.
+func (o *openAPI) serverURL(t *tool, at operationAt, s Settings) string {
+	server := o.root.with(tree{"url": "/"})
 	for _, scope := range []located{o.root, at.item, at.operation} {
 		if servers := scope.member("servers").items(); len(servers) > 0 {
-			server := scope.with(servers[0])
-			template, _ := server.member("url").value.(string)
-			address = placeholder.ReplaceAllStringFunc(template, func(variable string) string {
-				if value := server.member("variables").member(strings.Trim(variable, "{}")).member("default").value; value != nil {
-					return fmt.Sprint(value)
-				}
-				return variable
-			})
+			server = scope.with(servers[0])
 		}
 	}
-	parsed, err := url.Parse(address)
-	if err != nil || placeholder.MatchString(address) {
-		return "", errNoURL
-	}
-	if parsed = o.root.in.ResolveReference(parsed); parsed.Scheme == "file" {
-		return "", errNoURL
-	}
-	return strings.TrimSuffix(parsed.String(), "/"), nil
-}
-
-type securityScheme struct {
-	Type   string `json:"type"`
-	Scheme string `json:"scheme"`
-	In     string `json:"in"`
-	Name   string `json:"name"`
-}
-
-// header returns the header that carries the Secret's whole value, or none for a bearer token.
-func (s securityScheme) header() (string, error) {
-	switch {
-	case s.Type == "oauth2", s.Type == "openIdConnect", s.Type == "http" && strings.EqualFold(s.Scheme, "bearer"):
-		return "", nil
-	case s.Type == "http" && strings.EqualFold(s.Scheme, "basic"):
-		return "Authorization", nil
-	case s.Type == "apiKey" && s.In == "header":
-		return s.Name, nil
-	case s.Type == "apiKey":
-		return "", fmt.Errorf("needs a key in the %s, and a credential goes only in a header", s.In)
-	}
-	return "", fmt.Errorf("is of a kind that import cannot set up (%q)", strings.TrimSpace(s.Type+" "+s.Scheme))
-}
-
-// credential returns a credential for the first security requirement that a single header can meet.
-func (o *openAPI) credential(op operation, s Settings) (*spec.Credential, error) {
-	if op.Security == nil {
-		op.Security = new([]map[string][]string)
-		if err := o.root.member("security").decode(op.Security); err != nil {
-			return nil, fmt.Errorf("security: %w", err)
+	return placeholder.ReplaceAllStringFunc(server.member("url").text(), func(variable string) string {
+		name := strings.Trim(variable, "{}")
+		if value, isSet := s.fixedValue(name); isSet {
+			t.used = append(t.used, flagFixed+name)
+			return value
 		}
-	}
-	var refusal error
-	optional := false
-	for _, requirement := range *op.Security {
-		names := slices.Sorted(maps.Keys(requirement))
-		if len(names) != 1 {
-			optional = optional || len(names) == 0
-			refusal = fmt.Errorf("it needs %s together, and a Capability has one credential", strings.Join(names, " and "))
-			continue
+		if value := server.member("variables").member(name).member("default").value; value != nil {
+			return fmt.Sprint(value)
 		}
-		var scheme securityScheme
-		if _, err := o.documents.load(o.root.member("components").member("securitySchemes").member(names[0]), &scheme); err != nil {
-			return nil, err
-		}
-		header, err := scheme.header()
-		if err == nil {
-			return s.credential(cmp.Or(manifest.ObjectName(names[0]), "credential"), header), nil
-		}
-		refusal = fmt.Errorf("its security scheme %s %w", names[0], err)
-	}
-	if optional {
-		return nil, nil
-	}
-	return nil, refusal
+		return variable
+	})
 }

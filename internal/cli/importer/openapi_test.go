@@ -31,6 +31,7 @@ func TestBodySchemasKeepTheirMeaning(t *testing.T) {
     Id: {type: integer, readOnly: true}
     Base: {type: object, required: [id, name]}
     a/b c: {type: boolean}
+    Cat: {type: object}
     Tree: {type: object, properties: {n: {type: integer}, kids: {type: array, items: {$ref: "#/components/schemas/Tree"}}}}
 `
 	for name, c := range map[string]struct{ version, schema, fit, unfit string }{
@@ -46,6 +47,20 @@ func TestBodySchemasKeepTheirMeaning(t *testing.T) {
 		"recursion":           {"3.1.0", `{$ref: "#/components/schemas/Tree"}`, `[{"kids": [{"kids": [{"n": 1}]}]}]`, `[{"kids": [{"kids": [{"n": "a"}]}]}]`},
 		"lookahead":           {"3.0.3", `{type: string, pattern: "^(?!a)"}`, `["b"]`, `[1]`},
 		"keywords as names":   {"3.0.3", `{properties: {nullable: {type: string}, $ref: {type: string}, "<<": {type: string}}}`, `[{"$ref": "a"}]`, `[{"nullable": 1}, {"$ref": 1}, {"<<": 1}]`},
+		"null beside an enum": {"3.1.0", `{anyOf: [{const: null, enum: [a]}, {const: b}]}`, `["b"]`, `[null, "a"]`},
+		"null inside a const": {"3.1.0", `{const: {a: null}}`, `[{"a": null}]`, `[{}]`},
+		"nullable const":      {"3.0.3", `{type: string, const: a, nullable: true}`, `["a", null]`, `["b"]`},
+		"anchor":              {"3.1.0", `{$defs: {a: {$anchor: short, maxLength: 1}}, items: {$ref: "#short"}}`, `[["a"]]`, `[["ab"]]`},
+		"id":                  {"3.1.0", `{$id: "https://shop.example/list", $defs: {n: {type: integer}, t: {$id: text, type: string}}, prefixItems: [{$ref: "#/$defs/n"}, {$ref: text}, {$ref: "#/components/schemas/Text"}]}`, `[[1, "a", "b"]]`, `[["a"], [1, 1], [1, "a", 1]]`},
+		"dynamic ref":         {"3.1.0", `{$dynamicAnchor: node, type: array, items: {$dynamicRef: "#node"}}`, `[[[]]]`, `[[[1]]]`},
+		"tuple":               {"3.0.3", `{items: [{type: integer}], additionalItems: false}`, `[[1]]`, `[["a"], [1, 2]]`},
+		"dependencies":        {"3.0.3", `{dependencies: {a: [b], c: {required: [d]}}}`, `[{"a": 1, "b": 1}]`, `[{"a": 1}, {"c": 1}]`},
+		"unicode escapes":     {"3.0.3", `{pattern: '^[\u0041-\u005A\u4e00-\u9fa5]\\u$'}`, `["A\\u", "中\\u"]`, `["a\\u"]`},
+		"lookahead under not": {"3.0.3", `{type: string, not: {pattern: "^(?=a)"}}`, `["b"]`, `[1]`},
+		"lookahead in a key":  {"3.1.0", `{patternProperties: {"^(?!x)": {}}, additionalProperties: false, required: [a]}`, `[{"a": 1}]`, `[{}]`},
+		"discriminator":       {"3.0.3", `{oneOf: [{$ref: "#/components/schemas/Tree"}, {$ref: "#/components/schemas/Cat"}], discriminator: {propertyName: kind, mapping: {oak: Tree}}}`, `[{"kind": "oak"}, {"kind": "Cat"}]`, `[{}, {"kind": "Tree"}, {"kind": "oak", "n": "a"}]`},
+		"writeOnly":           {"3.0.3", `{required: [pin], properties: {pin: {type: string, writeOnly: true}}}`, `[{"pin": "1"}]`, `[{}]`},
+		"readOnly over oneOf": {"3.0.3", `{properties: {id: {readOnly: true}}, oneOf: [{required: [id, a]}, {required: [b]}]}`, `[{"a": 1}]`, `[{}]`},
 		"readOnly over allOf": {"3.0.3", `{allOf: [{$ref: "#/components/schemas/Base"}, {properties: {id: {$ref: "#/components/schemas/Id"}}}]}`, `[{"name": "a"}]`, `[{}]`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,12 +100,14 @@ func TestArgumentsThatCollideGetTheirLocation(t *testing.T) {
         content:
           text/xml: {}
           application/x-www-form-urlencoded; charset=utf-8:
+            schema: {properties: {tags: {type: array}}}
             encoding: {tags: {explode: false}}
 `)
 	got := p.capabilities()["x"]
 	want := &spec.HTTPOperation{
 		Method: "DELETE", Path: "/orders/{id_path}/{line}", Query: []string{"body", "id", "page"}, Headers: map[string]string{"id": "id_header"},
-		Body: "body_content", ContentType: spec.FormContentType, Joined: []string{"tags"},
+		Body: "body_content", ContentType: spec.FormContentType,
+		Encoding: map[string]spec.Encoding{"body_content.tags": {Style: spec.StyleForm, Explode: new(false)}},
 	}
 	if diff := cmp.Diff(want, got.HTTP); diff != "" {
 		t.Error(diff)
@@ -123,18 +140,17 @@ func TestWhatCannotBeCalledIsNamed(t *testing.T) {
 	for operation, reason := range map[string]string{
 		`{options: {}}`: "does not send OPTIONS",
 		`{psot: {}}`:    "does not send PSOT",
-		`{post: {requestBody: {content: {multipart/form-data: {}}}}}`:                       "multipart/form-data",
-		`{get: {parameters: [{name: s, in: cookie, required: true}]}}`:                      "no cookies",
-		`{get: {parameters: [{name: s, in: query, required: maybe}]}}`:                      "required",
-		`{get: {parameters: [{$ref: "#/nowhere"}]}}`:                                        "names nothing",
-		`{get: {parameters: [{$ref: "#/paths/~1bad/get/parameters/0"}]}}`:                   "circle",
-		`{get: {parameters: [{$ref: "absent.yaml"}]}}`:                                      "absent.yaml",
-		`{get: {parameters: [{$ref: "../outside.yaml"}]}}`:                                  "--ref-root",
-		`{get: {parameters: [{name: s, in: query, required: true, style: label}]}}`:         "style label",
-		`{get: {parameters: [{name: s, in: query, schema: {type: text}}]}}`:                 "not a usable JSON Schema",
-		`{get: {security: [{inQuery: []}]}}`:                                                "key in the query",
-		`{get: {security: [{inQuery: [], other: []}]}}`:                                     "one credential",
-		`{get: {requestBody: {required: true, content: {application/json: {schema: {}}}}}}`: "none with GET",
+		`{post: {requestBody: {content: {multipart/mixed: {}}}}}`:                                          "multipart/mixed",
+		`{get: {parameters: [{name: s, in: query, required: maybe}]}}`:                                     "required",
+		`{get: {parameters: [{$ref: "#/nowhere"}]}}`:                                                       "names nothing",
+		`{get: {parameters: [{$ref: "#/paths/~1bad/get/parameters/0"}]}}`:                                  "circle",
+		`{get: {parameters: [{$ref: "absent.yaml"}]}}`:                                                     "absent.yaml",
+		`{get: {parameters: [{$ref: "../outside.yaml"}]}}`:                                                 "--ref-root",
+		`{get: {parameters: [{name: s, in: query, required: true, style: label, schema: {type: array}}]}}`: "style label",
+		`{get: {parameters: [{name: s, in: query, schema: {type: text}}]}}`:                                "not a usable JSON Schema",
+		`{get: {security: [{unknown: []}]}}`:                                                               "cannot set up",
+		`{get: {security: [{inQuery: [], other: []}]}}`:                                                    "one credential",
+		`{head: {requestBody: {required: true, content: {application/json: {schema: {}}}}}}`:               "no meaning with HEAD",
 	} {
 		t.Run(reason, func(t *testing.T) {
 			p := newProject(t)
@@ -186,7 +202,7 @@ func TestDocumentsThatAreRefused(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for document, reason := range map[string]string{
-		`swagger: "2.0"`: "Swagger 2", "openapi: 3.2.0": "3.0 and 3.1", "<html>": "not an OpenAPI document", "": "0 documents",
+		`swagger: "1.2"`: "is Swagger 1.2", "openapi: 3.2.0": "3.0 and 3.1", "<html>": "not an OpenAPI document", "": "0 documents",
 		"{\n\"openapi\": 3,}": "line 2", head + "paths: {}\npaths: {}": "duplicate key", head: "nothing to import",
 		"openapi: 3.1.0\npaths: {/a: {get: {}}}": "--url", many: "--include", bomb: "aliases", "a: &a [*a]": "deeper",
 	} {
@@ -220,13 +236,14 @@ func TestNumbersThatKubernetesRoundsAreNamed(t *testing.T) {
 	}
 }
 
-// Whatever is imported passes its own cases, gates all but GET, and is stable.
+// Whatever is imported passes its own cases, gates all but GET and HEAD, and is stable.
 func FuzzOpenAPI(f *testing.F) {
 	library, err := os.ReadFile(filepath.Join("..", "testdata", "import", "library", "openapi.yaml"))
 	if err != nil {
 		f.Fatal(err)
 	}
 	f.Add(string(library))
+	f.Add(swagger)
 	f.Add(head + withBody(`{allOf: [{$ref: "#/paths/~1x/post/requestBody/content/application~1json/schema"}], required: [a], default: "\n---\n"}`))
 	f.Add(`{"openapi": "3.1.0", "servers": [{"url": "http://a"}], "paths": {"/{a}": {"put": {"parameters": [{"name": "a", "in": "query", "schema": true}]}}}}`)
 	f.Fuzz(func(t *testing.T, document string) {
@@ -239,7 +256,7 @@ func FuzzOpenAPI(f *testing.F) {
 			t.Errorf("got the notes %s", notes)
 		}
 		for name, capability := range p.capabilities() {
-			if capability.Risk.IsWrite() == (capability.HTTP.Method == http.MethodGet) {
+			if capability.Risk.IsWrite() == (capability.HTTP.Method == http.MethodGet || capability.HTTP.Method == http.MethodHead) {
 				t.Errorf("%s is a %s with the risk %+v", name, capability.HTTP.Method, capability.Risk)
 			}
 		}

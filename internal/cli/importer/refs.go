@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,15 +23,36 @@ import (
 type located struct {
 	value any
 	in    *url.URL
+	// base is the $id of the nearest schema around the value that has one.
+	base *url.URL
 }
 
-func (l located) with(value any) located { return located{value, l.in} }
+// with returns another value of the same document. A value that is located already stays where it is.
+func (l located) with(value any) located {
+	if other, isLocated := value.(located); isLocated {
+		return other
+	}
+	l.value = value
+	if id, _ := l.members()["$id"].(string); id != "" && id[0] != '#' {
+		if base, err := cmp.Or(l.base, l.in).Parse(strings.TrimSuffix(id, "#")); err == nil {
+			l.base = base
+		}
+	}
+	return l
+}
+
+func (l located) members() map[string]any {
+	object, _ := l.value.(map[string]any)
+	return object
+}
+
+func (l located) text() string {
+	text, _ := l.value.(string)
+	return text
+}
 
 // member returns nothing if the value is not an object that has it.
-func (l located) member(name string) located {
-	object, _ := l.value.(map[string]any)
-	return l.with(object[name])
-}
+func (l located) member(name string) located { return l.with(l.members()[name]) }
 
 func (l located) items() []any {
 	list, _ := l.value.([]any)
@@ -58,6 +80,8 @@ type documents struct {
 	// root is the directory or URL that they must be under. If it is nil, none is read.
 	root *url.URL
 	read map[string]readResult
+	// named holds the schemas that have an $id or an anchor, by address.
+	named map[string][]located
 }
 
 type readResult struct {
@@ -131,6 +155,7 @@ func (d *documents) preload(ctx context.Context, l located) {
 	for _, member := range object {
 		d.preload(ctx, l.with(member))
 	}
+	d.register(l)
 	ref, _ := object["$ref"].(string)
 	address, _, err := splitRef(l.in, ref)
 	if ref == "" || err != nil {
@@ -142,11 +167,25 @@ func (d *documents) preload(ctx context.Context, l located) {
 			result = readTree(d.open(ctx, address))
 		}
 		d.read[address.String()] = result
-		d.preload(ctx, located{result.tree, address})
+		d.preload(ctx, located{in: address}.with(result.tree))
 	}
 }
 
 const maxDocuments = 10000
+
+// register notes the names by which JSON Schema lets a $ref find a schema.
+func (d *documents) register(l located) {
+	add := func(address string) { d.named[address] = append(d.named[address], l) }
+	if l.base != nil && l.member("$id").text() != "" {
+		add(l.base.String())
+	}
+	for _, keyword := range []string{"$anchor", "$dynamicAnchor"} {
+		if anchor := l.member(keyword).text(); anchor != "" {
+			add(cmp.Or(l.base, l.in).String() + "#" + anchor)
+			add(keyword + " " + anchor)
+		}
+	}
+}
 
 func splitRef(from *url.URL, ref string) (address *url.URL, pointer string, err error) {
 	file, pointer, _ := strings.Cut(ref, "#")
@@ -162,25 +201,55 @@ func splitRef(from *url.URL, ref string) (address *url.URL, pointer string, err 
 
 var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 
-// resolve returns what a $ref names, and its canonical address.
-func (d *documents) resolve(from *url.URL, ref string) (located, string, error) {
-	address, pointer, err := splitRef(from, ref)
-	if err != nil || (pointer != "" && pointer[0] != '/') {
+// resolve returns what a $ref names, and its canonical address. Many documents give a schema an $id and still mean the
+// file in its $refs, so those are looked for in both.
+func (d *documents) resolve(from located, ref string) (located, string, error) {
+	if target, address, found := d.resolveName(from, ref); found {
+		return target, address, nil
+	}
+	address, pointer, err := splitRef(from.in, ref)
+	if err != nil {
 		return located{}, "", fmt.Errorf("the $ref %q is not a file and a JSON pointer", ref)
 	}
 	document := d.read[address.String()]
 	if document.err != nil {
 		return located{}, "", fmt.Errorf("the $ref %q: %w", ref, document.err)
 	}
-	steps := strings.Split(pointer, "/")[1:]
-	for i, step := range steps {
-		steps[i] = unescapePointer.Replace(step)
-	}
-	value, found := canon.Get(document.tree, steps)
-	if !found || value == nil {
+	target := located{in: address}.with(document.tree).descend(pointer)
+	if target.value == nil {
 		return located{}, "", fmt.Errorf("the $ref %q names nothing", ref)
 	}
-	return located{value, address}, address.String() + "#" + pointer, nil
+	return target, address.String() + "#" + pointer, nil
+}
+
+// resolveName follows a $ref to an $id or an anchor.
+func (d *documents) resolveName(from located, ref string) (target located, address string, found bool) {
+	if len(d.named) == 0 {
+		return target, "", false
+	}
+	resource, fragment, err := splitRef(cmp.Or(from.base, from.in), ref)
+	if err != nil {
+		return target, "", false
+	}
+	address = resource.String() + "#" + fragment
+	if anchored := d.named[address]; len(anchored) == 1 {
+		target = anchored[0]
+	} else if identified := d.named[resource.String()]; len(identified) == 1 {
+		target = identified[0].descend(fragment)
+	}
+	return target, address, target.value != nil
+}
+
+// descend returns what a JSON pointer names, or nothing.
+func (l located) descend(pointer string) located {
+	if pointer != "" && pointer[0] != '/' {
+		return located{}
+	}
+	for _, step := range strings.Split(pointer, "/")[1:] {
+		value, _ := canon.Get(l.value, []string{unescapePointer.Replace(step)})
+		l = l.with(value)
+	}
+	return l
 }
 
 // follow returns a value, or what its chain of $refs ends in.
@@ -191,7 +260,7 @@ func (d *documents) follow(l located) (located, error) {
 			return l, nil
 		}
 		var err error
-		if l, _, err = d.resolve(l.in, ref); err != nil {
+		if l, _, err = d.resolve(l, ref); err != nil {
 			return l, err
 		}
 	}

@@ -3,48 +3,38 @@ package importer
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
-	"net/http"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-const (
-	jsonType = "application/json"
+// The limits of a Capability's http.
+const maxQuery, maxHeaders, maxPath, maxArgument, maxEncodings, maxJoined, maxSlashes = 256, 32, 1024, 256, 256, 64, 16
 
-	// The limits of a Capability's http.
-	maxQuery, maxHeaders, maxPath, maxArgument = 64, 32, 1024, 256
-)
+// The values of a parameter's in.
+const inPath, inQuery, inHeader, inCookie = "path", "query", "header", "cookie"
 
 type parameter struct {
+	serialization
 	Name        string `json:"name"`
 	In          string `json:"in"`
 	Description string `json:"description"`
 	Required    bool   `json:"required"`
-	Style       string `json:"style"`
-	Explode     *bool  `json:"explode"`
 
 	at located
 }
 
-// isJoined reports whether a list is written as one value, with commas.
-func (p parameter) isJoined() bool {
-	return cmp.Or(p.Style, "form") == "form" && p.Explode != nil && !*p.Explode
-}
-
-type requestBody struct {
-	Description string             `json:"description"`
-	Required    bool               `json:"required"`
-	Content     map[string]content `json:"content"`
-}
-
-type content struct {
-	// Encoding says how a form writes its fields.
-	Encoding map[string]parameter `json:"encoding"`
+// serialization is how a document says that a parameter, or a field of a form, is written.
+type serialization struct {
+	Style         spec.Style `json:"style"`
+	Explode       *bool      `json:"explode"`
+	AllowReserved bool       `json:"allowReserved"`
+	ContentType   string     `json:"contentType"`
 }
 
 // inputSchema is closed, since an argument that it does not name would be sent all the same.
@@ -59,16 +49,20 @@ type inputSchema struct {
 // mapping gathers the arguments of one operation, and where each goes.
 type mapping struct {
 	*openAPI
-	tool  *tool
-	input inputSchema
-	uses  conversion
+	tool     *tool
+	settings Settings
+	at       operationAt
+	input    inputSchema
+	fixed    map[string]any
+	uses     conversion
+	// hasCarrier is set once a parameter carries the credential.
+	hasCarrier bool
 }
 
-func (o *openAPI) mapRequest(t *tool, at operationAt) error {
-	t.HTTP = &spec.HTTPOperation{Method: at.method, Path: at.path}
-	m := &mapping{openAPI: o, tool: t, uses: conversion{schemas: o.schemas}}
+func (o *openAPI) mapRequest(t *tool, at operationAt, s Settings) error {
+	m := &mapping{openAPI: o, tool: t, settings: s, at: at, fixed: map[string]any{}, uses: conversion{schemas: o.schemas}}
 	m.input = inputSchema{Type: "object", Properties: map[string]any{}}
-	parameters, err := o.parameters(at)
+	parameters, err := m.parameters()
 	if err != nil {
 		return err
 	}
@@ -82,8 +76,20 @@ func (o *openAPI) mapRequest(t *tool, at operationAt) error {
 			return err
 		}
 	}
-	if len(t.HTTP.Query) > maxQuery || len(t.HTTP.Headers) > maxHeaders || len(t.HTTP.Path) > maxPath {
-		return fmt.Errorf("it is past a limit: %d query parameters, %d headers, or a path of %d characters", maxQuery, maxHeaders, maxPath)
+	return m.finish()
+}
+
+func (m *mapping) finish() (err error) {
+	t, op := m.tool, m.tool.HTTP
+	if len(op.Query) > maxQuery || len(op.Encoding) > maxEncodings || max(len(op.Headers), len(op.Cookies)) > maxHeaders ||
+		len(op.Path) > maxPath {
+		return fmt.Errorf("it is past a limit: %d query parameters or encodings, %d headers or cookies, or a path of %d characters",
+			maxQuery, maxHeaders, maxPath)
+	}
+	if len(m.fixed) > 0 {
+		if op.Fixed, err = json.Marshal(m.fixed); err != nil {
+			return err
+		}
 	}
 	if m.input.Definitions, err = m.uses.definitions(); err != nil {
 		return err
@@ -91,103 +97,265 @@ func (o *openAPI) mapRequest(t *tool, at operationAt) error {
 	for _, note := range m.uses.notes {
 		t.notef("%s", note)
 	}
-	t.InputSchema, err = json.Marshal(m.input)
+	if t.InputSchema, err = json.Marshal(m.input); err == nil && len(t.InputSchema) > maxSchemaBytes {
+		err = t.shortenSchema()
+	}
 	return err
 }
 
-// parameters returns those of the operation and its path. The query's come
-// first, since only they cannot take another name if theirs is in use.
-func (o *openAPI) parameters(at operationAt) ([]parameter, error) {
-	type identity struct{ in, name string }
-	found := map[identity]parameter{}
-	for _, variable := range placeholder.FindAllString(at.path, -1) {
-		name := strings.Trim(variable, "{}")
-		found[identity{"path", name}] = parameter{Name: name, In: "path"}
-	}
+// declaredParameters returns those of the operation, and those of its path that the operation does not replace.
+func (o *openAPI) declaredParameters(at operationAt) (declared []parameter, err error) {
 	for _, scope := range []located{at.item, at.operation} {
 		for _, item := range scope.member("parameters").items() {
 			var p parameter
-			where, err := o.documents.load(scope.with(item), &p)
-			if err != nil {
+			if p.at, err = o.documents.load(scope.with(item), &p); err != nil {
 				return nil, fmt.Errorf("a parameter: %w", err)
 			}
-			id := identity{p.In, p.Name}
-			p.at = where
-			if p.In == "header" {
-				id.name = strings.ToLower(p.Name)
-			}
-			if _, inPath := found[id]; inPath || p.In != "path" {
-				found[id] = p
-			}
+			declared = append(slices.DeleteFunc(declared, p.isSame), p)
 		}
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b parameter) int {
-		return cmp.Or(cmp.Compare(b.In, a.In), cmp.Compare(a.Name, b.Name))
-	}), nil
+	return declared, nil
 }
 
-// gatewayHeaders are set by the gateway, or must not be the agent's to choose.
-var gatewayHeaders = []string{
-	"accept", "accept-encoding", "authorization", "content-length", "content-type", "host", "traceparent", "tracestate",
+func (p parameter) isSame(other parameter) bool {
+	return p.In == other.In && (p.Name == other.Name || p.In == inHeader && strings.EqualFold(p.Name, other.Name))
+}
+
+// parameters sets the operation's method and path, and returns its parameters. The query's come
+// first, since only they cannot take another name if theirs is in use.
+func (m *mapping) parameters() ([]parameter, error) {
+	// Documents put a query or a fragment in a path to tell operations apart.
+	path, _, _ := strings.Cut(m.at.path, "#")
+	path, query, _ := strings.Cut(path, "?")
+	m.tool.HTTP = &spec.HTTPOperation{Method: m.at.method, Path: escapePath(path)}
+	found, err := m.declaredParameters(m.at)
+	if err != nil {
+		return nil, err
+	}
+	variables := placeholder.FindAllString(path, -1)
+	found = slices.DeleteFunc(found, func(p parameter) bool { return p.In == inPath && !slices.Contains(variables, "{"+p.Name+"}") })
+	for _, variable := range variables {
+		if p := (parameter{Name: strings.Trim(variable, "{}"), In: inPath, at: m.root.with(nil)}); !slices.ContainsFunc(found, p.isSame) {
+			found = append(found, p)
+		}
+	}
+	literals, _ := url.ParseQuery(query)
+	for name, values := range literals {
+		p := parameter{Name: name, In: inQuery, Required: true, at: m.root.with(nil)}
+		if !placeholder.MatchString(values[0]) {
+			p.at = m.root.with(tree{"schema": tree{"const": values[0]}})
+			found = slices.DeleteFunc(found, p.isSame)
+		}
+		if !slices.ContainsFunc(found, p.isSame) {
+			found = append(found, p)
+		}
+	}
+	slices.SortFunc(found, func(a, b parameter) int { return cmp.Or(cmp.Compare(b.In, a.In), cmp.Compare(a.Name, b.Name)) })
+	return found, nil
+}
+
+var notInPath = regexp.MustCompile(`\{[^{}/]+\}|[^\x21-\x7e]+|["<>^|\[\]]`)
+
+// escapePath escapes what a URL cannot hold, such as a space.
+func escapePath(path string) string {
+	return notInPath.ReplaceAllStringFunc(path, func(text string) string {
+		if text[0] == '{' {
+			return text
+		}
+		return url.PathEscape(text)
+	})
 }
 
 func (m *mapping) addParameter(p parameter) error {
-	credential := m.tool.Connection.Credential
-	isCredential := credential != nil && strings.EqualFold(credential.Header, p.Name)
-	if p.In == "header" && (isCredential || slices.Contains(gatewayHeaders, strings.ToLower(p.Name))) {
+	if p.In == inHeader && (strings.EqualFold(p.Name, "accept") || pack.IsReservedHeader(p.Name)) {
+		return nil
+	}
+	fixed, isSet := m.settings.fixedValue(p.Name)
+	if !isSet && m.takeAsCredential(p) {
 		return nil
 	}
 	// The gateway makes the key, since a model would make a new one for each retry.
-	if p.In == "header" && isIdempotencyKey(p.Name) && !m.tool.isRead() {
+	if p.In == inHeader && isIdempotencyKey(p.Name) && !m.tool.isRead() {
 		m.tool.Idempotency.Header = p.Name
 		return nil
 	}
-	schema := p.at.member("schema")
-	if schema.value == nil {
-		schema.value = map[string]any{"type": "string"}
-	}
-	required := p.Required || p.In == "path"
-	if reason := m.unsendable(p, schema); reason != "" {
+	required := p.Required || p.In == inPath
+	name := m.freeName(p.Name, p.In)
+	schema, encoding := m.serialize(p)
+	if reason := unsendable(p, name, encoding); reason != "" {
 		return m.leaveOut(required, fmt.Sprintf("%s parameter %q", p.In, p.Name), reason)
 	}
-	name, err := m.addArgument(p.Name, p.In, schema, p.Description, required)
-	switch op := m.tool.HTTP; p.In {
-	case "path":
-		op.Path = strings.ReplaceAll(op.Path, "{"+p.Name+"}", "{"+name+"}")
-	case "header":
-		if op.Headers == nil {
-			op.Headers = map[string]string{}
-		}
-		op.Headers[p.Name] = name
-	default:
-		op.Query = append(op.Query, name)
-		if p.isJoined() && m.schemas.hasType(schema, "array") {
-			op.Joined = append(op.Joined, name)
-		}
+	m.place(p, name, schema, encoding)
+	if isSet {
+		m.fixed[name] = fixed
+		m.tool.used = append(m.tool.used, flagFixed+p.Name)
+		return nil
 	}
-	return err
+	if value := m.onlyValue(p, schema); value != nil {
+		m.fixed[name] = value
+		m.tool.hint(hintFixed, fmt.Sprintf("%s=%v", p.Name, value))
+		return nil
+	}
+	if p.In == inPath {
+		m.allowSlashes(p, name, schema)
+	}
+	return m.addArgument(name, schema, p.Description, required)
+}
+
+// serialize returns the schema of a parameter's argument, and how that is written.
+func (m *mapping) serialize(p parameter) (located, spec.Encoding) {
+	if offered := m.offeredMedia(p.at.member("content")); len(offered) > 0 {
+		if !spec.IsJSON(offered[0].contentType) {
+			return m.asText(offered[0].schema, offered[0].contentType), spec.Encoding{}
+		}
+		return offered[0].schema, spec.Encoding{ContentType: spec.JSONContentType}
+	}
+	schema := p.at.member("schema")
+	if schema.value == nil {
+		schema.value = tree{"type": "string"}
+	}
+	switch p.In {
+	case inQuery:
+		return schema, m.queryEncoding(p.serialization, schema)
+	case inCookie:
+		return schema, m.queryEncoding(serialization{Explode: p.Explode}, schema)
+	}
+	return schema, m.pathEncoding(p, schema)
+}
+
+// queryEncoding returns nothing where the gateway's default gives the same.
+func (m *mapping) queryEncoding(stated serialization, schema located) spec.Encoding {
+	e := spec.Encoding{Style: cmp.Or(stated.Style, spec.StyleForm), Explode: stated.Explode, AllowReserved: stated.AllowReserved}
+	isList, isObject := m.schemas.mayBe(schema, "array") || m.schemas.isUntyped(schema), m.schemas.mayBe(schema, "object")
+	switch {
+	case e.Style == spec.StyleDeepObject && isList:
+		e.Explode = nil
+	case e.Style == spec.StyleDeepObject, !isObject && (!isList || e.Explodes()):
+		e.Style, e.Explode = "", nil
+	case e.Explodes():
+		e.Style, e.Explode = spec.StyleForm, nil
+	case e.Style != spec.StyleForm:
+		e.Explode = nil
+	}
+	return e
+}
+
+// pathEncoding is queryEncoding for a parameter of the path, or a header.
+func (m *mapping) pathEncoding(p parameter, schema located) spec.Encoding {
+	e := spec.Encoding{Style: cmp.Or(p.Style, spec.StyleSimple)}
+	hasPrefix := p.In == inPath && (e.Style == spec.StyleLabel || e.Style == spec.StyleMatrix)
+	if !hasPrefix && !m.schemas.isComposite(schema) {
+		return spec.Encoding{}
+	}
+	if p.Explode != nil && *p.Explode {
+		e.Explode = p.Explode
+	}
+	return e
 }
 
 // unsendable says why the gateway cannot send a parameter as the service wants it.
-func (m *mapping) unsendable(p parameter, schema located) string {
-	target, _ := m.documents.follow(schema)
-	isList := m.schemas.hasType(schema, "array")
-	exploded := p.Explode != nil && *p.Explode
+func unsendable(p parameter, name string, e spec.Encoding) string {
+	isDelimited := slices.Contains([]spec.Style{spec.StyleSpaceDelimited, spec.StylePipeDelimited, spec.StyleTabDelimited}, e.Style)
+	styles := map[string][]spec.Style{
+		inPath: {spec.StyleSimple, spec.StyleLabel, spec.StyleMatrix}, inHeader: {spec.StyleSimple},
+		inQuery: {spec.StyleForm, spec.StyleDeepObject}, inCookie: {spec.StyleForm},
+	}[p.In]
 	switch {
-	case p.In == "cookie":
-		return "the gateway sends no cookies"
-	case !slices.Contains([]string{"query", "path", "header"}, p.In), p.Name == "", len(p.Name) > maxArgument:
+	case styles == nil, p.Name == "", len(name) > maxArgument:
 		return "its name or location is not valid"
-	case p.In == "query" && p.Style == "deepObject":
-	case p.at.member("content").value != nil, m.schemas.hasType(schema, "object"),
-		isList && m.schemas.hasType(target.member("items"), "object"):
-		return "outside a body, the gateway sends an object only in the style deepObject"
-	case isList && p.In == "path":
-		return "a path cannot hold a list"
-	case p.Style == "matrix", p.Style == "label", isList && strings.HasSuffix(p.Style, "Delimited") && !exploded:
-		return "the gateway does not write the style " + p.Style
+	case e.Style != "" && !isDelimited && !slices.Contains(styles, e.Style):
+		return fmt.Sprintf("OpenAPI has no style %.20s there", e.Style)
+	case e.Style == spec.StyleMatrix && name != p.Name:
+		return "the style matrix needs its name, which the query has too"
 	}
 	return ""
+}
+
+func (m *mapping) place(p parameter, name string, schema located, e spec.Encoding) {
+	switch op := m.tool.HTTP; p.In {
+	case inPath:
+		op.Path = strings.ReplaceAll(op.Path, "{"+p.Name+"}", "{"+name+"}")
+	case inHeader:
+		op.Headers = withEntry(op.Headers, p.Name, name)
+	case inCookie:
+		op.Cookies = withEntry(op.Cookies, p.Name, name)
+	default:
+		op.Query = append(op.Query, name)
+		isJoined := e.Style == spec.StyleForm && !e.Explodes() && !e.AllowReserved && !m.schemas.mayBe(schema, "object")
+		if isJoined && len(op.Joined) < maxJoined {
+			op.Joined = append(op.Joined, name)
+			return
+		}
+	}
+	m.setEncoding(name, e)
+}
+
+func withEntry[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
+}
+
+func (m *mapping) setEncoding(key string, e spec.Encoding) {
+	if e != (spec.Encoding{}) {
+		m.tool.HTTP.Encoding = withEntry(m.tool.HTTP.Encoding, key, e)
+	}
+}
+
+var versionName = regexp.MustCompile(`(?i)^(.*[-_])?api[-_]?version$|^x-.*-version$|^[a-z]+-version$`)
+
+// onlyValue returns the value of a parameter that is not the model's to choose, or nil. Such a one is required and has
+// one value, or is a required header with a default, or is the version of the API that the document describes.
+func (m *mapping) onlyValue(p parameter, schema located) any {
+	isVersion := versionName.MatchString(p.Name) && (p.In == inHeader || strings.Contains(strings.ToLower(p.Name), "api"))
+	required := p.Required || p.In == inPath
+	only := m.schemas.keyword(schema, "const").value
+	if values := m.schemas.keyword(schema, "enum").items(); len(values) == 1 {
+		only = values[0]
+	}
+	switch {
+	case only != nil && (required || isVersion):
+		return only
+	case isVersion, required && p.In == inHeader:
+		return m.schemas.keyword(schema, "default").value
+	}
+	return nil
+}
+
+// allowSlashes lets an argument of the path hold a slash if the user says so. So may the document, unless it has
+// another operation that a server which decodes the slash would run.
+func (m *mapping) allowSlashes(p parameter, name string, schema located) {
+	op := m.tool.HTTP
+	i := slices.IndexFunc(m.settings.Slashes, func(given string) bool { return given == name || given == m.tool.name+"."+name })
+	if i >= 0 {
+		m.tool.used = append(m.tool.used, flagSlashes+m.settings.Slashes[i])
+	}
+	spans := p.at.member("x-multi-segment").value == true || p.AllowReserved || strings.HasSuffix(p.Name, "+") ||
+		m.schemas.keyword(schema, "format").value == "path"
+	switch {
+	case (i >= 0 || spans && !m.hasOperationBelow(m.at, p.Name)) && len(op.Slashes) < maxSlashes:
+		op.Slashes = append(op.Slashes, name)
+	case m.schemas.mayBe(schema, "string") && m.schemas.keyword(schema, "enum").value == nil &&
+		m.schemas.keyword(schema, "format").value != "uuid":
+		m.tool.hint(hintSlashes, name)
+	}
+}
+
+// hasOperationBelow reports whether another operation of the same method has a longer path from a variable on.
+func (o *openAPI) hasOperationBelow(at operationAt, variable string) bool {
+	before, _, _ := strings.Cut(at.path, "{"+variable+"}")
+	prefix := placeholder.ReplaceAllString(before, "{}")
+	for _, other := range o.operations {
+		if other.method != at.method || other.path == at.path || strings.Count(other.path, "/") <= strings.Count(at.path, "/") {
+			continue
+		}
+		if strings.HasPrefix(placeholder.ReplaceAllString(other.path, "{}"), prefix) {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *mapping) leaveOut(required bool, what, reason string) error {
@@ -198,14 +366,19 @@ func (m *mapping) leaveOut(required bool, what, reason string) error {
 	return nil
 }
 
-// addArgument returns the argument's name. If the name is taken, the location is appended to it.
-func (m *mapping) addArgument(name, location string, schema located, description string, required bool) (string, error) {
-	for m.input.Properties[name] != nil {
+// freeName returns the name of an argument. If the name is taken, the location is appended to it.
+func (m *mapping) freeName(name, location string) string {
+	for m.input.Properties[name] != nil || m.fixed[name] != nil {
 		name += "_" + location
 	}
-	converted, err := m.uses.convertInline(schema)
+	return name
+}
+
+// addArgument leaves some properties out of the argument's schema.
+func (m *mapping) addArgument(name string, schema located, description string, required bool, hidden ...string) error {
+	converted, err := m.uses.convertInline(schema, hidden)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if object, ok := converted.(map[string]any); ok && description != "" {
 		object["description"] = description
@@ -214,60 +387,5 @@ func (m *mapping) addArgument(name, location string, schema located, description
 	if required {
 		m.input.Required = append(m.input.Required, name)
 	}
-	return name, nil
-}
-
-// addBody makes the body one argument, so that its schema holds as it is written, and none of its fields can collide.
-func (m *mapping) addBody(at located) error {
-	var body requestBody
-	at, err := m.documents.load(at, &body)
-	if err != nil {
-		return fmt.Errorf("its body: %w", err)
-	}
-	offered := slices.Sorted(maps.Keys(body.Content))
-	if len(offered) == 0 {
-		return errors.New("its requestBody has no content")
-	}
-	chosen := slices.MaxFunc(offered, func(a, b string) int { return cmp.Compare(preference(a), preference(b)) })
-	op := m.tool.HTTP
-	switch {
-	case op.Method == http.MethodGet:
-		return m.leaveOut(body.Required, "body", "the gateway sends none with GET")
-	case preference(chosen) == 0:
-		return fmt.Errorf("its body is %s, and the gateway sends only JSON and URL-encoded forms", strings.Join(offered, " or "))
-	}
-	if mediaType := bareType(chosen); mediaType != jsonType && !strings.Contains(mediaType, "*") {
-		op.ContentType = mediaType
-	}
-	for _, field := range slices.Sorted(maps.Keys(body.Content[chosen].Encoding)) {
-		if encoding := body.Content[chosen].Encoding[field]; op.ContentType == spec.FormContentType && encoding.isJoined() {
-			op.Joined = append(op.Joined, field)
-		}
-	}
-	schema := at.member("content").member(chosen).member("schema")
-	if schema.value == nil {
-		schema.value = map[string]any{}
-	}
-	// Few documents say that a body is required, but one that has required fields surely is.
-	required := body.Required || len(m.schemas.required(schema)) > 0
-	op.Body, err = m.addArgument("body", "content", schema, body.Description, required)
-	return err
-}
-
-func bareType(mediaType string) string {
-	bare, _, _ := strings.Cut(mediaType, ";")
-	return strings.ToLower(strings.TrimSpace(bare))
-}
-
-// preference is 0 for a media type that the gateway cannot write.
-func preference(mediaType string) int {
-	switch bare := bareType(mediaType); {
-	case bare == jsonType:
-		return 3
-	case strings.HasPrefix(bare, "application/") && strings.HasSuffix(bare, "+json"), bare == "*/*":
-		return 2
-	case bare == spec.FormContentType:
-		return 1
-	}
-	return 0
+	return nil
 }

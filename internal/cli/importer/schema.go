@@ -21,6 +21,8 @@ type schemas struct {
 	// legacy is set for OpenAPI 3.0, where what stands beside a $ref does not constrain.
 	legacy bool
 	main   *url.URL
+	// home is the start of the pointers to the main document's named schemas.
+	home string
 	// converted holds the targets of $refs by address.
 	converted map[string]*definition
 }
@@ -51,39 +53,44 @@ var keptKeywords = []string{
 }
 
 // convertInline is convert for an argument, which a model reads best without the detour of a $ref.
-func (c *conversion) convertInline(l located) (any, error) {
+func (c *conversion) convertInline(l located, hidden []string) (any, error) {
 	if object, _ := l.value.(map[string]any); len(object) == 1 {
 		if ref, isRef := object["$ref"].(string); isRef {
 			var err error
-			if l, _, err = c.documents.resolve(l.in, ref); err != nil {
+			if l, _, err = c.documents.resolve(l, ref); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return c.convert(l, nil)
+	return c.convert(l, hidden)
 }
 
-// convert leaves out the properties that are readOnly, here or in the schema whose allOf this is.
+// convert leaves out the properties that are readOnly, here or in a schema of which this is a part or an alternative.
 func (c *conversion) convert(l located, readOnly []string) (any, error) {
 	source, isObject := l.value.(map[string]any)
 	if !isObject {
 		return l.value, nil
 	}
-	if source["$dynamicRef"] != nil {
-		return nil, errors.New("its schema uses $dynamicRef, which import cannot follow")
-	}
 	out := map[string]any{}
 	ref, isRef := source["$ref"].(string)
-	if isRef && c.legacy {
-		source = map[string]any{"description": source["description"], "nullable": source["nullable"]}
+	if dynamic, isDynamic := source["$dynamicRef"].(string); isDynamic {
+		// With one such anchor, it can only mean that one.
+		if _, anchor, _ := strings.Cut(dynamic, "#"); isRef || len(c.documents.named["$dynamicAnchor "+anchor]) > 1 {
+			return nil, errors.New("its schema has a $dynamicRef with several targets, which import cannot follow")
+		}
+		ref, isRef = dynamic, true
 	}
+	if isRef && c.legacy {
+		source = map[string]any{"description": source["description"], "nullable": source["nullable"], "x-nullable": source["x-nullable"]}
+	}
+	source = renameKeywords(source)
 	for _, keyword := range keptKeywords {
 		if source[keyword] != nil {
 			out[keyword] = source[keyword]
 		}
 	}
 	readOnly = append(c.readOnly(l), readOnly...)
-	if err := c.convertChildren(l.with(source), out, readOnly); err != nil {
+	if err := c.convertChildren(located{source, l.in, l.base}, out, readOnly); err != nil {
 		return nil, err
 	}
 	if isRef {
@@ -92,24 +99,42 @@ func (c *conversion) convert(l located, readOnly []string) (any, error) {
 		}
 	}
 	hideProperties(out, readOnly)
-	if note := dropPattern(out); note != "" {
+	if note, _ := dropPattern(out); note != "" {
 		c.notes = append(c.notes, note)
 	}
 	return modernize(source, out), nil
 }
 
 func (c *conversion) convertChildren(l located, out map[string]any, readOnly []string) error {
-	source, _ := l.value.(map[string]any)
-	return mapSubschemas(source, out, func(keyword string, child any) (any, error) {
-		if keyword == "allOf" {
-			return c.convert(l.with(child), readOnly)
+	var lostPattern []string
+	err := mapSubschemas(l.members(), out, func(keyword string, child any) (any, error) {
+		var inherited []string
+		if slices.Contains([]string{"allOf", "anyOf", "oneOf", "then", "else"}, keyword) {
+			inherited = readOnly
 		}
-		return c.convert(l.with(child), nil)
+		notes := len(c.notes)
+		converted, err := c.convert(l.with(child), inherited)
+		if len(c.notes) > notes && !slices.Contains(lostPattern, keyword) {
+			lostPattern = append(lostPattern, keyword)
+		}
+		return converted, err
 	})
+	if err != nil {
+		return err
+	}
+	// A child that is located elsewhere may be absent there.
+	maps.DeleteFunc(out, func(_ string, value any) bool { return value == nil })
+	if l.member("discriminator").value != nil {
+		c.discriminate(l, out)
+	}
+	for _, keyword := range lostPattern {
+		loosen(out, keyword)
+	}
+	return nil
 }
 
 func (c *conversion) convertRef(l located, ref string, out map[string]any, readOnly []string) error {
-	target, address, err := c.documents.resolve(l.in, ref)
+	target, address, err := c.documents.resolve(l, ref)
 	if err != nil {
 		return err
 	}
@@ -118,7 +143,7 @@ func (c *conversion) convertRef(l located, ref string, out map[string]any, readO
 	readOnlyHere := func(name string) bool { return slices.Contains(readOnly, name) && !slices.Contains(own, name) }
 	if slices.ContainsFunc(c.required(target), readOnlyHere) {
 		address += "#" + strings.Join(slices.Compact(slices.Sorted(slices.Values(readOnly))), ",")
-		target = located{withReadOnly(target.value, readOnly), target.in}
+		target = target.with(withReadOnly(target, readOnly))
 	}
 	d := c.converted[address]
 	if d == nil {
@@ -139,7 +164,7 @@ func withReadOnly(schema any, names []string) any {
 
 // nameDefinition uses only the address, so that adding one tool never changes the schema of another.
 func (s *schemas) nameDefinition(address string) string {
-	if name := strings.TrimPrefix(address, s.main.String()+"#/components/schemas/"); !notInToolName.MatchString(name) {
+	if name := strings.TrimPrefix(address, s.main.String()+s.home); !notInToolName.MatchString(name) {
 		return name
 	}
 	file, pointer, _ := strings.Cut(address, "#")
@@ -169,7 +194,7 @@ func (c *conversion) definitions() (map[string]any, error) {
 		if d.err != nil {
 			return nil, d.err
 		}
-		if size += d.size; size > maxSchemaBytes {
+		if size += d.size; size > maxLongSchemaBytes {
 			return nil, errSchemaSize
 		}
 		found[d.name] = d.value
@@ -177,53 +202,6 @@ func (c *conversion) definitions() (map[string]any, error) {
 		c.notes = append(c.notes, d.notes...)
 	}
 	return found, nil
-}
-
-// parts returns a schema and those that a value must fit with it, through $ref and allOf.
-func (s *schemas) parts(l located) []located {
-	parts, seen := []located{l}, map[string]bool{}
-	for i := 0; i < len(parts); i++ {
-		part := parts[i]
-		for _, item := range part.member("allOf").items() {
-			parts = append(parts, part.with(item))
-		}
-		if ref, isRef := part.member("$ref").value.(string); isRef {
-			if target, address, err := s.documents.resolve(part.in, ref); err == nil && !seen[address] {
-				parts, seen[address] = append(parts, target), true
-			}
-		}
-	}
-	return parts
-}
-
-func (s *schemas) hasType(l located, name string) bool {
-	return slices.ContainsFunc(s.parts(l), func(part located) bool {
-		kind := part.member("type")
-		return kind.value == name || slices.Contains(kind.items(), any(name))
-	})
-}
-
-func (s *schemas) required(l located) []string {
-	var names []string
-	for _, part := range s.parts(l) {
-		for _, name := range part.member("required").items() {
-			names = append(names, fmt.Sprint(name))
-		}
-	}
-	return names
-}
-
-func (s *schemas) readOnly(l located) []string {
-	var names []string
-	for _, part := range s.parts(l) {
-		properties, _ := part.member("properties").value.(map[string]any)
-		for name, property := range properties {
-			if slices.ContainsFunc(s.parts(part.with(property)), func(p located) bool { return p.member("readOnly").value == true }) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
 }
 
 func hideProperties(schema map[string]any, names []string) {
@@ -238,39 +216,49 @@ func hideProperties(schema map[string]any, names []string) {
 	}
 }
 
-// modernize writes OpenAPI 3.0's own keywords as 2020-12 has them. Documents that say 3.1 often keep them too.
-func modernize(source, out map[string]any) any {
-	for exclusive, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
-		if flag, isFlag := out[exclusive].(bool); isFlag {
-			delete(out, exclusive)
-			if flag && out[bound] != nil {
-				out[exclusive] = out[bound]
-				delete(out, bound)
+// maxLongSchemaBytes bounds the schemas of a tool before their descriptions are shortened.
+const maxLongSchemaBytes = 8 * maxSchemaBytes
+
+var firstSentence = regexp.MustCompile(`(?s)^.*?[.!?](\s|$)|^[^\n]*`)
+
+// shortenSchema cuts the descriptions in a schema that is past the limit to one sentence, or else drops them.
+func (t *tool) shortenSchema() error {
+	schema, err := canon.Decode(t.InputSchema)
+	if err != nil {
+		return err
+	}
+	for _, keep := range []bool{true, false} {
+		walkSchema(schema, func(node map[string]any) {
+			text, _ := node["description"].(string)
+			delete(node, "examples")
+			if node["description"] = strings.TrimSpace(firstSentence.FindString(text)); text == "" || !keep {
+				delete(node, "description")
 			}
+		})
+		if t.InputSchema, err = json.Marshal(schema); err != nil || len(t.InputSchema) <= maxSchemaBytes {
+			break
 		}
 	}
-	if _, isList := out["examples"].([]any); !isList {
-		delete(out, "examples")
-		if source["example"] != nil {
-			out["examples"] = []any{source["example"]}
-		}
+	t.notef("the descriptions in its schema are shortened, to fit the limit of %d KiB", maxSchemaBytes>>10)
+	return err
+}
+
+// walkSchema visits a JSON Schema and all that it holds.
+func walkSchema(value any, visit func(map[string]any)) {
+	schema, isObject := value.(map[string]any)
+	if !isObject {
+		return
 	}
-	// kubectl apply drops a member that is null.
-	if value, has := source["const"]; has && value == nil {
-		out["enum"] = []any{nil}
+	visit(schema)
+	descend := func(_ string, child any) (any, error) {
+		walkSchema(child, visit)
+		return child, nil
 	}
-	if source["nullable"] != true {
-		return out
+	// descend returns no error.
+	_ = mapSubschemas(schema, tree{}, descend)
+	for _, keyword := range []string{"$defs", "definitions", "dependencies"} {
+		_ = mapSubschemas(tree{"properties": schema[keyword]}, tree{}, descend)
 	}
-	kind, typed := out["type"].(string)
-	if !typed || out["allOf"] != nil || out["oneOf"] != nil || out["anyOf"] != nil || out["$ref"] != nil {
-		return map[string]any{"anyOf": []any{out, map[string]any{"type": "null"}}}
-	}
-	out["type"] = []any{kind, "null"}
-	if values, ok := out["enum"].([]any); ok && !slices.Contains(values, nil) {
-		out["enum"] = append(slices.Clone(values), nil)
-	}
-	return out
 }
 
 // noteRounding names the numbers that Kubernetes, which holds each in 64 bits, will change.
@@ -303,7 +291,7 @@ var (
 	// schemaKeywords hold a schema or a list of them, and schemaMapKeywords hold schemas by name.
 	schemaKeywords = []string{
 		"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "contains",
-		"additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties",
+		"additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties", "additionalItems", "contentSchema",
 	}
 	schemaMapKeywords = []string{"properties", "patternProperties", "dependentSchemas"}
 )
@@ -337,14 +325,4 @@ func mapSubschemas(source, out map[string]any, change func(keyword string, child
 		}
 	}
 	return err
-}
-
-// dropPattern removes a pattern that is not RE2, such as one that looks ahead, and says so.
-func dropPattern(schema map[string]any) string {
-	pattern, _ := schema["pattern"].(string)
-	if _, err := regexp.Compile(pattern); err == nil {
-		return ""
-	}
-	delete(schema, "pattern")
-	return fmt.Sprintf("the pattern %.60q is not RE2, so it is left to the service to check", pattern)
 }

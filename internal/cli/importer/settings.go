@@ -2,36 +2,36 @@ package importer
 
 import (
 	"cmp"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"regexp"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/cli/manifest"
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-// lockFile has an extension that kubectl apply passes over.
-const lockFile = "import.lock"
-
 // Settings are the choices that a directory remembers from one import to the next.
 type Settings struct {
-	// Name is that of the Release, the pack and the adapter.
+	// Name is that of the Release and the pack.
 	Name string `json:"name"`
+	// Source tells a directory's sources apart. It is empty for the one that goes by Name.
+	Source string `json:"source,omitempty"`
+	// Location is where import read the source, unless that is a Stdio server.
+	Location string `json:"location,omitempty"`
+	Stdio    *Stdio `json:"stdio,omitempty"`
 	// URL is where pods reach the service, if the source does not say or says otherwise.
 	URL     string   `json:"url,omitempty"`
 	Include []string `json:"include,omitempty"`
 	Exclude []string `json:"exclude,omitempty"`
 	// Errors say how the service reports an error, beyond what its protocol says.
 	Errors []string `json:"errors,omitempty"`
+	// Fixed holds NAME=VALUE for the parameters that the agent does not choose.
+	Fixed []string `json:"fixed,omitempty"`
+	// Slashes names the arguments of paths that may hold a slash.
+	Slashes []string `json:"slashes,omitempty"`
 	// CredentialEnv names the variable that holds the credential, which itself is never kept.
 	CredentialEnv    string           `json:"credentialEnv,omitempty"`
 	CredentialHeader string           `json:"credentialHeader,omitempty"`
@@ -52,8 +52,10 @@ func (s Settings) Or(others Settings) Settings {
 		return list
 	}
 	return Settings{
+		Source: cmp.Or(s.Source, others.Source), Location: s.Location, Stdio: s.Stdio.or(others.Stdio),
 		Name: cmp.Or(s.Name, others.Name), URL: cmp.Or(s.URL, others.URL),
 		Include: or(s.Include, others.Include), Exclude: or(s.Exclude, others.Exclude), Errors: or(s.Errors, others.Errors),
+		Fixed: or(s.Fixed, others.Fixed), Slashes: or(s.Slashes, others.Slashes),
 		CredentialEnv: cmp.Or(s.CredentialEnv, others.CredentialEnv), CredentialHeader: cmp.Or(s.CredentialHeader, others.CredentialHeader),
 		CABundle:  cmp.Or(s.CABundle, others.CABundle),
 		Approvers: or(s.Approvers, others.Approvers), ApproverGroups: or(s.ApproverGroups, others.ApproverGroups),
@@ -82,11 +84,11 @@ func (s Settings) Check() error {
 		}
 	}
 	_, err := s.errorRules()
-	return err
+	return errors.Join(err, s.checkSource(), s.checkStdio())
 }
 
 // SecretName names the Secret that holds the service's credentials.
-func (s Settings) SecretName() string { return s.Name + "-credential" }
+func (s Settings) SecretName() string { return s.Prefix() + "-credential" }
 
 // Certificates returns those in a PEM file, and leaves out any private key.
 func Certificates(file []byte) (string, error) {
@@ -113,51 +115,4 @@ func (s Settings) connection(sourceURL string) spec.Connection {
 		connection.Credential = s.credential("credential", s.CredentialHeader)
 	}
 	return connection
-}
-
-// lock is what the last import generated. Any difference between it and the files is an edit by the user.
-type lock struct {
-	Settings Settings  `json:"settings"`
-	Type     string    `json:"type"`
-	Created  time.Time `json:"created"`
-	// Objects holds by kind all that import merges into, apart from the Capabilities.
-	Objects map[string]json.RawMessage `json:"objects"`
-	Tools   map[string]lockedTool      `json:"tools"`
-	// Examples are those of a pack in the short form.
-	Examples *examples `json:"examples,omitempty"`
-}
-
-type lockedTool struct {
-	Key      string          `json:"key"`
-	Declared declaration     `json:"declared,omitempty"`
-	Base     json.RawMessage `json:"base,omitempty"`
-	// Retired is the last version of a tool that is gone, so that it gets a higher one if it comes back.
-	Retired string `json:"retired,omitempty"`
-	// Edits are what the user had changed in a tool that is gone, to remind them if it comes back.
-	Edits []string `json:"edits,omitempty"`
-}
-
-func readLock(dir string) (lock, error) {
-	var last lock
-	file, err := os.Open(filepath.Join(dir, lockFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return last, nil
-	} else if err != nil {
-		return last, err
-	}
-	defer file.Close()
-	text, err := manifest.ReadText(file)
-	if err == nil {
-		err = json.Unmarshal(text, &last)
-	}
-	if err != nil {
-		return last, fmt.Errorf("%s is damaged (%w); restore it, or import into another directory", file.Name(), err)
-	}
-	return last, nil
-}
-
-// LastSettings returns those of the last import into a directory, if there was one.
-func LastSettings(dir string) (Settings, error) {
-	last, err := readLock(dir)
-	return last.Settings, err
 }

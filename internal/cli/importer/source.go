@@ -57,7 +57,12 @@ type tool struct {
 	name     string
 	declared declaration
 	notes    []string
-	loaded   *pack.Capability
+	hints    map[hint][]string
+	// used lists the values of --fixed and --slashes that apply to the tool.
+	used   []string
+	loaded *pack.Capability
+	// lastImport is the Capability that the last import generated, if it did.
+	lastImport json.RawMessage
 }
 
 // declaration is what --read or --write said of a tool.
@@ -120,6 +125,7 @@ func nameTools(listings []listing, known map[string]lockedTool) []*tool {
 			suffix := "_" + digest[len(digest)-8:]
 			claim(t, cmp.Or(name[:min(len(name), maxToolName-len(suffix))], "tool")+suffix)
 		}
+		t.lastImport = known[t.name].Base
 		// A new operation that reuses a name must not inherit --read from the old one.
 		if locked := known[t.name]; (locked.Base != nil && locked.Key == t.key) || locked.Declared == declaredWrite {
 			t.declared = locked.Declared
@@ -144,13 +150,18 @@ func declare(tools []*tool, names []string, as declaration) error {
 	return nil
 }
 
-// matcher reports whether any of the patterns, in which * stands for any text, matches a tool.
-func matcher(patterns []string) func(*tool) bool {
+// globs returns the regular expression for patterns in which * stands for any text.
+func globs(patterns []string) string {
 	quoted := make([]string, len(patterns))
 	for i, pattern := range patterns {
 		quoted[i] = strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?")), `\*`, ".*")
 	}
-	expression := regexp.MustCompile("(?s)^(?:" + strings.Join(quoted, "|") + ")$")
+	return "^(?:" + strings.Join(quoted, "|") + ")$"
+}
+
+// matcher reports whether any of the patterns, in which * stands for any text, matches a tool.
+func matcher(patterns []string) func(*tool) bool {
+	expression := regexp.MustCompile("(?s)" + globs(patterns))
 	return func(t *tool) bool {
 		return len(patterns) > 0 && (expression.MatchString(t.name) || slices.ContainsFunc(t.labels, expression.MatchString))
 	}
@@ -158,7 +169,7 @@ func matcher(patterns []string) func(*tool) bool {
 
 // chooseTools defines the tools that the settings ask for, and reports those that Writ cannot call.
 func (p *Plan) chooseTools(source Source, request Request) ([]*tool, error) {
-	all := nameTools(source.listings(), p.last.Tools)
+	all := p.nameTools(source.listings())
 	if err := errors.Join(declare(all, request.Read, declaredRead), declare(all, request.Write, declaredWrite)); err != nil {
 		return nil, err
 	}
@@ -171,6 +182,7 @@ func (p *Plan) chooseTools(source Source, request Request) ([]*tool, error) {
 	}
 	included, excluded := matcher(p.Settings.Include), matcher(p.Settings.Exclude)
 	var tools []*tool
+	room := maxTools - len(p.otherCapabilities())
 	for _, t := range all {
 		if excluded(t) || (len(p.Settings.Include) > 0 && !included(t)) {
 			continue
@@ -183,9 +195,9 @@ func (p *Plan) chooseTools(source Source, request Request) ([]*tool, error) {
 				t.key, err, t.name)
 		case err != nil:
 			p.Skipped = append(p.Skipped, Note{t.key, err.Error()})
-		case len(tools) == maxTools:
-			return nil, fmt.Errorf("the source has %d tools, and a Release holds at most %d; choose some with --include or --exclude",
-				len(all), maxTools)
+		case len(tools) >= room:
+			return nil, fmt.Errorf("the source has %d tools, and the Release has room for %d; choose some with --include or --exclude",
+				len(all), room)
 		default:
 			tools = append(tools, t)
 		}
@@ -198,7 +210,8 @@ func (p *Plan) chooseTools(source Source, request Request) ([]*tool, error) {
 		}
 		return nil, errors.New(strings.Join(lines, "\n"))
 	}
-	return tools, nil
+	p.addHints(tools)
+	return tools, p.Settings.checkUsed(tools)
 }
 
 func (t *tool) load(source Source, s Settings, rules []errorRule) error {
@@ -208,7 +221,7 @@ func (t *tool) load(source Source, s Settings, rules []errorRule) error {
 	if len(t.InputSchema)+len(t.OutputSchema) > maxSchemaBytes {
 		return errSchemaSize
 	}
-	t.ID, t.Version, t.Tool = s.Name+"."+t.name, firstVersion, t.name
+	t.ID, t.Version, t.Tool = s.Prefix()+"."+t.name, firstVersion, t.name
 	t.Risk = spec.ActionRisk{
 		Effect: "external_state", Authority: "service", Reversibility: "irreversible", Interaction: "api", DataScope: "CONFIDENTIAL",
 	}
