@@ -76,3 +76,16 @@ func TestNothingIsClaimedWithoutItsCredential(t *testing.T) {
 	desk.Cluster.NoSecret = nil
 	agent.Refund("o1", 1200, "k", spec.Allow)
 }
+
+func TestAnOlderGatewayGetsNoRequestThatItWouldMisread(t *testing.T) {
+	t.Parallel()
+	const get = "method: GET"
+	for _, field := range []string{"fixed: {v: 1}", "accept: text/csv", "encoding: {order: {style: label}}", "cookies: {c: order}"} {
+		desk := servicestest.New(t, get, get+", "+field)
+		agent := desk.Open("u1")
+		agent.Look("o1")
+		desk.Gateway.Features = nil
+		_, err := agent.Try(agent.Request("orders.get", `{"order":"o1"}`), spec.Result{})
+		servicestest.WantRefusal(t, err, sessions.CodeGatewayTooOld)
+	}
+}
