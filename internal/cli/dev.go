@@ -17,22 +17,27 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
-	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/dev"
 	"github.com/writ-dev/writ/internal/gateway"
+	"github.com/writ-dev/writ/internal/gateway/bridge"
 )
 
 // devSession is one use of kubectl writ dev.
 type devSession struct {
 	env
-	dir, listen, url, release string
-	transcripts, cases        string
-	recursive                 bool
+	dir, listen, release string
+	transcripts, cases   string
+	recursive, trust     bool
+	// urlFlags are the values of --url, and urls has them by source.
+	urlFlags []string
+	urls     map[string]string
+	// bridges are those of the stdio servers, by stdioServer.key. They are nil once the session has ended.
+	bridgesMutex sync.Mutex
+	bridges      map[string]*bridge.Local
 }
 
 func devCommand(e env) *cobra.Command {
-	d := &devSession{env: e}
+	d := &devSession{env: e, bridges: map[string]*bridge.Local{}}
 	cmd := &cobra.Command{
 		Use:   "dev DIR",
 		Short: "Serve a directory's Release on this machine, and show each decision",
@@ -42,7 +47,10 @@ reloads when a file is saved. Promotion gates and containment do not apply.
 
 A credential comes from the variable WRIT_SECRET_<NAME>_<KEY>, such as
 WRIT_SECRET_SHOP_TOKEN for the key token of the Secret shop, or else from a
-Secret among the files. With neither, calls go out without it.`,
+Secret among the files. With neither, calls go out without it.
+
+It starts the stdio servers that you imported on this machine. For a directory
+that comes from elsewhere, it shows their commands and needs --trust.`,
 		Example: `  kubectl writ dev tickets --url http://127.0.0.1:3001/mcp
   kubectl writ dev tickets --transcripts seen.jsonl --cases seen.yaml`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -58,7 +66,8 @@ Secret among the files. With neither, calls go out without it.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&d.listen, "listen", "127.0.0.1:7411", "The loopback address to serve on")
-	flags.StringVar(&d.url, "url", "", "Send calls to this URL instead of each Capability's")
+	flags.StringArrayVar(&d.urlFlags, "url", nil, "Send calls to this URL instead of each Capability's; SOURCE=URL is for one source")
+	flags.BoolVar(&d.trust, "trust", false, "Run the commands of the directory's stdio servers, now and until they change")
 	flags.StringVar(&d.release, "release", "", "The Release to serve, if the directory has several")
 	flags.StringVar(&d.transcripts, "transcripts", "", "On exit, write the conversations to this file, for simulate")
 	flags.StringVar(&d.cases, "cases", "", "On exit, write the decisions to this file, as cases for the pack")
@@ -77,10 +86,13 @@ func (d *devSession) run(ctx context.Context) (err error) {
 		return err
 	}
 	loaded := d.snapshot()
+	defer d.stopAllServers()
 	config, err := d.load(ctx)
 	if err != nil {
 		return err
 	}
+	// It was given for the commands as they are now, and not for what a later edit or pull may bring.
+	d.trust = false
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", d.listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
@@ -139,8 +151,8 @@ func (d *devSession) checkFlags() error {
 		return fmt.Errorf("--listen is %q; it must be a loopback address and a port, such as 127.0.0.1:7411, "+
 			"since whoever connects can use the tools", d.listen)
 	}
-	if faults := pack.CheckConnection(spec.Connection{URL: d.url}); d.url != "" && len(faults) > 0 {
-		return fmt.Errorf("--url %s", faults[0].Message)
+	if d.urls, err = parseURLs(d.urlFlags); err != nil {
+		return err
 	}
 	if d.cases != "" && d.cases == d.transcripts {
 		return errors.New("--cases and --transcripts name the same file; give each its own")

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,7 +25,8 @@ type devConfig struct {
 	// objects are those of the files, as they apply on a laptop.
 	objects []manifest.Object
 	// notes say where calls go, and with which credentials.
-	notes []string
+	notes   []string
+	servers []stdioServer
 }
 
 // load reads the directory. It fails for any error that lint finds, other than in a case: while a rule is being
@@ -48,16 +49,32 @@ func (d *devSession) load(ctx context.Context) (*devConfig, error) {
 	if err := config.resolve(release, all); err != nil {
 		return nil, err
 	}
-	if d.url != "" {
-		redirect(config.Connections, d.url)
+	return config, d.connectTools(config, release, objects)
+}
+
+// connectTools works out where each Capability's calls go, and with which credential.
+func (d *devSession) connectTools(config *devConfig, release *checked, objects []manifest.Object) (err error) {
+	dir := filepath.Dir(release.File)
+	secrets := dev.Secrets{Getenv: os.Getenv}
+	if secrets.Redirected, config.servers, err = d.route(dir, config.Connections); err != nil {
+		return err
 	}
-	secrets := dev.Secrets{Getenv: os.Getenv, Redirected: d.url != ""}
+	// A stdio server's bridge has a credential of its own here.
+	all := maps.Clone(config.Connections)
+	for _, server := range config.servers {
+		for _, id := range server.ids {
+			delete(config.Connections, id)
+		}
+	}
 	if secrets.Manifests, err = secretsBeside(release, objects); err != nil {
-		return nil, err
+		return err
 	}
 	notes, err := secrets.Resolve(&config.Config)
+	if err != nil {
+		return err
+	}
 	config.notes = append(config.describe(), notes...)
-	return config, err
+	return d.startServers(dir, config, all)
 }
 
 // onLaptop removes what only a cluster can provide or enforce, and the digests that each edit would break.
@@ -143,26 +160,6 @@ func (c *devConfig) resolve(release *checked, all []*checked) error {
 	return errors.Join(missing...)
 }
 
-// redirect replaces each connection's URL. One URL cannot stand for several paths, so if it has none, they stay.
-func redirect(connections map[string]spec.Connection, address string) {
-	pathOf := func(address string) string {
-		parsed, _ := url.Parse(address) // CheckConnection has passed it.
-		return strings.TrimSuffix(parsed.EscapedPath(), "/")
-	}
-	paths := map[string]bool{}
-	for _, connection := range connections {
-		paths[pathOf(connection.URL)] = true
-	}
-	for id, connection := range connections {
-		replacement := address
-		if len(paths) > 1 && pathOf(address) == "" {
-			replacement = strings.TrimSuffix(address, "/") + pathOf(connection.URL)
-		}
-		connection.URL = replacement
-		connections[id] = connection
-	}
-}
-
 func secretsBeside(release *checked, objects []manifest.Object) (map[string]corev1.Secret, error) {
 	secrets := map[string]corev1.Secret{}
 	for _, object := range objects {
@@ -179,12 +176,14 @@ func secretsBeside(release *checked, objects []manifest.Object) (map[string]core
 	return secrets, nil
 }
 
-func (c *devConfig) describe() []string {
+func (c *devConfig) describe() (notes []string) {
 	urls := map[string]bool{}
 	for _, connection := range c.Connections {
 		urls[connection.URL] = true
 	}
-	notes := []string{"Calls go to " + strings.Join(slices.Sorted(maps.Keys(urls)), ", ") + "."}
+	if len(urls) > 0 {
+		notes = append(notes, "Calls go to "+strings.Join(slices.Sorted(maps.Keys(urls)), ", ")+".")
+	}
 	if c.Identity != nil {
 		notes = append(notes, "A call has a user only if it carries a token from "+c.Identity.Issuer+".")
 	}

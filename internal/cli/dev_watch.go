@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/writ-dev/writ/internal/cli/importer"
 	"github.com/writ-dev/writ/internal/dev"
 )
 
@@ -20,6 +22,11 @@ func (d *devSession) snapshot() string {
 	paths, err := expand(d.dir, d.recursive)
 	var text strings.Builder
 	fmt.Fprintln(&text, err)
+	for _, path := range paths {
+		if lock := filepath.Join(filepath.Dir(path), importer.LockFile); !slices.Contains(paths, lock) {
+			paths = append(paths, lock)
+		}
+	}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil {
 			fmt.Fprintln(&text, path, info.Size(), info.Mode(), info.ModTime().UnixNano())
@@ -56,6 +63,7 @@ func (d *devSession) watch(ctx context.Context, server *dev.Server, serving *dev
 		if err != nil {
 			return fmt.Errorf("reloading %s: %w", d.dir, err)
 		}
+		d.stopServers(next.servers)
 		fmt.Fprintf(d.out, "%s  Reloaded %s.\n", d.now().Format(time.TimeOnly), next.Pin.Pack.Version)
 		if ended != (dev.Ended{}) {
 			fmt.Fprintf(d.out, "          That ended %s and %s. The new rules decide those calls afresh.\n",

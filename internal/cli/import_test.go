@@ -143,7 +143,7 @@ func TestImportMCPTranscript(t *testing.T) {
 	s.run(command)
 	s.show("tickets/capabilities.yaml")
 	s.run("lint --strict tickets")
-	s.run("import openapi openapi.yaml tickets")
+	s.run("import openapi openapi.yaml tickets --source tickets")
 	paths, _ := filepath.Glob("tickets/*")
 	for _, path := range paths {
 		if strings.Contains(readText(t, path), "token-of-the-tickets") {

@@ -74,6 +74,8 @@ var (
 	Pods               = Resource[corev1.Pod]{namespaced(corev1.SchemeGroupVersion, "pods")}
 	ValidatingWebhooks = Resource[struct{}]{global(admissionv1.SchemeGroupVersion, "validatingwebhookconfigurations")}
 	MutatingWebhooks   = Resource[struct{}]{global(admissionv1.SchemeGroupVersion, "mutatingwebhookconfigurations")}
+	// Injection is MutatingWebhooks with their content, which says where the manager is.
+	Injection = Resource[admissionv1.MutatingWebhookConfiguration]{MutatingWebhooks.endpoint}
 )
 
 // The types of the actions that callers choose between.

@@ -21,8 +21,8 @@ type Secrets struct {
 	Manifests map[string]corev1.Secret
 	// Getenv reads the environment, which has priority.
 	Getenv func(string) string
-	// Redirected says that the user chose the connections' URL, so a Secret need not list its origin.
-	Redirected bool
+	// Redirected holds the ids of the Capabilities whose URL the user chose, so that a Secret need not list its origin.
+	Redirected map[string]bool
 }
 
 // SecretVariable returns the name of the environment variable for one key of a Secret.
@@ -44,7 +44,7 @@ func (s Secrets) Resolve(config *Config) (notes []string, _ error) {
 		refs := secretRefs(connection)
 		absent := map[string]bool{}
 		for _, ref := range refs {
-			value, err := s.find(ref, connection)
+			value, err := s.find(ref, connection, s.Redirected[id])
 			if err != nil {
 				return nil, err
 			}
@@ -84,7 +84,7 @@ func secretRefs(connection spec.Connection) (refs []spec.SecretKeyRef) {
 	return refs
 }
 
-func (s Secrets) find(ref spec.SecretKeyRef, connection spec.Connection) (string, error) {
+func (s Secrets) find(ref spec.SecretKeyRef, connection spec.Connection, redirected bool) (string, error) {
 	clean := func(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")) }
 	if value := clean(s.Getenv(SecretVariable(ref))); value != "" {
 		return value, nil
@@ -99,7 +99,7 @@ func (s Secrets) find(ref spec.SecretKeyRef, connection spec.Connection) (string
 		return clean(value), nil
 	}
 	var addresses []string
-	if !s.Redirected {
+	if !redirected {
 		addresses = append(addresses, connection.URL)
 	}
 	if oauth := connection.OAuth(); oauth != nil {

@@ -88,7 +88,9 @@ func (m *merger) mergeMembers(path string, base any, next, user *yaml.Node) bool
 	baseMembers, baseOK := baseMembersOf(base, next.Kind)
 	nextMembers, nextOK := membersOf(next)
 	userMembers, userOK := membersOf(user)
-	if next.Kind != user.Kind || !baseOK || !nextOK || !userOK {
+	// A container's arguments mean something only in their order.
+	isOrdered := next.Kind == yaml.SequenceNode && (strings.HasSuffix(path, ".command") || strings.HasSuffix(path, ".args"))
+	if next.Kind != user.Kind || isOrdered || !baseOK || !nextOK || !userOK {
 		return false
 	}
 	pending := map[string]*yaml.Node{}
@@ -177,7 +179,7 @@ func itemName(item any) string {
 func (m *merger) update(base json.RawMessage, next, user *document) (bool, error) {
 	last, err := canon.Decode(base)
 	if err != nil {
-		return false, fmt.Errorf("%s is damaged (%w); restore it", lockFile, err)
+		return false, fmt.Errorf("%s is damaged (%w); restore it", LockFile, err)
 	}
 	m.merge("", last, find(next.node), find(user.node))
 	if len(m.applied) == 0 {
@@ -190,7 +192,7 @@ func (m *merger) update(base json.RawMessage, next, user *document) (bool, error
 func editsOf(base json.RawMessage, user *document) ([]string, error) {
 	generated, err := manifest.Node(base)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w); restore it", lockFile, err)
+		return nil, fmt.Errorf("%s is damaged (%w); restore it", LockFile, err)
 	}
 	var m merger
 	m.merge("", valueOf(find(generated)), find(user.node), find(generated))

@@ -19,8 +19,12 @@ func (p *Plan) keepsDocument() bool {
 	return p.last.Objects[kindPack] != nil && user != nil && user.object.Pack != nil && len(user.object.Pack.Document) > 0
 }
 
-// updateShortPack writes a pack only on the first import. After that it is the user's.
+// updateShortPack writes a pack only on the first import. After that it is the user's. Its examples follow the first source.
 func (p *Plan) updateShortPack(next *document, examples examples) error {
+	if !p.isFirstSource() {
+		p.next.Examples = p.last.Examples
+		return nil
+	}
 	if p.next.Examples = &examples; p.First {
 		return p.update(nil, next)
 	}
@@ -79,12 +83,14 @@ func Generated(dir string, objects []manifest.Object) (entries versions.Entries,
 		return nil, err
 	}
 	bases := []json.RawMessage{last.Objects[kindPack]}
-	for _, tool := range last.Tools {
-		bases = append(bases, tool.Base)
+	for _, source := range last.sources() {
+		for _, tool := range source.Tools {
+			bases = append(bases, tool.Base)
+		}
 	}
 	current := versions.EntriesOf(objects)
 	for _, base := range bases {
-		generated, err := manifest.Read(lockFile, strings.NewReader(string(base)))
+		generated, err := manifest.Read(LockFile, strings.NewReader(string(base)))
 		if err != nil {
 			return nil, fmt.Errorf("%w; restore it", err)
 		}

@@ -37,8 +37,10 @@ type Request struct {
 // Plan is an import that has been worked out and checked, and not yet written.
 type Plan struct {
 	Settings Settings
-	// First is set if the directory held no import.
-	First   bool
+	// First is set if the directory held no import, and NewSource if it held none of this source.
+	First, NewSource bool
+	// Sources counts those that the directory will hold.
+	Sources int
 	Changes []Change
 	// Skipped are the operations that Writ cannot call.
 	Skipped, Notes []Note
@@ -54,7 +56,10 @@ type Plan struct {
 	PinField, ReleaseFile string
 	// ServerSide says that the pack is too large for client-side apply.
 	ServerSide bool
+	Cost       Cost
 
+	// stored is the directory's lock. last and next have this source in the place of the first.
+	stored     lock
 	last, next lock
 	dir        *directory
 	index      map[string]*document
@@ -77,11 +82,12 @@ type Change struct {
 
 // NewPlan works out an import. It writes nothing.
 func NewPlan(ctx context.Context, source Source, request Request) (*Plan, error) {
-	last, err := readLock(request.Dir)
+	stored, err := readLock(request.Dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Settings: request.Settings, First: last.Type == "", last: last}
+	last := stored.withFirst(stored.source(request.Settings.Source))
+	p := &Plan{Settings: request.Settings, First: stored.Type == "", NewSource: last.Type == "", stored: stored, last: last}
 	p.next = lock{
 		Settings: p.Settings, Type: source.adapterType(), Created: cmp.Or(last.Created, request.Now.UTC().Truncate(time.Second)),
 		Objects: map[string]json.RawMessage{}, Tools: map[string]lockedTool{},
@@ -89,28 +95,35 @@ func NewPlan(ctx context.Context, source Source, request Request) (*Plan, error)
 	if err := p.checkRequest(request); err != nil {
 		return nil, err
 	}
+	if p.dir, err = readDirectory(request.Dir); err != nil {
+		return nil, err
+	}
+	if p.index = indexDocuments(p.dir.documents); p.keepsDocument() && !p.isFirstSource() {
+		return nil, fmt.Errorf("the pack in %s has a document, which import keeps up for one source only; "+
+			"replace it with a pack in the short form, or import into another directory", request.Dir)
+	}
 	tools, err := p.chooseTools(source, request)
 	if err != nil {
 		return nil, err
 	}
-	if p.dir, err = readDirectory(request.Dir); err != nil {
+	if err := p.updateTools(tools); err != nil {
 		return nil, err
 	}
-	p.index = indexDocuments(p.dir.documents)
-	if err := p.updateTools(tools); err != nil {
+	if err := p.updateWorkload(); err != nil {
 		return nil, err
 	}
 	if last := p.last.Examples; last != nil {
 		// The starter's case keeps its tool while it can, since another case needs another version of the pack.
 		tools = preferring(tools, func(t *tool) bool { return t.name == last.CaseTool })
 	}
-	if err := p.updateStarter(newStarter(p.next, tools, p.keepsDocument())); err != nil {
+	if err := p.updateStarter(newStarter(p.next, tools, p.otherCapabilities(), p.keepsDocument())); err != nil {
 		return nil, err
 	}
 	if err := p.pin(); err != nil {
 		return nil, err
 	}
 	p.runCases(ctx)
+	p.Cost = costOf(p.Pin, tools)
 	return p, p.stage()
 }
 
@@ -129,9 +142,13 @@ func (p *Plan) runCases(ctx context.Context) {
 }
 
 func (p *Plan) checkRequest(request Request) error {
-	if !p.First && (p.last.Type != p.next.Type || p.last.Settings.Name != p.Settings.Name) {
-		return fmt.Errorf("%s holds the %s import %s; give another source a directory of its own",
-			request.Dir, p.last.Type, p.last.Settings.Name)
+	if name := p.stored.Settings.Name; !p.First && name != p.Settings.Name {
+		return fmt.Errorf("%s holds the Release %s; leave out --name, which names the Release, and name a source with --source",
+			request.Dir, name)
+	}
+	if !p.NewSource && p.last.Type != p.next.Type {
+		return fmt.Errorf("the source %s in %s is of the type %s; give this one another name with --source",
+			p.Settings.SourceName(), request.Dir, p.last.Type)
 	}
 	for _, name := range request.Read {
 		if slices.Contains(request.Write, name) {
@@ -142,7 +159,9 @@ func (p *Plan) checkRequest(request Request) error {
 }
 
 func (p *Plan) stage() error {
-	text, err := json.MarshalIndent(p.next, "", " ")
+	next := p.stored.updated(p.next)
+	p.Sources = len(next.sources())
+	text, err := json.MarshalIndent(next, "", " ")
 	if err != nil {
 		return err
 	}
@@ -150,10 +169,10 @@ func (p *Plan) stage() error {
 	if err != nil {
 		return err
 	}
-	p.files = p.dir.changedFiles(map[string]string{lockFile: string(text) + "\n", versions.LockFile: recorded})
+	p.files = p.dir.changedFiles(map[string]string{LockFile: string(text) + "\n", versions.LockFile: recorded})
 	for _, name := range p.Files() {
 		if _, exists := p.dir.before[filepath.Base(name)]; exists && p.First {
-			return fmt.Errorf("%s exists, and %s is not beside it; import into another directory", name, lockFile)
+			return fmt.Errorf("%s exists, and %s is not beside it; import into another directory", name, LockFile)
 		}
 	}
 	return nil
@@ -195,7 +214,7 @@ func (p *Plan) updateTools(tools []*tool) error {
 		if last.Base != nil && jsonEqual(last.Base, locked.Base) {
 			continue
 		}
-		next, err := capabilityDocument(object)
+		next, err := capabilityDocument(p.fileName("capabilities"), object)
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.key, err)
 		}
@@ -249,7 +268,7 @@ func (p *Plan) addToolNotes(t *tool, changed bool) {
 func (p *Plan) retire(name string) (err error) {
 	last := p.last.Tools[name]
 	retired := lockedTool{Key: last.Key, Declared: last.Declared, Retired: cmp.Or(last.Retired, firstVersion), Edits: last.Edits}
-	if d := p.index[kindCapability+" "+p.Settings.Name+"."+name]; d != nil && last.Base != nil {
+	if d := p.index[kindCapability+" "+p.Settings.Prefix()+"."+name]; d != nil && last.Base != nil {
 		_, retired.Retired = d.identity()
 		if retired.Edits, err = editsOf(last.Base, d); err != nil {
 			return err

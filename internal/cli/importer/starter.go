@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"text/template"
 	"time"
@@ -41,7 +42,8 @@ type sampleCall struct{ ID, Name, Args, Result string }
 // sampleID is the id in a result that has no schema.
 const sampleID = "example"
 
-func newStarter(next lock, tools []*tool, hasDocument bool) starter {
+// newStarter takes the Capabilities of the directory's other sources too, since one Release contains the agent for all.
+func newStarter(next lock, tools []*tool, others []spec.Capability, hasDocument bool) starter {
 	s := starter{
 		Settings: next.Settings, Type: next.Type, Created: next.Created.Format(time.RFC3339), Tools: tools, HasDocument: hasDocument,
 	}
@@ -49,21 +51,22 @@ func newStarter(next lock, tools []*tool, hasDocument bool) starter {
 		call := &s.Read
 		if t.Risk.IsWrite() {
 			call, s.Writes = &s.Write, true
-			// With no credential to keep from the agent, only the network can keep it from the service.
-			if s.Containment == "" && t.Connection.Credential == nil {
-				s.Containment = spec.ContainmentNetwork
-			}
 		}
 		if *call == nil {
 			*call = t.sampleCall(hasDocument)
 		}
 	}
-	if s.Containment == "" && len(s.AllowedHosts) > 0 {
+	// With no credential to keep from the agent, only the network can keep it from the service.
+	unprotected := slices.ContainsFunc(others, Unprotected) || slices.ContainsFunc(tools, func(t *tool) bool { return Unprotected(t.Capability) })
+	if s.Containment == "" && (unprotected || len(s.AllowedHosts) > 0) {
 		s.Containment = spec.ContainmentNetwork
 	}
 	s.Containment, s.Examples = s.Containment.Effective(), newExamples(tools, s.Read, s.Write)
 	return s
 }
+
+// Unprotected reports whether a Capability is a write that the agent could make without Writ.
+func Unprotected(c spec.Capability) bool { return c.Risk.IsWrite() && !c.Connection.HasCredential() }
 
 // sampleCall returns nil if no small arguments and result could be made up.
 func (t *tool) sampleCall(hasDocument bool) *sampleCall {
@@ -120,7 +123,7 @@ func (t *tool) object() (json.RawMessage, error) {
 		v1alpha1.GroupVersion, kindCapability, name, capability), err
 }
 
-func capabilityDocument(object json.RawMessage) (*document, error) {
+func capabilityDocument(file string, object json.RawMessage) (*document, error) {
 	node, err := manifest.Node(object)
 	if err != nil {
 		return nil, err
@@ -133,6 +136,6 @@ func capabilityDocument(object json.RawMessage) (*document, error) {
 			}
 		}
 	}
-	d := &document{file: "capabilities.yaml", node: node}
+	d := &document{file: file, node: node}
 	return d, d.reformat()
 }
