@@ -26,7 +26,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 assets=$(hack/tools.sh control-plane)
 helm=$(hack/tools.sh helm)
-hack/build.sh ./hack/login
+hack/build.sh ./hack/login ./test/e2e/probe
 go test -c -o bin/e2e.test ./test/e2e
 # A node keeps an image by its tag, so another build needs another tag.
 version=e2e

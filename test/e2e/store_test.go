@@ -105,8 +105,8 @@ type store struct {
 	credential string
 }
 
-// newStore applies the configuration, and starts no pod.
-func newStore(t testing.TB, podSecurity string) *store {
+// emptyStore is only the namespace.
+func emptyStore(t testing.TB, podSecurity string) *store {
 	t.Helper()
 	s := &store{namespace: namespace{t, "writ-e2e-" + strings.ToLower(rand.Text()[:8])}}
 	must(t, createNamespace(s.name, podSecurity))
@@ -118,6 +118,13 @@ func newStore(t testing.TB, podSecurity string) *store {
 		}
 		s.kubectl("delete", "namespace", s.name, "--wait=false", "--ignore-not-found")
 	})
+	return s
+}
+
+// newStore applies the configuration, and starts no pod.
+func newStore(t testing.TB, podSecurity string) *store {
+	t.Helper()
+	s := emptyStore(t, podSecurity)
 	s.kubectl("apply", "-k", "examples/refund-document")
 	s.kubectl("apply", "-f", "examples/refund/secret.yaml", "-f", "examples/refund/release.yaml")
 	// It keeps the example's credential, since the manager takes a few seconds to see another.

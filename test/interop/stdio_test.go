@@ -1,55 +1,41 @@
 package interop
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os/exec"
-	"sync"
+	"path/filepath"
 	"testing"
 
-	"github.com/writ-dev/writ/internal/gateway/mcpwire"
+	"github.com/writ-dev/writ/internal/gateway/bridge"
 )
 
-// serveStdio starts a stdio server, and returns a URL at which it gets one message at a time, unchanged.
+// serveStdio returns a URL at which a stdio server needs no credential.
 func serveStdio(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
-	in, errIn := cmd.StdinPipe()
-	out, errOut := cmd.StdoutPipe()
-	must(t, errors.Join(errIn, errOut, cmd.Start()))
-	// The end of the test kills it.
-	t.Cleanup(func() { _ = cmd.Wait() })
-	var turn sync.Mutex
-	lines := bufio.NewReader(out)
+	local, err := bridge.Start(bridge.Config{Command: cmd.Args, Dir: cmd.Dir, Env: cmd.Env})
+	must(t, err)
+	target, err := url.Parse(local.URL)
+	must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var request mcpwire.Message
-		body, _ := io.ReadAll(r.Body)
-		if r.Method != http.MethodPost || json.Unmarshal(body, &request) != nil {
-			w.WriteHeader(http.StatusMethodNotAllowed)
-			return
-		}
-		turn.Lock()
-		defer turn.Unlock()
-		fmt.Fprintf(in, "%s\n", bytes.TrimSpace(body))
-		for request.ID != nil {
-			var response mcpwire.Message
-			line, err := lines.ReadBytes('\n')
-			if err != nil {
-				panic(http.ErrAbortHandler)
-			}
-			if json.Unmarshal(line, &response) == nil && bytes.Equal(response.ID, request.ID) {
-				w.Header().Set("Content-Type", "application/json")
-				_, _ = w.Write(line)
-				return
-			}
-		}
-		w.WriteHeader(http.StatusAccepted)
+		r.Header.Set("Authorization", "Bearer "+local.Credential)
+		proxy.ServeHTTP(w, r)
 	}))
-	t.Cleanup(server.Close)
+	t.Cleanup(func() { local.Close(); server.Close() })
 	return server.URL
+}
+
+func TestTheGuideToStdioServers(t *testing.T) {
+	t.Parallel()
+	node := needNode(t).command(t)
+	r := newReader(t, "guides/stdio.md", node.Dir, filepath.Dir(node.Path))
+	r.addresses, r.env = []string{"/tmp/", t.TempDir() + "/"}, append(r.env, "XDG_CONFIG_HOME="+t.TempDir())
+	r.follow("On your machine")
+	r.enter("guide-stdio")
+	r.follow("In a cluster")
+	r.run("kubectl label namespace guide-stdio pod-security.kubernetes.io/warn=restricted")
+	r.run("kubectl apply --warnings-as-errors -f notes/server.yaml")
 }

@@ -26,6 +26,8 @@ const usage = `Usage:
   probe                           wait for SIGTERM
   probe fetch URL [TOKEN [BODY]]  print the answer to a GET, or to a POST of BODY
   probe search PATTERN            print the files of this container, and its processes' environments, that hold PATTERN
+  probe stdio                     be an MCP server on standard input and output
+  probe call TOOL                 print what the gateway answers to a call over MCP
   probe traffic                   refund 1, 2, 3... rupees, until standard input ends
   probe serve [hold]              be a shop that can keep refunds waiting, and a trace collector`
 
@@ -42,6 +44,10 @@ func main() {
 		err = fetch(args[1], args[2], args[3])
 	case "search":
 		err = search(args[1])
+	case "stdio":
+		err = serveStdio()
+	case "call":
+		err = callTool(args[1])
 	case "traffic":
 		err = traffic()
 	case "serve":
