@@ -27,7 +27,7 @@ func (g *Gateway) routeAPI(mux *http.ServeMux) {
 	route(mux, g, "POST /v1/runs", apiRequest.open)
 	route(mux, g, "GET /v1/runs/{run}", forwardScope(uplink.VerbGet))
 	route(mux, g, "GET /v1/runs/{run}/tools", forwardScope(uplink.VerbTools))
-	route(mux, g, "POST /v1/runs/{run}/close", forwardScope(uplink.VerbClose))
+	route(mux, g, "POST /v1/runs/{run}/close", apiRequest.close)
 	route(mux, g, "POST /v1/runs/{run}/calls", apiRequest.callTool)
 	route(mux, g, "POST /v1/runs/{run}/decisions", forwardBody(uplink.VerbDecide))
 	route(mux, g, "POST /v1/runs/{run}/precedents", forwardBody(uplink.VerbPrecedents))

@@ -41,7 +41,8 @@ type Gateway struct {
 	// stopping is closed when the gateway begins to stop, and ends the streams that only listen.
 	stopping chan struct{}
 
-	changes *listChanges
+	changes       *listChanges
+	subscriptions subscriptions
 	// cancels maps the requestKey of each MCP call in flight to its *context.CancelFunc.
 	cancels sync.Map
 	mirrors atomic.Pointer[cachedMirrors]
@@ -70,6 +71,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		g.register(ctx)
 		g.runTasks(ctx)
 	})
+	g.background.Go(func() { g.watchRuns(ctx) })
 	var err error
 	select {
 	case err = <-failed:
@@ -80,6 +82,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	g.log.Info("Stopping once the calls in flight have settled")
 	err = errors.Join(err, server.Shutdown(context.WithoutCancel(ctx)))
 	g.background.Wait()
+	g.sender.Close(ctx)
 	return err
 }
 

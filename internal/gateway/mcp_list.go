@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -20,10 +21,12 @@ const (
 
 type listedTool struct {
 	Name         string          `json:"name"`
+	Title        string          `json:"title,omitempty"`
 	Description  string          `json:"description,omitempty"`
 	InputSchema  json.RawMessage `json:"inputSchema"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 	Annotations  struct {
+		spec.ToolAnnotations
 		ReadOnly bool `json:"readOnlyHint"`
 	} `json:"annotations"`
 }
@@ -79,6 +82,7 @@ func (c *mcpRequest) listTools() (any, error) {
 
 func (c *mcpRequest) listed(tool uplink.Tool) listedTool {
 	listed := listedTool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}
+	listed.Title, listed.Annotations.ToolAnnotations = tool.Title, tool.Annotations
 	listed.Annotations.ReadOnly = !tool.Risk.IsWrite()
 	// Older revisions know only schemas of objects, and their clients refuse a list with any other.
 	var output struct {

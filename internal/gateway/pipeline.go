@@ -95,7 +95,7 @@ func (g *Gateway) attempt(
 
 // settleTimeout is how long an agent waits for a result to be recorded. A large one may have to queue at the manager.
 func settleTimeout(result spec.Result) time.Duration {
-	if len(result.Value)+len(result.Content) > inflight.SmallText {
+	if result.Size() > inflight.SmallText {
 		return retryTimeout + memoryTimeout
 	}
 	return retryTimeout

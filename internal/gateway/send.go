@@ -62,13 +62,17 @@ func (g *Gateway) send(ctx context.Context, out outgoing) spec.Result {
 	if err != nil {
 		return upstream.NotSent(upstream.CodeRedactionFailed, "The result could not have been redacted: %v.", err)
 	}
+	g.makeRoom(ctx, call)
+	noteSent(ctx, dispatch, call)
 	result, err := redactor.Result(g.sender.Send(ctx, call))
 	if err != nil {
 		result.Problem = upstream.NotRedacted(err)
 	}
-	if len(result.Value)+len(result.Content) > uplink.MaxResultBytes {
-		result.Value, result.Content, result.Problem = nil, nil, upstream.TooLargeEncoded()
+	if result.Size() > uplink.MaxResultBytes {
+		result.DropBody()
+		result.Problem = upstream.TooLargeEncoded()
 	}
+	result.Unstructured = dispatch.AnyOutput && !result.Structured && isObject(result.Value)
 	return result
 }
 
@@ -78,6 +82,7 @@ func (out outgoing) call(sendBy time.Time) upstream.Call {
 	call := upstream.Call{
 		URL: dispatch.URL, CABundle: dispatch.CABundle, HTTP: dispatch.HTTP, MCP: dispatch.MCP, Header: http.Header{},
 		Args: out.args, Write: dispatch.Write, SendBy: sendBy, Progress: out.progress,
+		Owner: upstream.Owner{Run: dispatch.RunID, Group: dispatch.Group, Conversation: dispatch.Conversation},
 	}
 	out.trace.Inject(call.Header)
 	for name, value := range dispatch.Headers {

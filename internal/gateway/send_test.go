@@ -35,6 +35,7 @@ func TestAnMCPServerGetsTheClientsTokenAndNeverTheUsers(t *testing.T) {
 	})
 	shop := httptest.NewServer(mux)
 	defer shop.Close()
+	defer p.stop() // That ends the session, and with it the stream that shop.Close would wait for.
 	must(0, p.Catalog.PublishCapability(t.Context(), p.Gateway.Tenant, packtest.Pin(t, edits...).Tool("orders.get").Capability, spec.Connection{
 		URL: shop.URL + "/mcp", Credential: &spec.Credential{Header: "X-Token", OAuth: &spec.OAuth{TokenURL: shop.URL + "/token", ClientID: "writ"}},
 	}))

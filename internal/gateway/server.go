@@ -30,7 +30,10 @@ const (
 func (g *Gateway) handler() http.Handler {
 	mux := http.NewServeMux()
 	g.routeAPI(mux)
-	mux.HandleFunc("/mcp", g.serveMCP)
+	for _, path := range []string{"/mcp", "/mcp/{$}"} {
+		mux.HandleFunc(path, g.serveMCP)
+		mux.HandleFunc("DELETE "+path, g.leaveConversation)
+	}
 	mux.HandleFunc("GET /readyz", g.ready)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, struct{}{}) })
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {

@@ -54,7 +54,7 @@ func EvidenceCost(p *pack.Pack, evidence []Evidence) (cost int64) {
 
 // Oversized drops the body of a result that would take too much memory to examine. Its status still counts.
 func Oversized(result spec.Result) spec.Result {
-	result.Value, result.Content = nil, nil
+	result.DropBody()
 	result.Problem = &spec.Reason{
 		Code: "result_too_large", Fix: "Ask for less.",
 		Message: "The answer holds too many values to be checked within the manager's memory limit.",

@@ -7,13 +7,14 @@ import (
 	"strconv"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/writ-dev/writ/internal/core/canon"
 )
 
-// lenient is for JSON inside a string, which no one has checked for duplicate keys.
-var lenient = jsontext.AllowDuplicateNames(true)
+// lenient is for JSON inside a string, which no one has checked for duplicate keys or half characters.
+var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // editor reads a valid JSON text and replaces some of its tokens.
 type editor struct {

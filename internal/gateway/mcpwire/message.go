@@ -19,7 +19,7 @@ import (
 const Modern, Legacy = "2026-07-28", "2025-11-25"
 
 // Revisions lists the protocol revisions that the gateway speaks, newest first.
-func Revisions() []string { return []string{Modern, Legacy, "2025-06-18", "2025-03-26"} }
+func Revisions() []string { return []string{Modern, Legacy, "2025-06-18", "2025-03-26", "2024-11-05"} }
 
 // The headers of the transport.
 const (
@@ -74,6 +74,7 @@ type Params struct {
 	Meta Meta `json:"_meta,omitzero"`
 
 	Name      string          `json:"name,omitempty"`
+	URI       string          `json:"uri,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Cursor    *string         `json:"cursor,omitempty"`
 
@@ -93,7 +94,11 @@ type Params struct {
 
 // Subscription lists the notifications that a client wants, of those that the gateway sends.
 type Subscription struct {
-	ToolsListChanged bool `json:"toolsListChanged,omitempty"`
+	ToolsListChanged     bool `json:"toolsListChanged,omitempty"`
+	PromptsListChanged   bool `json:"promptsListChanged,omitempty"`
+	ResourcesListChanged bool `json:"resourcesListChanged,omitempty"`
+	// Resources are the URIs whose updates it wants.
+	Resources []string `json:"resourceSubscriptions,omitempty"`
 }
 
 // Meta is the _meta of a request or a notification.

@@ -19,16 +19,11 @@ type Tool struct {
 	Annotations  json.RawMessage `json:"annotations,omitempty"`
 }
 
-// ToolPage is the result of tools/list. Only the last page has a nil NextCursor, since an empty cursor is valid.
-type ToolPage struct {
-	Tools      []Tool  `json:"tools"`
-	NextCursor *string `json:"nextCursor,omitempty"`
-}
-
 // Fingerprint digests each part of the definition. The order of keys, spacing and the spelling of numbers do not count.
 func (t Tool) Fingerprint() spec.Fingerprint {
 	fingerprint := spec.Fingerprint{
 		InputSchema: digest(t.InputSchema), OutputSchema: digestIfAny(t.OutputSchema), Annotations: digestIfAny(t.Annotations),
+		UnorderedSchemas: unorderedDigest(t.InputSchema, t.OutputSchema),
 	}
 	if t.Title != "" || t.Description != "" {
 		texts, _ := Encode([]string{t.Title, t.Description})
@@ -44,8 +39,6 @@ func digestIfAny(part json.RawMessage) string {
 	return digest(part)
 }
 
-// digest keeps 192 bits, so that a server cannot prepare two definitions with one digest.
-// The prefix keeps YAML from reading it as a number.
 func digest(part json.RawMessage) string {
 	// What has no canonical form, such as a number out of range, is digested as it is written.
 	if value, err := canon.Decode(part); err == nil {
@@ -53,6 +46,12 @@ func digest(part json.RawMessage) string {
 			part = canonical
 		}
 	}
-	sum := sha256.Sum256(part)
+	return hash(part)
+}
+
+// hash keeps 192 bits, so that a server cannot prepare two definitions with one digest.
+// The prefix keeps YAML from reading it as a number.
+func hash(text []byte) string {
+	sum := sha256.Sum256(text)
 	return "v1:" + hex.EncodeToString(sum[:24])
 }

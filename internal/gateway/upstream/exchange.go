@@ -154,11 +154,10 @@ func readBody(response *http.Response) ([]byte, error) {
 
 // valueOf returns text as the JSON that it is, or else as a JSON string.
 func valueOf(text []byte, isJSON bool) (json.RawMessage, *spec.Reason) {
-	if isJSON || json.Valid(text) {
-		if err := canon.Check(text); err != nil {
-			return nil, invalidResult(err)
-		}
-		return bytes.TrimSpace(text), nil
+	if repaired, err := canon.Repair(text); err == nil {
+		return bytes.TrimSpace(repaired), nil
+	} else if isJSON {
+		return nil, invalidResult(err)
 	}
 	if !utf8.Valid(text) {
 		return nil, problem(CodeResultInvalid, "The answer is neither JSON nor UTF-8 text.")
@@ -206,10 +205,8 @@ func TooLargeEncoded() *spec.Reason {
 
 // invalidResult does not say where the error is, because that would quote text that has not been redacted.
 func invalidResult(err error) *spec.Reason {
-	for _, known := range []error{canon.ErrTooDeep, canon.ErrDuplicateKey} {
-		if errors.Is(err, known) {
-			return problem(CodeResultInvalid, "The answer cannot be used: %v.", known)
-		}
+	if errors.Is(err, canon.ErrTooDeep) {
+		return problem(CodeResultInvalid, "The answer cannot be used: %v.", canon.ErrTooDeep)
 	}
 	return problem(CodeResultInvalid, "The answer is not valid JSON.")
 }

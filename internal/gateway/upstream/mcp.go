@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -15,19 +16,11 @@ type Progress struct {
 	Total    json.Number `json:"total,omitempty"`
 }
 
-func (s *Sender) session(key string) *mcpSession {
-	if session, known := s.sessions.Get(key); known {
-		return session
-	}
-	session := newMCPSession()
-	if other, known, _ := s.sessions.PeekOrAdd(key, session); known {
-		return other
-	}
-	return session
-}
-
-func callMCP(ctx context.Context, exchange *exchange, session *mcpSession) spec.Result {
-	peer := &mcpPeer{exchange: exchange, session: session}
+func (s *Sender) callMCP(ctx context.Context, exchange *exchange) spec.Result {
+	peer := &mcpPeer{exchange: exchange, session: s.sessions.enter(ctx, exchange.call)}
+	defer peer.session.leave(ctx)
+	// The same settings have just given the call its own transport.
+	peer.streams, _ = s.transport(transportKey{TLS: exchange.call.TLS(), stream: true})
 	result := peer.callTool(ctx)
 	// A server that has restarted has forgotten the session, or speaks another revision.
 	if peer.expired && result.Delivery == spec.NotSent {
@@ -41,6 +34,11 @@ func (p *mcpPeer) callTool(ctx context.Context) spec.Result {
 	if refusal != nil {
 		return *refusal
 	}
+	if p.call.MCP.Kind() != spec.KindTool {
+		result := p.callRead(ctx)
+		result.Listing = &spec.ToolListing{Fingerprint: &tool.fingerprint}
+		return result
+	}
 	p.mirrored = tool.mirrors.Header(p.call.Args)
 	result := p.request(ctx, mcpwire.MethodCall, mcpwire.Params{Name: p.call.MCP.Tool, Arguments: p.call.Args}).result()
 	result.Listing = &spec.ToolListing{Fingerprint: &tool.fingerprint}
@@ -53,6 +51,21 @@ type toolResult struct {
 	Content    json.RawMessage `json:"content"`
 	Structured json.RawMessage `json:"structuredContent"`
 	IsError    bool            `json:"isError"`
+	Meta       json.RawMessage `json:"_meta"`
+}
+
+// ownMeta returns a result's _meta without the keys that only Writ may set, or that describe the hop to the server.
+func ownMeta(meta json.RawMessage) json.RawMessage {
+	var members map[string]json.RawMessage
+	_ = mcpwire.Decode(meta, &members) // What is not an object has no members.
+	maps.DeleteFunc(members, func(key string, _ json.RawMessage) bool {
+		return strings.HasPrefix(key, "writ.dev/") || strings.HasPrefix(key, "io.modelcontextprotocol/")
+	})
+	if len(members) == 0 {
+		return nil
+	}
+	meta, _ = mcpwire.Encode(members)
+	return meta
 }
 
 func (r mcpReply) result() spec.Result {
@@ -76,7 +89,7 @@ func (r mcpReply) result() spec.Result {
 	if tool.ResultType != "" && tool.ResultType != "complete" {
 		return unusable(problem(CodeResultInvalid, "The tool asks for more input or starts a task, which the gateway does not support."))
 	}
-	result := spec.Result{Delivery: spec.Answered, IsError: tool.IsError, Content: tool.Content}
+	result := spec.Result{Delivery: spec.Answered, IsError: tool.IsError, Content: tool.Content, Meta: ownMeta(tool.Meta)}
 	if len(tool.Structured) > 0 && string(tool.Structured) != "null" {
 		result.Value, result.Structured = tool.Structured, true
 		return result
@@ -88,7 +101,7 @@ func (r mcpReply) result() spec.Result {
 		}
 	}
 	if result.Value, result.Problem = valueOf([]byte(strings.Join(texts, "\n")), false); result.Problem != nil {
-		result.Content = nil
+		result.DropBody()
 	}
 	return result
 }

@@ -124,7 +124,7 @@ func TestListToolsReadsEveryPageAndEndsItsSession(t *testing.T) {
 	if err != nil || len(tools) != 2 || string(tools[1].InputSchema) != `{"type":"object","maximum":9007199254740993}` || s.count(http.MethodDelete) != 1 {
 		t.Errorf("got %+v and %v, with %d ends", tools, err, s.count(http.MethodDelete))
 	}
-	s.on("tools/list", func(t turn) { t.result(`{"tools":[],"nextCursor":"again"}`) })
+	s.on("tools/list", func(t turn) { t.result(fmt.Sprintf(`{"tools":[{"name":"t%s"}],"nextCursor":"more"}`, t.ID)) })
 	if _, err = s.sender.ListTools(t.Context(), upstream.Call{URL: s.url}); err == nil || !strings.Contains(err.Error(), "1000 pages") {
 		t.Errorf("a list with no end gave %v", err)
 	}

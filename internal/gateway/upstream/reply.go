@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
@@ -28,6 +30,8 @@ type mcpReply struct {
 	failure   *spec.Result
 	// These describe the request: it used the stateless revision, named a session, called a tool, or called one that writes.
 	modern, inSession, call, write bool
+	// newSession is set if the session was begun for this call.
+	newSession bool
 	// idMatches is set if the message has the request's id.
 	idMatches bool
 }
@@ -78,10 +82,15 @@ func (r mcpReply) rejectsHandshake() bool {
 
 func (r mcpReply) refusal() *spec.Reason {
 	switch {
+	case r.inSession && r.newSession && r.ambiguous() && (r.rejectsHandshake() || r.Error == nil):
+		failure := problem(CodeUnavailable, "The MCP server does not know the session that it has just begun (HTTP %d). "+
+			"If it has several replicas, it needs session affinity, such as sessionAffinity: ClientIP on its Service.", r.status)
+		failure.Fix = "Nothing was sent. If a second call fails too, tell the user that an admin must set that, or run one replica."
+		return failure
 	case r.status >= http.StatusInternalServerError:
 		return problem(CodeUnavailable, "The MCP server answered with HTTP %d.", r.status)
 	case r.Error != nil:
-		return problem(CodeRefused, "The MCP server refused the request: %.300s.", r.Error.Error())
+		return problem(CodeRefused, "The MCP server refused the request, with HTTP %d: %.300s.", r.status, r.Error.Error())
 	case r.status >= http.StatusMultipleChoices || r.failure == nil:
 		return problem(CodeRefused, "The MCP server answered with HTTP %d.", r.status)
 	}
@@ -97,10 +106,8 @@ func (p *mcpPeer) await(ctx context.Context, response *http.Response, id json.Ra
 		if failure == nil || failure.Delivery != spec.Lost || position.LastID == "" || p.revision == mcpwire.Modern {
 			return message, failure
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, max(position.Retry, minRetryDelay)) {
 			return message, new(failed(spec.Lost, ctx.Err()))
-		case <-time.After(max(position.Retry, minRetryDelay)):
 		}
 		response, _ = p.send(ctx, http.MethodGet, http.Header{"Last-Event-Id": {position.LastID}}, nil, false)
 		if response == nil {
@@ -114,7 +121,7 @@ func (p *mcpPeer) await(ctx context.Context, response *http.Response, id json.Ra
 }
 
 func isStream(response *http.Response) bool {
-	return strings.HasPrefix(response.Header.Get("Content-Type"), mcpwire.EventStream)
+	return strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), mcpwire.EventStream)
 }
 
 // read looks for the response in a JSON body or among server-sent events, and closes the body.
@@ -122,58 +129,88 @@ func (p *mcpPeer) read(
 	ctx context.Context, response *http.Response, id json.RawMessage, position *mcpwire.Position,
 ) (mcpwire.Message, *spec.Result) {
 	defer response.Body.Close()
-	messages := position.Events(response.Body, MaxResultBytes)
+	events := position.Events(response.Body, MaxResultBytes)
 	if !isStream(response) {
-		messages = func(yield func([]byte, error) bool) { yield(readBody(response)) }
+		events = func(yield func([]byte, error) bool) { yield(readBody(response)) }
 	}
-	for data, err := range messages {
-		message, failure := decodeMessage(response.StatusCode, data, err)
+	missing := failed(spec.Lost, io.ErrUnexpectedEOF)
+	for data, err := range events {
+		if errors.Is(err, mcpwire.ErrTooLarge) {
+			return mcpwire.Message{}, new(unusable(tooLarge()))
+		} else if err != nil {
+			return mcpwire.Message{}, new(failed(spec.Lost, err))
+		}
+		// An event that is no message, such as a server's keep-alive, counts only if the response never comes.
+		messages, err := decodeMessages(data)
 		switch {
-		case failure != nil:
-			return mcpwire.Message{}, failure
-		case message.Method != "":
-			p.handle(ctx, message, id)
-		// A refusal of the request as a whole has no id.
-		case bytes.Equal(message.ID, id), message.Error != nil && response.StatusCode != http.StatusOK:
-			return message, nil
+		case err != nil && response.StatusCode != http.StatusOK:
+			missing = lost("The MCP server answered with HTTP %d.", response.StatusCode)
+		case err != nil && (!isStream(response) || bytes.HasPrefix(data, []byte("{"))):
+			missing = unusable(invalidResult(err))
+		}
+		for _, message := range messages {
+			switch {
+			case message.Method != "":
+				p.handle(ctx, message, id)
+			case sameID(message.ID, id) && err != nil:
+				return mcpwire.Message{}, &missing
+			// A refusal of the request as a whole has no id.
+			case sameID(message.ID, id), message.Error != nil && response.StatusCode != http.StatusOK:
+				drain(response.Body)
+				return message, nil
+			}
 		}
 	}
-	return mcpwire.Message{}, new(failed(spec.Lost, io.ErrUnexpectedEOF))
+	return mcpwire.Message{}, &missing
 }
 
-func decodeMessage(status int, data []byte, err error) (message mcpwire.Message, failure *spec.Result) {
-	switch {
-	case errors.Is(err, mcpwire.ErrTooLarge):
-		return message, new(unusable(tooLarge()))
-	case err != nil:
-		return message, new(failed(spec.Lost, err))
+// decodeMessages reads one message, or a batch of them. It returns them with an error if they are past a limit.
+func decodeMessages(data []byte) ([]mcpwire.Message, error) {
+	data, limitErr := canon.Repair(data)
+	if data == nil {
+		return nil, limitErr
 	}
-	if err = canon.Check(data); err == nil {
-		err = mcpwire.Decode(data, &message)
+	messages := make([]mcpwire.Message, 1)
+	var into any = &messages[0]
+	if jsontext.Value(data).Kind() == '[' {
+		into = &messages
 	}
-	switch {
-	case err == nil:
-		return message, nil
-	case status != http.StatusOK:
-		return message, new(lost("The MCP server answered with HTTP %d.", status))
+	if err := mcpwire.Decode(data, into); err != nil {
+		return nil, err
 	}
-	return message, new(unusable(invalidResult(err)))
+	return messages, limitErr
+}
+
+// sameID compares a server's copy of an id or a progress token with the gateway's number. Some servers quote theirs.
+func sameID(theirs, ours json.RawMessage) bool {
+	return ours != nil && bytes.Equal(bytes.TrimSuffix(bytes.Trim(theirs, `"`), []byte(".0")), ours)
+}
+
+// drain closes a body. It first reads what is left, if that comes at once, so that the connection can be used again.
+func drain(body io.ReadCloser) {
+	const wait, most = 10 * time.Millisecond, 4 << 10
+	defer body.Close()
+	timer := time.AfterFunc(wait, func() { _ = body.Close() })
+	defer timer.Stop()
+	_, _ = io.CopyN(io.Discard, body, most)
 }
 
 // handle deals with what a server sends while the request with this id is open.
 func (p *mcpPeer) handle(ctx context.Context, message mcpwire.Message, id json.RawMessage) {
-	switch {
-	case message.ID != nil && message.Method == "ping":
+	switch isRequest := mcpwire.IsID(message.ID); {
+	case isRequest && message.Method == "ping":
 		p.post(ctx, mcpwire.Message{ID: message.ID, Result: json.RawMessage("{}")})
-	case message.ID != nil:
+	case isRequest:
 		p.post(ctx, mcpwire.Message{ID: message.ID, Error: &mcpwire.Error{
 			Code: mcpwire.CodeMethodNotFound, Message: "Writ's gateway offers a server no sampling, elicitation or roots.",
 		}})
-	case message.Method == mcpwire.MethodListChanged:
+	case message.Method == mcpwire.MethodUpdated:
+		p.session.watchers.notify(message)
+	case strings.HasSuffix(message.Method, "/list_changed"):
 		p.session.listChanges.Add(1)
 	case message.Method == mcpwire.MethodProgress && p.call.Progress != nil:
 		var params mcpwire.Params
-		if mcpwire.Decode(message.Params, &params) == nil && bytes.Equal(params.ProgressToken, id) && number(params.Progress) != "" {
+		if mcpwire.Decode(message.Params, &params) == nil && sameID(params.ProgressToken, id) && number(params.Progress) != "" {
 			p.call.Progress(Progress{Progress: number(params.Progress), Total: number(params.Total)})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -32,8 +33,10 @@ type Call struct {
 	Header http.Header
 	// Session is the same for the calls that may share a session with an MCP server.
 	Session string
-	Args    json.RawMessage
-	Write   bool
+	// Owner is the run that the call belongs to, if there is one.
+	Owner Owner
+	Args  json.RawMessage
+	Write bool
 	// SendBy, if it is set, is the latest time at which a write may be sent, however long connecting took.
 	SendBy time.Time
 	// Progress, if it is set, receives an MCP tool's progress notifications.
@@ -49,36 +52,37 @@ func (c Call) TLS() TLS { return TLS{c.CABundle, c.CertificateChain, c.PrivateKe
 // Sender sends calls, and caches connections, MCP sessions and access tokens. It is safe for concurrent use.
 type Sender struct {
 	transports *lru.Cache[transportKey, *http.Transport]
-	sessions   *lru.Cache[string, *mcpSession]
+	sessions   sessionPool
 	tokens     *lru.Cache[string, *Token]
 	fetches    singleflight.Group
 }
 
 type transportKey struct {
 	TLS
-	write bool
+	// A session's stream has connections of its own, so that it does not take the one that calls keep alive.
+	write, stream bool
 }
 
 // NewSender returns a Sender.
 func NewSender() *Sender {
 	// These fail only for a size below 1.
-	transports, _ := lru.NewWithEvict(32, func(_ transportKey, transport *http.Transport) { transport.CloseIdleConnections() })
+	transports, _ := lru.NewWithEvict(48, func(_ transportKey, transport *http.Transport) { transport.CloseIdleConnections() })
 	tokens, _ := lru.New[string, *Token](4096)
-	sessions, _ := lru.New[string, *mcpSession](256)
-	return &Sender{transports: transports, tokens: tokens, sessions: sessions}
+	sessions, _ := simplelru.NewLRU[string, *mcpSession](maxSessions, nil)
+	return &Sender{transports: transports, tokens: tokens, sessions: sessionPool{byKey: sessions}}
 }
 
 // Send makes the call. ctx bounds it, and must not end just because the agent has left.
 func (s *Sender) Send(ctx context.Context, call Call) spec.Result {
 	began := time.Now()
-	transport, err := s.transport(transportKey{call.TLS(), call.Write})
+	transport, err := s.transport(transportKey{TLS: call.TLS(), write: call.Write})
 	if err != nil {
 		return NotSent(CodeUnavailable, "%v.", err)
 	}
 	exchange := &exchange{transport: transport, call: call}
 	var result spec.Result
 	if call.MCP != nil {
-		result = callMCP(ctx, exchange, s.session(call.Session))
+		result = s.callMCP(ctx, exchange)
 	} else {
 		result = callHTTP(ctx, exchange)
 	}

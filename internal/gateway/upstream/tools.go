@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -21,26 +19,18 @@ const (
 	maxReportedSchemaBytes = 64 << 10
 )
 
-// mcpSession caches a server's handshake and tools for the calls that share a session.
-type mcpSession struct {
-	// listChanges counts the events that make the cached tools stale.
-	listChanges atomic.Int64
-
-	// lock guards the rest. It is held during requests to the server, so that concurrent calls share the answer.
-	lock      chan struct{}
-	handshake handshake
-	tools     map[string]cachedTool
-	// listedAt and listedAfter are the time and listChanges from just before tools were asked for.
-	listedAt    time.Time
-	listedAfter int64
-}
-
-func newMCPSession() *mcpSession { return &mcpSession{lock: make(chan struct{}, 1)} }
-
 // cachedTool is the part of a tool's definition that is cached.
 type cachedTool struct {
 	fingerprint spec.Fingerprint
 	mirrors     mcpwire.Mirrors
+}
+
+// cachedList is one of a server's lists, by name or URI.
+type cachedList struct {
+	tools map[string]cachedTool
+	// at and after are the time and the session's listChanges from just before it was asked for.
+	at    time.Time
+	after int64
 }
 
 // prepare makes the handshake and checks the server's definition of the tool, or says why the call may not be sent.
@@ -54,23 +44,34 @@ func (p *mcpPeer) prepare(ctx context.Context) (cachedTool, *spec.Result) {
 	}
 	// Another call may have replaced the expired handshake already.
 	if p.expired && session.handshake == p.handshake {
-		session.handshake, session.tools = handshake{}, nil
+		session.reset(ctx)
 	}
-	p.handshake = session.handshake
+	p.handshake, p.redirected = session.handshake, session.redirected
 	p.reused = session.handshake != handshake{}
 	if !p.reused {
 		if failure := p.negotiate(ctx); failure != nil {
 			return cachedTool{}, &spec.Result{Delivery: spec.NotSent, Problem: failure}
 		}
-		session.handshake = p.handshake
+		session.handshake, session.redirected = p.handshake, p.redirected
+	}
+	if p.sessionID != "" {
+		// Each call may bring a newer token.
+		session.peer.Store(p.detached())
+		if session.stopListening == nil && session.owner.Run != "" {
+			session.stopListening = session.listen() //nolint:contextcheck // The stream outlives the call.
+		}
+	}
+	if p.call.MCP.Unlisted() {
+		return cachedTool{}, nil
 	}
 	maxAge := listMaxAgeForReads
 	if p.call.Write {
 		maxAge = listMaxAgeForWrites
 	}
-	fresh := time.Since(session.listedAt) < maxAge && session.listedAfter == session.listChanges.Load()
+	cached := session.lists[p.call.MCP.Kind()]
+	fresh := time.Since(cached.at) < maxAge && cached.after == session.listChanges.Load()
 	// The cache can only allow a call. A refusal needs a new list.
-	tool, listed := session.tools[p.call.MCP.Tool]
+	tool, listed := cached.tools[p.call.MCP.Target()]
 	if listed && p.differences(tool) == nil && fresh {
 		return tool, nil
 	}
@@ -79,27 +80,29 @@ func (p *mcpPeer) prepare(ctx context.Context) (cachedTool, *spec.Result) {
 
 // refreshTools lists the server's tools again, and compares the called tool with its Capability's fingerprint.
 func (p *mcpPeer) refreshTools(ctx context.Context) (cachedTool, *spec.Result) {
-	session := p.session
-	session.tools = map[string]cachedTool{}
-	session.listedAt, session.listedAfter = time.Now(), session.listChanges.Load()
+	kind, name := p.call.MCP.Kind(), p.call.MCP.Target()
+	cached := cachedList{tools: map[string]cachedTool{}, at: time.Now(), after: p.session.listChanges.Load()}
+	p.session.lists[kind] = cached
 	tools, failure := p.list(ctx)
 	if failure != nil {
-		return cachedTool{}, new(NotSent(CodeUnavailable, "The MCP server's tools could not be listed. %s", failure.Message))
+		result := NotSent(CodeUnavailable, "The MCP server's %ss could not be listed. %s", kind, failure.Message)
+		result.Problem.Fix = failure.Fix
+		return cachedTool{}, &result
 	}
 	// Of two tools with one name, the first counts.
 	for _, tool := range slices.Backward(tools) {
-		session.tools[tool.Name] = cachedTool{fingerprint: tool.Fingerprint(), mirrors: mcpwire.MirrorsOf(tool.InputSchema)}
+		cached.tools[tool.Name] = cachedTool{fingerprint: tool.Fingerprint(), mirrors: mcpwire.MirrorsOf(tool.InputSchema)}
 	}
-	tool, listed := session.tools[p.call.MCP.Tool]
+	tool, listed := cached.tools[name]
 	if !listed {
-		return tool, drifted("The MCP server no longer lists the tool.", spec.ToolListing{})
+		return tool, drifted("The MCP server no longer lists the "+string(kind)+".", spec.ToolListing{})
 	}
 	parts := p.differences(tool)
 	if parts == nil {
 		return tool, nil
 	}
-	current := tools[slices.IndexFunc(tools, func(tool mcpwire.Tool) bool { return tool.Name == p.call.MCP.Tool })]
-	message := "The MCP server's definition of the tool differs from its Capability's in: " + strings.Join(parts, ", ") + "."
+	current := tools[slices.IndexFunc(tools, func(tool mcpwire.Tool) bool { return tool.Name == name })]
+	message := "The MCP server's definition of the " + string(kind) + " differs from its Capability's in: " + strings.Join(parts, ", ") + "."
 	return tool, drifted(message, spec.ToolListing{
 		Fingerprint: &tool.fingerprint, InputSchema: p.reportable(current.InputSchema), OutputSchema: p.reportable(current.OutputSchema),
 	})
@@ -134,49 +137,8 @@ func (p *mcpPeer) reportable(schema json.RawMessage) json.RawMessage {
 	return schema
 }
 
-// maxListPages bounds the pages of a list of tools. MaxResultBytes bounds their total size.
-const maxListPages = 1000
-
 // ListTools returns every tool of the MCP server at call.URL, in the server's order. call.MCP need not be set.
 func (s *Sender) ListTools(ctx context.Context, call Call) ([]mcpwire.Tool, error) {
-	transport, err := s.transport(transportKey{TLS: call.TLS()})
-	if err != nil {
-		return nil, err
-	}
-	peer := &mcpPeer{exchange: &exchange{transport: transport, call: call}, session: newMCPSession()}
-	defer peer.closeSession(ctx)
-	var tools []mcpwire.Tool
-	failure := peer.negotiate(ctx)
-	if failure == nil {
-		tools, failure = peer.list(ctx)
-	}
-	if failure != nil {
-		return nil, errors.New(failure.Message)
-	}
-	return tools, nil
-}
-
-func (p *mcpPeer) list(ctx context.Context) ([]mcpwire.Tool, *spec.Reason) {
-	var tools []mcpwire.Tool
-	var cursor *string
-	size := 0
-	for range maxListPages {
-		reply := p.request(ctx, mcpwire.MethodList, mcpwire.Params{Cursor: cursor})
-		if reply.Result == nil {
-			return nil, reply.refusal()
-		}
-		size += len(reply.Result)
-		if size > MaxResultBytes {
-			return nil, problem(CodeResultTooLarge, "The list of tools exceeds the limit of 16 MiB.")
-		}
-		var page mcpwire.ToolPage
-		if mcpwire.Decode(reply.Result, &page) != nil || page.Tools == nil {
-			return nil, problem(CodeResultInvalid, "The answer is not a list of tools.")
-		}
-		tools = append(tools, page.Tools...)
-		if cursor = page.NextCursor; cursor == nil {
-			return tools, nil
-		}
-	}
-	return nil, problem(CodeResultTooLarge, "The list of tools exceeds the limit of %d pages.", maxListPages)
+	listing, err := s.List(ctx, call, spec.KindTool)
+	return listing.Tools, err
 }

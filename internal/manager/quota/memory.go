@@ -19,7 +19,7 @@ func (l *Limiter) Fits(text, decoded int64) bool {
 // ReserveResult takes the memory to examine a result. One that could never fit loses its body, so its call still settles.
 func (l *Limiter) ReserveResult(ctx context.Context, tool *pack.Pinned, result *spec.Result, resolved bool) error {
 	cost := authorize.ResultCost(tool, result.Value, resolved)
-	if !l.Fits(int64(len(result.Value)+len(result.Content)), cost) {
+	if !l.Fits(int64(result.Size()), cost) {
 		*result = authorize.Oversized(*result)
 		return nil
 	}

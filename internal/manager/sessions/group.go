@@ -59,6 +59,7 @@ func (s *Service) Join(ctx context.Context, session *Session, scope uplink.Scope
 		case err != nil:
 			return err
 		case joined:
+			session.Group = g.key
 			err := s.Limiter.CheckCalls(g.latest.Progress)
 			if refused := model.AsError(err); refused != nil {
 				refused.Fix = session.RenewalAdvice()
@@ -69,6 +70,7 @@ func (s *Service) Join(ctx context.Context, session *Session, scope uplink.Scope
 		}
 		// On a conflict another call has opened the run, which the next pass joins.
 		if err := s.openForGroup(ctx, session, g); !errors.Is(err, store.ErrConflict) {
+			session.Group = g.key
 			return err
 		}
 	}

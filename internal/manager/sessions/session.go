@@ -63,6 +63,8 @@ type Session struct {
 	// Run and Opening are nil until the session has joined a run.
 	Run     *store.Run
 	Opening *authorize.Opening
+	// Group is the key of the group through which the session joined its run, if it did.
+	Group string
 }
 
 // SetRun makes a run that is not yet stored the session's.

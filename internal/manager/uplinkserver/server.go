@@ -55,6 +55,7 @@ func New(set *services.Set, pods Authenticator, log logr.Logger) *Server {
 	routeLimited(s, uplink.VerbPlan, set.Runs.Plan)
 	routeLimited(s, uplink.VerbUsage, set.Runs.Usage)
 	routeLimited(s, uplink.VerbClose, set.Runs.Close)
+	routeLimited(s, uplink.VerbEnded, set.Runs.Ended)
 	routeLimited(s, uplink.VerbDelegate, set.Delegation.Delegate)
 	routeLimited(s, uplink.VerbRevoke, set.Delegation.Revoke)
 	routeBuiltin(s, uplink.VerbPrecedents, set.Precedents.Tool())
