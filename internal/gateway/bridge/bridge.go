@@ -62,6 +62,9 @@ type Bridge struct {
 	requests *semaphore.Weighted
 	// slots holds one value for each process that has not exited.
 	slots chan struct{}
+	// streams ends the streams that belong to no request, which would otherwise never let the bridge stop.
+	streams    context.Context
+	endStreams context.CancelFunc
 
 	mutex    sync.Mutex
 	sessions map[string]*session
@@ -79,14 +82,17 @@ func New(config Config) (*Bridge, error) {
 	}
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	filter, err := newFilter(config.Secrets, config.Output)
-	return &Bridge{
+	b := &Bridge{
 		config: config, filter: filter, requests: semaphore.NewWeighted(maxRequestBytes),
 		slots: make(chan struct{}, cmp.Or(config.Processes, DefaultProcesses)), sessions: map[string]*session{},
-	}, err
+	}
+	b.streams, b.endStreams = context.WithCancel(context.Background())
+	return b, err
 }
 
 // Close ends every session, and returns once their processes have exited.
 func (b *Bridge) Close() {
+	b.endStreams()
 	b.mutex.Lock()
 	b.closed = true
 	for _, s := range b.sessions {

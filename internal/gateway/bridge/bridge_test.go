@@ -237,13 +237,31 @@ func TestTheTransport(t *testing.T) {
 		{http.MethodPost, session, initialize + "\n" + initialize, http.StatusBadRequest},
 		{http.MethodPost, session, "[" + initialize + "]", http.StatusBadRequest},
 		{http.MethodPost, session, `{"jsonrpc": "2.0", "method": "notifications/initialized"}`, http.StatusAccepted},
-		{http.MethodGet, session, "", http.StatusMethodNotAllowed},
+		{http.MethodPut, session, "", http.StatusMethodNotAllowed},
 		{http.MethodDelete, session, "", http.StatusNoContent},
 		{http.MethodPost, session, call("count"), http.StatusNotFound},
 	} {
 		if status, _, text := r.request(c.method, token, c.session, c.body); status != c.status || strings.Contains(text, `"id"`) {
 			t.Errorf("%s %s got %d, want %d: %s", c.method, c.body, status, c.status, text)
 		}
+	}
+}
+
+func TestWhatTheServerSendsBetweenRequestsIsStreamed(t *testing.T) {
+	r := newRig(t, "plain", bridge.Config{})
+	token := "Bearer " + r.Credential
+	_, session, _ := r.request(http.MethodPost, token, "", initialize)
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, r.URL, nil)
+	request.Header = http.Header{"Authorization": {token}, "Mcp-Session-Id": {session}}
+	stream, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stream.Body.Close()
+	r.request(http.MethodPost, token, session, `{"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "notify"}}`)
+	r.request(http.MethodDelete, token, session, "")
+	if events, err := io.ReadAll(stream.Body); err != nil || !strings.Contains(string(events), "resources/updated") {
+		t.Errorf("got %s, and %v", events, err)
 	}
 }
 

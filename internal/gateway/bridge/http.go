@@ -33,6 +33,7 @@ func (b *Bridge) Serve(ctx context.Context, listener net.Listener, drain time.Du
 		return err
 	case <-ctx.Done():
 	}
+	b.endStreams()
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drain)
 	defer cancel()
 	if server.Shutdown(draining) != nil {
@@ -54,12 +55,35 @@ func (b *Bridge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusUnauthorized, errors.New("only Writ's gateway may call this server, with the credential of its Capabilities"))
 	case r.Method == http.MethodPost:
 		b.post(w, r)
-	case r.Method != http.MethodDelete:
-		w.Header().Set("Allow", "POST, DELETE")
-		refuse(w, http.StatusMethodNotAllowed, errors.New("the server's messages come with the answers to requests"))
-	default:
+	case r.Method == http.MethodGet:
+		_ = control.SetReadDeadline(time.Time{})
+		b.stream(w, r)
+	case r.Method == http.MethodDelete:
 		b.endSession(w, r)
+	default:
+		w.Header().Set("Allow", "GET, POST, DELETE")
+		refuse(w, http.StatusMethodNotAllowed, errors.New("MCP has no such method"))
 	}
+}
+
+// stream passes on what the server sends between requests, such as the update of a resource.
+func (b *Bridge) stream(w http.ResponseWriter, r *http.Request) {
+	var c *call
+	s := b.session(r.Header.Get(mcpwire.HeaderSession))
+	if s != nil {
+		c = s.listen()
+	}
+	if c == nil {
+		refuse(w, http.StatusNotFound, errNoSession)
+		return
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(b.streams, cancel)()
+	w.Header().Set("Content-Type", mcpwire.EventStream)
+	answer := &answer{w: w, streaming: true}
+	answer.write()
+	answer.finish(s.await(ctx, c, answer.event))
 }
 
 func (b *Bridge) endSession(w http.ResponseWriter, r *http.Request) {

@@ -133,6 +133,9 @@ func (s *server) call(r request) {
 	case "hold":
 		s.held = r.ID
 		fmt.Fprintln(os.Stderr, "holding")
+	case "notify":
+		say(r.ID, "done")
+		fmt.Println(`{"jsonrpc": "2.0", "method": "notifications/resources/updated"}`)
 	case "release":
 		say(r.ID, "released")
 		say(s.held, "held")

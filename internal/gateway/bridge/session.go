@@ -46,6 +46,8 @@ type session struct {
 	mutex sync.Mutex
 	// calls are the unanswered requests, oldest first.
 	calls []*call
+	// listener is the stream for what the server sends between requests. It gets no response, and keeps no session alive.
+	listener *call
 	// backlog holds what the server sent while no client was listening.
 	backlog queue
 	usedAt  time.Time
@@ -128,6 +130,7 @@ func (s *session) run() (err error) {
 	for len(s.calls) > 0 {
 		s.finish(s.calls[0].key, nil)
 	}
+	s.replaceListener(nil)
 	if asked {
 		return nil
 	}
@@ -199,11 +202,42 @@ func (s *session) receive(line []byte) {
 	case i >= 0:
 		s.calls[i].events.add(m.line)
 		s.calls[i].signal()
+	case isProgress:
 	case m.isRequest() && m.method == methodPing:
 		s.answerPing(m.id)
-	case !isProgress:
+	case s.listener != nil && !s.listener.abandoned:
+		s.listener.events.add(m.line)
+		s.listener.signal()
+	default:
 		s.backlog.add(m.line)
 	}
+}
+
+// listen returns nil if the session has ended. It ends any earlier stream, whose client may have gone unnoticed.
+func (s *session) listen() *call {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.hasEnded() {
+		return nil
+	}
+	s.replaceListener(s.withBacklog(&call{}))
+	return s.listener
+}
+
+// replaceListener needs the mutex.
+func (s *session) replaceListener(next *call) {
+	if s.listener != nil {
+		s.listener.done = true
+		s.listener.signal()
+	}
+	s.listener = next
+}
+
+// withBacklog prepares a new call, and needs the mutex.
+func (s *session) withBacklog(c *call) *call {
+	c.changed, c.events, s.backlog = make(chan struct{}, 1), s.backlog, queue{}
+	c.signal()
+	return c
 }
 
 // answerPing answers for a client that is between requests. It does not wait for a server that is not reading.
@@ -252,7 +286,7 @@ func (s *session) send(ctx context.Context, m message) (c *call, err error) {
 }
 
 func (s *session) open(m message) (*call, error) {
-	c := &call{key: keyOf(m.id), token: m.token, changed: make(chan struct{}, 1)}
+	c := &call{key: keyOf(m.id), token: m.token}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	switch {
@@ -268,10 +302,7 @@ func (s *session) open(m message) (*call, error) {
 		}
 		return nil, errTooMany
 	}
-	s.calls = append(s.calls, c)
-	if c.events, s.backlog = s.backlog, (queue{}); len(c.events.lines) > 0 {
-		c.signal()
-	}
+	s.calls = append(s.calls, s.withBacklog(c))
 	return c, nil
 }
 
