@@ -16,7 +16,7 @@ const (
 
 // A larger heap is collected after maxGarbage bytes, or after minGCPercent of it if that is more.
 // Much of such a heap is idle connections, whose cost a high percentage would multiply.
-const maxGarbage, minGCPercent = 128 << 20, 50
+const maxGarbage, minGCPercent = 96 << 20, 40
 
 // ApplyGCPercent sets the garbage collector's target percentage, and lowers it as the heap grows, unless GOGC is set.
 func ApplyGCPercent(percent int) {

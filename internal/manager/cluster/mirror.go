@@ -64,8 +64,11 @@ func (m *mirror[T]) get(namespace, name string) (T, bool) {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
 	summary, ok := m.objects[client.ObjectKey{Namespace: namespace, Name: name}]
-	return summary, ok && time.Since(m.currentAt) < podLifetime
+	return summary, ok && m.isCurrent()
 }
+
+// isCurrent needs the mutex, except in run, which alone changes the mirror.
+func (m *mirror[T]) isCurrent() bool { return time.Since(m.currentAt) < podLifetime }
 
 // run follows the objects until ctx ends.
 func (m *mirror[T]) run(ctx context.Context) {
@@ -82,10 +85,13 @@ func (m *mirror[T]) run(ctx context.Context) {
 			backoff = 0
 			continue
 		}
-		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
-			m.version = ""
-		} else if backoff > 0 {
+		expired := apierrors.IsResourceExpired(err) || apierrors.IsGone(err)
+		if backoff > 0 && !expired {
 			log.FromContext(ctx).Error(err, "Watching failed, so gateways' pods may have to be read one by one", "kind", m.kind)
+		}
+		// After a long failure, etcd may have been restored. A watch from a version in its future would skip changes.
+		if expired || !m.isCurrent() {
+			m.version = ""
 		}
 		backoff = min(2*backoff+500*time.Millisecond, maxBackoff)
 		select {

@@ -324,3 +324,22 @@ func TestWatchesRecover(t *testing.T) {
 		})
 	}
 }
+
+func TestAChangeIsNotMissedWhenEtcdIsRestored(t *testing.T) {
+	withWatches(t, "to an earlier version", func(t *testing.T, api *fakeAPI, prove func(string) (reviewedPod, bool)) {
+		for _, step := range []func(*fakeAPI){
+			func(api *fakeAPI) { api.change("Pod", func(client.Object) {}) },
+			func(api *fakeAPI) { api.fault = cutOff },
+			func(api *fakeAPI) {
+				api.fault, api.events["PodList"] = none, nil
+				api.change("Pod", nil)
+			},
+		} {
+			api.edit(step)
+			time.Sleep(time.Minute)
+		}
+		if _, proved := prove(api.token(nil)); proved {
+			t.Error("a deleted pod is proved")
+		}
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/writ-dev/writ/internal/core/graph"
 	"github.com/writ-dev/writ/internal/core/model"
@@ -20,7 +21,10 @@ import (
 const maxLinks = 100
 
 // linkTarget allows only names. A target cannot be erased, so it must not hold free text.
-var linkTarget = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_.:/-]{0,127}$`)
+// Its length is checked apart, since a counted repetition of Unicode classes compiles to megabytes.
+var linkTarget = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_.:/-]*$`)
+
+const maxTargetLength = 128
 
 // ErrNoPrecedent means that the tenant has no decision with the name that a link gives as its precedent.
 var ErrNoPrecedent = errors.New("the precedent does not exist")
@@ -49,7 +53,7 @@ func checkLinkFields(link record.Link, note string) error {
 	switch {
 	case !slices.Contains([]record.LinkType{record.LinkOutcome, record.LinkException, record.LinkPrecedent}, link.Type):
 		return badLink("spec.type is %q, and must be outcome, exception or precedent", link.Type)
-	case !linkTarget.MatchString(link.Target):
+	case utf8.RuneCountInString(link.Target) > maxTargetLength || !linkTarget.MatchString(link.Target):
 		return badLink("spec.target must be a name of at most 128 letters, digits and _.:/- such as chargeback; " +
 			"put other words in the note")
 	case link.Type == record.LinkOutcome && !slices.Contains([]string{graph.Positive, graph.Neutral, graph.Negative}, link.Assessment):

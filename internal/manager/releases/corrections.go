@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
@@ -21,8 +22,11 @@ import (
 // These are the same limits as for a step of a pack's case.
 var (
 	reasonCode = regexp.MustCompile(`^[a-z0-9_]{0,64}$`)
-	ruleName   = regexp.MustCompile(`^\PC{0,256}$`)
+	// Its length is checked apart, since a counted repetition of a Unicode class compiles to megabytes.
+	ruleName = regexp.MustCompile(`^\PC*$`)
 )
+
+const maxRuleName = 256
 
 // Correct records that a decision should have had another answer, and returns the name of the new proposal.
 // It does not change what serves, and ignores the command's Pin.
@@ -30,7 +34,7 @@ func (s *Service) Correct(ctx context.Context, c Command, decision string, want 
 	switch {
 	case !slices.Contains(replay.Verdicts(), want.Verdict):
 		return "", refuse(model.Invalid, "expect is %.32q, and must be one of %v.", want.Verdict, replay.Verdicts())
-	case !reasonCode.MatchString(want.Code) || !ruleName.MatchString(want.Rule):
+	case !reasonCode.MatchString(want.Code) || utf8.RuneCountInString(want.Rule) > maxRuleName || !ruleName.MatchString(want.Rule):
 		return "", refuse(model.Invalid, "code must be a name such as evidence_missing, and rule a name of at most 256 characters.")
 	case want.Code == authorize.CodePolicyError:
 		return "", refuse(model.Invalid, "A policy that fails is never the right answer; leave the code out.")
