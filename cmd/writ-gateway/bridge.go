@@ -22,7 +22,7 @@ func serveBridge(args []string, log *slog.Logger) (err error) {
 	config := bridge.Config{Log: log, Output: func(line string) { log.Info("The server wrote", "line", line) }}
 	flags := flag.NewFlagSet("writ-gateway bridge", flag.ExitOnError)
 	address := flags.String("listen", ":8080", "the `address` to serve on")
-	flags.IntVar(&config.Processes, "processes", bridge.DefaultProcesses, "the most processes of the server, which has one for each session")
+	flags.IntVar(&config.Processes, "processes", bridge.DefaultProcesses, "the most processes of the server; each session has one")
 	flags.Func("secret", "a `variable` whose value is removed from all that the server writes; may be repeated", func(name string) error {
 		config.Secrets = append(config.Secrets, os.Getenv(name))
 		return nil

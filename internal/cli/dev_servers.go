@@ -62,7 +62,9 @@ func parseURLs(values []string) (map[string]string, error) {
 }
 
 // route applies --url, and returns the ids that it redirected and the servers that are left to run.
-func (d *devSession) route(dir string, connections map[string]spec.Connection) (redirected map[string]bool, servers []stdioServer, _ error) {
+func (d *devSession) route(
+	dir string, connections map[string]spec.Connection,
+) (redirected map[string]bool, servers []stdioServer, _ error) {
 	sources, err := importer.Sources(dir)
 	if err != nil {
 		return nil, nil, err

@@ -209,11 +209,12 @@ func (p *page) importSecret(plan *importer.Plan) {
 	p.section("Make the Secret, unless you have:")
 	create := "kubectl create secret generic " + secret
 	for _, key := range slices.Sorted(maps.Keys(credentials)) {
-		variable := cmp.Or(plan.Settings.CredentialEnv, notInVariable.ReplaceAllString(strings.ToUpper(plan.Settings.Prefix()+"_"+key), "_"))
 		if plan.Settings.Stdio != nil {
 			create += fmt.Sprintf(` --from-literal=%s="$(openssl rand -hex 32)"`, shellWord(key))
 			continue
 		}
+		variable := notInVariable.ReplaceAllString(strings.ToUpper(plan.Settings.Prefix()+"_"+key), "_")
+		variable = cmp.Or(plan.Settings.CredentialEnv, variable)
 		create += fmt.Sprintf(` --from-literal=%s="${%s:?}"`, shellWord(key), variable)
 		switch credential := credentials[key]; {
 		case credential.Query != "":

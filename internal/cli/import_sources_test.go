@@ -39,8 +39,8 @@ func reportingServer(name, tools string) *mcp.Server {
 		mcp.AddTool(server, &mcp.Tool{Name: tool, Description: tool + " of " + name},
 			func(context.Context, *mcp.CallToolRequest, devArgs) (*mcp.CallToolResult, any, error) {
 				dir, _ := os.Getwd()
-				text := fmt.Sprintf("%s call %d in %s with key=%s other=%s.",
-					name, calls.Add(1), filepath.Base(dir), os.Getenv("NOTES_KEY"), os.Getenv("OTHER_KEY"))
+				text := fmt.Sprintf("%s call %d in %s with key=%s other=%s.%s",
+					name, calls.Add(1), filepath.Base(dir), os.Getenv("NOTES_KEY"), os.Getenv("OTHER_KEY"), os.Getenv("NPM_CONFIG_REGISTRY"))
 				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
 			})
 	}
@@ -219,6 +219,7 @@ func TestImportTellsASourceThatMovedFromANewOne(t *testing.T) {
 func TestDevRunsOnlyACommandThatTheUserHasRunOrAllowed(t *testing.T) {
 	w := newWorkspace(t)
 	t.Setenv("OTHER_KEY", "not for the server")
+	t.Setenv("NPM_CONFIG_REGISTRY", "https://asha:password@packages.example")
 	command := "import mcp notes --stdio --approver lead --read count --env NOTES_KEY --env " + stdioTools
 	w.run(command+"=count -- SERVER", 1, "needs the variable NOTES_KEY")
 	t.Setenv("NOTES_KEY", "key-of-the-notes")
@@ -234,7 +235,7 @@ func TestDevRunsOnlyACommandThatTheUserHasRunOrAllowed(t *testing.T) {
 	t.Chdir("notes")
 	p := startDev(t, nil, ".")
 	asha, ben := p.connect("asha"), p.connect("ben")
-	asha.wantAnswer("count", `^stdio call 1 in work with key=\[.*\] other=\.`)
+	asha.wantAnswer("count", `^stdio call 1 in work with key=\[.*\] other=\.https://\[.*\]@packages`)
 	asha.wantAnswer("count", "call 2")
 	ben.wantAnswer("count", "call 1")
 	p.edit("1000", "999", "Reloaded")

@@ -190,12 +190,6 @@ func (p *Plan) Files() []string {
 // Write puts the plan on disk.
 func (p *Plan) Write() error { return p.dir.write(p.files) }
 
-func definitionIn(base json.RawMessage) spec.Definition {
-	var capability struct{ Spec spec.Definition }
-	_ = json.Unmarshal(base, &capability) // The merge has read it already.
-	return capability.Spec
-}
-
 func (p *Plan) updateTools(tools []*tool) error {
 	retired, err := p.retireOthers(tools)
 	if err != nil {
@@ -227,8 +221,9 @@ func (p *Plan) updateTools(tools []*tool) error {
 			return err
 		}
 		p.noteEdits(t.name, "it is back as the source gives it, without your edit", last.Edits)
-		p.addToolNotes(t, last.Base != nil && t.declared == last.Declared &&
-			!jsonEqual(definitionIn(last.Base), definitionIn(locked.Base)))
+		before, existed := last.capability()
+		now, _ := locked.capability()
+		p.addToolNotes(t, existed && t.declared == last.Declared && !jsonEqual(before.Definition, now.Definition))
 	}
 	return nil
 }

@@ -20,8 +20,9 @@ func (s Settings) SourceName() string { return cmp.Or(s.Source, s.Name) }
 func (s Settings) Prefix() string { return strings.TrimSuffix(s.Name+"-"+s.Source, "-") }
 
 func (s Settings) checkSource() error {
-	if s.Source != "" && len(validation.IsDNS1035Label(s.Prefix())) > 0 || strings.HasSuffix(s.Source, "-") {
-		return fmt.Errorf("--source: %q cannot be part of a name; use lower-case letters, digits and -, and at most 62 with --name", s.Source)
+	if s.Source != "" && len(validation.IsDNS1035Label(s.Name+"-"+s.Source)) > 0 {
+		return fmt.Errorf("--source: %q cannot be part of a name; use lower-case letters, digits and -, and at most 62 with --name",
+			s.Source)
 	}
 	return nil
 }

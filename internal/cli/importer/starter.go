@@ -57,7 +57,8 @@ func newStarter(next lock, tools []*tool, others []spec.Capability, hasDocument 
 		}
 	}
 	// With no credential to keep from the agent, only the network can keep it from the service.
-	unprotected := slices.ContainsFunc(others, Unprotected) || slices.ContainsFunc(tools, func(t *tool) bool { return Unprotected(t.Capability) })
+	unprotected := slices.ContainsFunc(others, Unprotected) ||
+		slices.ContainsFunc(tools, func(t *tool) bool { return Unprotected(t.Capability) })
 	if s.Containment == "" && (unprotected || len(s.AllowedHosts) > 0) {
 		s.Containment = spec.ContainmentNetwork
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -106,8 +107,14 @@ var inherited = strings.Fields(`
 func (s *Stdio) Local() (bridge.Config, error) {
 	config := bridge.Config{Command: s.Command, Processes: s.Processes, Env: []string{}}
 	for _, pair := range os.Environ() {
-		if name, _, _ := strings.Cut(pair, "="); slices.Contains(inherited, strings.ToUpper(name)) {
-			config.Env = append(config.Env, pair)
+		name, value, _ := strings.Cut(pair, "=")
+		if !slices.Contains(inherited, strings.ToUpper(name)) {
+			continue
+		}
+		config.Env = append(config.Env, pair)
+		// The URL of a proxy or a registry may have a password.
+		if address, err := url.Parse(value); err == nil && address.User != nil {
+			config.Secrets = append(config.Secrets, address.User.String())
 		}
 	}
 	for _, v := range s.Variables() {

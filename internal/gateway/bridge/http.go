@@ -139,7 +139,7 @@ func (s *session) forward(ctx context.Context, m message) (*call, error) {
 	case t == nil:
 		return s.send(ctx, m)
 	case m.method == methodInitialized:
-		return nil, nil //nolint:nilnil // A notification has no call.
+		return nil, nil
 	default:
 		return s.send(ctx, t.translate(m))
 	}

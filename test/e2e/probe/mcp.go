@@ -27,7 +27,8 @@ func serveStdio() error {
 
 func callTool(name string) error {
 	ctx := context.Background()
-	session, err := mcp.NewClient(implementation, nil).Connect(ctx, &mcp.StreamableClientTransport{Endpoint: os.Getenv("WRIT_MCP_URL")}, nil)
+	transport := &mcp.StreamableClientTransport{Endpoint: os.Getenv("WRIT_MCP_URL")}
+	session, err := mcp.NewClient(implementation, nil).Connect(ctx, transport, nil)
 	if err != nil {
 		return err
 	}
