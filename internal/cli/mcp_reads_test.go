@@ -309,7 +309,7 @@ func TestTwoServersMayHaveOneURIAndOnePrompt(t *testing.T) {
 	r.read("hr://people/a", mcpwire.CodeInvalidParams, "writ://east-west/hr://people/a writ://east/hr://people/a")
 	r.read("file:///docs/a", 0, `"text":"east"`)
 	r.read("writ://east-west/file:///docs/a", mcpwire.CodeNoResource, "Not found")
-	r.prompt("east_prompt_review", "a", 0, `"description":"east"`)
+	r.prompt("prompt_review", "a", 0, `"description":"east"`)
 }
 
 func TestThousandsOfResourcesAreImportedAsTemplates(t *testing.T) {

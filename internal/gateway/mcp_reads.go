@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/contract"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -16,12 +15,6 @@ import (
 // codeNotAllowed is the error for a resource or prompt that policy refuses, withholds or keeps for an approver.
 // MCP has no code for that, and wants those of applications outside its own range.
 const codeNotAllowed = -31000
-
-// callMeta tells a client how its read was decided.
-type callMeta struct {
-	Call contract.ToolMetadata `json:"writ.dev/call"`
-	Run  string                `json:"writ.dev/run,omitempty"`
-}
 
 func (c *mcpRequest) readResource() (any, error) {
 	if c.params.URI == "" {
@@ -37,8 +30,8 @@ func (c *mcpRequest) readResource() (any, error) {
 	}
 	return struct {
 		common
-		Meta     callMeta          `json:"_meta"`
-		Contents []json.RawMessage `json:"contents"`
+		Meta     map[string]json.RawMessage `json:"_meta"`
+		Contents []json.RawMessage          `json:"contents"`
 	}{c.common(true), meta, contents}, nil
 }
 
@@ -65,9 +58,9 @@ func (c *mcpRequest) getPrompt() (any, error) {
 	}
 	prompt := struct {
 		common
-		Meta        callMeta                `json:"_meta"`
-		Description json.RawMessage         `json:"description,omitempty"`
-		Messages    []mcpwire.PromptMessage `json:"messages"`
+		Meta        map[string]json.RawMessage `json:"_meta"`
+		Description json.RawMessage            `json:"description,omitempty"`
+		Messages    []mcpwire.PromptMessage    `json:"messages"`
 	}{common: c.common(false), Meta: meta, Messages: []mcpwire.PromptMessage{}}
 	for _, block := range blocks {
 		role, isMessage := block["role"]
@@ -81,7 +74,7 @@ func (c *mcpRequest) getPrompt() (any, error) {
 }
 
 // read governs the read of a resource or a prompt, and returns its content.
-func (c *mcpRequest) read(request uplink.AuthorizeRequest) (blocks []mcpwire.Block, meta callMeta, err error) {
+func (c *mcpRequest) read(request uplink.AuthorizeRequest) (blocks []mcpwire.Block, meta map[string]json.RawMessage, err error) {
 	answer, err := c.governRequest(request)
 	if err = c.readFailure(request, answer, err); err != nil {
 		return nil, meta, err
@@ -89,7 +82,7 @@ func (c *mcpRequest) read(request uplink.AuthorizeRequest) (blocks []mcpwire.Blo
 	if mcpwire.Decode(answer.Result.Content, &blocks) != nil {
 		return nil, meta, rpcError(mcpwire.CodeInternal, "The recorded result has no content.")
 	}
-	return blocks, callMeta{metadata(answer), answer.RunID}, nil
+	return blocks, resultMeta(answer), nil
 }
 
 // readFailure returns the error for a read that did not succeed. Unlike a tool's result, that of a read cannot hold one.
@@ -99,24 +92,24 @@ func (c *mcpRequest) readFailure(request uplink.AuthorizeRequest, answer *uplink
 	}
 	code := int64(mcpwire.CodeInternal)
 	if err != nil {
-		switch refused := asRefusal(err); refused.Status {
+		refused := asRefusal(err)
+		switch refused.Status {
 		case http.StatusUnauthorized:
 			return err
 		case http.StatusBadRequest:
 			code = mcpwire.CodeInvalidParams
-			fallthrough
-		default:
-			answer = &uplink.Answer{Verdict: spec.Fail, Reason: &refused.Reason}
 		}
+		answer = &uplink.Answer{Verdict: spec.Fail, Reason: &refused.Reason}
 	}
 	failure := describeFailure(answer, code)
 	if failure.Code == mcpwire.CodeNoResource && (c.modern || request.Resource == "") {
 		failure.Code = mcpwire.CodeInvalidParams
 	}
-	failure.Data, _ = mcpwire.Encode(struct {
-		URI string `json:"uri,omitempty"`
-		callMeta
-	}{request.Resource, callMeta{metadata(answer), answer.RunID}})
+	data := resultMeta(answer)
+	if request.Resource != "" {
+		data["uri"], _ = mcpwire.Encode(request.Resource)
+	}
+	failure.Data, _ = mcpwire.Encode(data)
 	return failure
 }
 

@@ -149,6 +149,6 @@ func TestASilentCallIsKeptAlive(t *testing.T) {
 
 func TestASubscriptionToWhatIsNotServedEndsAtOnce(t *testing.T) {
 	t.Parallel()
-	reply := newPod(t).rpc(t.Context(), mcpwire.Modern, "subscriptions/listen", "", `"notifications":{"promptsListChanged":true}`)
+	reply := newPod(t).rpc(t.Context(), mcpwire.Modern, "subscriptions/listen", "", `"notifications":{"resourceSubscriptions":["shop://absent"]}`)
 	wantText(t, reply, `"notifications":{}`, `"result":{"resultType":"complete","_meta":{"io.modelcontextprotocol/subscriptionId":7}}`)
 }

@@ -74,7 +74,8 @@ func TestMCPRequestsThatAreRefused(t *testing.T) {
 		{`"method":"tools/list","params":{` + meta + `}`, nil, 400, "-32020"},
 		{`"method":"tools/list"`, modern("tools/list"), 400, "-32602"},
 		{`"method":"tools/list"`, []string{mcpwire.HeaderVersion, "2099-01-01"}, 400, `"supported":["2026-07-28"`},
-		{`"method":"prompts/list","params":{` + meta + `}`, modern("prompts/list"), 404, "-32601"},
+		{`"method":"resources/subscribe","params":{` + meta + `}`, modern("resources/subscribe"), 404, "-32601"},
+		{`"method":"resources/read","params":{"uri":"a:b",` + meta + `}`, modern("resources/read"), 400, "-32020"},
 		{`"method":"initialize","params":{` + meta + `}`, modern("initialize"), 404, "-32601"},
 		{`"method":"subscriptions/listen","params":{` + meta + `}`, modern("subscriptions/listen"), 200, "notifications is required"},
 		{`"method":"subscriptions/listen","params":{"notifications":{},` + meta + `}`, modern("subscriptions/listen"), 200, "Accept must list"},
@@ -82,7 +83,8 @@ func TestMCPRequestsThatAreRefused(t *testing.T) {
 		{`"method":"tools/list","params":{"cursor":"200"}`, nil, 200, "-32602"},
 		{`"method":"tools/call","params":{"name":"get","requestState":"s"}`, nil, 200, "asks for no input"},
 		{`"method":"tasks/get"`, nil, 200, "-32601"},
-		{`"method":"resources/list"`, nil, 200, "-32601"},
+		{`"method":"logging/setLevel"`, nil, 200, "-32601"},
+		{`"method":"resources/read"`, nil, 200, "-32602"},
 		{`"method":"tools/call","params":{"name":"get"}`, []string{"Writ-Run", "absent"}, 200, "There is no run"},
 	} {
 		_, status, body := p.send(t.Context(), "POST /mcp", `{"jsonrpc":"2.0","id":1,`+c.rest+`}`, c.headers...)
