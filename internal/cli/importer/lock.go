@@ -59,6 +59,11 @@ func (t lockedTool) capability() (spec.Capability, bool) {
 	return object.Spec, err == nil
 }
 
+func definitionIn(base json.RawMessage) spec.Definition {
+	capability, _ := lockedTool{Base: base}.capability()
+	return capability.Definition
+}
+
 func readLock(dir string) (lock, error) {
 	var last lock
 	file, err := os.Open(filepath.Join(dir, LockFile))

@@ -221,9 +221,8 @@ func (p *Plan) updateTools(tools []*tool) error {
 			return err
 		}
 		p.noteEdits(t.name, "it is back as the source gives it, without your edit", last.Edits)
-		before, existed := last.capability()
-		now, _ := locked.capability()
-		p.addToolNotes(t, existed && t.declared == last.Declared && !jsonEqual(before.Definition, now.Definition))
+		p.addToolNotes(t, last.Base != nil && t.declared == last.Declared &&
+			!jsonEqual(definitionIn(last.Base), definitionIn(locked.Base)))
 	}
 	return nil
 }
