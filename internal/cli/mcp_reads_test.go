@@ -44,9 +44,10 @@ func newLibrary(t *testing.T, name, revision string) *library {
 	l.AddResourceTemplate(&mcp.ResourceTemplate{Name: "person", URITemplate: "hr://people/{id}"}, l.answer)
 	l.AddPrompt(&mcp.Prompt{Name: "review", Arguments: []*mcp.PromptArgument{{Name: "tone"}, {Name: "id", Required: true}}},
 		func(_ context.Context, request *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+			pay := &mcp.ResourceContents{URI: "hr://pay", Text: `{"salary":91234}`}
 			return &mcp.GetPromptResult{Description: name, Messages: []*mcp.PromptMessage{
 				{Role: "user", Content: &mcp.TextContent{Text: "Review " + request.Params.Arguments["id"]}},
-				{Role: "assistant", Content: &mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: "hr://pay", Text: `{"salary":91234}`}}},
+				{Role: "assistant", Content: &mcp.EmbeddedResource{Resource: pay}},
 			}}, nil
 		})
 	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return l.Server },
@@ -175,7 +176,8 @@ func TestResourcesAndPromptsAreGovernedAsReads(t *testing.T) {
 			r.read("hr://people/board", codeNotAllowed, "not-board")
 			r.read("hr://other", notFound, "Not found")
 			r.read("file:///docs/public/absent", mcpwire.CodeInvalidParams, "Resource not found")
-			r.read("file:///docs/public/a.bin", 0, `"blob":"/wA="},{"uri":"file:///docs/public/a.bin","blob":"eyJzYWxhcnkiOiJbUkVEQUNURUQ6c2FsYXJ5XSJ9"`)
+			r.read("file:///docs/public/a.bin", 0,
+				`"blob":"/wA="},{"uri":"file:///docs/public/a.bin","blob":"eyJzYWxhcnkiOiJbUkVEQUNURUQ6c2FsYXJ5XSJ9"`)
 			r.read("file:///docs/public/a.parts", 0, "REDACTED")
 			r.read("FILE:///docs/public/a", 0, `"text":"hr"`)
 			r.read("file:///docs/%70ublic/caf%c3%a9%20(1).md", 0, `"text":"hr"`)

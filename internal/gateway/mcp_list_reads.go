@@ -46,7 +46,8 @@ func listAs[Item any](reads []uplink.Read, listed func(uplink.Read) Item) *[]Ite
 
 func listedResource(read uplink.Read) mcpwire.Resource {
 	return mcpwire.Resource{
-		URI: read.Address, Name: cmp.Or(read.ListedName, read.Name), Title: read.Title, Description: read.Description, MIMEType: read.MIMEType,
+		URI: read.Address, Name: cmp.Or(read.ListedName, read.Name), Title: read.Title, Description: read.Description,
+		MIMEType: read.MIMEType,
 	}
 }
 

@@ -48,7 +48,7 @@ func runReferenceServer(t *testing.T, program, revision string) string {
 		Name: "reference-server-" + revision, Path: program,
 		Args: []string{"-http", address.String(), fmt.Sprintf("-stateless=%t", revision == mcpwire.Modern)},
 		Ready: func(ctx context.Context) error {
-			_, err := upstream.NewSender().ListTools(ctx, upstream.Call{URL: url})
+			_, err := upstream.NewSender().List(ctx, upstream.Call{URL: url})
 			return err
 		},
 	})

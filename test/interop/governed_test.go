@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/writ-dev/writ/api/spec"
 	writv1 "github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/gateway/upstream"
 	"github.com/writ-dev/writ/test/harness"
@@ -26,10 +27,10 @@ func randomNamespace() string { return "test-" + strings.ToLower(rand.Text()[:8]
 // governReads imports all of a server's tools as reads. Each edit may change a Capability before it is applied.
 func governReads(t *testing.T, url string, edits ...func(*writv1.Capability)) governed {
 	t.Helper()
-	tools, err := upstream.NewSender().ListTools(t.Context(), upstream.Call{URL: url})
+	listed, err := upstream.NewSender().List(t.Context(), upstream.Call{URL: url}, spec.KindTool)
 	must(t, err)
 	var flags []string
-	for _, tool := range tools {
+	for _, tool := range listed.Tools {
 		flags = append(flags, "--read", tool.Name)
 	}
 	return govern(t, url, flags, edits...)

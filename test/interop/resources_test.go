@@ -51,7 +51,8 @@ func TestAClientFollowsLinksAndHearsOfUpdatesFromServerEverything(t *testing.T) 
 	}
 
 	completed, err := client.Complete(ctx, &mcp.CompleteParams{
-		Ref: &mcp.CompleteReference{Type: "ref/prompt", Name: "args-prompt"}, Argument: mcp.CompleteParamsArgument{Name: "city", Value: "p"},
+		Ref:      &mcp.CompleteReference{Type: "ref/prompt", Name: "args-prompt"},
+		Argument: mcp.CompleteParamsArgument{Name: "city", Value: "p"},
 	})
 	if must(t, err); fmt.Sprint(completed.Completion.Values) != "[Pune Paris]" {
 		t.Errorf("completed as %v", completed.Completion.Values)

@@ -28,7 +28,8 @@ func (p *Pin) addressReads() (faults contract.Faults) {
 				shape = c.Template.Shape()
 			}
 			if i := slices.IndexFunc(byShape[shape], func(other *Pinned) bool { return other.adapter() == tool.adapter() }); i >= 0 {
-				faults.Addf("capabilities", "%s and %s both read %s; remove one from the pin", byShape[shape][i].ID, tool.ID, c.Resource().URI)
+				faults.Addf("capabilities", "%s and %s both read %s; remove one from the pin",
+					byShape[shape][i].ID, tool.ID, c.Resource().URI)
 			}
 			p.resources, byShape[shape] = append(p.resources, tool), append(byShape[shape], tool)
 		case c.Spec.MCP != nil && c.Spec.MCP.Prompt != "":

@@ -50,7 +50,8 @@ func TestEverySpellingOfAURIGivesOne(t *testing.T) {
 		values, fits := template.Match(c.written)
 		canonical := template.Expand(values)
 		again, _ := template.Match(canonical)
-		if sent := template.Respell(canonical, c.written); !fits || canonical != c.canonical || sent != c.sent || !maps.Equal(values, again) {
+		sent := template.Respell(canonical, c.written)
+		if !fits || canonical != c.canonical || sent != c.sent || !maps.Equal(values, again) {
 			t.Errorf("%s by %s: got %q, %s and %s, want %s and %s", c.written, c.template, values, canonical, sent, c.canonical, c.sent)
 		}
 		if err := template.Check(values, never); err != nil {

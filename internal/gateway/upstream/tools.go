@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -102,7 +103,7 @@ func (p *mcpPeer) refreshTools(ctx context.Context) (cachedTool, *spec.Result) {
 		return tool, nil
 	}
 	current := tools[slices.IndexFunc(tools, func(tool mcpwire.Tool) bool { return tool.Name == name })]
-	message := "The MCP server's definition of the " + string(kind) + " differs from its Capability's in: " + strings.Join(parts, ", ") + "."
+	message := fmt.Sprintf("The MCP server's definition of the %s differs from its Capability's in: %s.", kind, strings.Join(parts, ", "))
 	return tool, drifted(message, spec.ToolListing{
 		Fingerprint: &tool.fingerprint, InputSchema: p.reportable(current.InputSchema), OutputSchema: p.reportable(current.OutputSchema),
 	})
@@ -135,10 +136,4 @@ func (p *mcpPeer) reportable(schema json.RawMessage) json.RawMessage {
 		}
 	}
 	return schema
-}
-
-// ListTools returns every tool of the MCP server at call.URL, in the server's order. call.MCP need not be set.
-func (s *Sender) ListTools(ctx context.Context, call Call) ([]mcpwire.Tool, error) {
-	listing, err := s.List(ctx, call, spec.KindTool)
-	return listing.Tools, err
 }

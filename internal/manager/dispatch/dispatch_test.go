@@ -77,6 +77,18 @@ func TestNothingIsClaimedWithoutItsCredential(t *testing.T) {
 	agent.Refund("o1", 1200, "k", spec.Allow)
 }
 
+func TestAnOlderGatewayGetsNoResourceOrPrompt(t *testing.T) {
+	t.Parallel()
+	for _, read := range []string{`mcp: {resource: {uri: "shop://{order}"}}`, "mcp: {prompt: order}"} {
+		desk := servicestest.New(t, `http: {method: GET, path: "/orders/{order}"}`, read, "{order: {}}", "{order: {}, uri: {}}")
+		agent := desk.Open("u1")
+		agent.Look("o1")
+		desk.Gateway.Features = nil
+		_, err := agent.Try(agent.Request("orders.get", `{"order":"o1"}`), spec.Result{})
+		servicestest.WantRefusal(t, err, sessions.CodeGatewayTooOld)
+	}
+}
+
 func TestAnOlderGatewayGetsNoRequestThatItWouldMisread(t *testing.T) {
 	t.Parallel()
 	const get = "method: GET"
