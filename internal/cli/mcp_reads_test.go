@@ -44,7 +44,7 @@ func newLibrary(t *testing.T, name, revision string) *library {
 	l.AddResourceTemplate(&mcp.ResourceTemplate{Name: "person", URITemplate: "hr://people/{id}"}, l.answer)
 	l.AddPrompt(&mcp.Prompt{Name: "review", Arguments: []*mcp.PromptArgument{{Name: "tone"}, {Name: "id", Required: true}}},
 		func(_ context.Context, request *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-			pay := &mcp.ResourceContents{URI: "hr://pay", Text: `{"salary":91234}`}
+			pay := &mcp.ResourceContents{URI: "hr://pay", Text: `{"salary":"` + name + `-pay"}`}
 			return &mcp.GetPromptResult{Description: name, Messages: []*mcp.PromptMessage{
 				{Role: "user", Content: &mcp.TextContent{Text: "Review " + request.Params.Arguments["id"]}},
 				{Role: "assistant", Content: &mcp.EmbeddedResource{Resource: pay}},
@@ -65,11 +65,11 @@ func (l *library) answer(_ context.Context, request *mcp.ReadResourceRequest) (*
 	case strings.Contains(uri, "absent"):
 		return nil, mcp.ResourceNotFoundError(uri)
 	case strings.HasSuffix(uri, ".bin"):
-		contents = []*mcp.ResourceContents{{URI: uri, Blob: []byte{0xff, 0}}, {URI: uri, Blob: []byte(`{"salary":91234}`)}}
+		contents = []*mcp.ResourceContents{{URI: uri, Blob: []byte{0xff, 0}}, {URI: uri, Blob: []byte(`{"salary":"hr-pay"}`)}}
 	case strings.HasSuffix(uri, ".parts"):
-		contents = []*mcp.ResourceContents{{URI: uri, Text: `{"salary":91234}`}, {URI: uri, Text: `{"salary":95678}`}}
+		contents = []*mcp.ResourceContents{{URI: uri, Text: `{"salary":"hr-pay"}`}, {URI: uri, Text: `{"salary":"hr-pay-2"}`}}
 	case isPerson:
-		contents[0].Text = fmt.Sprintf(`{"team":%q,"active":%t,"salary":91234}`, id, id != "former")
+		contents[0].Text = fmt.Sprintf(`{"team":%q,"active":%t,"salary":"hr-pay"}`, id, id != "former")
 	}
 	return &mcp.ReadResourceResult{Contents: contents}, nil
 }
@@ -130,7 +130,7 @@ func (r reader) expect(asked string, result any, err error, code int64, text str
 		got = []byte(failure.Message)
 	}
 	if (err != nil) != (code != 0) || (err != nil && (failure == nil || failure.Code != code)) || !strings.Contains(string(got), text) ||
-		strings.Contains(string(got), "91234") {
+		strings.Contains(string(got), "hr-pay") {
 		r.t.Errorf("%s: got %s and %v, want the code %d and %s", asked, got, err, code, text)
 	}
 }
@@ -199,7 +199,7 @@ func TestResourcesAndPromptsAreGovernedAsReads(t *testing.T) {
 			r.expect("completion", completion, err, 0, `"values":[]`)
 
 			dev.stop()
-			if text, err := os.ReadFile(transcripts); err != nil || regexp.MustCompile("91234|95678").Match(text) {
+			if text, err := os.ReadFile(transcripts); err != nil || regexp.MustCompile("hr-pay").Match(text) {
 				t.Errorf("a salary was recorded, or nothing was: %v\n%s", err, text)
 			}
 			if output := plugin(t, "simulate", dir, transcripts); !strings.Contains(output, "current-staff") {
