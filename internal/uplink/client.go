@@ -21,6 +21,7 @@ import (
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 	"github.com/writ-dev/writ/internal/inflight"
 )
 
@@ -108,10 +109,8 @@ type Request struct {
 // Do makes a request, and returns the time at which its last attempt began. Its error is always an *Error.
 func (c *Client) Do(ctx context.Context, request Request) (time.Time, error) {
 	const firstDelay, maxDelay = 50 * time.Millisecond, 2 * time.Second
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(request.Body); err != nil {
+	body, err := mcpwire.Encode(request.Body)
+	if err != nil {
 		return time.Time{}, unavailable(err)
 	}
 	// Once the request has had a connection, the manager may have received it.
@@ -121,7 +120,7 @@ func (c *Client) Do(ctx context.Context, request Request) (time.Time, error) {
 	unsure := false
 	for delay := firstDelay; ; delay = min(2*delay, maxDelay) {
 		sent := time.Now()
-		err := inflight.From(ctx).Retry(ctx, func() error { return c.send(ctx, request, body.Bytes()) })
+		err := inflight.From(ctx).Retry(ctx, func() error { return c.send(ctx, request, body) })
 		if err == nil {
 			return sent, nil
 		}

@@ -297,6 +297,9 @@ type SettleRequest struct {
 	Result  spec.Result `json:"result"`
 }
 
+// Size is about how long the request is in JSON.
+func (r SettleRequest) Size() int { return r.Result.Size() }
+
 // Task is background work for a gateway: a status query for a write whose outcome is unknown, or an Execution.
 type Task struct {
 	// Execution is set instead of all else if there is an approval to carry out.

@@ -39,7 +39,7 @@ func (p *pass) contentAndValue(result spec.Result, original []byte) (content, va
 	if !p.checking {
 		// One block may quote what a path removes from a later one.
 		prescan := newPass(&Redactor{paths: p.paths})
-		prescan.removed = p.removed
+		prescan.removed, prescan.redacted = p.removed, p.redacted
 		prescan.content(result.Content, original)
 	}
 	content, value = p.content(result.Content, original), result.Value
@@ -158,6 +158,13 @@ func (e blockEditor) media() {
 func (e blockEditor) blockText() {
 	raw := e.read()
 	text := unquote(raw)
+	// The usual block is the value's own text, which needs no second search.
+	if value := e.redacted; len(e.quotedSecrets) == 0 && value.isComposite() && text == string(value.before) {
+		if !bytes.Equal(value.before, value.after) {
+			e.replace(raw, string(value.after))
+		}
+		return
+	}
 	mayQuote := len(e.paths) > 0 && canonical([]byte(text)) != e.canonicalValue()
 	e.rewrite(raw, text, scope{paths: e.paths, literals: mayQuote})
 }

@@ -20,6 +20,18 @@ func TestPathsReachAValueThatIsSeveralBlocks(t *testing.T) {
 	}
 }
 
+func TestPathsReachTheValuesCopiesInTextAndMeta(t *testing.T) {
+	const value, clean = `{"people":[{"ssn":"078-05-1120"}]}`, `{"people":[{"ssn":"[REDACTED:ssn]"}]}`
+	const cut = `{"note":"\ud83c","people":[{"ssn":"219-09-9999"}]}`
+	got, err := redactor(t, nil, ssnRule).Result(spec.Result{
+		Value: json.RawMessage(value), Content: json.RawMessage(textBlocks(value, cut)), Meta: json.RawMessage(`{"shop/first":"078-05-1120"}`),
+	})
+	if want := textBlocks(clean, strings.Replace(cut, "219-09-9999", "[REDACTED:ssn]", 1)); err != nil || string(got.Value) != clean ||
+		string(got.Content) != want || string(got.Meta) != `{"shop/first":"[REDACTED:ssn]"}` {
+		t.Errorf("got %s, %s and %s, %v", got.Value, got.Content, got.Meta, err)
+	}
+}
+
 func TestEmbeddedResources(t *testing.T) {
 	const file, clean = `{"people":[{"ssn":"078-05-1120"}],"key":"hunter2-key"}`, `{"people":[{"ssn":"[REDACTED:ssn]"}],"key":"[REDACTED:secret]"}`
 	resource := func(field, text string) json.RawMessage {

@@ -22,6 +22,8 @@ type editor struct {
 	decoder     *jsontext.Decoder
 	source, out []byte
 	copied      int
+	// sourceText is source as a string, so that a token with no escapes needs no copy.
+	sourceText string
 }
 
 func (p *pass) edit(source []byte) *editor {
@@ -53,9 +55,32 @@ func (e *editor) read() jsontext.Value {
 	return raw
 }
 
+// textOf returns the text of the string or number that was just read.
+func (e *editor) textOf(raw jsontext.Value) string {
+	if len(raw) == 0 {
+		return ""
+	} else if e.sourceText == "" {
+		e.sourceText = string(e.source)
+	}
+	end := int(e.decoder.InputOffset())
+	switch kind := raw.Kind(); {
+	case kind == '"' && bytes.IndexByte(raw, '\\') < 0:
+		return e.sourceText[end-len(raw)+1 : end-1]
+	case kind != '0':
+		return unquote(raw)
+	case bytes.IndexByte(raw, 'e') >= 0 || bytes.IndexByte(raw, 'E') >= 0:
+		// 4.111111111111111e15 is a card number too.
+		return canonical(raw)
+	}
+	return e.sourceText[end-len(raw) : end]
+}
+
 // replace puts a string where the value that was just read is.
 func (e *editor) replace(raw jsontext.Value, with string) {
 	end := int(e.decoder.InputOffset())
+	if e.out == nil {
+		e.out = make([]byte, 0, len(e.source)+len(with)-len(raw)+1024)
+	}
 	e.out = append(e.out, e.source[e.copied:end-len(raw)]...)
 	// The only error is for half a character left by a match, which becomes U+FFFD.
 	e.out, _ = jsontext.AppendQuote(e.out, with)
@@ -85,18 +110,15 @@ func (e *editor) value(in scope) {
 		renamed := map[string]int{}
 		e.each(func(int) {
 			raw := e.read()
-			key := unquote(raw)
+			key := e.textOf(raw)
 			e.key(raw, key, in, renamed)
 			e.value(in.enter(key))
 		})
 	case '[':
-		e.each(func(i int) { e.value(in.enter(strconv.Itoa(i))) })
-	case '"':
+		e.each(func(i int) { e.value(in.enterItem(i)) })
+	case '"', '0':
 		raw := e.read()
-		e.rewrite(raw, unquote(raw), in)
-	case '0':
-		raw := e.read()
-		e.rewrite(raw, numberText(raw), in)
+		e.rewrite(raw, e.textOf(raw), in)
 	default:
 		e.read()
 	}
@@ -108,11 +130,20 @@ func (e *editor) rewrite(raw jsontext.Value, text string, in scope) {
 	}
 }
 
+const maxCleanKeys = 1024
+
 // key redacts an object's key, and numbers those that would then be the same.
 func (e *editor) key(raw jsontext.Value, key string, in scope, renamed map[string]int) {
 	in.paths = nil
+	// A list of objects repeats its keys. Only a search for literals can give another answer later.
+	if !in.literals && e.cleanKeys[key] {
+		return
+	}
 	redacted := e.text(key, in)
 	if redacted == key {
+		if len(e.cleanKeys) < maxCleanKeys && !e.holdsJSON(key) {
+			e.cleanKeys[key] = true
+		}
 		return
 	}
 	if renamed[redacted]++; renamed[redacted] > 1 {
@@ -163,18 +194,17 @@ func (in scope) enter(step string) scope {
 	return in
 }
 
-// unquote reads a string that the decoder has already found valid.
-func unquote(raw jsontext.Value) string {
-	text, _ := jsontext.AppendUnquote(nil, raw)
-	return string(text)
+func (in scope) enterItem(i int) scope {
+	if len(in.paths) == 0 {
+		return in
+	}
+	return in.enter(strconv.Itoa(i))
 }
 
-// numberText spells out an exponent, since 4.111111111111111e15 is a card number too.
-func numberText(raw jsontext.Value) string {
-	if bytes.ContainsAny(raw, "eE") {
-		return canonical(raw)
-	}
-	return string(raw)
+// unquote reads a string that the decoder has already found valid.
+func unquote(raw jsontext.Value) string {
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw)
+	return string(text)
 }
 
 // canonical returns the one spelling of a JSON text, or the text if it has none.

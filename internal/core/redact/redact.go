@@ -144,14 +144,24 @@ type pass struct {
 	counts map[string]int
 	// removed holds what paths took out of the value, to find it again in the content.
 	removed *literals
+	// cleanKeys holds some keys of objects in which the detectors find nothing.
+	cleanKeys map[string]bool
+	// redacted is what this pass made of the result's value.
+	redacted redactedValue
 	// checking says that the markers in the text are Writ's own.
 	checking    bool
 	markerBytes int
 	err         error
 }
 
+type redactedValue struct{ before, after []byte }
+
+func (v redactedValue) isComposite() bool {
+	return len(v.before) > 0 && (v.before[0] == '{' || v.before[0] == '[')
+}
+
 func newPass(r *Redactor) *pass {
-	return &pass{Redactor: r, counts: map[string]int{}, removed: newLiterals()}
+	return &pass{Redactor: r, counts: map[string]int{}, removed: newLiterals(), cleanKeys: map[string]bool{}}
 }
 
 func (p *pass) result(result spec.Result) (spec.Result, error) {
@@ -165,6 +175,7 @@ func (p *pass) result(result spec.Result) (spec.Result, error) {
 	if len(value) > 0 {
 		result.Value = p.json(value, scope{paths: p.paths})
 	}
+	p.redacted = redactedValue{before: value, after: result.Value}
 	// The content usually repeats the value, and what it repeats counts once.
 	inValue := p.counts
 	p.counts = map[string]int{}

@@ -4,6 +4,7 @@ package mcpwire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/writ-dev/writ/internal/version"
 )
@@ -134,13 +136,21 @@ type TextBlock struct {
 	Text string `json:"text"`
 }
 
+// asEncodingJSON gives the output of encoding/json, which is several times slower over a large raw value.
+var asEncodingJSON = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false),
+	jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(n json.Number) ([]byte, error) { return []byte(cmp.Or(n, "0")), nil })))
+
 // Encode writes JSON with raw values as they are, and no escapes that only HTML needs.
+// A value that may be large can say how large, so that its text is not copied again and again as it grows.
 func Encode(value any) (json.RawMessage, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+	sized, ok := value.(interface{ Size() int })
+	if !ok {
+		return jsonv2.Marshal(value, asEncodingJSON)
+	}
+	// The encoder wants a quarter of its buffer to spare.
+	out := bytes.NewBuffer(make([]byte, 0, sized.Size()*3/2+1024))
+	err := jsonv2.MarshalWrite(out, value, asEncodingJSON)
+	return out.Bytes(), err
 }
 
 // Decode reads JSON as other MCP peers do: names match exactly, and unknown ones are ignored.

@@ -84,7 +84,7 @@ func FuzzAPathArgumentStaysInItsSegment(f *testing.F) {
 
 // A connection is reused here, which is when Go's transport would send a request again.
 func TestAWriteIsNeverSentTwice(t *testing.T) {
-	for _, method := range []string{"POST", "GET", "DELETE"} {
+	for _, method := range []string{"POST", "PUT", "GET", "DELETE"} {
 		var writes atomic.Int32
 		url := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 			if _, _ = io.Copy(io.Discard, r.Body); r.URL.Path == "/commit" {
@@ -94,8 +94,12 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 		})
 		sender := upstream.NewSender()
 		send := func(path string) spec.Result {
+			op := &spec.HTTPOperation{Method: method, Path: path}
+			if method == "PUT" {
+				op.Body = "absent"
+			}
 			return sender.Send(t.Context(), upstream.Call{
-				URL: url, HTTP: &spec.HTTPOperation{Method: method, Path: path}, Args: []byte(`{}`), Write: true, Header: http.Header{"Idempotency-Key": {"k"}},
+				URL: url, HTTP: op, Args: []byte(`{}`), Write: true, Header: http.Header{"Idempotency-Key": {"k"}, "X-Idempotency-Key": {"k"}},
 			})
 		}
 		if warm := send("/warm"); warm.Status != http.StatusOK {
@@ -104,6 +108,18 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 		if result := send("/commit"); result.Delivery != spec.Lost || writes.Load() != 1 {
 			t.Errorf("%s arrived %d times, and is %s", method, writes.Load(), result.Delivery)
 		}
+	}
+}
+
+func TestAWriteWithNoBodyStatesItsLength(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Header["Content-Length"], r.TransferEncoding, r.Header["Idempotency-Key"])
+	})
+	result := upstream.NewSender().Send(t.Context(), upstream.Call{
+		URL: url, HTTP: &spec.HTTPOperation{Method: "PUT", Path: "/", Body: "body"}, Args: []byte(`{}`), Write: true, Header: http.Header{"Idempotency-Key": {"k"}},
+	})
+	if got := text(result); got != "[0] [] [k]" {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -121,8 +137,9 @@ func TestWhatBecomesOfAnAnswer(t *testing.T) {
 			_ = zipped.Close()
 		case "/cut":
 			w.Header().Set("Content-Length", "10")
-		case "/twice":
-			fmt.Fprint(w, `{"a":1,"a":2}`)
+		case "/broken":
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"a":`)
 		case "/silent":
 			hangUp()
 			<-t.Context().Done()
@@ -135,9 +152,9 @@ func TestWhatBecomesOfAnAnswer(t *testing.T) {
 		code     string
 	}{
 		{"/moved", spec.Answered, 307, ""},
+		{"/broken", spec.Answered, 200, upstream.CodeResultInvalid},
 		{"/bomb", spec.Answered, 200, upstream.CodeResultTooLarge},
 		{"/cut", spec.Answered, 200, upstream.CodeUnavailable},
-		{"/twice", spec.Answered, 200, upstream.CodeResultInvalid},
 		{"/silent", spec.Lost, 0, upstream.CodeUnavailable},
 	} {
 		got := upstream.NewSender().Send(ctx, upstream.Call{URL: url, HTTP: &spec.HTTPOperation{Method: "POST", Path: c.path}, Args: []byte(`{}`), Write: true})

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
@@ -59,7 +61,12 @@ func (s *Server) read(ctx context.Context, w http.ResponseWriter, r *http.Reques
 			return err
 		}
 	}
-	if err := json.Unmarshal(body, into); err != nil {
+	unmarshal := json.Unmarshal
+	if carriesResult(verb) {
+		// This is several times faster over a large raw value, but does not know json.Number, which a report has none of.
+		unmarshal = jsonv1.Unmarshal
+	}
+	if err := unmarshal(body, into); err != nil {
 		return model.Invalidf("The %s request cannot be read: %v.", verb, err)
 	}
 	return nil
