@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -36,6 +37,8 @@ func MCP(ctx context.Context, address, credential string, s Settings) (Source, e
 	case s.CredentialEnv == "":
 	case credential == "":
 		return nil, errors.New("the variable that --credential-env names is empty; export the server's credential in it")
+	case s.CredentialQuery != "":
+		call.URL = pack.WithQuery(address, s.CredentialQuery, credential)
 	default:
 		call.Header.Set(spec.CredentialHeader(s.CredentialHeader, credential))
 	}
@@ -45,7 +48,7 @@ func MCP(ctx context.Context, address, credential string, s Settings) (Source, e
 	if err != nil {
 		message := err.Error()
 		if credential != "" {
-			message = strings.ReplaceAll(message, credential, "[credential]")
+			message = strings.NewReplacer(credential, "[credential]", url.QueryEscape(credential), "[credential]").Replace(message)
 		}
 		if strings.Contains(message, "HTTP 401") || strings.Contains(message, "HTTP 403") {
 			message += "\nIf it needs a credential, use --credential-env"

@@ -35,6 +35,7 @@ type Settings struct {
 	// CredentialEnv names the variable that holds the credential, which itself is never kept.
 	CredentialEnv    string           `json:"credentialEnv,omitempty"`
 	CredentialHeader string           `json:"credentialHeader,omitempty"`
+	CredentialQuery  string           `json:"credentialQuery,omitempty"`
 	CABundle         string           `json:"caBundle,omitempty"`
 	Approvers        []string         `json:"approvers,omitempty"`
 	ApproverGroups   []string         `json:"approverGroups,omitempty"`
@@ -57,7 +58,7 @@ func (s Settings) Or(others Settings) Settings {
 		Include: or(s.Include, others.Include), Exclude: or(s.Exclude, others.Exclude), Errors: or(s.Errors, others.Errors),
 		Fixed: or(s.Fixed, others.Fixed), Slashes: or(s.Slashes, others.Slashes),
 		CredentialEnv: cmp.Or(s.CredentialEnv, others.CredentialEnv), CredentialHeader: cmp.Or(s.CredentialHeader, others.CredentialHeader),
-		CABundle:  cmp.Or(s.CABundle, others.CABundle),
+		CredentialQuery: cmp.Or(s.CredentialQuery, others.CredentialQuery), CABundle: cmp.Or(s.CABundle, others.CABundle),
 		Approvers: or(s.Approvers, others.Approvers), ApproverGroups: or(s.ApproverGroups, others.ApproverGroups),
 		ServiceAccount: cmp.Or(s.ServiceAccount, others.ServiceAccount),
 		Containment:    cmp.Or(s.Containment, others.Containment), AllowedHosts: or(s.AllowedHosts, others.AllowedHosts),
@@ -76,6 +77,8 @@ func (s Settings) Check() error {
 		return errors.New("--credential-env takes the name of an environment variable, such as API_TOKEN, not its value")
 	case s.CredentialHeader != "" && s.CredentialEnv == "":
 		return errors.New("--credential-header needs --credential-env")
+	case s.CredentialQuery != "" && (s.CredentialEnv == "" || s.CredentialHeader != ""):
+		return errors.New("--credential-query needs --credential-env, and cannot be combined with --credential-header")
 	case s.ServiceAccount != "" && len(validation.IsDNS1123Subdomain(s.ServiceAccount)) > 0:
 		return fmt.Errorf("--service-account: %q is not the name of a service account", s.ServiceAccount)
 	case s.URL != "":
@@ -113,6 +116,7 @@ func (s Settings) connection(sourceURL string) spec.Connection {
 	connection := spec.Connection{URL: cmp.Or(s.URL, sourceURL), CABundle: s.CABundle}
 	if s.CredentialEnv != "" {
 		connection.Credential = s.credential("credential", s.CredentialHeader)
+		connection.Credential.Query = s.CredentialQuery
 	}
 	return connection
 }

@@ -100,6 +100,8 @@ func TestEnvironmentFaults(t *testing.T) {
 		{pack.CheckConnection(spec.Connection{URL: "shop:8080"}), "connection.url", "not an http or https URL"},
 		{pack.CheckConnection(spec.Connection{URL: "https://me:pw@shop"}), "connection.url", "put the credential in a Secret"},
 		{pack.CheckConnection(spec.Connection{URL: "https://shop?key=1"}), "connection.url", "query"},
+		{pack.CheckConnection(spec.Connection{URL: "https://shop?project_key=A&shopApi%4Bey=1"}), "connection.url", `"shopApiKey" in its query`},
+		{pack.CheckConnection(spec.Connection{URL: "https://shop?tools=a#b"}), "connection.url", "fragment"},
 		{pack.CheckConnection(spec.Connection{URL: "https://shop", Timeout: "11m"}), "connection.timeout", "at most"},
 		{pack.CheckConnection(spec.Connection{URL: "https://shop", CABundle: "LS0t"}), "connection.caBundle", "PEM"},
 		{pack.CheckGate(spec.Gate{Role: "finance"}), "users", "nobody"},

@@ -34,6 +34,15 @@ func Origin(address string) (string, error) {
 	return parsed.Scheme + "://" + strings.TrimSuffix(strings.ToLower(parsed.Host), ":"+defaultPorts[parsed.Scheme]), nil
 }
 
+// WithQuery adds a parameter to a URL.
+func WithQuery(address, name, value string) string {
+	separator := "?"
+	if strings.Contains(address, "?") {
+		separator = "&"
+	}
+	return address + separator + url.Values{name: {value}}.Encode()
+}
+
 // ListsOrigin reports whether an origin is among the URLs of a list with commas between them.
 func ListsOrigin(list, origin string) bool {
 	return slices.ContainsFunc(strings.Split(list, ","), func(listed string) bool {
@@ -107,7 +116,8 @@ func checkEndpoint(faults *contract.Faults, path, address string) {
 	for pair := range strings.SplitSeq(query, "&") {
 		escaped, _, _ := strings.Cut(pair, "=")
 		if name, _ := url.QueryUnescape(escaped); keyParameter.MatchString(name) {
-			faults.Addf(path, "has %.64q in its query, but the URL is recorded; put the key in a Secret, and its name in credential.query", name)
+			faults.Addf(path, "has %.64q in its query, but the URL is recorded; put the key in a Secret, and its name in "+
+				"credential.query (import mcp does so with --credential-env and --credential-query)", name)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/core/pack"
 	"github.com/writ-dev/writ/internal/manager/sessions"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -98,7 +99,7 @@ func (s *Service) addCredential(ctx context.Context, session *sessions.Session, 
 		return nil
 	}
 	if credential.Query != "" {
-		order.URL = withQuery(order.URL, credential.Query, held.Value)
+		order.URL = pack.WithQuery(order.URL, credential.Query, held.Value)
 		return nil
 	}
 	name, value := spec.CredentialHeader(credential.Header, held.Value)

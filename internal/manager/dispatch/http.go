@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/writ-dev/writ/api/spec"
@@ -27,13 +26,4 @@ func usesEncodings(op *spec.HTTPOperation) bool {
 	plainBody := op.ContentType == "" || op.ContentType == spec.FormContentType || spec.IsJSON(op.ContentType)
 	return len(op.Encoding)+len(op.Cookies)+len(op.Fixed)+len(op.Accept) > 0 || !plainBody ||
 		op.Method == http.MethodHead || (op.Method == http.MethodGet && op.Body != "")
-}
-
-// withQuery adds a parameter to a URL.
-func withQuery(address, name, value string) string {
-	separator := "?"
-	if strings.Contains(address, "?") {
-		separator = "&"
-	}
-	return address + separator + url.Values{name: {value}}.Encode()
 }
