@@ -122,9 +122,7 @@ func (e *exchange) roundTrip(request *http.Request, write bool) (*http.Response,
 		},
 	}))
 	if write {
-		// When a reused connection drops, Go resends a GET, and any request with an
-		// Idempotency-Key, unless it has a body that cannot be read twice.
-		request.Body, request.GetBody = io.NopCloser(request.Body), nil
+		preventResending(request)
 	}
 	response, err := e.transport.RoundTrip(request)
 	switch {

@@ -16,6 +16,7 @@ const png = "\x89PNG\r\n\x1a\n"
 
 // answerWith returns a function that makes a call which is answered with a type and a body.
 func answerWith(t testing.TB) func(contentType, body string) spec.Result {
+	ctx := t.Context()
 	answers, sender := make(chan [2]string, 1), upstream.NewSender()
 	url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		answer := <-answers
@@ -24,7 +25,7 @@ func answerWith(t testing.TB) func(contentType, body string) spec.Result {
 	})
 	return func(contentType, body string) spec.Result {
 		answers <- [2]string{contentType, body}
-		return sender.Send(t.Context(), upstream.Call{URL: url, HTTP: &spec.HTTPOperation{Method: "GET", Path: "/files/report"}, Args: []byte(`{}`)})
+		return sender.Send(ctx, upstream.Call{URL: url, HTTP: &spec.HTTPOperation{Method: "GET", Path: "/files/report"}, Args: []byte(`{}`)})
 	}
 }
 

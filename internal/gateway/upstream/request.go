@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -230,4 +231,21 @@ func buildRequest(ctx context.Context, call Call) (*http.Request, error) {
 		header.Set("Content-Type", contentType)
 	}
 	return newRequest(ctx, call.HTTP.Method, joinPresent("?", strings.TrimSuffix(base, "/")+path, query), header, body)
+}
+
+// preventResending changes a write so that Go does not send it again when a reused connection drops. Go does so for a
+// GET, and for any request with an Idempotency-Key, unless it has a body that cannot be read twice.
+func preventResending(request *http.Request) {
+	request.GetBody = nil
+	if request.ContentLength > 0 || request.Method == http.MethodGet || request.Method == http.MethodHead {
+		request.Body = io.NopCloser(request.Body)
+		return
+	}
+	// An empty body of that kind would be chunked, which many servers refuse. Go sees only these spellings of the key.
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, has := request.Header[name]; has {
+			delete(request.Header, name)
+			request.Header[strings.ToLower(name)] = values
+		}
+	}
 }
