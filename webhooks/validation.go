@@ -62,6 +62,8 @@ func (w *Webhooks) validateCapability(ctx context.Context, r *review[v1alpha1.Ca
 	if r.old != nil {
 		if digest, _ := pack.CapabilityDigest(r.old.Spec.Definition); digest != capability.Version.Digest {
 			r.faults.Addf("spec", "is immutable, apart from connection: "+raiseVersion, "version")
+		} else if !capability.HasSchemasOf(pack.AsWritten(r.old.Spec.Definition, r.old.Annotations)) {
+			r.warnings.Addf("spec", "has other nulls in its schemas than before, which will not take effect: "+raiseVersion, "version")
 		}
 		return nil
 	}

@@ -99,17 +99,28 @@ func (m *team) wantIn(text, part string) {
 	}
 }
 
-func (m *team) appsDocument() string {
-	return m.save("apps.json", m.kubectl("get", "--raw", "/openapi/v3/apis/apps/v1"))
+const appsDocument = "/openapi/v3/apis/apps/v1"
+
+func (m *team) download(path string) string {
+	return m.save("document.json", m.kubectl("get", "--raw", path))
 }
 
 func TestRequestsFitKubernetesDocument(t *testing.T) {
 	t.Parallel()
-	importertest.CheckDocument(t, newTeam(t).appsDocument())
+	importertest.CheckDocument(t, newTeam(t).download(appsDocument))
 }
 
 func TestAnAgentCreatesPatchesAndDeletesADeployment(t *testing.T) {
 	t.Parallel()
+	for name, path := range map[string]string{"OpenAPI 3": appsDocument, "Swagger 2": "/openapi/v2"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			manageADeployment(t, path)
+		})
+	}
+}
+
+func manageADeployment(t *testing.T, document string) {
 	m := newTeam(t)
 	config, err := clientcmd.BuildConfigFromFlags("", m.admin.Kubeconfig)
 	must(t, err)
@@ -119,7 +130,7 @@ func TestAnAgentCreatesPatchesAndDeletesADeployment(t *testing.T) {
 	m.kubectl("create", "rolebinding", "deployer", "--role=deployer", "--serviceaccount="+m.namespace+":deployer")
 	m.kubectl("create", "secret", "generic", "api-credential", "--from-literal=credential="+strings.TrimSpace(m.kubectl("create", "token", "deployer")))
 	m.kubectl("annotate", "secret", "api-credential", writv1.AnnotationAllowedOrigins+"="+origin)
-	m.kubectl("writ", "import", "openapi", m.appsDocument(), m.dir, "--url", origin, "--ca-file", m.save("ca.pem", string(config.CAData)),
+	m.kubectl("writ", "import", "openapi", m.download(document), m.dir, "--url", origin, "--ca-file", m.save("ca.pem", string(config.CAData)),
 		"--credential-env", "TOKEN", "--include", "*NamespacedDeployment", "--fixed", "namespace="+m.namespace)
 	m.connect()
 

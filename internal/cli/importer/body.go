@@ -131,7 +131,7 @@ func (m *mapping) kindOf(bare string, one media) bodyKind {
 		return unsendableBody
 	case spec.IsYAML(bare) && !isRange:
 		return yamlBody
-	case !isRange && (isTextType(bare) || m.schemas.mayBe(one.schema, "string") && !isBinary && bare != "application/octet-stream"):
+	case !isRange && (isTextType(bare) || m.schemas.isEncoded(one.schema)):
 		return textBody
 	}
 	return fileBody

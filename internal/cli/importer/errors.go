@@ -81,15 +81,20 @@ func checkErrorRules(rules []errorRule, isMCP bool) error {
 	return nil
 }
 
+func (t *tool) successesWithBody() []int32 {
+	statuses := plainSuccesses
+	if len(t.Outcome.Applied) > 0 {
+		statuses = t.Outcome.Applied[0].Status
+	}
+	return slices.DeleteFunc(slices.Clone(statuses), func(status int32) bool { return status == http.StatusNoContent })
+}
+
 // addErrorRules states in a tool's Capability how its server reports errors.
 func (t *tool) addErrorRules(rules []errorRule) {
 	for _, rule := range rules {
 		// The same body under a 5xx may come from a server that failed halfway.
 		if t.HTTP != nil && rule.Status == nil {
-			rule.Status = []int32{http.StatusOK, http.StatusCreated}
-			for _, applied := range t.Outcome.Applied {
-				rule.Status = slices.DeleteFunc(slices.Clone(applied.Status), func(status int32) bool { return status == http.StatusNoContent })
-			}
+			rule.Status = t.successesWithBody()
 		}
 		if rule.notApplied {
 			t.Outcome.NotApplied = append(t.Outcome.NotApplied, rule.AnswerMatch)

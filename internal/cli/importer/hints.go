@@ -13,8 +13,9 @@ type hint Note
 var (
 	hintFixed = hint{"fixed parameters", "the gateway sends %s, and the agent does not see them; " +
 		"to change one, use --fixed NAME=VALUE, which sets http.fixed"}
-	hintCredential = hint{"credentials", "%s is no argument, since the agent must not hold a credential; the connection has it"}
-	hintSlashes    = hint{"slashes in paths", "a call is refused if it has a / in %s; " +
+	hintCredential = hint{"credentials", "%s is no argument, since the agent must not hold a credential; " +
+		"only connection.credential is sent"}
+	hintSlashes = hint{"slashes in paths", "a call is refused if it has a / in %s; " +
 		"where a value such as kind/bug is right, use --slashes NAME or TOOL.NAME, which sets http.slashes"}
 	hintBasePath = hint{"--url", "has no path, but the document's server has %s; add it if the service expects it"}
 	hintErrors   = hint{"errors inside a success", "results have the field %[1]s; " +
@@ -59,7 +60,7 @@ const flagFixed, flagSlashes = "--fixed ", "--slashes "
 // fixedValue returns what --fixed gives for a parameter or a server's variable.
 func (s Settings) fixedValue(name string) (string, bool) {
 	for _, given := range slices.Backward(s.Fixed) {
-		if key, value, found := strings.Cut(given, "="); found && key == name {
+		if key, value, found := strings.Cut(given, "="); found && key == name && name != "" {
 			return value, true
 		}
 	}

@@ -76,6 +76,12 @@ func (s *schemas) isBinary(l located) bool {
 	})
 }
 
+// isEncoded reports whether a schema stands for bytes that are sent as text, such as base64.
+func (s *schemas) isEncoded(l located) bool {
+	format := s.keyword(l, "format").value
+	return format == "byte" || format == "base64" || s.keyword(l, "contentEncoding").value != nil
+}
+
 // fields returns the properties that an object may have.
 func (s *schemas) fields(l located) map[string]located {
 	fields := map[string]located{}

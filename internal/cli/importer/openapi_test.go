@@ -244,6 +244,7 @@ func FuzzOpenAPI(f *testing.F) {
 	}
 	f.Add(string(library))
 	f.Add(swagger)
+	f.Add(strings.Replace(head, "3.0.3", "3.1.0", 1) + withBody(`{$id: a, required: [b], properties: {b: {const: {$id: c}}}}`))
 	f.Add(head + withBody(`{allOf: [{$ref: "#/paths/~1x/post/requestBody/content/application~1json/schema"}], required: [a], default: "\n---\n"}`))
 	f.Add(`{"openapi": "3.1.0", "servers": [{"url": "http://a"}], "paths": {"/{a}": {"put": {"parameters": [{"name": "a", "in": "query", "schema": true}]}}}}`)
 	f.Fuzz(func(t *testing.T, document string) {

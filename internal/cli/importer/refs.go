@@ -33,7 +33,7 @@ func (l located) with(value any) located {
 		return other
 	}
 	l.value = value
-	if id, _ := l.members()["$id"].(string); id != "" && id[0] != '#' {
+	if id, _ := l.members()["$id"].(string); id != "" && id[0] != '#' && l.in != nil {
 		if base, err := cmp.Or(l.base, l.in).Parse(strings.TrimSuffix(id, "#")); err == nil {
 			l.base = base
 		}

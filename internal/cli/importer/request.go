@@ -134,10 +134,9 @@ func (m *mapping) parameters() ([]parameter, error) {
 	}
 	variables := placeholder.FindAllString(path, -1)
 	found = slices.DeleteFunc(found, func(p parameter) bool { return p.In == inPath && !slices.Contains(variables, "{"+p.Name+"}") })
+	implied := m.fixedKeys()
 	for _, variable := range variables {
-		if p := (parameter{Name: strings.Trim(variable, "{}"), In: inPath, at: m.root.with(nil)}); !slices.ContainsFunc(found, p.isSame) {
-			found = append(found, p)
-		}
+		implied = append(implied, parameter{Name: strings.Trim(variable, "{}"), In: inPath, at: m.root.with(nil)})
 	}
 	literals, _ := url.ParseQuery(query)
 	for name, values := range literals {
@@ -146,6 +145,9 @@ func (m *mapping) parameters() ([]parameter, error) {
 			p.at = m.root.with(tree{"schema": tree{"const": values[0]}})
 			found = slices.DeleteFunc(found, p.isSame)
 		}
+		implied = append(implied, p)
+	}
+	for _, p := range implied {
 		if !slices.ContainsFunc(found, p.isSame) {
 			found = append(found, p)
 		}
@@ -167,17 +169,14 @@ func escapePath(path string) string {
 }
 
 func (m *mapping) addParameter(p parameter) error {
-	if p.In == inHeader && (strings.EqualFold(p.Name, "accept") || pack.IsReservedHeader(p.Name)) {
+	if p.In == inHeader && m.takeAsGatewayHeader(p) {
 		return nil
 	}
 	fixed, isSet := m.settings.fixedValue(p.Name)
-	if !isSet && m.takeAsCredential(p) {
-		return nil
-	}
-	// The gateway makes the key, since a model would make a new one for each retry.
-	if p.In == inHeader && isIdempotencyKey(p.Name) && !m.tool.isRead() {
-		m.tool.Idempotency.Header = p.Name
-		return nil
+	if !isSet {
+		if taken, err := m.takeAsCredential(p); taken {
+			return err
+		}
 	}
 	required := p.Required || p.In == inPath
 	name := m.freeName(p.Name, p.In)
@@ -200,6 +199,20 @@ func (m *mapping) addParameter(p parameter) error {
 		m.allowSlashes(p, name, schema)
 	}
 	return m.addArgument(name, schema, p.Description, required)
+}
+
+// takeAsGatewayHeader reports whether a header is one that the gateway sets, or that no argument may.
+func (m *mapping) takeAsGatewayHeader(p parameter) bool {
+	switch {
+	case strings.EqualFold(p.Name, "accept"):
+		m.tool.HTTP.Accept = cleanType(m.schemas.keyword(p.at.member("schema"), "default").text())
+	case isIdempotencyKey(p.Name) && !m.tool.isRead():
+		// The gateway makes the key, since a model would make a new one for each retry.
+		m.tool.Idempotency.Header = p.Name
+	default:
+		return pack.IsReservedHeader(p.Name)
+	}
+	return true
 }
 
 // serialize returns the schema of a parameter's argument, and how that is written.

@@ -46,7 +46,7 @@ func (o *openAPI) mapResponses(t *tool, at operationAt, s Settings) {
 	if slices.Sort(statuses); !slices.Equal(slices.Compact(slices.Clone(statuses)), plainSuccesses) {
 		t.Outcome.Applied = []spec.AnswerMatch{{Status: slices.Compact(statuses)}}
 	}
-	t.HTTP.Accept = accept(types, errorTypes)
+	t.HTTP.Accept = cmp.Or(t.HTTP.Accept, accept(types, errorTypes))
 }
 
 // successStatuses returns the statuses that a key of responses stands for, if they are successes. A redirect is one

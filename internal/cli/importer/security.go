@@ -57,10 +57,13 @@ func (o *openAPI) credential(op operation, s Settings) (*spec.Credential, error)
 	var refusal error
 	optional := false
 	for _, requirement := range *op.Security {
-		names := slices.Sorted(maps.Keys(requirement))
+		names := slices.DeleteFunc(slices.Sorted(maps.Keys(requirement)), func(name string) bool {
+			_, isFixed := s.fixedValue(o.keyOfScheme(name).Name)
+			return isFixed
+		})
 		if len(names) != 1 {
 			optional = optional || len(names) == 0
-			refusal = fmt.Errorf("it needs %s together, and a Capability has one credential", strings.Join(names, " and "))
+			refusal = errSeveralKeys(names...)
 			continue
 		}
 		var scheme securityScheme
@@ -79,6 +82,11 @@ func (o *openAPI) credential(op operation, s Settings) (*spec.Credential, error)
 	return nil, refusal
 }
 
+func errSeveralKeys(names ...string) error {
+	return fmt.Errorf("it needs %s together, and a Capability has one credential; give a key that is no secret with --fixed",
+		strings.Join(names, " and "))
+}
+
 var (
 	credentialName = regexp.MustCompile(`(?i)^(x[-_])?((access|auth|api|private)[-_]?token|api[-_]?key)$`)
 	// Many services have a token that is data, such as one for the next page, so its description must tell.
@@ -87,46 +95,72 @@ var (
 
 // takeAsCredential reports whether a parameter is the operation's credential, which the agent must neither hold nor
 // choose. If the document has no security scheme for it, the connection's credential goes there.
-func (m *mapping) takeAsCredential(p parameter) bool {
+func (m *mapping) takeAsCredential(p parameter) (bool, error) {
 	connection := &m.tool.Connection
 	c := cmp.Or(connection.Credential, &spec.Credential{})
 	if p.Name != "" && (p.isSame(parameter{In: inHeader, Name: c.Header}) || p.isSame(parameter{In: inQuery, Name: c.Query})) {
-		return true
+		return true, nil
+	}
+	isKey := slices.ContainsFunc(m.keysOfSchemes(m.root.member("components").member("securitySchemes")), p.isSame)
+	if isKey && p.Required && c.Query != "" {
+		return true, errSeveralKeys(c.Query, p.Name)
 	}
 	isToken := strings.EqualFold(p.Name, "token") && (p.In == inHeader || credentialDescription.MatchString(p.Description) ||
 		p.Description == "" && p.Required && p.In == inQuery && connection.Credential != nil)
-	if p.In == inPath || (!isToken && !credentialName.MatchString(p.Name) && !m.isKeyOfScheme(p)) {
-		return false
+	if p.In == inPath || (!isToken && !credentialName.MatchString(p.Name) && !isKey) {
+		return false, nil
 	}
 	switch {
-	case m.hasSchemes(m.at) || m.settings.CredentialHeader != "" || m.hasCarrier:
+	case m.hasSchemes() || m.settings.CredentialHeader != "" || m.hasCarrier:
 	case m.settings.CredentialEnv != "" && p.Required:
 		connection.Credential, m.hasCarrier = m.settings.credentialIn("credential", p.In, p.Name), true
 	case p.Required:
 		connection.Credential, m.hasCarrier = m.settings.credentialIn(p.Name, p.In, p.Name), true
 	}
 	m.tool.hint(hintCredential, p.Name)
-	return true
+	return true, nil
 }
 
-// hasSchemes reports whether an operation names any security scheme.
-func (o *openAPI) hasSchemes(at operationAt) bool {
-	security := at.operation.member("security")
+// requirements returns the operation's alternative sets of security schemes.
+func (m *mapping) requirements() (requirements []located) {
+	security := m.at.operation.member("security")
 	if security.value == nil {
-		security = o.root.member("security")
+		security = m.root.member("security")
 	}
-	return slices.ContainsFunc(security.items(), func(requirement any) bool { return len(security.with(requirement).members()) > 0 })
+	for _, requirement := range security.items() {
+		requirements = append(requirements, security.with(requirement))
+	}
+	return requirements
 }
 
-func (o *openAPI) isKeyOfScheme(p parameter) bool {
-	schemes := o.root.member("components").member("securitySchemes")
-	for name := range schemes.members() {
-		scheme, _ := o.documents.follow(schemes.member(name)) // One that cannot be read names no parameter.
-		if p.isSame(parameter{In: scheme.member("in").text(), Name: scheme.member("name").text()}) {
-			return true
-		}
+func (m *mapping) hasSchemes() bool {
+	return slices.ContainsFunc(m.requirements(), func(requirement located) bool { return len(requirement.members()) > 0 })
+}
+
+// fixedKeys returns the parameters of the operation's security schemes that --fixed gives, such as an application's id.
+func (m *mapping) fixedKeys() (keys []parameter) {
+	for _, requirement := range m.requirements() {
+		keys = append(keys, m.keysOfSchemes(requirement)...)
 	}
-	return false
+	return slices.DeleteFunc(keys, func(key parameter) bool {
+		_, isFixed := m.settings.fixedValue(key.Name)
+		return !isFixed
+	})
+}
+
+// keysOfSchemes is keyOfScheme for the name of each member of an object.
+func (o *openAPI) keysOfSchemes(byName located) (keys []parameter) {
+	for name := range byName.members() {
+		keys = append(keys, o.keyOfScheme(name))
+	}
+	return keys
+}
+
+// keyOfScheme returns the parameter that carries a security scheme's key. It has no name if there is none.
+func (o *openAPI) keyOfScheme(name string) parameter {
+	// One that cannot be read names no parameter.
+	scheme, _ := o.documents.follow(o.root.member("components").member("securitySchemes").member(name))
+	return parameter{In: scheme.member("in").text(), Name: scheme.member("name").text(), at: o.root.with(nil)}
 }
 
 // credentialFields returns the fields of a body that repeat the connection's credential, as Slack's token does.

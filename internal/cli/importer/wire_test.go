@@ -202,6 +202,28 @@ paths:
 	p.wantWire("page", `{"token":"2"}`, "/page?token=2")
 }
 
+func TestAKeyThatIsNoSecretCanBeFixed(t *testing.T) {
+	const document = head + `components:
+  securitySchemes: {app: {type: apiKey, in: query, name: key}, user: {type: apiKey, in: query, name: token}}
+paths:
+  /open: {get: {}}
+  /both: {get: {operationId: both, security: [{app: [], user: []}]}}
+  /trello:
+    get:
+      operationId: trello
+      security: [{app: []}, {user: []}]
+      parameters: [{name: key, in: query, required: true}, {name: token, in: query, required: true}]
+`
+	p := newProject(t)
+	p.wantText(fmt.Sprint(p.load(document).Skipped), "app and user together", "key and token together", "--fixed")
+	p.Settings.Fixed = []string{"key=7"}
+	p.load(document)
+	for _, tool := range []string{"both", "trello"} {
+		p.wantWire(tool, `{}`, "/"+tool+"?key=7")
+		p.wantText(p.capabilities()[tool].Connection.Credential.Query, "token")
+	}
+}
+
 func TestASlashInAPath(t *testing.T) {
 	const document = head + `paths:
   /labels/{name}: {get: {operationId: label}}

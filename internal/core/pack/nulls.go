@@ -26,6 +26,13 @@ func AsWritten(d spec.Definition, annotations map[string]string) spec.Definition
 	return d
 }
 
+// HasSchemasOf reports whether a definition has the same schemas, including the nulls that a digest ignores.
+func (c *Capability) HasSchemasOf(d spec.Definition) bool {
+	ours, _ := canon.Marshal([]json.RawMessage{c.Spec.InputSchema, c.Spec.OutputSchema})
+	theirs, _ := canon.Marshal([]json.RawMessage{withoutEmptyKeywords(d.InputSchema), withoutEmptyKeywords(d.OutputSchema)})
+	return bytes.Equal(ours, theirs)
+}
+
 func restoreNulls(stored, written json.RawMessage) json.RawMessage {
 	if len(stored) == 0 || !bytes.Contains(written, []byte("null")) {
 		return stored

@@ -27,6 +27,9 @@ func TestASchemaIsTheSameHoweverItIsApplied(t *testing.T) {
 		if len(faults) > 0 {
 			t.Fatal(faults)
 		}
+		if d.InputSchema = []byte(pruned); capability.HasSchemasOf(d) {
+			t.Errorf("%s counts as %s", capability.Spec.InputSchema, pruned)
+		}
 		text, _ := canon.Marshal(capability.Spec.InputSchema)
 		return string(text)
 	}

@@ -9,10 +9,15 @@ import (
 	"github.com/writ-dev/writ/api/spec"
 )
 
-// secretParts returns what an upstream may echo of credentials that start with a scheme, such as "Token abc".
+// secretParts returns what an upstream may echo of credentials that start with a scheme or a cookie's name, such as
+// "Token abc" and "session=abc".
 func secretParts(secrets []string) (parts []string) {
 	const minLength = 6 // Less would match ordinary text.
 	for _, secret := range secrets {
+		for cookie := range strings.SplitSeq(secret, ";") {
+			_, value, _ := strings.Cut(cookie, "=")
+			parts = append(parts, value)
+		}
 		words := strings.Fields(secret)
 		if len(words) < 2 {
 			continue

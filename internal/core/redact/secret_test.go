@@ -11,6 +11,7 @@ func TestACredentialIsFoundWithoutItsScheme(t *testing.T) {
 	for _, c := range []struct{ secret, text, want string }{
 		{"Token 9f3c41d7", "bad key 9f3c41d7", "bad key #"},
 		{"Token 9f3c41d7", "got Token 9f3c41d7", "got #"},
+		{"sid=9f3c41d7; lang=en", "session 9f3c41d7 in en", "session # in en"},
 		{"Token on", "Token on, and so on", "#, and so on"},
 		{"Basic " + encoded("billing:hunter2"), "got " + encoded("billing:hunter2"), "got #"},
 		{"basic " + encoded("billing:hunter2"), "billing:hunter2, or billing with hunter2", "#, or billing with #"},

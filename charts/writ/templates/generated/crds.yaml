@@ -1013,8 +1013,8 @@ spec:
                     minProperties: 1
                     type: object
                   http:
-                    description: http makes the query an HTTP GET or POST. Set exactly
-                      one of http and mcp.
+                    description: http makes the query an HTTP GET, HEAD or POST. Set
+                      exactly one of http and mcp.
                     properties:
                       accept:
                         description: accept is the Accept header. Defaults to JSON,

@@ -198,13 +198,14 @@ func (c *checker) route(op *spec.HTTPOperation, request *http.Request) (*openapi
 		literals[i] = regexp.QuoteMeta(literal)
 	}
 	values := regexp.MustCompile("^" + strings.Join(literals, "([^/]+)") + "$").FindStringSubmatch(request.URL.EscapedPath())
-	if values == nil || paths[path] == nil || paths[path].GetOperation(request.Method) == nil {
+	item := paths[path]
+	if values == nil || item == nil || item.GetOperation(request.Method) == nil {
 		return nil, fmt.Errorf("%s %s is not the operation at %s", request.Method, request.URL, path)
 	}
 	input := &openapi3filter.RequestValidationInput{
 		Request: request, PathParams: map[string]string{},
 		Route: &routers.Route{
-			Spec: c.document, Path: path, PathItem: paths[path], Method: request.Method, Operation: paths[path].GetOperation(request.Method),
+			Spec: c.document, Path: path, PathItem: item, Method: request.Method, Operation: item.GetOperation(request.Method),
 		},
 		Options: &openapi3filter.Options{
 			AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true, MultiError: true,
