@@ -80,7 +80,7 @@ func (s *mcpSession) readStream(ctx context.Context, onOpen func()) (retry time.
 		messages, _ := decodeMessages(data)
 		for _, message := range messages {
 			if message.Method != "" {
-				latest.detached().handle(ctx, message, nil)
+				latest.detached().handle(ctx, message)
 			}
 		}
 	}

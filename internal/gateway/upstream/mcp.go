@@ -10,12 +10,6 @@ import (
 	"github.com/writ-dev/writ/internal/gateway/mcpwire"
 )
 
-// Progress is a tool's progress notification. Its message is left out, because that is neither redacted nor recorded.
-type Progress struct {
-	Progress json.Number `json:"progress"`
-	Total    json.Number `json:"total,omitempty"`
-}
-
 func (s *Sender) callMCP(ctx context.Context, exchange *exchange) spec.Result {
 	peer := &mcpPeer{exchange: exchange, session: s.sessions.enter(ctx, exchange.call)}
 	defer peer.session.leave(ctx)

@@ -148,6 +148,7 @@ func (p *mcpPeer) request(ctx context.Context, method string, params mcpwire.Par
 	}
 	if isCall && p.call.Progress != nil {
 		params.Meta.ProgressToken = id
+		defer p.session.progress.add(id, p.call.Progress)()
 	}
 	encoded, err := mcpwire.Encode(params)
 	if err != nil {
@@ -200,7 +201,7 @@ func (p *mcpPeer) post(ctx context.Context, message mcpwire.Message) mcpReply {
 	case message.ID != nil && message.Method != "":
 		reply.Message, reply.failure = p.await(ctx, response, message.ID)
 		reply.idMatches = sameID(reply.ID, message.ID)
-	case reply.status/100 == 2:
+	case reply.status/100 == 2 || message.Method == "":
 		drain(response.Body)
 	default:
 		reply.Message, _ = p.read(ctx, response, nil, new(mcpwire.Position))

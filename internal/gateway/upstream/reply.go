@@ -151,7 +151,7 @@ func (p *mcpPeer) read(
 		for _, message := range messages {
 			switch {
 			case message.Method != "":
-				p.handle(ctx, message, id)
+				p.handle(ctx, message)
 			case sameID(message.ID, id) && err != nil:
 				return mcpwire.Message{}, &missing
 			// A refusal of the request as a whole has no id.
@@ -181,10 +181,12 @@ func decodeMessages(data []byte) ([]mcpwire.Message, error) {
 	return messages, limitErr
 }
 
-// sameID compares a server's copy of an id or a progress token with the gateway's number. Some servers quote theirs.
-func sameID(theirs, ours json.RawMessage) bool {
-	return ours != nil && bytes.Equal(bytes.TrimSuffix(bytes.Trim(theirs, `"`), []byte(".0")), ours)
+// plainID undoes what some servers do to the gateway's number, when they copy it as an id or a progress token.
+func plainID(id json.RawMessage) string {
+	return strings.TrimSuffix(strings.Trim(string(id), `"`), ".0")
 }
+
+func sameID(theirs, ours json.RawMessage) bool { return ours != nil && plainID(theirs) == string(ours) }
 
 // drain closes a body. It first reads what is left, if that comes at once, so that the connection can be used again.
 func drain(body io.ReadCloser) {
@@ -195,8 +197,8 @@ func drain(body io.ReadCloser) {
 	_, _ = io.CopyN(io.Discard, body, most)
 }
 
-// handle deals with what a server sends while the request with this id is open.
-func (p *mcpPeer) handle(ctx context.Context, message mcpwire.Message, id json.RawMessage) {
+// handle deals with a server's request or notification.
+func (p *mcpPeer) handle(ctx context.Context, message mcpwire.Message) {
 	switch isRequest := mcpwire.IsID(message.ID); {
 	case isRequest && message.Method == "ping":
 		p.post(ctx, mcpwire.Message{ID: message.ID, Result: json.RawMessage("{}")})
@@ -208,18 +210,7 @@ func (p *mcpPeer) handle(ctx context.Context, message mcpwire.Message, id json.R
 		p.session.watchers.notify(message)
 	case strings.HasSuffix(message.Method, "/list_changed"):
 		p.session.listChanges.Add(1)
-	case message.Method == mcpwire.MethodProgress && p.call.Progress != nil:
-		var params mcpwire.Params
-		if mcpwire.Decode(message.Params, &params) == nil && sameID(params.ProgressToken, id) && number(params.Progress) != "" {
-			p.call.Progress(Progress{Progress: number(params.Progress), Total: number(params.Total)})
-		}
+	case message.Method == mcpwire.MethodProgress:
+		p.session.progress.notify(message)
 	}
-}
-
-// number returns the value if it is a number no longer than a float64, and otherwise the empty string.
-func number(value json.RawMessage) json.Number {
-	if !mcpwire.IsNumber(value) || len(value) > 32 {
-		return ""
-	}
-	return json.Number(value)
 }

@@ -32,6 +32,7 @@ type mcpSession struct {
 	peer atomic.Pointer[mcpPeer]
 
 	watchers watchers
+	progress progressRouter
 
 	// lock guards the rest. It is held during requests to the server, so that concurrent calls share the answer.
 	lock      chan struct{}

@@ -84,3 +84,22 @@ func TestWhatAServerSendsBetweenCallsIsHeard(t *testing.T) {
 		t.Errorf("after list_changed, got %s (%v)", got.Value, got.Problem)
 	}
 }
+
+func TestProgressOnTheSessionsStreamReachesItsCall(t *testing.T) {
+	s, tokens, steps := newScripted(t), make(chan string), make(chan upstream.Progress, 1)
+	defer s.sender.Close(t.Context())
+	s.on(http.MethodGet, func(t turn) {
+		t.events(":\n\n")
+		t.send(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":3,"progressToken":` + <-tokens + `}}`)
+		<-t.request.Context().Done()
+	})
+	s.on("tools/call", func(t turn) {
+		tokens <- string(t.params.Meta.ProgressToken)
+		t.result(fmt.Sprintf(`{"content":[{"type":"text","text":"step %s"}]}`, (<-steps).Progress))
+	})
+	call := s.payIn("run")
+	call.Progress = func(step upstream.Progress) { steps <- step }
+	if got := s.sender.Send(t.Context(), call); text(got) != "step 3" {
+		t.Errorf("got %s (%v)", got.Value, got.Problem)
+	}
+}
