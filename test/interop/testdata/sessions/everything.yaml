@@ -1,0 +1,22 @@
+- {method: tools/list}
+- {method: resources/list}
+- {tool: echo, args: {message: "<b>naïve</b> 🎉 \u2028 \"quoted\" \\ \0"}}
+- {tool: get-sum, args: {a: 0.1, b: 2.0e+21}}
+- {tool: get-tiny-image}
+- {tool: get-annotated-message, args: {messageType: error, includeImage: true}}
+- {tool: get-structured-content, args: {location: Chicago}}
+- {tool: get-resource-links, args: {count: 2}}
+- {tool: get-resource-reference, args: {resourceType: Text, resourceId: 1}}
+- {tool: get-resource-reference, args: {resourceId: -1}, fails: true}
+- {tool: trigger-long-running-operation, args: {duration: 0.2, steps: 2}}
+- {tool: gzip-file-as-resource, args: {name: a.gz, data: "data:text/plain;base64,aGVsbG8=", outputType: resource}}
+- {tool: get-sum, args: {a: one}, refused: true}
+- {tool: absent, refused: true}
+- {method: resources/templates/list}
+- {method: resources/read, params: {uri: "demo://resource/static/document/features.md"}}
+- {method: resources/read, params: {uri: "demo://resource/dynamic/text/2"}}
+- {method: resources/read, params: {uri: "demo://absent"}, refused: true}
+- {method: prompts/list}
+- {method: prompts/get, params: {name: simple-prompt}}
+- {method: prompts/get, params: {name: args-prompt, arguments: {city: Pune}}}
+- {method: prompts/get, params: {name: resource-prompt, arguments: {resourceType: Text, resourceId: "3"}}}

@@ -1,0 +1,21 @@
+- {method: tools/list}
+- {tool: quote, args: {customer: Ada, speed: fast, day: "2027-02-01", note: null, lines: [{sku: a}, {sku: b, count: 2, gift: null}]}}
+- {tool: add, args: {sku: chair of $CLIENT}}
+- {tool: add, args: {sku: desk of $CLIENT}}
+- {tool: number, args: {after: 9007199254740992}}
+- {tool: nothing}
+- {tool: config, args: {name: plain}}
+- {tool: config, args: {name: twice}}
+- {tool: config, args: {name: deep}}
+- {tool: config, args: {name: cut}}
+- {tool: logo}
+- {tool: count}
+- {tool: track, args: {order: o1}, fails: true}
+- {tool: cancel, args: {order: $CLIENT}, fails: true}
+- {tool: quote, args: {customer: Ada}, refused: true}
+- {method: resources/list}
+- {method: resources/templates/list}
+- {method: resources/read, params: {uri: "shop://hours"}}
+- {method: resources/read, params: {uri: "shop://items/caf%C3%A9"}}
+- {method: prompts/list}
+- {method: prompts/get, params: {name: apology, arguments: {customer: Ada}}}

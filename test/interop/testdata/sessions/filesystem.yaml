@@ -1,0 +1,15 @@
+- {method: tools/list}
+- {tool: list_allowed_directories}
+- {tool: create_directory, args: {path: $ROOT/docs}}
+- {tool: write_file, args: {path: $ROOT/docs/a.json, content: "\uFEFF{\"a\": 1,\r\n \"a\": 1e999, \"card\": \"4111 1111 1111 1111 🎉\"}\r\n"}}
+- {tool: read_text_file, args: {path: $ROOT/docs/a.json}}
+- {tool: read_text_file, args: {path: $ROOT/docs/a.json, head: 1}}
+- {tool: edit_file, args: {path: $ROOT/docs/a.json, edits: [{oldText: "1e999", newText: "2"}]}}
+- {tool: move_file, args: {source: $ROOT/docs/a.json, destination: $ROOT/a.png}}
+- {tool: read_media_file, args: {path: $ROOT/a.png}}
+- {tool: read_multiple_files, args: {paths: [$ROOT/a.png, $ROOT/absent]}}
+- {tool: directory_tree, args: {path: $ROOT}}
+- {tool: search_files, args: {path: $ROOT, pattern: "*.png"}}
+- {tool: read_text_file, args: {path: $ROOT/absent}, fails: true}
+- {tool: move_file, args: {source: $ROOT/absent, destination: $ROOT/b}, fails: true}
+- {tool: list_directory, args: {path: $ROOT}}

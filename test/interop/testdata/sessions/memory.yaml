@@ -1,0 +1,11 @@
+- {method: tools/list}
+- {tool: read_graph}
+- {tool: add_observations, args: {observations: [{entityName: Nobody of $CLIENT, contents: [x]}]}, fails: true}
+- {tool: create_entities, args: {entities: [{name: $CLIENT, entityType: client, observations: ["likes 茶 🎉"]}, {name: Bo, entityType: person, observations: []}]}}
+- {tool: create_relations, args: {relations: [{from: $CLIENT, to: Bo, relationType: knows}]}}
+- {tool: search_nodes, args: {query: 茶}}
+- {tool: open_nodes, args: {names: [Bo, Nobody]}}
+- {tool: delete_entities, args: {entityNames: [$CLIENT]}}
+- {tool: read_graph}
+- {method: resources/list}
+- {method: resources/read, params: {uri: "memory://knowledge-graph"}}
