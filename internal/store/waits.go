@@ -9,7 +9,8 @@ import (
 
 // AnsweredApprovals passes to take those of some requests that are no longer pending.
 func (r Reader) AnsweredApprovals(tenant string, ids []string, take func(id string)) {
-	r.eachOf(`SELECT id FROM approvals WHERE tenant = $1 AND state <> $2 AND id IN `, args{tenant, string(model.ApprovalPending)}, ids, take)
+	r.eachOf(`SELECT id FROM approvals WHERE tenant = $1 AND state <> $2 AND id IN `,
+		args{tenant, string(model.ApprovalPending)}, ids, take)
 }
 
 // EndedOperations passes to take those of some operations that are no longer in flight.

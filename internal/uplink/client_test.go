@@ -8,8 +8,10 @@ import (
 	"encoding/pem"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -55,7 +57,7 @@ func connect(t testing.TB, handler http.HandlerFunc) *Client {
 	der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
 	server := httptest.NewUnstartedServer(nil)
 	server.Config = NewServer(handler, tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})
-	server.EnableHTTP2, server.TLS = true, server.Config.TLSConfig
+	server.EnableHTTP2, server.TLS, server.Listener = true, server.Config.TLSConfig, PaceHandshakes(server.Listener)
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	tokenFile := filepath.Join(t.TempDir(), "token")
@@ -199,5 +201,29 @@ func TestALargeReplyIsAskedForAgainOnceThereIsMemory(t *testing.T) {
 	large, reply := strings.Repeat("x", 2*inflight.SmallText), ""
 	if _, err := client.Do(ctx, Request{Verb: "echo", Body: large, Reply: &reply, Timeout: time.Hour}); reply != large || asked.Load() != 2 {
 		t.Errorf("got %d bytes after %d requests (%v)", len(reply), asked.Load(), err)
+	}
+}
+
+// stalledConn sends a client's hello, and goes no further once the server has answered it.
+type stalledConn struct{ net.Conn }
+
+func (c stalledConn) Read(into []byte) (int, error) {
+	_, err := c.Conn.Read(into)
+	return 0, errors.Join(io.ErrNoProgress, err)
+}
+
+func (stalledConn) Close() error { return nil }
+
+func TestAHandshakeThatStallsKeepsNoOtherWaiting(t *testing.T) {
+	client := connect(t, echo)
+	for range 2 * runtime.GOMAXPROCS(0) {
+		conn := must(net.Dial("tcp", must(url.Parse(client.url)).Host))
+		defer conn.Close()
+		if err := tls.Client(stalledConn{conn}, &tls.Config{ServerName: ServerName}).Handshake(); !errors.Is(err, io.ErrNoProgress) {
+			t.Fatal(err)
+		}
+	}
+	if reply, err := ask(t, client, "echo", "text"); reply != "text" {
+		t.Errorf("got %q, %v", reply, err)
 	}
 }

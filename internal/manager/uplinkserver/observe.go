@@ -33,7 +33,7 @@ func newMetrics() *metrics {
 			Name: "writ_outcomes_total", Help: "Calls that were claimed and have settled, by outcome.",
 		}, []string{"namespace", "release", "capability", "outcome"}),
 		requests: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "writ_uplink_request_duration_seconds", Help: "Time taken over gateways' requests, waits for approvers and for news included.",
+			Name: "writ_uplink_request_duration_seconds", Help: "Time taken over gateways' requests, their waits included.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 3, 11),
 		}, []string{"verb", "code"}),
 	}
