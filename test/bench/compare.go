@@ -99,7 +99,11 @@ func (f *findings) compareCalls(database string) {
 // profile gives each of Writ's cells one more turn, so that a profile holds the timed calls and not the gathering of evidence.
 func (b *bench) profile(ctx context.Context, r *rig, refund *harness.Refund, cells []*cell, managerURL string) error {
 	const length = 4 * time.Second
-	s, err := r.admit(ctx, refund)
+	address, err := harness.FreeAddress()
+	if err != nil {
+		return err
+	}
+	s, err := r.admit(ctx, refund, address)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/writ-dev/writ/test/harness"
@@ -74,9 +75,15 @@ func (f *fleet) enlist(ctx context.Context, releases, gateways int) error {
 	if err != nil {
 		return err
 	}
+	free, err := harness.FreeAddress()
+	if err != nil {
+		return err
+	}
 	f.sidecars, f.agents, f.evidence = make([]sidecar, gateways), make([]harness.Agent, gateways), newWritFront(refunds[0]).evidence
 	return each(ctx, gateways, setUpAtOnce, func(ctx context.Context, i int) (err error) {
-		f.sidecars[i], err = f.admit(ctx, refunds[i%releases])
+		// There are more loopback addresses than free ports.
+		address := &net.TCPAddr{IP: net.IPv4(127, byte(1+i>>16), byte(i>>8), byte(i)), Port: free.Port}
+		f.sidecars[i], err = f.admit(ctx, refunds[i%releases], address)
 		f.agents[i] = f.sidecars[i].agent(refunds[i%releases])
 		return err
 	})
@@ -86,11 +93,11 @@ func (f *fleet) connect(ctx context.Context) (err error) {
 	if f.host, err = f.rig.host(ctx, f.sidecars...); err != nil {
 		return err
 	}
-	return f.accepted(ctx)
+	return accepted(ctx, f.sidecars)
 }
 
-func (f *fleet) accepted(ctx context.Context) error {
-	return each(ctx, len(f.sidecars), setUpAtOnce, func(ctx context.Context, i int) error { return f.sidecars[i].accepted(ctx) })
+func accepted(ctx context.Context, sidecars []sidecar) error {
+	return each(ctx, len(sidecars), setUpAtOnce, func(ctx context.Context, i int) error { return sidecars[i].accepted(ctx) })
 }
 
 // work has each gateway refund one order, at even intervals over the time given. The rest of the time they idle.
@@ -116,7 +123,7 @@ func (f *fleet) reconnect(ctx context.Context) error {
 	if err := f.host.Start(ctx); err != nil {
 		return err
 	}
-	return f.accepted(ctx)
+	return accepted(ctx, f.sidecars)
 }
 
 // restartManager has every gateway's agent ask a manager with cold caches for a run, all at once, until each has one.

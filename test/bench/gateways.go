@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"log/slog"
 	"net"
@@ -14,6 +15,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/writ-dev/writ/api/v1alpha1"
 	"github.com/writ-dev/writ/internal/gateway"
@@ -24,7 +26,10 @@ import (
 )
 
 // sidecar is what one pod's gateway is started with.
-type sidecar struct{ Listen, UplinkURL, UplinkCA, TokenFile string }
+type sidecar struct {
+	Listen, UplinkURL, UplinkCA, TokenFile string
+	pod                                    client.ObjectKey
+}
 
 // gateways runs the gateway's own code many times in one process, each with its token and its
 // connection to the manager. It also serves CPU profiles, which the real program does not.
@@ -61,7 +66,7 @@ func (r role) gateways(ctx context.Context) (http.Handler, error) {
 }
 
 // admit creates another of the example's pods, and returns what its gateway needs.
-func (r *rig) admit(ctx context.Context, refund *harness.Refund) (sidecar, error) {
+func (r *rig) admit(ctx context.Context, refund *harness.Refund, address *net.TCPAddr) (sidecar, error) {
 	pod := refund.Pod.DeepCopy()
 	pod.Name, pod.GenerateName = "", "hosted-"
 	if err := r.Client.Create(ctx, pod); err != nil {
@@ -75,23 +80,20 @@ func (r *rig) admit(ctx context.Context, refund *harness.Refund) (sidecar, error
 	if err := r.Client.SubResource("token").Create(ctx, account, token); err != nil {
 		return sidecar{}, err
 	}
-	address, err := harness.FreeAddress()
-	if err != nil {
-		return sidecar{}, err
-	}
 	env := map[string]string{}
 	for _, variable := range cluster.InitContainer(pod, v1alpha1.GatewayContainer).Env {
 		env[variable.Name] = variable.Value
 	}
 	s := sidecar{
 		Listen: address.String(), UplinkURL: env["WRIT_UPLINK_URL"], UplinkCA: env["WRIT_UPLINK_CA"], TokenFile: r.file(string(pod.UID)),
+		pod: client.ObjectKeyFromObject(pod),
 	}
 	return s, os.WriteFile(s.TokenFile, []byte(token.Status.Token), 0o600)
 }
 
 // host starts one process for all these gateways.
 func (r *rig) host(ctx context.Context, sidecars ...sidecar) (server, error) {
-	list := r.file("sidecars.json")
+	list := r.file("sidecars-" + rand.Text() + ".json")
 	if err := os.WriteFile(list, encode(sidecars), 0o600); err != nil {
 		return server{}, err
 	}

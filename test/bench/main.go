@@ -26,6 +26,8 @@ const usage = `Usage: bench [MODE] [FLAGS]
   calls     direct, floor, diy and Writ side by side (the default)
   flat      what a full ledger, a long run and a large pack each add to a call
   fleet     one manager's memory with many Releases and gateways, which all reconnect at once
+  idle      what idle gateways cost three managers, the API server and PostgreSQL
+  pending   what calls that wait for approvers add to other calls
   soak      the memory of a manager and a busy gateway over time
   overload  one namespace's calls and a webhook, beside another's flood or slow Rego
   large     the memory of a manager and two gateways with many results of 15 MiB at once
@@ -37,14 +39,18 @@ type bench struct {
 	*harness.Programs
 	settings
 	out io.Writer
+	// managerEnv is added to the environment of each manager.
+	managerEnv []string
 }
 
 var modes = map[string]func(*bench, context.Context, string) (findings, error){
 	callsMode: (*bench).compare, "flat": (*bench).flat, "fleet": (*bench).fleet, "soak": (*bench).soak, "overload": (*bench).overload,
-	"large": (*bench).large,
+	"large": (*bench).large, "idle": (*bench).idle, "pending": (*bench).pending,
 }
 
-var defaultDurations = map[string]time.Duration{"fleet": time.Minute, "soak": 10 * time.Minute, "overload": 10 * time.Second}
+var defaultDurations = map[string]time.Duration{
+	"fleet": time.Minute, "idle": 4 * time.Minute, "soak": 10 * time.Minute, "overload": 10 * time.Second,
+}
 
 // settings are the flags. They are kept with the figures.
 type settings struct {
@@ -66,6 +72,7 @@ type settings struct {
 	Tools    int           `json:"tools"`
 	Releases int           `json:"releases"`
 	Gateways int           `json:"gateways"`
+	Pending  int           `json:"pending"`
 	Flood    int           `json:"flood"`
 	Results  int           `json:"results"`
 	Loads    []string      `json:"loads"`
@@ -106,19 +113,20 @@ func parse(args []string) (settings, error) {
 	flags.IntVar(&s.Depth, "depth", 5000, "flat: how many calls the long run has made")
 	flags.IntVar(&s.Rules, "rules", 1000, "flat: the large pack's rules")
 	flags.IntVar(&s.Tools, "tools", 200, "flat: the large pack's tools")
-	flags.IntVar(&s.Releases, "releases", 200, "fleet: how many Releases, each with a namespace and a pack of its own")
-	flags.IntVar(&s.Gateways, "gateways", 2000, "fleet: how many gateways")
+	flags.IntVar(&s.Releases, "releases", 200, "fleet, idle: how many Releases, each with a namespace and a pack of its own")
+	flags.IntVar(&s.Gateways, "gateways", cmp.Or(map[string]int{"idle": 10_000}[s.Mode], 2000), "fleet, idle: how many gateways")
+	flags.IntVar(&s.Pending, "pending", 1000, "pending: how many calls wait")
 	flags.IntVar(&s.Flood, "flood", 2000, "overload: how many clients flood")
 	flags.IntVar(&s.Results, "results", 40, "large: how many calls are made at once")
 	subset(flags, &s.Loads, "load", largeLoadNames()...)
 	flags.DurationVar(&s.Duration, "duration", defaultDurations[s.Mode],
-		"the length of a soak (10m), of a fleet's steady work (1m), or of each overload (10s)")
+		"the length of a soak (10m), of a fleet's steady work (1m), of each idle period (4m), or of each overload (10s)")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return s, err
 	case modes[s.Mode] == nil || flags.NArg() > 0:
 		return s, fmt.Errorf("unexpected %q; see bench -help", cmp.Or(flags.Arg(0), s.Mode))
-	case min(s.Rounds, s.Slices, s.Records, s.Depth, s.Releases, s.Gateways, s.Flood, s.Results) < 1 || s.Slice <= 0 ||
+	case min(s.Rounds, s.Slices, s.Records, s.Depth, s.Releases, s.Gateways, s.Pending, s.Flood, s.Results) < 1 || s.Slice <= 0 ||
 		(s.Duration <= 0 && defaultDurations[s.Mode] > 0):
 		return s, errors.New("each count and duration must be above 0")
 	case s.Rules < smallRules || s.Tools < smallTools:

@@ -48,7 +48,7 @@ func (b *bench) startRig(ctx context.Context, database string, managerFlags ...s
 		}
 	}
 	r.Cluster, err = harness.StartWith(ctx, b.Programs, harness.ManagerOptions{
-		Env: []string{"WRIT_DATABASE_URL=" + r.ledgerURL}, Flags: slices.Concat(managerFlags, b.ManagerFlags),
+		Env: append([]string{"WRIT_DATABASE_URL=" + r.ledgerURL}, b.managerEnv...), Flags: slices.Concat(managerFlags, b.ManagerFlags),
 	})
 	if err != nil {
 		return nil, err

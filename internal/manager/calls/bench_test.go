@@ -33,3 +33,22 @@ func BenchmarkCalls(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkAskingAgain times a call that finds its request pending, among other pending requests about the same order.
+func BenchmarkAskingAgain(b *testing.B) {
+	for _, others := range []int{0, 100, 999} {
+		b.Run(strconv.Itoa(others), func(b *testing.B) {
+			desk := servicestest.New(b)
+			var agent *servicestest.Agent
+			for n := range others + 1 {
+				agent = desk.Open("user-" + strconv.Itoa(n))
+				agent.Look("o1")
+				agent.Refund("o1", 4000+n, strconv.Itoa(n), spec.Pending)
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				agent.Refund("o1", 4000+others, strconv.Itoa(others), spec.Pending)
+			}
+		})
+	}
+}
