@@ -45,7 +45,8 @@ Every tool waits for an approver unless --read names it, whatever the server say
 		}
 		return importer.MCP(ctx, address, strings.TrimSpace(os.Getenv(s.CredentialEnv)), s)
 	})
-	cmd.Flags().StringVar(&i.Settings.CredentialQuery, "credential-query", "", "the parameter of the URL's query that carries the credential")
+	cmd.Flags().StringVar(&i.Settings.CredentialQuery, "credential-query", "",
+		"the parameter of the URL's query that carries the credential")
 	i.addStdioFlags(cmd)
 	return cmd
 }
