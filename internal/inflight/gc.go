@@ -14,9 +14,9 @@ const (
 	GatewayGCPercent = 400
 )
 
-// A larger heap is collected after maxGarbage bytes, or after minGCPercent of it if that is more.
-// Much of such a heap is idle connections, whose cost a high percentage would multiply.
-const maxGarbage, minGCPercent = 96 << 20, 40
+// A heap grows to at most heapTarget between collections, or by minGCPercent if that is more.
+// Much of a large heap is idle connections, whose cost a high percentage would multiply.
+const heapTarget, minGCPercent = 240 << 20, 25
 
 // ApplyGCPercent sets the garbage collector's target percentage, and lowers it as the heap grows, unless GOGC is set.
 func ApplyGCPercent(percent int) {
@@ -36,5 +36,5 @@ func pace(highest int) {
 }
 
 func gcPercent(live uint64, highest int) int {
-	return int(max(minGCPercent, min(100*maxGarbage/max(live, 1), uint64(highest))))
+	return max(minGCPercent, min(int(100*heapTarget/max(live, 1<<20))-100, highest))
 }

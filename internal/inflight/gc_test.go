@@ -3,7 +3,7 @@ package inflight
 import "testing"
 
 func TestALargerHeapIsCollectedSooner(t *testing.T) {
-	for live, want := range map[uint64]int{0: 200, 30 << 20: 200, 96 << 20: 100, 4 << 30: 40} {
+	for live, want := range map[uint64]int{0: 200, 30 << 20: 200, 120 << 20: 100, 4 << 30: 25} {
 		if got := gcPercent(live, ManagerGCPercent); got != want {
 			t.Errorf("with %d MiB live, GOGC is %d, want %d", live>>20, got, want)
 		}

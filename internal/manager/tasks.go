@@ -47,7 +47,7 @@ func serveUplink(listener net.Listener, certificate tls.Certificate, gateways *u
 	server.ErrorLog = slog.NewLogLogger(logr.ToSlogHandler(ctrl.Log.WithName("uplink")), slog.LevelInfo)
 	return func(ctx context.Context) error {
 		failed := make(chan error, 1)
-		go func() { failed <- server.ServeTLS(uplink.PaceHandshakes(listener), "", "") }()
+		go func() { failed <- uplink.Serve(server, listener) }()
 		select {
 		case err := <-failed:
 			return err

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"path"
@@ -55,14 +54,14 @@ func connect(t testing.TB, handler http.HandlerFunc) *Client {
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{DNSNames: []string{ServerName}, NotAfter: time.Now().Add(time.Hour)}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
-	server := httptest.NewUnstartedServer(nil)
-	server.Config = NewServer(handler, tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})
-	server.EnableHTTP2, server.TLS, server.Listener = true, server.Config.TLSConfig, PaceHandshakes(server.Listener)
-	server.StartTLS()
-	t.Cleanup(server.Close)
+	server := NewServer(handler, tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = Serve(server, listener) })
+	t.Cleanup(func() { _ = server.Close(); serving.Wait() })
 	tokenFile := filepath.Join(t.TempDir(), "token")
 	must(0, os.WriteFile(tokenFile, []byte(testToken+"\n"), 0o600))
-	return must(NewClient(server.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), tokenFile))
+	return must(NewClient("https://"+listener.Addr().String(), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), tokenFile))
 }
 
 func ask(t *testing.T, client *Client, verb, text string) (reply string, err error) {
