@@ -55,13 +55,15 @@ func (w *Webhooks) validatePack(ctx context.Context, r *review[v1alpha1.ContextP
 
 func (w *Webhooks) validateCapability(ctx context.Context, r *review[v1alpha1.Capability]) error {
 	connection := r.object.Spec.Connection
-	capability, faults := pack.LoadCapability(r.object.Spec.Definition)
+	capability, faults := pack.LoadCapability(pack.AsWritten(r.object.Spec.Definition, r.object.Annotations))
 	if r.faults = append(faults, pack.CheckConnection(connection)...).Under("spec"); len(r.faults) > 0 {
 		return nil
 	}
 	if r.old != nil {
 		if digest, _ := pack.CapabilityDigest(r.old.Spec.Definition); digest != capability.Version.Digest {
 			r.faults.Addf("spec", "is immutable, apart from connection: "+raiseVersion, "version")
+		} else if !capability.HasSchemasOf(pack.AsWritten(r.old.Spec.Definition, r.old.Annotations)) {
+			r.warnings.Addf("spec", "has other nulls in its schemas than before, which will not take effect: "+raiseVersion, "version")
 		}
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,7 +31,10 @@ const (
 func (g *Gateway) handler() http.Handler {
 	mux := http.NewServeMux()
 	g.routeAPI(mux)
-	mux.HandleFunc("/mcp", g.serveMCP)
+	for _, path := range []string{"/mcp", "/mcp/{$}"} {
+		mux.HandleFunc(path, g.serveMCP)
+		mux.HandleFunc("DELETE "+path, g.leaveConversation)
+	}
 	mux.HandleFunc("GET /readyz", g.ready)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, struct{}{}) })
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
@@ -137,6 +141,8 @@ func writeJSON(w http.ResponseWriter, status int, value any) {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(memoryTimeout / 2))
 	}
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)+1))
 	w.WriteHeader(status)
-	_, _ = w.Write(append(body, '\n'))
+	_, _ = w.Write(body)
+	_, _ = io.WriteString(w, "\n")
 }

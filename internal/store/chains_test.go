@@ -72,7 +72,7 @@ func TestPayloads(t *testing.T) {
 		f.equal("the first that is left", field("Seq", must(payloads.FirstOfUserRuns(tenant, ""))), "2")
 		f.equal("gone in a scan", field("Gone", must(tx.Entries().Scan(record.Walk{Tenant: tenant}, false)).Entries), "true false false")
 	})
-	storetest.Alter(t, f.options, `UPDATE payloads SET seq = 1 WHERE seq = 2`)
+	storetest.Alter(t, f.options, `UPDATE entries SET (payload, payload_size) = (SELECT payload, payload_size FROM entries WHERE seq = 2) WHERE seq = 1`)
 	_, err := store.GetPayloads(t.Context(), f.Store, func(tx *store.Tx) ([]byte, error) { return tx.Payloads().Salted(tenant, "r1", 1) })
 	if _, tampered := errors.AsType[*record.TamperError](err); !tampered {
 		t.Errorf("a payload in another place gave %v", err)

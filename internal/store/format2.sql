@@ -98,7 +98,6 @@ CREATE TABLE subjects (
 
 CREATE TABLE operations (
     tenant_key  BIGINT NOT NULL,
-    release_key BIGINT NOT NULL,
     run         BIGINT NOT NULL,
     owner       BIGINT NOT NULL,
     created_at  BIGINT NOT NULL,
@@ -109,6 +108,7 @@ CREATE TABLE operations (
     id          BYTEA  NOT NULL,
     found_by    BYTEA  NOT NULL,
     tenant      TEXT   NOT NULL,
+    release_name TEXT  NOT NULL,
     outcome     TEXT   NOT NULL,
     customer    TEXT   NOT NULL,
     -- The operation that this one undoes.
@@ -119,7 +119,7 @@ CREATE TABLE operations (
 CREATE INDEX operations_by_found ON operations (found_by, created_at);
 CREATE INDEX operations_by_creation ON operations (tenant_key, created_at);
 CREATE INDEX operations_by_effect ON operations (owner, effect_by) WHERE effect_by <> 0;
-CREATE INDEX operations_by_next_inquiry ON operations (tenant, release_key, inquire_at) WHERE inquire_at <> 0;
+CREATE INDEX operations_by_next_inquiry ON operations (tenant, release_name, inquire_at) WHERE inquire_at <> 0;
 CREATE INDEX operations_by_undone ON operations (tenant, compensates) WHERE compensates <> '';
 
 -- The subjects and actions that an operation in flight, or unknown, keeps other writes from. usage.go explains the rest.

@@ -81,7 +81,7 @@ func (f *fixture) run(id string) *store.Run {
 // decide records a call in a run.
 func decide(tx *store.Tx, run *store.Run, id string, claim *store.Claim) {
 	must(0, tx.Runs().Record(run, record.KindClaim, contract.DecisionRecord{RecordID: id}, id, run.Progress))
-	must(0, tx.Calls().Add(run, id, claim))
+	must(tx.Calls().Add(run, id, claim))
 }
 
 // equal treats nil and empty as the same.

@@ -35,7 +35,7 @@ var (
 		FROM operations o WHERE found_by = g.found_by AND (g.customer = '' OR customer IN ('', g.customer)) ORDER BY created_at DESC LIMIT 1`)
 
 	upsertOperation = insertInto(`operations`, `id bytea, run bigint, effect_by bigint, inquire_at bigint, outcome text, data bytea,
-		tenant_key bigint, release_key bigint, created_at bigint, owner bigint, tenant text, found_by bytea, customer text, compensates text`,
+		tenant_key bigint, release_name text, created_at bigint, owner bigint, tenant text, found_by bytea, customer text, compensates text`,
 		`ON CONFLICT (id) DO UPDATE SET run = excluded.run, effect_by = excluded.effect_by, inquire_at = excluded.inquire_at,
 			outcome = excluded.outcome, data = excluded.data, owner = excluded.owner, customer = excluded.customer,
 			compensates = excluded.compensates`)
@@ -73,7 +73,7 @@ func (t Operations) List(q Query) (Page[Operation], error) {
 		filter
 	}{
 		{q.Tenant, filter{"d.tenant_key", shortKey(q.Tenant)}}, {q.Name, filter{"d.id", key(q.Tenant, q.Name)}},
-		{q.Release, filter{"d.release_key", shortKey(q.Release)}}, {q.Run, filter{"d.run", shortKey(q.Run)}},
+		{q.Release, filter{"d.release_name", q.Release}}, {q.Run, filter{"d.run", shortKey(q.Run)}},
 	} {
 		if f.given != "" {
 			filters = append(filters, f.filter)
@@ -123,8 +123,8 @@ func (r Reader) latestOperation(run *Run, query authorize.Query, facts *authoriz
 
 // NextStatusQuery reads the Release's operation whose status query has been due longest, if there is one.
 func (r Reader) NextStatusQuery(tenant, release string, now time.Time, operation **model.Operation) {
-	r.one(`SELECT data FROM operations WHERE tenant = $1 AND release_key = $2 AND inquire_at <> 0 AND inquire_at <= $3
-		ORDER BY inquire_at LIMIT 1`, args{tenant, shortKey(release), now.UnixMicro()}, fromPacked(operation))
+	r.one(`SELECT data FROM operations WHERE tenant = $1 AND release_name = $2 AND inquire_at <> 0 AND inquire_at <= $3
+		ORDER BY inquire_at LIMIT 1`, args{tenant, release, now.UnixMicro()}, fromPacked(operation))
 }
 
 // Save stores an operation. before is how this transaction read it, or nil for a new attempt.
@@ -137,7 +137,7 @@ func (t Operations) Save(tenant string, o model.Operation, before *model.Operati
 	id := key(tenant, o.ID)
 	changing := args{id, shortKey(o.Run), microsOr(o.EffectBy(), 0), microsOr(o.StatusQueries.Next, 0), string(o.Outcome), data}
 	if before == nil {
-		t.tx.queueRow(upsertOperation, append(changing, shortKey(tenant), shortKey(o.Release), o.CreatedAt.UnixMicro(),
+		t.tx.queueRow(upsertOperation, append(changing, shortKey(tenant), o.Release, o.CreatedAt.UnixMicro(),
 			shortKey(tenant, o.Owner), tenant, key(tenant, o.Key), o.Customer(), o.Compensates)...)
 	} else {
 		t.tx.queueRow(updateOperation, changing...)

@@ -2,7 +2,6 @@ package store_test
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -11,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/store/storetest"
@@ -116,35 +113,6 @@ func TestReopeningKeepsTheDataAndRefusesALaterSchema(t *testing.T) {
 	if _, err := store.Open(t.Context(), f.options, f.keys); err == nil || !strings.Contains(err.Error(), "later release") {
 		t.Errorf("a later schema gave %v", err)
 	}
-}
-
-func TestTheUpgradeRebuildsUsageThatWasNotKept(t *testing.T) {
-	f, writes := newFixture(t), store.MaxPage+1
-	f.update(func(tx *store.Tx) {
-		for i := range writes {
-			must(0, tx.Operations().Save(tenant, operation(fmt.Sprint("op-", i), spec.Confirmed)))
-		}
-		must(0, tx.Operations().Save(tenant, operation("refused", spec.NotApplied)))
-		must(0, tx.Operations().Save(otherTenant, operation("kept", spec.Confirmed)))
-	})
-	// What is left of the tenant's usage is stale: a write that still seems unsettled, and one that was not applied.
-	storetest.Alter(t, f.options, `DELETE FROM usage WHERE operation_id NOT IN ('op-0', 'op-1', 'kept')`)
-	storetest.Alter(t, f.options, `UPDATE usage SET settled_at = 9223372036854775807 WHERE operation_id = 'op-0'`)
-	storetest.Alter(t, f.options, `UPDATE usage SET operation_id = 'refused' WHERE operation_id = 'op-1'`)
-	storetest.Alter(t, f.options, `CREATE TABLE tallied (tenant TEXT, complete BIGINT); DELETE FROM schema_versions WHERE version_id = 19`)
-	storetest.Alter(t, f.options, `INSERT INTO tallied (tenant, complete) VALUES ('uid-1', 0), ('uid-2', 1)`)
-
-	f.Store, f.now = f.open(f.options), start.Add(time.Hour)
-	f.update(func(tx *store.Tx) {
-		f.equal("in all", total(tx, tenant, 0), authorize.Total{Calls: int64(writes), MinorUnits: int64(100 * writes)})
-		f.equal("in the last minute", total(tx, tenant, time.Minute), authorize.Total{})
-		f.equal("a tenant that had limits", total(tx, otherTenant, 0), authorize.Total{Calls: 1, MinorUnits: 100})
-	})
-	storetest.EachValue(t, f.options, func(table, _, _ string) {
-		if table == "tallied" {
-			t.Fatal("the table tallied is still there")
-		}
-	})
 }
 
 func TestCopyToFillsOnlyAnEmptyStore(t *testing.T) {

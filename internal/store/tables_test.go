@@ -60,13 +60,14 @@ func TestCalls(t *testing.T) {
 		decide(tx, run, "d2", &store.Claim{Attempt: "second", Due: start.Add(time.Minute)})
 		decide(tx, run, "d3", &store.Claim{Attempt: "third", Due: start.Add(time.Minute)})
 		must(0, tx.Runs().Record(run, record.KindSettle, contract.DecisionRecord{RecordID: "d2", Status: contract.RecordDecided}, nil, run.Progress))
-		must(0, tx.Calls().Settle(run, "d2", true))
+		must(0, tx.Calls().Settle(run, must(tx.Calls().Get(tenant, "d2")), true))
 		f.equal("overdue at once", field("ID", must(tx.Calls().Overdue(10))), "")
 	})
 	f.now = start.Add(time.Hour)
-	settled := store.Call{Tenant: tenant, ID: "d2", Release: "desk", Run: "r1", CreatedAt: start, First: 3, Last: 5, Report: 5, Attempt: "second"}
+	settled := store.Call{Tenant: tenant, ID: "d2", Release: "desk", Run: "r1", ChainID: run.ChainID, CreatedAt: start, First: 3, Last: 5, Report: 5}
 	f.update(func(tx *store.Tx) {
 		calls, sample := tx.Calls(), store.Sample{Tenant: tenant, Release: "desk", Newest: 10}
+		settled.AttemptKey = must(calls.Get(tenant, "d2")).AttemptKey
 		f.equal("a settled call", must(calls.Get(tenant, "d2")), settled)
 		f.equal("its latest record", must(calls.List(store.Query{Name: "d2"})).Items[0].Record().Status, contract.RecordDecided)
 		f.equal("unsettled", field("ID", must(calls.Unsettled(tenant))), "d3")
@@ -104,9 +105,10 @@ func TestOperations(t *testing.T) {
 	unknown.StatusQueries.Next, f.now = start, start.Add(time.Hour)
 	f.update(func(tx *store.Tx) {
 		operations := tx.Operations()
-		for _, o := range []model.Operation{operation("o1", spec.InFlight), operation("o1", spec.Confirmed), unknown} {
-			must(0, operations.Save(tenant, o))
-		}
+		sent := operation("o1", spec.InFlight)
+		must(0, operations.Save(tenant, sent, nil))
+		must(0, operations.Save(tenant, operation("o1", spec.Confirmed), &sent))
+		must(0, operations.Save(tenant, unknown, nil))
 		f.equal("stored", must(operations.Get(tenant, "o2")), &unknown)
 		f.equal("by outcome", field("ID", must(operations.List(store.Query{State: "confirmed"})).Items), "o1")
 		f.equal("unsettled", field("ID", must(operations.Unsettled(tenant))), "o2")
@@ -119,7 +121,7 @@ func TestOperations(t *testing.T) {
 	f.peek(func(r store.Reader) { r.NextStatusQuery(tenant, "desk", f.now, &due) })
 	f.equal("due for a status query", due, &unknown)
 	f.update(func(tx *store.Tx) {
-		must(0, tx.Operations().Save(tenant, operation("o2", spec.NotApplied)))
+		must(0, tx.Operations().Save(tenant, operation("o2", spec.NotApplied), &unknown))
 		f.equal("unsettled at the end", field("ID", must(tx.Operations().Unsettled(tenant))), "")
 		f.equal("usage at the end", total(tx, tenant, 0), authorize.Total{Calls: 1, MinorUnits: 100})
 	})

@@ -8,8 +8,9 @@ import (
 	"encoding/pem"
 	"errors"
 	"io"
+	"net"
 	"net/http"
-	"net/http/httptest"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -53,20 +54,28 @@ func connect(t testing.TB, handler http.HandlerFunc) *Client {
 	public, private, _ := ed25519.GenerateKey(nil)
 	template := &x509.Certificate{DNSNames: []string{ServerName}, NotAfter: time.Now().Add(time.Hour)}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
-	server := httptest.NewUnstartedServer(nil)
-	server.Config = NewServer(handler, tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})
-	server.EnableHTTP2, server.TLS = true, server.Config.TLSConfig
-	server.StartTLS()
-	t.Cleanup(server.Close)
+	server := NewServer(handler, tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = Serve(server, listener) })
+	t.Cleanup(func() { _ = server.Close(); serving.Wait() })
 	tokenFile := filepath.Join(t.TempDir(), "token")
 	must(0, os.WriteFile(tokenFile, []byte(testToken+"\n"), 0o600))
-	return must(NewClient(server.URL, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), tokenFile))
+	return must(NewClient("https://"+listener.Addr().String(), string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), tokenFile))
 }
 
 func ask(t *testing.T, client *Client, verb, text string) (reply string, err error) {
 	t.Helper()
 	_, err = client.Do(t.Context(), Request{Verb: verb, Body: text, Reply: &reply})
 	return reply, err
+}
+
+// makeBusy has a client use HTTP/1.1 for the rest of a test.
+func makeBusy(client *Client) {
+	later := time.Now().Add(time.Hour)
+	for range busyRequests + 1 {
+		client.load.count(later)
+	}
 }
 
 func TestRequestsThatWaitUnreadBlockNoOther(t *testing.T) {
@@ -103,11 +112,20 @@ func TestRequestsThatWaitUnreadBlockNoOther(t *testing.T) {
 	}
 }
 
-func TestSmallRequestsShareOneHTTP1ConnectionAndLargeOnesUseHTTP2(t *testing.T) {
+func TestOnlyABusyGatewaySendsSmallRequestsOverHTTP1(t *testing.T) {
 	client := connect(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		_, _ = io.WriteString(w, strconv.Quote(r.Proto+" "+r.RemoteAddr))
 	})
+	quiet := must(ask(t, client, "echo", ""))
+	if !strings.HasPrefix(quiet, "HTTP/2") {
+		t.Errorf("a quiet gateway's request came by %s", quiet)
+	}
+	makeBusy(client)
+	var waited string
+	if must(client.Do(t.Context(), Request{Verb: "echo", Reply: &waited, Wait: time.Minute})); waited != quiet {
+		t.Errorf("a request that may wait came by %s, and not by %s", waited, quiet)
+	}
 	first := must(ask(t, client, "echo", ""))
 	for range 2 * http1Connections {
 		if got := must(ask(t, client, "echo", "")); got != first || !strings.HasPrefix(got, "HTTP/1.1") {
@@ -145,6 +163,7 @@ func TestALostReplyLeavesItsRequestUnsureAndIsNotResent(t *testing.T) {
 	for _, text := range []string{"small", strings.Repeat("x", streamWindow)} {
 		var received atomic.Int32
 		client := connect(t, func(w http.ResponseWriter, r *http.Request) { received.Add(1); echo(w, r) })
+		makeBusy(client)
 		must(ask(t, client, "echo", text))
 		_, err := ask(t, client, "drop", text)
 		if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != model.CodeUnavailable || !refused.Unsure {
@@ -158,7 +177,7 @@ func TestALostReplyLeavesItsRequestUnsureAndIsNotResent(t *testing.T) {
 
 func TestARequestThatGetsNoConnectionIsNotUnsure(t *testing.T) {
 	client := connect(t, echo)
-	client.http1.(*http.Transport).TLSClientConfig.RootCAs = x509.NewCertPool()
+	client.http2.(*http.Transport).TLSClientConfig.RootCAs = x509.NewCertPool()
 	_, err := ask(t, client, "echo", "")
 	if refused, _ := errors.AsType[*Error](err); refused == nil || refused.Code != model.CodeUnavailable || refused.Unsure {
 		t.Fatalf("got %+v", refused)
@@ -181,5 +200,29 @@ func TestALargeReplyIsAskedForAgainOnceThereIsMemory(t *testing.T) {
 	large, reply := strings.Repeat("x", 2*inflight.SmallText), ""
 	if _, err := client.Do(ctx, Request{Verb: "echo", Body: large, Reply: &reply, Timeout: time.Hour}); reply != large || asked.Load() != 2 {
 		t.Errorf("got %d bytes after %d requests (%v)", len(reply), asked.Load(), err)
+	}
+}
+
+// stalledConn sends a client's hello, and goes no further once the server has answered it.
+type stalledConn struct{ net.Conn }
+
+func (c stalledConn) Read(into []byte) (int, error) {
+	_, err := c.Conn.Read(into)
+	return 0, errors.Join(io.ErrNoProgress, err)
+}
+
+func (stalledConn) Close() error { return nil }
+
+func TestAHandshakeThatStallsKeepsNoOtherWaiting(t *testing.T) {
+	client := connect(t, echo)
+	for range 2 * runtime.GOMAXPROCS(0) {
+		conn := must(net.Dial("tcp", must(url.Parse(client.url)).Host))
+		defer conn.Close()
+		if err := tls.Client(stalledConn{conn}, &tls.Config{ServerName: ServerName}).Handshake(); !errors.Is(err, io.ErrNoProgress) {
+			t.Fatal(err)
+		}
+	}
+	if reply, err := ask(t, client, "echo", "text"); reply != "text" {
+		t.Errorf("got %q, %v", reply, err)
 	}
 }

@@ -24,12 +24,12 @@ const (
 // layers lists the module's packages, lowest first. A package may import only from earlier rows.
 // A name also covers the packages below it that are not listed, and those may import each other.
 var layers = [][]string{
-	{"api/spec", "internal/version", "internal/testshared", "internal/visible", "internal/memo", "internal/inflight"},
+	{"api/spec", "internal/version", "internal/testshared", "internal/visible", "internal/memo", "internal/poll", "internal/inflight"},
 	{"api/v1alpha1", "internal/transcript"},
 	{"api/ledger"},
 
 	// The core decides, and does no I/O.
-	{"internal/core/canon", "internal/core/person"},
+	{"internal/core/canon", "internal/core/person", "internal/core/uri"},
 	{"internal/core/jsonlogic", "internal/core/rego"},
 	{"internal/core/contract", "internal/core/redact"},
 	{"internal/core/expr"},
@@ -44,7 +44,7 @@ var layers = [][]string{
 	{"internal/gateway/mcpwire", "internal/gateway/contain", "internal/audit", "internal/client", "internal/store"},
 	{"internal/uplink", "internal/manager/identity", "internal/cli/manifest"},
 	{"internal/gateway/upstream"},
-	{"internal/simulate"},
+	{"internal/simulate", "internal/gateway/bridge"},
 
 	// The services of the ledger.
 	{"internal/manager/chain/keyring", "internal/manager/commands", "internal/manager/quota", "internal/manager/catalog"},

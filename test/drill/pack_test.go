@@ -70,12 +70,12 @@ func (s *scenario) wantPayloadsGuarded(t *testing.T) {
 func (s *scenario) wantTamperingNoticed(t *testing.T) {
 	t.Helper()
 	database := store.Options{URL: s.rig.databaseURL}
-	storetest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"DECIDED"', '"status":"decided"') WHERE kind = 'settle'`)
+	storetest.Alter(t, database, `UPDATE bodies SET body = replace(body, '"status":"DECIDED"', '"status":"decided"') WHERE kind = 'settle'`)
 	wantExport(t, s.Admin, "tamper_detected")
 	for _, args := range [][]string{{"writ", "verify"}, {"writ", "replay", "--all"}} {
 		if out, err := s.Admin.Kubectl(t.Context(), args...); err == nil || !strings.Contains(out, "tamper_detected") {
 			t.Errorf("%v: got %v:\n%s", args, err, out)
 		}
 	}
-	storetest.Alter(t, database, `UPDATE entries SET body = replace(body, '"status":"decided"', '"status":"DECIDED"') WHERE kind = 'settle'`)
+	storetest.Alter(t, database, `UPDATE bodies SET body = replace(body, '"status":"decided"', '"status":"DECIDED"') WHERE kind = 'settle'`)
 }

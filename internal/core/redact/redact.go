@@ -125,7 +125,8 @@ func (r *Redactor) Result(result spec.Result) (spec.Result, error) {
 		err = first.verify(redacted)
 	}
 	if err != nil {
-		result.Value, result.Content, result.Problem = nil, nil, nil
+		result.DropBody()
+		result.Problem = nil
 		return result, err
 	}
 	if len(first.counts) > 0 {
@@ -143,18 +144,28 @@ type pass struct {
 	counts map[string]int
 	// removed holds what paths took out of the value, to find it again in the content.
 	removed *literals
+	// cleanKeys holds some keys of objects in which the detectors find nothing.
+	cleanKeys map[string]bool
+	// redacted is what this pass made of the result's value.
+	redacted redactedValue
 	// checking says that the markers in the text are Writ's own.
 	checking    bool
 	markerBytes int
 	err         error
 }
 
+type redactedValue struct{ before, after []byte }
+
+func (v redactedValue) isComposite() bool {
+	return len(v.before) > 0 && (v.before[0] == '{' || v.before[0] == '[')
+}
+
 func newPass(r *Redactor) *pass {
-	return &pass{Redactor: r, counts: map[string]int{}, removed: newLiterals()}
+	return &pass{Redactor: r, counts: map[string]int{}, removed: newLiterals(), cleanKeys: map[string]bool{}}
 }
 
 func (p *pass) result(result spec.Result) (spec.Result, error) {
-	for _, part := range [][]byte{result.Value, result.Content} {
+	for _, part := range [][]byte{result.Value, result.Content, result.Meta, result.Headers} {
 		// canon's own message would name keys, which may be what has to be removed.
 		if len(part) > 0 && canon.Check(part) != nil {
 			return result, errors.New("the result is not JSON that can be read in only one way")
@@ -164,6 +175,7 @@ func (p *pass) result(result spec.Result) (spec.Result, error) {
 	if len(value) > 0 {
 		result.Value = p.json(value, scope{paths: p.paths})
 	}
+	p.redacted = redactedValue{before: value, after: result.Value}
 	// The content usually repeats the value, and what it repeats counts once.
 	inValue := p.counts
 	p.counts = map[string]int{}
@@ -172,6 +184,13 @@ func (p *pass) result(result spec.Result) (spec.Result, error) {
 	}
 	for name, count := range inValue {
 		p.counts[name] = max(p.counts[name], count)
+	}
+	if len(result.Meta) > 0 {
+		// It may hold a copy of the value, or of parts of it.
+		result.Meta = p.json(result.Meta, scope{paths: p.paths, literals: true})
+	}
+	if len(result.Headers) > 0 {
+		result.Headers = p.json(result.Headers, scope{literals: true})
 	}
 	if result.Problem != nil {
 		problem := *result.Problem

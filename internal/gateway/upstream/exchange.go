@@ -122,9 +122,7 @@ func (e *exchange) roundTrip(request *http.Request, write bool) (*http.Response,
 		},
 	}))
 	if write {
-		// When a reused connection drops, Go resends a GET, and any request with an
-		// Idempotency-Key, unless it has a body that cannot be read twice.
-		request.Body, request.GetBody = io.NopCloser(request.Body), nil
+		preventResending(request)
 	}
 	response, err := e.transport.RoundTrip(request)
 	switch {
@@ -154,11 +152,10 @@ func readBody(response *http.Response) ([]byte, error) {
 
 // valueOf returns text as the JSON that it is, or else as a JSON string.
 func valueOf(text []byte, isJSON bool) (json.RawMessage, *spec.Reason) {
-	if isJSON || json.Valid(text) {
-		if err := canon.Check(text); err != nil {
-			return nil, invalidResult(err)
-		}
-		return bytes.TrimSpace(text), nil
+	if repaired, err := canon.Repair(text); err == nil {
+		return bytes.TrimSpace(repaired), nil
+	} else if isJSON {
+		return nil, invalidResult(err)
 	}
 	if !utf8.Valid(text) {
 		return nil, problem(CodeResultInvalid, "The answer is neither JSON nor UTF-8 text.")
@@ -206,10 +203,8 @@ func TooLargeEncoded() *spec.Reason {
 
 // invalidResult does not say where the error is, because that would quote text that has not been redacted.
 func invalidResult(err error) *spec.Reason {
-	for _, known := range []error{canon.ErrTooDeep, canon.ErrDuplicateKey} {
-		if errors.Is(err, known) {
-			return problem(CodeResultInvalid, "The answer cannot be used: %v.", known)
-		}
+	if errors.Is(err, canon.ErrTooDeep) {
+		return problem(CodeResultInvalid, "The answer cannot be used: %v.", canon.ErrTooDeep)
 	}
 	return problem(CodeResultInvalid, "The answer is not valid JSON.")
 }

@@ -106,9 +106,9 @@ func TestReplayAndExplainAfterTheDatabaseIsChanged(t *testing.T) {
 		explain              string
 	}{
 		{"untouched", "", ledgerv1.ReplayEqual, ""},
-		{"record edited", "UPDATE entries SET body = replace(body, 'controller', 'intern')", ledgerv1.ReplayTamperDetected, ""},
-		{"payloads garbled", "UPDATE payloads SET ciphertext = substr(ciphertext, 2)", ledgerv1.ReplayTamperDetected, "not as it was signed"},
-		{"payloads erased", "DELETE FROM payloads", ledgerv1.ReplayIncomplete, "Its record remains"},
+		{"record edited", "UPDATE bodies SET body = replace(body, 'controller', 'intern')", ledgerv1.ReplayTamperDetected, ""},
+		{"payloads garbled", "UPDATE entries SET payload = substr(payload, 2)", ledgerv1.ReplayTamperDetected, "not as it was signed"},
+		{"payloads erased", storetest.ErasePayloads, ledgerv1.ReplayIncomplete, "Its record remains"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := newFixture(t)

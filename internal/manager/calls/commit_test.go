@@ -20,8 +20,8 @@ func TestAReadWhoseClaimACrashUndidSettlesNoOtherCall(t *testing.T) {
 	read := agent.Request("orders.get", `{"order":"o2"}`)
 	must(desk.Calls.Authorize(t.Context(), desk.Gateway, read))
 	for _, undo := range []string{
-		`DELETE FROM decisions WHERE first_seq = 4`, `DELETE FROM payloads WHERE seq = 4`, `DELETE FROM entries WHERE seq = 4 AND kind = 'claim'`,
-		`UPDATE runs SET head_seq = 3, head_hash = (SELECT hash FROM entries WHERE chain = runs.id AND seq = 3)`,
+		`DELETE FROM calls WHERE first_seq = 4`, `DELETE FROM claims`, `DELETE FROM entries WHERE seq = 4 AND kind = 'claim'`,
+		`UPDATE runs SET head_seq = 3, head_hash = (SELECT ` + storetest.HashText("hash") + ` FROM entries WHERE chain = runs.chain AND seq = 3)`,
 	} {
 		storetest.Alter(t, desk.Options.Options, undo)
 	}

@@ -21,7 +21,8 @@ func TestAnAgentsOwnDecisionIsInTheGraph(t *testing.T) {
 		run := must(tx.Runs().Get(tenant, agent.Scope.RunID))
 		concluded := contract.DecisionRecord{RecordID: "dec-own", DecisionKey: "triage", SubjectIDs: []string{"ticket:9"}, Outputs: []byte(`{"outcome":"urgent"}`)}
 		noError(t, tx.Runs().Append(run, must(store.NewContent(record.KindConclusion, concluded, nil)), authorize.Changes{}))
-		return tx.Calls().Add(run, concluded.RecordID, nil)
+		_, err := tx.Calls().Add(run, concluded.RecordID, nil)
+		return err
 	}))
 	found := names(t, desk.Ledger, store.Query{Tenant: tenant, Terms: terms("subject", "ticket:9", "decisionKey", "triage", "outcome", "urgent")})
 	wantSame(t, "the decisions", []string{"dec-own"}, found)

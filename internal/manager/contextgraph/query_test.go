@@ -338,7 +338,7 @@ func TestAnUnreadableEntryStopsNoQuery(t *testing.T) {
 	l, options := openEmpty(t)
 	must(servicestest.Write(t.Context(), l, "theirs", 4))
 	ours := must(servicestest.Write(t.Context(), l, "ours", 4))
-	storetest.Alter(t, options.Options, `UPDATE entries SET body = '[' WHERE tenant = 'theirs'`)
+	storetest.Alter(t, options.Options, `UPDATE bodies SET body = '[' WHERE chain IN (SELECT id FROM chains WHERE tenant = 'theirs')`)
 	if page := must(l.Graph.About(t.Context(), "ours", ours.Order(0), "")); len(page.Items) < 2 {
 		t.Errorf("got %v", page)
 	}

@@ -63,34 +63,36 @@ func TestAPackVerifiesAndReplays(t *testing.T) {
 }
 
 func TestTamperingIsDetectedAndNeverExported(t *testing.T) {
-	const in, last = ` tenant = 'uid-1' AND chain = 'RUN' `, `(SELECT head_seq FROM runs WHERE id = 'RUN')`
+	in, last := ` chain = `+storetest.Chain("RUN"), `(SELECT head_seq FROM runs WHERE id = 'RUN')`
 	for name, statements := range map[string][]string{
-		"a changed entry":   {`UPDATE entries SET body = replace(body, '"lead"', '"boss"') WHERE` + in},
-		"a changed trace":   {`UPDATE entries SET trace_id = 'other' WHERE` + in},
+		"a changed entry":   {`UPDATE bodies SET body = replace(body, '"lead"', '"boss"') WHERE` + in},
+		"a changed trace":   {`UPDATE chains SET trace_id = 'other' WHERE name = 'RUN'`},
 		"a removed entry":   {`DELETE FROM entries WHERE kind = 'vote' AND` + in},
 		"a removed opening": {`DELETE FROM entries WHERE seq = 1 AND` + in},
 		"reordered entries": {
 			`UPDATE entries SET seq = -seq WHERE seq IN (3, 4) AND` + in, `UPDATE entries SET seq = 7 + seq WHERE seq < 0`,
 		},
 		"an appended entry": {
-			`INSERT INTO entries (tenant, chain, seq, format, trace_id, kind, created_at, body, payload_hash, prev, key_id, hash, signature)
-			SELECT tenant, chain, seq + 1, format, trace_id, 'close', created_at, '{}', '', hash, key_id, hash, signature FROM entries WHERE seq = ` + last + ` AND` + in,
+			`INSERT INTO entries SELECT chain, seq + 1, created_at, 0, 0, 0, format, 'close', key_id, hash, hash, substr(hash, 1, 0), signature, body, substr(hash, 1, 0)
+			FROM entries WHERE seq = ` + last + ` AND` + in,
 			`UPDATE runs SET head_seq = head_seq + 1 WHERE id = 'RUN'`,
 		},
 		"a cut tail, with its indexes mended": {
-			`DELETE FROM entries WHERE seq > 4 AND` + in, `DELETE FROM decisions WHERE run_id = 'RUN' AND first_seq > 4`,
-			`UPDATE runs SET head_seq = 4, head_hash = (SELECT hash FROM entries WHERE seq = 4 AND` + in + `) WHERE id = 'RUN'`,
+			`DELETE FROM entries WHERE seq > 4 AND` + in, `DELETE FROM calls WHERE first_seq > 4 AND` + in,
+			`UPDATE runs SET head_seq = 4, head_hash = (SELECT ` + storetest.HashText("hash") + ` FROM entries WHERE seq = 4 AND` + in + `) WHERE id = 'RUN'`,
 		},
 		"a deleted run": {
-			`DELETE FROM entries WHERE` + in, `DELETE FROM payloads WHERE` + in, `DELETE FROM decisions WHERE run_id = 'RUN'`, `DELETE FROM runs WHERE id = 'RUN'`,
+			`DELETE FROM entries WHERE` + in, `DELETE FROM calls WHERE` + in, `DELETE FROM runs WHERE id = 'RUN'`, `DELETE FROM chains WHERE name = 'RUN'`,
 		},
-		"a swapped payload":     {`UPDATE payloads SET ciphertext = (SELECT ciphertext FROM payloads WHERE seq = 2 AND` + in + `) WHERE seq = 5 AND` + in},
-		"a deleted payload":     {`DELETE FROM payloads WHERE seq = 5 AND` + in},
-		"a changed anchor":      {`UPDATE entries SET body = '{"anchors":[]}' WHERE kind = 'anchor'`},
-		"a hidden decision":     {`DELETE FROM decisions WHERE run_id = 'RUN' AND first_seq = 2`},
-		"a hidden settlement":   {`UPDATE decisions SET last_seq = first_seq WHERE run_id = 'RUN'`},
-		"another's settlement":  {`UPDATE decisions SET last_seq = 4 WHERE run_id = 'RUN' AND first_seq = 2`},
-		"a backdated decision":  {`UPDATE decisions SET created_at = 1 WHERE run_id = 'RUN'`},
+		"a swapped payload":     {`UPDATE entries SET payload = (SELECT payload FROM entries WHERE seq = 2 AND` + in + `) WHERE seq = 5 AND` + in},
+		"a deleted payload":     {storetest.ErasePayloads + ` WHERE seq = 5 AND` + in},
+		"a changed anchor":      {`UPDATE bodies SET body = '{"anchors":[]}' WHERE kind = 'anchor'`},
+		"a hidden decision":     {`DELETE FROM calls WHERE first_seq = 2 AND` + in},
+		"a hidden settlement":   {`UPDATE calls SET last_seq = first_seq WHERE` + in},
+		"another's settlement":  {`UPDATE calls SET last_seq = 4 WHERE first_seq = 2 AND` + in},
+		"a backdated decision":  {`UPDATE calls SET created_at = 1 WHERE` + in},
+		"an unlisted decision":  {`UPDATE calls SET tenant = 1 WHERE` + in},
+		"another's chain":       {`UPDATE runs SET chain = (SELECT chain FROM runs WHERE id <> 'RUN') WHERE id = 'RUN'`},
 		"a hidden run":          {`DELETE FROM runs WHERE id = 'RUN'`},
 		"a run of another user": {`UPDATE runs SET data = replace(data, '"u1"', '"u2"') WHERE id = 'RUN'`},
 	} {
@@ -154,7 +156,7 @@ func TestAnErasureAccountsForItsOwnPayloadsAlone(t *testing.T) {
 	if found := must(replays(t, pack, keys, audit.Selection{})); found[replay.Incomplete] != 2 || found[replay.Equal] != 2 {
 		t.Errorf("got %v, want the records of one call incomplete, and those of the other equal", found)
 	}
-	storetest.Alter(t, desk.Options.Options, `DELETE FROM payloads WHERE seq = 4`)
+	storetest.Alter(t, desk.Options.Options, storetest.ErasePayloads+` WHERE seq = 4`)
 	_, err = exportPack(t, desk, export.Records, audit.Filter{})
 	wantTampered(t, "a payload that went beside an erasure", err)
 }
@@ -166,7 +168,7 @@ func TestNothingOfAnotherNamespaceIsRevealed(t *testing.T) {
 	desk.Serve(packtest.Pin(t))
 	work(desk, "o2")
 	must(0, desk.Checkpoint.Publish(t.Context()))
-	storetest.Alter(t, desk.Options.Options, `DELETE FROM entries WHERE chain = '`+theirs+`'`)
+	storetest.Alter(t, desk.Options.Options, `DELETE FROM entries WHERE chain = `+storetest.Chain(theirs))
 	reveals := func(text string) bool {
 		return strings.Contains(text, theirs) || strings.Contains(text, "uid-1") || strings.Contains(text, "their-order")
 	}

@@ -32,7 +32,7 @@ func TestARunThatOutlivesARecoveryIsStillMissed(t *testing.T) {
 	desk, intact := damaged(t)
 	// The run is over, so the recovery appends nothing to it. One of its entries was lost before it was anchored.
 	storetest.Alter(t, desk.Options.Options, `UPDATE runs SET expires_at = 1`)
-	storetest.Alter(t, desk.Options.Options, `INSERT INTO unanchored (tenant, chain, seq) VALUES ('uid-1', '`+intact+`', 9999)`)
+	storetest.Alter(t, desk.Options.Options, `INSERT INTO unanchored (chain, seq) VALUES (`+storetest.Chain(intact)+`, 9999)`)
 	must(desk.Checkpoint.Recover(t.Context(), desk.Erasure, "admin", "a run was lost"))
 	deleteRun(t, desk, intact)
 	_, err := exportPack(t, desk, export.Records, audit.Filter{})

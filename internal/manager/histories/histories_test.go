@@ -22,7 +22,7 @@ func TestHistoryIsAppendedInOrderAndVerified(t *testing.T) {
 	}); !errors.Is(err, store.ErrConflict) {
 		t.Errorf("appending to an old history gave %v", err)
 	}
-	storetest.Alter(t, desk.Options.Options, `UPDATE entries SET body = replace(body, '1.0.0', '6.6.6')`)
+	storetest.Alter(t, desk.Options.Options, `UPDATE bodies SET body = replace(body, '1.0.0', '6.6.6')`)
 	desk.Restart()
 	_, err := desk.Histories.Get(t.Context(), tenant, release)
 	if _, tampered := errors.AsType[*record.TamperError](err); !tampered {

@@ -54,17 +54,17 @@ func TestEveryRecordReplaysEqualAndFitsItsSchema(t *testing.T) {
 
 func TestReplayNoticesWhatWasDoneToTheDatabase(t *testing.T) {
 	t.Parallel()
-	const run = `chain LIKE 'run-%'`
+	const run = `chain IN (SELECT chain FROM runs)`
 	for statement, want := range map[string]replay.Status{
-		`UPDATE entries SET body = replace(body, '"lead"', '"boss"')`:                                         replay.TamperDetected,
-		`DELETE FROM entries WHERE kind = 'vote'`:                                                             replay.TamperDetected,
-		`DELETE FROM entries WHERE seq > 12 AND ` + run:                                                       replay.TamperDetected,
-		`UPDATE payloads SET ciphertext = (SELECT ciphertext FROM payloads WHERE seq = 2) WHERE seq = 5`:      replay.TamperDetected,
-		`UPDATE versions SET data = replace(data, '3000', '5000')`:                                            replay.TamperDetected,
-		`UPDATE decisions SET last_seq = 2`:                                                                   replay.TamperDetected,
-		`DELETE FROM payloads WHERE seq = 5`:                                                                  replay.Incomplete,
-		`DELETE FROM pins`:                                                                                    replay.Incomplete,
-		`DELETE FROM payloads WHERE seq IN (SELECT seq FROM entries WHERE kind = 'decision' AND ` + run + `)`: replay.Equal,
+		`UPDATE bodies SET body = replace(body, '"lead"', '"boss"')`:                                                        replay.TamperDetected,
+		`DELETE FROM entries WHERE kind = 'vote'`:                                                                           replay.TamperDetected,
+		`DELETE FROM entries WHERE seq > 12 AND ` + run:                                                                     replay.TamperDetected,
+		`UPDATE entries SET payload = (SELECT payload FROM entries WHERE seq = 2 AND ` + run + `) WHERE seq = 5 AND ` + run: replay.TamperDetected,
+		`UPDATE versions SET data = replace(data, '3000', '5000')`:                                                          replay.TamperDetected,
+		`UPDATE calls SET last_seq = 2`:                                                                                     replay.TamperDetected,
+		storetest.ErasePayloads + ` WHERE seq = 5`:                                                                          replay.Incomplete,
+		`DELETE FROM pins`: replay.Incomplete,
+		storetest.ErasePayloads + ` WHERE kind = 'decision' AND seq NOT IN (SELECT seq - payload_base FROM entries WHERE payload_base > 0)`: replay.Equal,
 	} {
 		t.Run(statement, func(t *testing.T) {
 			t.Parallel()

@@ -12,6 +12,7 @@ import (
 	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 	"github.com/writ-dev/writ/internal/manager/stops"
 	"github.com/writ-dev/writ/internal/manager/tenants"
+	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/store/storetest"
 	"github.com/writ-dev/writ/internal/uplink"
 )
@@ -115,7 +116,7 @@ func TestOnlySignedAdoptionsLeadToAnotherTenant(t *testing.T) {
 	for name, statements := range map[string][]string{
 		"another's records": {redirect},
 		"no records":        {`UPDATE namespaces SET tenant = 'nobody' WHERE uid = 'other'`},
-		"a forged adoption": {redirect, `UPDATE entries SET body = replace(body, 'third', 'other') WHERE chain = 'adoptions'`},
+		"a forged adoption": {redirect, `UPDATE bodies SET body = replace(body, 'third', 'other') WHERE chain = ` + storetest.Chain(store.AdoptionChain)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -2,7 +2,6 @@ package storetest
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -55,25 +54,4 @@ func Empty(t testing.TB) store.Options {
 		}
 	}
 	return options
-}
-
-// Alter changes a ledger's database behind its back. The statement must change something.
-func Alter(t testing.TB, options store.Options, statement string) {
-	t.Helper()
-	driver, source := "sqlite", options.Path
-	if options.URL != "" {
-		driver, source = "pgx", options.URL
-	}
-	db, err := sql.Open(driver, source)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
-	result, err := db.ExecContext(t.Context(), statement)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if changed, _ := result.RowsAffected(); changed == 0 {
-		t.Fatalf("%s changed nothing", statement)
-	}
 }

@@ -85,7 +85,7 @@ func TestCallsResumeOnceACutChainIsBack(t *testing.T) {
 	run := desk.Pay("u1", "o1", 10, "a", spec.Allow).RunID
 	must(0, desk.Checkpoint.Publish(ctx))
 	intact := desk.CopyLedger()
-	storetest.Alter(t, desk.Options.Options, `DELETE FROM entries WHERE chain = '`+run+`' AND seq > 2`)
+	storetest.Alter(t, desk.Options.Options, `DELETE FROM entries WHERE chain = `+storetest.Chain(run)+` AND seq > 2`)
 	for range 2 {
 		must(0, desk.Checkpoint.Audit(ctx))
 		wantHeld(t, desk)

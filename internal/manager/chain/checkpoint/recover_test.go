@@ -50,7 +50,7 @@ func TestADeletedRunIsNoticed(t *testing.T) {
 	run := desk.Pay("u1", "o1", 10, "a", spec.Allow).RunID
 	must(0, desk.Checkpoint.Publish(t.Context()))
 	must(0, desk.Checkpoint.Audit(t.Context()))
-	storetest.Alter(t, desk.Options.Options, `DELETE FROM entries WHERE chain = '`+run+`' AND seq > 2`)
+	storetest.Alter(t, desk.Options.Options, `DELETE FROM entries WHERE chain = `+storetest.Chain(run)+` AND seq > 2`)
 	must(0, desk.Checkpoint.Audit(t.Context()))
 	wantHeld(t, desk)
 }

@@ -17,7 +17,7 @@ func TestVerifyFindsAControlThatWasLiftedInTheDatabase(t *testing.T) {
 	for statement, want := range map[string]string{
 		`DELETE FROM operations WHERE outcome = 'confirmed'`:                         "operations lacks",
 		`UPDATE operations SET found_by = 'other'`:                                   "operations lacks",
-		`UPDATE operations SET data = replace(data, '"confirmed"', '"not_applied"')`: "signed outcome",
+		`UPDATE writes SET data = replace(data, '"confirmed"', '"not_applied"')`: "signed outcome",
 		`DELETE FROM holds`:     "holds lacks",
 		`DELETE FROM usage`:     "usage lacks",
 		`DELETE FROM approvals`: "approvals lacks",
