@@ -33,7 +33,7 @@ dev: bin/demo ## Start the same set-up and leave it running, with the console an
 
 drill: ## Refund under seeded faults, then compare the books: make drill SEED=7 EFFECTS=10000 FAULTS=200 DATABASE=postgresql
 	@hack/build.sh ./test/drill
-	@bin/drill -seed $(or $(SEED),1) -effects $(or $(EFFECTS),300) -faults $(or $(FAULTS),24) -database $(or $(DATABASE),sqlite)
+	@bin/drill -seed $(or $(SEED),1) -effects $(or $(EFFECTS),300) -faults $(or $(FAULTS),24) -database $(or $(DATABASE),sqlite) -from "$(FROM)"
 
 airline: ## Play recorded airline conversations through Writ, a verdict a line: make airline CASES=FILE OUT=FILE
 	@hack/build.sh ./test/airline

@@ -17,6 +17,9 @@ storage:
   className: ""
   # A PersistentVolumeClaim to use, instead of one that the chart makes.
   existingClaim: ""
+  # The most that the ledger may take, in either database, such as 100Gi. Writ warns before that, and then holds new calls.
+  # Empty, SQLite has its volume. Set it for PostgreSQL, which cannot tell how much room it has.
+  capacity: ""
 
 # A Secret that holds a PostgreSQL URL. With one, the ledger is there and no volume is made.
 postgresql:
@@ -26,7 +29,7 @@ postgresql:
 # More than one needs PostgreSQL.
 replicas: 1
 
-# For each namespace: openRuns, pendingApprovals and callsPerSecond. Omitted, the manager's defaults hold.
+# For each namespace: openRuns, pendingApprovals, callsPerSecond and storage (such as 5Gi). Omitted, the manager's defaults hold.
 limits: {}
 
 notifications:

@@ -12,6 +12,8 @@ spec:
     type: Recreate
   # The API server finds the ledger API a moment after the pod is ready. This has a wait for the Deployment cover that.
   minReadySeconds: 10
+  # An upgrade may migrate the ledger, and must not be taken for a failure meanwhile.
+  progressDeadlineSeconds: 3600
   selector:
     matchLabels:
       app.kubernetes.io/name: writ-manager
@@ -49,7 +51,7 @@ spec:
             - {name: uplink, containerPort: 8444}
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
-          # A start may wait for the previous manager, and then migrate the ledger.
+          # /healthz also answers while the manager waits for its predecessor or migrates the ledger. /readyz does not.
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1

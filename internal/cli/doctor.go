@@ -26,7 +26,7 @@ const oldestKubernetes = "1.30"
 // diagnosis is the result of one of doctor's checks.
 type diagnosis struct {
 	Check string `json:"check"`
-	// Result is ok, failed, or skipped if the caller may not look.
+	// Result is ok, warning, failed, or skipped if the caller may not look.
 	Result  string `json:"result"`
 	Message string `json:"message,omitempty"`
 }
@@ -54,6 +54,7 @@ func (c *cluster) doctor(ctx context.Context) error {
 		{"The webhooks are registered", c.checkWebhooksExist},
 		{"The webhooks answer", c.checkWebhooksAnswer},
 		{"The ledger answers, and has all its records", c.checkLedger},
+		{"The ledger, and the namespace's part of it, have room", c.checkStorage},
 		{"Each Release in " + c.api.Namespace + " is Ready", c.checkReleases},
 		{"Each labelled pod has a gateway that runs", c.checkPods},
 		{"Nothing is stopped", c.checkStops},
@@ -68,6 +69,8 @@ func (c *cluster) doctor(ctx context.Context) error {
 				Check: "The namespace " + c.api.Namespace + " exists", Result: "failed",
 				Message: "It does not; check -n. The records of a deleted namespace stay in the ledger.",
 			})
+		} else if _, mild := errors.AsType[warningError](err); mild {
+			found.Result, found.Message = "warning", err.Error()
 		} else if err != nil {
 			found.Result, found.Message, outcome = "failed", err.Error(), errReported
 		}
@@ -127,6 +130,33 @@ func (c *cluster) checkLedger(ctx context.Context) error {
 	found, err := client.Recoveries.DryRun(ctx, c.api, ledgerv1.Recovery{})
 	if err == nil && found.Status.Gap != "" {
 		return fmt.Errorf("every call is held: %s\nRestore a newer backup, or run: kubectl writ recover", found.Status.Gap)
+	}
+	return err
+}
+
+// warningError is a fault that holds no call yet.
+type warningError struct{ error }
+
+// storageWarnings collects what the manager says about room with a list of stops.
+type storageWarnings struct{ low, full []string }
+
+// HandleWarningHeader implements rest.WarningHandler.
+func (w *storageWarnings) HandleWarningHeader(_ int, _, text string) {
+	if advice, ok := strings.CutSuffix(text, " (storage_low)"); ok && !slices.Contains(w.low, advice) {
+		w.low = append(w.low, advice)
+	} else if advice, ok := strings.CutSuffix(text, " (storage_full)"); ok && !slices.Contains(w.full, advice) {
+		w.full = append(w.full, advice)
+	}
+}
+
+func (c *cluster) checkStorage(ctx context.Context) error {
+	var found storageWarnings
+	_, err := client.Stops.ListAll(ctx, c.api, client.ListOptions{Warnings: &found})
+	switch {
+	case len(found.full) > 0:
+		return errors.New(strings.Join(slices.Concat(found.full, found.low), "\n"))
+	case len(found.low) > 0:
+		return warningError{errors.New(strings.Join(found.low, "\n"))}
 	}
 	return err
 }

@@ -55,6 +55,7 @@ type process struct {
 	keys     keys
 	cluster  *cluster.Cluster
 	services *services.Set
+	probes   probes
 }
 
 // Run serves until ctx ends.
@@ -63,6 +64,10 @@ func Run(ctx context.Context, config *rest.Config, options *Options) (err error)
 	if err := p.connect(ctx, config); err != nil {
 		return err
 	}
+	if err := p.probes.serve(ctx, p.HealthAddress); err != nil {
+		return err
+	}
+	defer p.probes.server.Close()
 	if p.DatabaseURL == "" {
 		unlock, err := lockDataDir(ctx, p.DataDir)
 		if err != nil {
@@ -72,7 +77,7 @@ func Run(ctx context.Context, config *rest.Config, options *Options) (err error)
 	}
 	ledgerOptions := p.ledger(p.keys.ledger)
 	ledgerOptions.Checkpoints = cluster.CheckpointStore{Client: p.kube, Namespace: p.Namespace}
-	ledger, err := services.OpenLedger(ctx, ledgerOptions)
+	ledger, err := openLedger(ctx, ledgerOptions)
 	if err != nil {
 		return err
 	}
@@ -111,7 +116,7 @@ func (p *process) connect(ctx context.Context, config *rest.Config) (err error) 
 		return err
 	}
 	p.manager, err = ctrl.NewManager(config, ctrl.Options{
-		Scheme: kinds, HealthProbeBindAddress: p.HealthAddress, Metrics: metricsserver.Options{BindAddress: p.MetricsAddress},
+		Scheme: kinds, Metrics: metricsserver.Options{BindAddress: p.MetricsAddress},
 		PprofBindAddress: p.ProfileAddress,
 		// Only the controllers need a leader, and only PostgreSQL allows a second replica.
 		LeaderElection: p.DatabaseURL != "", LeaderElectionID: "writ-manager",
@@ -165,6 +170,8 @@ func (p *process) assemble(ctx context.Context) error {
 		return fmt.Errorf("--uplink-bind-address: %w", err)
 	}
 	// Readiness leaves out the database: without it, a manager can still tell agents that it has failed.
+	checks := map[string]healthz.Checker{"webhooks": admission.StartedChecker(), "ledger-api": api.Ready}
+	p.probes.ready.Store(&healthz.Handler{Checks: checks})
 	return errors.Join(
 		cert.copy(ctx), reconcilers.SetUp(p.manager),
 		p.manager.Add(cert.then(admission.Start)), p.manager.Add(cert.then(api.Start)),
@@ -179,8 +186,7 @@ func (p *process) assemble(ctx context.Context) error {
 		// On the leader alone, to do the work once. A query on any replica catches up by itself.
 		p.manager.Add(manager.RunnableFunc(every(graphPeriod, "Projecting the context graph", p.services.Graph.Project))),
 		p.addNotifier(notifier), p.addConsole(ctx),
-		p.manager.AddHealthzCheck("ping", healthz.Ping),
-		p.manager.AddReadyzCheck("webhooks", admission.StartedChecker()), p.manager.AddReadyzCheck("ledger-api", api.Ready))
+		p.addStorage(ctx), p.manager.Add(onEveryReplica(p.watchSchema)))
 }
 
 func (p *process) keepCheckpoint(ctx context.Context) error {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/writ-dev/writ/internal/console"
 	"github.com/writ-dev/writ/internal/core/pack"
@@ -18,6 +19,7 @@ import (
 	"github.com/writ-dev/writ/internal/manager/notify"
 	"github.com/writ-dev/writ/internal/manager/quota"
 	"github.com/writ-dev/writ/internal/manager/services"
+	"github.com/writ-dev/writ/internal/manager/storage"
 	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/webhooks"
 )
@@ -32,6 +34,7 @@ type Options struct {
 	DatabaseURL        string
 	Sidecar            webhooks.Sidecar
 	Limits             quota.Limits
+	Storage            storage.Limits
 	// MemoryLimit is the container's, in bytes.
 	MemoryLimit int64
 	// ConsoleURL is where people reach the console, with no final slash. It may be empty.
@@ -77,6 +80,10 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 		"the most pending approvals of one namespace")
 	flags.IntVar(&o.Limits.CallsPerSecond, "max-calls-per-second", o.Limits.CallsPerSecond,
 		"the most requests of one namespace's agents to one manager")
+	flags.Func("max-storage", "the `size` that one namespace may take of the ledger (default nine times the room that is left)",
+		bytesFlag(&o.Storage.Quota))
+	flags.Func("storage-capacity", "the `size` that the ledger may reach, such as 100Gi (default SQLite's volume; none for PostgreSQL)",
+		bytesFlag(&o.Storage.Capacity))
 }
 
 func (o *Options) setConsoleURL(address string) error {
@@ -109,5 +116,8 @@ func (o *Options) dnsName() string { return o.Service + "." + o.Namespace + ".sv
 func (o *Options) ledgerFile() string { return filepath.Join(o.DataDir, "ledger.db") }
 
 func (o *Options) ledger(keys *keyring.Keys) services.LedgerOptions {
-	return services.LedgerOptions{Options: store.Options{URL: o.DatabaseURL, Path: o.ledgerFile()}, Keys: keys, MemoryLimit: o.MemoryLimit}
+	return services.LedgerOptions{
+		Options: store.Options{URL: o.DatabaseURL, Path: o.ledgerFile(), Migrating: logMigration(ctrl.Log)},
+		Keys:    keys, MemoryLimit: o.MemoryLimit, Storage: o.Storage,
+	}
 }

@@ -45,12 +45,13 @@ var deleteUnanchored = batched{
 // MarkAnchored takes entries off the queue. It is not serializable, since that would conflict with every append.
 // If its change is lost, they are anchored twice.
 func (s *Store) MarkAnchored(ctx context.Context, anchors []record.Anchor) error {
-	return s.transact(ctx, s.db.Writer, sql.TxOptions{}, func(tx *Tx) error {
+	mark := func(tx *Tx) error {
 		for _, a := range anchors {
 			tx.queueRow(deleteUnanchored, a.Tenant, a.Chain, a.Seq)
 		}
 		return tx.sendBatched()
-	})
+	}
+	return s.retry(func() error { return s.transact(ctx, s.db.Writer, sql.TxOptions{}, mark) })
 }
 
 // RequeueAll makes every chain due.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"embed"
-	"fmt"
 	"io/fs"
 
 	"github.com/pressly/goose/v3"
@@ -32,11 +31,10 @@ func (s *Store) migrate(ctx context.Context) error {
 	if _, err = provider.Up(ctx); err != nil {
 		return err
 	}
-	stored, known, err := provider.GetVersions(ctx)
-	if err == nil && stored > known {
-		return fmt.Errorf("its schema is version %d, and this release knows only up to %d; run a later release of Writ", stored, known)
+	if _, s.schema, err = provider.GetVersions(ctx); err != nil {
+		return err
 	}
-	return err
+	return s.CheckSchema(ctx)
 }
 
 // indexOperationsByOwner lets a call find its owner's latest write. Of the stored operations, it marks only

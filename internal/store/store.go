@@ -68,6 +68,9 @@ type Store struct {
 	batcher     batcher
 	staleTotals windowSet
 	lastClock   atomic.Pointer[clockReading]
+	// schema is the latest version that this release knows. outdated is set once the database is found to have a later one.
+	schema   int64
+	outdated atomic.Bool
 }
 
 // Open opens a store, and brings its schema up to date.
@@ -97,7 +100,9 @@ func Open(ctx context.Context, options Options, sealer Sealer) (s *Store, err er
 func (s *Store) ID() string { return s.id }
 
 // Scrub removes deleted rows from the database's files, as far as the database allows.
-func (s *Store) Scrub(ctx context.Context) error { return s.db.Scrub(ctx, s.db.Writer) }
+func (s *Store) Scrub(ctx context.Context) error {
+	return s.retry(func() error { return s.db.Scrub(ctx, s.db.Writer) })
+}
 
 // Analyze updates the query planner's statistics.
 func (s *Store) Analyze(ctx context.Context) error { return s.db.Analyze(ctx, s.db.Writer) }

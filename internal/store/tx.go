@@ -47,15 +47,19 @@ func (s *Store) Update(ctx context.Context, write func(*Tx) error) error {
 	return s.retry(func() error { return s.transact(ctx, s.db.Writer, s.db.Writing, write) })
 }
 
-// retry runs a transaction until it does not lose a race with another.
+// retry runs a transaction until it does not lose a race with another, or find the disk full while the reserve lasts.
 func (s *Store) retry(transaction func() error) error {
 	const maxTries, maxPause = 40, 100 * time.Millisecond
 	var lastKey string
 	for try, pause := 1, time.Millisecond; ; try, pause = try+1, min(2*pause, maxPause) {
+		if s.outdated.Load() {
+			return ErrNewerSchema
+		}
 		err := transaction()
 		switch lostRace, key := s.db.Conflict(err); {
 		case try == maxTries:
 			return err
+		case err != nil && s.db.DrawOnReserve(err):
 		case lostRace:
 			time.Sleep(rand.N(pause))
 		case key != "" && key != lastKey:

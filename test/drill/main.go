@@ -22,6 +22,9 @@ type plan struct {
 	seed            uint64
 	effects, faults int
 	database        string
+	// from holds the programs of an earlier release, and upgrade runs them until half of the faults are over.
+	from    string
+	upgrade *upgrade
 }
 
 func main() {
@@ -30,6 +33,7 @@ func main() {
 	flag.IntVar(&p.effects, "effects", 300, "how many refunds the provider is to pay, at least")
 	flag.IntVar(&p.faults, "faults", 24, "how many faults to cause")
 	flag.StringVar(&p.database, "database", sqlite, "sqlite, with one manager, or postgresql, with three")
+	flag.StringVar(&p.from, "from", "", "a `directory` with the programs of an earlier release, to start under and upgrade from")
 	flag.Parse()
 	if err := run(p); err != nil {
 		fmt.Fprintln(os.Stderr, "The drill failed:", err)
@@ -41,11 +45,20 @@ func run(p plan) (err error) {
 	if p.database != sqlite && p.database != postgresql {
 		return errors.New("-database must be sqlite or postgresql")
 	}
+	if p.from != "" && p.faults < 1 {
+		return errors.New("-from needs -faults of at least 1")
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	programs, err := harness.Prepare(ctx, os.Stderr)
 	if err != nil {
 		return err
+	}
+	if p.from != "" {
+		if p.upgrade, err = newUpgrade(programs, p.from); err != nil {
+			return err
+		}
+		defer os.RemoveAll(programs.OtherBin)
 	}
 	fmt.Println("Starting a control plane, and Writ on", p.database)
 	r, err := startRig(ctx, programs, p.database)

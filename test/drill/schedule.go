@@ -89,6 +89,11 @@ func (p plan) causeFaults(ctx context.Context, s *scenario) (tally, error) {
 		if err := s.awaitEffects(ctx, 1+i*p.effects/p.faults); err != nil {
 			return caused, err
 		}
+		if p.upgrade != nil && i == p.faults/2 {
+			if err := p.upgrade.run(ctx, s.rig, caused); err != nil {
+				return caused, fmt.Errorf("upgrading: %w", err)
+			}
+		}
 		if err := next.cause(ctx); err != nil {
 			return caused, fmt.Errorf("%s: %w", next.kind, err)
 		}

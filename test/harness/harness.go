@@ -6,6 +6,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -121,6 +122,8 @@ type Programs struct {
 	Root string
 	// Assets holds kube-apiserver, etcd and kubectl.
 	Assets string
+	// OtherBin, if it is set, holds the programs to run in place of the checkout's.
+	OtherBin string
 }
 
 // Prepare builds Writ's programs from the checkout that holds the working
@@ -150,7 +153,7 @@ func Prepare(ctx context.Context, progress io.Writer) (*Programs, error) {
 }
 
 // Bin holds writ-manager, writ-gateway and kubectl-writ.
-func (p *Programs) Bin() string { return filepath.Join(p.Root, "bin") }
+func (p *Programs) Bin() string { return cmp.Or(p.OtherBin, filepath.Join(p.Root, "bin")) }
 
 // PostgreSQL returns the directory of initdb and postgres, and fetches them if they are lacking.
 func (p *Programs) PostgreSQL(ctx context.Context) (string, error) {

@@ -21,6 +21,8 @@ spec:
     {{- end }}
   # The API server finds the ledger API a moment after the pod is ready. This has a wait for the Deployment cover that.
   minReadySeconds: 10
+  # An upgrade may migrate the ledger, and must not be taken for a failure meanwhile.
+  progressDeadlineSeconds: 3600
   selector:
     matchLabels:
       app.kubernetes.io/name: writ-manager
@@ -65,7 +67,10 @@ spec:
             {{- end }}
             - --log-level={{ .Values.logLevel }}
             {{- range $limit, $value := .Values.limits }}
-            - --max-{{ kebabcase $limit }}={{ int $value }}
+            - --max-{{ kebabcase $limit }}={{ kindIs "string" $value | ternary $value (int $value) }}
+            {{- end }}
+            {{- with .Values.storage.capacity }}
+            - --storage-capacity={{ . }}
             {{- end }}
           env:
             - name: GATEWAY_IMAGE
@@ -100,7 +105,7 @@ spec:
             {{- if $console.enabled }}
             - {name: console, containerPort: 8082}
             {{- end }}
-          # A start may wait for the previous manager, and then migrate the ledger.
+          # /healthz also answers while the manager waits for its predecessor or migrates the ledger. /readyz does not.
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1

@@ -16,6 +16,7 @@ import (
 	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
 	"github.com/writ-dev/writ/internal/manager/commands"
 	"github.com/writ-dev/writ/internal/manager/stops"
+	"github.com/writ-dev/writ/internal/manager/storage"
 	"github.com/writ-dev/writ/internal/store"
 )
 
@@ -46,12 +47,26 @@ func convertStop(namespace string, s store.Stop) stop {
 type stopResource creatable[store.Stop, stop]
 
 // List warns while the ledger is behind its checkpoint. Calls are then held without a stop, and stops may be missing.
+// It also warns while the ledger or the namespace is short of room, which holds calls too.
 func (s stopResource) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
 	if s.handlers.services.Checkpoint.Hold() != nil {
 		warning.AddWarning(ctx, "",
 			"the ledger has lost records, so every call is held and this list may be wrong ("+checkpoint.CodeBehind+")")
 	}
+	if in, err := s.handlers.requestScope(ctx); err == nil {
+		report := s.handlers.services.Storage.Report()
+		warnOfStorage(ctx, report.Level, report.Advice())
+		warnOfStorage(ctx, report.LevelOf(in.tenant), report.AdviceFor(in.tenant))
+	}
 	return s.resource.List(ctx, options)
+}
+
+func warnOfStorage(ctx context.Context, level storage.Level, advice string) {
+	if level == storage.Full {
+		warning.AddWarning(ctx, "", advice+" (storage_full)")
+	} else if level == storage.Low {
+		warning.AddWarning(ctx, "", advice+" (storage_low)")
+	}
 }
 
 // createStop makes a stop. A dry run only resolves the target's name to its id.

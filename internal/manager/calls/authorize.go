@@ -164,6 +164,10 @@ func (s *Service) readAuthority(ctx context.Context, a *attempt) error {
 
 // decideFrom evaluates the policy outside any transaction, and commits only if its inputs have not changed.
 func (s *Service) decideFrom(ctx context.Context, a *attempt, in inputs) error {
+	// Here, and not earlier, so that a call which was claimed already still gets its order.
+	if err := s.Sessions.Storage.Hold(a.Tenant); err != nil {
+		return err
+	}
 	if err := s.Limiter.ReserveEvidence(ctx, a.Pin.Pack, in.facts.Evidence); err != nil {
 		return err
 	}

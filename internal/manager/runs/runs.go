@@ -105,6 +105,9 @@ func (s *Service) Plan(ctx context.Context, gateway sessions.Gateway, asked upli
 	if err != nil {
 		return report, err
 	}
+	if err := s.Sessions.Storage.Hold(session.Tenant); err != nil {
+		return report, err
+	}
 	request, facts, err := s.snapshot(ctx, session)
 	if err != nil {
 		return report, err
@@ -145,6 +148,9 @@ func (s *Service) Usage(ctx context.Context, gateway sessions.Gateway, request u
 		}
 		if reason := authorize.Ended(&session.Run.Run, before, tx.Now); reason != nil {
 			return authorize.Refusal(reason)
+		}
+		if err := s.Sessions.Storage.Hold(session.Tenant); err != nil {
+			return err
 		}
 		return tx.Runs().Record(session.Run, record.KindUsage, after, nil, after)
 	})

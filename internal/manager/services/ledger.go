@@ -18,6 +18,7 @@ import (
 	"github.com/writ-dev/writ/internal/manager/contextgraph"
 	"github.com/writ-dev/writ/internal/manager/histories"
 	"github.com/writ-dev/writ/internal/manager/records"
+	"github.com/writ-dev/writ/internal/manager/storage"
 	"github.com/writ-dev/writ/internal/manager/tenants"
 	"github.com/writ-dev/writ/internal/store"
 )
@@ -33,6 +34,7 @@ type LedgerOptions struct {
 	Checkpoints checkpoint.Store
 	// MemoryLimit is that of the process, in bytes, or 0.
 	MemoryLimit int64
+	Storage     storage.Limits
 }
 
 // Ledger is the store, with the services that need nothing from a cluster.
@@ -40,6 +42,7 @@ type Ledger struct {
 	DB *store.Store
 	// Memory is shared by all requests in flight.
 	Memory     *inflight.Pool
+	Storage    *storage.Monitor
 	Keys       *keyring.Ring
 	Anchors    *anchors.Service
 	Verifier   *verify.Service
@@ -65,6 +68,7 @@ func OpenLedger(ctx context.Context, options LedgerOptions) (_ *Ledger, err erro
 		return nil, fmt.Errorf("opening the ledger %s: %w", options.Options, errors.Join(err, db.Close()))
 	}
 	l.Memory = inflight.NewPool(cmp.Or(options.MemoryLimit, inflight.DefaultManagerLimit), memoryTimeout)
+	l.Storage = &storage.Monitor{DB: db, Limits: options.Storage}
 	l.Anchors = &anchors.Service{DB: db, Keys: l.Keys}
 	l.Verifier = &verify.Service{DB: db, Keys: l.Keys, Anchors: l.Anchors}
 	l.Histories = histories.New(db, l.Keys)

@@ -15,6 +15,7 @@ import (
 	"github.com/writ-dev/writ/internal/manager/histories"
 	"github.com/writ-dev/writ/internal/manager/identity"
 	"github.com/writ-dev/writ/internal/manager/quota"
+	"github.com/writ-dev/writ/internal/manager/storage"
 	"github.com/writ-dev/writ/internal/manager/tenants"
 	"github.com/writ-dev/writ/internal/store"
 	"github.com/writ-dev/writ/internal/uplink"
@@ -42,6 +43,7 @@ type Service struct {
 	Histories  *histories.Service
 	Users      *identity.Verifier
 	Limiter    *quota.Limiter
+	Storage    *storage.Monitor
 	Cache      *RunCache
 
 	runLocks quota.Semaphores

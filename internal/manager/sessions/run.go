@@ -89,6 +89,9 @@ func (s *Service) Update(ctx context.Context, session *Session, change func(*sto
 // Act is Update for a use of one of Writ's own tools, or with no capability for a delegation. It fails unless
 // the run is open, is not stopped, and has a call left. change gets the run's progress with the call counted.
 func (s *Service) Act(ctx context.Context, session *Session, capability string, change func(*store.Tx, model.Progress) error) error {
+	if err := s.Storage.Hold(session.Tenant); err != nil {
+		return err
+	}
 	_, err := s.Update(ctx, session, func(tx *store.Tx) error {
 		if reason, err := session.Barred(tx, capability); err != nil {
 			return err
@@ -154,6 +157,9 @@ func (s *Service) Draft(ctx context.Context, session *Session, proposal authoriz
 
 // Create stores the session's new run: in a transaction, or if tx is nil in a group commit. group may be empty.
 func (s *Service) Create(ctx context.Context, tx *store.Tx, session *Session, group string) error {
+	if err := s.Storage.Hold(session.Tenant); err != nil {
+		return err
+	}
 	// A count inside the transaction would conflict with every call. So runs that open at once can exceed the limit.
 	var open int
 	if err := s.DB.Peek(ctx, func(r store.Reader) { r.OpenRuns(session.Tenant, session.Run.OpenedAt, &open) }); err != nil {

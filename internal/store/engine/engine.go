@@ -32,6 +32,7 @@ func (db *Database) Close() error {
 
 // Driver is the behaviour that differs between databases.
 type Driver interface {
+	Disk
 	// Frame returns the statements that begin, commit and roll back a batch. A database server sets now as it begins.
 	Frame(durable bool, now *time.Time) (begin, commit, rollback []Statement)
 	// Send may reorder statements that have a Many, so none of them may depend on another.

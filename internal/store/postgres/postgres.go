@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"maps"
+	"math"
 	"strings"
 	"time"
 
@@ -48,8 +49,8 @@ func Open(url string) (*engine.Database, error) {
 	for _, setting := range joins {
 		batches.RuntimeParams[setting] = "off"
 	}
-	// Replicas start together, and only one may migrate.
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
+	// Replicas start together, and only one may migrate. The others wait however long that takes.
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, math.MaxInt32))
 	if err != nil {
 		return nil, err
 	}

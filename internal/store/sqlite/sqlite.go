@@ -2,6 +2,7 @@
 package sqlite
 
 import (
+	"bufio"
 	"context"
 	"database/sql"
 	"errors"
@@ -25,6 +26,8 @@ func Open(path string) (*engine.Database, error) {
 	if err != nil {
 		return nil, err
 	}
+	volume := &disk{path: path}
+	volume.makeRoomToOpen()
 	// SQLite would make the file readable by all, and gives its journal the file's mode.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
@@ -42,12 +45,14 @@ func Open(path string) (*engine.Database, error) {
 		return engine.Pool(sql.OpenDB(preparing{connector}), connections), nil
 	}
 	db := &engine.Database{
-		Driver: embedded{}, Dialect: goose.DialectSQLite3,
+		Driver: embedded{volume}, Dialect: goose.DialectSQLite3,
 		MigrationOptions: []goose.ProviderOption{engine.Migration(10, keepRowsByKey)},
 	}
 	// With synchronous=FULL, a commit is on the disk when it returns. A long log is folded
 	// into the file less often, and a page that many commits have changed is then written once.
 	writing := []string{"journal_mode(WAL)", "synchronous(FULL)", "wal_autocheckpoint(8192)", "cache_size(-32768)", "secure_delete(1)"}
+	// A long read, such as a backup, makes the log grow. It must not stay that large.
+	writing = append(writing, "journal_size_limit(67108864)")
 	if db.Writer, err = open(url.Values{"_txlock": {"immediate"}, "_pragma": writing}, 1); err != nil {
 		return nil, err
 	}
@@ -57,7 +62,7 @@ func Open(path string) (*engine.Database, error) {
 }
 
 // embedded is the engine.Driver of a database in this process, which has no round trips to save.
-type embedded struct{}
+type embedded struct{ *disk }
 
 func (embedded) Frame(durable bool, _ *time.Time) (begin, commit, rollback []engine.Statement) {
 	begin = []engine.Statement{{Text: `BEGIN IMMEDIATE`}}
@@ -110,7 +115,7 @@ func keepRowsByKey(ctx context.Context, tx *sql.Tx) error {
 	return nil
 }
 
-// Backup writes a consistent copy of a database, which may be in use. It needs room for that copy beside the file.
+// Backup writes a consistent copy of a database, which may be in use. It sends the pages of one snapshot, and so needs no room.
 func Backup(ctx context.Context, path string, to io.Writer) (err error) {
 	if _, err := os.Stat(path); err != nil {
 		return err
@@ -120,14 +125,18 @@ func Backup(ctx context.Context, path string, to io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	copied, err := os.CreateTemp(filepath.Dir(path), "backup-*")
+	buffered := bufio.NewWriterSize(to, 1<<20)
+	var page sql.RawBytes
+	const pages = `SELECT data FROM sqlite_dbpage ORDER BY pgno`
+	err = engine.Send(ctx, db.Readers, engine.Statement{Text: pages, Scan: func(row engine.Row) error {
+		if err := row.Scan(&page); err != nil {
+			return err
+		}
+		_, err := buffered.Write(page)
+		return err
+	}})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, copied.Close(), os.Remove(copied.Name())) }()
-	if _, err := db.Writer.ExecContext(ctx, `VACUUM INTO $1`, copied.Name()); err != nil {
-		return err
-	}
-	_, err = io.Copy(to, copied)
-	return err
+	return buffered.Flush()
 }

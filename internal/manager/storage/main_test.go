@@ -1,0 +1,16 @@
+package storage_test
+
+import (
+	"testing"
+
+	"github.com/writ-dev/writ/internal/store/storetest"
+)
+
+func TestMain(m *testing.M) { storetest.Main(m) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
