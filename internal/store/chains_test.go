@@ -104,7 +104,10 @@ func TestAnchors(t *testing.T) {
 func TestGraph(t *testing.T) {
 	f := newFixture(t)
 	run, refund := f.run("r1"), graph.Term{Field: graph.ByKey, Value: "refund"}
-	update := &store.GraphUpdate{Tenant: tenant, Ranges: []store.EntryRange{{Chain: "r1", Last: 4}}}
+	var whole store.EntryRange
+	f.update(func(tx *store.Tx) { whole = must(tx.Projection().Cursors(tenant, []string{"r1"}))["r1"] })
+	whole.Last = 4
+	update := &store.GraphUpdate{Tenant: tenant, Ranges: []store.EntryRange{whole}}
 	var changes []graph.Change
 	for i, key := range []string{"refund", "note", "refund"} {
 		id := fmt.Sprint("d", i+1)
@@ -112,15 +115,19 @@ func TestGraph(t *testing.T) {
 		f.update(func(tx *store.Tx) { decide(tx, run, id, nil) })
 		changes = append(changes, graph.Change{After: &graph.Summary{
 			ID: id, Run: "r1", At: f.now, Shape: &graph.Shape{Key: key}, Subjects: []string{"order:" + id, "customer:c1"},
+			First: run.Head.Seq, Last: run.Head.Seq, Amended: true,
 		}})
 	}
-	must(0, update.Add("r1", changes, []graph.Consultation{{Entry: 1, At: start, Offered: 2}, {Entry: 2, At: start, Cited: true}}))
+	must(0, update.Add(whole, changes, []graph.Consultation{{Entry: 1, At: start, Offered: 2}, {Entry: 2, At: start, Cited: true}}))
 	f.update(func(tx *store.Tx) {
 		projection := tx.Projection()
-		f.equal("entries", field("Seq", must(projection.Entries(tenant, []store.EntryRange{{Chain: "r1", After: 1, Last: 3}}))), "2 3")
+		part := whole
+		part.After, part.Last = 1, 3
+		f.equal("entries", field("Seq", must(projection.Entries(tenant, []store.EntryRange{part}))["r1"]), "2 3")
 		must(0, projection.Write(update))
 		f.fails("the same update again", projection.Write(update), store.ErrConflict)
-		f.equal("cursors", must(projection.Cursors(tenant, []string{"r1", "r2"})), map[string]int64{"r1": 4})
+		cursors := must(projection.Cursors(tenant, []string{"r1", "r2"}))
+		f.equal("cursors", []int64{int64(len(cursors)), cursors["r1"].After}, []int64{1, 4})
 
 		g, customer := must(tx.Graph(tenant)), graph.Term{Field: graph.BySubject, Value: "customer:c1"}
 		shapes := must(g.NewestShapes([]graph.Term{refund}, time.Time{}, 10))

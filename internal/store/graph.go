@@ -3,12 +3,13 @@ package store
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"math"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/writ-dev/writ/internal/core/graph"
 )
@@ -25,7 +26,7 @@ type Graph struct {
 }
 
 // Graph returns the tables, and makes each later join in the transaction a lookup by key, as it is in SQLite.
-// PostgreSQL cannot tell that a row's time and id go together, and would at times read all of a tenant's rows to find 50.
+// PostgreSQL would otherwise at times read all of a tenant's rows to find 50.
 func (tx *Tx) Graph(tenant string) (*Graph, error) {
 	return &Graph{tx: tx, tenant: tenant, shapes: map[int64]*graph.Shape{}}, tx.lookupsOnly()
 }
@@ -38,23 +39,29 @@ func graphKey(tenant string, field graph.Field, text string) int64 {
 
 func termKey(tenant string, term graph.Term) int64 { return graphKey(tenant, term.Field, term.Value) }
 
-// graphRow is a row of graph_decisions, which queries call g.
+// graphRow is a row of graph_decisions, with its call's name and run.
 type graphRow struct {
 	graph.Summary
-	shape int64
-	data  []byte
+	chain, shape int64
+	data         []byte
 }
 
-const graphColumns = `g.created_at, g.id, g.shape, g.run_id, g.data`
+const graphColumns = `g.created_at, d.id, c.name, g.chain, g.seq, g.last_seq, g.shape, g.data`
 
-func graphFields(r *graphRow) []any { return []any{asTime{&r.At}, &r.ID, &r.shape, &r.Run, &r.data} }
+func graphFields(r *graphRow) []any {
+	return []any{asTime{&r.At}, &r.ID, &r.Run, &r.chain, &r.First, &r.Last, &r.shape, &r.data}
+}
 
-// byCall finds rows through their calls, d, so that the graph needs no index by name or by run.
-const byCall = ` FROM calls d CROSS JOIN graph_decisions g WHERE g.tenant = $1 AND g.created_at = d.created_at AND g.id = d.id`
-
-// byEdge finds rows through the edges, x, that have the term $2.
-const byEdge = ` FROM graph_edges x CROSS JOIN graph_decisions g
-	WHERE x.term = $2 AND g.tenant = $1 AND g.created_at = x.created_at AND g.id = x.id`
+// These are the ways to a decision g of the tenant $1, with its call d and its chain c.
+const (
+	sameDecision = ` CROSS JOIN chains c WHERE d.chain = g.chain AND d.first_seq = g.seq AND c.id = g.chain AND c.tenant || '' = $1`
+	// byCall lets the graph do without an index by name, run or time.
+	byCall = ` FROM calls d CROSS JOIN graph_decisions g` + sameDecision
+	// byShape starts from the shape $2, and byEdge from the edges, x, that have the term $2.
+	byShape = ` FROM graph_decisions g CROSS JOIN calls d` + sameDecision + ` AND g.shape = $2`
+	byEdge  = ` FROM graph_edges x CROSS JOIN graph_decisions g CROSS JOIN calls d` + sameDecision +
+		` AND x.term = $2 AND g.chain = x.chain AND g.seq = x.seq`
+)
 
 // Get returns those of some decisions that exist.
 func (g *Graph) Get(ids ...string) ([]*graph.Summary, error) {
@@ -63,12 +70,13 @@ func (g *Graph) Get(ids ...string) ([]*graph.Summary, error) {
 
 // OfRun returns a run's decisions in order.
 func (g *Graph) OfRun(run string) ([]*graph.Summary, error) {
-	return g.decode(all(g.tx, `SELECT `+graphColumns+byCall+` AND d.chain = `+chainID+` ORDER BY d.first_seq`, args{g.tenant, run}, graphFields))
+	return g.decode(all(g.tx, `SELECT `+graphColumns+byCall+` AND d.chain = `+chainID+` ORDER BY d.first_seq`,
+		args{g.tenant, run}, graphFields))
 }
 
 // LatestOfShape returns the latest decisions of a shape that came before a candidate, in other runs.
 func (g *Graph) LatestOfShape(shape int64, candidate graph.Candidate, limit int) ([]*graph.Summary, error) {
-	return g.latest(` FROM graph_decisions g WHERE g.tenant = $1 AND g.shape = $2`, "g", shape, candidate, limit)
+	return g.latest(byShape, "g", shape, candidate, limit)
 }
 
 // LatestAbout is LatestOfShape for the decisions about a subject.
@@ -77,12 +85,13 @@ func (g *Graph) LatestAbout(subject string, candidate graph.Candidate, limit int
 }
 
 func (g *Graph) latest(from, table string, key int64, candidate graph.Candidate, limit int) ([]*graph.Summary, error) {
-	return g.decode(all(g.tx, `SELECT `+graphColumns+from+` AND `+table+`.created_at < $3 AND g.run_id <> $4
-		ORDER BY `+table+`.created_at DESC, `+table+`.id DESC LIMIT `+strconv.Itoa(limit),
+	return g.decode(all(g.tx, `SELECT `+graphColumns+from+` AND `+table+`.created_at < $3 AND c.name <> $4
+		ORDER BY `+table+`.created_at DESC, d.id DESC LIMIT `+strconv.Itoa(limit),
 		args{g.tenant, key, microsOr(candidate.Before, math.MaxInt64), candidate.ExceptRun}, graphFields))
 }
 
-// decode completes the rows that a query returned.
+// decode completes the rows that a query returned. It leaves out a decision whose record has become unreadable,
+// as a rebuild would. Verification reports that.
 func (g *Graph) decode(rows []graphRow, err error) ([]*graph.Summary, error) {
 	if err != nil {
 		return nil, err
@@ -94,15 +103,44 @@ func (g *Graph) decode(rows []graphRow, err error) ([]*graph.Summary, error) {
 	if err := g.loadShapes(ids...); err != nil {
 		return nil, err
 	}
-	decisions := make([]*graph.Summary, len(rows))
+	records, err := g.records(rows)
+	if err != nil {
+		return nil, err
+	}
+	decisions := make([]*graph.Summary, 0, len(rows))
 	for i := range rows {
-		d := &rows[i].Summary
-		if err := json.Unmarshal(rows[i].data, d); err != nil {
-			return nil, errors.Join(ErrGraphDamaged, err)
+		row := &rows[i]
+		if len(row.data) > 0 {
+			if err := json.Unmarshal(row.data, &row.Summary); err != nil {
+				return nil, errors.Join(ErrGraphDamaged, err)
+			}
+		} else if row.ReadRecord(records[position{row.chain, row.Last}]) != nil {
+			continue
 		}
-		d.Shape, decisions[i] = g.shapes[rows[i].shape], d
+		row.Shape, decisions = g.shapes[row.shape], append(decisions, &row.Summary)
 	}
 	return decisions, nil
+}
+
+// records reads the DecisionRecords of the rows that hold no summary.
+func (g *Graph) records(rows []graphRow) (map[position][]byte, error) {
+	var bodies []storedBody
+	err := g.tx.Read(func(r Reader) {
+		for _, row := range rows {
+			if len(row.data) == 0 {
+				eachOf(r, selectBody, args{row.chain, row.Last}, bodyFields, func(body storedBody) { bodies = append(bodies, body) })
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	texts, err := g.tx.unpackBodies(bodies)
+	records := make(map[position][]byte, len(texts))
+	for i, text := range texts {
+		records[bodies[i].position] = text
+	}
+	return records, err
 }
 
 // shapeRow is a row of graph_shapes, which queries call s.
@@ -177,11 +215,12 @@ type ShapeCount struct {
 
 // CountShapes counts the decisions in a period by shape and, unless interval is 0, by interval.
 func (g *Graph) CountShapes(period Period, interval time.Duration) ([]ShapeCount, error) {
-	query, arguments := `SELECT 0, s.id, (SELECT count(*) FROM graph_decisions`+inPeriod+` AND shape = s.id)
+	const ofShape = ` g.shape = s.id AND g.created_at >= $2 AND g.created_at < $3`
+	query, arguments := `SELECT 0, s.id, (SELECT count(*) FROM graph_decisions g WHERE`+ofShape+`)
 		FROM graph_shapes s WHERE s.tenant = $1 ORDER BY s.id`, period.args(g.tenant)
 	if interval > 0 {
-		query = `SELECT (created_at - $2) / ` + arguments.add(interval.Microseconds()) + `, shape, count(*)
-			FROM graph_decisions` + inPeriod + ` GROUP BY 1, 2`
+		query = `SELECT (g.created_at - $2) / ` + arguments.add(interval.Microseconds()) + `, s.id, count(*)
+			FROM graph_shapes s CROSS JOIN graph_decisions g WHERE s.tenant = $1 AND` + ofShape + ` GROUP BY 2, 1`
 	}
 	counts, err := all(g.tx, query, arguments, func(c *ShapeCount) []any { return []any{&c.Interval, &c.id, &c.Decisions} })
 	counts = slices.DeleteFunc(counts, func(c ShapeCount) bool { return c.Decisions == 0 })
@@ -197,16 +236,16 @@ func (g *Graph) CountShapes(period Period, interval time.Duration) ([]ShapeCount
 // PrecedentUse counts, in a period, the requests for precedents that found some, and the runs that then cited one.
 func (g *Graph) PrecedentUse(period Period) (hits, accepted graph.Ratio, err error) {
 	err = g.tx.get(`SELECT count(*) FILTER (WHERE offered > 0), count(*) FROM graph_consultations`+inPeriod+` AND cited = 0`,
-		period.args(g.tenant), &hits.Count, &hits.Total)
+		period.args(shortKey(g.tenant)), &hits.Count, &hits.Total)
 	if err == nil {
 		err = g.tx.get(`SELECT count(*) FILTER (WHERE cited > 0), count(*) FROM (SELECT max(cited) AS cited FROM graph_consultations`+
-			inPeriod+` GROUP BY run_id HAVING max(offered) > 0) runs`, period.args(g.tenant), &accepted.Count, &accepted.Total)
+			inPeriod+` GROUP BY chain HAVING max(offered) > 0) runs`, period.args(shortKey(g.tenant)), &accepted.Count, &accepted.Total)
 	}
 	return hits, accepted, err
 }
 
 // LatestIDs names the last decisions in a period.
 func (g *Graph) LatestIDs(period Period, limit int) ([]string, error) {
-	return all(g.tx, `SELECT id FROM graph_decisions`+inPeriod+` ORDER BY created_at DESC, id DESC LIMIT $4`,
-		append(period.args(g.tenant), limit), column[string])
+	return all(g.tx, `SELECT id FROM calls`+inPeriod+` ORDER BY created_at DESC, id DESC LIMIT $4`,
+		append(period.args(shortKey(g.tenant)), limit), column[string])
 }

@@ -38,11 +38,14 @@ func newSearch(q Query) (s search, err error) {
 
 // tail ends a query that is ordered by one of its tables. It reads one row more than a page.
 func (s search) tail(arguments *args, table string) string {
-	later, order := s.order(table)
+	later, order := `>`, ` ORDER BY `+table+`.created_at, d.id`
+	if s.NewestFirst {
+		later, order = `<`, ` ORDER BY `+table+`.created_at DESC, d.id DESC`
+	}
 	// The first condition is for planners that make no use of the second.
 	after := arguments.add(s.after.micros)
 	tail := ` AND ` + table + `.created_at ` + later + `= ` + after +
-		` AND (` + table + `.created_at, ` + table + `.id) ` + later + ` (` + after + `, ` + arguments.add(s.after.id) + `)`
+		` AND (` + table + `.created_at, d.id) ` + later + ` (` + after + `, ` + arguments.add(s.after.id) + `)`
 	if s.NewestFirst && !s.From.IsZero() {
 		tail += ` AND ` + table + `.created_at >= ` + arguments.add(s.From.UnixMicro())
 	}
@@ -52,13 +55,12 @@ func (s search) tail(arguments *args, table string) string {
 	return tail + order + ` LIMIT ` + strconv.Itoa(s.Limit+1)
 }
 
-// statement selects columns of g. It is slow for a search that only terms of shapes narrow.
+// statement selects columns of g, d and c. It is slow for a search that only terms of shapes narrow.
 func (s search) statement(columns string) (string, args) {
 	arguments, own := args{s.Tenant}, s.own
-	from, table := ` FROM graph_decisions g WHERE g.tenant = $1`, "g"
+	from, table := byCall, "d"
 	switch {
 	case s.Name != "" || s.Run != "":
-		from = byCall
 		if s.Run != "" {
 			arguments.add(s.Run)
 			from += ` AND d.chain = ` + chainID
@@ -69,10 +71,13 @@ func (s search) statement(columns string) (string, args) {
 	case len(own) > 0:
 		arguments.add(termKey(s.Tenant, own[0]))
 		own, from, table = own[1:], byEdge, "x"
+	default:
+		from += ` AND d.tenant = ` + arguments.add(shortKey(s.Tenant))
 	}
 	for _, term := range own {
 		key := arguments.add(termKey(s.Tenant, term))
-		from += ` AND EXISTS (SELECT 1 FROM graph_edges o WHERE o.term = ` + key + ` AND o.created_at = g.created_at AND o.id = g.id)`
+		from += ` AND EXISTS (SELECT 1 FROM graph_edges o WHERE o.term = ` + key + `
+			AND o.created_at = g.created_at AND o.chain = g.chain AND o.seq = g.seq)`
 	}
 	from += hasTerms(&arguments, s.Tenant, "g.shape", s.ofShape)
 	from += s.tail(&arguments, table)
@@ -81,7 +86,7 @@ func (s search) statement(columns string) (string, args) {
 
 func (g *Graph) find(s search) ([]cursor, error) {
 	if s.Name != "" || s.Run != "" || len(s.own) > 0 || len(s.ofShape) == 0 {
-		query, arguments := s.statement(`g.created_at, g.id`)
+		query, arguments := s.statement(`g.created_at, d.id`)
 		return all(g.tx, query, arguments, cursorFields)
 	}
 	query, arguments := g.shapesWith(s.ofShape)
@@ -96,7 +101,7 @@ func (g *Graph) find(s search) ([]cursor, error) {
 			break
 		}
 		arguments := args{g.tenant, shape.id}
-		query := `SELECT g.created_at, g.id FROM graph_decisions g WHERE g.tenant = $1 AND g.shape = $2` + s.tail(&arguments, "g")
+		query := `SELECT g.created_at, d.id` + byShape + s.tail(&arguments, "g")
 		more, err := all(g.tx, query, arguments, cursorFields)
 		if err != nil {
 			return nil, err

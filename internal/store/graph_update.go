@@ -2,16 +2,32 @@ package store
 
 import (
 	"cmp"
+	"context"
+	"database/sql"
+	_ "embed" // For the schema.
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/pressly/goose/v3"
+
 	"github.com/writ-dev/writ/internal/core/graph"
 	"github.com/writ-dev/writ/internal/core/record"
 )
+
+//go:embed graph.sql
+var graphSchema string
+
+func (s *Store) compactGraph(ctx context.Context, tx *sql.Tx) error {
+	schema := graphSchema
+	if s.db.Dialect != goose.DialectPostgres {
+		schema = strings.ReplaceAll(schema, "/* by key */", "WITHOUT ROWID")
+	}
+	_, err := tx.ExecContext(ctx, schema)
+	return err
+}
 
 // Projection is the tables that say how far the graph has followed the entries.
 type Projection struct{ tx *Tx }
@@ -45,46 +61,106 @@ func (t Projection) Reset() error {
 		ON CONFLICT (id) DO UPDATE SET generation = graph_progress.generation + 1, anchor_seq = 0`)
 }
 
-// Cursors returns the last projected entry of each of some chains.
-func (t Projection) Cursors(tenant string, chains []string) (map[string]int64, error) {
-	rows, err := allIn(t.tx, `SELECT chain, seq FROM graph_cursors WHERE tenant = $1 AND chain IN`, tenant, chains,
-		func(r *EntryRange) []any { return []any{&r.Chain, &r.After} })
-	cursors := make(map[string]int64, len(rows))
-	for _, row := range rows {
-		cursors[row.Chain] = row.After
+// Remove takes a run's decisions out of the graph. Call it in the transaction that deletes the run's entries and calls,
+// before it does so.
+func (t Projection) Remove(tenant, run string) error {
+	g, err := t.tx.Graph(tenant)
+	if err != nil {
+		return err
 	}
-	return cursors, err
+	decisions, err := g.OfRun(run)
+	if err != nil {
+		return err
+	}
+	chain, err := one(t.tx, `SELECT id FROM chains WHERE tenant = $1 AND name = $2`, args{tenant, run}, column[int64])
+	if err != nil {
+		return IgnoreNotFound(err)
+	}
+	for _, d := range decisions {
+		for _, edge := range appendEdges(nil, tenant, chain, d, d.Terms(), nil) {
+			t.tx.queueRow(deleteEdge, edge...)
+		}
+	}
+	for _, table := range []string{"decisions", "consultations", "cursors"} {
+		t.tx.queue(`DELETE FROM graph_`+table+` WHERE chain = $1`, chain)
+	}
+	return t.tx.sendBatched()
 }
 
 // EntryRange is the entries of a chain whose seq is above After, and at most Last.
 type EntryRange struct {
 	Chain       string
 	After, Last int64
+	id          int64
 }
 
-// Entries returns the entries in some ranges that the graph uses, each chain's in order.
-func (t Projection) Entries(tenant string, ranges []EntryRange) (entries []record.Entry, err error) {
+var (
+	selectCursor = lookup(`tenant text, name text`, `SELECT c.name, c.id, coalesce((SELECT seq FROM graph_cursors WHERE chain = c.id), 0)
+		FROM chains c WHERE c.tenant = g.tenant AND c.name = g.name`)
+	selectRange = lookup(`chain bigint, after_seq bigint, last_seq bigint`, `SELECT e.kind, e.created_at, e.hash, `+bodyColumns+`
+		FROM entries e WHERE e.chain = g.chain AND e.seq > g.after_seq AND e.seq <= g.last_seq AND e.kind IN (`+graphKinds()+`)`)
+
+	upsertCursor   = insertInto(`graph_cursors`, `chain bigint, seq bigint`, `ON CONFLICT (chain) DO UPDATE SET seq = excluded.seq`)
+	upsertDecision = insertInto(`graph_decisions`, `chain bigint, seq bigint, last_seq bigint, created_at bigint, shape bigint, data bytea`,
+		`ON CONFLICT (chain, seq) DO UPDATE SET last_seq = excluded.last_seq, shape = excluded.shape, data = excluded.data`)
+	upsertShape = insertInto(`graph_shapes`, `tenant text, id bigint, created_at bigint, data text`,
+		`ON CONFLICT (tenant, id) DO UPDATE SET created_at = excluded.created_at`)
+	insertShapeTerm    = insertInto(`graph_shape_terms`, `term bigint, shape bigint`, `ON CONFLICT DO NOTHING`)
+	insertConsultation = insertInto(`graph_consultations`,
+		`chain bigint, seq bigint, tenant bigint, created_at bigint, cited bigint, offered bigint`, `ON CONFLICT DO NOTHING`)
+	insertEdge = insertInto(`graph_edges`, `term bigint, created_at bigint, chain bigint, seq bigint`, `ON CONFLICT DO NOTHING`)
+	deleteEdge = batched{
+		one: `DELETE FROM graph_edges WHERE term = $1 AND created_at = $2 AND chain = $3 AND seq = $4`,
+		many: `DELETE FROM graph_edges x USING unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[]) g (term, at, chain, seq)
+			WHERE x.term = g.term AND x.created_at = g.at AND x.chain = g.chain AND x.seq = g.seq`,
+	}
+)
+
+func graphKinds() string {
 	var kinds []string
 	for _, kind := range graph.Kinds() {
 		kinds = append(kinds, `'`+string(kind)+`'`)
 	}
-	for chunk := range inChunks(ranges) {
-		arguments, values := args{tenant}, make([]string, len(chunk))
-		for i, r := range chunk {
-			values[i] = fmt.Sprintf(`(%s, CAST(%s AS BIGINT), CAST(%s AS BIGINT))`,
-				arguments.add(r.Chain), arguments.add(r.After), arguments.add(r.Last))
+	return strings.Join(kinds, ", ")
+}
+
+// Cursors returns, for those of some chains that exist, a range whose After is the last projected entry.
+func (t Projection) Cursors(tenant string, chains []string) (map[string]EntryRange, error) {
+	cursors := make(map[string]EntryRange, len(chains))
+	return cursors, t.tx.Read(func(r Reader) {
+		for _, chain := range chains {
+			eachOf(r, selectCursor, args{tenant, chain}, func(c *EntryRange) []any { return []any{&c.Chain, &c.id, &c.After} },
+				func(c EntryRange) { cursors[c.Chain] = c })
 		}
-		found, err := allEntries(t.tx, `WITH wanted (chain, after_seq, last_seq) AS (VALUES `+strings.Join(values, ", ")+`)
-			SELECT `+entryColumns+` FROM wanted w CROSS JOIN chains c CROSS JOIN entries e
-			WHERE c.tenant = $1 AND c.name = w.chain AND e.chain = c.id AND e.seq > w.after_seq AND e.seq <= w.last_seq
-			AND e.kind IN (`+strings.Join(kinds, ", ")+`)`, arguments)
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, found...)
+	})
+}
+
+// Entries returns the entries in some ranges that the graph uses, by chain and in order.
+// Only their places, kinds, times, hashes and bodies are set.
+func (t Projection) Entries(tenant string, ranges []EntryRange) (map[string][]record.Entry, error) {
+	var rows []entryRow
+	fields := func(e *entryRow) []any {
+		return append([]any{(*string)(&e.Kind), asTime{&e.Time}, hashColumn.into(&e.Hash)}, bodyFields(&e.body)...)
 	}
-	slices.SortFunc(entries, func(a, b record.Entry) int { return cmp.Compare(a.Seq, b.Seq) })
-	return entries, nil
+	err := t.tx.Read(func(r Reader) {
+		for _, wanted := range ranges {
+			eachOf(r, selectRange, args{wanted.id, wanted.After, wanted.Last}, fields, func(row entryRow) {
+				row.Tenant, row.Chain = tenant, wanted.Chain
+				rows = append(rows, row)
+			})
+		}
+	})
+	if err == nil {
+		err = fillBodies(t.tx, rows, func(row *entryRow) *entryRow { return row })
+	}
+	entries := make(map[string][]record.Entry, len(ranges))
+	for _, row := range rows {
+		entries[row.Chain] = append(entries[row.Chain], row.Entry)
+	}
+	for _, chain := range entries {
+		slices.SortFunc(chain, func(a, b record.Entry) int { return cmp.Compare(a.Seq, b.Seq) })
+	}
+	return entries, err
 }
 
 // GraphUpdate is the rows that some ranges of a tenant's chains produce. They are encoded before the transaction
@@ -104,9 +180,10 @@ type newShape struct {
 }
 
 // Add adds what graph.Fold made of one chain's range.
-func (u *GraphUpdate) Add(chain string, changes []graph.Change, consultations []graph.Consultation) error {
+func (u *GraphUpdate) Add(r EntryRange, changes []graph.Change, consultations []graph.Consultation) error {
 	for _, c := range consultations {
-		u.consultations = append(u.consultations, args{u.Tenant, c.At.UnixMicro(), chain, c.Entry, boolToInt(c.Cited), int64(c.Offered)})
+		row := args{r.id, c.Entry, shortKey(u.Tenant), c.At.UnixMicro(), boolToInt(c.Cited), int64(c.Offered)}
+		u.consultations = append(u.consultations, row)
 	}
 	if u.shapes == nil {
 		u.shapes = map[int64]newShape{}
@@ -117,58 +194,65 @@ func (u *GraphUpdate) Add(chain string, changes []graph.Change, consultations []
 		if err != nil {
 			return err
 		}
-		data, err := json.Marshal(d)
-		if err != nil {
-			return err
-		}
 		id := graphKey(u.Tenant, "shape", string(shape))
 		if known, seen := u.shapes[id]; !seen || at < known.at {
 			u.shapes[id] = newShape{d.Shape, string(shape), at}
 		}
-		u.decisions = append(u.decisions, args{u.Tenant, at, d.ID, id, d.Run, string(data)})
-		before, after := change.Before.Terms(), d.Terms()
-		u.added, u.removed = u.appendEdges(u.added, d, after, before), u.appendEdges(u.removed, d, before, after)
+		before, after, data := change.Before.Terms(), d.Terms(), []byte{}
+		// A report reads every notable decision, so it is spared their records.
+		if d.Amended || slices.Contains(after, graph.Notable) {
+			if data, err = json.Marshal(d); err != nil {
+				return err
+			}
+		}
+		u.decisions = append(u.decisions, args{r.id, d.First, d.Last, at, id, data})
+		u.added = appendEdges(u.added, u.Tenant, r.id, d, after, before)
+		u.removed = appendEdges(u.removed, u.Tenant, r.id, d, before, after)
 	}
 	return nil
 }
 
-func (u *GraphUpdate) appendEdges(rows []args, d *graph.Summary, terms, except []graph.Term) []args {
+func appendEdges(rows []args, tenant string, chain int64, d *graph.Summary, terms, except []graph.Term) []args {
 	for _, term := range terms {
 		if !slices.Contains(except, term) {
-			rows = append(rows, args{termKey(u.Tenant, term), d.At.UnixMicro(), d.ID})
+			rows = append(rows, args{termKey(tenant, term), d.At.UnixMicro(), chain, d.First})
 		}
 	}
 	return rows
 }
 
-// Write stores an update. It returns ErrConflict if another manager has projected any of its chains meanwhile.
+// Write stores an update. It returns ErrConflict if any of its chains has been projected or removed meanwhile.
 func (t Projection) Write(u *GraphUpdate) error {
 	chains, moved := make([]string, len(u.Ranges)), make([]args, len(u.Ranges))
 	for i, r := range u.Ranges {
-		chains[i], moved[i] = r.Chain, args{u.Tenant, r.Chain, r.Last}
+		chains[i], moved[i] = r.Chain, args{r.id, r.Last}
+	}
+	if err := t.tx.lookupsOnly(); err != nil {
+		return err
 	}
 	cursors, err := t.Cursors(u.Tenant, chains)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(u.Ranges, func(r EntryRange) bool { return cursors[r.Chain] != r.After }) {
+	if slices.ContainsFunc(u.Ranges, func(r EntryRange) bool { return cursors[r.Chain].id != r.id || cursors[r.Chain].After != r.After }) {
 		return ErrConflict
 	}
 	shapes, terms, err := t.changedShapes(u)
 	if err != nil {
 		return err
 	}
-	for _, edge := range u.removed {
-		t.tx.queue(`DELETE FROM graph_edges WHERE term = $1 AND created_at = $2 AND id = $3`, edge...)
+	for _, table := range []struct {
+		statement batched
+		rows      []args
+	}{
+		{upsertCursor, moved}, {upsertShape, shapes}, {insertShapeTerm, terms}, {upsertDecision, u.decisions},
+		{deleteEdge, u.removed}, {insertEdge, u.added}, {insertConsultation, u.consultations},
+	} {
+		for _, row := range table.rows {
+			t.tx.queueRow(table.statement, row...)
+		}
 	}
-	t.tx.insertAll(`graph_shapes (tenant, id, created_at, data)`, `(tenant, id) DO UPDATE SET created_at = excluded.created_at`, shapes)
-	t.tx.insertAll(`graph_shape_terms (term, shape)`, `DO NOTHING`, terms)
-	t.tx.insertAll(`graph_cursors (tenant, chain, seq)`, `(tenant, chain) DO UPDATE SET seq = excluded.seq`, moved)
-	t.tx.insertAll(`graph_decisions (tenant, created_at, id, shape, run_id, data)`,
-		`(tenant, created_at, id) DO UPDATE SET shape = excluded.shape, data = excluded.data`, u.decisions)
-	t.tx.insertAll(`graph_edges (term, created_at, id)`, `DO NOTHING`, u.added)
-	t.tx.insertAll(`graph_consultations (tenant, created_at, run_id, seq, cited, offered)`, `DO NOTHING`, u.consultations)
-	return t.tx.flush()
+	return t.tx.sendBatched()
 }
 
 // changedShapes keeps each shape's time at or before that of its first decision, in whatever order they are projected.

@@ -23,6 +23,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		goose.WithTableName("schema_versions"),
 		engine.Migration(17, s.indexOperationsByOwner), engine.Migration(18, clearErasedRequests), engine.Migration(19, dropTallied),
 		engine.Migration(20, s.createFormat2), engine.LongMigration(21, s.moveToFormat2), engine.Migration(22, dropFormat1),
+		engine.Migration(23, s.compactGraph),
 	}, s.db.MigrationOptions...)
 	provider, err := goose.NewProvider(s.db.Dialect, s.db.Writer, files, options...)
 	if err != nil {

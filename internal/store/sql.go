@@ -128,18 +128,6 @@ func inChunks[T any](rows []T) iter.Seq[[]T] {
 	}
 }
 
-// insertAll queues many rows in few statements.
-func (tx *Tx) insertAll(into, onConflict string, rows []args) {
-	for chunk := range inChunks(rows) {
-		var arguments args
-		values := make([]string, len(chunk))
-		for i, row := range chunk {
-			values[i] = addList(&arguments, row)
-		}
-		tx.queue(`INSERT INTO `+into+` VALUES `+strings.Join(values, ", ")+` ON CONFLICT `+onConflict, arguments...)
-	}
-}
-
 // allIn runs a query that has the tenant as $1 and ends in IN, for any number of keys.
 func allIn[K, T any](tx *Tx, query, tenant string, keys []K, columns func(*T) []any) (found []T, err error) {
 	for chunk := range inChunks(keys) {

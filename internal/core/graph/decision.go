@@ -18,6 +18,11 @@ type Summary struct {
 	// At is when it was first recorded.
 	At    time.Time `json:"-"`
 	Shape *Shape    `json:"-"`
+	// First is the entry of its run's chain that decided it, and Last that of its latest DecisionRecord.
+	First int64 `json:"-"`
+	Last  int64 `json:"-"`
+	// Amended is set if other entries have made it differ from that record.
+	Amended bool `json:"amended,omitempty"`
 
 	Trace string `json:"trace"`
 	// Snapshot digests the content of the evidence that it relied on.

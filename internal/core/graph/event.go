@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"time"
@@ -82,20 +83,70 @@ func Read(entry record.Entry) (Event, error) {
 	return event, nil
 }
 
+// ReadAll decodes consecutive entries of one chain. It leaves out an unreadable one, which verification reports.
+// Of a claim that is settled among them it decodes only the subjects, since the settlement replaces the rest.
+func ReadAll(entries []record.Entry) []Event {
+	events, settled := make([]Event, 0, len(entries)), map[string]bool{}
+	for _, entry := range slices.Backward(entries) {
+		if entry.Kind == record.KindClaim && len(settled) > 0 {
+			id := authorize.DecisionID(entry.Chain, entry.Seq)
+			if subjects, found := subjectsOf(entry.Body); found && settled[id] {
+				claim := &Summary{ID: id, At: entry.Time, First: entry.Seq, Subjects: subjects}
+				events = append(events, Event{kind: entry.Kind, seq: entry.Seq, at: entry.Time, decision: claim})
+				continue
+			}
+		}
+		event, err := Read(entry)
+		if err != nil {
+			continue
+		}
+		if events = append(events, event); entry.Kind == record.KindSettle {
+			settled[event.decision.ID] = true
+		} else if event.decision == nil {
+			// This event must see the claims before it as they were.
+			clear(settled)
+		}
+	}
+	slices.Reverse(events)
+	return events
+}
+
+// subjectsOf reads the subjects of a DecisionRecord. Its keys are sorted, and only its own fields follow them.
+func subjectsOf(body []byte) (subjects []string, found bool) {
+	const name, next = `,"subject_ids":`, `,"timestamp":`
+	start := bytes.LastIndex(body, []byte(name))
+	if start < 0 {
+		return nil, false
+	}
+	list, _, found := bytes.Cut(body[start+len(name):], []byte(next))
+	found = found && json.Unmarshal(list, &subjects) == nil
+	return subjects, found
+}
+
+// ReadRecord sets the fields that have JSON names from a DecisionRecord. That is all of them, unless it is Amended.
+func (d *Summary) ReadRecord(encoded []byte) error {
+	var body recordBody
+	err := json.Unmarshal(encoded, &body)
+	body.describe(d)
+	return err
+}
+
 func (b *recordBody) decision(entry record.Entry) *Summary {
+	d := &Summary{ID: b.RecordID, Run: entry.Chain, At: entry.Time, Shape: b.shape(entry.Kind), First: entry.Seq, Last: entry.Seq}
+	b.describe(d)
+	return d
+}
+
+func (b *recordBody) describe(d *Summary) {
 	// A settled call cites its own result.
 	own := authorize.EvidenceRef(b.Outputs.Capability, b.RecordID)
-	d := &Summary{
-		ID: b.RecordID, Run: entry.Chain, At: entry.Time, Shape: b.shape(entry.Kind), Trace: b.TraceID,
-		Snapshot: b.Lineage.SnapshotVersion, Subjects: set(b.SubjectIDs),
-		Evidence:      set(slices.DeleteFunc(b.EvidenceRefs, func(ref string) bool { return ref == own })),
-		Relationships: b.Outputs.Relationships, Parent: b.InputsRefs.Parent,
-		Amount: b.Outputs.Amount, Operation: b.Outputs.Operation, Compensates: b.Outputs.Compensates, Requests: set(b.Rationale.Requests),
-	}
+	d.Evidence = set(slices.DeleteFunc(b.EvidenceRefs, func(ref string) bool { return ref == own }))
+	d.Trace, d.Snapshot, d.Parent = b.TraceID, b.Lineage.SnapshotVersion, b.InputsRefs.Parent
+	d.Subjects, d.Relationships, d.Requests = set(b.SubjectIDs), b.Outputs.Relationships, set(b.Rationale.Requests)
+	d.Amount, d.Operation, d.Compensates = b.Outputs.Amount, b.Outputs.Operation, b.Outputs.Compensates
 	for _, approval := range b.Approvals {
 		d.Approvals = append(d.Approvals, Vote{Gate: approval.GateID, By: approval.Approver, At: approval.DecidedAt.UTC()})
 	}
-	return d
 }
 
 func (b *recordBody) shape(kind record.Kind) *Shape {

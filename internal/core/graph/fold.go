@@ -84,10 +84,17 @@ func (f *folder) current(id string) (Summary, bool) {
 
 func (f *folder) record(d Summary) {
 	if claim, settles := f.current(d.ID); settles {
-		d.At, d.Votes, d.Links, d.Subjects = claim.At, claim.Votes, claim.Links, set(slices.Concat(claim.Subjects, d.Subjects))
+		subjects := set(slices.Concat(claim.Subjects, d.Subjects))
+		d.Amended = len(claim.Votes)+len(claim.Links) > 0 || len(subjects) > len(d.Subjects)
+		d.At, d.First, d.Votes, d.Links, d.Subjects = claim.At, claim.First, claim.Votes, claim.Links, subjects
 	} else {
 		f.order = append(f.order, d.ID)
 	}
+	f.changed[d.ID] = &d
+}
+
+func (f *folder) amend(d Summary) {
+	d.Amended = true
 	f.changed[d.ID] = &d
 }
 
@@ -96,7 +103,7 @@ func (f *folder) vote(cast *record.VoteBody, at time.Time) {
 	for _, id := range f.order {
 		if d, _ := f.current(id); slices.Contains(d.Requests, cast.Approval) {
 			d.Votes = append(slices.Clip(d.Votes), Vote{Gate: cast.Gate, By: cast.User, Denied: !cast.Approve, At: at})
-			f.changed[id] = &d
+			f.amend(d)
 			return
 		}
 	}
@@ -108,7 +115,7 @@ func (f *folder) erase(subject string) {
 			d.Subjects = set(slices.DeleteFunc(slices.Clone(d.Subjects), func(other string) bool { return other == subject }))
 			involved := func(r authorize.Related) bool { return r.From == subject || r.To == subject }
 			d.Relationships = slices.DeleteFunc(slices.Clone(d.Relationships), involved)
-			f.changed[id] = &d
+			f.amend(d)
 		}
 	}
 }
@@ -119,6 +126,6 @@ func (f *folder) link(event Event) {
 			Type: event.link.Type, Target: event.link.Target, Assessment: event.link.Assessment,
 			By: event.link.By, At: event.at, Entry: event.seq,
 		})
-		f.changed[d.ID] = &d
+		f.amend(d)
 	}
 }

@@ -127,7 +127,7 @@ func (b backlog) byTenant() map[string]map[string]int64 {
 // projectChains projects chains up to their ends, and subtracts the entries that it reads from budget.
 func (s *Service) projectChains(ctx context.Context, tenant string, ends map[string]int64, budget *int64) error {
 	for chains := slices.Sorted(maps.Keys(ends)); len(chains) > 0; {
-		u := &update{GraphUpdate: store.GraphUpdate{Tenant: tenant}, last: map[string]record.Entry{}}
+		u := &update{GraphUpdate: store.GraphUpdate{Tenant: tenant}}
 		err := s.DB.View(ctx, func(tx *store.Tx) error {
 			if err := u.plan(tx, chains[:min(len(chains), maxUpdateChains)], ends); err != nil {
 				return err
@@ -156,21 +156,22 @@ type update struct {
 	entries  int64
 	finished int
 	// last has the last entry that was read of each chain.
-	last map[string]record.Entry
+	last []record.Entry
 }
 
 // plan chooses the ranges.
 func (u *update) plan(tx *store.Tx, chains []string, ends map[string]int64) error {
 	cursors, err := tx.Projection().Cursors(u.Tenant, chains)
 	for _, chain := range chains {
-		after := cursors[chain]
-		last := min(ends[chain], after+maxUpdateEntries-u.entries)
-		if last > after {
-			u.Ranges = append(u.Ranges, store.EntryRange{Chain: chain, After: after, Last: last})
-			u.entries += last - after
-		}
-		if last < ends[chain] {
-			break
+		// A chain that is gone has been archived, or is for verification to report.
+		if r, exists := cursors[chain]; exists {
+			if r.Last = min(ends[chain], r.After+maxUpdateEntries-u.entries); r.Last > r.After {
+				u.Ranges = append(u.Ranges, r)
+				u.entries += r.Last - r.After
+			}
+			if r.Last < ends[chain] {
+				break
+			}
 		}
 		u.finished++
 	}
@@ -188,18 +189,14 @@ func (u *update) fold(tx *store.Tx) error {
 		return err
 	}
 	events := map[string][]graph.Event{}
-	for _, entry := range entries {
-		u.last[entry.Chain] = entry
-		// As in readBacklog, an unreadable entry is left for verification to report.
-		if event, err := graph.Read(entry); err == nil {
-			events[entry.Chain] = append(events[entry.Chain], event)
-		}
+	for chain, read := range entries {
+		u.last, events[chain] = append(u.last, read[len(read)-1]), graph.ReadAll(read)
 	}
 	earlier, err := u.readEarlier(g, events)
 	for _, r := range u.Ranges {
 		if err == nil {
 			changes, consultations := graph.Fold(earlier[r.Chain], events[r.Chain])
-			err = u.Add(r.Chain, changes, consultations)
+			err = u.Add(r, changes, consultations)
 		}
 	}
 	return err
@@ -231,7 +228,7 @@ func (u *update) readEarlier(g *store.Graph, events map[string][]graph.Event) (b
 }
 
 func (u *update) write(tx *store.Tx) error {
-	if err := tx.Entries().CheckSurvived(slices.Collect(maps.Values(u.last))); err != nil {
+	if err := tx.Entries().CheckSurvived(u.last); err != nil {
 		return err
 	}
 	return tx.Projection().Write(&u.GraphUpdate)

@@ -121,6 +121,10 @@ func (e bulkEntry) write(tx *store.Tx, run *store.Run) error {
 	case e.kind == record.KindSettle:
 		return tx.Calls().Settle(run, store.Call{ChainID: run.ChainID, First: run.Head.Seq - 1}, true)
 	}
-	_, err = tx.Calls().Add(run, e.decision, nil)
+	var claim *store.Claim
+	if e.kind == record.KindClaim {
+		claim = &store.Claim{Attempt: fmt.Sprintf("%08x-%s", e.at.Unix(), e.decision), Due: e.at.Add(time.Minute)}
+	}
+	_, err = tx.Calls().Add(run, e.decision, claim)
 	return err
 }

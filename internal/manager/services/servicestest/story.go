@@ -19,7 +19,7 @@ import (
 )
 
 // A run's opening, and the claim and settlement of its look-up, come before its refund.
-const firstRefundEntry = 4
+const firstCallEntry, firstRefundEntry = 2, 4
 
 // A new version of the pack comes every two weeks.
 const runsPerPack = 14 * 24 * 60
@@ -73,7 +73,15 @@ func (s *story) now() time.Time {
 }
 
 func (s *story) add(kind record.Kind, decision string, body, payload any) {
-	content, err := store.NewContent(kind, body, payload)
+	// As in real calls, a settlement is compressed against its claim, and a decision against the run's first.
+	var base store.Base
+	switch last := len(s.entries); {
+	case kind == record.KindSettle:
+		base = s.entries[last-1].content.AsBase(int64(last))
+	case decision != "" && last >= firstCallEntry:
+		base = s.entries[firstCallEntry-1].content.AsBase(firstCallEntry)
+	}
+	content, err := store.NewContentLike(base, kind, body, payload)
 	s.entries, s.err = append(s.entries, bulkEntry{kind: kind, at: s.now(), decision: decision, content: content}), cmp.Or(s.err, err)
 }
 
@@ -108,7 +116,46 @@ func (s *story) emit(
 	r.Outputs, ofOutputs = json.Marshal(outputs)
 	r.Rationale, ofRationale = json.Marshal(rationale)
 	r.Status, r.Timestamp, s.err = status, s.now(), errors.Join(s.err, ofOutputs, ofRationale)
-	s.add(kind, r.RecordID, r, record.Note{Text: "What " + r.RecordID + " was decided from."})
+	s.add(kind, r.RecordID, r, s.payload(kind, r))
+}
+
+// bulkOrder is what a Bulk's tools take and return.
+type bulkOrder struct {
+	Order     string     `json:"order_id"`
+	Customer  string     `json:"customer_id"`
+	Reference string     `json:"reference"`
+	Status    string     `json:"status,omitempty"`
+	Total     spec.Money `json:"total"`
+	Items     []string   `json:"items,omitempty"`
+}
+
+// bulkPayload stands for what a call was decided from, or for its result.
+type bulkPayload struct {
+	Attempt   string      `json:"attempt"`
+	Now       time.Time   `json:"now"`
+	Digest    string      `json:"digest"`
+	Arguments *bulkOrder  `json:"arguments,omitempty"`
+	Result    *bulkOrder  `json:"result,omitempty"`
+	Evidence  []string    `json:"evidence,omitempty"`
+	Decision  string      `json:"decision"`
+	Subjects  []string    `json:"subjects"`
+	Owner     model.Owner `json:"owner"`
+}
+
+func (s *story) payload(kind record.Kind, r contract.DecisionRecord) bulkPayload {
+	order := &bulkOrder{
+		Customer: s.subjects[0], Order: s.subjects[1], Reference: model.Name("ref", r.RecordID, string(kind)),
+		Total: spec.Money{MinorUnits: int64(len(s.entries)) * 1299, Currency: "INR"},
+	}
+	p := bulkPayload{
+		Attempt: model.Name("try", r.RecordID), Now: s.now(), Digest: canon.DigestText(order.Reference), Arguments: order,
+		Evidence: r.EvidenceRefs, Decision: r.RecordID, Subjects: s.subjects, Owner: s.run.Owner,
+	}
+	if kind == record.KindSettle {
+		order.Status, order.Items = "delivered", []string{model.Name("sku", order.Order), model.Name("sku", order.Reference)}
+		p.Arguments, p.Result = nil, order
+	}
+	return p
 }
 
 func (s *story) send(r contract.DecisionRecord, outputs authorize.Outputs, rationale authorize.Rationale) {
