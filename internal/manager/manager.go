@@ -178,13 +178,13 @@ func (p *process) assemble(ctx context.Context) error {
 		p.manager.Add(onEveryReplica(p.cluster.Watches.Run)), p.manager.Add(serveUplink(uplink, p.keys.uplink, gateways)),
 		p.manager.Add(every(checkpointPeriod, "Keeping the checkpoint", p.keepCheckpoint)),
 		p.manager.Add(every(keyPeriod, "Looking for a new signing key", p.followKeys)),
-		p.manager.Add(every(auditPeriod, "Auditing the ledger", p.services.Checkpoint.Audit)),
 		p.manager.Add(every(retentionPeriod, "Applying retention", p.expirePayloads)),
 		p.manager.Add(every(time.Second, "Keeping the planner's statistics", p.services.DB.Analyze)),
 		p.manager.Add(every(retentionPeriod, "Deleting expired exposures", p.services.DB.PruneExposures)),
 		p.manager.Add(every(sweepPeriod, "Looking for overdue claims", gateways.Sweep)),
 		// On the leader alone, to do the work once. A query on any replica catches up by itself.
 		p.manager.Add(manager.RunnableFunc(every(graphPeriod, "Projecting the context graph", p.services.Graph.Project))),
+		p.manager.Add(manager.RunnableFunc(every(auditPeriod, "Auditing the ledger", p.services.Checkpoint.Patrol()))),
 		p.addNotifier(notifier), p.addConsole(ctx),
 		p.addStorage(ctx), p.manager.Add(onEveryReplica(p.watchSchema)))
 }

@@ -122,9 +122,24 @@ func (g *Guard) Cover(ctx context.Context) (record.Head, error) {
 
 // Audit looks for deleted stops, and for chains that were deleted or cut, which takes as long as the ledger is large.
 // If it finds none, it ends a confined gap: the intact ledger is back.
-func (g *Guard) Audit(ctx context.Context) error {
-	before := g.Gap()
-	err := g.Anchors.CheckAll(ctx)
+func (g *Guard) Audit(ctx context.Context) error { return g.audit(ctx, g.Gap(), g.Anchors.CheckAll) }
+
+// Patrol returns an Audit for one goroutine to repeat. After the first, each checks only the new anchors and some of the old.
+func (g *Guard) Patrol() func(context.Context) error {
+	// That is about 16,000 entries of the anchor chain.
+	const steps = 1000
+	patrol := &anchors.Patrol{Anchors: g.Anchors, Steps: steps}
+	return func(ctx context.Context) error {
+		if g.Gap() != "" {
+			return g.Audit(ctx)
+		}
+		return g.audit(ctx, "", patrol.Round)
+	}
+}
+
+// audit is Audit with a given check of the anchors. before is the gap that the check may end.
+func (g *Guard) audit(ctx context.Context, before string, checkAnchors func(context.Context) error) error {
+	err := checkAnchors(ctx)
 	if err == nil {
 		err = g.Verifier.CheckStops(ctx, store.NoTenant)
 	}
