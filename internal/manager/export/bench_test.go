@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -24,7 +25,12 @@ import (
 // the plugin's work in one process. Run it with -benchtime 1x.
 func BenchmarkScale(b *testing.B) {
 	desk := servicestest.New(b)
-	bulk := must(servicestest.Fill(b.Context(), desk.Ledger, desk.Gateway.Tenant, must(strconv.Atoi(cmp.Or(os.Getenv("WRIT_RECORDS"), "2000")))))
+	records := must(strconv.Atoi(cmp.Or(os.Getenv("WRIT_RECORDS"), "2000")))
+	start := time.Now()
+	bulk := must(servicestest.Write(b.Context(), desk.Ledger, desk.Gateway.Tenant, records))
+	written := time.Now()
+	must(0, desk.Graph.Project(b.Context()))
+	fmt.Printf("Wrote %d decisions in %s, and built their graph in %s\n", bulk.Decisions, written.Sub(start), time.Since(written))
 	if storetest.Server != nil {
 		// As autovacuum would have by the time that a ledger is this large.
 		must(0, storetest.Server.Exec(b.Context(), desk.Options.URL, "ANALYZE"))

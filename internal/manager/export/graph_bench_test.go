@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/graph"
+	"github.com/writ-dev/writ/internal/core/model"
 	"github.com/writ-dev/writ/internal/manager/services"
 	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 	"github.com/writ-dev/writ/internal/store"
@@ -14,10 +15,11 @@ import (
 
 func term(field graph.Field, value string) graph.Term { return graph.Term{Field: field, Value: value} }
 
-// benchmarkQueries reports each query's 95th percentile.
+// benchmarkQueries reports each query's median and 95th percentile.
 func benchmarkQueries(b *testing.B, l *services.Ledger, bulk servicestest.Bulk) {
-	const samples = 300
+	const samples = 100
 	ctx, tenant := b.Context(), bulk.Tenant
+	newest := store.Query{Tenant: tenant, NewestFirst: true, Limit: 100}
 	search := func(run int, terms ...graph.Term) int {
 		from := servicestest.BulkStart.Add(time.Duration(run/2) * time.Minute)
 		return len(must(l.Graph.Decisions(ctx, store.Query{Tenant: tenant, Terms: terms, From: from, Limit: 100})).Items)
@@ -40,6 +42,26 @@ func benchmarkQueries(b *testing.B, l *services.Ledger, bulk servicestest.Bulk) 
 		{"lineage", func(run int) int { return len(must(l.Graph.Lineage(ctx, tenant, bulk.Refund(run))).Decisions) }},
 		{"precedent", func(run int) int { return precedents(run) }},
 		{"hot-precedent", func(run int) int { return precedents(run, servicestest.HotSubject) }},
+		// What the console's pages and explain read.
+		{"runs", func(int) int { return len(must(store.List(ctx, l.DB, (*store.Tx).Runs, newest)).Items) }},
+		{"decisions", func(int) int { return len(must(l.Graph.Decisions(ctx, newest)).Items) }},
+		{"decision", func(run int) int {
+			return len(must(l.Graph.Decisions(ctx, store.Query{Tenant: tenant, Name: bulk.Refund(run)})).Items)
+		}},
+		{"run", func(run int) int {
+			id := must(l.Graph.Get(ctx, tenant, bulk.Refund(run))).Run
+			return len(must(l.Graph.Decisions(ctx, store.Query{Tenant: tenant, Run: id})).Items)
+		}},
+		{"inbox", func(int) int {
+			pending := newest
+			pending.State = string(model.ApprovalPending)
+			// The history has no pending request, which is the slowest case.
+			return 1 + len(must(store.List(ctx, l.DB, (*store.Tx).Approvals, pending)).Items)
+		}},
+		{"overview", func(run int) int {
+			from := servicestest.BulkStart.Add(time.Duration(run/2) * time.Minute)
+			return len(must(l.Graph.Activity(ctx, tenant, store.Period{From: from, Until: from.AddDate(0, 0, 1)}, time.Hour)).Verdicts)
+		}},
 	} {
 		b.Run(query.name, func(b *testing.B) {
 			random := rand.New(rand.NewPCG(1, 2))
@@ -53,6 +75,7 @@ func benchmarkQueries(b *testing.B, l *services.Ledger, bulk servicestest.Bulk) 
 			}
 			slices.Sort(took)
 			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
 			b.ReportMetric(took[len(took)*95/100].Seconds()*1000, "p95-ms")
 		})
 	}

@@ -28,7 +28,8 @@ func TestAGenuineRecordThatComesOutOtherwiseIsAMismatch(t *testing.T) {
 	must(0, desk.DB.Update(ctx, func(tx *store.Tx) error {
 		run := must(tx.Runs().Get(desk.Gateway.Tenant, refused.RunID))
 		must(0, tx.Runs().Append(run, must(store.NewContent(record.KindDecision, wrong, decided)), authorize.Changes{Progress: run.Progress}))
-		return tx.Calls().Add(run, wrong.RecordID, nil)
+		_, err := tx.Calls().Add(run, wrong.RecordID, nil)
+		return err
 	}))
 
 	var reports []audit.Replayed
