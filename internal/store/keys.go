@@ -37,7 +37,7 @@ func shortKey(parts ...string) int64 {
 
 // attemptKey keeps the start of an attempt's id, which is its time, so that recent attempts share a page of their index.
 func attemptKey(tenant, attempt string) []byte {
-	const start, rest = 5, 10
+	const start, rest = 6, 9
 	return append([]byte(attempt[:min(start, len(attempt))]), key(tenant, attempt)[:rest]...)
 }
 

@@ -25,17 +25,6 @@ type SettlementPayload struct {
 	Settlement Settlement  `json:"settlement"`
 }
 
-// ForStorage returns the payload as it is stored. It drops the digests by which the operation is found, which
-// its claim gives again, and which no settlement reads.
-func (s SettlementPayload) ForStorage() SettlementPayload {
-	if s.State.Operation != nil {
-		o := *s.State.Operation
-		o.Key, o.Call, o.Action, o.Owner, o.Scopes = "", "", "", "", nil
-		s.State.Operation = &o
-	}
-	return s
-}
-
 // SettleState is what a store holds when a result arrives.
 type SettleState struct {
 	Seq      int64          `json:"seq"`

@@ -154,25 +154,6 @@ func TestNoTableHoldsPersonalDataAfterRetention(t *testing.T) {
 	}
 }
 
-func TestAnUpgradeClearsWhatEarlierErasuresLeftInRequests(t *testing.T) {
-	t.Parallel()
-	desk := servicestest.New(t)
-	for order, name := range map[string]string{"o1": personal, "o2": "bela"} {
-		agent := openAs(t, desk, "u-"+order, name)
-		agent.Look(order)
-		agent.Refund(order, 4200, order, spec.Pending)
-	}
-	desk.EraseSubject("order:o1")
-	storetest.Alter(t, desk.Options.Options, `UPDATE approvals SET data = replace(data, '"barred":[', '"barred":["asha@mail.example",') WHERE state = 'void'`)
-	// Go back to before migration 18. Migration 19 then runs again too, and needs the table that it drops.
-	storetest.Alter(t, desk.Options.Options, `CREATE TABLE tallied (tenant TEXT, complete BIGINT);
-		DELETE FROM schema_versions WHERE version_id >= 18`)
-	desk.Restart()
-	if slices.Contains(placesHolding(t, desk, personal), "approvals.data") || !slices.Contains(placesHolding(t, desk, "bela"), "approvals.data") {
-		t.Error("the upgrade did not clear just the request that was erased")
-	}
-}
-
 func TestAUserIsErasedUnderAnyOfTheirNamesAndOnlyOnce(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"u1", "asha@mail.example", "oidc:ASHA@mail.example", "asha.k"} {

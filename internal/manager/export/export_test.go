@@ -122,7 +122,7 @@ func TestALedgerThatWasCutBackWithItsAnchorsIsNotExported(t *testing.T) {
 	desk := servicestest.New(t)
 	work(desk, "o1")
 	must(0, desk.Checkpoint.Publish(t.Context()))
-	for _, table := range []string{"entries", "decisions", "runs"} {
+	for _, table := range []string{"entries", "calls", "runs", "chains"} {
 		storetest.Alter(t, desk.Options.Options, `DELETE FROM `+table)
 	}
 	_, err := exportPack(t, desk, export.Records, audit.Filter{})

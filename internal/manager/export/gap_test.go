@@ -12,8 +12,8 @@ import (
 
 func deleteRun(t *testing.T, desk *servicestest.Desk, run string) {
 	t.Helper()
-	for _, rows := range []string{`entries WHERE chain`, `payloads WHERE chain`, `decisions WHERE run_id`, `runs WHERE id`} {
-		storetest.Alter(t, desk.Options.Options, `DELETE FROM `+rows+` = '`+run+`'`)
+	for _, rows := range []string{`entries WHERE chain`, `calls WHERE chain`, `runs WHERE chain`, `chains WHERE id`} {
+		storetest.Alter(t, desk.Options.Options, `DELETE FROM `+rows+` = `+storetest.Chain(run))
 	}
 }
 

@@ -3,6 +3,7 @@ package services_test
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,16 +63,24 @@ func gunzip(path string) []byte {
 }
 
 // restoreSQLite restarts the desk on a copy of a stored SQLite ledger.
-func restoreSQLite(t *testing.T, desk *servicestest.Desk, path string, checkpoint []byte) {
+func restoreSQLite(t *testing.T, desk *servicestest.Desk, path string, checkpoint []byte, before ...func(store.Options)) {
 	t.Helper()
 	desk.Options, desk.Checkpoints.Data = storedOptions(t, desk), checkpoint
 	desk.Options.URL = ""
 	must(0, os.WriteFile(desk.Options.Path, gunzip(path), 0o600))
+	restart(desk, before)
+}
+
+// restart passes the desk's database, which is not yet upgraded, to some functions, and then opens it.
+func restart(desk *servicestest.Desk, before []func(store.Options)) {
+	for _, use := range before {
+		use(desk.Options.Options)
+	}
 	desk.Restart()
 }
 
 // restorePostgres restarts the desk on a database that is loaded from a stored dump.
-func restorePostgres(t *testing.T, desk *servicestest.Desk, path string, checkpoint []byte) {
+func restorePostgres(t *testing.T, desk *servicestest.Desk, path string, checkpoint []byte, before ...func(store.Options)) {
 	t.Helper()
 	desk.Options, desk.Checkpoints.Data = storedOptions(t, desk), checkpoint
 	psql := storetest.Server.Command("psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1", "--file=-", desk.Options.URL)
@@ -78,7 +88,7 @@ func restorePostgres(t *testing.T, desk *servicestest.Desk, path string, checkpo
 	if output, err := psql.CombinedOutput(); err != nil {
 		t.Fatalf("loading %s: %v: %s", path, err, output)
 	}
-	desk.Restart()
+	restart(desk, before)
 }
 
 // storedNames are the generated names of some stored objects.
@@ -92,7 +102,7 @@ type storedNames struct {
 }
 
 // upgraded opens the release's ledger in the database under test, a minute after it was written.
-func upgraded(t *testing.T) (*servicestest.Desk, storedNames) {
+func upgraded(t *testing.T, before ...func(store.Options)) (*servicestest.Desk, storedNames) {
 	t.Helper()
 	desk := servicestest.New(t)
 	desk.Clock.Advance(time.Minute)
@@ -101,7 +111,7 @@ func upgraded(t *testing.T) (*servicestest.Desk, storedNames) {
 	if storetest.Server != nil {
 		prefix, suffix, restore = storedRelease+"postgres", ".sql.gz", restorePostgres
 	}
-	restore(t, desk, prefix+suffix, must(os.ReadFile(prefix+".checkpoint.json")))
+	restore(t, desk, prefix+suffix, must(os.ReadFile(prefix+".checkpoint.json")), before...)
 	var names storedNames
 	must(0, json.Unmarshal(must(os.ReadFile(prefix+".names.json")), &names))
 	return desk, names
@@ -137,7 +147,24 @@ var storedRecords = map[replay.Status]int{replay.Equal: 96, replay.Incomplete: 4
 
 func TestAStoredReleaseVerifiesAndReplays(t *testing.T) {
 	t.Parallel()
-	desk, names := upgraded(t)
+	// The upgrade is interrupted after each of its transactions.
+	var interrupted []string
+	desk, names := upgraded(t, func(options store.Options) {
+		for done := false; !done; {
+			ctx, interrupt := context.WithCancel(t.Context())
+			options.Migrating = func(p store.MigrationProgress) { interrupted = append(interrupted, p.Table); interrupt() }
+			db, err := store.Open(ctx, options, must(keyring.ParseKeys(storedKeys())))
+			if done = err == nil; done {
+				must(0, db.Close())
+			} else if ctx.Err() == nil {
+				t.Fatal(err)
+			}
+			interrupt()
+		}
+	})
+	if got := strings.Join(slices.Compact(interrupted), " "); got != "entries decisions evidence subjects operations" {
+		t.Errorf("the upgrade reported progress in %q", got)
+	}
 	ctx := t.Context()
 	must(desk.Verifier.All(ctx))
 	must(0, desk.Checkpoint.Audit(ctx))
@@ -342,4 +369,21 @@ func openFor(t *testing.T, desk *servicestest.Desk, customer string) (agent *ser
 		}
 	}
 	return agent, memories
+}
+
+func TestAnUpgradeClearsWhatEarlierErasuresLeftInRequests(t *testing.T) {
+	t.Parallel()
+	desk, names := upgraded(t, func(options store.Options) {
+		// An earlier release erased the calls that were denied, and left a name in every request.
+		const denied = `(SELECT run_id FROM approvals WHERE state = 'denied')`
+		storetest.Alter(t, options, `UPDATE approvals SET data = replace(data, '"barred":[', '"barred":["asha@mail.example",')`)
+		storetest.Alter(t, options, `DELETE FROM payloads WHERE chain IN `+denied)
+		storetest.Alter(t, options, `UPDATE entries SET kind = 'erasure' WHERE kind = 'vote' AND chain IN `+denied)
+	})
+	for id, kept := range map[string]bool{names.Denied: false, names.Pending: true} {
+		request := must(store.List(t.Context(), desk.DB, (*store.Tx).Approvals, store.Query{Name: id})).Items[0]
+		if slices.Contains(request.Barred, "asha@mail.example") != kept {
+			t.Errorf("the %s request bars %v", request.State, request.Barred)
+		}
+	}
 }

@@ -32,6 +32,8 @@ func Alter(t testing.TB, options store.Options, statement string) {
 	t.Helper()
 	db := session{t, open(t, options)}
 	defer db.Close()
+	// Temporary tables belong to a connection.
+	db.SetMaxOpenConns(1)
 	switch {
 	case strings.HasPrefix(statement, "UPDATE bodies "):
 		defer db.showBodies()()
@@ -53,8 +55,6 @@ func open(t testing.TB, options store.Options) *sql.DB {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Temporary tables belong to a connection.
-	db.SetMaxOpenConns(1)
 	return db
 }
 

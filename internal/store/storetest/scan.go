@@ -2,6 +2,8 @@ package storetest
 
 import (
 	"database/sql"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/writ-dev/writ/internal/store"
@@ -11,14 +13,11 @@ import (
 // tables there are, so that it also covers those that are added later.
 func EachValue(t testing.TB, options store.Options, visit func(table, column, value string)) {
 	t.Helper()
-	driver, source, tables := "sqlite", options.Path, `SELECT name FROM sqlite_schema WHERE type = 'table'`
+	tables := `SELECT name FROM sqlite_schema WHERE type = 'table'`
 	if options.URL != "" {
-		driver, source, tables = "pgx", options.URL, `SELECT tablename FROM pg_tables WHERE schemaname = current_schema()`
+		tables = `SELECT tablename FROM pg_tables WHERE schemaname = current_schema()`
 	}
-	db, err := sql.Open(driver, source)
-	if err != nil {
-		t.Fatal(err)
-	}
+	db := open(t, options)
 	defer db.Close()
 	eachValue(t, db, tables, func(_, table string) {
 		eachValue(t, db, `SELECT * FROM `+table, func(column, value string) { visit(table, column, value) })
@@ -51,4 +50,26 @@ func eachValue(t testing.TB, db *sql.DB, query string, visit func(column, value 
 	if err := rows.Err(); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Sizes returns the bytes that each table of a ledger's database takes, with its indexes.
+func Sizes(t testing.TB, options store.Options) map[string]int64 {
+	t.Helper()
+	db := session{t, open(t, options)}
+	defer db.Close()
+	query := `SELECT tbl_name || ' ' || sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) GROUP BY tbl_name`
+	if options.URL != "" {
+		db.exec(`VACUUM`)
+		query = `SELECT relname || ' ' ||
+				pg_relation_size(oid) + pg_indexes_size(oid) + coalesce(pg_total_relation_size(nullif(reltoastrelid, 0)), 0)
+			FROM pg_class WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace`
+	}
+	sizes := map[string]int64{}
+	eachValue(t, db.DB, query, func(_, row string) {
+		table, size, _ := strings.Cut(row, " ")
+		bytes, err := strconv.ParseInt(size, 10, 64)
+		db.check(err)
+		sizes[table] = bytes
+	})
+	return sizes
 }

@@ -1,0 +1,27 @@
+package authorize
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/writ-dev/writ/api/spec"
+)
+
+func TestAResultIsStoredOnceAndReadWhole(t *testing.T) {
+	value := `{"id":9007199254740993,"note":"` + strings.Repeat("teapot ", 100) + `"}`
+	for text, copies := range map[string]int{
+		value: 1, strings.Replace(value, ",", ",\n  ", 1): 1, strings.Replace(value, "993", "992", 1): 2, "Found: " + value: 2,
+	} {
+		content, _ := json.Marshal([]map[string]string{{"type": "text", "text": text}})
+		stored, err := json.Marshal(SettlementPayload{Result: spec.Result{Value: json.RawMessage(value), Content: content}}.ForStorage())
+		var read SettlementPayload
+		if err != nil || json.Unmarshal(stored, &read) != nil || string(read.Result.Value) != value || !bytes.Equal(read.Result.Content, content) {
+			t.Errorf("%.40q came back as %s: %v", text, read.Result.Value, err)
+		}
+		if got := bytes.Count(stored, []byte("teapot")) / 100; got != copies {
+			t.Errorf("%.40q is stored %d times, want %d", text, got, copies)
+		}
+	}
+}
