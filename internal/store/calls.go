@@ -175,8 +175,8 @@ func (c RecordedCall) Record() contract.DecisionRecord {
 	return c.record
 }
 
-const selectRecordedCalls = `SELECT ` + callColumns + `, e.prev, e.hash, e.key_id, e.signature, e.created_at, ` + bodyColumns + `
-	FROM calls d JOIN chains c ON c.id = d.chain JOIN entries e ON e.chain = d.chain AND e.seq = d.last_seq`
+const selectRecordedCalls = `SELECT ` + callColumns + `, ` + prevColumn + `, e.hash, e.key_id, e.signature, e.created_at, ` +
+	bodyColumns + ` FROM calls d JOIN chains c ON c.id = d.chain JOIN entries e ON e.chain = d.chain AND e.seq = d.last_seq`
 
 func recordedCallFields(c *RecordedCall) []any {
 	fields := append(callFields(&c.Call), hashColumn.into(&c.Audit.PrevHash), hashColumn.into(&c.Audit.RecordHash),

@@ -37,6 +37,7 @@ CREATE TABLE entries (
     format       SMALLINT NOT NULL,
     kind         TEXT     NOT NULL,
     key_id       BYTEA    NOT NULL,
+    -- Empty if it is the hash in the row before.
     prev         BYTEA    NOT NULL,
     hash         BYTEA    NOT NULL,
     payload_hash BYTEA    NOT NULL,
@@ -108,7 +109,7 @@ CREATE TABLE operations (
     id          BYTEA  NOT NULL,
     found_by    BYTEA  NOT NULL,
     tenant      TEXT   NOT NULL,
-    release_name TEXT  NOT NULL,
+    release_name TEXT NOT NULL,
     outcome     TEXT   NOT NULL,
     customer    TEXT   NOT NULL,
     -- The operation that this one undoes.

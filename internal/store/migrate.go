@@ -25,6 +25,10 @@ func (s *Store) migrate(ctx context.Context) error {
 		engine.Migration(20, s.createFormat2), engine.LongMigration(21, s.moveToFormat2), engine.Migration(22, dropFormat1),
 		engine.Migration(23, s.compactGraph),
 	}, s.db.MigrationOptions...)
+	// The provider holds one connection, and a long migration needs another for its transactions.
+	writers := s.db.Writer.Stats().MaxOpenConnections
+	engine.Pool(s.db.Writer, writers+1)
+	defer engine.Pool(s.db.Writer, writers)
 	provider, err := goose.NewProvider(s.db.Dialect, s.db.Writer, files, options...)
 	if err != nil {
 		return err

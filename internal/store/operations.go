@@ -65,8 +65,26 @@ func (r Reader) Operation(tenant, id string, operation **model.Operation) {
 	r.oneOf(selectOperation, args{key(tenant, id)}, fromPacked(operation))
 }
 
-// List implements Lister. It finds a Name only within a Tenant.
+// List implements Lister.
 func (t Operations) List(q Query) (Page[Operation], error) {
+	if q.Name == "" || q.Tenant != NoTenant {
+		return t.list(q)
+	}
+	// A name's key includes its tenant.
+	found := Page[Operation]{Now: t.tx.Now}
+	tenants, err := t.tx.Entries().Heads("")
+	for _, head := range tenants {
+		q.Tenant = head.Tenant
+		page, err := t.list(q)
+		if err != nil {
+			return found, err
+		}
+		found.Items = append(found.Items, page.Items...)
+	}
+	return found, err
+}
+
+func (t Operations) list(q Query) (Page[Operation], error) {
 	filters := []filter{{"d.outcome", q.State}}
 	for _, f := range []struct {
 		given string

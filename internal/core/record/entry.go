@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/writ-dev/writ/internal/core/canon"
@@ -82,20 +83,11 @@ func Seal(e Entry, head Head, key ed25519.PrivateKey) (Entry, error) {
 }
 
 func (e Entry) digest() (string, error) {
-	return canon.Digest(struct {
-		Domain      string `json:"domain"`
-		Tenant      string `json:"tenant"`
-		Chain       string `json:"chain"`
-		Seq         int64  `json:"seq"`
-		TraceID     string `json:"trace_id"`
-		Kind        Kind   `json:"kind"`
-		Time        string `json:"time"`
-		BodyHash    string `json:"body_hash"`
-		PayloadHash string `json:"payload_hash"`
-		Prev        string `json:"prev"`
-		KeyID       string `json:"key_id"`
-	}{
-		fmt.Sprintf("writ.entry.v%d", e.Format), e.Tenant, e.Chain, e.Seq, e.TraceID, e.Kind,
-		e.Time.UTC().Format(time.RFC3339Nano), canon.DigestBytes(e.Body), e.PayloadHash, e.Prev, e.KeyID,
+	// A map is made canonical without being encoded first, as a struct would be.
+	return canon.Digest(map[string]any{
+		"domain": "writ.entry.v" + strconv.Itoa(e.Format), "tenant": e.Tenant, "chain": e.Chain,
+		"seq": json.Number(strconv.FormatInt(e.Seq, 10)), "trace_id": e.TraceID, "kind": string(e.Kind),
+		"time": e.Time.UTC().Format(time.RFC3339Nano), "body_hash": canon.DigestBytes(e.Body), "payload_hash": e.PayloadHash,
+		"prev": e.Prev, "key_id": e.KeyID,
 	})
 }
