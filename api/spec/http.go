@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -88,6 +89,11 @@ type HTTPOperation struct {
 
 // Encoding says how one value is written. Its fields mean what they do in OpenAPI.
 type Encoding struct {
+	// name is what the service calls an argument that query lists, or one of the style matrix. Defaults to the argument's name.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Name string `json:"name,omitempty"`
+
 	// style is how a list or an object is written. If omitted, a list in a query or form repeats its name, and an object
 	// is a deepObject. The style file takes an object with text or base64, and optionally filename and contentType.
 	// +optional
@@ -166,6 +172,20 @@ func IsForm(contentType string) bool {
 //nolint:usestdlibvars // The core may not import net/http.
 func (o HTTPOperation) HasBody() bool {
 	return o.Method != "HEAD" && (o.Method != "GET" && o.Method != "DELETE" || o.Body != "")
+}
+
+// NameOf returns what the service calls an argument.
+func (o HTTPOperation) NameOf(argument string) string {
+	return cmp.Or(o.Encoding[argument].Name, argument)
+}
+
+// QueryNames returns what the service calls the arguments that query lists.
+func (o HTTPOperation) QueryNames() []string {
+	names := make([]string, len(o.Query))
+	for i, argument := range o.Query {
+		names[i] = o.NameOf(argument)
+	}
+	return names
 }
 
 // FixedArguments returns the members of fixed. One that is null counts as absent, as it does to kubectl apply.

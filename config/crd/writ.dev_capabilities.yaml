@@ -304,6 +304,12 @@ spec:
                             of its own. Defaults to true for the style form, and else
                             to false.
                           type: boolean
+                        name:
+                          description: name is what the service calls an argument
+                            that query lists, or one of the style matrix. Defaults
+                            to the argument's name.
+                          maxLength: 256
+                          type: string
                         style:
                           description: |-
                             style is how a list or an object is written. If omitted, a list in a query or form repeats its name, and an object
@@ -729,6 +735,12 @@ spec:
                                 value of its own. Defaults to true for the style form,
                                 and else to false.
                               type: boolean
+                            name:
+                              description: name is what the service calls an argument
+                                that query lists, or one of the style matrix. Defaults
+                                to the argument's name.
+                              maxLength: 256
+                              type: string
                             style:
                               description: |-
                                 style is how a list or an object is written. If omitted, a list in a query or form repeats its name, and an object

@@ -17,6 +17,8 @@ var (
 		"only connection.credential is sent"}
 	hintSlashes = hint{"slashes in paths", "a call is refused if it has a / in %s; " +
 		"where a value such as kind/bug is right, use --slashes NAME or TOOL.NAME, which sets http.slashes"}
+	hintRenamed  = hint{"argument names", "model APIs refuse some names, so the agent and your rules know %s"}
+	hintScheme   = hint{"--url", "the document names no scheme, so calls go to %s; if the service speaks plain HTTP, say so with --url"}
 	hintBasePath = hint{"--url", "has no path, but the document's server has %s; add it if the service expects it"}
 	hintErrors   = hint{"errors inside a success", "results have the field %[1]s; " +
 		"if false there means an error, say so with --errors result.%[1]s=false"}
@@ -31,7 +33,7 @@ func (t *tool) hint(h hint, name string) {
 // addHints adds each hint once, for all the tools that are new.
 func (p *Plan) addHints(tools []*tool) {
 	const mostNames = 8
-	for _, h := range []hint{hintBasePath, hintCredential, hintFixed, hintSlashes, hintErrors} {
+	for _, h := range []hint{hintBasePath, hintScheme, hintRenamed, hintCredential, hintFixed, hintSlashes, hintErrors} {
 		counts := map[string]int{}
 		for _, t := range tools {
 			for _, name := range t.hints[h] {

@@ -223,6 +223,9 @@ func (o *openAPI) connect(t *tool, at operationAt, s Settings) error {
 		return errNoURL
 	}
 	t.Connection.URL = strings.TrimSuffix(server.String(), "/")
+	if o.isSwagger && o.root.in.Scheme == "file" && len(o.root.member("schemes").items())+len(at.operation.member("schemes").items()) == 0 {
+		t.hint(hintScheme, t.Connection.URL)
+	}
 	return nil
 }
 

@@ -121,8 +121,8 @@ func (p parameter) isSame(other parameter) bool {
 	return p.In == other.In && (p.Name == other.Name || p.In == inHeader && strings.EqualFold(p.Name, other.Name))
 }
 
-// parameters sets the operation's method and path, and returns its parameters. The query's come
-// first, since only they cannot take another name if theirs is in use.
+// parameters sets the operation's method and path, and returns its parameters. Where names collide the earlier one
+// keeps its own, so the query's come first, and last those whose names must change anyway.
 func (m *mapping) parameters() ([]parameter, error) {
 	// Documents put a query or a fragment in a path to tell operations apart.
 	path, _, _ := strings.Cut(m.at.path, "#")
@@ -153,7 +153,28 @@ func (m *mapping) parameters() ([]parameter, error) {
 		}
 	}
 	slices.SortFunc(found, func(a, b parameter) int { return cmp.Or(cmp.Compare(b.In, a.In), cmp.Compare(a.Name, b.Name)) })
-	return found, nil
+	renamed := slices.DeleteFunc(slices.Clone(found), parameter.hasUsableName)
+	return append(slices.DeleteFunc(found, func(p parameter) bool { return !p.hasUsableName() }), renamed...), nil
+}
+
+var (
+	usableName    = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
+	notInArgument = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+	comparisons   = strings.NewReplacer("<=", " lte ", ">=", " gte ", "<", " lt ", ">", " gt ", "!=", " ne ")
+)
+
+// hasUsableName reports whether model APIs accept the name for an argument. For one that they do not, they refuse the
+// whole request, with all its other tools.
+func (p parameter) hasUsableName() bool { return usableName.MatchString(p.Name) }
+
+// argumentName leaves room for freeName to add to a name that it changes.
+func (p parameter) argumentName() string {
+	const room = 48
+	if p.hasUsableName() {
+		return p.Name
+	}
+	name := strings.Trim(notInArgument.ReplaceAllString(comparisons.Replace(p.Name), "_"), "_")
+	return cmp.Or(name[max(len(name)-room, 0):], "value")
 }
 
 var notInPath = regexp.MustCompile(`\{[^{}/]+\}|[^\x21-\x7e]+|["<>^|\[\]]`)
@@ -179,9 +200,9 @@ func (m *mapping) addParameter(p parameter) error {
 		}
 	}
 	required := p.Required || p.In == inPath
-	name := m.freeName(p.Name, p.In)
+	name := m.freeName(p.argumentName(), p.In)
 	schema, encoding := m.serialize(p)
-	if reason := unsendable(p, name, encoding); reason != "" {
+	if reason := unsendable(p, encoding); reason != "" {
 		return m.leaveOut(required, fmt.Sprintf("%s parameter %q", p.In, p.Name), reason)
 	}
 	m.place(p, name, schema, encoding)
@@ -198,7 +219,12 @@ func (m *mapping) addParameter(p parameter) error {
 	if p.In == inPath {
 		m.allowSlashes(p, name, schema)
 	}
-	return m.addArgument(name, schema, p.Description, required)
+	if p.hasUsableName() {
+		return m.addArgument(name, schema, p.Description, required)
+	}
+	m.tool.hint(hintRenamed, p.Name+" as "+name)
+	description := cmp.Or(p.Description, m.schemas.keyword(schema, "description").text())
+	return m.addArgument(name, schema, strings.TrimSpace(description+"\n\nSent as "+p.Name+"."), required)
 }
 
 // takeAsGatewayHeader reports whether a header is one that the gateway sets, or that no argument may.
@@ -267,24 +293,25 @@ func (m *mapping) pathEncoding(p parameter, schema located) spec.Encoding {
 }
 
 // unsendable says why the gateway cannot send a parameter as the service wants it.
-func unsendable(p parameter, name string, e spec.Encoding) string {
+func unsendable(p parameter, e spec.Encoding) string {
 	isDelimited := slices.Contains([]spec.Style{spec.StyleSpaceDelimited, spec.StylePipeDelimited, spec.StyleTabDelimited}, e.Style)
 	styles := map[string][]spec.Style{
 		inPath: {spec.StyleSimple, spec.StyleLabel, spec.StyleMatrix}, inHeader: {spec.StyleSimple},
 		inQuery: {spec.StyleForm, spec.StyleDeepObject}, inCookie: {spec.StyleForm},
 	}[p.In]
 	switch {
-	case styles == nil, p.Name == "", len(name) > maxArgument:
+	case styles == nil, p.Name == "", len(p.Name) > maxArgument:
 		return "its name or location is not valid"
 	case e.Style != "" && !isDelimited && !slices.Contains(styles, e.Style):
 		return fmt.Sprintf("OpenAPI has no style %.20s there", e.Style)
-	case e.Style == spec.StyleMatrix && name != p.Name:
-		return "the style matrix needs its name, which the query has too"
 	}
 	return ""
 }
 
 func (m *mapping) place(p parameter, name string, schema located, e spec.Encoding) {
+	if name != p.Name && (p.In == inQuery || e.Style == spec.StyleMatrix) {
+		e.Name = p.Name
+	}
 	switch op := m.tool.HTTP; p.In {
 	case inPath:
 		op.Path = strings.ReplaceAll(op.Path, "{"+p.Name+"}", "{"+name+"}")
@@ -295,7 +322,7 @@ func (m *mapping) place(p parameter, name string, schema located, e spec.Encodin
 	default:
 		op.Query = append(op.Query, name)
 		isJoined := e.Style == spec.StyleForm && !e.Explodes() && !e.AllowReserved && !m.schemas.mayBe(schema, "object")
-		if isJoined && len(op.Joined) < maxJoined {
+		if isJoined && e.Name == "" && len(op.Joined) < maxJoined {
 			op.Joined = append(op.Joined, name)
 			return
 		}

@@ -100,6 +100,42 @@ func TestEveryParameterStyle(t *testing.T) {
 	}
 }
 
+func TestArgumentsGetNamesThatModelsAccept(t *testing.T) {
+	p, long := newProject(t), strings.Repeat("k", 65)
+	plan := p.load(head + `paths:
+  /{file+}/{at}:
+    get:
+      operationId: find
+      parameters:
+        - {name: $top, in: query}
+        - {name: top, in: query}
+        - {name: "ids[]", in: query, explode: false, schema: {type: array}}
+        - {name: "page[size]", in: query}
+        - {name: Time<, in: query}
+        - {name: Time>=, in: query}
+        - {name: 名, in: query}
+        - {name: ` + long + `, in: query}
+        - {name: at, in: query}
+        - {name: at, in: path, style: matrix}
+        - {name: $c, in: cookie}
+`)
+	p.wantText(fmt.Sprint(plan.Notes), "page[size] as page_size")
+	p.wantText(string(p.capabilities()["find"].InputSchema), "Sent as $top.")
+	p.wantWire("find", `{"file":"a/b","at_path":"p","at":"q","top":"1","top_query":"2","ids":[1,2],"page_size":"3"}`,
+		"/a%2Fb/;at=p?%24top=2&at=q&ids%5B%5D=1,2&page%5Bsize%5D=3&top=1")
+	p.wantWire("find", `{"file":"a","at_path":"p","Time_lt":"1","Time_gte":"2","value":"3","`+long[:48]+`":"4","c":"5"}`,
+		"/a/;at=p?Time%3C=1&Time%3E%3D=2&"+long+"=4&%E5%90%8D=3 %24c=5")
+}
+
+func TestASwaggerFileWithNoSchemeIsNoted(t *testing.T) {
+	for schemes, noted := range map[string]bool{"[]": true, "[https]": false} {
+		plan := newProject(t).load("swagger: '2.0'\nhost: shop.example\nschemes: " + schemes + "\npaths: {/a: {get: {}}}")
+		if notes := fmt.Sprint(plan.Notes); strings.Contains(notes, "no scheme, so calls go to https://shop.example;") != noted {
+			t.Errorf("with %s, the notes are %s", schemes, notes)
+		}
+	}
+}
+
 func TestEveryKindOfBody(t *testing.T) {
 	const (
 		form   = spec.FormContentType

@@ -89,7 +89,19 @@ func (c *Capability) checkEncodings(faults *contract.Faults, op spec.HTTPOperati
 			faults.Addf(at, "is also in http.joined; remove it there")
 		default:
 			*faults = append(*faults, checkEncoding(op.Encoding[key], where).Under(at)...)
+			checkSentName(faults, op, key)
 		}
+	}
+}
+
+func checkSentName(faults *contract.Faults, op spec.HTTPOperation, key string) {
+	e, at := op.Encoding[key], "http.encoding."+key+".name"
+	switch {
+	case e.Name == "", e.Style == spec.StyleMatrix:
+	case !slices.Contains(op.Query, key):
+		faults.Addf(at, "would have no effect; list the argument in http.query, or remove it")
+	case slices.ContainsFunc(op.Query, func(other string) bool { return other != key && op.NameOf(other) == e.Name }):
+		faults.Addf(at, "%q is the name of another argument in the query; choose another", e.Name)
 	}
 }
 

@@ -23,6 +23,8 @@ func TestBodyFaults(t *testing.T) {
 		{post, post + ", query: [ref], encoding: {ref: {explode: true}}", "http.encoding.ref.explode", "no effect"},
 		{post, post + ", query: [ref], encoding: {ref: {contentType: text/csv}}", "http.encoding.ref.contentType", "no effect"},
 		{post, post + ", query: [ref], joined: [ref], encoding: {ref: {style: form}}", "http.encoding.ref", "also in http.joined"},
+		{post, post + ", headers: {Ref: ref}, encoding: {ref: {name: other}}", "http.encoding.ref.name", "no effect"},
+		{post, post + ", query: [ref, amount], encoding: {ref: {name: amount}}", "http.encoding.ref.name", "another argument"},
 		{get, get + ", encoding: {ids: {style: form}}", "http.encoding.ids", "names no argument"},
 		{get, get + ", accept: csv", "http.accept", "media types"},
 		{get, get + ", responseHeaders: [Set-Cookie]", "http.responseHeaders[0]", "directly"},

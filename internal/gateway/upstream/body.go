@@ -74,7 +74,7 @@ func (a *arguments) wholeBody(whole json.RawMessage, contentType string) ([]byte
 // formBody writes fields, whose keys in the operation's encoding start with prefix.
 func (a *arguments) formBody(fields map[string]any, prefix string) ([]byte, string, error) {
 	isMultipart := spec.MediaType(a.op.ContentType) == spec.MultipartContentType
-	f := newForm(a.op.Query...)
+	f := newForm(a.op.QueryNames()...)
 	err := f.addAll(fields, func(name string) spec.Encoding {
 		e := a.formEncoding(prefix, name)
 		if isMultipart && e.Style == "" && !spec.IsJSON(e.ContentType) && !isFlat(fields[name]) {

@@ -28,6 +28,7 @@ func TestQueriesAndBodies(t *testing.T) {
 	exploded := spec.HTTPOperation{
 		Method: "GET", Query: []string{"amount"}, Fixed: []byte(`{"v":2}`), Encoding: map[string]spec.Encoding{"filter": {Style: spec.StyleForm}},
 	}
+	renamed := spec.HTTPOperation{Method: "GET", Query: []string{"top"}, Encoding: map[string]spec.Encoding{"top": {Name: "$top"}}}
 	upload := spec.HTTPOperation{
 		Method: "POST", ContentType: spec.MultipartContentType, Encoding: map[string]spec.Encoding{"f": {Style: spec.StyleFile, ContentType: "image/png"}},
 	}
@@ -55,6 +56,8 @@ func TestQueriesAndBodies(t *testing.T) {
 		{exploded, `{"filter":{"v":3}}`, "", "something else"},
 		{exploded, `{"filter":{"_method":"DELETE"}}`, "", "something else"},
 		{exploded, `{"key":"theirs"}`, "", "connection"},
+		{renamed, `{"top":5}`, "|$top=5|", ""},
+		{renamed, `{"$top":500}`, "", `would be read as "top"`},
 		{exploded, `{"v":3}`, "", "is fixed"},
 		{upload, `{"f":{"text":"a","base64":"YQ=="}}`, "", "either"},
 		{upload, `{"f":{"base64":"!"}}`, "", "not valid"},

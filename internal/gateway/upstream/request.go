@@ -97,7 +97,7 @@ func (a *arguments) path() (string, error) {
 		var name string
 		name, template, _ = strings.Cut(rest, "}")
 		e := a.op.Encoding[name]
-		x, err := expand(name, a.take(name), e)
+		x, err := expand(a.op.NameOf(name), a.take(name), e)
 		switch {
 		case err != nil:
 			return "", fmt.Errorf("the argument %.64q %w", name, err)
@@ -168,34 +168,40 @@ func (a *arguments) cookies(ours string) (string, error) {
 
 // query adds to the URL's own query the listed arguments, and for a request with no body all that are left.
 func (a *arguments) query(ours string) (string, error) {
-	values := map[string]any{}
-	if !a.op.HasBody() {
-		values = decodeAll(a.unused())
-	}
-	var absent []string
-	for _, name := range a.op.Query {
-		if a.all[name] == nil {
-			absent = append(absent, name)
-		} else {
-			values[name] = a.take(name)
+	values, argumentOf := map[string]any{}, map[string]string{}
+	for _, argument := range a.op.Query {
+		name := a.op.NameOf(argument)
+		if argumentOf[name] = argument; a.all[argument] != nil {
+			values[name] = a.take(argument)
 		}
 	}
+	rest := a.unused()
+	for _, name := range sortedKeys(rest) {
+		// Policy knows the value by its argument, so it may not come under the service's name.
+		if argument, listed := argumentOf[name]; listed && name != a.op.Body {
+			return "", fmt.Errorf("the argument %.64q would be read as %.64q", name, argument)
+		}
+	}
+	if !a.op.HasBody() {
+		maps.Copy(values, decodeAll(rest))
+	}
 	taken, _ := url.ParseQuery(ours)
-	f, err := fill(values, sortedKeys(taken), func(name string) spec.Encoding { return a.formEncoding("", name) }, absent...)
+	encoding := func(name string) spec.Encoding { return a.formEncoding("", cmp.Or(argumentOf[name], name)) }
+	f, err := fill(values, sortedKeys(taken), encoding, a.op.QueryNames()...)
 	if err != nil {
 		return "", err
 	}
 	return joinPresent("&", ours, f.urlEncoded()), nil
 }
 
-// fill makes a form of values. The taken names are the connection's, and the absent ones are other arguments'.
-func fill(values map[string]any, taken []string, encoding func(string) spec.Encoding, absent ...string) (*form, error) {
+// fill makes a form of values. The taken names are the connection's, and the listed ones are arguments', given or not.
+func fill(values map[string]any, taken []string, encoding func(string) spec.Encoding, listed ...string) (*form, error) {
 	for _, name := range sortedKeys(values) {
 		if root, _, _ := strings.Cut(name, "["); values[name] != nil && slices.Contains(taken, root) {
 			return nil, fmt.Errorf("the argument %.64q is set by the Capability's connection, so it must be left out", name)
 		}
 	}
-	f := newForm(slices.Concat(taken, absent)...)
+	f := newForm(slices.Concat(taken, listed)...)
 	return f, f.addAll(values, encoding)
 }
 

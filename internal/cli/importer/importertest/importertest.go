@@ -155,8 +155,9 @@ func (c *checker) call(op *spec.HTTPOperation, args schema) error {
 	}
 	// The validator would not miss an optional argument that was dropped.
 	for _, name := range op.Query {
-		if text, isText := args[name].(string); isText && op.Encoding[name].ContentType == "" && request.URL.Query().Get(name) != text {
-			return fmt.Errorf("%s arrived as %q", name, request.URL.Query().Get(name))
+		arrived := request.URL.Query().Get(op.NameOf(name))
+		if text, isText := args[name].(string); isText && op.Encoding[name].ContentType == "" && arrived != text {
+			return fmt.Errorf("%s arrived as %q", name, arrived)
 		}
 	}
 	if args[op.Body] != nil && request.ContentLength == 0 && !spec.IsForm(op.ContentType) {
