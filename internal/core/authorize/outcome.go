@@ -8,7 +8,7 @@ import (
 	"github.com/writ-dev/writ/internal/core/pack"
 )
 
-const statusAccepted, statusTooManyRequests = 202, 429
+const statusAccepted, statusUnauthorized, statusTimeout, statusTooEarly, statusTooManyRequests = 202, 401, 408, 425, 429
 
 var (
 	appliedStatuses = []int{200, 201, 204}
@@ -116,13 +116,19 @@ func (s SettlementPayload) Advice(write bool) *spec.Reason {
 	if s.Settlement.Verdict == spec.Withhold || write && outcome != spec.NotApplied {
 		return &reason
 	}
-	switch seconds := s.Result.RetryAfterSeconds; {
+	switch seconds, status := s.Result.RetryAfterSeconds, s.Result.Status; {
 	case s.Result.Problem != nil && s.Result.Problem.Fix != "":
 		reason.Fix = s.Result.Problem.Fix
 	case seconds > 0:
 		reason.Fix = fmt.Sprintf("Nothing was changed. Wait %d s, as the upstream asks, and then try the call again.", seconds)
-	case s.Result.Status == statusTooManyRequests:
+	case status == statusTooManyRequests:
 		reason.Fix = "Nothing was changed. The upstream limits the rate of calls, so wait before you try again."
+	case status == statusUnauthorized:
+		reason.Fix = "Nothing was changed. The gateway's credential is missing or was refused, which no argument can mend. Tell the user."
+	case status/100 == 3:
+		reason.Fix = "Nothing was changed. Writ follows no redirect, so call a tool for the new location, or tell the user."
+	case status/100 == 4 && status != statusTimeout && status != statusTooEarly:
+		reason.Fix = "Nothing was changed. Read the upstream's answer, and correct the call or tell the user."
 	}
 	return &reason
 }
