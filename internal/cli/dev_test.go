@@ -37,7 +37,7 @@ func TestDevPrintsDecisionsAndLeavesNothingBehind(t *testing.T) {
 	dev.await(`without the key token of the Secret my-shop.*WRIT_SECRET_MY_SHOP_TOKEN`)
 	agent := dev.connect("chat")
 	agent.call("log_in", "asha", "")
-	dev.await(`allow +chat  log_in {"id":"asha"}\n +by always`)
+	dev.await(`allow +chat  log_in {"id":"asha"}\n +passed always`)
 	agent.call("cancel", "asha-shipped\u202e", "(pending)")
 	agent.call("cancel", "asha-shipped", "It has shipped.")
 	dev.await(`lookup +chat  get_order {"id":"asha-shipped"}\n.*refuse +chat  cancel.*\n`)

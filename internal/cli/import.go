@@ -118,6 +118,9 @@ func (i *importing) bind(cmd *cobra.Command, open openSourceFunc) *cobra.Command
 		if len(args) != 2 {
 			return fmt.Errorf("name the source, and the directory to write; see %s --help", cmd.CommandPath())
 		}
+		if info, err := os.Stat(args[1]); err == nil && !info.IsDir() || strings.Contains(args[1], "://") {
+			return fmt.Errorf("name the source first, and then the directory to write; see %s --help", cmd.CommandPath())
+		}
 		i.location, i.Dir, s.Location = args[0], args[1], importer.Locate(args[1], args[0])
 		return nil
 	}

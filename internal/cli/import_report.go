@@ -163,15 +163,23 @@ func isLoopback(address string) bool {
 
 func (i *importing) reportNext(p *page, plan *importer.Plan) {
 	name, dir := plan.Settings.Name, shellWord(i.Dir)
-	if s := plan.Settings; s.Stdio != nil {
+	isLocal := func(c spec.Capability) bool { return isLoopback(c.Connection.URL) }
+	if plan.Settings.Stdio != nil || slices.ContainsFunc(plan.Capabilities, isLocal) {
 		p.section("To try it on this machine:")
 		p.line("  kubectl writ dev %s", dir)
-		if s.Stdio.Image == "" && s.URL == "" {
-			p.line("For a cluster, import again with --image, and an image that has the command. That writes the server's Deployment.")
-			return
-		}
+	}
+	if lacksImage(plan.Settings) {
+		p.line("For a cluster, import again with --image, and an image that has the command. That writes the server's Deployment.")
+		return
 	}
 	p.importSecret(plan)
+	sources, _ := importer.Sources(i.Dir) // The import has just written them.
+	for _, other := range sources {
+		if lacksImage(other) {
+			p.section(fmt.Sprintf("Nothing runs the source %s in a cluster, so its tools would fail there.", other.SourceName()))
+			p.line("Import it again with --image, and an image that has its command.")
+		}
+	}
 	apply := "kubectl apply -f " + dir
 	if plan.ServerSide {
 		apply += " --server-side"
@@ -191,6 +199,10 @@ func (i *importing) reportNext(p *page, plan *importer.Plan) {
 		p.line("Then run the agent with the label %s=%s and the service account %s, and point it at $WRIT_MCP_URL.",
 			v1alpha1.LabelRelease, name, plan.Release.ServiceAccounts[0])
 	}
+}
+
+func lacksImage(s importer.Settings) bool {
+	return s.Stdio != nil && s.Stdio.Image == "" && s.URL == ""
 }
 
 // importSecret prints commands that take the credential from the shell, so that it is in no file and no output.

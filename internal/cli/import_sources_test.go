@@ -268,6 +268,34 @@ func TestTheDeploymentFollowsTheCommandAndKeepsEdits(t *testing.T) {
 	w.run("lint --strict notes", 0)
 }
 
+func TestImportNamesAStdioServerThatNoPodRuns(t *testing.T) {
+	w := newWorkspace(t)
+	const command, warning = "import mcp desk --stdio --approver lead --env " + stdioTools, "Nothing runs the source desk"
+	const image = " --image notes:1 --bridge-image writ:1 -- SERVER"
+	w.run(command+"=add -- SERVER", 0)
+	w.run(command+"=count --source notes"+image, 0, warning)
+	if out := w.run(command+"=add --source desk"+image, 0); strings.Contains(out, "Nothing runs") {
+		t.Error(out)
+	}
+}
+
+func TestImportExplainsMistakesInItsArguments(t *testing.T) {
+	w := newWorkspace(t)
+	w.must(os.WriteFile("api.yaml", nil, 0o600))
+	w.run("import openapi desk api.yaml", 1, "name the source first")
+	w.run("import mcp desk http://127.0.0.1:1/mcp", 1, "name the source first")
+	if out := w.run("import mcp desk --stdio -- KEY=secret SERVER", 1, "with --env"); strings.Contains(out, "secret") {
+		t.Error(out)
+	}
+	var out strings.Builder
+	cli.Run(t.Context(), []string{"import", "mcp", "desk", "--stdio", "--", "node server.js"}, nil, &out, &out)
+	w.wantIn(out.String(), "in quotes")
+	w.must(os.WriteFile("api.yaml", []byte("openapi: 3.0.3\npaths: {/a: {post: {operationId: a}}, /b: {post: {operationId: b}}}"), 0o600))
+	args := strings.Fields("import openapi api.yaml desk --approver lead --url http://127.0.0.1:1 --read")
+	cli.Run(t.Context(), append(args, "a, b"), nil, &out, &out)
+	w.wantIn(out.String(), "desk.b 1.0.0 (read)", "kubectl writ dev desk")
+}
+
 func TestImportSaysWhatTheDefinitionsCost(t *testing.T) {
 	w := newWorkspace(t)
 	document := "openapi: 3.0.3\nservers: [{url: 'https://shop.example'}]\npaths:\n"

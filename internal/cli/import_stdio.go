@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -43,8 +44,23 @@ func (i *importing) addStdioFlags(cmd *cobra.Command) {
 			return errors.New("--processes must be 1 or more")
 		}
 		i.Dir, stdio.Command, i.Settings.Stdio = args[0], args[1:], &stdio
+		return checkProgram(args[1])
+	}
+}
+
+// checkProgram refuses what only a shell could run. It quotes nothing, since that may hold a secret.
+func checkProgram(program string) error {
+	if _, err := exec.LookPath(program); err == nil {
 		return nil
 	}
+	name, _, assigns := strings.Cut(program, "=")
+	switch {
+	case assigns && !strings.ContainsAny(name, `/\ `):
+		return errors.New("no shell runs the command, so give its variables with --env, before --")
+	case strings.Contains(program, " "):
+		return errors.New("no program has that name, which holds a space; do not put the whole command in quotes")
+	}
+	return nil
 }
 
 // findBridgeImage sets that of a server which is to run in a pod, unless it is known.

@@ -91,7 +91,7 @@ func (p *printer) call(c call) {
 	if reason != nil {
 		text.detail("%s", withoutFix(*reason))
 	} else if rules := c.allowedBy(); len(rules) > 0 {
-		text.detail("by %s", strings.Join(rules, ", "))
+		text.detail("passed %s", strings.Join(rules, ", "))
 	}
 	text.reasons(c)
 	p.write(&text)

@@ -138,7 +138,7 @@ func nameTools(listings []listing, known map[string]lockedTool) []*tool {
 // declare records --read or --write. They take no patterns, which a server could name a write to match.
 func declare(tools []*tool, names []string, as declaration) error {
 	for _, name := range names {
-		i := slices.IndexFunc(tools, func(t *tool) bool { return t.name == name })
+		i := slices.IndexFunc(tools, func(t *tool) bool { return t.name == strings.TrimSpace(name) })
 		if i < 0 {
 			i = slices.IndexFunc(tools, func(t *tool) bool { return t.key == name })
 		}

@@ -31,6 +31,9 @@ func ReadTree(r io.Reader) (any, error) {
 		}
 		return canon.Decode(text)
 	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")) {
+		return nil, errors.New("is a web page or XML; name the YAML or JSON itself, which such a page usually links to")
+	}
 	var trees []any
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
