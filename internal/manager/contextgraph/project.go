@@ -163,7 +163,7 @@ type update struct {
 func (u *update) plan(tx *store.Tx, chains []string, ends map[string]int64) error {
 	cursors, err := tx.Projection().Cursors(u.Tenant, chains)
 	for _, chain := range chains {
-		// A chain that is gone has been archived, or is for verification to report.
+		// A chain that is gone is for verification to report.
 		if r, exists := cursors[chain]; exists {
 			if r.Last = min(ends[chain], r.After+maxUpdateEntries-u.entries); r.Last > r.After {
 				u.Ranges = append(u.Ranges, r)
