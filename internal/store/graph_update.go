@@ -61,32 +61,6 @@ func (t Projection) Reset() error {
 		ON CONFLICT (id) DO UPDATE SET generation = graph_progress.generation + 1, anchor_seq = 0`)
 }
 
-// Remove takes a run's decisions out of the graph. Call it in the transaction that deletes the run's entries and calls,
-// before it does so.
-func (t Projection) Remove(tenant, run string) error {
-	g, err := t.tx.Graph(tenant)
-	if err != nil {
-		return err
-	}
-	decisions, err := g.OfRun(run)
-	if err != nil {
-		return err
-	}
-	chain, err := one(t.tx, `SELECT id FROM chains WHERE tenant = $1 AND name = $2`, args{tenant, run}, column[int64])
-	if err != nil {
-		return IgnoreNotFound(err)
-	}
-	for _, d := range decisions {
-		for _, edge := range appendEdges(nil, tenant, chain, d, d.Terms(), nil) {
-			t.tx.queueRow(deleteEdge, edge...)
-		}
-	}
-	for _, table := range []string{"decisions", "consultations", "cursors"} {
-		t.tx.queue(`DELETE FROM graph_`+table+` WHERE chain = $1`, chain)
-	}
-	return t.tx.sendBatched()
-}
-
 // EntryRange is the entries of a chain whose seq is above After, and at most Last.
 type EntryRange struct {
 	Chain       string

@@ -34,12 +34,20 @@ func (t Stops) Find(tenant string, keys ...string) (stops []model.Stop, err erro
 	return stops, err
 }
 
-var selectStop = lookup(`tenant text, covers text`, selectStops+` WHERE tenant = g.tenant AND covers = g.covers`)
+// stopsPerQuery covers the keys of most calls.
+const stopsPerQuery = 8
+
+var selectStop = lookup(`tenant text, k1 text, k2 text, k3 text, k4 text, k5 text, k6 text, k7 text, k8 text`,
+	selectStops+` WHERE tenant = g.tenant AND covers IN (g.k1, g.k2, g.k3, g.k4, g.k5, g.k6, g.k7, g.k8)`)
 
 // stops reads the stops that have any of some keys, in order of key.
 func (r Reader) stops(tenant string, keys []string, stops *[]model.Stop) {
-	for _, covers := range keys {
-		eachOf(r, selectStop, args{tenant, covers}, stopFields, func(stop Stop) {
+	for chunk := range slices.Chunk(keys, stopsPerQuery) {
+		arguments := append(make(args, 0, 1+stopsPerQuery), tenant)
+		for i := range stopsPerQuery {
+			arguments = append(arguments, chunk[min(i, len(chunk)-1)])
+		}
+		eachOf(r, selectStop, arguments, stopFields, func(stop Stop) {
 			*stops = insertSorted(*stops, stop.Stop, func(a, b model.Stop) int { return cmp.Compare(a.Key, b.Key) })
 		})
 	}

@@ -220,27 +220,6 @@ func TestARebuiltGraphEqualsTheLiveOne(t *testing.T) {
 	wantSame(t, "the rebuilt graph", live, readEverything(t, desk.Ledger, tenant, gone...))
 }
 
-func TestARemovedRunLeavesNoRows(t *testing.T) {
-	t.Parallel()
-	desk := servicestest.New(t)
-	tenant, agent := desk.Gateway.Tenant, desk.Open("u1")
-	look, paid := approvedRefund(agent, "o1", 4200)
-	addLink(t, desk, record.Link{Type: record.LinkPrecedent, Decision: paid, Target: look})
-	kept := smallRefund(desk, "o2")
-	noError(t, desk.Graph.CatchUp(t.Context(), tenant))
-	noError(t, desk.DB.Update(t.Context(), func(tx *store.Tx) error {
-		noError(t, tx.Projection().Remove(tenant, agent.Scope.RunID))
-		g := must(tx.Graph(tenant))
-		if found := must(g.Get(look, paid, kept)); len(found) != 1 || found[0].ID != kept {
-			t.Errorf("the graph has %v", found)
-		}
-		return nil
-	}))
-	// Alter fails the test if it changes nothing, as it would if an edge were left behind.
-	storetest.Alter(t, desk.Options.Options, `UPDATE graph_progress SET anchor_seq = 0 WHERE NOT EXISTS
-		(SELECT 1 FROM graph_edges x WHERE NOT EXISTS (SELECT 1 FROM graph_decisions g WHERE g.chain = x.chain))`)
-}
-
 func openEmpty(t testing.TB) (*services.Ledger, services.LedgerOptions) {
 	options := servicestest.Empty(t)
 	return servicestest.Open(t, options), options
