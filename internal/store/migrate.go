@@ -33,7 +33,8 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err = provider.Up(ctx); err != nil {
+	// Replicas of the earlier release may still be writing, and a migration can lose a deadlock to them.
+	if err = s.retry(func() error { _, err := provider.Up(ctx); return err }); err != nil {
 		return err
 	}
 	if _, s.schema, err = provider.GetVersions(ctx); err != nil {
