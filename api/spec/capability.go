@@ -95,4 +95,3 @@ type Definition struct {
 	// +optional
 	CompensatedBy string `json:"compensatedBy,omitempty"`
 }
-

@@ -75,7 +75,7 @@ var (
 	ValidatingWebhooks = Resource[struct{}]{global(admissionv1.SchemeGroupVersion, "validatingwebhookconfigurations")}
 	MutatingWebhooks   = Resource[struct{}]{global(admissionv1.SchemeGroupVersion, "mutatingwebhookconfigurations")}
 	// Injection is MutatingWebhooks with their content, which says where the manager is.
-	Injection = Resource[admissionv1.MutatingWebhookConfiguration]{MutatingWebhooks.endpoint}
+	Injection = Resource[admissionv1.MutatingWebhookConfiguration](MutatingWebhooks)
 )
 
 // The types of the actions that callers choose between.

@@ -62,7 +62,10 @@ func timeResults(b *testing.B, kind string, size int, front string) {
 		before := cpuTime()
 		request := must(http.NewRequestWithContext(b.Context(), method, url, strings.NewReader(strings.Replace(body, "o1", fmt.Sprint("o", calls+2), 1))))
 		request.Header.Set("Writ-Run", run)
-		response := must(p.RoundTrip(request))
+		response, err := p.RoundTrip(request)
+		if err != nil {
+			b.Fatal(err)
+		}
 		reply.Reset()
 		if read := must(reply.ReadFrom(response.Body)); response.Body.Close() != nil || read < int64(size) || bytes.Contains(reply.Bytes(), []byte(`"fix"`)) {
 			b.Fatalf("got %.900s", reply)

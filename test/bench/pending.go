@@ -68,13 +68,12 @@ func keepWaiting(ctx context.Context, f *writFront, count int) (stop func() erro
 		}
 		run.Wait = pack.MaxApprovalWait
 		agents.Go(func() error {
-			for {
-				if err := askPending(waiting, run, order); waiting.Err() != nil {
-					return nil
-				} else if err != nil {
+			for waiting.Err() == nil {
+				if err := askPending(waiting, run, order); err != nil && waiting.Err() == nil {
 					return err
 				}
 			}
+			return nil
 		})
 		return nil
 	})

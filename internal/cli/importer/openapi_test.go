@@ -204,7 +204,7 @@ func TestDocumentsThatAreRefused(t *testing.T) {
 	for document, reason := range map[string]string{
 		`swagger: "1.2"`: "is Swagger 1.2", "openapi: 3.2.0": "3.0 and 3.1", "a: b": "not an OpenAPI document", "": "0 documents",
 		"\n<html><style>\na: b: c": "a web page",
-		"{\n\"openapi\": 3,}": "line 2", head + "paths: {}\npaths: {}": "duplicate key", head: "nothing to import",
+		"{\n\"openapi\": 3,}":      "line 2", head + "paths: {}\npaths: {}": "duplicate key", head: "nothing to import",
 		"openapi: 3.1.0\npaths: {/a: {get: {}}}": "--url", many: "--include", bomb: "aliases", "a: &a [*a]": "deeper",
 	} {
 		p := newProject(t)

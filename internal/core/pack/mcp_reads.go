@@ -31,7 +31,7 @@ func (c *Capability) loadResource(faults *contract.Faults, resource spec.MCPReso
 	c.checkArgument(faults, "mcp.resource", spec.URIArgument)
 	if !resource.IsTemplate() {
 		if !uri.HasScheme(resource.URI) {
-			faults.Addf("mcp.resource.uri", "%q must begin with a scheme, such as file:", resource.URI)
+			faults.Addf("mcp.resource.uri", "%q must begin with a scheme, as file:///notes does", resource.URI)
 		}
 		return
 	}

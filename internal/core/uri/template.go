@@ -58,7 +58,7 @@ func Parse(text string) (*Template, error) {
 	}
 	t := &Template{literals: expressionPattern.Split(text, -1), delimiters: pathDelimiters}
 	if !schemePattern.MatchString(t.literals[0]) {
-		return nil, errors.New("must begin with a scheme, such as file:")
+		return nil, errors.New("must begin with a scheme, as file:///notes does")
 	}
 	inQuery := false
 	for i, match := range expressionPattern.FindAllStringSubmatch(text, -1) {

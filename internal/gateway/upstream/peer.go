@@ -134,7 +134,7 @@ func (p *mcpPeer) closeSession(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	if response, _ := p.send(ctx, http.MethodDelete, nil, nil, false); response != nil {
+	if response, _ := p.send(ctx, http.MethodDelete, nil, nil, false); response != nil { //nolint:bodyclose // drain closes it.
 		drain(response.Body)
 	}
 	p.sessionID = ""
