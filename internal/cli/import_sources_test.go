@@ -216,6 +216,20 @@ func TestImportTellsASourceThatMovedFromANewOne(t *testing.T) {
 	w.run("lint --strict shop", 0)
 }
 
+func TestImportKnowsADocumentWithNoServerByItsNames(t *testing.T) {
+	w := newWorkspace(t)
+	for file, paths := range map[string]string{
+		"v1.yaml":    "/a: {get: {operationId: list}}, /b: {get: {operationId: find}}",
+		"v2.yaml":    "/v2/a: {get: {operationId: list}}, /v2/b: {get: {operationId: search}}",
+		"other.yaml": "/x: {get: {operationId: count}}",
+	} {
+		w.must(os.WriteFile(file, []byte("openapi: 3.0.3\npaths: {"+paths+"}"), 0o600))
+	}
+	w.run("import openapi v1.yaml shop --url https://shop.example --approver lead", 0)
+	w.run("import openapi v2.yaml shop", 0, "removed  Capability shop.find")
+	w.run("import openapi other.yaml shop", 1, "--url")
+}
+
 func TestDevRunsOnlyACommandThatTheUserHasRunOrAllowed(t *testing.T) {
 	w := newWorkspace(t)
 	t.Setenv("OTHER_KEY", "not for the server")

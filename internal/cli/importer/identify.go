@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -164,8 +165,22 @@ func (i *Identifier) compare(source Source, known lockedSource) likeness {
 		return same
 	case mostDescribed, mostListed && keepsTarget, isAt && listed > 0:
 		return resembles
+	case borrowsURL && i.movesPaths(source, known):
+		return same
 	}
 	return unrelated
+}
+
+// movesPaths reports whether a document keeps at least half of a source's tool names, and gives no server for them.
+// Without an address it cannot be a source of its own.
+func (i *Identifier) movesPaths(source Source, known lockedSource) bool {
+	kept := 0
+	for _, t := range nameTools(source.listings(), nil) {
+		if known.Tools[t.name].Base != nil && errors.Is(source.define(t, i.flags), errNoURL) {
+			kept++
+		}
+	}
+	return kept > 0 && 2*kept >= len(known.capabilities())
 }
 
 // newName returns a name that no source has, from the first word that seems to be this source's own.
