@@ -68,6 +68,7 @@ func TestResultLimits(t *testing.T) {
 	for id, body := range map[string]string{
 		"ord_deep":      order + `"list":` + strings.Repeat("[", 64) + strings.Repeat("]", 64) + "}",
 		"ord_ambiguous": order + `"customer_id":"cus_200"}`,
+		"ord_corrected": `{"customer_id":"cus_200",` + order[1:] + `"list":[]}`,
 	} {
 		f.Upstream.HandleFunc("/orders/"+id, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
@@ -81,7 +82,11 @@ func TestResultLimits(t *testing.T) {
 	if got := len(f.call(run, lookup("ord_large"), spec.Allow).Output); got < 16*mebibyte-1000 {
 		t.Errorf("a result within the limit was cut to %d bytes", got)
 	}
-	for id, limit := range map[string]string{"ord_too_large": "16 MiB", "ord_deep": "64", "ord_ambiguous": "duplicate"} {
+	// Of two members with one name the last counts, and the agent never sees the one that the rules did not.
+	if got := string(f.call(run, lookup("ord_corrected"), spec.Allow).Output); strings.Contains(got, "cus_200") || !strings.Contains(got, "cus_100") {
+		t.Errorf("a result with a repeated key gave %s, want only the last", got)
+	}
+	for id, limit := range map[string]string{"ord_too_large": "16 MiB", "ord_deep": "64", "ord_ambiguous": "another customer"} {
 		result := f.call(run, lookup(id), spec.Withhold)
 		wantText(t, result.Error, limit)
 		if string(result.Output) != "{}" || len(result.Metadata.Evidence) > 0 {
