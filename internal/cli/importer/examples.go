@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/cli/manifest"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/expr"
@@ -31,7 +32,7 @@ func (e examples) parts() []string {
 }
 
 func newExamples(tools []*tool, read, write *sampleCall) examples {
-	reads := slices.DeleteFunc(slices.Clone(tools), func(t *tool) bool { return t.Risk.IsWrite() })
+	reads := slices.DeleteFunc(slices.Clone(tools), func(t *tool) bool { return t.Risk.IsWrite() || t.MCP.Kind() == spec.KindPrompt })
 	e := examples{Identify: identifyExample(reads), Lookup: lookupExample(reads), Rule: ruleExample(tools)}
 	if write != nil {
 		e.CaseTool = write.Name
