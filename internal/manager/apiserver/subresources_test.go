@@ -107,7 +107,7 @@ func TestReplayAndExplainAfterTheDatabaseIsChanged(t *testing.T) {
 	}{
 		{"untouched", "", ledgerv1.ReplayEqual, ""},
 		{"record edited", "UPDATE bodies SET body = replace(body, 'controller', 'intern')", ledgerv1.ReplayTamperDetected, ""},
-		{"payloads garbled", "UPDATE entries SET payload = substr(payload, 2)", ledgerv1.ReplayTamperDetected, "not as it was signed"},
+		{"payloads garbled", "UPDATE entries SET payload = substr(payload, 2) WHERE payload_size > 0", ledgerv1.ReplayTamperDetected, "not as it was signed"},
 		{"payloads erased", storetest.ErasePayloads, ledgerv1.ReplayIncomplete, "Its record remains"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

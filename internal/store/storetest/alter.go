@@ -11,7 +11,7 @@ import (
 )
 
 // ErasePayloads, with a condition after it, is the statement that removes payloads.
-const ErasePayloads = `UPDATE entries SET payload = substr(payload, 1, 0), payload_size = 0, payload_base = 0`
+const ErasePayloads = `UPDATE entries SET payload = substr(hash, 1, 0), payload_size = 0, payload_base = 0`
 
 // Chain is the SQL for the id of a chain.
 func Chain(name string) string { return `(SELECT id FROM chains WHERE name = '` + name + `')` }
