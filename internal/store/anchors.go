@@ -22,7 +22,8 @@ func (t Anchors) Due(limit int) ([]record.Entry, error) {
 		return nil, err
 	}
 	return all(t.tx, `SELECT c.tenant, c.name, e.seq, e.hash, e.kind
-		FROM (SELECT chain, max(seq) AS seq FROM unanchored GROUP BY chain ORDER BY chain LIMIT $1) u CROSS JOIN chains c CROSS JOIN entries e
+		FROM (SELECT chain, max(seq) AS seq FROM unanchored GROUP BY chain ORDER BY chain LIMIT $1) u
+		CROSS JOIN chains c CROSS JOIN entries e
 		WHERE c.id = u.chain AND e.chain = u.chain AND e.seq = u.seq ORDER BY c.tenant, c.name`,
 		args{limit}, func(e *record.Entry) []any {
 			return []any{&e.Tenant, &e.Chain, &e.Seq, hashColumn.into(&e.Hash), &e.Kind}
@@ -39,7 +40,8 @@ func (t Anchors) DueIn(tenant string) ([]record.Anchor, error) {
 var deleteUnanchored = batched{
 	one: `DELETE FROM unanchored WHERE chain = ` + chainID + ` AND seq <= $3`,
 	many: `DELETE FROM unanchored u USING (SELECT (SELECT id FROM chains c WHERE c.tenant = g.tenant AND c.name = g.name) AS chain, g.seq
-		FROM unnest($1::text[], $2::text[], $3::bigint[]) g (tenant, name, seq) OFFSET 0) done WHERE u.chain = done.chain AND u.seq <= done.seq`,
+		FROM unnest($1::text[], $2::text[], $3::bigint[]) g (tenant, name, seq) OFFSET 0) done
+		WHERE u.chain = done.chain AND u.seq <= done.seq`,
 }
 
 // MarkAnchored takes entries off the queue. It is not serializable, since that would conflict with every append.

@@ -15,7 +15,8 @@ type batched struct{ one, many string }
 func parameters(list string) (names, values, arrays []string) {
 	for i, column := range strings.Split(list, ",") {
 		name, kind, _ := strings.Cut(strings.TrimSpace(column), " ")
-		names, values, arrays = append(names, name), append(values, fmt.Sprint("$", i+1)), append(arrays, fmt.Sprintf("$%d::%s[]", i+1, kind))
+		names, values = append(names, name), append(values, fmt.Sprint("$", i+1))
+		arrays = append(arrays, fmt.Sprintf("$%d::%s[]", i+1, kind))
 	}
 	return names, values, arrays
 }

@@ -38,7 +38,8 @@ const (
 	entryColumns = `c.tenant, c.name, c.trace_id, e.format, e.kind, e.created_at, e.payload_hash, ` + prevColumn +
 		`, e.key_id, e.hash, e.signature, ` + bodyColumns
 	// An entry of a run does not store the hash of the one before it. Other entries are verified alone, so they do.
-	prevColumn  = `CASE WHEN length(e.prev) > 0 THEN e.prev ELSE (SELECT hash FROM entries p WHERE p.chain = e.chain AND p.seq = e.seq - 1) END`
+	prevColumn = `CASE WHEN length(e.prev) > 0 THEN e.prev
+		ELSE (SELECT hash FROM entries p WHERE p.chain = e.chain AND p.seq = e.seq - 1) END`
 	fromChain   = ` FROM entries e CROSS JOIN chains c WHERE e.chain = ` + chainID + ` AND c.tenant = $1 AND c.name = $2`
 	selectChain = `SELECT ` + entryColumns + fromChain
 	// chainID is a constant to the planner, which then reads a chain's entries in the order of their index.
@@ -91,7 +92,8 @@ func (t Entries) insert(c chain, head record.Head, content Content) (record.Head
 		return e.Seq - base
 	}
 	payload := storedPayload{
-		tenant: c.tenant, chain: c.name, seq: e.Seq, size: int64(len(content.salted)), back: back(content.payloadBase), ciphertext: []byte{},
+		tenant: c.tenant, chain: c.name, seq: e.Seq, size: int64(len(content.salted)),
+		back: back(content.payloadBase), ciphertext: []byte{},
 	}
 	if payload.size > 0 {
 		payload.ciphertext = sealer.Encrypt(content.packedPayload, payload.place())

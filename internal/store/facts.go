@@ -66,12 +66,13 @@ var (
 
 // evidence reads a run's evidence under some keys, in order of name and then of age.
 func (r Reader) evidence(run *Run, keys []string, found *[]authorize.Evidence) {
-	for _, foundBy := range slices.Compact(slices.Sorted(slices.Values(keys))) {
-		eachOf(r, selectEvidence, args{run.ChainID, key(run.Tenant, foundBy)}, packedColumn[authorize.Evidence], func(e authorize.Evidence) {
-			*found = insertSorted(*found, e, func(a, b authorize.Evidence) int {
-				return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Claim, b.Claim))
-			})
+	add := func(e authorize.Evidence) {
+		*found = insertSorted(*found, e, func(a, b authorize.Evidence) int {
+			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Claim, b.Claim))
 		})
+	}
+	for _, foundBy := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+		eachOf(r, selectEvidence, args{run.ChainID, key(run.Tenant, foundBy)}, packedColumn[authorize.Evidence], add)
 	}
 }
 

@@ -35,7 +35,8 @@ func (s *Store) createFormat2(ctx context.Context, tx *sql.Tx) error {
 		SELECT -row_number() OVER (ORDER BY tenant, id), tenant, id, '', release_name FROM runs r
 		WHERE NOT EXISTS (SELECT 1 FROM chains c WHERE c.tenant = r.tenant AND c.name = r.id);
 		UPDATE runs SET chain = (SELECT c.id FROM chains c WHERE c.tenant = runs.tenant AND c.name = runs.id);
-		INSERT INTO unanchored (chain, seq) SELECT c.id, u.seq FROM old_unanchored u JOIN chains c ON c.tenant = u.tenant AND c.name = u.chain;
+		INSERT INTO unanchored (chain, seq) SELECT c.id, u.seq FROM old_unanchored u
+		JOIN chains c ON c.tenant = u.tenant AND c.name = u.chain;
 		DROP TABLE old_unanchored`)
 	return err
 }

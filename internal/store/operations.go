@@ -29,8 +29,9 @@ const everyWrite = ""
 
 var (
 	selectOperation = lookup(`id bytea`, `SELECT data FROM operations WHERE id = g.id`)
-	selectHolders   = lookup(`held bytea`, `SELECT (SELECT data FROM operations o WHERE o.id = h.operation) FROM holds h WHERE held = g.held`)
-	selectLatest    = lookup(`found_by bytea, owner bigint, customer text`, `SELECT data, coalesce((SELECT effect_by FROM operations other
+	selectHolders   = lookup(`held bytea`,
+		`SELECT (SELECT data FROM operations o WHERE o.id = h.operation) FROM holds h WHERE held = g.held`)
+	selectLatest = lookup(`found_by bytea, owner bigint, customer text`, `SELECT data, coalesce((SELECT effect_by FROM operations other
 			WHERE other.owner = g.owner AND other.effect_by <> 0 AND other.id <> o.id ORDER BY other.effect_by DESC LIMIT 1), 0)
 		FROM operations o WHERE found_by = g.found_by AND (g.customer = '' OR customer IN ('', g.customer)) ORDER BY created_at DESC LIMIT 1`)
 

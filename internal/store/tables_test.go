@@ -94,7 +94,7 @@ func operation(id string, outcome spec.Outcome) model.Operation {
 	}
 }
 
-func total(tx *store.Tx, tenant string, window time.Duration) authorize.Total {
+func total(tx *store.Tx, window time.Duration) authorize.Total {
 	tally := authorize.Tally{Scope: "user", Capabilities: []string{"refund"}, Window: window, Currency: "INR"}
 	return must(tx.Runs().Facts(&store.Run{Tenant: tenant}, authorize.Query{Tallies: []authorize.Tally{tally}})).Totals[tally.Key()]
 }
@@ -112,8 +112,8 @@ func TestOperations(t *testing.T) {
 		f.equal("stored", must(operations.Get(tenant, "o2")), &unknown)
 		f.equal("by outcome", field("ID", must(operations.List(store.Query{State: "confirmed"})).Items), "o1")
 		f.equal("unsettled", field("ID", must(operations.Unsettled(tenant))), "o2")
-		f.equal("usage", total(tx, tenant, 0), authorize.Total{Calls: 2, MinorUnits: 200})
-		f.equal("an unsettled write is in every window", total(tx, tenant, time.Minute), authorize.Total{Calls: 1, MinorUnits: 100})
+		f.equal("usage", total(tx, 0), authorize.Total{Calls: 2, MinorUnits: 200})
+		f.equal("an unsettled write is in every window", total(tx, time.Minute), authorize.Total{Calls: 1, MinorUnits: 100})
 		facts := must(tx.Runs().Facts(run, authorize.Query{Operation: "key-o1", Holds: []string{"order:o1", "order:o2"}, OpenIn: "r1"}))
 		f.equal("by key, and by what is held", facts.Operation.ID+" "+field("ID", facts.Unsettled), "o1 o2")
 	})
@@ -123,7 +123,7 @@ func TestOperations(t *testing.T) {
 	f.update(func(tx *store.Tx) {
 		must(0, tx.Operations().Save(tenant, operation("o2", spec.NotApplied), &unknown))
 		f.equal("unsettled at the end", field("ID", must(tx.Operations().Unsettled(tenant))), "")
-		f.equal("usage at the end", total(tx, tenant, 0), authorize.Total{Calls: 1, MinorUnits: 100})
+		f.equal("usage at the end", total(tx, 0), authorize.Total{Calls: 1, MinorUnits: 100})
 	})
 }
 

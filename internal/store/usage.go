@@ -208,7 +208,8 @@ func (s *Store) AdvanceTotals(ctx context.Context) error {
 			}
 			return tx.exec(`INSERT INTO totals (series, span, currency, since, calls, minor_units) VALUES ($1, $2, $3, $4, $5, $6)
 				ON CONFLICT (series, span, currency) DO UPDATE SET since = excluded.since, calls = excluded.calls,
-					minor_units = excluded.minor_units`, w.series, w.span.Microseconds(), w.currency, w.start(tx.Now), total.Calls, total.MinorUnits)
+					minor_units = excluded.minor_units`,
+				w.series, w.span.Microseconds(), w.currency, w.start(tx.Now), total.Calls, total.MinorUnits)
 		})
 		if err != nil {
 			return err

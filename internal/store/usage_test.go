@@ -46,7 +46,7 @@ func TestRunningTotalsEqualTheSumOfTheWrites(t *testing.T) {
 					}
 				}
 			}
-			got := must(store.Get(t.Context(), f.Store, func(tx *store.Tx) (authorize.Total, error) { return total(tx, tenant, window), nil }))
+			got := must(store.Get(t.Context(), f.Store, func(tx *store.Tx) (authorize.Total, error) { return total(tx, window), nil }))
 			if got != want {
 				t.Fatalf("in %s: got %+v, want %+v", window, got, want)
 			}
@@ -70,7 +70,7 @@ func BenchmarkTotal(b *testing.B) {
 			storetest.Alter(b, options, fmt.Sprintf(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 				INSERT INTO usage SELECT series, settled_at + i, operation, minor_units, currency FROM usage, n`, writes))
 			check := func() {
-				must(0, s.View(b.Context(), func(tx *store.Tx) error { total(tx, tenant, time.Hour); return nil }))
+				must(0, s.View(b.Context(), func(tx *store.Tx) error { total(tx, time.Hour); return nil }))
 				must(0, s.AdvanceTotals(b.Context()))
 			}
 			check()

@@ -62,10 +62,12 @@ func (s stopResource) List(ctx context.Context, options *internalversion.ListOpt
 }
 
 func warnOfStorage(ctx context.Context, level storage.Level, advice string) {
-	if level == storage.Full {
+	switch level {
+	case storage.Full:
 		warning.AddWarning(ctx, "", advice+" (storage_full)")
-	} else if level == storage.Low {
+	case storage.Low:
 		warning.AddWarning(ctx, "", advice+" (storage_low)")
+	default:
 	}
 }
 

@@ -45,7 +45,8 @@ func (s *Service) commit(ctx context.Context, a *attempt, in inputs, decided aut
 	if step.claim != nil && len(a.call.Args) <= sessions.MaxCachedValue {
 		// Settling needs none of the evidence, whose content may be large.
 		decided.Facts.Evidence = nil
-		s.claims.Add(claimKey{a.Tenant, a.id}, openClaim{&records.CallDetails{Run: run, Decided: decided, Call: step.call}, base.WithoutPayload()})
+		details := &records.CallDetails{Run: run, Decided: decided, Call: step.call}
+		s.claims.Add(claimKey{a.Tenant, a.id}, openClaim{details, base.WithoutPayload()})
 	}
 	if len(in.query.Tallies) > 0 {
 		// The call is recorded, and a total that is not moved on now is tried again by the next.

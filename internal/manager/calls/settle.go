@@ -175,7 +175,8 @@ func (s *settleStep) Write(tx *store.Tx) error {
 	state.Seq, state.Now, state.Progress = run.Head.Seq+1, tx.Now, run.Progress
 	state.Revoked = cmp.Or(s.given.revoked, authorize.CheckAuthority(&run.Run, "", s.authority))
 	s.settled.Settlement, s.changes = s.observation.Settle(*state)
-	content, err := store.NewContentLike(s.given.base, record.KindSettle, authorize.Record(s.pin, call.Decided, &s.settled), s.settled.ForStorage())
+	body := authorize.Record(s.pin, call.Decided, &s.settled)
+	content, err := store.NewContentLike(s.given.base, record.KindSettle, body, s.settled.ForStorage())
 	if err != nil {
 		return err
 	}

@@ -71,12 +71,16 @@ func BenchmarkStorage(b *testing.B) {
 				}
 				agents[n/perRun].Look(fmt.Sprint("order-", n))
 			}
-			return func(n int) { agents[n/perRun].Refund(fmt.Sprint("order-", n), 100+n, fmt.Sprint("key-", n), spec.Allow) }
+			return func(n int) {
+				agents[n/perRun].Refund(fmt.Sprint("order-", n), 100+n, fmt.Sprint("key-", n), spec.Allow)
+			}
 		})
 	}
 	run("list", 20, func(desk *servicestest.Desk) func(int) {
 		agent := desk.Open("u1")
-		return func(n int) { must(agent.Try(agent.Request("orders.get", fmt.Sprintf(`{"order":"o%d"}`, n)), orderList(random))) }
+		return func(n int) {
+			must(agent.Try(agent.Request("orders.get", fmt.Sprintf(`{"order":"o%d"}`, n)), orderList(random)))
+		}
 	})
 	run("poll", calls, func(desk *servicestest.Desk) func(int) {
 		agent := desk.Open("u1")

@@ -92,7 +92,8 @@ func (m *Monitor) Hold(tenant string) error {
 		return model.Errorf(model.Unavailable, CodeFull, "Writ's ledger has no room, so new calls are held.").
 			WithFix(notSent + "An admin must give it more room; see: kubectl writ doctor")
 	case report.LevelOf(tenant) == Full:
-		err := model.Errorf(model.Overloaded, quota.CodeLimitExceeded, "The namespace is at its limit of %s of storage.", size(report.Quota))
+		err := model.Errorf(model.Overloaded, quota.CodeLimitExceeded,
+			"The namespace is at its limit of %s of storage.", size(report.Quota))
 		err.Rule, err.Fix = "storage", notSent+"An admin must erase runs, or raise the limit; see: kubectl writ doctor"
 		return err
 	}

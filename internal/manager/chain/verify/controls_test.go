@@ -15,8 +15,8 @@ import (
 func TestVerifyFindsAControlThatWasLiftedInTheDatabase(t *testing.T) {
 	t.Parallel()
 	for statement, want := range map[string]string{
-		`DELETE FROM operations WHERE outcome = 'confirmed'`:                         "operations lacks",
-		`UPDATE operations SET found_by = 'other'`:                                   "operations lacks",
+		`DELETE FROM operations WHERE outcome = 'confirmed'`:                     "operations lacks",
+		`UPDATE operations SET found_by = 'other'`:                               "operations lacks",
 		`UPDATE writes SET data = replace(data, '"confirmed"', '"not_applied"')`: "signed outcome",
 		`DELETE FROM holds`:     "holds lacks",
 		`DELETE FROM usage`:     "usage lacks",
