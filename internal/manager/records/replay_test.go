@@ -90,6 +90,7 @@ func TestPayloadsAndSecretsAreNotOnDiskInTheClear(t *testing.T) {
 	for _, file := range must(filepath.Glob(desk.Options.Path + "*")) {
 		disk = append(disk, must(os.ReadFile(file))...)
 	}
+	storetest.EachValue(t, desk.Options.Options, func(_, _, value string) { disk = append(disk, value...) })
 	for text, want := range map[string]bool{"order:o1": true, "blue teapot": false, "receipt": false, servicestest.Secret: false} {
 		if bytes.Contains(disk, []byte(text)) != want {
 			t.Errorf("the ledger's files hold %q: %t", text, !want)

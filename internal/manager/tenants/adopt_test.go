@@ -116,7 +116,7 @@ func TestOnlySignedAdoptionsLeadToAnotherTenant(t *testing.T) {
 	for name, statements := range map[string][]string{
 		"another's records": {redirect},
 		"no records":        {`UPDATE namespaces SET tenant = 'nobody' WHERE uid = 'other'`},
-		"a forged adoption": {redirect, `UPDATE bodies SET body = replace(body, 'third', 'other') WHERE chain = ` + storetest.Chain(store.AdoptionChain)},
+		"a forged adoption": {redirect, `UPDATE bodies SET body = replace(body, 'third', 'other') WHERE chain IN ` + storetest.Chain(store.AdoptionChain)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -108,15 +108,21 @@ func pack(text []byte) []byte {
 	return packed
 }
 
-// showBodies makes the table bodies, and returns what stores it again.
-func (s session) showBodies() (save func()) {
-	s.exec(`CREATE TEMPORARY TABLE bodies (chain BIGINT, seq BIGINT, kind TEXT, body TEXT)`)
+func (s session) eachBody(visit func(entry packedRow, text []byte)) {
 	texts := map[[2]int64][]byte{}
 	for _, e := range s.rows(`SELECT chain, seq, body_base, kind, '', body FROM entries ORDER BY chain, seq`) {
 		text := s.unpack(e.data, texts[[2]int64{e.chain, e.seq - e.back}])
 		texts[[2]int64{e.chain, e.seq}] = text
-		s.exec(`INSERT INTO bodies VALUES ($1, $2, $3, $4)`, e.chain, e.seq, e.kind, string(text))
+		visit(e, text)
 	}
+}
+
+// showBodies makes the table bodies, and returns what stores it again.
+func (s session) showBodies() (save func()) {
+	s.exec(`CREATE TEMPORARY TABLE bodies (chain BIGINT, seq BIGINT, kind TEXT, body TEXT)`)
+	s.eachBody(func(e packedRow, text []byte) {
+		s.exec(`INSERT INTO bodies VALUES ($1, $2, $3, $4)`, e.chain, e.seq, e.kind, string(text))
+	})
 	return func() {
 		for _, e := range s.rows(`SELECT chain, seq, 0, kind, '', body FROM bodies ORDER BY chain, seq DESC`) {
 			s.exec(`UPDATE entries SET body = $3, body_base = 0 WHERE chain = $1 AND seq = $2`, e.chain, e.seq, pack(e.data))

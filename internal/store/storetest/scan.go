@@ -9,8 +9,8 @@ import (
 	"github.com/writ-dev/writ/internal/store"
 )
 
-// EachValue visits every value in every table of a ledger's database, as text. It asks the database what
-// tables there are, so that it also covers those that are added later.
+// EachValue visits every value in every table of a ledger's database, as text, and again decompressed.
+// It asks the database what tables there are, so that it also covers those that are added later.
 func EachValue(t testing.TB, options store.Options, visit func(table, column, value string)) {
 	t.Helper()
 	tables := `SELECT name FROM sqlite_schema WHERE type = 'table'`
@@ -22,6 +22,13 @@ func EachValue(t testing.TB, options store.Options, visit func(table, column, va
 	eachValue(t, db, tables, func(_, table string) {
 		eachValue(t, db, `SELECT * FROM `+table, func(column, value string) { visit(table, column, value) })
 	})
+	s := session{t, db}
+	s.eachBody(func(_ packedRow, text []byte) { visit("entries", "body", string(text)) })
+	for _, table := range []string{"operations", "evidence"} {
+		for _, row := range s.rows(`SELECT 0, 0, 0, '', '', data FROM ` + table) {
+			visit(table, "data", string(s.unpack(row.data, nil)))
+		}
+	}
 }
 
 func eachValue(t testing.TB, db *sql.DB, query string, visit func(column, value string)) {
