@@ -106,7 +106,8 @@ func (q Query) filters(runColumn, stateColumn string) []filter {
 
 // listing describes how one table is listed. Its query gives the table the alias d.
 type listing[T any] struct {
-	query    string
+	query string
+	// filters, if they are set, replace those of a table with the usual columns, and no runs or states.
 	filters  []filter
 	fields   func(*T) []any
 	position func(T) cursor
@@ -117,6 +118,9 @@ type listing[T any] struct {
 func (l listing[T]) list(tx *Tx, q Query) (Page[T], error) {
 	var arguments args
 	query := l.query + ` WHERE 1 = 1`
+	if l.filters == nil {
+		l.filters = q.filters("", "")
+	}
 	for _, filter := range l.filters {
 		if text, isText := filter.value.(string); !isText || text != "" {
 			query += ` AND ` + filter.column + ` = ` + arguments.add(filter.value)
