@@ -167,7 +167,7 @@ func Empty(t testing.TB) services.LedgerOptions {
 	t.Helper()
 	keys, err := keyring.NewKeys()
 	must(t, err)
-	return services.LedgerOptions{Options: storetest.Empty(t), Keys: keys, Checkpoints: &Store{}}
+	return services.LedgerOptions{Options: storetest.Migrated(t), Keys: keys, Checkpoints: &Store{}}
 }
 
 // Open opens a ledger until the test ends.
