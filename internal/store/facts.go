@@ -94,7 +94,8 @@ func (r Reader) Subjects(tenant string, ids []string, states *map[string]model.S
 	*states = nil
 	r.tx.reads(tenant, ids...)
 	for _, id := range ids {
-		eachOf(r, selectSubject, args{key(tenant, id)}, func(s *model.SubjectState) []any { return []any{&s.Version, asTime{&s.ChangedAt}} },
+		eachOf(r, selectSubject, args{key(tenant, id)},
+			func(s *model.SubjectState) []any { return []any{&s.Version, asTime{&s.ChangedAt}} },
 			func(state model.SubjectState) {
 				if *states == nil {
 					*states = map[string]model.SubjectState{}

@@ -138,7 +138,8 @@ func (l listing[T]) list(tx *Tx, q Query) (Page[T], error) {
 		}
 		// The first condition is for indexes that lack the id.
 		at := arguments.add(after.micros)
-		query += ` AND d.created_at ` + later + `= ` + at + ` AND (d.created_at, d.id) ` + later + ` (` + at + `, ` + arguments.add(id) + `)`
+		query += ` AND d.created_at ` + later + `= ` + at
+		query += ` AND (d.created_at, d.id) ` + later + ` (` + at + `, ` + arguments.add(id) + `)`
 	}
 	q = q.limited()
 	query += order + ` LIMIT ` + arguments.add(q.Limit+1)

@@ -33,10 +33,12 @@ var (
 		`SELECT (SELECT data FROM operations o WHERE o.id = h.operation) FROM holds h WHERE held = g.held`)
 	selectLatest = lookup(`found_by bytea, owner bigint, customer text`, `SELECT data, coalesce((SELECT effect_by FROM operations other
 			WHERE other.owner = g.owner AND other.effect_by <> 0 AND other.id <> o.id ORDER BY other.effect_by DESC LIMIT 1), 0)
-		FROM operations o WHERE found_by = g.found_by AND (g.customer = '' OR customer IN ('', g.customer)) ORDER BY created_at DESC LIMIT 1`)
+		FROM operations o WHERE found_by = g.found_by AND (g.customer = '' OR customer IN ('', g.customer))
+		ORDER BY created_at DESC LIMIT 1`)
 
 	upsertOperation = insertInto(`operations`, `id bytea, run bigint, effect_by bigint, inquire_at bigint, outcome text, data bytea,
-		tenant_key bigint, release_name text, created_at bigint, owner bigint, tenant text, found_by bytea, customer text, compensates text`,
+		tenant_key bigint, release_name text, created_at bigint, owner bigint, tenant text, found_by bytea, customer text,
+		compensates text`,
 		`ON CONFLICT (id) DO UPDATE SET run = excluded.run, effect_by = excluded.effect_by, inquire_at = excluded.inquire_at,
 			outcome = excluded.outcome, data = excluded.data, owner = excluded.owner, customer = excluded.customer,
 			compensates = excluded.compensates`)
