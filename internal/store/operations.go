@@ -48,7 +48,8 @@ var (
 			FROM unnest($1::bytea[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[], $6::bytea[])
 			g (id, run, effect_by, inquire_at, outcome, data) WHERE o.id = g.id`,
 	}
-	insertHold = insertInto(`holds`, `held bytea, operation bytea, series text, currency text, minor_units bigint`, `ON CONFLICT DO NOTHING`)
+	insertHold = insertInto(`holds`, `held bytea, operation bytea, series text, currency text, minor_units bigint`,
+		`ON CONFLICT DO NOTHING`)
 	deleteHold = batched{
 		one: `DELETE FROM holds WHERE held = $1 AND operation = $2`,
 		many: `DELETE FROM holds h USING unnest($1::bytea[], $2::bytea[]) g (held, operation)

@@ -16,7 +16,14 @@ import (
 
 func TestRunningTotalsEqualTheSumOfTheWrites(t *testing.T) {
 	f, saved := newFixture(t), map[string]*model.Operation{}
-	// Each case goes on from the one before, so that the windows hold enough writes to have stored totals.
+	// These are enough for totals to be stored. Each case goes on from the one before.
+	f.update(func(tx *store.Tx) {
+		for n := range 100 {
+			o := operation(fmt.Sprint("o", n), spec.Confirmed)
+			saved[o.ID] = &o
+			must(0, tx.Operations().Save(tenant, o, nil))
+		}
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		f.now = f.now.Add(time.Duration(rapid.IntRange(-20, 90).Draw(t, "seconds")) * time.Second)
 		writes := rapid.SliceOfNDistinct(rapid.IntRange(0, 400), 0, 20, rapid.ID).Draw(t, "writes")

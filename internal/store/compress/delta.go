@@ -164,12 +164,13 @@ func applyDelta(out, delta, base []byte) ([]byte, error) {
 			}
 			delta = delta[n:]
 		}
+		window := uint64(len(dictionary) + len(base) + len(out) - start) //nolint:gosec // It is not negative.
 		switch {
 		case kind == opLiteral && length <= min(room, uint64(len(delta))):
 			out, delta = append(out, delta[:length]...), delta[length:]
 		case kind == opHex && length <= min(room/2, uint64(len(delta))):
 			out, delta = hex.AppendEncode(out, delta[:length]), delta[length:]
-		case kind >= opCopy && length <= room && distance > 0 && distance <= uint64(len(dictionary)+len(base)+len(out)-start): //nolint:gosec
+		case kind >= opCopy && length <= room && distance > 0 && distance <= window:
 			out = appendCopy(out, start, base, int(distance), int(length)) //nolint:gosec // Both were just bounded.
 		default:
 			return nil, ErrCorrupt
