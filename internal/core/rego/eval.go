@@ -11,6 +11,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	opa "github.com/open-policy-agent/opa/v1/rego"
+	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
 // Deadline is how long callers give one evaluation.
@@ -75,7 +76,10 @@ func (p *Program) Eval(ctx context.Context, in Input) (Findings, error) {
 	if err != nil {
 		return Findings{}, err
 	}
-	results, err := p.query.Eval(in.context(ctx), opa.EvalParsedInput(input))
+	// OPA would otherwise start a goroutine to watch the context.
+	cancel := topdown.NewCancel()
+	defer context.AfterFunc(ctx, cancel.Cancel)()
+	results, err := p.query.Eval(in.context(ctx), opa.EvalParsedInput(input), opa.EvalExternalCancel(cancel))
 	switch {
 	case ctx.Err() != nil:
 		return Findings{}, fmt.Errorf("%w: %w", ErrDeadline, ctx.Err())
