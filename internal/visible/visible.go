@@ -11,18 +11,17 @@ import (
 // Text spells out, as Go escapes, the characters with which text could move the
 // cursor, start a line, reorder what follows or hide, so that it can only be read.
 // It leaves markup alone: escaping that is the job of whatever writes the markup.
-func Text(s string) string { return escape(s, func(_, _, _ rune) bool { return false }) }
+func Text(s string) string { return escape(s, func(rune, rune, string) bool { return false }) }
 
 // Prose is Text for what people write. It keeps the joiners without which Persian, the scripts of India and emoji are misspelt.
 func Prose(s string) string { return escape(s, spells) }
 
 // escape also keeps the characters that keep accepts between their neighbours.
-func escape(s string, keep func(before, r, after rune) bool) string {
+func escape(s string, keep func(before, r rune, rest string) bool) string {
 	var out strings.Builder
 	for before := rune(0); len(s) > 0; {
 		r, size := utf8.DecodeRuneInString(s)
-		after, _ := utf8.DecodeRuneInString(s[size:])
-		if (shows(r) && (r != utf8.RuneError || size > 1)) || keep(before, r, after) {
+		if (shows(r) && (r != utf8.RuneError || size > 1)) || keep(before, r, s[size:]) {
 			out.WriteString(s[:size])
 			before = r
 		} else {
@@ -42,7 +41,7 @@ var joiningScripts = []*unicode.RangeTable{
 	unicode.Tamil, unicode.Telugu, unicode.Kannada, unicode.Malayalam, unicode.Sinhala,
 }
 
-func spells(before, r, after rune) bool {
+func spells(before, r rune, rest string) bool {
 	isSymbol := func(r rune) bool {
 		return r > unicode.MaxASCII && r != utf8.RuneError && shows(r) && unicode.In(r, unicode.So, unicode.Sk)
 	}
@@ -50,6 +49,7 @@ func spells(before, r, after rune) bool {
 	case asEmoji:
 		return isSymbol(before)
 	case joiner, nonJoiner:
+		after, _ := utf8.DecodeRuneInString(rest)
 		return unicode.In(before, joiningScripts...) || (r == joiner && (isSymbol(before) || before == asEmoji) && isSymbol(after))
 	}
 	return false
