@@ -18,7 +18,7 @@ type Archive struct{ tx *Tx }
 // Archive returns them.
 func (tx *Tx) Archive() Archive { return Archive{tx} }
 
-// Relocate is Update for the archive's moves. On PostgreSQL it conflicts only with a transaction that changes the same
+// Relocate is Update for many rows at once. On PostgreSQL it conflicts only with a transaction that changes the same
 // rows, since a serializable one would lose to the calls around it. So it must change every row that it relies on.
 func (s *Store) Relocate(ctx context.Context, write func(*Tx) error) error {
 	options := s.db.Writing

@@ -1,13 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"context"
-	"iter"
 	"slices"
 	"time"
 
-	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/model"
 )
@@ -36,30 +33,6 @@ func (t Archive) leaveStub(tenant string, o model.Operation, object int64) {
 			WHERE operations.effect_by <= excluded.effect_by`,
 		id, foundBy, o.SettledAt.UnixMicro(), shortKey(tenant, o.Owner), microsOr(o.EffectBy(), 0), o.Customer(), newStub(object),
 		stubsOf(tenant))
-}
-
-// usageRow is a row of usage.
-type usageRow struct {
-	series, at, operation int64
-	spec.Money
-}
-
-const whereUsage = ` WHERE series = $1 AND settled_at = $2 AND operation = $3`
-
-func usageOf(tenant string, o model.Operation) iter.Seq2[authorize.Counter, usageRow] {
-	return func(yield func(authorize.Counter, usageRow) bool) {
-		for i, counter := range authorize.CountersOf(o) {
-			row := usageRow{seriesKey(tenant, o.Scopes[i], o.Capability), countedAt(&o),
-				shortKey(tenant, o.ID), *cmp.Or(o.Amount, &spec.Money{})}
-			if row.at != 0 && slices.Index(o.Scopes, o.Scopes[i]) == i && !yield(counter, row) {
-				return
-			}
-		}
-	}
-}
-
-func counterKey(tenant string, c authorize.Counter) int64 {
-	return shortKey(tenant, c.Capability, c.Per)
 }
 
 // leaveUsage keeps the rows of a write that a limit counts, and deletes the others.
@@ -95,7 +68,7 @@ func (t Archive) moveRow(row usageRow, sign int64, forEver bool) {
 	if sign < 0 {
 		t.tx.queue(`DELETE FROM usage`+whereUsage, row.series, row.at, row.operation)
 	} else {
-		t.tx.queueRow(insertUsage, row.series, row.at, row.operation, row.MinorUnits, row.Currency)
+		t.tx.insertUsage(row)
 	}
 	t.tx.queue(addToTotals.one+` AND span <> 0`, row.series, row.at, sign, sign*row.MinorUnits, row.Currency)
 	if forEver {

@@ -61,24 +61,6 @@ type archivedError struct {
 
 func (archivedError) Error() string { return "what was asked for is in the archive" }
 
-func (s *Store) restoring(ctx context.Context, transaction func() error) error {
-	// A call meets at most a few keys, and a key is seldom in more than one object.
-	const maxObjects = 8
-	for restored := 0; ; restored++ {
-		err := transaction()
-		if err == nil || s.restorer == nil || restored == maxObjects {
-			return err
-		}
-		met, archived := errors.AsType[archivedError](err)
-		if !archived {
-			return err
-		}
-		if err := s.restorer.RestoreObject(ctx, met.tenant, met.object); err != nil {
-			return err
-		}
-	}
-}
-
 // A write without a key leaves a stub in operations, for as long as an equal call would be a repeat.
 func newStub(object int64) []byte { return binary.AppendVarint([]byte{0}, object) }
 

@@ -36,7 +36,7 @@ func (s *Store) CopyTo(ctx context.Context, target *Store) error {
 		return tx.fill(decoder, schema)
 	})
 	if err = errors.Join(err, from.Close(), dumping.Wait()); err == nil {
-		target.id = s.id
+		target.id, target.hasUnsalted = s.id, s.hasUnsalted
 	}
 	return err
 }

@@ -23,7 +23,7 @@ func (r Reader) Facts(run *Run, query authorize.Query, now time.Time, facts *aut
 	r.stops(tenant, query.Stops, &facts.Stops)
 	r.closedRuns(tenant, query.Ancestors, &facts.Closed)
 	r.Subjects(tenant, query.Subjects, &facts.Subjects)
-	r.totals(tenant, query.Tallies, now, &facts.Totals)
+	r.Totals(tenant, query.Tallies, now, &facts.Totals)
 	r.tx.reads(tenant, query.Operation)
 	r.Evidence(run, query.Evidence, &facts.Evidence)
 	r.marks(run, query.Marks, &facts.Marks)

@@ -204,14 +204,15 @@ func moveSubjects(from, to *Tx) (int, error) {
 	return deleteFirst(to, `old_subjects`, `tenant, id`, len(rows)), err
 }
 
-// moveOperations also makes holds and usage again.
+// moveOperations also makes holds again.
 func moveOperations(from, to *Tx) (int, error) {
 	rows, err := all(from, `SELECT tenant, data FROM old_operations ORDER BY tenant, id LIMIT $1`, args{rowsPerMove},
 		func(o *Operation) []any { return []any{&o.Tenant, asJSON{&o.Operation}} })
 	for _, o := range rows {
-		if err := to.Operations().Save(o.Tenant, o.Operation, nil); err != nil {
+		if err := to.Operations().saveRow(o.Tenant, o.Operation, true); err != nil {
 			return 0, err
 		}
+		to.Operations().moveHolds(o.Tenant, nil, o.Operation)
 	}
 	return deleteFirst(to, `old_operations`, `tenant, id`, len(rows)), err
 }

@@ -57,10 +57,31 @@ const (
 	sameDecision = ` CROSS JOIN chains c WHERE d.chain = g.chain AND d.first_seq = g.seq AND c.id = g.chain AND c.tenant || '' = $1`
 	// byCall lets the graph do without an index by name, run or time.
 	byCall = ` FROM calls d CROSS JOIN graph_decisions g` + sameDecision
-	// byShape starts from the shape $2, and byEdge from the edges, x, that have the term $2.
-	byShape = ` FROM graph_decisions g CROSS JOIN calls d` + sameDecision + ` AND g.shape = $2`
-	byEdge  = ` FROM graph_edges x CROSS JOIN graph_decisions g CROSS JOIN calls d` + sameDecision +
-		` AND x.term = $2 AND g.chain = x.chain AND g.seq = x.seq`
+)
+
+// route is a way to the decisions that have the key $2. Its index gives them in the order of table's created_at.
+type route struct {
+	// index is a table and its conditions, and from leads on from there to the call and the chain.
+	index, from, table string
+}
+
+func byColumn(column string) route {
+	// The second condition is that of the partial indexes.
+	has := `g.` + column + ` = $2 AND g.` + column + ` <> 0`
+	return route{`graph_decisions g WHERE ` + has, ` FROM graph_decisions g CROSS JOIN calls d` + sameDecision + ` AND ` + has, "g"}
+}
+
+// termsInRow is how many of a decision's terms are in its own row. The rest have a row of graph_edges each.
+const termsInRow = 3
+
+var (
+	byShape = byColumn("shape")
+	// byTerm has a route for each place where a decision may have a term.
+	byTerm = []route{byColumn("term1"), byColumn("term2"), byColumn("term3"), {
+		index: `graph_edges x WHERE x.term = $2`, table: "x",
+		from: ` FROM graph_edges x CROSS JOIN graph_decisions g CROSS JOIN calls d` + sameDecision +
+			` AND x.term = $2 AND g.chain = x.chain AND g.seq = x.seq`,
+	}}
 )
 
 // Get returns those of some decisions that exist.
@@ -76,21 +97,29 @@ func (g *Graph) OfRun(run string) ([]*graph.Summary, error) {
 
 // LatestOfShape returns the latest decisions of a shape that came before a candidate, in other runs.
 func (g *Graph) LatestOfShape(shape int64, candidate graph.Candidate, limit int) ([]*graph.Summary, error) {
-	return g.latest(byShape, "g", shape, candidate, limit)
+	return g.latest([]route{byShape}, shape, candidate, limit)
 }
 
 // LatestAbout is LatestOfShape for the decisions about a subject.
 func (g *Graph) LatestAbout(subject string, candidate graph.Candidate, limit int) ([]*graph.Summary, error) {
-	return g.latest(byEdge, "x", graphKey(g.tenant, graph.BySubject, subject), candidate, limit)
+	return g.latest(byTerm, graphKey(g.tenant, graph.BySubject, subject), candidate, limit)
 }
 
-func (g *Graph) latest(from, table string, key int64, candidate graph.Candidate, limit int) ([]*graph.Summary, error) {
+func (g *Graph) latest(routes []route, key int64, candidate graph.Candidate, limit int) ([]*graph.Summary, error) {
 	if err := g.tx.inIndexOrder(); err != nil {
 		return nil, err
 	}
-	return g.decode(all(g.tx, `SELECT `+graphColumns+from+` AND `+table+`.created_at < $3 AND c.name <> $4
-		ORDER BY `+table+`.created_at DESC, d.id DESC LIMIT `+strconv.Itoa(limit),
-		args{g.tenant, key, microsOr(candidate.Before, math.MaxInt64), candidate.ExceptRun}, graphFields))
+	var rows []graphRow
+	err := g.tx.Read(func(r Reader) {
+		for _, by := range routes {
+			each(r, `SELECT `+graphColumns+by.from+` AND `+by.table+`.created_at < $3 AND c.name <> $4
+				ORDER BY `+by.table+`.created_at DESC, d.id DESC LIMIT `+strconv.Itoa(limit),
+				args{g.tenant, key, microsOr(candidate.Before, math.MaxInt64), candidate.ExceptRun}, graphFields,
+				func(row graphRow) { rows = append(rows, row) })
+		}
+	})
+	slices.SortFunc(rows, func(a, b graphRow) int { return compareCursors(cursorAt(b.At, b.ID), cursorAt(a.At, a.ID)) })
+	return g.decode(rows[:min(len(rows), limit)], err)
 }
 
 // decode completes the rows that a query returned. It leaves out a decision whose record has become unreadable,

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/writ-dev/writ/internal/core/graph"
@@ -47,11 +49,22 @@ func (g *Graph) plan(s *search) (fromShapes bool, _ error) {
 }
 
 // reach returns the time of the last decision in a term's sample, or ErrNotFound if the search has fewer with that term.
+// The sample is of the route on which the term is commonest.
 func (g *Graph) reach(s *search, term graph.Term) (int64, error) {
-	from, until, order := s.after.micros, microsOr(s.Until, math.MaxInt64), ``
+	from, until, order, nearest := s.after.micros, microsOr(s.Until, math.MaxInt64), ``, slices.Min[[]int64]
 	if s.NewestFirst {
-		from, until, order = s.From.UnixMicro(), min(until, s.after.micros), ` DESC`
+		from, until, order, nearest = s.From.UnixMicro(), min(until, s.after.micros), ` DESC`, slices.Max
 	}
-	return one(g.tx, `SELECT created_at FROM graph_edges WHERE term = $1 AND created_at BETWEEN $2 AND $3
-		ORDER BY created_at`+order+` LIMIT 1 OFFSET `+strconv.Itoa(planSample), args{termKey(s.Tenant, term), from, until}, column[int64])
+	var reaches []int64
+	err := g.tx.Read(func(r Reader) {
+		for _, by := range byTerm {
+			each(r, `SELECT created_at FROM `+by.index+` AND created_at BETWEEN $1 AND $3
+				ORDER BY created_at`+order+` LIMIT 1 OFFSET `+strconv.Itoa(planSample), args{from, termKey(s.Tenant, term), until},
+				column[int64], func(at int64) { reaches = append(reaches, at) })
+		}
+	})
+	if err != nil || len(reaches) == 0 {
+		return 0, cmp.Or(err, ErrNotFound)
+	}
+	return nearest(reaches), nil
 }

@@ -58,10 +58,17 @@ func (s search) tail(arguments *args, table string) string {
 	return tail + order + ` LIMIT ` + strconv.Itoa(s.Limit+1)
 }
 
-// statement starts from the name, the run, the first of the decision's own terms, or else the time.
-func (s search) statement() (string, args) {
-	arguments, own := args{s.Tenant}, s.own
-	from, table := byCall, "d"
+// routes start from the name, the run, the first of the decision's own terms, or else the time.
+func (s search) routes() []route {
+	if s.Name == "" && s.Run == "" && len(s.own) > 0 {
+		return byTerm
+	}
+	return []route{{from: byCall, table: "d"}}
+}
+
+// statement is the search along one of its routes.
+func (s search) statement(by route) (string, args) {
+	arguments, own, from := args{s.Tenant}, s.own, by.from
 	switch {
 	case s.Name != "" || s.Run != "":
 		if s.Run != "" {
@@ -73,11 +80,11 @@ func (s search) statement() (string, args) {
 		}
 	case len(own) > 0:
 		arguments.add(termKey(s.Tenant, own[0]))
-		own, from, table = own[1:], byEdge, "x"
+		own = own[1:]
 	default:
 		from += ` AND d.tenant = ` + arguments.add(shortKey(s.Tenant))
 	}
-	from += hasEdges(&arguments, s.Tenant, own)
+	from += hasOwnTerms(&arguments, s.Tenant, own)
 	from += hasTerms(&arguments, s.Tenant, "g.shape", s.ofShape)
 	if s.shapes != nil {
 		ids := make([]string, len(s.shapes))
@@ -86,20 +93,22 @@ func (s search) statement() (string, args) {
 		}
 		from += ` AND g.shape + 0 IN (` + strings.Join(ids, `, `) + `)`
 	}
-	from += s.tail(&arguments, table)
+	from += s.tail(&arguments, by.table)
 	return `SELECT g.created_at, d.id` + from, arguments
 }
 
-// hasEdges returns the conditions that a decision g has some terms of its own.
-func hasEdges(arguments *args, tenant string, terms []graph.Term) (conditions string) {
+// hasOwnTerms returns the conditions that a decision g has some terms of its own.
+func hasOwnTerms(arguments *args, tenant string, terms []graph.Term) (conditions string) {
 	for _, term := range terms {
-		conditions += ` AND EXISTS (SELECT 1 FROM graph_edges o WHERE o.term = ` + arguments.add(termKey(tenant, term)) + `
-			AND o.created_at = g.created_at AND o.chain = g.chain AND o.seq = g.seq)`
+		key := arguments.add(termKey(tenant, term))
+		conditions += ` AND (` + key + ` IN (g.term1, g.term2, g.term3) OR EXISTS (SELECT 1 FROM graph_edges o WHERE o.term = ` + key + `
+			AND o.created_at = g.created_at AND o.chain = g.chain AND o.seq = g.seq))`
 	}
 	return conditions
 }
 
-func (g *Graph) find(s search) (_ []cursor, err error) {
+// find returns the first decisions of a search, among others, in no order.
+func (g *Graph) find(s search) (found []cursor, err error) {
 	if err := g.tx.inIndexOrder(); err != nil {
 		return nil, err
 	}
@@ -114,8 +123,13 @@ func (g *Graph) find(s search) (_ []cursor, err error) {
 	case fromShapes:
 		return g.findByShape(s)
 	}
-	query, arguments := s.statement()
-	return all(g.tx, query, arguments, cursorFields)
+	err = g.tx.Read(func(r Reader) {
+		for _, by := range s.routes() {
+			query, arguments := s.statement(by)
+			each(r, query, arguments, cursorFields, func(c cursor) { found = append(found, c) })
+		}
+	})
+	return found, err
 }
 
 // shapesOf returns the shapes that a search's decisions can have, the oldest first.
@@ -151,7 +165,7 @@ func (g *Graph) findByShape(s search) (_ []cursor, err error) {
 			break
 		}
 		arguments := args{g.tenant, shape.id}
-		query := `SELECT g.created_at, d.id` + byShape + hasEdges(&arguments, g.tenant, s.own)
+		query := `SELECT g.created_at, d.id` + byShape.from + hasOwnTerms(&arguments, g.tenant, s.own)
 		query += s.tail(&arguments, "g")
 		more, err := all(g.tx, query, arguments, cursorFields)
 		if err != nil {

@@ -80,9 +80,10 @@ var (
 
 	upsertCursor   = insertInto(`graph_cursors`, `chain bigint, seq bigint`, `ON CONFLICT (chain) DO UPDATE SET seq = excluded.seq`)
 	upsertDecision = insertInto(`graph_decisions`,
-		`chain bigint, seq bigint, last_seq bigint, created_at bigint, shape bigint, marks text, data bytea`,
+		`chain bigint, seq bigint, last_seq bigint, created_at bigint, shape bigint, marks text, data bytea,
+			term1 bigint, term2 bigint, term3 bigint`,
 		`ON CONFLICT (chain, seq) DO UPDATE SET last_seq = excluded.last_seq, shape = excluded.shape, marks = excluded.marks,
-			data = excluded.data`)
+			data = excluded.data, term1 = excluded.term1, term2 = excluded.term2, term3 = excluded.term3`)
 	upsertShape = insertInto(`graph_shapes`, `tenant text, id bigint, created_at bigint, data text`,
 		`ON CONFLICT (tenant, id) DO UPDATE SET created_at = excluded.created_at`)
 	insertShapeTerm    = insertInto(`graph_shape_terms`, `term bigint, shape bigint`, `ON CONFLICT DO NOTHING`)
@@ -179,23 +180,37 @@ func (u *GraphUpdate) Add(r EntryRange, changes []graph.Change, consultations []
 		if change.Before != nil {
 			u.counts.remove(u.Tenant, change.Before)
 		}
-		before, after, data := change.Before.Terms(), d.Terms(), []byte{}
+		_, before := placeTerms(u.Tenant, change.Before)
+		inRow, after := placeTerms(u.Tenant, d)
+		data := []byte{}
 		if d.Amended {
 			if data, err = json.Marshal(d); err != nil {
 				return err
 			}
 		}
-		u.decisions = append(u.decisions, args{r.id, d.First, d.Last, at, class.shape, class.marks, data})
-		u.added = appendEdges(u.added, u.Tenant, r.id, d, after, before)
-		u.removed = appendEdges(u.removed, u.Tenant, r.id, d, before, after)
+		u.decisions = append(u.decisions, args{r.id, d.First, d.Last, at, class.shape, class.marks, data, inRow[0], inRow[1], inRow[2]})
+		u.added = appendEdges(u.added, r.id, d, after, before)
+		u.removed = appendEdges(u.removed, r.id, d, before, after)
 	}
 	return nil
 }
 
-func appendEdges(rows []args, tenant string, chain int64, d *graph.Summary, terms, except []graph.Term) []args {
+// placeTerms returns the keys of the terms that go in a decision's own row, and of those that go in graph_edges.
+func placeTerms(tenant string, d *graph.Summary) (inRow [termsInRow]int64, edges []int64) {
+	for i, term := range d.Terms() {
+		if i < termsInRow {
+			inRow[i] = termKey(tenant, term)
+		} else {
+			edges = append(edges, termKey(tenant, term))
+		}
+	}
+	return inRow, edges
+}
+
+func appendEdges(rows []args, chain int64, d *graph.Summary, terms, except []int64) []args {
 	for _, term := range terms {
 		if !slices.Contains(except, term) {
-			rows = append(rows, args{termKey(tenant, term), d.At.UnixMicro(), chain, d.First})
+			rows = append(rows, args{term, d.At.UnixMicro(), chain, d.First})
 		}
 	}
 	return rows
@@ -246,7 +261,8 @@ func (t Projection) remove(run *Run) error {
 	counts := countChanges{}
 	for _, d := range decisions {
 		counts.remove(run.Tenant, d)
-		for _, edge := range appendEdges(nil, run.Tenant, run.ChainID, d, d.Terms(), nil) {
+		_, edges := placeTerms(run.Tenant, d)
+		for _, edge := range appendEdges(nil, run.ChainID, d, edges, nil) {
 			t.tx.queueRow(deleteEdge, edge...)
 		}
 	}

@@ -37,7 +37,7 @@ func (s *Store) migrateTo(ctx context.Context, version int64) error {
 		engine.Migration(17, s.indexOperationsByOwner), engine.Migration(18, clearErasedRequests), engine.Migration(19, dropTallied),
 		engine.Migration(20, s.createFormat2), engine.LongMigration(21, s.moveToFormat2), engine.Migration(22, dropFormat1),
 		engine.Migration(23, s.compactGraph), engine.Migration(24, s.indexBindings), engine.Migration(25, s.keepCounts),
-		engine.Migration(30, indexAnswers),
+		engine.Migration(30, indexAnswers), engine.LongMigration(32, s.listUnsalted),
 	}, s.db.MigrationOptions...)
 	// The provider holds one connection, and a long migration needs another for its transactions.
 	writers := s.db.Writer.Stats().MaxOpenConnections
@@ -48,12 +48,20 @@ func (s *Store) migrateTo(ctx context.Context, version int64) error {
 		return err
 	}
 	// Replicas of the earlier release may still be writing, and a migration can lose a deadlock to them.
-	if err = s.retry(func() error { _, err := provider.UpTo(ctx, version); return err }); err != nil {
+	err = s.retry(func() error {
+		applied, err := provider.UpTo(ctx, version)
+		s.migrated = len(applied) > 0
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	_, s.schema, err = provider.GetVersions(ctx)
 	return err
 }
+
+// Migrated reports whether opening the store changed its schema.
+func (s *Store) Migrated() bool { return s.migrated }
 
 // indexOperationsByOwner lets a call find its owner's latest write. Of the stored operations, it marks only
 // each owner's latest, since no query looks further back.
@@ -88,7 +96,7 @@ func clearErasedRequests(ctx context.Context, begun *sql.Tx) error {
 	return tx.flush()
 }
 
-// dropTallied drops the list of tenants whose usage was kept. Migration 21 makes the usage of all again.
+// dropTallied drops the list of tenants whose usage was kept. Counters now say that.
 func dropTallied(ctx context.Context, tx *sql.Tx) error {
 	_, err := tx.ExecContext(ctx, `DROP TABLE tallied`)
 	return err
@@ -133,6 +141,15 @@ func indexAnswers(ctx context.Context, begun *sql.Tx) error {
 
 // fillApprovals sets a new column of every request. A negative value leaves the column's default.
 func fillApprovals(tx *Tx, column string, value func(model.Approval) int64) error {
+	return eachApproval(tx, func(a Approval) {
+		if filled := value(a.Approval); filled >= 0 {
+			tx.queue(`UPDATE approvals SET `+column+` = $3 WHERE tenant = $1 AND id = $2`, a.Tenant, a.ID, filled)
+		}
+	})
+}
+
+// eachApproval visits every request, and flushes after each page.
+func eachApproval(tx *Tx, visit func(Approval)) error {
 	for last := (Approval{}); ; {
 		page, err := all(tx, `SELECT tenant, data FROM approvals WHERE (tenant, id) > ($1, $2) ORDER BY tenant, id LIMIT $3`,
 			args{last.Tenant, last.ID, MaxPage}, approvalFields)
@@ -140,9 +157,7 @@ func fillApprovals(tx *Tx, column string, value func(model.Approval) int64) erro
 			return err
 		}
 		for _, last = range page {
-			if filled := value(last.Approval); filled >= 0 {
-				tx.queue(`UPDATE approvals SET `+column+` = $3 WHERE tenant = $1 AND id = $2`, last.Tenant, last.ID, filled)
-			}
+			visit(last)
 		}
 		if err := tx.flush(); err != nil {
 			return err

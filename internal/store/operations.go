@@ -204,6 +204,14 @@ func (t Operations) Save(tenant string, o model.Operation, before *model.Operati
 	if err := t.saveRow(tenant, o, before == nil); err != nil {
 		return err
 	}
+	t.moveHolds(tenant, before, o)
+	if err := t.tx.moveUsage(tenant, before, o); err != nil {
+		return err
+	}
+	return t.tx.flush()
+}
+
+func (t Operations) moveHolds(tenant string, before *model.Operation, o model.Operation) {
 	id, had, has := key(tenant, o.ID), heldBy(before), heldBy(&o)
 	for _, held := range had {
 		if !slices.Contains(has, held) {
@@ -215,8 +223,6 @@ func (t Operations) Save(tenant string, o model.Operation, before *model.Operati
 			t.tx.queueRow(insertHold, append(args{key(tenant, held), id}, unsettledUsage(tenant, o, held)...)...)
 		}
 	}
-	t.tx.moveUsage(tenant, before, o)
-	return t.tx.flush()
 }
 
 // heldBy returns the names of an operation's rows in holds.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/writ-dev/writ/internal/core/canon"
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/core/replay"
 	"github.com/writ-dev/writ/internal/inflight"
@@ -117,7 +117,7 @@ func (t Payloads) open(stored storedPayload) ([]byte, error) {
 		return nil, err
 	}
 	// The caller may decode the values in it, as a replay does.
-	return salted, lease.TryGrow(canon.Measure(salted[record.SaltSize:]).Bytes)
+	return salted, lease.TryGrow(authorize.DecodedSize(salted[record.SaltSize:]))
 }
 
 func (t Payloads) decrypt(stored storedPayload) ([]byte, error) {

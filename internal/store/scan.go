@@ -146,20 +146,27 @@ func (s *Scan) Operations(ids []string) (map[string]*OperationRow, error) {
 	if err != nil {
 		return nil, err
 	}
+	kept, err := s.tx.countersOf(tenant)
+	if err != nil {
+		return nil, err
+	}
 	return found, s.tx.Read(func(r Reader) {
 		for _, row := range found {
-			r.indexRows(tenant, row)
+			r.indexRows(tenant, kept, row)
 		}
 	})
 }
 
 // indexRows sets HasHolds and HasUsage.
-func (r Reader) indexRows(tenant string, row *OperationRow) {
-	holds, series := heldBy(&row.Operation), seriesOf(tenant, row.Operation)
-	if countedAt(&row.Operation) == 0 {
-		series = nil
+func (r Reader) indexRows(tenant string, kept counters, row *OperationRow) {
+	var usage []usageRow
+	for counter, counted := range usageOf(tenant, row.Operation) {
+		if kept[counterKey(tenant, counter)] == filled {
+			usage = append(usage, counted)
+		}
 	}
-	lackingHolds, lackingUsage := len(holds), len(series)
+	holds := heldBy(&row.Operation)
+	lackingHolds, lackingUsage := len(holds), len(usage)
 	row.HasHolds, row.HasUsage = lackingHolds == 0, lackingUsage == 0
 	for _, held := range holds {
 		eachOf(r, selectHold, args{key(tenant, held), key(tenant, row.ID)}, column[string], func(string) {
@@ -167,8 +174,8 @@ func (r Reader) indexRows(tenant string, row *OperationRow) {
 			row.HasHolds = lackingHolds == 0
 		})
 	}
-	for _, one := range series {
-		eachOf(r, selectUsage, args{one, countedAt(&row.Operation), shortKey(tenant, row.ID)}, column[int64], func(int64) {
+	for _, counted := range usage {
+		eachOf(r, selectUsage, args{counted.series, counted.at, counted.operation}, column[int64], func(int64) {
 			lackingUsage--
 			row.HasUsage = lackingUsage == 0
 		})

@@ -70,16 +70,21 @@ type Store struct {
 	restorer    Restorer
 	batcher     batcher
 	staleTotals windowSet
-	lastClock   atomic.Pointer[clockReading]
+	// hasUnsalted spares a ledger that no earlier release has used a query for each call.
+	hasUnsalted bool
+	// filling is held while a counter is filled.
+	filling   chan struct{}
+	lastClock atomic.Pointer[clockReading]
 	// schema is the latest version that this release knows. outdated is set once the database is found to have a later one.
 	schema   int64
+	migrated bool
 	outdated atomic.Bool
 	// snapshots counts those that are open.
 	snapshots atomic.Int32
 }
 
 func connect(ctx context.Context, options Options, sealer Sealer) (s *Store, err error) {
-	s = &Store{sealer: sealer, clock: options.Clock, migrating: options.Migrating}
+	s = &Store{sealer: sealer, clock: options.Clock, migrating: options.Migrating, filling: make(chan struct{}, 1)}
 	if options.URL != "" {
 		s.db, err = postgres.Open(ctx, options.URL)
 	} else {
@@ -96,6 +101,9 @@ func Open(ctx context.Context, options Options, sealer Sealer) (*Store, error) {
 	}
 	if err = s.migrate(ctx); err == nil {
 		err = s.Update(ctx, func(tx *Tx) (err error) {
+			if s.hasUnsalted, err = tx.exists(`SELECT id FROM unsalted LIMIT 1`); err != nil {
+				return err
+			}
 			s.id, err = tx.Meta().SetOnce("id", rand.Text())
 			return err
 		})

@@ -93,14 +93,22 @@ func operation(id string, outcome spec.Outcome) model.Operation {
 	}
 }
 
+// refunds is the counter that total needs.
+var refunds = authorize.Counter{Capability: "refund", Per: spec.PerRelease}
+
+func refundsIn(window time.Duration) authorize.Tally {
+	return authorize.Tally{Scope: "user", Per: spec.PerRelease, Capabilities: []string{"refund"}, Window: window, Currency: "INR"}
+}
+
 func total(tx *store.Tx, window time.Duration) authorize.Total {
-	tally := authorize.Tally{Scope: "user", Capabilities: []string{"refund"}, Window: window, Currency: "INR"}
+	tally := refundsIn(window)
 	return must(tx.Runs().Facts(&store.Run{Tenant: tenant}, authorize.Query{Tallies: []authorize.Tally{tally}})).Totals[tally.Key()]
 }
 
 func TestOperations(t *testing.T) {
 	f := newFixture(t)
 	run, unknown := f.run("r1"), operation("o2", spec.Unknown)
+	must(0, f.KeepCounters(t.Context(), tenant, refunds))
 	unknown.StatusQueries.Next, f.now = start, start.Add(time.Hour)
 	f.update(func(tx *store.Tx) {
 		operations := tx.Operations()

@@ -25,13 +25,15 @@ type Tx struct {
 	read, changed []rowKey
 	// bases are the payloads that others were found to be compressed against.
 	bases map[payloadPlace][]byte
+	// counters are those that have been read, by tenant.
+	counters map[string]counters
 	// settings are those that have been made for the planner.
 	settings []string
 }
 
 // View runs read on one consistent snapshot.
 func (s *Store) View(ctx context.Context, read func(*Tx) error) error {
-	return s.restoring(ctx, func() error { return s.transact(ctx, s.db.Readers, s.db.Reading, read) })
+	return s.preparing(ctx, func() error { return s.transact(ctx, s.db.Readers, s.db.Reading, read) })
 }
 
 // Get is View for a function that returns a value.
@@ -46,9 +48,29 @@ func Get[T any](ctx context.Context, s *Store, read func(*Tx) (T, error)) (found
 // Update runs write in a serializable transaction, and runs it again if it loses a race.
 // If Update returns nil, the changes are durable.
 func (s *Store) Update(ctx context.Context, write func(*Tx) error) error {
-	return s.restoring(ctx, func() error {
+	return s.preparing(ctx, func() error {
 		return s.retry(func() error { return s.transact(ctx, s.db.Writer, s.db.Writing, write) })
 	})
+}
+
+// preparing runs a transaction. If that needs an archived object or a counter, it gets that ready, and runs it again.
+func (s *Store) preparing(ctx context.Context, transaction func() error) error {
+	// A call meets at most a few keys, and a key is seldom in more than one object.
+	const maxPreparations = 10
+	for prepared := 0; ; prepared++ {
+		err := transaction()
+		if err == nil || prepared == maxPreparations {
+			return err
+		}
+		if met, archived := errors.AsType[archivedError](err); archived && s.restorer != nil {
+			err = s.restorer.RestoreObject(ctx, met.tenant, met.object)
+		} else if met, unfilled := errors.AsType[*unfilledError](err); unfilled {
+			err = s.KeepCounters(ctx, met.tenant, met.needed...)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 // retry runs a transaction until it does not lose a race with another, or find the disk full while the reserve lasts.

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,7 +16,7 @@ import (
 )
 
 // A limit adds up the writes of some series, each of which is one capability in one scope. A settled write has a row in
-// usage for each of its series. One that is unsettled counts however old it is, so it is found through holds.
+// usage for each of its series whose counter is kept. One that is unsettled counts however old it is, so it is found through holds.
 //
 // Once a window holds many writes, their sum is kept in totals, and every settlement adds to it. A check then reads only
 // the rows that have left the window since the total was last moved on.
@@ -24,7 +25,8 @@ import (
 const maxRowsToAdd = 64
 
 var (
-	insertUsage = insertInto(`usage`, `series bigint, settled_at bigint, operation bigint, minor_units bigint, currency text`, ``)
+	insertUsage = insertInto(`usage`, `series bigint, settled_at bigint, operation bigint, minor_units bigint, currency text`,
+		`ON CONFLICT DO NOTHING`)
 	addToTotals = batched{
 		one: `UPDATE totals SET calls = calls + $3, minor_units = minor_units + CASE WHEN currency = $5 THEN CAST($4 AS BIGINT) ELSE 0 END
 			WHERE series = $1 AND since < $2`,
@@ -44,8 +46,10 @@ var (
 		LEFT JOIN usage u ON u.series = g.series AND u.settled_at > CASE WHEN t.since < g.start THEN t.since ELSE g.start END
 			AND u.settled_at <= CASE WHEN t.since < g.start THEN g.start ELSE coalesce(t.since, 9223372036854775807) END
 		GROUP BY 1, 2, 3`)
-	selectUnsettled = lookup(`held bytea, pattern text, currency text`, `SELECT count(*),
-			CAST(coalesce(sum(CASE WHEN currency = g.currency THEN minor_units ELSE 0 END), 0) AS BIGINT)
+	// selectUnsettled also gives the counter's unfilled_before.
+	selectUnsettled = lookup(`held bytea, pattern text, currency text, tenant bigint, counter bigint`, `SELECT count(*),
+			CAST(coalesce(sum(CASE WHEN currency = g.currency THEN minor_units ELSE 0 END), 0) AS BIGINT),
+			coalesce((SELECT unfilled_before FROM counters WHERE tenant = g.tenant AND id = g.counter), 0)
 		FROM holds WHERE held = g.held AND series LIKE g.pattern`)
 )
 
@@ -86,30 +90,61 @@ func countedAt(o *model.Operation) int64 {
 // usageKey is the rowKey name of the writes that count towards a scope.
 func usageKey(scope string) string { return "usage/" + scope }
 
+// usageRow is a row of usage.
+type usageRow struct {
+	series, at, operation int64
+	spec.Money
+}
+
+const whereUsage = ` WHERE series = $1 AND settled_at = $2 AND operation = $3`
+
+// usageOf yields the row that a write has under each counter, if that is kept.
+func usageOf(tenant string, o model.Operation) iter.Seq2[authorize.Counter, usageRow] {
+	return func(yield func(authorize.Counter, usageRow) bool) {
+		for i, counter := range authorize.CountersOf(o) {
+			row := usageRow{seriesKey(tenant, o.Scopes[i], o.Capability), countedAt(&o),
+				shortKey(tenant, o.ID), *cmp.Or(o.Amount, &spec.Money{})}
+			if row.at != 0 && slices.Index(o.Scopes, o.Scopes[i]) == i && !yield(counter, row) {
+				return
+			}
+		}
+	}
+}
+
+func (tx *Tx) insertUsage(row usageRow) {
+	tx.queueRow(insertUsage, row.series, row.at, row.operation, row.MinorUnits, row.Currency)
+}
+
 // moveUsage updates usage and totals for a write whose outcome may have changed.
-func (tx *Tx) moveUsage(tenant string, before *model.Operation, o model.Operation) {
+func (tx *Tx) moveUsage(tenant string, before *model.Operation, o model.Operation) error {
 	for _, scope := range o.Scopes {
 		tx.changes(tenant, usageKey(scope))
 	}
 	was, is := countedAt(before), countedAt(&o)
 	if was == is {
-		return
+		return nil
 	}
-	id := shortKey(tenant, o.ID)
 	if was != 0 {
-		amount := cmp.Or(before.Amount, &spec.Money{})
-		for _, series := range seriesOf(tenant, *before) {
-			tx.queue(`DELETE FROM usage WHERE series = $1 AND settled_at = $2 AND operation = $3`, series, was, id)
-			tx.queueRow(addToTotals, series, was, int64(-1), -amount.MinorUnits, amount.Currency)
+		tx.interruptFilling(tenant)
+		for _, row := range usageOf(tenant, *before) {
+			tx.queue(`DELETE FROM usage`+whereUsage, row.series, row.at, row.operation)
+			tx.queueRow(addToTotals, row.series, row.at, int64(-1), -row.MinorUnits, row.Currency)
 		}
 	}
-	if is != 0 {
-		amount := cmp.Or(o.Amount, &spec.Money{})
-		for _, series := range seriesOf(tenant, o) {
-			tx.queueRow(insertUsage, series, is, id, amount.MinorUnits, amount.Currency)
-			tx.queueRow(addToTotals, series, is, int64(1), amount.MinorUnits, amount.Currency)
+	if is == 0 {
+		return nil
+	}
+	kept, err := tx.countersOf(tenant)
+	if len(kept) == 0 {
+		return err
+	}
+	for counter, row := range usageOf(tenant, o) {
+		if kept.has(tenant, counter) {
+			tx.insertUsage(row)
+			tx.queueRow(addToTotals, row.series, row.at, int64(1), row.MinorUnits, row.Currency)
 		}
 	}
+	return nil
 }
 
 // window is the key of a row of totals. A span of 0 has no start.
@@ -148,10 +183,13 @@ func (r Reader) settled(w window, now time.Time, take func(total authorize.Total
 		})
 }
 
-func (r Reader) totals(tenant string, tallies []authorize.Tally, now time.Time, totals *map[string]authorize.Total) {
-	if len(tallies) > 0 {
-		*totals = map[string]authorize.Total{}
+// Totals reads the totals of some tallies, by their keys.
+func (r Reader) Totals(tenant string, tallies []authorize.Tally, now time.Time, totals *map[string]authorize.Total) {
+	if len(tallies) == 0 {
+		return
 	}
+	*totals = map[string]authorize.Total{}
+	unfilled := &unfilledError{tenant: tenant}
 	for _, tally := range tallies {
 		name := tally.Key()
 		if _, asked := (*totals)[name]; asked {
@@ -165,8 +203,11 @@ func (r Reader) totals(tenant string, tallies []authorize.Tally, now time.Time, 
 		r.tx.reads(tenant, usageKey(tally.Scope))
 		for _, capability := range slices.Compact(slices.Sorted(slices.Values(tally.Capabilities))) {
 			w := window{seriesKey(tenant, tally.Scope, capability), tally.Window, tally.Currency}
-			eachOf(r, selectUnsettled, args{key(tenant, everyWrite), "%" + seriesText(w.series) + "%", w.currency},
-				func(t *authorize.Total) []any { return []any{&t.Calls, &t.MinorUnits} }, add)
+			counter := authorize.Counter{Capability: capability, Per: tally.Per}
+			unfilled.needed = append(unfilled.needed, counter)
+			eachOf(r, selectUnsettled,
+				args{key(tenant, everyWrite), "%" + seriesText(w.series) + "%", w.currency, shortKey(tenant), counterKey(tenant, counter)},
+				func(t *authorize.Total) []any { return []any{&t.Calls, &t.MinorUnits, unfilled} }, add)
 			r.settled(w, now, func(total authorize.Total, rows int64) {
 				if add(total); rows > maxRowsToAdd {
 					r.tx.store.staleTotals.add(w)

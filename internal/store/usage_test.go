@@ -24,6 +24,7 @@ func TestRunningTotalsEqualTheSumOfTheWrites(t *testing.T) {
 			must(0, tx.Operations().Save(tenant, o, nil))
 		}
 	})
+	must(0, f.KeepCounters(t.Context(), tenant, refunds))
 	rapid.Check(t, func(t *rapid.T) {
 		f.now = f.now.Add(time.Duration(rapid.IntRange(-20, 90).Draw(t, "seconds")) * time.Second)
 		writes := rapid.SliceOfNDistinct(rapid.IntRange(0, 400), 0, 20, rapid.ID).Draw(t, "writes")
@@ -37,7 +38,9 @@ func TestRunningTotalsEqualTheSumOfTheWrites(t *testing.T) {
 		}
 		must(0, f.Commit(t.Context(), store.WriteStep(func(tx *store.Tx) error {
 			for _, o := range changed {
-				must(0, tx.Operations().Save(tenant, o, saved[o.ID]))
+				if err := tx.Operations().Save(tenant, o, saved[o.ID]); err != nil {
+					return err
+				}
 			}
 			return nil
 		})))
@@ -47,7 +50,7 @@ func TestRunningTotalsEqualTheSumOfTheWrites(t *testing.T) {
 		for _, window := range []time.Duration{0, time.Minute, 10 * time.Minute} {
 			var want authorize.Total
 			for _, o := range saved {
-				if (authorize.Tally{Scope: "user", Capabilities: []string{"refund"}, Window: window}).Counts(*o, f.now) {
+				if refundsIn(window).Counts(*o, f.now) {
 					if want.Calls++; o.Amount.Currency == "INR" {
 						want.MinorUnits += o.Amount.MinorUnits
 					}
@@ -73,6 +76,7 @@ func BenchmarkTotal(b *testing.B) {
 			defer s.Close()
 			o := operation("o", spec.Confirmed)
 			o.SettledAt = time.Now()
+			must(0, s.KeepCounters(b.Context(), tenant, refunds))
 			must(0, s.Update(b.Context(), func(tx *store.Tx) error { return tx.Operations().Save(tenant, o, nil) }))
 			storetest.Alter(b, options, fmt.Sprintf(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 				INSERT INTO usage (series, settled_at, operation, minor_units, currency)

@@ -40,7 +40,7 @@ type Action struct {
 	// enforced is set under a pin that observes all of its policy. It is the same call, as Enforce would take it.
 	enforced *Action
 
-	key, argsDigest, callKey, operationKey, actionKey string
+	identity
 }
 
 // Prepare checks that the run may make this call, and reads its arguments.
@@ -199,38 +199,6 @@ func refuseUnbound(path pack.Path, want string) *rejection {
 		fix("Correct that argument, and call again.")
 }
 
-// identify computes the keys under which earlier requests and operations are found.
-func (a *Action) identify() *rejection {
-	const maxKey = 256
-	var err error
-	if a.argsDigest, err = canon.Digest(a.args); err != nil {
-		return refuse(CodeArgumentsInvalid, "", "The arguments cannot be read: %v.", err).fix(argumentsFix)
-	}
-	a.callKey = model.Digest("call", a.Run.Owner.Key(), a.tool.ID, a.argsDigest)
-	if !a.tool.IsWrite() {
-		return nil
-	}
-	a.key = a.Call.Key
-	digestWithoutKey := a.argsDigest
-	if path := a.keyPath(a.tool.Capability.Spec.Idempotency.KeyArgument, a.args); path != nil {
-		value, _ := canon.Get(a.args, path)
-		key, ok := subjectID(value)
-		if !ok {
-			return refuseUnbound(pack.Path{Root: pack.RootArgs, Fields: path}, "an idempotency key of up to 256 bytes of plain text")
-		}
-		digestWithoutKey, _ = canon.Digest(without(a.args, path))
-		a.key = key
-	}
-	if len(a.key) > maxKey {
-		return refuse(CodeArgumentsInvalid, "", "The idempotency key is over %d bytes.", maxKey).fix("Use a shorter one.")
-	}
-	a.actionKey, a.operationKey = model.Digest("action", a.tool.ID, digestWithoutKey), a.callKey
-	if a.key != "" {
-		a.operationKey = model.Digest("key", a.tool.ID, a.key)
-	}
-	return nil
-}
-
 // Query says which facts Decide needs.
 func (a *Action) Query() Query {
 	if a.refusal != nil {
@@ -253,7 +221,7 @@ func (a *Action) Query() Query {
 		return query
 	}
 	query.Stops, query.Compensated = a.Run.StopKeys(a.tool.ID), a.Call.Compensates
-	query.ApprovalCall, query.ApprovalAction, query.ApprovalScope = a.callKey, a.approvalAction(), a.approvalScope()
+	query.ApprovalCall, query.ApprovalAction, query.ApprovalScope = a.callKey, a.actionKey, a.approvalScope()
 	if a.tool.IsWrite() {
 		query.Operation, query.Holds = a.operationKey, append(a.subjects.IDs(), a.actionKey)
 		if a.key == "" {

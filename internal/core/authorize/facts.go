@@ -28,6 +28,8 @@ type Request struct {
 	User    *spec.User     `json:"user,omitempty"`
 	Call    Call           `json:"call"`
 	Lookups LookupProgress `json:"lookups,omitzero"`
+	// Salts are in the digests of the call's arguments, so that nobody can test a guess against those once they are erased.
+	Salts PerDigest[string] `json:"salts,omitzero"`
 	// NoObservedLookups is set if no lookup can be made for what is under Observe. The call goes on without.
 	NoObservedLookups bool `json:"no_observed_lookups,omitempty"`
 	// Destination and Timeout come from the Capability's connection.

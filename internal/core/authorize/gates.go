@@ -60,13 +60,14 @@ func (ev *evaluator) checkApprovals() *rejection {
 		return rej
 	}
 	var requests []model.Approval
-	for _, need := range ev.neededGates() {
+	needs := ev.neededGates()
+	for _, need := range needs {
 		gate, rej := findGate(ev.facts.Gates, need.Gate, ev.role(need.Gate))
 		if rej != nil {
 			ev.decision.Gates = []GateOutcome{{Gate: need.Gate, Rule: need.Rule}}
 			return rej
 		}
-		request := ev.request("", ev.decision.ActionDigest, need, gate)
+		request := ev.request("", ev.decision.ActionDigest, need, gate, needs...)
 		state, votes := ev.countVotes(request, gate)
 		outcome := GateOutcome{Gate: need.Gate, Rule: need.Rule, Approval: request.ID, State: state, Votes: votes}
 		if state == model.ApprovalDenied {
@@ -109,8 +110,9 @@ func (ev *evaluator) mayUse(approval model.Approval, gate spec.Gate) bool {
 	return approval.State != model.ApprovalVoid && unused && own && approval.Lasts(gate, ev.Now)
 }
 
-// request finds the request with this digest, or makes one.
-func (ev *evaluator) request(kind model.RequestKind, digest string, need RequiredGate, gate spec.Gate) model.Approval {
+// request finds the request with this digest, or makes one. needs are all the gates that must approve with it.
+func (ev *evaluator) request(kind model.RequestKind, digest string, need RequiredGate, gate spec.Gate, needs ...RequiredGate,
+) model.Approval {
 	for _, approval := range ev.facts.Approvals {
 		if approval.Gate == need.Gate && approval.Digest == digest && ev.mayUse(approval, gate) {
 			return approval
@@ -129,8 +131,8 @@ func (ev *evaluator) request(kind model.RequestKind, digest string, need Require
 	} else if ev.tool.Binding.Executes && ev.Run.Grant == nil {
 		request.Execution = &model.Execution{}
 	}
-	for _, other := range ev.neededGates() {
-		if kind == "" && other.Gate != need.Gate {
+	for _, other := range needs {
+		if other.Gate != need.Gate {
 			request.OtherGates = append(request.OtherGates, other.Gate)
 		}
 	}
@@ -149,7 +151,7 @@ func (a *Action) asRequest() model.Approval {
 		Requester: owner.Requester(), Barred: model.Requesters(a.Run, a.User),
 	}
 	if a.tool != nil {
-		request.Capability, request.Scope, request.Action = a.tool.ID, a.approvalScope(), a.approvalAction()
+		request.Capability, request.Scope, request.Action = a.tool.ID, a.approvalScope(), a.actionKey
 	}
 	if a.since(revisionSafeDefaults) {
 		request.Customer = a.customer(a.pack)

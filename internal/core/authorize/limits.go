@@ -14,8 +14,8 @@ import (
 // Tally selects the writes that one limit adds up. It leaves out the limit's name and version, so that changing them
 // resets no total.
 type Tally struct {
-	// Scope is among the Scopes of the operations that count.
-	Scope        string
+	// Scope is among the Scopes of the operations that count, and Per is the limit's name for that kind of scope.
+	Scope, Per   string
 	Capabilities []string
 	// Window is 0 for no bound. A write that is unsettled counts however old it is.
 	Window time.Duration
@@ -66,7 +66,7 @@ func (a *Action) limits() []spec.Limit {
 }
 
 func (a *Action) tally(limit spec.Limit) Tally {
-	tally := Tally{Scope: a.scope(limit.Per), Capabilities: limit.Capabilities, Window: limit.Window.Or(0)}
+	tally := Tally{Scope: a.scope(limit.Per), Per: limit.Per, Capabilities: limit.Capabilities, Window: limit.Window.Or(0)}
 	if a.amount != nil {
 		tally.Currency = a.amount.Currency
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/canon"
 )
 
 func TestAResultIsStoredOnceAndReadWhole(t *testing.T) {
@@ -23,5 +24,17 @@ func TestAResultIsStoredOnceAndReadWhole(t *testing.T) {
 		if got := bytes.Count(stored, []byte("teapot")) / 100; got != copies {
 			t.Errorf("%.40q is stored %d times, want %d", text, got, copies)
 		}
+	}
+}
+
+func TestAResultThatIsStoredAsTextStillCountsItsValues(t *testing.T) {
+	value := `[` + strings.Repeat(`{"a":1},`, 200_000) + `{}]`
+	content, _ := json.Marshal([]map[string]string{{"type": "text", "text": value}})
+	stored, err := json.Marshal(SettlementPayload{Result: spec.Result{Value: json.RawMessage(value), Content: content}}.ForStorage())
+	if err != nil || len(stored) > len(content)+1000 {
+		t.Fatalf("%d bytes of content take %d: %v", len(content), len(stored), err)
+	}
+	if got, least := DecodedSize(stored), canon.Measure([]byte(value)).Bytes; got < least {
+		t.Errorf("reading it would reserve %d bytes, and its values take %d", got, least)
 	}
 }

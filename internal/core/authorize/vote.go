@@ -149,14 +149,6 @@ func (ev *evaluator) denialReason(denied model.Approval) string {
 	return cmp.Or(vote.Reason, "no reason was given.")
 }
 
-// approvalAction is what a denial refuses: the capability, and the arguments without their idempotency key.
-func (a *Action) approvalAction() string {
-	if a.tool.IsWrite() {
-		return a.actionKey
-	}
-	return model.Digest("action", a.tool.ID, a.argsDigest)
-}
-
 // RecordedAction returns the Action of a request that was stored without one, given the arguments of its call.
 func RecordedAction(pin *pack.Pin, request model.Approval, args []byte) string {
 	a := &Action{Request: Request{Run: &model.Run{}}, tool: pin.Tool(request.Capability)}
@@ -165,5 +157,5 @@ func RecordedAction(pin *pack.Pin, request model.Approval, args []byte) string {
 	if a.tool == nil || a.args == nil || a.identify() != nil || (request.Kind == model.KindOutput && a.tool.IsWrite()) {
 		return ""
 	}
-	return a.approvalAction()
+	return a.actionKey
 }

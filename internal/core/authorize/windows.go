@@ -1,12 +1,14 @@
 package authorize
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/core/model"
+	"github.com/writ-dev/writ/internal/core/pack"
 )
 
 // Counter is one way in which limits add up the writes of a capability.
@@ -40,24 +42,34 @@ type Windows struct {
 	ForEver []Counter
 }
 
-// NewWindows returns those of no pack and no capability.
-func NewWindows() Windows {
-	return Windows{Repeats: defaultRepeatWindow, Limits: map[Counter]time.Duration{}}
-}
-
-// AddCapability widens the windows for a capability.
-func (w *Windows) AddCapability(capability spec.Definition) {
-	w.Repeats = max(w.Repeats, capability.Idempotency.Window.Or(0))
-}
-
-// AddLimits widens the windows for a pack's limits.
-func (w *Windows) AddLimits(limits []spec.Limit) {
-	for _, limit := range limits {
-		for _, capability := range limit.Capabilities {
-			counter, window := Counter{capability, limit.Per}, limit.Window.Or(0)
-			if w.Limits[counter] = max(w.Limits[counter], window); window == 0 && !slices.Contains(w.ForEver, counter) {
-				w.ForEver = append(w.ForEver, counter)
+// NewWindows returns those of some capabilities, and of the limits that may be pinned with them.
+func NewWindows(capabilities []spec.Definition, limits []spec.Limit) Windows {
+	w := Windows{Repeats: defaultRepeatWindow, Limits: map[Counter]time.Duration{}}
+	// A limit may know a capability by its id or by a tool's name. Which name that is depends on the pin.
+	named := map[string][]string{}
+	for _, capability := range capabilities {
+		w.Repeats = max(w.Repeats, capability.Idempotency.Window.Or(0))
+		for _, name := range append(pack.ToolNames(capability), capability.ID) {
+			if !slices.Contains(named[name], capability.ID) {
+				named[name] = append(named[name], capability.ID)
 			}
 		}
 	}
+	for _, limit := range limits {
+		for _, name := range limit.Capabilities {
+			for _, id := range named[name] {
+				w.widen(Counter{id, limit.Per}, limit.Window.Or(0))
+			}
+		}
+	}
+	return w
 }
+
+func (w *Windows) widen(counter Counter, window time.Duration) {
+	if w.Limits[counter] = max(w.Limits[counter], window); window == 0 && !slices.Contains(w.ForEver, counter) {
+		w.ForEver = append(w.ForEver, counter)
+	}
+}
+
+// Counters returns those that the limits use.
+func (w *Windows) Counters() []Counter { return slices.Collect(maps.Keys(w.Limits)) }

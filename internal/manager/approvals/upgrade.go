@@ -27,6 +27,9 @@ func Upgrade(ctx context.Context, db *store.Store, pins *catalog.Service) error 
 				return err
 			}
 			current.Action = cmp.Or(current.Action, action)
+			if err := tx.Approvals().NoteUnsalted(request.Tenant, current.Action); err != nil {
+				return err
+			}
 			return tx.Approvals().Save(request.Tenant, current)
 		})
 	}

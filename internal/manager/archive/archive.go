@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/manager/chain/anchors"
 	"github.com/writ-dev/writ/internal/manager/chain/checkpoint"
 	"github.com/writ-dev/writ/internal/manager/chain/keyring"
@@ -31,6 +32,11 @@ type Bucket interface {
 	Delete(ctx context.Context, prefix string) error
 }
 
+// Versions is what the archive needs of the published packs and capabilities.
+type Versions interface {
+	CountWrites(ctx context.Context, tenant string) (authorize.Windows, error)
+}
+
 // Service is safe for concurrent use, also by several managers.
 type Service struct {
 	DB         *store.Store
@@ -40,6 +46,7 @@ type Service struct {
 	Checkpoint *checkpoint.Guard
 	Graph      *contextgraph.Service
 	Feed       *feed.Service
+	Versions   Versions
 	// Bucket is nil unless one is configured.
 	Bucket Bucket
 	// IndexBytes is how many bytes of fingerprints a tenant keeps in the database before they move to the bucket. 0 is the default.

@@ -5,28 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/writ-dev/writ/api/spec"
-	"github.com/writ-dev/writ/internal/core/authorize"
-	"github.com/writ-dev/writ/internal/core/record"
 	"github.com/writ-dev/writ/internal/store"
 )
 
 // commandTime is the least time for which a repeat of a person's command is known.
 const commandTime = 7 * 24 * time.Hour
-
-// windowsOf covers every version that a tenant has published, since a rollback can bring any of them back.
-func (s *Service) windowsOf(ctx context.Context, tenant string) (authorize.Windows, error) {
-	windows := authorize.NewWindows()
-	err := s.DB.View(ctx, func(tx *store.Tx) error {
-		versions := tx.Versions(tenant)
-		err := store.EachVersion(versions, record.DocumentPack, func(pack struct{ Limits []spec.Limit }) { windows.AddLimits(pack.Limits) })
-		if err != nil {
-			return err
-		}
-		return store.EachVersion(versions, record.DocumentCapability, windows.AddCapability)
-	})
-	return windows, err
-}
 
 // expire removes the rows that belong to no run, once they cannot matter. repeats is the longest window of any tenant.
 func (s *Service) expire(ctx context.Context, age, repeats time.Duration) error {

@@ -74,7 +74,11 @@ type fixture struct {
 
 func newFixture(t testing.TB, edits ...string) *fixture {
 	t.Helper()
-	f := &fixture{Desk: servicestest.New(t, edits...), t: t, dir: t.TempDir()}
+	return withBucket(t, servicestest.New(t, edits...))
+}
+
+func withBucket(t testing.TB, desk *servicestest.Desk) *fixture {
+	f := &fixture{Desk: desk, t: t, dir: t.TempDir()}
 	f.bucket = &hooked{Bucket: must(bucket.Open(t.Context(), "file://"+f.dir))}
 	f.Options.Bucket, f.Archive.Bucket = f.bucket, f.bucket
 	return f

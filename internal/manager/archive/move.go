@@ -33,7 +33,8 @@ func (s *Service) Move(ctx context.Context, age time.Duration) (moved int, failu
 	longestRepeats := age
 	for _, tenant := range tenants {
 		m := &mover{Service: s, tenant: tenant, age: age}
-		if m.windows, err = s.windowsOf(ctx, tenant); err != nil {
+		// What a write counts towards can be found only while it is in the database.
+		if m.windows, err = s.Versions.CountWrites(ctx, tenant); err != nil {
 			return moved, err
 		}
 		if err := errors.Join(m.run(ctx), m.damage, s.sweep(ctx, tenant, nil), s.DB.ExpireWrites(ctx, tenant, m.windows)); err != nil {

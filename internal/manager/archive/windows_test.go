@@ -153,6 +153,15 @@ func TestLimitsCountArchivedWrites(t *testing.T) {
 	})
 }
 
+func TestALimitThatNamesAToolCountsArchivedWrites(t *testing.T) {
+	t.Parallel()
+	shop := servicestest.NewShop(t, "  runs: {}", "  runs: {}\n  limits: [{name: cap, capabilities: [note], per: release, window: 100h, calls: 1}]")
+	f := withBucket(t, shop.Desk)
+	shop.Visit("c1").Do("note", "first", spec.Allow)
+	f.move(1)
+	servicestest.WantCode(t, shop.Visit("c2").Do("note", "second", spec.Refuse), authorize.CodeLimitExceeded)
+}
+
 func TestNothingButKeysStaysOfOldRuns(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

@@ -12,14 +12,18 @@ import (
 
 // BenchmarkCalls times a read and a write in the manager alone, for profiles. make bench measures the whole.
 func BenchmarkCalls(b *testing.B) {
-	for _, clients := range []int{1, 64} {
-		b.Run(strconv.Itoa(clients), func(b *testing.B) {
-			desk := servicestest.New(b, "toolCalls: 40", "toolCalls: 10000")
+	for _, load := range []struct {
+		name    string
+		clients int
+		edits   []string
+	}{{"1", 1, nil}, {"64", 64, nil}, {"limited", 1, servicestest.WithLimit("per: subject.order, calls: 1")}} {
+		b.Run(load.name, func(b *testing.B) {
+			desk := servicestest.New(b, append(load.edits, "toolCalls: 40", "toolCalls: 10000")...)
 			var next atomic.Int64
 			var clientsAtWork sync.WaitGroup
 			b.ReportAllocs()
 			b.ResetTimer()
-			for client := range clients {
+			for client := range load.clients {
 				agent := desk.Open("user-" + strconv.Itoa(client))
 				clientsAtWork.Go(func() {
 					for n := next.Add(1); n <= int64(b.N); n = next.Add(1) {

@@ -28,6 +28,12 @@ type Checkpoint interface {
 	Publish(context.Context) error
 }
 
+// Keys is what calls need of keyring.Keys.
+type Keys interface {
+	SigningID() string
+	Salt(tenant, digest string) string
+}
+
 // Graph finds the decisions that an agent cites as precedents.
 type Graph interface {
 	Get(ctx context.Context, tenant, decision string) (*graph.Summary, error)
@@ -44,7 +50,7 @@ type Options struct {
 	DB         *store.Store
 	Checkpoint Checkpoint
 	Cluster    sessions.Gates
-	Keys       interface{ SigningID() string }
+	Keys       Keys
 	Graph      Graph
 	Catalog    *catalog.Service
 	Sessions   *sessions.Service

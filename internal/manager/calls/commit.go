@@ -55,7 +55,11 @@ func (s *Service) commit(ctx context.Context, a *attempt, in inputs, decided aut
 		// Settling needs none of the evidence, whose content may be large.
 		decided.Facts.Evidence = nil
 		details := &records.CallDetails{Run: run, Decided: decided, Call: step.call}
-		s.claims.Add(claimKey{a.Tenant, a.id}, openClaim{details, base.WithoutPayload()})
+		// A read's result is loaded as evidence, which should not take its claim too.
+		if !decided.Decision.Write {
+			base = base.WithoutPayload()
+		}
+		s.claims.Add(claimKey{a.Tenant, a.id}, openClaim{details, base})
 	}
 	return nil
 }
@@ -102,6 +106,7 @@ type decisionStep struct {
 	// claimed is the call that another copy of this attempt has claimed meanwhile, if any.
 	claimed          store.Call
 	pendingApprovals int
+	unsalted         authorize.PerDigest[bool]
 	// inherited is the progress that the call was decided from, with the exposure that the run inherits now.
 	inherited model.Progress
 }
@@ -125,6 +130,7 @@ func (s *decisionStep) Read(r store.Reader) {
 		r.Attempt(a.Tenant, a.id, &s.claimed)
 	}
 	r.Facts(&s.run, query, now, &s.facts)
+	r.Unsalted(a.Tenant, s.inputs.plain, &s.unsalted)
 	s.count.Read(r)
 	if slices.ContainsFunc(s.changes.Approvals, func(approval model.Approval) bool { return approval.Decision == s.decided.Decision.ID }) {
 		r.PendingApprovals(a.Tenant, now, &s.pendingApprovals)
@@ -165,7 +171,8 @@ func (s *decisionStep) inputsHold(now time.Time) bool {
 	early := now.Sub(s.decided.Request.Now)
 	wrongTime := !s.inputs.cachedAt.IsZero() && (early < 0 || early > time.Since(s.inputs.cachedAt)+time.Second)
 	return s.run.Head == before.Head && s.run.Progress.Waiting == before.Progress.Waiting && s.claimed.ID == "" && !wrongTime &&
-		s.inherited.Exposure() == before.Progress.Exposure() && s.inputs.action.Unchanged(assumed, s.facts)
+		s.inherited.Exposure() == before.Progress.Exposure() && s.unsalted == s.inputs.unsalted &&
+		s.inputs.action.Unchanged(assumed, s.facts)
 }
 
 // shown is what the call exposes before it settles: its taint, and the stored result of an earlier call.

@@ -16,6 +16,9 @@ type inputs struct {
 	query  authorize.Query
 	// stored are the facts as the ledger gave them, and facts as the decision uses them.
 	stored, facts authorize.Facts
+	// plain are the call's digests without salts, and unsalted says which of them stay so.
+	plain    authorize.PerDigest[string]
+	unsalted authorize.PerDigest[bool]
 	// cachedAt is when they were taken from the cache. It is zero if they came from the database.
 	cachedAt time.Time
 }
@@ -25,10 +28,22 @@ func (a *attempt) prepare(now time.Time) inputs {
 	request.Call, request.Authority, request.Lookups = a.call, a.authority, a.lookups
 	request.NoObservedLookups = a.noObservedLookups
 	request.Destination, request.Timeout = a.connection.URL, a.connection.CallTimeout()
-	return inputs{action: authorize.Prepare(a.Pin, request)}
+	action := authorize.Prepare(a.Pin, request)
+	return inputs{action: action, plain: action.Digests()}
 }
 
-// readCached takes the inputs from the run cache. Most calls need no more.
+func (s *Service) addSalts(tenant string, in *inputs) {
+	var salts authorize.PerDigest[string]
+	if !in.unsalted.Action {
+		salts.Action = s.Keys.Salt(tenant, in.plain.Action)
+	}
+	if !in.unsalted.Call {
+		salts.Call = s.Keys.Salt(tenant, in.plain.Call)
+	}
+	in.action.AddSalts(salts)
+}
+
+// readCached takes the inputs from the run cache, but for the totals of limits. Most calls need no more.
 func (s *Service) readCached(ctx context.Context, a *attempt) (in inputs, ok bool) {
 	run, _ := s.Cache.Get(a.Tenant, a.Run.ID)
 	if run == nil || a.waited || s.Limiter.CheckCalls(run.Progress) != nil {
@@ -38,10 +53,14 @@ func (s *Service) readCached(ctx context.Context, a *attempt) (in inputs, ok boo
 	in = a.prepare(s.DB.EstimateNow())
 	in.cachedAt = time.Now()
 	err := s.readFacts(ctx, a, &in, func(query authorize.Query) (authorize.Facts, error) {
-		if facts, ok := s.Cache.Facts(run, query); ok {
+		facts, ok := s.Cache.Facts(run, query)
+		if !ok {
+			return facts, store.ErrNotFound
+		} else if len(query.Tallies) == 0 {
 			return facts, nil
 		}
-		return authorize.Facts{}, store.ErrNotFound
+		err := s.DB.Peek(ctx, func(r store.Reader) { r.Totals(run.Tenant, query.Tallies, in.action.Now, &facts.Totals) })
+		return facts, err
 	}, func(seq int64, into any) error {
 		return s.DB.View(ctx, func(tx *store.Tx) error { return tx.Payloads().Decode(run.Tenant, run.ID, seq, into) })
 	})
@@ -71,6 +90,9 @@ func (s *Service) readStored(ctx context.Context, a *attempt) (in inputs, claime
 			return err
 		}
 		in = a.prepare(tx.Now)
+		if err := tx.Read(func(r store.Reader) { r.Unsalted(a.Tenant, in.plain, &in.unsalted) }); err != nil {
+			return err
+		}
 		facts := func(query authorize.Query) (authorize.Facts, error) { return tx.Runs().Facts(a.Run, query) }
 		return s.readFacts(ctx, a, &in, facts, tx.Payloads().Of(a.Run))
 	})
@@ -85,6 +107,7 @@ func (s *Service) readStored(ctx context.Context, a *attempt) (in inputs, claime
 func (s *Service) readFacts(ctx context.Context, a *attempt, in *inputs,
 	facts func(authorize.Query) (authorize.Facts, error), payload func(int64, any) error,
 ) error {
+	s.addSalts(a.Tenant, in)
 	payload = s.Limiter.LimitEvidence(payload)
 	err := in.action.Consult(func(query authorize.Query) (authorize.Facts, error) {
 		found, err := facts(query)

@@ -1,6 +1,8 @@
 package calls_test
 
 import (
+	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -97,4 +99,39 @@ func TestANamespacesFirstLimitCountsEarlierWrites(t *testing.T) {
 	desk.Serve(packtest.Pin(t, append(servicestest.WithLimit("per: user, amount: {INR: 1000}"), "pack_version: 1.0.0", "pack_version: 1.1.0")...))
 	servicestest.WantCode(t, desk.Pay("u1", "o2", 201, "b", spec.Refuse), authorize.CodeLimitExceeded)
 	desk.Pay("u1", "o2", 200, "c", spec.Allow)
+}
+
+func TestANewLimitCountsTheWritesThatSettleMeanwhile(t *testing.T) {
+	t.Parallel()
+	const agents, writes = 8, 12
+	desk := servicestest.New(t)
+	var paying sync.WaitGroup
+	progress := make(chan struct{}, agents*writes)
+	for a := range agents {
+		agent := desk.Open(fmt.Sprint("u", a))
+		paying.Go(func() {
+			for n := range writes {
+				order := fmt.Sprint("o", a, "-", n)
+				must(agent.Try(agent.Request("orders.get", `{"order":"`+order+`"}`), servicestest.Answered(servicestest.SameOrder)))
+				must(agent.Try(agent.Request("money.refund", servicestest.RefundArgs(order, 10, order)), servicestest.Answered(`{}`)))
+				progress <- struct{}{}
+			}
+		})
+	}
+	// Another replica publishes the limits, so its transactions share no queue with the settlements.
+	other := servicestest.Open(t, desk.Options)
+	for _, per := range []string{"user", "subject.order", "release", "subject.customer"} {
+		for range writes {
+			<-progress
+		}
+		must(0, other.DB.KeepCounters(t.Context(), desk.Gateway.Tenant, authorize.Counter{Capability: "money.refund", Per: per}))
+	}
+	paying.Wait()
+	// This checks that every write has its row under each of them.
+	must(desk.Verifier.All(t.Context()))
+
+	limit := servicestest.WithLimit(fmt.Sprint("per: release, calls: ", agents*writes+1))
+	desk.Serve(packtest.Pin(t, append(limit, "pack_version: 1.0.0", "pack_version: 1.1.0")...))
+	desk.Pay("u1", "last", 10, "last", spec.Allow)
+	servicestest.WantCode(t, desk.Pay("u1", "over", 10, "over", spec.Refuse), authorize.CodeLimitExceeded)
 }

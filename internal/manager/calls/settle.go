@@ -180,6 +180,7 @@ func (s *settleStep) Read(r store.Reader) {
 	r.Facts(call.Run, authorize.AuthorityQuery(&call.Run.Run, call.Capability()), time.Time{}, &s.authority)
 	if id := call.Decided.Decision.Operation; id != "" {
 		r.Operation(call.Tenant, id, &s.settled.State.Operation)
+		r.Counters(call.Tenant)
 	}
 }
 
@@ -200,7 +201,12 @@ func (s *settleStep) Write(tx *store.Tx) error {
 	state.Revoked = cmp.Or(s.given.revoked, authorize.CheckAuthority(&run.Run, "", s.authority))
 	s.settled.Settlement, s.changes = s.observation.Settle(*state)
 	body := authorize.Record(s.pin, call.Decided, &s.settled)
-	content, err := store.NewContentLike(s.given.base, record.KindSettle, body, s.settled.ForStorage())
+	base := s.given.base
+	if run.Head != call.Run.Head {
+		// An entry since the claim may have erased its payload.
+		base = base.WithoutPayload()
+	}
+	content, err := store.NewContentLike(base, record.KindSettle, body, s.settled.ForStorage())
 	if err != nil {
 		return err
 	}

@@ -10,30 +10,77 @@ import (
 	"testing"
 
 	"github.com/writ-dev/writ/api/spec"
+	"github.com/writ-dev/writ/internal/core/pack/packtest"
 	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 	"github.com/writ-dev/writ/internal/store/storetest"
 )
 
-// growth returns the bytes by which each of some calls makes the database grow, once they are anchored and in the graph.
-func growth(t testing.TB, desk *servicestest.Desk, calls int, call func(n int)) (each int64, byTable string) {
-	measure := func() map[string]int64 {
+// tableBytes are the bytes of each table, with its indexes.
+type tableBytes map[string]int64
+
+func (t tableBytes) minus(other tableBytes) tableBytes {
+	for table := range t {
+		t[table] -= other[table]
+	}
+	return t
+}
+
+// each divides the bytes among some calls.
+func (t tableBytes) each(calls int) (each int64, byTable string) {
+	for _, table := range slices.Sorted(maps.Keys(t)) {
+		if bytes := t[table] / int64(calls); bytes != 0 {
+			each, byTable = each+bytes, fmt.Sprintf("%s %s=%d", byTable, table, bytes)
+		}
+	}
+	return each, byTable
+}
+
+// newLedger returns a desk with room for long runs. Some rows hold the tenant, so that is as long as a real UID.
+func newLedger(t testing.TB, edits ...string) *servicestest.Desk {
+	edits = append(edits, "toolCalls: 40", "toolCalls: 10000")
+	desk := servicestest.New(t, edits...)
+	desk.Gateway.Tenant = "0f8b7c1e-52d3-4a96-b1c7-9e64d2a3f508"
+	desk.Cluster.Workload = desk.Gateway.Workload
+	desk.Serve(packtest.Pin(t, edits...))
+	return desk
+}
+
+// growth returns the bytes by which some calls make a ledger grow, once they are anchored and in the graph.
+// A tenth as many go first, since the tables that hold a row only for a moment grow once.
+func growth(t testing.TB, desk *servicestest.Desk, calls int, prepare func(*servicestest.Desk) func(n int)) tableBytes {
+	measure := func() tableBytes {
 		must(0, desk.Anchors.Extend(t.Context()))
 		must(0, desk.Graph.Project(t.Context()))
 		return storetest.Sizes(t, desk.Options.Options)
 	}
-	before := measure()
-	for n := range calls {
-		if call(n); n%100 == 99 {
-			measure()
+	call := prepare(desk)
+	play := func(from, until int) tableBytes {
+		for n := from; n < until; n++ {
+			if call(n); n%100 == 99 {
+				measure()
+			}
+		}
+		return measure()
+	}
+	before := play(0, calls/10)
+	return play(calls/10, calls/10+calls).minus(before)
+}
+
+// handleOrders has several runs take turns, each with a user of its own. A turn looks an order up, and may refund it.
+func handleOrders(perRun int, refund bool) func(*servicestest.Desk) func(int) {
+	return func(desk *servicestest.Desk) func(int) {
+		var agents [20]*servicestest.Agent
+		return func(n int) {
+			slot, order := n%len(agents), fmt.Sprint("order-", n)
+			if n/len(agents)%perRun == 0 {
+				agents[slot] = desk.Open(fmt.Sprint("user-", n))
+			}
+			found := fmt.Sprintf(`{"customer":"c1","total":%d,"item":"teapot %d"}`, 9000+n, n)
+			if agents[slot].Call("orders.get", `{"order":"`+order+`"}`, found, spec.Allow); refund {
+				agents[slot].Refund(order, 100+n, fmt.Sprint("key-", n), spec.Allow)
+			}
 		}
 	}
-	after := measure()
-	for _, table := range slices.Sorted(maps.Keys(after)) {
-		if grown := (after[table] - before[table]) / int64(calls); grown > 0 {
-			each, byTable = each+grown, fmt.Sprintf("%s %s=%d", byTable, table, grown)
-		}
-	}
-	return each, byTable
 }
 
 // orderList is a result of 200 KB from an MCP tool, whose every record has values of its own.
@@ -54,28 +101,24 @@ func orderList(random *rand.Rand) spec.Result {
 func BenchmarkStorage(b *testing.B) {
 	const calls = 2000
 	random := rand.New(rand.NewPCG(1, 2))
+	report := func(b *testing.B, calls int, grown tableBytes) {
+		each, byTable := grown.each(calls)
+		b.ReportMetric(float64(each), "stored-B/call")
+		b.Log(byTable)
+	}
 	run := func(name string, calls int, prepare func(*servicestest.Desk) func(int)) {
+		b.Run(name, func(b *testing.B) { report(b, calls, growth(b, newLedger(b), calls, prepare)) })
+	}
+	// A write needs a read before it, so it takes what the two take beyond the read alone.
+	write := func(name string, perRun int, edits ...string) {
 		b.Run(name, func(b *testing.B) {
-			desk := servicestest.New(b, "toolCalls: 40", "toolCalls: 10000")
-			each, byTable := growth(b, desk, calls, prepare(desk))
-			b.ReportMetric(float64(each), "stored-B/call")
-			b.Log(byTable)
+			both := growth(b, newLedger(b, edits...), calls, handleOrders(perRun, true))
+			report(b, calls, both.minus(growth(b, newLedger(b, edits...), calls, handleOrders(perRun, false))))
 		})
 	}
-	for _, perRun := range []int{1, 10} {
-		run(fmt.Sprint("writes-a-run=", perRun), calls, func(desk *servicestest.Desk) func(int) {
-			agents := make([]*servicestest.Agent, calls/perRun)
-			for n := range calls {
-				if n%perRun == 0 {
-					agents[n/perRun] = desk.Open(fmt.Sprint("user-", n))
-				}
-				agents[n/perRun].Look(fmt.Sprint("order-", n))
-			}
-			return func(n int) {
-				agents[n/perRun].Refund(fmt.Sprint("order-", n), 100+n, fmt.Sprint("key-", n), spec.Allow)
-			}
-		})
-	}
+	write("write", 10)
+	write("write-under-a-limit", 10, servicestest.WithLimit("per: user, calls: 100")...)
+	write("only-write", 1)
 	run("list", 200, func(desk *servicestest.Desk) func(int) {
 		agent := desk.Open("u1")
 		return func(n int) {
@@ -102,9 +145,10 @@ func repeatLargeNote(desk *servicestest.Desk) func(int) {
 
 func TestARepeatDoesNotStoreItsArgumentsAgain(t *testing.T) {
 	t.Parallel()
-	desk := servicestest.New(t)
+	const calls = 20
+	desk := newLedger(t)
 	// The arguments take 25,000 bytes compressed. With so few calls, whole pages make the figure rough.
-	if each, byTable := growth(t, desk, 20, repeatLargeNote(desk)); each > 5000 {
+	if each, byTable := growth(t, desk, calls, repeatLargeNote).each(calls); each > 5000 {
 		t.Errorf("a repeat takes %d bytes:%s", each, byTable)
 	}
 	desk.ReplayAll()

@@ -48,9 +48,14 @@ func New(db *store.Store) *Service {
 // PublishPack publishes a pack's version. Publishing the same content again does nothing.
 func (s *Service) PublishPack(ctx context.Context, tenant string, p *pack.Pack) error {
 	defer s.names.Forget()
-	return s.db.Update(ctx, func(tx *store.Tx) error {
+	err := s.db.Update(ctx, func(tx *store.Tx) error {
 		return publish(tx.Versions(tenant), record.DocumentPack, p.Version, p.Spec, nil)
 	})
+	if err == nil && len(p.Spec.Limits) > 0 {
+		// Otherwise the first call under a new limit would wait while the earlier writes are counted.
+		_, err = s.CountWrites(ctx, tenant)
+	}
+	return err
 }
 
 // PublishCapability publishes a capability's version, and updates its connection.

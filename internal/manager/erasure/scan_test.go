@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -140,6 +141,30 @@ func TestNoTableHoldsPersonalDataAfterAnErasure(t *testing.T) {
 			})
 			servicestest.WantRefusal(t, err, model.CodePayloadErased)
 		})
+	}
+}
+
+// Whoever holds a copy of the database could make the same call in a ledger of their own, and look for its digests.
+func TestErasedArgumentsCannotBeGuessedFromTheirDigests(t *testing.T) {
+	t.Parallel()
+	digest := regexp.MustCompile(`[0-9a-f]{32,}`)
+	leftBy := func(text string) map[string]string {
+		desk, left := servicestest.New(t), map[string]string{}
+		desk.Open("u1").Note(text, spec.Allow)
+		desk.EraseSubject("order:o1")
+		storetest.EachValue(t, desk.Options.Options, func(table, column, value string) {
+			for _, part := range append(digest.FindAllString(value, -1), value) {
+				left[part] = table + "." + column
+			}
+		})
+		return left
+	}
+	rightGuess, wrongGuess := leftBy("born in 1984"), leftBy("born in 1985")
+	for part, place := range leftBy("born in 1984") {
+		// Shorter values, such as times and counts, can be equal by chance.
+		if len(part) >= 16 && rightGuess[part] != "" && wrongGuess[part] == "" {
+			t.Errorf("%s confirms the guess, with %q", place, part)
+		}
 	}
 }
 

@@ -84,10 +84,25 @@ func OpenLedger(ctx context.Context, options LedgerOptions) (_ *Ledger, err erro
 	}
 	l.Archive = &archive.Service{
 		DB: db, Keys: l.Keys, Anchors: l.Anchors, Verifier: l.Verifier, Checkpoint: l.Checkpoint, Graph: l.Graph, Feed: l.Feed,
-		Bucket: options.Bucket,
+		Versions: l.Catalog, Bucket: options.Bucket,
 	}
 	l.Anchors.Archive, l.Verifier.Archive = l.Archive, l.Archive
 	db.RestoreWith(l.Archive)
 	l.Tenants = tenants.New(db, l.Keys, l.Checkpoint)
+	if err := l.countWrites(ctx); err != nil {
+		return nil, fmt.Errorf("counting the writes in the ledger %s towards limits: %w", options.Options, errors.Join(err, db.Close()))
+	}
 	return l, nil
+}
+
+// countWrites finishes an upgrade. Otherwise the first calls under each limit would wait for it.
+func (l *Ledger) countWrites(ctx context.Context) error {
+	if !l.DB.Migrated() {
+		return nil
+	}
+	all, err := l.Verifier.Tenants(ctx)
+	for i := 0; err == nil && i < len(all); i++ {
+		_, err = l.Catalog.CountWrites(ctx, all[i])
+	}
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/writ-dev/writ/internal/manager/approvals"
 	"github.com/writ-dev/writ/internal/manager/services/servicestest"
 	"github.com/writ-dev/writ/internal/store"
+	"github.com/writ-dev/writ/internal/store/storetest"
 )
 
 func TestAStoredReleasesDenialsLastAWeekUnderAnyKey(t *testing.T) {
@@ -25,6 +26,16 @@ func TestAStoredReleasesDenialsLastAWeekUnderAnyKey(t *testing.T) {
 		Tenant: desk.Gateway.Tenant, Approval: names.Denied, Vote: model.Vote{User: "lead", Groups: []string{"finance"}, Reason: "it came back"},
 	}))
 	returning(desk, "denied").Refund("denied", 4200, "denied", spec.Pending)
+}
+
+// The upgrade knows the call of an expired request, and not its action.
+func TestADenialOfAStoredReleasesExpiredCallCoversItsAction(t *testing.T) {
+	t.Parallel()
+	desk, _ := upgraded(t, func(options store.Options) { storetest.Alter(t, options, `UPDATE approvals SET expires_at = 1`) })
+	desk.Clock.Advance(30 * 24 * time.Hour)
+	asked := returning(desk, "pending").Refund("pending", 4200, "pending", spec.Pending)
+	must(desk.Vote(asked.Approvals[0], "lead", false))
+	servicestest.WantCode(t, returning(desk, "pending").Refund("pending", 4200, "another key", spec.Refuse), authorize.CodeApprovalDenied)
 }
 
 func TestAStoredReleasesRequestsAreListedByAnswer(t *testing.T) {

@@ -101,12 +101,13 @@ func (c *RunCache) Forget(tenant, id string) {
 	c.runs.Remove(runKey{tenant, id})
 }
 
-// Facts answers a query as if nothing but the run's own calls had happened. ok is false if the cache cannot tell.
+// Facts answers a query, but for its Tallies, as if nothing but the run's own calls had happened.
+// ok is false if the cache cannot tell.
 func (c *RunCache) Facts(run *store.Run, query authorize.Query) (facts authorize.Facts, ok bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	cached, ok := c.runs.Get(runKey{run.Tenant, run.ID})
-	needsOtherRuns := len(query.Tallies) > 0 || query.Compensated != "" || query.Cited != "" || (ok && cached.asked[query.ApprovalScope])
+	needsOtherRuns := query.Compensated != "" || query.Cited != "" || (ok && cached.asked[query.ApprovalScope])
 	if !ok || cached.evidence == nil || cached.run.Head != run.Head || needsOtherRuns {
 		return facts, false
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/pem"
@@ -109,16 +110,24 @@ func (k *Keys) Sign(purpose record.Purpose, document any) (record.Signed, error)
 // Alias is a keyed digest of a name, whatever its case. Without the keys, nobody can test a guess against it.
 // It keeps to the first encryption key, since stored digests could not be made again: their names are gone.
 func (k *Keys) Alias(tenant, name string) string {
+	return hex.EncodeToString(k.mac("writ.alias.v1 " + tenant + " " + strings.ToLower(name)))
+}
+
+// Salt returns the salt for a digest of a call's arguments, given that digest without one. Like Alias, it keeps to the first key.
+func (k *Keys) Salt(tenant, digest string) string {
+	const size = 15
+	return base64.StdEncoding.EncodeToString(k.mac("writ.salt.v1 " + tenant + " " + digest)[:size])
+}
+
+func (k *Keys) mac(text string) []byte {
 	mac := hmac.New(sha256.New, k.data[EncryptionKeyName])
-	mac.Write([]byte("writ.alias.v1 " + tenant + " " + strings.ToLower(name)))
-	return hex.EncodeToString(mac.Sum(nil))
+	mac.Write([]byte(text))
+	return mac.Sum(nil)
 }
 
 // Hash is a keyed hash of a name, which nobody without the keys can predict. It outlasts a rotation of the signing key.
 func (k *Keys) Hash(name string) uint64 {
-	mac := hmac.New(sha256.New, k.data[EncryptionKeyName])
-	mac.Write([]byte("writ.hash.v1 " + name))
-	return binary.BigEndian.Uint64(mac.Sum(nil))
+	return binary.BigEndian.Uint64(k.mac("writ.hash.v1 " + name))
 }
 
 func random(size int) []byte {

@@ -106,8 +106,8 @@ func (t *template) copyAt(at time.Time) (*runCopy, error) {
 	return c, json.Unmarshal(t.rows.fill(values), &c.runRows)
 }
 
-func (*runCopy) Read(store.Reader) {}
-func (*runCopy) Durable() bool     { return false }
+func (c *runCopy) Read(r store.Reader) { r.Counters(c.Run.Tenant) }
+func (*runCopy) Durable() bool         { return false }
 
 func (c *runCopy) Write(tx *store.Tx) (err error) {
 	run, calls := c.Run, map[int64]store.Call{}
