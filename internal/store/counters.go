@@ -158,7 +158,8 @@ func (tx *Tx) fillCounters(tenant string) error {
 	// A page takes all the operations that share the time of its last.
 	const ofTenant = ` FROM operations WHERE tenant_key = $1 AND created_at < $2`
 	from := int64(filled)
-	err = tx.get(`SELECT created_at`+ofTenant+` ORDER BY created_at DESC LIMIT 1 OFFSET $3`, args{shortKey(tenant), until, rowsPerMove}, &from)
+	err = tx.get(`SELECT created_at`+ofTenant+` ORDER BY created_at DESC LIMIT 1 OFFSET $3`,
+		args{shortKey(tenant), until, rowsPerMove}, &from)
 	if IgnoreNotFound(err) != nil {
 		return err
 	}

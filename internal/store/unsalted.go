@@ -59,8 +59,8 @@ func (tx *Tx) listUnsaltedOperations(after []byte) (last []byte, _ error) {
 		id, foundBy, data []byte
 		tenant            string
 	}
-	page, err := all(tx, `SELECT id, found_by, data, tenant FROM operations WHERE id > $1 ORDER BY id LIMIT $2`, args{after, 8 * rowsPerMove},
-		func(o *stored) []any { return []any{&o.id, &o.foundBy, &o.data, &o.tenant} })
+	page, err := all(tx, `SELECT id, found_by, data, tenant FROM operations WHERE id > $1 ORDER BY id LIMIT $2`,
+		args{after, 8 * rowsPerMove}, func(o *stored) []any { return []any{&o.id, &o.foundBy, &o.data, &o.tenant} })
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,9 @@ func (s *Service) CountWrites(ctx context.Context, tenant string) (authorize.Win
 
 func readWindows(versions store.Versions) (authorize.Windows, error) {
 	var limits []spec.Limit
-	ofPacks := store.EachVersion(versions, record.DocumentPack, func(p struct{ Limits []spec.Limit }) { limits = append(limits, p.Limits...) })
+	ofPacks := store.EachVersion(versions, record.DocumentPack, func(p struct{ Limits []spec.Limit }) {
+		limits = append(limits, p.Limits...)
+	})
 	var capabilities []spec.Definition
 	ofCapabilities := store.EachVersion(versions, record.DocumentCapability, func(d spec.Definition) {
 		// The schemas are most of a definition, and are not needed.
