@@ -83,15 +83,16 @@ func (r *rig) startTargets(ctx context.Context, names []string, refund *harness.
 }
 
 func (f *findings) compareCalls(database string) {
-	rival, latency, rate := floor, 1.5, 1.0
+	const latency, rate = 1.2, 1.5
+	rival := floor
 	if database == postgres {
-		rival, latency, rate = diy, 1.75, 0.75
+		rival = diy
 	}
 	f.latencyRatio(database+"_write_p50", write, writ, floor, latency)
 	if ours, theirs := f.find(writ, write, manyClients), f.find(rival, write, manyClients); ours != nil && theirs != nil {
 		f.Ratios = append(f.Ratios, atLeast(database+"_write_rate", ours.Rate/theirs.Rate, rate))
 	}
-	f.latencyRatio(database+"_read_p50", read, writ, floor, 1.5)
+	f.latencyRatio(database+"_read_p50", read, writ, floor, latency)
 	f.latencyRatio(database+"_mcp_write_p50", write, writMCP, writ, 1.25)
 	f.latencyRatio(database+"_mcp_read_p50", read, writMCP, writ, 1.25)
 }

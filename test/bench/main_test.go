@@ -33,15 +33,15 @@ func TestARowHoldsTheMediansOfItsRounds(t *testing.T) {
 
 func TestRatiosAreAgainstTheRightRival(t *testing.T) {
 	rows := []row{
-		{Target: writ, Kind: write, Clients: 1, speed: speed{P50: 3.25}},
+		{Target: writ, Kind: write, Clients: 1, speed: speed{P50: 2.25}},
 		{Target: floor, Kind: write, Clients: 1, speed: speed{P50: 2}},
-		{Target: writ, Kind: write, Clients: manyClients, speed: speed{Rate: 800}},
-		{Target: floor, Kind: write, Clients: manyClients, speed: speed{Rate: 1600}},
+		{Target: writ, Kind: write, Clients: manyClients, speed: speed{Rate: 1600}},
+		{Target: floor, Kind: write, Clients: manyClients, speed: speed{Rate: 3200}},
 		{Target: diy, Kind: write, Clients: manyClients, speed: speed{Rate: 1000}},
 	}
 	for database, want := range map[string][]string{
-		sqlite:   {"sqlite_write_p50 1.625 at most 1.5\tMISSED", "sqlite_write_rate 0.5 at least 1\tMISSED"},
-		postgres: {"postgres_write_p50 1.625 at most 1.75\tmet", "postgres_write_rate 0.8 at least 0.75\tmet"},
+		sqlite:   {"sqlite_write_p50 1.125 at most 1.2\tmet", "sqlite_write_rate 0.5 at least 1.5\tMISSED"},
+		postgres: {"postgres_write_p50 1.125 at most 1.2\tmet", "postgres_write_rate 1.6 at least 1.5\tmet"},
 	} {
 		found := findings{Rows: rows}
 		found.compareCalls(database)
