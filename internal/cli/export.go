@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/spf13/cobra"
 
 	"github.com/writ-dev/writ/internal/audit"
@@ -174,11 +173,8 @@ func describeTampering(err error) error {
 
 func (t *trail) writeAs(format string, to io.Writer) error {
 	if format == formatPack {
-		compressed, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // It fails only for an invalid level.
-		if _, err := io.Copy(compressed, t); err != nil {
-			return err
-		}
-		return compressed.Close()
+		_, err := io.Copy(to, t)
+		return err
 	}
 	reader, err := t.reader()
 	if err != nil {

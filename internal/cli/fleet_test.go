@@ -85,7 +85,7 @@ func trailPage(namespace string, r *http.Request) ledgerv1.TrailPage {
 	case asked.Run != "" && (asked.Run != "run-1" || namespace != "shop"):
 		return ledgerv1.TrailPage{}
 	}
-	return ledgerv1.TrailPage{Data: []byte(namespace), Runs: 1, Records: 3, Entries: 7}
+	return ledgerv1.TrailPage{GzipData: []byte(namespace), Runs: 1, Records: 3, Entries: 7}
 }
 
 // startFleet returns a function that runs a command with -A. Its first result has single spaces between columns.

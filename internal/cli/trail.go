@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -104,7 +105,7 @@ func recordsAndRuns(counts audit.Counts) string {
 	return count(int(counts.Records), "record") + " of " + count(int(counts.Runs), "run")
 }
 
-// trail reads the lines of a pack from the cluster, a page at a time.
+// trail reads the file of a pack from the cluster, a page at a time.
 type trail struct {
 	ctx      context.Context
 	cluster  *cluster
@@ -113,7 +114,7 @@ type trail struct {
 	// next waits for the next page, which is fetched while the one before it is read.
 	next func() (ledgerv1.TrailPage, error)
 
-	lines     bytes.Reader
+	page      bytes.Reader
 	counts    audit.Counts
 	recovered time.Time
 	ended     bool
@@ -129,11 +130,12 @@ func (c *cluster) openTrail(ctx context.Context, action client.TrailAction, filt
 
 func (t *trail) prepare(request ledgerv1.TrailRequest) {
 	api := t.cluster.api
+	request.Gzip = true
 	t.next = sync.OnceValues(func() (ledgerv1.TrailPage, error) { return t.action.Post(t.ctx, api, api.Namespace, request) })
 }
 
 func (t *trail) Read(into []byte) (int, error) {
-	for t.lines.Len() == 0 {
+	for t.page.Len() == 0 {
 		if t.ended {
 			return 0, io.EOF
 		}
@@ -141,7 +143,7 @@ func (t *trail) Read(into []byte) (int, error) {
 			return 0, err
 		}
 	}
-	return t.lines.Read(into)
+	return t.page.Read(into)
 }
 
 func (t *trail) nextPage() error {
@@ -152,7 +154,10 @@ func (t *trail) nextPage() error {
 	if page.Problem != "" {
 		return &record.TamperError{Problem: page.Problem}
 	}
-	t.lines.Reset(page.Data)
+	if len(page.Data) > 0 {
+		return errors.New("the manager is of an earlier release than this plugin; use the plugin of its release, or upgrade it")
+	}
+	t.page.Reset(page.GzipData)
 	t.counts = audit.Counts{Runs: page.Runs, Entries: page.Entries, Records: page.Records, Erased: page.Erased}
 	if t.recovered, t.ended = page.Recovered.Time, page.Continue == nil; !t.ended {
 		t.prepare(ledgerv1.TrailRequest{Continue: page.Continue})
@@ -164,7 +169,11 @@ func (t *trail) nextPage() error {
 
 // reader trusts the keys in the stream. They come from the manager, like every other reply.
 func (t *trail) reader() (*audit.Reader, error) {
-	reader, err := audit.NewReader(t, nil)
+	var reader *audit.Reader
+	lines, err := gzip.NewReader(t)
+	if err == nil {
+		reader, err = audit.NewReader(lines, nil)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the records of %s: %w", t.cluster.api.Namespace, err)
 	}

@@ -24,7 +24,7 @@ func TestALongJobShowsProgressOnStandardError(t *testing.T) {
 func TestAnInterruptedExportLeavesNoFile(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), "continue") {
-			_, _ = io.WriteString(w, `{"data":"e30K","continue":"AA=="}`)
+			_, _ = io.WriteString(w, `{"gzipData":"e30K","continue":"AA=="}`)
 			return
 		}
 		self, _ := os.FindProcess(os.Getpid())
@@ -36,6 +36,17 @@ func TestAnInterruptedExportLeavesNoFile(t *testing.T) {
 	dir := t.TempDir()
 	_, _, err := runInCluster(t, "export "+filepath.Join(dir, "pack.gz")+" --server "+server.URL, "")
 	if left, _ := os.ReadDir(dir); len(left) > 0 || err == nil || !strings.Contains(err.Error(), "interrupted") {
+		t.Errorf("got %v, and the files %v", err, left)
+	}
+}
+
+func TestAnExportWritesNoFileFromPagesThatAreNotCompressed(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"data":"e30K"}`) }))
+	defer server.Close()
+	t.Setenv("KUBECONFIG", "none")
+	dir := t.TempDir()
+	_, _, err := runInCluster(t, "export "+filepath.Join(dir, "pack.gz")+" --server "+server.URL, "")
+	if left, _ := os.ReadDir(dir); len(left) > 0 || err == nil || !strings.Contains(err.Error(), "earlier release") {
 		t.Errorf("got %v, and the files %v", err, left)
 	}
 }

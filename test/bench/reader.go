@@ -138,9 +138,10 @@ func (r *reader) requests() []query {
 			return err
 		}},
 		{name: "export-one-run", do: func(ctx context.Context, sample int) error {
-			page, err := client.ExportPayloads.Post(ctx, r.api, readbackNamespace, ledgerv1.TrailRequest{Run: r.refund(sample).Spec.Run})
+			first := ledgerv1.TrailRequest{Run: r.refund(sample).Spec.Run, Gzip: true}
+			page, err := client.ExportPayloads.Post(ctx, r.api, readbackNamespace, first)
 			for err == nil && page.Continue != nil {
-				page, err = client.ExportPayloads.Post(ctx, r.api, readbackNamespace, ledgerv1.TrailRequest{Continue: page.Continue})
+				page, err = client.ExportPayloads.Post(ctx, r.api, readbackNamespace, ledgerv1.TrailRequest{Continue: page.Continue, Gzip: true})
 			}
 			if err == nil && page.Runs != 1 {
 				err = fmt.Errorf("it exported %d runs: %s", page.Runs, page.Problem)

@@ -62,7 +62,11 @@ type TrailRequest struct {
 	// +optional
 	Trace string `json:"trace,omitempty"`
 
-	// continue is the token from the previous page. Set no other field with it. Omitted, the first page is returned.
+	// gzip asks for this page's lines in gzipData, which is several times smaller than data.
+	// +optional
+	Gzip bool `json:"gzip,omitempty"`
+
+	// continue is the token from the previous page. Set no other field with it but gzip. Omitted, the first page is returned.
 	// +optional
 	Continue []byte `json:"continue,omitempty"`
 }
@@ -83,6 +87,10 @@ type TrailPage struct {
 	// data is the next lines of the audit pack. trails/verify returns none.
 	// +optional
 	Data []byte `json:"data,omitempty"`
+
+	// gzipData replaces data if the request set gzip. Those of all the pages, one after another, are the pack's file.
+	// +optional
+	GzipData []byte `json:"gzipData,omitempty"`
 
 	// runs counts the runs verified so far.
 	Runs int64 `json:"runs"`

@@ -3010,6 +3010,11 @@ func (in *TrailPage) DeepCopyInto(out *TrailPage) {
 		*out = make([]byte, len(*in))
 		copy(*out, *in)
 	}
+	if in.GzipData != nil {
+		in, out := &in.GzipData, &out.GzipData
+		*out = make([]byte, len(*in))
+		copy(*out, *in)
+	}
 	in.Recovered.DeepCopyInto(&out.Recovered)
 	if in.Continue != nil {
 		in, out := &in.Continue, &out.Continue

@@ -10,6 +10,8 @@ import (
 	"iter"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+
 	"github.com/writ-dev/writ/internal/core/authorize"
 	"github.com/writ-dev/writ/internal/core/canon"
 	"github.com/writ-dev/writ/internal/core/compile"
@@ -278,7 +280,7 @@ func Packet(run *model.Run, entry record.Entry) (*contract.ReplayPacket, error) 
 		Status  string           `json:"status"`
 		Lineage contract.Lineage `json:"lineage"`
 	}
-	if err := json.Unmarshal(entry.Body, &signed); err != nil {
+	if err := jsonv2.Unmarshal(entry.Body, &signed); err != nil {
 		return nil, fmt.Errorf("reading entry %d of %s: %w", entry.Seq, entry.Chain, err)
 	}
 	return &contract.ReplayPacket{

@@ -1,11 +1,13 @@
 package apiserver
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 
+	"github.com/klauspost/compress/gzip"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -126,7 +128,7 @@ func (h *handlers) trailPage(detail export.Detail) postFunc[ledgerv1.TrailReques
 		case r.name != r.namespace:
 			return nil, notFound("trails", r.name)
 		case body.Continue != nil && filter != audit.Filter{}:
-			return nil, badRequest("continue goes with no other field, since it holds those of the first request")
+			return nil, badRequest("continue goes with no filter, since it holds that of the first request")
 		case body.Continue == nil:
 			if err := h.warnOfPredecessors(ctx, r.scope); err != nil {
 				return nil, err
@@ -138,9 +140,23 @@ func (h *handlers) trailPage(detail export.Detail) postFunc[ledgerv1.TrailReques
 		if tampered, ok := errors.AsType[*record.TamperError](err); ok {
 			return &ledgerv1.TrailPage{ObjectMeta: r.meta(r.name), Problem: tampered.Error()}, nil
 		}
-		return &ledgerv1.TrailPage{
+		reply := &ledgerv1.TrailPage{
 			ObjectMeta: r.meta(r.name), Data: page.Lines, Continue: page.Continue, Recovered: metav1.NewTime(page.Recovered),
 			Runs: page.Counts.Runs, Entries: page.Counts.Entries, Records: page.Counts.Records, Erased: page.Counts.Erased,
-		}, err
+		}
+		if err == nil && body.Gzip && len(page.Lines) > 0 {
+			reply.Data = nil
+			reply.GzipData, err = compress(page.Lines)
+		}
+		return reply, err
 	}
+}
+
+// compress takes a fraction of the time of compressing the reply, in which the lines are base64.
+func compress(lines []byte) ([]byte, error) {
+	var member bytes.Buffer
+	writer, _ := gzip.NewWriterLevel(&member, gzip.BestSpeed) // It fails only for an invalid level.
+	_, err := writer.Write(lines)
+	err = errors.Join(err, writer.Close())
+	return member.Bytes(), err
 }

@@ -7797,6 +7797,13 @@ func schema_writ_api_ledger_v1alpha1_TrailPage(ref common.ReferenceCallback) com
 							Format:      "byte",
 						},
 					},
+					"gzipData": {
+						SchemaProps: spec.SchemaProps{
+							Description: "gzipData replaces data if the request set gzip. Those of all the pages, one after another, are the pack's file.",
+							Type:        []string{"string"},
+							Format:      "byte",
+						},
+					},
 					"runs": {
 						SchemaProps: spec.SchemaProps{
 							Description: "runs counts the runs verified so far.",
@@ -7905,9 +7912,16 @@ func schema_writ_api_ledger_v1alpha1_TrailRequest(ref common.ReferenceCallback) 
 							Format:      "",
 						},
 					},
+					"gzip": {
+						SchemaProps: spec.SchemaProps{
+							Description: "gzip asks for this page's lines in gzipData, which is several times smaller than data.",
+							Type:        []string{"boolean"},
+							Format:      "",
+						},
+					},
 					"continue": {
 						SchemaProps: spec.SchemaProps{
-							Description: "continue is the token from the previous page. Set no other field with it. Omitted, the first page is returned.",
+							Description: "continue is the token from the previous page. Set no other field with it but gzip. Omitted, the first page is returned.",
 							Type:        []string{"string"},
 							Format:      "byte",
 						},
