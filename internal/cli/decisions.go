@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	ledgerv1 "github.com/writ-dev/writ/api/ledger/v1alpha1"
+	"github.com/writ-dev/writ/api/spec"
 	"github.com/writ-dev/writ/internal/client"
 	"github.com/writ-dev/writ/internal/core/graph"
 )
@@ -35,6 +37,17 @@ type decisionFilter struct {
 	field  graph.Field
 	usage  string
 	values []string
+}
+
+// check fails for a value that no decision could have, which would otherwise pass for a search that found nothing.
+func (f *decisionFilter) check(value string) error {
+	switch {
+	case (f.field == graph.ByVerdict || f.field == graph.ByWould) && !slices.Contains(spec.Verdicts(), spec.Verdict(value)):
+		return fmt.Errorf("--%s: %q is not a verdict; use any of %v", f.flag, value, spec.Verdicts())
+	case f.field == graph.ByPack && !strings.Contains(value, "@"):
+		return fmt.Errorf("--%s: %q has no version; write it as id@version", f.flag, value)
+	}
+	return nil
 }
 
 func decisionFilters() []*decisionFilter {
@@ -88,6 +101,9 @@ func decisionsCommand(c *cluster) *cobra.Command {
 		var selectors []fields.Selector
 		for _, filter := range filters {
 			for _, value := range filter.values {
+				if err := filter.check(value); err != nil {
+					return err
+				}
 				selectors = append(selectors, fields.OneTermEqualSelector(string(filter.field), value))
 			}
 		}

@@ -101,6 +101,9 @@ func (c *cluster) export(ctx context.Context, path string, o exportOptions) erro
 	counts, err := c.exportFile(ctx, path, o)
 	if err == nil {
 		c.notice("Exported %s from %s.", recordsAndRuns(counts), c.api.Namespace)
+		if o.format != formatPack {
+			c.notice("The file has a row for each decision, from the latest of its records.")
+		}
 		c.noteMissingPayloads(o)
 	}
 	return err

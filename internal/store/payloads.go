@@ -94,7 +94,7 @@ func (t Payloads) Salted(tenant, chain string, seq int64) ([]byte, error) {
 		return nil, err
 	}
 	if stored.size == 0 {
-		return nil, fmt.Errorf("the payload of entry %d of %s: %w", seq, chain, replay.ErrMissing)
+		return nil, fmt.Errorf("the payload of entry %d of %s, which erasure or retention removes: %w", seq, chain, replay.ErrMissing)
 	}
 	return t.open(stored)
 }
