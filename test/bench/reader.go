@@ -138,10 +138,13 @@ func (r *reader) requests() []query {
 			return err
 		}},
 		{name: "export-one-run", do: func(ctx context.Context, sample int) error {
-			first := ledgerv1.TrailRequest{Run: r.refund(sample).Spec.Run, Gzip: true}
-			page, err := client.ExportPayloads.Post(ctx, r.api, readbackNamespace, first)
+			post := func(request ledgerv1.TrailRequest) (ledgerv1.TrailPage, error) {
+				request.Gzip = true
+				return client.ExportPayloads.Post(ctx, r.api, readbackNamespace, request)
+			}
+			page, err := post(ledgerv1.TrailRequest{Run: r.refund(sample).Spec.Run})
 			for err == nil && page.Continue != nil {
-				page, err = client.ExportPayloads.Post(ctx, r.api, readbackNamespace, ledgerv1.TrailRequest{Continue: page.Continue, Gzip: true})
+				page, err = post(ledgerv1.TrailRequest{Continue: page.Continue})
 			}
 			if err == nil && page.Runs != 1 {
 				err = fmt.Errorf("it exported %d runs: %s", page.Runs, page.Problem)
