@@ -28,23 +28,19 @@ func (c counters) has(tenant string, counter authorize.Counter) bool {
 	return isKept
 }
 
-const selectCounters = `SELECT id, unfilled_before FROM counters WHERE tenant = $1`
-
-func counterFields(row *[2]int64) []any { return []any{&row[0], &row[1]} }
-
-// Counters reads what a step needs to save a write that has settled.
-func (r Reader) Counters(tenant string) {
-	found := r.tx.noteCounters(tenant)
-	each(r, selectCounters, args{shortKey(tenant)}, counterFields, func(row [2]int64) { found[row[0]] = row[1] })
+func (c counters) isFilled(tenant string, counter authorize.Counter) bool {
+	return c[counterKey(tenant, counter)] == filled
 }
 
-// noteCounters returns the empty map in which the transaction keeps a tenant's counters.
-func (tx *Tx) noteCounters(tenant string) counters {
-	if tx.counters == nil {
-		tx.counters = map[string]counters{}
+// Counters reads what a step needs to save a write that has settled. The transaction keeps it.
+func (r Reader) Counters(tenant string) {
+	if r.tx.counters == nil {
+		r.tx.counters = map[string]counters{}
 	}
-	tx.counters[tenant] = counters{}
-	return tx.counters[tenant]
+	found := counters{}
+	r.tx.counters[tenant] = found
+	each(r, `SELECT id, unfilled_before FROM counters WHERE tenant = $1`, args{shortKey(tenant)},
+		func(row *[2]int64) []any { return []any{&row[0], &row[1]} }, func(row [2]int64) { found[row[0]] = row[1] })
 }
 
 func (tx *Tx) countersOf(tenant string) (counters, error) {
@@ -54,15 +50,11 @@ func (tx *Tx) countersOf(tenant string) (counters, error) {
 	if err := tx.Alone(); err != nil {
 		return nil, err
 	}
-	rows, err := all(tx, selectCounters, args{shortKey(tenant)}, counterFields)
-	if err != nil {
+	if err := tx.Read(func(r Reader) { r.Counters(tenant) }); err != nil {
+		delete(tx.counters, tenant)
 		return nil, err
 	}
-	found := tx.noteCounters(tenant)
-	for _, row := range rows {
-		found[row[0]] = row[1]
-	}
-	return found, nil
+	return tx.counters[tenant], nil
 }
 
 // unfilledError ends a transaction that needs a counter. View and Update fill that, and run the transaction again.
@@ -91,7 +83,7 @@ func (s *Store) KeepCounters(ctx context.Context, tenant string, needed ...autho
 		if err != nil {
 			return err
 		}
-		needed = slices.DeleteFunc(slices.Clone(needed), func(c authorize.Counter) bool { return kept[counterKey(tenant, c)] == filled })
+		needed = slices.DeleteFunc(slices.Clone(needed), func(c authorize.Counter) bool { return kept.isFilled(tenant, c) })
 		if slices.ContainsFunc(needed, func(c authorize.Counter) bool { return !kept.has(tenant, c) }) {
 			err = s.Commit(ctx, addCounters{tenant, needed})
 		} else if len(needed) > 0 {
@@ -169,7 +161,7 @@ func (tx *Tx) fillCounters(tenant string) error {
 	}
 	for _, o := range page {
 		for counter, row := range usageOf(tenant, o) {
-			if kept.has(tenant, counter) && kept[counterKey(tenant, counter)] != filled {
+			if kept.has(tenant, counter) && !kept.isFilled(tenant, counter) {
 				tx.insertUsage(row)
 			}
 		}

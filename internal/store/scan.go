@@ -161,7 +161,7 @@ func (s *Scan) Operations(ids []string) (map[string]*OperationRow, error) {
 func (r Reader) indexRows(tenant string, kept counters, row *OperationRow) {
 	var usage []usageRow
 	for counter, counted := range usageOf(tenant, row.Operation) {
-		if kept[counterKey(tenant, counter)] == filled {
+		if kept.isFilled(tenant, counter) {
 			usage = append(usage, counted)
 		}
 	}

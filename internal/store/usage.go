@@ -98,7 +98,7 @@ type usageRow struct {
 
 const whereUsage = ` WHERE series = $1 AND settled_at = $2 AND operation = $3`
 
-// usageOf yields the row that a write has under each counter, if that is kept.
+// usageOf yields a write's row under each counter, whether or not that counter is kept.
 func usageOf(tenant string, o model.Operation) iter.Seq2[authorize.Counter, usageRow] {
 	return func(yield func(authorize.Counter, usageRow) bool) {
 		for i, counter := range authorize.CountersOf(o) {
@@ -135,7 +135,7 @@ func (tx *Tx) moveUsage(tenant string, before *model.Operation, o model.Operatio
 		return nil
 	}
 	kept, err := tx.countersOf(tenant)
-	if len(kept) == 0 {
+	if err != nil || len(kept) == 0 {
 		return err
 	}
 	for counter, row := range usageOf(tenant, o) {
