@@ -21,8 +21,21 @@ func TestALongJobShowsProgressOnStandardError(t *testing.T) {
 	}
 }
 
+// wantNoExport checks that an export from a server fails for a cause, and leaves no file.
+func wantNoExport(t *testing.T, cause string, serve http.HandlerFunc) {
+	t.Helper()
+	server := httptest.NewServer(serve)
+	defer server.Close()
+	t.Setenv("KUBECONFIG", "none")
+	dir := t.TempDir()
+	_, _, err := runInCluster(t, "export "+filepath.Join(dir, "pack.gz")+" --server "+server.URL, "")
+	if left, _ := os.ReadDir(dir); len(left) > 0 || err == nil || !strings.Contains(err.Error(), cause) {
+		t.Errorf("got %v, and the files %v", err, left)
+	}
+}
+
 func TestAnInterruptedExportLeavesNoFile(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	wantNoExport(t, "interrupted", func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), "continue") {
 			_, _ = io.WriteString(w, `{"gzipData":"e30K","continue":"AA=="}`)
 			return
@@ -30,23 +43,9 @@ func TestAnInterruptedExportLeavesNoFile(t *testing.T) {
 		self, _ := os.FindProcess(os.Getpid())
 		_ = self.Signal(os.Interrupt)
 		<-r.Context().Done()
-	}))
-	defer server.Close()
-	t.Setenv("KUBECONFIG", "none")
-	dir := t.TempDir()
-	_, _, err := runInCluster(t, "export "+filepath.Join(dir, "pack.gz")+" --server "+server.URL, "")
-	if left, _ := os.ReadDir(dir); len(left) > 0 || err == nil || !strings.Contains(err.Error(), "interrupted") {
-		t.Errorf("got %v, and the files %v", err, left)
-	}
+	})
 }
 
 func TestAnExportWritesNoFileFromPagesThatAreNotCompressed(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"data":"e30K"}`) }))
-	defer server.Close()
-	t.Setenv("KUBECONFIG", "none")
-	dir := t.TempDir()
-	_, _, err := runInCluster(t, "export "+filepath.Join(dir, "pack.gz")+" --server "+server.URL, "")
-	if left, _ := os.ReadDir(dir); len(left) > 0 || err == nil || !strings.Contains(err.Error(), "earlier release") {
-		t.Errorf("got %v, and the files %v", err, left)
-	}
+	wantNoExport(t, "earlier release", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"data":"e30K"}`) })
 }
